@@ -1,0 +1,447 @@
+/* The whole interface between ksweep and a kernel module, for C11, C++ and CUDA.
+ *
+ * A module is a shared object with one KS_MODULE() line. It gives ops (what a problem is),
+ * backends (where it runs) and implementations (how it runs). The harness owns buffers, clocks
+ * and checks. A module links nothing of ksweep: every helper here is inline.
+ *
+ * Structs only grow, at their end. Set `size` to sizeof the struct; members that a module does
+ * not know of read as zero. Whatever a module points to must live as long as the process. */
+#ifndef KSWEEP_PLUGIN_H
+#define KSWEEP_PLUGIN_H
+
+#include <math.h>
+#include <stdarg.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define KS_ABI_VERSION 1
+#define KS_MAX_OPERANDS 8
+#define KS_MAX_DIMS 5
+#define KS_ALIGNMENT 256 /* bytes; of every buffer that the harness hands out */
+
+#ifdef __CUDACC__
+#define KS_INLINE static inline __host__ __device__
+#else
+#define KS_INLINE static inline
+#endif
+
+/* ---- Outcomes ------------------------------------------------------------------------------ */
+
+typedef enum ks_status {
+    KS_OK,
+    KS_UNSUPPORTED, /* cannot be done as asked; never compute something else instead */
+    KS_UNAVAILABLE, /* the library, driver or device is not on this machine */
+    KS_OOM,
+    KS_WRONG, /* this and the next two are the harness's verdicts */
+    KS_TIMEOUT,
+    KS_CRASHED,
+    KS_ERROR,
+} ks_status;
+
+/* One short line. Whoever returns a status other than KS_OK says why in one of these. */
+typedef struct ks_message {
+    char text[200];
+} ks_message;
+
+/* return ks_fail(&task->why, KS_UNSUPPORTED, "n must be even"); */
+__attribute__((format(printf, 3, 4))) static inline ks_status
+ks_fail(ks_message *why, ks_status status, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(why->text, sizeof why->text, format, arguments);
+    va_end(arguments);
+    return status;
+}
+
+/* Returns from the calling function unless `call` gives KS_OK. */
+#define KS_TRY(call)                                                                               \
+    do {                                                                                           \
+        ks_status ks_tried = (call);                                                               \
+        if (ks_tried != KS_OK)                                                                     \
+            return ks_tried;                                                                       \
+    } while (0)
+
+/* ---- Parameters and options ---------------------------------------------------------------- */
+
+typedef enum ks_param_type {
+    KS_INT,
+    KS_BOOL,
+    KS_CHOICE,   /* the value is an index into `choices` */
+    KS_REAL,     /* this and the next two use ks_value.real */
+    KS_SECONDS,  /* written 2s, 500ms, 3min */
+    KS_FRACTION, /* written 1% or 0.01 */
+} ks_param_type;
+
+typedef union ks_value {
+    int64_t integer;
+    double real;
+} ks_value;
+
+/* A parameter of an op, or an option of an implementation. Lists end with {0}.
+ * An op's parameter becomes a results column, where -1 means "none": it is never negative. */
+typedef struct ks_param {
+    const char *name;
+    const char *help;
+    ks_param_type type;
+    bool required;
+    ks_value fallback;          /* where it is not required; part of the ids, so never change it */
+    double min, max;            /* inclusive; a max of 0 means no limit */
+    const char *const *choices; /* ends with NULL */
+} ks_param;
+
+/* A value for each of a list of parameters. */
+typedef struct ks_values {
+    const char *const *names; /* ends with NULL */
+    const ks_value *values;
+} ks_values;
+
+/* The position of `name`. Asking for one that is not declared is a bug, and aborts. */
+static inline int ks_index(const ks_values *values, const char *name)
+{
+    for (int i = 0; values->names[i]; i++)
+        if (strcmp(values->names[i], name) == 0)
+            return i;
+    fprintf(stderr, "ksweep: a module asked for \"%s\", which it does not declare\n", name);
+    abort();
+}
+
+/* These search by name: call them in `prepare`, and keep them out of a short `run`. */
+static inline int64_t ks_int(const ks_values *values, const char *name)
+{
+    return values->values[ks_index(values, name)].integer;
+}
+
+static inline double ks_real(const ks_values *values, const char *name)
+{
+    return values->values[ks_index(values, name)].real;
+}
+
+/* a * b for sizes, sticking at INT64_MAX. The harness refuses an operand that large. */
+KS_INLINE int64_t ks_times(int64_t a, int64_t b)
+{
+    return b != 0 && a > INT64_MAX / b ? INT64_MAX : a * b;
+}
+
+/* ---- Element types ------------------------------------------------------------------------- */
+
+/* KS_TF32 is stored as f32. KS_FP8 is e4m3. KS_INT32 is for outputs only. */
+typedef enum ks_dtype {
+    KS_F64,
+    KS_F32,
+    KS_TF32,
+    KS_F16,
+    KS_BF16,
+    KS_FP8,
+    KS_INT8,
+    KS_INT32,
+} ks_dtype;
+
+static inline const char *ks_dtype_name(ks_dtype dtype)
+{
+    static const char *const names[] = {"f64",  "f32", "tf32", "f16",
+                                        "bf16", "fp8", "int8", "int32"};
+    return names[dtype];
+}
+
+KS_INLINE int64_t ks_dtype_bytes(ks_dtype dtype)
+{
+    if (dtype == KS_F64)
+        return 8;
+    if (dtype == KS_F16 || dtype == KS_BF16)
+        return 2;
+    return dtype == KS_FP8 || dtype == KS_INT8 ? 1 : 4;
+}
+
+/* An output is filled with this byte before the checked sample: a NaN in every float type, and
+ * an integer that neither the inputs nor their sums reach. */
+KS_INLINE int ks_poison_byte(ks_dtype dtype)
+{
+    return dtype == KS_INT8 || dtype == KS_INT32 ? 0x80 : 0xff;
+}
+
+/* ---- Operands and their contents ----------------------------------------------------------- */
+
+typedef enum ks_role {
+    KS_ACTIVATION, /* an input that `residency` uploads */
+    KS_WEIGHT,     /* an input that stays on the device */
+    KS_OUTPUT,     /* exactly one operand, the last, unless the op has none at all */
+} ks_role;
+
+typedef struct ks_operand {
+    ks_role role;
+    ks_dtype dtype;
+    int64_t count; /* of scalars: a complex number is two */
+    bool consumed; /* a call may overwrite this input, so each call gets a fresh copy */
+    bool on_host;  /* lies in host memory even where the backend has its own */
+    uint64_t seed; /* set by the op, different for each input; see ks_input() */
+    double offset; /* added to every input value */
+    /* If hermitian[2] is not 0, the input is a batch of half spectra, as a real transform of
+     * these three extents (slowest first) would give. */
+    int64_t hermitian[3];
+} ks_operand;
+
+/* Uniform in [-1, 1), with the full precision of f64 or of f32, from `seed` and `index` alone. */
+KS_INLINE double ks_uniform(uint64_t seed, int64_t index, bool wide)
+{
+    uint64_t x = ((uint64_t)index + seed * 0xd1342543de82ef95ULL) * 0x9e3779b97f4a7c15ULL;
+    x = (x ^ (x >> 32)) * 0xd6e8feb86659fd93ULL;
+    x = (x ^ (x >> 32)) * 0xd6e8feb86659fd93ULL;
+    if (wide)
+        return (double)((int64_t)x >> 11) * (1.0 / 4503599627370496.0);
+    return (float)(int32_t)((int64_t)x >> 39) * (1.0f / 16777216.0f);
+}
+
+/* Rounds towards zero to a value that `dtype` holds exactly. int8 spans -127..127. */
+KS_INLINE double ks_truncate(ks_dtype dtype, double value)
+{
+    if (dtype == KS_F64)
+        return value;
+    float narrow = (float)value;
+    if (dtype == KS_INT8)
+        return (float)(int32_t)(narrow * 127.99f);
+    if (dtype == KS_FP8) /* its subnormals lie on a grid of 2^-9 */
+        narrow = (float)(int32_t)(narrow * 512.0f) * (1.0f / 512.0f);
+    int dropped_bits = dtype == KS_F16 ? 13 : dtype == KS_BF16 ? 16 : dtype == KS_FP8 ? 20 : 0;
+    uint32_t bits;
+    memcpy(&bits, &narrow, sizeof bits);
+    bits &= ~0U << dropped_bits;
+    memcpy(&narrow, &bits, sizeof bits);
+    return narrow;
+}
+
+/* For scalar `*index` of a half spectrum: moves it to the scalar that it must mirror, and returns
+ * the factor between the two, which is 0 for the imaginary part of a real coefficient. */
+KS_INLINE int ks_mirror(const int64_t extents[3], int64_t *index)
+{
+    int64_t half = extents[2] / 2 + 1, part = *index % 2;
+    int64_t column = *index / 2 % half, line = *index / 2 / half;
+    if (column != 0 && 2 * column != extents[2])
+        return 1;
+    int64_t own = line % (extents[0] * extents[1]);
+    int64_t twin = (extents[0] - own / extents[1]) % extents[0] * extents[1] +
+                   (extents[1] - own % extents[1]) % extents[1];
+    if (twin >= own)
+        return twin == own && part ? 0 : 1;
+    *index += (twin - own) * half * 2;
+    return part ? -1 : 1;
+}
+
+/* Scalar `index` of an input. Backends fill buffers with this and references recompute it. */
+KS_INLINE double ks_input(const ks_operand *operand, int64_t index)
+{
+    int sign = operand->hermitian[2] ? ks_mirror(operand->hermitian, &index) : 1;
+    double value = ks_uniform(operand->seed, index, operand->dtype == KS_F64);
+    return ks_truncate(operand->dtype, sign * value + operand->offset);
+}
+
+/* ---- Ops ----------------------------------------------------------------------------------- */
+
+typedef struct ks_problem {
+    ks_values params;
+    ks_dtype dtype;
+    int rank, ranks; /* within a collective's group; 0 and 1 otherwise */
+} ks_problem;
+
+/* What one call does. It arrives zeroed. */
+typedef struct ks_work {
+    ks_operand *operands[KS_MAX_OPERANDS]; /* owned by the harness; see ks_add_operand() */
+    int operand_count;
+    double flop_count, byte_count;
+    double bus_factor;         /* of a collective: bus bandwidth over algorithm bandwidth */
+    double duration_s;         /* where the op itself fixes it; orders the schedule */
+    int64_t dims[KS_MAX_DIMS]; /* of the output, slowest first, then 0; for corners and edges */
+    double tolerance;          /* of the largest error over the output's RMS */
+    double expected_rms;       /* of the output; stands in where few elements are checked */
+    double reference_cost;     /* multiply-adds for one element of the reference */
+} ks_work;
+
+/* Appends an operand with a seed of its own, and returns it for further settings. */
+static inline ks_operand *ks_add_operand(ks_work *work, ks_role role, ks_dtype dtype, int64_t count)
+{
+    ks_operand *operand = work->operands[work->operand_count++];
+    operand->role = role;
+    operand->dtype = dtype;
+    operand->count = count;
+    operand->seed = (uint64_t)work->operand_count;
+    return operand;
+}
+
+/* A sweep key that sets integer parameters, as `size` sets m, n and k. Lists end with {0}. */
+typedef struct ks_shorthand {
+    const char *name;
+    const char *help;
+    const char *const *targets; /* ends with NULL */
+    /* Optional: the targets' value, once the other parameters are known. */
+    int64_t (*derive)(int64_t given, const ks_values *params);
+} ks_shorthand;
+
+typedef struct ks_op {
+    size_t size;
+    const char *name;
+    const char *help;
+    int tier; /* 0 calibration, 1 a single kernel, 2 a fused sequence */
+    const ks_param *params;
+    const ks_shorthand *shorthands; /* optional */
+    /* Runs on a group of ranks. Needs a choice parameter "group": world, node, pairs. */
+    bool collective;
+    /* Optional: rewrites `values`, which `params` reads, so that equal problems look equal. */
+    void (*normalise)(const ks_values *params, ks_value *values);
+    /* KS_ERROR refuses the sweep (no such problem); KS_UNSUPPORTED skips the case (a type that
+     * the op does not define). Must be quick: it runs for every case as the sweep is expanded. */
+    ks_status (*describe)(const ks_problem *problem, ks_work *work, ks_message *why);
+    /* The output's scalars at `count` ascending `indices`, in f64, from ks_input() alone. */
+    ks_status (*reference)(const ks_problem *problem, const ks_work *work, const int64_t *indices,
+                           int64_t count, double *expected, ks_message *why);
+} ks_op;
+
+/* ---- Implementations ----------------------------------------------------------------------- */
+
+/* The ranks of a collective. Every member must make the same calls in the same order. */
+typedef struct ks_group {
+    size_t size;
+    int rank, ranks;
+    void *mpi_comm; /* points to the group's MPI_Comm */
+    bool shared;    /* some members are on one device */
+    void (*barrier)(const struct ks_group *group);
+    void (*broadcast)(const struct ks_group *group, void *data, int bytes, int root);
+} ks_group;
+
+/* One case, from `supports` to `release`. */
+typedef struct ks_task {
+    size_t size;
+    const ks_problem *problem;
+    const ks_work *work;
+    ks_values options;
+    int threads;           /* on the cpu backend; the process is bound to as many cores */
+    const ks_group *group; /* NULL unless the op is a collective */
+    /* Device memory that lasts until after `release`; NULL where there is too little. */
+    void *(*scratch)(struct ks_task *task, int64_t bytes);
+    int64_t host_bytes_left; /* what a library may allocate on the host by itself */
+    void *state;             /* the implementation's own */
+    ks_message algorithm;    /* set in `prepare`: what the library chose */
+    ks_message why;
+} ks_task;
+
+/* `operands` are buffers in the order of work->operands. `stream` is the backend's queue
+ * (a cudaStream_t; NULL on the cpu): work that goes anywhere else fails the device timer's check.
+ */
+typedef struct ks_impl {
+    size_t size;
+    const char *name;
+    const char *op;
+    const char *backend;
+    const char *help;
+    const ks_param *options; /* optional; a sweep sets them as opt.NAME */
+    /* Optional. Asked before any memory is taken. */
+    ks_status (*supports)(ks_task *task);
+    /* Optional and untimed. The inputs are filled, and are filled again afterwards, so a planner
+     * may overwrite them. `run` may be given other buffers with the same contents. */
+    ks_status (*prepare)(ks_task *task, void *const *operands, void *stream);
+    /* The timed call. It must write the whole output, and on a GPU must not wait for the device,
+     * since the device timer records it into a graph. */
+    ks_status (*run)(ks_task *task, void *const *operands, void *stream);
+    /* Optional. Follows every `prepare`, a failed one too. */
+    void (*release)(ks_task *task);
+} ks_impl;
+
+/* ---- Backends ------------------------------------------------------------------------------ */
+
+/* Arrives with empty texts, and -1 or NaN in its numbers, which mean "unknown". */
+typedef struct ks_device {
+    size_t size;
+    char model[96];
+    char uuid[64]; /* the same from every process, however devices are numbered there */
+    char pci[16];  /* 0000:3b:00.0 */
+    char link[32]; /* PCIe 5.0 x16 */
+    char driver[64];
+    int64_t cores, memory_bytes;
+    double clock_mhz, memory_clock_mhz, power_limit_w;
+} ks_device;
+
+/* Arrives as NaN, which means "unknown". */
+typedef struct ks_sensors {
+    size_t size;
+    double energy_j; /* a counter that only rises; it may move in steps */
+    double power_w, clock_mhz, temperature_c;
+    double throttled; /* 1 or 0 */
+} ks_sensors;
+
+typedef enum ks_memory { KS_DEVICE_MEMORY, KS_HOST_MEMORY, KS_PINNED_MEMORY } ks_memory;
+
+/* Queues the calls of one sample. */
+typedef ks_status (*ks_enqueue)(void *context);
+
+/* The backend "cpu" is the host: the harness finds its devices and binds the process before
+ * `open`. Every other backend is an accelerator, and has `count`, `describe` and `copy`.
+ * A process opens one device. `fill`, `poison`, `copy` and `evict` may return before they are
+ * done, in the order of the stream. */
+typedef struct ks_backend {
+    size_t size;
+    const char *name;
+    const char *help;
+    ks_status (*count)(int *count, ks_message *why); /* KS_UNAVAILABLE says why there is none */
+    ks_status (*describe)(int index, ks_device *device, ks_message *why);
+    ks_status (*open)(const char *uuid, void **device, void **stream, ks_message *why);
+    void (*close)(void *device);
+
+    /* `residency: alloc` times this pair, so it should cost what a framework's allocator does. */
+    ks_status (*alloc)(void *device, ks_memory memory, int64_t bytes, void **buffer,
+                       ks_message *why);
+    void (*free)(void *device, ks_memory memory, void *buffer);
+    ks_status (*copy)(void *device, void *to, const void *from, int64_t bytes, ks_message *why);
+
+    /* These four take device memory. `scan` counts scalars that are poison, NaN or infinite. */
+    ks_status (*fill)(void *device, const ks_operand *operand, void *buffer, ks_message *why);
+    ks_status (*poison)(void *device, const ks_operand *operand, void *buffer, ks_message *why);
+    ks_status (*scan)(void *device, const ks_operand *operand, const void *buffer,
+                      int64_t *bad_count, ks_message *why);
+    ks_status (*gather)(void *device, const ks_operand *operand, const void *buffer,
+                        const int64_t *indices, int64_t count, double *values, ks_message *why);
+
+    ks_status (*sync)(void *device, ks_message *why);  /* all streams; NULL if calls block */
+    ks_status (*evict)(void *device, ks_message *why); /* empties the last-level cache */
+
+    /* The device timer; NULL where it is the host's clock. `record` keeps what `enqueue` puts on
+     * the stream, without running it. `replay` runs that, waits, and gives the device's own time
+     * for all of it, launch cost removed. */
+    ks_status (*record)(void *device, ks_enqueue enqueue, void *context, void **recording,
+                        ks_message *why);
+    ks_status (*replay)(void *device, void *recording, double *elapsed_s, ks_message *why);
+    void (*forget)(void *device, void *recording);
+
+    /* Optional. With `energy`, which may be slow, it is called from a second thread. */
+    void (*sense)(void *device, bool energy, ks_sensors *sensors);
+} ks_backend;
+
+/* ---- Modules ------------------------------------------------------------------------------- */
+
+/* Each list is optional, and ends with NULL. */
+typedef struct ks_module {
+    int abi_version;
+    size_t size, param_size, shorthand_size;
+    const ks_op *const *ops;
+    const ks_backend *const *backends;
+    const ks_impl *const *impls;
+    const char *(*library)(void); /* optional: "FFTW 3.3.10"; asked after `prepare` */
+} ks_module;
+
+#ifdef __cplusplus
+#define KS_EXPORT extern "C" __attribute__((visibility("default")))
+#else
+#define KS_EXPORT __attribute__((visibility("default")))
+#endif
+
+/* KS_MODULE(.impls = impls); */
+#define KS_MODULE(...)                                                                             \
+    KS_EXPORT const ks_module ksweep_module = {.abi_version = KS_ABI_VERSION,                      \
+                                               .size = sizeof(ks_module),                          \
+                                               .param_size = sizeof(ks_param),                     \
+                                               .shorthand_size = sizeof(ks_shorthand),             \
+                                               __VA_ARGS__}
+
+#endif

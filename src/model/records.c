@@ -1,0 +1,103 @@
+#include "model/records.h"
+
+#include "model/fields.h"
+
+static const char *const status_names[] = {"ok",    "unsupported", "unavailable", "oom",
+                                           "wrong", "timeout",     "crashed",     "error"};
+
+static void *record_new(const KsSchema *schema, size_t size)
+{
+    void *record = g_malloc0(size);
+    for (int i = 0; i < schema->count; i++)
+        ks_field_set(&schema->fields[i], record, schema->fields[i].initial);
+    return record;
+}
+
+KsCase *ks_case_new(void)
+{
+    return record_new(&ks_case_schema, sizeof(KsCase));
+}
+
+KsResult *ks_result_new(const KsCase *spec)
+{
+    KsResult *result = record_new(&ks_result_schema, sizeof(KsResult));
+    if (spec) {
+        result->spec = *spec;
+        result->spec.params = g_memdup2(spec->params, spec->param_count * sizeof *spec->params);
+    }
+    return result;
+}
+
+KsDevice *ks_device_new(void)
+{
+    return record_new(&ks_device_schema, sizeof(KsDevice));
+}
+
+KsRun *ks_run_new(void)
+{
+    return record_new(&ks_run_schema, sizeof(KsRun));
+}
+
+void ks_case_free(KsCase *spec)
+{
+    if (spec)
+        g_free(spec->params);
+    g_free(spec);
+}
+
+void ks_result_free(KsResult *result)
+{
+    if (!result)
+        return;
+    g_free(result->spec.params);
+    g_free(result->samples_s);
+    g_free(result);
+}
+
+static gboolean lookup(const KsSchema *schema, const KsCase *spec, const char *name, KsValue *value)
+{
+    const KsField *field = ks_schema_find(schema, name);
+    if (field) {
+        *value = ks_field_get(field, spec);
+        return TRUE;
+    }
+    for (int i = 0; i < spec->param_count; i++) {
+        if (g_str_equal(spec->params[i].name, name)) {
+            *value = spec->params[i].value;
+            return TRUE;
+        }
+    }
+    gboolean is_option = g_str_has_prefix(name, "opt.");
+    if (!is_option && !g_str_has_prefix(name, "env."))
+        return FALSE;
+    const char *words = is_option ? spec->options : spec->env;
+    *value = (KsValue){KS_TEXT, .text = ks_words_lookup(words, strchr(name, '.') + 1)};
+    return value->text != NULL;
+}
+
+gboolean ks_case_lookup(const KsCase *spec, const char *name, KsValue *value)
+{
+    return lookup(&ks_case_schema, spec, name, value);
+}
+
+gboolean ks_result_lookup(const KsResult *result, const char *name, KsValue *value)
+{
+    return lookup(&ks_result_schema, &result->spec, name, value);
+}
+
+void ks_result_set_status(KsResult *result, ks_status status, const char *message)
+{
+    g_autofree char *line = g_strdelimit(g_strndup(message, sizeof(ks_message)), "\r\n\t", ' ');
+    result->status = g_intern_static_string(status_names[MIN((guint)status, KS_ERROR)]);
+    result->message = ks_intern(line);
+    if (status != KS_OK)
+        result->gflops = result->gbytes_s = result->busbw_gbytes_s = result->energy_j = NAN;
+}
+
+ks_status ks_result_status(const KsResult *result)
+{
+    for (ks_status status = KS_OK; status < KS_ERROR; status++)
+        if (g_str_equal(result->status, status_names[status]))
+            return status;
+    return KS_ERROR;
+}

@@ -1,0 +1,11 @@
+/* Reads text as a typed value. The type decides how, never the text's looks. */
+#pragma once
+
+#include "model/value.h"
+
+/* Takes the spellings that people and programs write (1Ki, 1e3, 4096.0, True, 500ms, 1%), and
+ * checks the parameter's limits. The error gives the cause; the caller adds the place. */
+gboolean ks_scalar_parse(const ks_param *param, const char *text, ks_value *value, GError **error);
+
+/* f32, FP16, half, torch.bfloat16 and the like. */
+gboolean ks_dtype_parse(const char *text, ks_dtype *dtype, GError **error);

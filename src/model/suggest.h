@@ -1,0 +1,10 @@
+/* Finds the name that a user most likely meant. */
+#pragma once
+
+#include <glib.h>
+
+/* The closest of `names`, which ends with NULL; NULL if none is close. */
+const char *ks_nearest(const char *typed, const char *const *names);
+
+/* The end of an error message: `did you mean "trans_a"?`, or else `choose from a, b, c`. */
+char *ks_suggest(const char *typed, const char *const *names);

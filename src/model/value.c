@@ -1,0 +1,114 @@
+#include "model/value.h"
+
+const char *ks_intern(const char *text)
+{
+    g_autofree char *valid = g_utf8_make_valid(text, -1);
+    return g_intern_string(valid);
+}
+
+const char *ks_intern_printf(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    return ks_intern(text);
+}
+
+gboolean ks_value_equal(KsValue a, KsValue b)
+{
+    if (a.type != b.type)
+        return FALSE;
+    if (a.type == KS_TEXT)
+        return g_str_equal(a.text, b.text);
+    if (a.type == KS_NUMBER)
+        return a.number == b.number || (isnan(a.number) && isnan(b.number));
+    return a.integer == b.integer;
+}
+
+KsValue ks_value_none(KsType type)
+{
+    if (type == KS_TEXT)
+        return (KsValue){type, .text = ""};
+    return type == KS_NUMBER ? (KsValue){type, .number = -1} : (KsValue){type, .integer = -1};
+}
+
+static void append_number(GString *out, double number)
+{
+    char text[G_ASCII_DTOSTR_BUF_SIZE];
+    g_ascii_formatd(text, sizeof text, "%.15g", number);
+    if (g_ascii_strtod(text, NULL) != number)
+        g_ascii_formatd(text, sizeof text, "%.17g", number);
+    g_string_append(out, text);
+}
+
+void ks_value_append(GString *out, KsValue value)
+{
+    if (value.type == KS_TEXT) {
+        g_string_append(out, value.text);
+    } else if (value.type == KS_NUMBER) {
+        append_number(out, value.number);
+    } else if (value.type == KS_FLAG && value.integer >= 0) {
+        g_string_append(out, value.integer ? "true" : "false");
+    } else {
+        char text[24];
+        g_snprintf(text, sizeof text, "%" G_GINT64_FORMAT, value.integer);
+        g_string_append(out, text);
+    }
+}
+
+KsType ks_param_column_type(const ks_param *param)
+{
+    switch (param->type) {
+    case KS_INT:
+        return KS_INTEGER;
+    case KS_BOOL:
+        return KS_FLAG;
+    case KS_CHOICE:
+        return KS_TEXT;
+    default:
+        return KS_NUMBER;
+    }
+}
+
+KsValue ks_value_from_param(const ks_param *param, ks_value value)
+{
+    KsType type = ks_param_column_type(param);
+    if (type == KS_TEXT)
+        return (KsValue){type, .text = g_intern_string(param->choices[value.integer])};
+    if (type == KS_NUMBER)
+        return (KsValue){type, .number = value.real};
+    return (KsValue){type, .integer = value.integer};
+}
+
+ks_value ks_value_to_param(const ks_param *param, KsValue value)
+{
+    if (value.type == KS_NUMBER)
+        return (ks_value){.real = value.number};
+    if (value.type != KS_TEXT)
+        return (ks_value){.integer = value.integer};
+    int64_t choice = 0;
+    while (param->choices[choice] && !g_str_equal(param->choices[choice], value.text))
+        choice++;
+    g_assert(param->choices[choice]);
+    return (ks_value){.integer = choice};
+}
+
+void ks_words_append(GString *words, const char *name, const char *value)
+{
+    static const char plain[] = G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_-+.,:/=%@";
+    g_autofree char *quoted = value[strspn(value, plain)] ? g_shell_quote(value) : NULL;
+    g_string_append_printf(words, "%s%s=%s", words->len ? " " : "", name, quoted ? quoted : value);
+}
+
+char **ks_words_split(const char *words)
+{
+    char **split = NULL;
+    return *words && g_shell_parse_argv(words, NULL, &split, NULL) ? split : g_new0(char *, 1);
+}
+
+const char *ks_words_lookup(const char *words, const char *name)
+{
+    g_auto(GStrv) split = ks_words_split(words);
+    return g_intern_string(g_environ_getenv(split, name));
+}

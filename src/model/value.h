@@ -1,0 +1,43 @@
+/* One cell of a table. Every text in the model is interned or static, so no record owns one. */
+#pragma once
+
+#include <glib.h>
+#include <ksweep/plugin.h>
+
+typedef enum { KS_TEXT, KS_INTEGER, KS_FLAG, KS_NUMBER } KsType;
+
+typedef struct {
+    KsType type;
+    union {
+        const char *text;
+        int64_t integer; /* and flags: 1, 0, or -1 for "none" */
+        double number;
+    };
+} KsValue;
+
+typedef struct {
+    const char *name;
+    KsValue value;
+} KsNamedValue;
+
+/* Interns `text`, with any bytes that are not UTF-8 replaced. */
+const char *ks_intern(const char *text);
+const char *ks_intern_printf(const char *format, ...) G_GNUC_PRINTF(1, 2);
+
+/* NaN equals NaN. */
+gboolean ks_value_equal(KsValue a, KsValue b);
+
+/* What a parameter's column holds in the rows of other ops: -1 or an empty text. */
+KsValue ks_value_none(KsType type);
+
+/* The canonical spelling, on which the ids rest: true, 4096, 0.01. Numbers read back exactly. */
+void ks_value_append(GString *out, KsValue value);
+
+KsType ks_param_column_type(const ks_param *param);
+KsValue ks_value_from_param(const ks_param *param, ks_value value);
+ks_value ks_value_to_param(const ks_param *param, KsValue value);
+
+/* The `options` and `env` columns: NAME=VALUE words, quoted as a shell would where needed. */
+void ks_words_append(GString *words, const char *name, const char *value);
+char **ks_words_split(const char *words);
+const char *ks_words_lookup(const char *words, const char *name); /* interned, or NULL */

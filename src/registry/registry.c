@@ -1,0 +1,238 @@
+#include "registry/registry.h"
+
+#include "model/fault.h"
+#include "model/value.h"
+#include "registry/module.h"
+#include "registry/validate.h"
+
+struct KsRegistry {
+    char *module_dir;
+    GPtrArray *plugins, *modules, *ops, *backends, *impls;
+};
+
+static void add_backend(KsRegistry *registry, KsBackendEntry entry)
+{
+    g_ptr_array_add(registry->backends, g_memdup2(&entry, sizeof entry));
+}
+
+static void add_impl(KsRegistry *registry, KsImplEntry entry)
+{
+    g_ptr_array_add(registry->impls, g_memdup2(&entry, sizeof entry));
+}
+
+static KsModule *add_module(KsRegistry *registry, const char *path)
+{
+    KsModule *module = ks_module_new(path);
+    g_ptr_array_add(registry->modules, module);
+    return module;
+}
+
+/* Adds all that an open module defines. */
+static gboolean add_definitions(KsRegistry *registry, KsModule *module, GError **error)
+{
+    for (guint i = 0; i < module->ops->len; i++) {
+        ks_op *op = module->ops->pdata[i];
+        if (!ks_validate_op(op, registry->ops, error))
+            return FALSE;
+        if (ks_registry_op(registry, op->name))
+            return ks_refuse(error, "op %s is defined already", op->name);
+        g_ptr_array_add(registry->ops, op);
+    }
+    for (guint i = 0; i < module->backends->len; i++) {
+        const ks_backend *backend = module->backends->pdata[i];
+        if (!ks_validate_backend(backend, error))
+            return FALSE;
+        if (ks_registry_backend(registry, backend->name))
+            return ks_refuse(error, "backend %s is defined already", backend->name);
+        add_backend(registry, (KsBackendEntry){backend->name, NULL, module});
+    }
+    for (guint i = 0; i < module->impls->len; i++) {
+        const ks_impl *impl = module->impls->pdata[i];
+        if (!ks_validate_impl(impl, error))
+            return FALSE;
+        if (!ks_registry_op(registry, impl->op) || !ks_registry_backend(registry, impl->backend))
+            return ks_refuse(error,
+                             "implementation %s is for %s on %s, and one of them is unknown; "
+                             "name the plugin that defines it first",
+                             impl->name, impl->op, impl->backend);
+        if (ks_registry_impl(registry, impl->op, impl->backend, impl->name))
+            return ks_refuse(error, "%s on %s has an implementation %s already", impl->op,
+                             impl->backend, impl->name);
+        add_impl(registry, (KsImplEntry){impl->name, impl->op, impl->backend, NULL, module});
+    }
+    return TRUE;
+}
+
+static gboolean open_now(KsRegistry *registry, KsModule *module, GError **error)
+{
+    if (!ks_module_open(module, error))
+        return FALSE;
+    if (add_definitions(registry, module, error))
+        return TRUE;
+    g_prefix_error(error, "%s: ", module->path);
+    return FALSE;
+}
+
+/* One group of modules.ini. Each of `provides` is BACKEND or OP/BACKEND/IMPL; a module that
+ * lists nothing holds ops, and is opened at once. */
+static gboolean add_listed(KsRegistry *registry, GKeyFile *list, const char *name, GError **error)
+{
+    g_autofree char *path = g_strdup_printf("%s/%s.so", registry->module_dir, name);
+    g_autofree char *reason = g_key_file_get_string(list, name, "missing", NULL);
+    g_auto(GStrv) provides = g_key_file_get_string_list(list, name, "provides", NULL, NULL);
+    KsModule *module = add_module(registry, path);
+    if (!provides || !provides[0])
+        return open_now(registry, module, error);
+    const char *missing = g_intern_string(reason);
+    for (char **provided = provides; *provided; provided++) {
+        g_auto(GStrv) parts = g_strsplit(*provided, "/", 3);
+        if (g_strv_length(parts) == 3)
+            add_impl(registry, (KsImplEntry){ks_intern(parts[2]), ks_intern(parts[0]),
+                                             ks_intern(parts[1]), missing, module});
+        else
+            add_backend(registry, (KsBackendEntry){ks_intern(*provided), missing, module});
+    }
+    return TRUE;
+}
+
+static gboolean add_built_in(KsRegistry *registry, GError **error)
+{
+    g_autofree char *path = g_build_filename(registry->module_dir, "modules.ini", NULL);
+    g_autoptr(GKeyFile) list = g_key_file_new();
+    if (!g_key_file_load_from_file(list, path, G_KEY_FILE_NONE, error)) {
+        g_prefix_error(error, "the installation is incomplete: %s: ", path);
+        return FALSE;
+    }
+    g_auto(GStrv) names = g_key_file_get_groups(list, NULL);
+    for (char **name = names; *name; name++)
+        if (!add_listed(registry, list, *name, error))
+            return FALSE;
+    return TRUE;
+}
+
+KsRegistry *ks_registry_new(const char *module_dir, const char *const *plugins, GError **error)
+{
+    g_autoptr(KsRegistry) registry = g_new(KsRegistry, 1);
+    *registry = (KsRegistry){
+        .module_dir = g_strdup(module_dir),
+        .plugins = g_ptr_array_new_with_free_func(g_free),
+        .modules = g_ptr_array_new_with_free_func((GDestroyNotify)ks_module_free),
+        .ops = g_ptr_array_new(),
+        .backends = g_ptr_array_new_with_free_func(g_free),
+        .impls = g_ptr_array_new_with_free_func(g_free),
+    };
+    if (!add_built_in(registry, error))
+        return NULL;
+    for (; plugins && *plugins; plugins++) {
+        char *path = g_canonicalize_filename(*plugins, NULL);
+        g_ptr_array_add(registry->plugins, path);
+        if (!open_now(registry, add_module(registry, path), error))
+            return NULL;
+    }
+    return g_steal_pointer(&registry);
+}
+
+void ks_registry_free(KsRegistry *registry)
+{
+    g_ptr_array_unref(registry->impls);
+    g_ptr_array_unref(registry->backends);
+    g_ptr_array_unref(registry->ops);
+    g_ptr_array_unref(registry->modules);
+    g_ptr_array_unref(registry->plugins);
+    g_free(registry->module_dir);
+    g_free(registry);
+}
+
+const char *ks_registry_module_dir(const KsRegistry *registry)
+{
+    return registry->module_dir;
+}
+
+const GPtrArray *ks_registry_plugins(const KsRegistry *registry)
+{
+    return registry->plugins;
+}
+
+const GPtrArray *ks_registry_ops(const KsRegistry *registry)
+{
+    return registry->ops;
+}
+
+const GPtrArray *ks_registry_backends(const KsRegistry *registry)
+{
+    return registry->backends;
+}
+
+const GPtrArray *ks_registry_impls(const KsRegistry *registry)
+{
+    return registry->impls;
+}
+
+const ks_op *ks_registry_op(const KsRegistry *registry, const char *name)
+{
+    for (guint i = 0; i < registry->ops->len; i++) {
+        const ks_op *op = registry->ops->pdata[i];
+        if (g_str_equal(op->name, name))
+            return op;
+    }
+    return NULL;
+}
+
+const KsBackendEntry *ks_registry_backend(const KsRegistry *registry, const char *name)
+{
+    for (guint i = 0; i < registry->backends->len; i++) {
+        const KsBackendEntry *entry = registry->backends->pdata[i];
+        if (g_str_equal(entry->name, name))
+            return entry;
+    }
+    return NULL;
+}
+
+const KsImplEntry *ks_registry_impl(const KsRegistry *registry, const char *op, const char *backend,
+                                    const char *name)
+{
+    for (guint i = 0; i < registry->impls->len; i++) {
+        const KsImplEntry *entry = registry->impls->pdata[i];
+        if (g_str_equal(entry->op, op) && g_str_equal(entry->backend, backend) &&
+            g_str_equal(entry->name, name))
+            return entry;
+    }
+    return NULL;
+}
+
+static gboolean open_built(KsModule *module, const char *missing, GError **error)
+{
+    return missing ? ks_refuse(error, "%s", missing) : ks_module_open(module, error);
+}
+
+const ks_backend *ks_backend_load(const KsBackendEntry *entry, GError **error)
+{
+    if (!open_built(entry->module, entry->missing, error))
+        return NULL;
+    for (guint i = 0; i < entry->module->backends->len; i++) {
+        const ks_backend *backend = entry->module->backends->pdata[i];
+        if (g_str_equal(backend->name, entry->name))
+            return backend;
+    }
+    ks_system_fault(error, "%s lacks backend %s", entry->module->path, entry->name);
+    return NULL;
+}
+
+const ks_impl *ks_impl_load(const KsImplEntry *entry, GError **error)
+{
+    if (!open_built(entry->module, entry->missing, error))
+        return NULL;
+    for (guint i = 0; i < entry->module->impls->len; i++) {
+        const ks_impl *impl = entry->module->impls->pdata[i];
+        if (g_str_equal(impl->name, entry->name) && g_str_equal(impl->op, entry->op) &&
+            g_str_equal(impl->backend, entry->backend))
+            return impl;
+    }
+    ks_system_fault(error, "%s lacks %s for %s", entry->module->path, entry->name, entry->op);
+    return NULL;
+}
+
+const char *ks_impl_library(const KsImplEntry *entry)
+{
+    return entry->module->library ? ks_intern(entry->module->library()) : "";
+}

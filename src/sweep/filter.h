@@ -1,0 +1,12 @@
+/* --only KEY=VALUE: keeps what matches every one of them. VALUE has the sweep's grammar. */
+#pragma once
+
+#include "model/records.h"
+#include "registry/registry.h"
+
+/* `conditions` ends with NULL, or is NULL. Both remove what does not match and keep the order.
+ * A key that neither the registry nor any record knows is bad input. */
+gboolean ks_filter_cases(GPtrArray *cases, const KsRegistry *registry,
+                         const char *const *conditions, GError **error);
+gboolean ks_filter_results(GPtrArray *results, const KsRegistry *registry,
+                           const char *const *conditions, GError **error);

@@ -1,0 +1,25 @@
+/* YAML, CSV and KEY=VALUE in, cases out. Every error is bad input, with place and cause. */
+#pragma once
+
+#include "model/records.h"
+#include "registry/registry.h"
+
+#define KS_DEFAULT_MAX_CASES 1000000
+
+typedef struct KsSweep KsSweep;
+
+/* Reads and checks all that does not depend on the machine. `path` may be NULL; `assignments`
+ * are KEY=VALUE words and end with NULL. The registry must outlive the sweep. */
+KsSweep *ks_sweep_read(const KsRegistry *registry, const char *path, const char *const *assignments,
+                       int64_t max_cases, GError **error);
+void ks_sweep_free(KsSweep *sweep);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(KsSweep, ks_sweep_free)
+
+/* The distinct cases (KsCase, owned by the array) in the order written. `present_backends` ends
+ * with NULL, and stands in where an entry names neither backend nor implementation. */
+GPtrArray *ks_sweep_expand(const KsSweep *sweep, const char *const *present_backends,
+                           GError **error);
+
+const char *ks_sweep_text(const KsSweep *sweep);          /* the file as read; empty if none */
+const GPtrArray *ks_sweep_hashes(const KsSweep *sweep);   /* "SHA256  PATH" of each shapes file */
+const GPtrArray *ks_sweep_warnings(const KsSweep *sweep); /* one line each */

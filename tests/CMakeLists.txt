@@ -1,0 +1,21 @@
+# Each file in plugins/ is a plugin for the tests, and each file in unit/ a g_test program.
+file(GLOB plugins CONFIGURE_DEPENDS plugins/*.c)
+foreach(source ${plugins})
+  get_filename_component(name ${source} NAME_WE)
+  add_library(plugin_${name} MODULE ${source})
+  target_link_libraries(plugin_${name} PRIVATE ksweep_plugin Threads::Threads)
+  set_target_properties(plugin_${name} PROPERTIES PREFIX "" OUTPUT_NAME ${name}
+                        LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/plugins)
+endforeach()
+
+get_property(rooms GLOBAL PROPERTY KSWEEP_ROOMS)
+file(GLOB units CONFIGURE_DEPENDS unit/*.c)
+foreach(source ${units})
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE ${rooms})
+  target_compile_definitions(${name} PRIVATE
+    KS_TEST_MODULE_DIR="${PROJECT_BINARY_DIR}/${KSWEEP_MODULE_DIR}"
+    KS_TEST_PLUGIN_DIR="${CMAKE_CURRENT_BINARY_DIR}/plugins")
+  add_test(NAME ${name} COMMAND ${name})
+endforeach()

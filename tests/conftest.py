@@ -1,0 +1,31 @@
+import pytest
+
+import harness
+
+
+def pytest_addoption(parser):
+    parser.addoption("--full", action="store_true", help="also run the tests marked full")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("full") and not item.config.getoption("--full"):
+        pytest.skip("needs --full")
+    if item.get_closest_marker("gpu") and not harness.has_gpu():
+        pytest.skip("no CUDA device")
+
+
+@pytest.fixture
+def out(tmp_path):
+    """Where a test's results file goes."""
+    return tmp_path / "results.h5"
+
+
+@pytest.fixture
+def run(out):
+    """run("op=wait", ranks=2, code=1) gives the rows that `ksweep run` wrote."""
+
+    def run_and_read(*args, **options):
+        harness.ksweep("run", *args, "-o", out, "--force", **options)
+        return harness.read(out)
+
+    return run_and_read

@@ -1,0 +1,68 @@
+"""Drives the real binary, alone or under the real launcher, and reads what it wrote."""
+
+import functools
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import h5py
+import pandas as pd
+
+ROOT = Path(__file__).resolve().parent.parent
+BUILD = Path(os.environ.get("KSWEEP_BUILD", ROOT / "build")).resolve()
+KSWEEP = BUILD / "ksweep"
+
+# For tests that are about anything but the statistics.
+QUICK = ("warmup=1", "samples=3")
+
+LAUNCH_ENV = {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
+
+
+def plugin(name):
+    """The flag that loads tests/plugins/NAME.c."""
+    return f"--plugin={BUILD}/tests/plugins/{name}.so"
+
+
+def command(*args, ranks=None, launcher=()):
+    launch = ["mpirun", "--oversubscribe", "-n", ranks, *launcher] if ranks else []
+    return [str(word) for word in (*launch, KSWEEP, *args)]
+
+
+def environment(extra=None):
+    return {**os.environ, **LAUNCH_ENV, **(extra or {})}
+
+
+def ksweep(*args, ranks=None, launcher=(), env=None, code=0, timeout=300, cwd=None):
+    """Runs ksweep, and asserts its exit code unless `code` is None."""
+    done = subprocess.run(
+        command(*args, ranks=ranks, launcher=launcher),
+        env=environment(env),
+        cwd=cwd,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        timeout=timeout,
+    )
+    assert code is None or done.returncode == code, done.stdout + done.stderr
+    return done
+
+
+def as_json(*args, **options):
+    return json.loads(ksweep(*args, "--format=json", **options).stdout)
+
+
+def read(path, dataset="results"):
+    """One dataset as a DataFrame with real strings."""
+    with h5py.File(path) as file:
+        records = file[dataset][:]
+    frame = pd.DataFrame(records)
+    for name in records.dtype.names:
+        if records.dtype[name].kind == "S":
+            frame[name] = [text.decode() for text in records[name]]
+    return frame
+
+
+@functools.cache
+def has_gpu():
+    return any(device["backend"] == "cuda" for device in as_json("devices"))
