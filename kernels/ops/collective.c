@@ -1,0 +1,196 @@
+#include "ops/collective.h"
+
+#include "ops/ops.h"
+
+static const ks_param params[] = {
+    {"bytes", "size of a rank's larger buffer", KS_INT, .required = true, .min = 1},
+    {"group", "all ranks, each node's, or pairs across nodes", KS_CHOICE,
+     .choices = KS_NAMES("world", "node", "pairs")},
+    {0},
+};
+
+/* What a rank sends. */
+static ks_operand input_of(const ks_problem *problem, int64_t rank)
+{
+    return (ks_operand){.dtype = problem->dtype, .seed = rank + 1};
+}
+
+static ks_status describe_move(const ks_problem *problem, int64_t sent, int64_t received,
+                               double bus_factor, ks_work *work, ks_message *why)
+{
+    KS_TRY(ks_require_dtype(problem, KS_STORED_TYPES, why));
+    if (sent == 0)
+        return ks_fail(why, KS_UNSUPPORTED, "bytes is too small to give each rank one %s element",
+                       ks_dtype_name(problem->dtype));
+    ks_add_operand(work, KS_ACTIVATION, problem->dtype, sent)->seed =
+        input_of(problem, problem->rank).seed;
+    ks_add_operand(work, KS_OUTPUT, problem->dtype, received);
+    work->byte_count = fmax(sent, received) * ks_dtype_bytes(problem->dtype);
+    work->bus_factor = bus_factor;
+    work->dims[0] = received;
+    work->expected_rms = KS_INPUT_RMS;
+    work->reference_cost = 1;
+    return KS_OK;
+}
+
+/* Partial sums travel in the problem's type, and so are rounded at each rank. */
+static ks_status describe_sum(const ks_problem *problem, int64_t sent, int64_t received,
+                              double bus_factor, ks_work *work, ks_message *why)
+{
+    KS_TRY(ks_require_dtype(problem, KS_FLOATS, why));
+    KS_TRY(describe_move(problem, sent, received, bus_factor, work, why));
+    double walk = sqrt(problem->ranks);
+    work->expected_rms *= walk;
+    work->tolerance = fmin(KS_MAX_TOLERANCE, 6 * walk * ks_roundoff(problem->dtype));
+    work->reference_cost = problem->ranks;
+    return KS_OK;
+}
+
+static double remote_fraction(const ks_problem *problem)
+{
+    return (problem->ranks - 1.0) / problem->ranks;
+}
+
+static ks_status describe_all_reduce(const ks_problem *problem, ks_work *work, ks_message *why)
+{
+    int64_t count = ks_collective_shape_of(problem).count;
+    return describe_sum(problem, count, count, 2 * remote_fraction(problem), work, why);
+}
+
+static ks_status describe_all_gather(const ks_problem *problem, ks_work *work, ks_message *why)
+{
+    int64_t share = ks_collective_shape_of(problem).share, all = share * problem->ranks;
+    return describe_move(problem, share, all, remote_fraction(problem), work, why);
+}
+
+static ks_status describe_reduce_scatter(const ks_problem *problem, ks_work *work, ks_message *why)
+{
+    int64_t share = ks_collective_shape_of(problem).share, all = share * problem->ranks;
+    return describe_sum(problem, all, share, remote_fraction(problem), work, why);
+}
+
+static ks_status describe_broadcast(const ks_problem *problem, ks_work *work, ks_message *why)
+{
+    int64_t count = ks_collective_shape_of(problem).count;
+    return describe_move(problem, count, count, 1, work, why);
+}
+
+static ks_status describe_all_to_all(const ks_problem *problem, ks_work *work, ks_message *why)
+{
+    int64_t all = ks_collective_shape_of(problem).share * problem->ranks;
+    return describe_move(problem, all, all, remote_fraction(problem), work, why);
+}
+
+static double sent_by(const ks_problem *problem, int64_t rank, int64_t index)
+{
+    ks_operand input = input_of(problem, rank);
+    return ks_input(&input, index);
+}
+
+static double sum_over_ranks(const ks_problem *problem, int64_t index)
+{
+    double sum = 0;
+    for (int rank = 0; rank < problem->ranks; rank++)
+        sum += sent_by(problem, rank, index);
+    return sum;
+}
+
+static ks_status all_reduce(const ks_problem *problem, const ks_work *work, const int64_t *indices,
+                            int64_t count, double *expected, ks_message *why)
+{
+    for (int64_t i = 0; i < count; i++)
+        expected[i] = sum_over_ranks(problem, indices[i]);
+    return KS_OK;
+}
+
+static ks_status all_gather(const ks_problem *problem, const ks_work *work, const int64_t *indices,
+                            int64_t count, double *expected, ks_message *why)
+{
+    int64_t share = ks_collective_shape_of(problem).share;
+    for (int64_t i = 0; i < count; i++)
+        expected[i] = sent_by(problem, indices[i] / share, indices[i] % share);
+    return KS_OK;
+}
+
+static ks_status reduce_scatter(const ks_problem *problem, const ks_work *work,
+                                const int64_t *indices, int64_t count, double *expected,
+                                ks_message *why)
+{
+    int64_t share = ks_collective_shape_of(problem).share;
+    for (int64_t i = 0; i < count; i++)
+        expected[i] = sum_over_ranks(problem, problem->rank * share + indices[i]);
+    return KS_OK;
+}
+
+static ks_status broadcast(const ks_problem *problem, const ks_work *work, const int64_t *indices,
+                           int64_t count, double *expected, ks_message *why)
+{
+    for (int64_t i = 0; i < count; i++)
+        expected[i] = sent_by(problem, KS_COLLECTIVE_ROOT, indices[i]);
+    return KS_OK;
+}
+
+static ks_status all_to_all(const ks_problem *problem, const ks_work *work, const int64_t *indices,
+                            int64_t count, double *expected, ks_message *why)
+{
+    int64_t share = ks_collective_shape_of(problem).share;
+    for (int64_t i = 0; i < count; i++)
+        expected[i] =
+            sent_by(problem, indices[i] / share, problem->rank * share + indices[i] % share);
+    return KS_OK;
+}
+
+const ks_op ks_all_reduce_op = {
+    .size = sizeof(ks_op),
+    .name = "all_reduce",
+    .help = "every rank gets the sum of all ranks' buffers",
+    .tier = 1,
+    .params = params,
+    .collective = true,
+    .describe = describe_all_reduce,
+    .reference = all_reduce,
+};
+
+const ks_op ks_all_gather_op = {
+    .size = sizeof(ks_op),
+    .name = "all_gather",
+    .help = "every rank gets all ranks' buffers, end to end",
+    .tier = 1,
+    .params = params,
+    .collective = true,
+    .describe = describe_all_gather,
+    .reference = all_gather,
+};
+
+const ks_op ks_reduce_scatter_op = {
+    .size = sizeof(ks_op),
+    .name = "reduce_scatter",
+    .help = "each rank gets its share of the sum of all ranks' buffers",
+    .tier = 1,
+    .params = params,
+    .collective = true,
+    .describe = describe_reduce_scatter,
+    .reference = reduce_scatter,
+};
+
+const ks_op ks_broadcast_op = {
+    .size = sizeof(ks_op),
+    .name = "broadcast",
+    .help = "every rank gets the first rank's buffer",
+    .tier = 1,
+    .params = params,
+    .collective = true,
+    .describe = describe_broadcast,
+    .reference = broadcast,
+};
+
+const ks_op ks_all_to_all_op = {
+    .size = sizeof(ks_op),
+    .name = "all_to_all",
+    .help = "each rank gets its share of every rank's buffer",
+    .tier = 1,
+    .params = params,
+    .collective = true,
+    .describe = describe_all_to_all,
+    .reference = all_to_all,
+};

@@ -1,0 +1,32 @@
+/* The collectives, all out of place. Reductions are sums. A broadcast's root must fill its own
+ * receive buffer too.
+ *
+ *                    send           receive
+ *   all_reduce       count          count
+ *   broadcast        count          count
+ *   all_gather       share          ranks * share
+ *   reduce_scatter   ranks * share  share
+ *   all_to_all       ranks * share  ranks * share */
+#ifndef KSWEEP_OPS_COLLECTIVE_H
+#define KSWEEP_OPS_COLLECTIVE_H
+
+#include <ksweep/plugin.h>
+
+#define KS_COLLECTIVE_ROOT 0
+
+enum { KS_COLLECTIVE_SEND, KS_COLLECTIVE_RECEIVE };
+
+typedef struct ks_collective_shape {
+    int64_t count; /* elements in `bytes`, rounded down */
+    int64_t share; /* count / ranks, rounded down */
+} ks_collective_shape;
+
+static inline ks_collective_shape ks_collective_shape_of(const ks_problem *problem)
+{
+    ks_collective_shape shape;
+    shape.count = ks_int(&problem->params, "bytes") / ks_dtype_bytes(problem->dtype);
+    shape.share = shape.count / problem->ranks;
+    return shape;
+}
+
+#endif

@@ -1,0 +1,217 @@
+/* Every kind is treated as a forward complex transform of the full extents: a real signal gets
+ * zeros, a half spectrum its mirror image, and an inverse is conjugated before and after.
+ * A few outputs of a transform are summed directly, in no memory; more take a whole FFT. */
+#include "ops/fft_reference.h"
+
+#include "ops/dft.h"
+#include "ops/inputs.h"
+
+#define MAX_DIRECT 48 /* outputs of one transform */
+#define RUN 256
+
+typedef struct transform {
+    ks_fft_shape shape;
+    const ks_operand *input;
+    int64_t extents[3];
+    int64_t outputs; /* scalars of one transform */
+    int64_t member;  /* of the batch */
+
+    int along; /* the longest axis, which direct sums run along */
+    ks_roots roots[3];
+    double cosines[MAX_DIRECT][RUN], sines[MAX_DIRECT][RUN];
+
+    ks_dft *dfts[3];
+    double complex *points;
+} transform;
+
+typedef struct run {
+    int64_t count;
+    double real[RUN], imaginary[RUN];
+} run;
+
+static void read_half_spectrum(const transform *t, const int64_t start[3], int axis, run *r)
+{
+    const int64_t *extents = t->extents;
+    int64_t half = extents[2] / 2 + 1;
+    for (int64_t i = 0; i < r->count; i++) {
+        int64_t at[3] = {start[0], start[1], start[2]};
+        at[axis] += i;
+        bool mirrored = at[2] >= half;
+        for (int a = 0; mirrored && a < 3; a++)
+            at[a] = at[a] ? extents[a] - at[a] : 0;
+        int64_t point = ((t->member * extents[0] + at[0]) * extents[1] + at[1]) * half + at[2];
+        r->real[i] = ks_input(t->input, 2 * point);
+        r->imaginary[i] = ks_input(t->input, 2 * point + 1) * (mirrored ? -1 : 1);
+    }
+}
+
+/* The next RUN points from `start` along `axis`, or as many as are left. */
+static void read_run(const transform *t, const int64_t start[3], int axis, run *r)
+{
+    const int64_t *extents = t->extents;
+    int64_t strides[3] = {extents[1] * extents[2], extents[2], 1};
+    int64_t first =
+        t->member * t->shape.points + start[0] * strides[0] + start[1] * strides[1] + start[2];
+    r->count = ks_min(RUN, extents[axis] - start[axis]);
+    if (t->shape.kind == KS_FFT_C2R) {
+        read_half_spectrum(t, start, axis, r);
+    } else if (t->shape.kind == KS_FFT_R2C) {
+        ks_inputs(t->input, first, strides[axis], r->count, r->real);
+        memset(r->imaginary, 0, r->count * sizeof *r->imaginary);
+    } else {
+        ks_inputs(t->input, 2 * first, 2 * strides[axis], r->count, r->real);
+        ks_inputs(t->input, 2 * first + 1, 2 * strides[axis], r->count, r->imaginary);
+    }
+    for (int64_t i = 0; t->shape.inverse && i < r->count; i++)
+        r->imaginary[i] = -r->imaginary[i];
+}
+
+/* Moves to the next run along `axis`; false after the last. */
+static bool next_run(const transform *t, int64_t at[3], int axis)
+{
+    for (int i = 0; i < 3; i++) {
+        int a = (axis + 3 - i) % 3;
+        at[a] += i == 0 ? RUN : 1;
+        if (at[a] < t->extents[a])
+            return true;
+        at[a] = 0;
+    }
+    return false;
+}
+
+static void frequency_of(const transform *t, int64_t index, int64_t frequency[3])
+{
+    int64_t point = index % t->outputs / (t->shape.kind == KS_FFT_C2R ? 1 : 2);
+    int64_t last = t->shape.kind == KS_FFT_R2C ? t->extents[2] / 2 + 1 : t->extents[2];
+    frequency[0] = point / last / t->extents[1];
+    frequency[1] = point / last % t->extents[1];
+    frequency[2] = point % last;
+}
+
+static double scalar_of(const transform *t, int64_t index, double complex value)
+{
+    if (t->shape.kind == KS_FFT_C2R || index % 2 == 0)
+        return creal(value);
+    return t->shape.inverse ? -cimag(value) : cimag(value);
+}
+
+static void tabulate_roots(transform *t, int64_t output, int64_t frequency)
+{
+    const ks_roots *roots = &t->roots[t->along];
+    for (int64_t i = 0, power = 0; i < ks_min(RUN, roots->order); i++) {
+        double complex root = ks_root(roots, power);
+        t->cosines[output][i] = creal(root);
+        t->sines[output][i] = cimag(root);
+        power += frequency - (power + frequency >= roots->order ? roots->order : 0);
+    }
+}
+
+KS_VECTORISED static double complex dot(const run *r, const double *cosines, const double *sines)
+{
+    double real = 0, imaginary = 0;
+#pragma omp simd reduction(+ : real, imaginary)
+    for (int64_t i = 0; i < r->count; i++) {
+        real += r->real[i] * cosines[i] - r->imaginary[i] * sines[i];
+        imaginary += r->real[i] * sines[i] + r->imaginary[i] * cosines[i];
+    }
+    return real + imaginary * I;
+}
+
+/* The sums are compensated, or a long transform's would be less exact than an f64 library's. */
+static void sum_directly(transform *t, const int64_t *indices, int64_t count, double *expected)
+{
+    int64_t frequencies[MAX_DIRECT][3], at[3] = {0};
+    double lost[MAX_DIRECT];
+    for (int64_t i = 0; i < count; i++) {
+        frequency_of(t, indices[i], frequencies[i]);
+        tabulate_roots(t, i, frequencies[i][t->along]);
+        expected[i] = lost[i] = 0;
+    }
+    do {
+        run r;
+        read_run(t, at, t->along, &r);
+        for (int64_t i = 0; i < count; i++) {
+            double complex part = dot(&r, t->cosines[i], t->sines[i]);
+            for (int axis = 0; axis < 3; axis++)
+                if (at[axis])
+                    part *= ks_root_of_product(&t->roots[axis], frequencies[i][axis], at[axis]);
+            double term = scalar_of(t, indices[i], part) + lost[i], sum = expected[i] + term;
+            lost[i] = term - (sum - expected[i]);
+            expected[i] = sum;
+        }
+    } while (next_run(t, at, t->along));
+}
+
+static bool plan_whole(transform *t)
+{
+    t->points = malloc(t->shape.points * sizeof *t->points);
+    for (int axis = 0; axis < 3; axis++)
+        t->dfts[axis] = ks_dft_create(t->extents[axis]);
+    return t->points && t->dfts[0] && t->dfts[1] && t->dfts[2];
+}
+
+static bool transform_whole(transform *t, const int64_t *indices, int64_t count, double *expected)
+{
+    if (!t->points && !plan_whole(t))
+        return false;
+    int64_t at[3] = {0}, filled = 0;
+    do {
+        run r;
+        read_run(t, at, 2, &r);
+        for (int64_t i = 0; i < r.count; i++)
+            t->points[filled++] = r.real[i] + r.imaginary[i] * I;
+    } while (next_run(t, at, 2));
+
+    for (int64_t axis = 2, stride = 1; axis >= 0; stride *= t->extents[axis--]) {
+        int64_t span = stride * t->extents[axis];
+        for (int64_t block = 0; span > stride && block < t->shape.points; block += span)
+            for (int64_t line = 0; line < stride; line++)
+                ks_dft_apply(t->dfts[axis], t->points + block + line, stride);
+    }
+    for (int64_t i = 0; i < count; i++) {
+        frequency_of(t, indices[i], at);
+        int64_t point = (at[0] * t->extents[1] + at[1]) * t->extents[2] + at[2];
+        expected[i] = scalar_of(t, indices[i], t->points[point]);
+    }
+    return true;
+}
+
+static bool transform_batch(transform *t, const int64_t *indices, int64_t count, double *expected)
+{
+    for (int axis = 0; axis < 3; axis++) {
+        if (!ks_roots_init(&t->roots[axis], t->extents[axis]))
+            return false;
+        if (t->extents[axis] > t->extents[t->along])
+            t->along = axis;
+    }
+    for (int64_t first = 0, end = 0; first < count; first = end) {
+        t->member = indices[first] / t->outputs;
+        while (end < count && indices[end] < (t->member + 1) * t->outputs)
+            end++;
+        if (end - first <= MAX_DIRECT)
+            sum_directly(t, indices + first, end - first, expected + first);
+        else if (!transform_whole(t, indices + first, end - first, expected + first))
+            return false;
+    }
+    return true;
+}
+
+ks_status ks_fft_reference(const ks_problem *problem, const ks_work *work, const int64_t *indices,
+                           int64_t count, double *expected, ks_message *why)
+{
+    transform *t = calloc(1, sizeof *t);
+    if (!t)
+        return ks_fail(why, KS_OOM, "no memory for the reference");
+    t->shape = ks_fft_shape_of(problem);
+    t->input = work->operands[KS_FFT_INPUT];
+    t->outputs = work->operands[KS_FFT_OUTPUT]->count / t->shape.batch;
+    ks_fft_three_axes(&t->shape, t->extents);
+    bool done = transform_batch(t, indices, count, expected);
+    for (int axis = 0; axis < 3; axis++) {
+        ks_roots_clear(&t->roots[axis]);
+        ks_dft_destroy(t->dfts[axis]);
+    }
+    free(t->points);
+    free(t);
+    return done ? KS_OK : ks_fail(why, KS_OOM, "no memory for the reference; use verify=sample");
+}

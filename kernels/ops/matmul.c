@@ -1,0 +1,148 @@
+/* matmul, and matmul_bias_relu on top of it. */
+#include "ops/matmul_bias_relu.h"
+#include "ops/ops.h"
+#include "ops/product.h"
+
+static const ks_param matmul_params[] = {
+    {"m", "rows of the output", KS_INT, .required = true, .min = 1},
+    {"n", "columns of the output", KS_INT, .required = true, .min = 1},
+    {"k", "length of each dot product", KS_INT, .required = true, .min = 1},
+    {"batch", "independent products in a call", KS_INT, .fallback = {1}, .min = 1},
+    {"trans_a", "A is stored as k x m", KS_BOOL},
+    {"trans_b", "B is stored as n x k", KS_BOOL},
+    {0},
+};
+
+static const ks_param linear_params[] = {
+    {"m", "rows of the output", KS_INT, .required = true, .min = 1},
+    {"n", "columns of the output", KS_INT, .required = true, .min = 1},
+    {"k", "length of each dot product", KS_INT, .required = true, .min = 1},
+    {0},
+};
+
+static const ks_shorthand shorthands[] = {
+    {"size", "sets m, n and k", KS_NAMES("m", "n", "k")},
+    {0},
+};
+
+static void describe_product(const ks_matmul_shape *s, ks_dtype dtype, bool bias, ks_work *work)
+{
+    ks_dtype output = ks_matmul_output_dtype(dtype);
+    ks_add_operand(work, KS_ACTIVATION, dtype, ks_times(s->batch, ks_times(s->m, s->k)));
+    ks_add_operand(work, KS_WEIGHT, dtype, ks_times(s->batch, ks_times(s->k, s->n)));
+    if (bias)
+        ks_add_operand(work, KS_WEIGHT, output, s->n);
+    ks_add_operand(work, KS_OUTPUT, output, ks_times(s->batch, ks_times(s->m, s->n)));
+    work->flop_count = 2.0 * s->batch * s->m * s->n * ((double)s->k + bias);
+    work->byte_count = ks_operands_bytes(work);
+    work->dims[0] = s->batch;
+    work->dims[1] = s->m;
+    work->dims[2] = s->n;
+    work->reference_cost = s->k;
+}
+
+static ks_status describe_matmul(const ks_problem *problem, ks_work *work, ks_message *why)
+{
+    KS_TRY(ks_require_dtype(problem, KS_PRODUCT_FLOATS | KS_STORED_TYPES, why));
+    ks_matmul_shape s = ks_matmul_shape_of(problem);
+    describe_product(&s, problem->dtype, false, work);
+    double input_rms = KS_INPUT_RMS * (problem->dtype == KS_INT8 ? 127 : 1);
+    work->expected_rms = sqrt(s.k) * input_rms * input_rms;
+    work->tolerance = ks_dot_tolerance(problem->dtype, s.k, 1);
+    return KS_OK;
+}
+
+static ks_status describe_linear(const ks_problem *problem, ks_work *work, ks_message *why)
+{
+    KS_TRY(ks_require_dtype(problem, KS_PRODUCT_FLOATS | 1 << KS_FP8, why));
+    ks_matmul_shape s = ks_matmul_bias_relu_shape_of(problem);
+    describe_product(&s, problem->dtype, true, work);
+    /* Errors arise before the ReLU, so the size before it is their measure. */
+    work->expected_rms = sqrt(s.k / 9.0 + 1 / 3.0);
+    work->tolerance = ks_dot_tolerance(problem->dtype, s.k, 2);
+    return KS_OK;
+}
+
+static int64_t row_start(const void *shape, int64_t group, int64_t row, int64_t tap)
+{
+    const ks_matmul_shape *s = shape;
+    return group * s->m * s->k + row * (s->trans_a ? 1 : s->k);
+}
+
+static int64_t column_start(const void *shape, int64_t group, int64_t column, int64_t tap)
+{
+    const ks_matmul_shape *s = shape;
+    return group * s->k * s->n + column * (s->trans_b ? s->k : 1);
+}
+
+static int64_t index_of(const void *shape, ks_place place)
+{
+    const ks_matmul_shape *s = shape;
+    return (place.group * s->m + place.row) * s->n + place.column;
+}
+
+static ks_place place_of(const void *shape, int64_t index)
+{
+    const ks_matmul_shape *s = shape;
+    return (ks_place){index / s->n / s->m, index / s->n % s->m, index % s->n};
+}
+
+static ks_product product_of(const ks_matmul_shape *s, const ks_work *work)
+{
+    return (ks_product){
+        .shape = s,
+        .groups = s->batch,
+        .rows = s->m,
+        .columns = s->n,
+        .taps = 1,
+        .depth = s->k,
+        .left = {work->operands[KS_MATMUL_A], s->trans_a ? s->m : 1, row_start},
+        .right = {work->operands[KS_MATMUL_B], s->trans_b ? 1 : s->n, column_start},
+        .index_of = index_of,
+        .place_of = place_of,
+    };
+}
+
+static ks_status matmul_reference(const ks_problem *problem, const ks_work *work,
+                                  const int64_t *indices, int64_t count, double *expected,
+                                  ks_message *why)
+{
+    ks_matmul_shape s = ks_matmul_shape_of(problem);
+    ks_product product = product_of(&s, work);
+    return ks_product_reference(&product, indices, count, expected, why);
+}
+
+static ks_status linear_reference(const ks_problem *problem, const ks_work *work,
+                                  const int64_t *indices, int64_t count, double *expected,
+                                  ks_message *why)
+{
+    ks_matmul_shape s = ks_matmul_bias_relu_shape_of(problem);
+    ks_product product = product_of(&s, work);
+    KS_TRY(ks_product_reference(&product, indices, count, expected, why));
+    const ks_operand *bias = work->operands[KS_LINEAR_BIAS];
+    for (int64_t i = 0; i < count; i++)
+        expected[i] = fmax(0, expected[i] + ks_input(bias, indices[i] % s.n));
+    return KS_OK;
+}
+
+const ks_op ks_matmul_op = {
+    .size = sizeof(ks_op),
+    .name = "matmul",
+    .help = "row-major matrix product C = A B",
+    .tier = 1,
+    .params = matmul_params,
+    .shorthands = shorthands,
+    .describe = describe_matmul,
+    .reference = matmul_reference,
+};
+
+const ks_op ks_matmul_bias_relu_op = {
+    .size = sizeof(ks_op),
+    .name = "matmul_bias_relu",
+    .help = "a linear layer, Y = max(X W + bias, 0)",
+    .tier = 2,
+    .params = linear_params,
+    .shorthands = shorthands,
+    .describe = describe_linear,
+    .reference = linear_reference,
+};

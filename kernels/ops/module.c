@@ -1,0 +1,19 @@
+#include "ops/ops.h"
+
+static const ks_op *const ops[] = {
+    &ks_matmul_op,
+    &ks_matmul_bias_relu_op,
+    &ks_layer_norm_op,
+    &ks_fft_op,
+    &ks_conv2d_op,
+    &ks_copy_op,
+    &ks_wait_op,
+    &ks_all_reduce_op,
+    &ks_all_gather_op,
+    &ks_reduce_scatter_op,
+    &ks_broadcast_op,
+    &ks_all_to_all_op,
+    NULL,
+};
+
+KS_MODULE(.ops = ops);

@@ -1,0 +1,37 @@
+/* What the files of the ops module share. Implementations include the header of their op. */
+#ifndef KSWEEP_OPS_OPS_H
+#define KSWEEP_OPS_OPS_H
+
+#include "ops/inputs.h"
+
+#define KS_INPUT_RMS 0.57735026918962576 /* of the uniform inputs: 1 / sqrt(3) */
+
+/* Past this, an output that is plainly wrong could pass. */
+#define KS_MAX_TOLERANCE 0.25
+
+#define KS_NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+/* Sets of types. */
+enum {
+    KS_FLOATS = 1 << KS_F64 | 1 << KS_F32 | 1 << KS_F16 | 1 << KS_BF16,
+    KS_STORED_TYPES = KS_FLOATS | 1 << KS_FP8 | 1 << KS_INT8,
+    KS_PRODUCT_FLOATS = KS_FLOATS | 1 << KS_TF32,
+};
+
+extern const ks_op ks_matmul_op, ks_matmul_bias_relu_op, ks_layer_norm_op, ks_fft_op, ks_conv2d_op,
+    ks_copy_op, ks_wait_op, ks_all_reduce_op, ks_all_gather_op, ks_reduce_scatter_op,
+    ks_broadcast_op, ks_all_to_all_op;
+
+/* KS_UNSUPPORTED unless the problem's type is in the set `types`. */
+ks_status ks_require_dtype(const ks_problem *problem, int types, ks_message *why);
+
+/* Of all operands together: each read or written once. */
+double ks_operands_bytes(const ks_work *work);
+
+/* The largest relative error of rounding to a floating-point type. */
+double ks_roundoff(ks_dtype dtype);
+
+/* For sums of `length` products whose result is rounded to the output's type `roundings` times. */
+double ks_dot_tolerance(ks_dtype dtype, double length, int roundings);
+
+#endif
