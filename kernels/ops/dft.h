@@ -1,6 +1,5 @@
 /* Forward discrete Fourier transforms of any length in f64, owing nothing to a measured library. */
-#ifndef KSWEEP_OPS_DFT_H
-#define KSWEEP_OPS_DFT_H
+#pragma once
 
 #include <complex.h>
 #include <stdbool.h>
@@ -38,5 +37,3 @@ void ks_dft_destroy(ks_dft *dft);
 
 /* Transforms `length` points that are `stride` apart, in place, in O(length log length). */
 void ks_dft_apply(ks_dft *dft, double complex *points, int64_t stride);
-
-#endif

@@ -56,11 +56,11 @@ static void read_run(const transform *t, const int64_t start[3], int axis, run *
     if (t->shape.kind == KS_FFT_C2R) {
         read_half_spectrum(t, start, axis, r);
     } else if (t->shape.kind == KS_FFT_R2C) {
-        ks_inputs(t->input, first, strides[axis], r->count, r->real);
+        ks_spaced_inputs(t->input, first, strides[axis], r->count, r->real);
         memset(r->imaginary, 0, r->count * sizeof *r->imaginary);
     } else {
-        ks_inputs(t->input, 2 * first, 2 * strides[axis], r->count, r->real);
-        ks_inputs(t->input, 2 * first + 1, 2 * strides[axis], r->count, r->imaginary);
+        ks_spaced_inputs(t->input, 2 * first, 2 * strides[axis], r->count, r->real);
+        ks_spaced_inputs(t->input, 2 * first + 1, 2 * strides[axis], r->count, r->imaginary);
     }
     for (int64_t i = 0; t->shape.inverse && i < r->count; i++)
         r->imaginary[i] = -r->imaginary[i];

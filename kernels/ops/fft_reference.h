@@ -1,5 +1,4 @@
-#ifndef KSWEEP_OPS_FFT_REFERENCE_H
-#define KSWEEP_OPS_FFT_REFERENCE_H
+#pragma once
 
 #include "ops/fft.h"
 
@@ -13,5 +12,3 @@ static inline void ks_fft_three_axes(const ks_fft_shape *shape, int64_t extents[
 /* As ks_op.reference. */
 ks_status ks_fft_reference(const ks_problem *problem, const ks_work *work, const int64_t *indices,
                            int64_t count, double *expected, ks_message *why);
-
-#endif

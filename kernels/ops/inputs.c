@@ -33,13 +33,25 @@ KS_VECTORISED static void generate(const ks_operand *operand, int64_t first, int
     }
 }
 
-void ks_inputs(const ks_operand *operand, int64_t first, int64_t stride, int64_t count,
-               double *values)
+void ks_spaced_inputs(const ks_operand *operand, int64_t first, int64_t stride, int64_t count,
+                      double *values)
 {
-    if (!operand->hermitian[2]) {
-        generate(operand, first, stride, count, values);
-        return;
-    }
-    for (int64_t i = 0; i < count; i++)
-        values[i] = ks_input(operand, first + i * stride);
+    generate(operand, first, stride, count, values);
+}
+
+/* Only the first and last point of a line of a half spectrum can mirror another. */
+static void mirror_line_ends(const ks_operand *operand, int64_t first, int64_t count,
+                             double *values)
+{
+    int64_t line = 2 * (operand->hermitian[2] / 2 + 1);
+    for (int64_t seam = -(first % line); seam < count + 2; seam += line)
+        for (int64_t i = seam < 2 ? 0 : seam - 2; i < ks_min(seam + 2, count); i++)
+            values[i] = ks_input(operand, first + i);
+}
+
+void ks_inputs(const ks_operand *operand, int64_t first, int64_t count, double *values)
+{
+    ks_spaced_inputs(operand, first, 1, count, values);
+    if (operand->hermitian[2])
+        mirror_line_ends(operand, first, count, values);
 }

@@ -57,7 +57,7 @@ KS_VECTORISED static moments moments_about(const ks_operand *x, int64_t first, i
     double values[RUN], total = 0, total_squares = 0;
     for (int64_t done = 0; done < hidden; done += RUN) {
         int64_t count = ks_min(RUN, hidden - done);
-        ks_inputs(x, first + done, 1, count, values);
+        ks_inputs(x, first + done, count, values);
         double sum = 0, squares = 0;
 #pragma omp simd reduction(+ : sum, squares)
         for (int64_t i = 0; i < count; i++) {

@@ -1,6 +1,5 @@
 /* What the files of the ops module share. Implementations include the header of their op. */
-#ifndef KSWEEP_OPS_OPS_H
-#define KSWEEP_OPS_OPS_H
+#pragma once
 
 #include "ops/inputs.h"
 
@@ -33,5 +32,3 @@ double ks_roundoff(ks_dtype dtype);
 
 /* For sums of `length` products whose result is rounded to the output's type `roundings` times. */
 double ks_dot_tolerance(ks_dtype dtype, double length, int roundings);
-
-#endif

@@ -26,8 +26,8 @@ static void make_line(const ks_product *product, const ks_factor *factor, int64_
         if (start == KS_PADDING)
             memset(values + done, 0, length * sizeof *values);
         else
-            ks_inputs(factor->operand, start + within * factor->stride, factor->stride, length,
-                      values + done);
+            ks_spaced_inputs(factor->operand, start + within * factor->stride, factor->stride,
+                             length, values + done);
         done += length;
     }
 }

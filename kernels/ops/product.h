@@ -3,8 +3,7 @@
  * The output is `groups` matrices. An element is the dot product of a line of the left input,
  * chosen by its row, with a line of the right one, chosen by its column. A line is `taps` runs of
  * `depth` evenly spaced scalars. */
-#ifndef KSWEEP_OPS_PRODUCT_H
-#define KSWEEP_OPS_PRODUCT_H
+#pragma once
 
 #include <ksweep/plugin.h>
 
@@ -32,5 +31,3 @@ typedef struct ks_product {
 /* As ks_op.reference. */
 ks_status ks_product_reference(const ks_product *product, const int64_t *indices, int64_t count,
                                double *expected, ks_message *why);
-
-#endif

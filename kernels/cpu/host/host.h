@@ -1,0 +1,7 @@
+/* The cpu module: the backend, and the implementations that need no library. */
+#pragma once
+
+#include <ksweep/plugin.h>
+
+extern const ks_backend ks_cpu_backend;
+extern const ks_impl ks_wait_spin, ks_wait_sleep, ks_copy_stream, ks_layer_norm_simd;

@@ -1,0 +1,47 @@
+/* An implementation's state. It lies in the task's scratch memory, so the harness frees it. */
+#pragma once
+
+#include <ksweep/plugin.h>
+
+static inline ks_status ks_take_scratch(ks_task *task, int64_t bytes, void **memory)
+{
+    *memory = task->scratch(task, bytes);
+    if (!*memory)
+        return ks_fail(&task->why, KS_OOM, "no memory for %lld bytes of scratch", (long long)bytes);
+    return KS_OK;
+}
+
+/* Makes task->state a copy of `initial`. */
+static inline ks_status ks_keep_state(ks_task *task, const void *initial, size_t bytes)
+{
+    KS_TRY(ks_take_scratch(task, (int64_t)bytes, &task->state));
+    memcpy(task->state, initial, bytes);
+    return KS_OK;
+}
+
+/* snprintf to the end of task->algorithm. */
+__attribute__((format(printf, 2, 3))) static inline void ks_note(ks_task *task, const char *format,
+                                                                 ...)
+{
+    size_t used = strlen(task->algorithm.text);
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(task->algorithm.text + used, sizeof task->algorithm.text - used, format, arguments);
+    va_end(arguments);
+}
+
+/* The row's `threads` is what the implementation was given; this says where it uses fewer. */
+static inline void ks_note_threads(ks_task *task, int used)
+{
+    if (used < task->threads)
+        ks_note(task, ", on %d of %d threads", used, task->threads);
+}
+
+static inline ks_status ks_require_f32_or_f64(ks_task *task)
+{
+    ks_dtype dtype = task->problem->dtype;
+    if (dtype == KS_F32 || dtype == KS_F64)
+        return KS_OK;
+    return ks_fail(&task->why, KS_UNSUPPORTED, "this implementation has f32 and f64, not %s",
+                   ks_dtype_name(dtype));
+}
