@@ -1,0 +1,71 @@
+#include "model/suggest.h"
+
+#include <string.h>
+
+#define MAX_LETTERS 48
+#define MIN_PREFIX 3
+
+/* Keeps letters and digits, in lower case, so that TransA is trans_a. */
+static int fold(const char *name, char letters[MAX_LETTERS])
+{
+    int count = 0;
+    for (; *name && count < MAX_LETTERS; name++)
+        if (g_ascii_isalnum(*name))
+            letters[count++] = g_ascii_tolower(*name);
+    return count;
+}
+
+/* Insertions, deletions, changes, and swaps of neighbours. */
+static int count_edits(const char *a, int a_length, const char *b, int b_length)
+{
+    int edits[MAX_LETTERS + 1][MAX_LETTERS + 1] = {0};
+    for (int i = 0; i <= a_length; i++) {
+        for (int j = 0; j <= b_length; j++) {
+            if (i == 0 || j == 0) {
+                edits[i][j] = i + j;
+                continue;
+            }
+            int best = MIN(edits[i - 1][j], edits[i][j - 1]) + 1;
+            best = MIN(best, edits[i - 1][j - 1] + (a[i - 1] != b[j - 1]));
+            if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1])
+                best = MIN(best, edits[i - 2][j - 2] + 1);
+            edits[i][j] = best;
+        }
+    }
+    return edits[a_length][b_length];
+}
+
+/* G_MAXINT unless about a third of the letters or fewer differ, or one name starts the other. */
+static int distance(const char *typed, const char *name)
+{
+    char a[MAX_LETTERS], b[MAX_LETTERS];
+    int a_length = fold(typed, a), b_length = fold(name, b);
+    int shorter = MIN(a_length, b_length), longer = MAX(a_length, b_length);
+    int edits = count_edits(a, a_length, b, b_length);
+    gboolean prefix = shorter >= MIN_PREFIX && memcmp(a, b, shorter) == 0;
+    return prefix || edits <= (longer + 1) / 3 ? edits : G_MAXINT;
+}
+
+const char *ks_nearest(const char *typed, const char *const *names)
+{
+    const char *nearest = NULL;
+    for (int least = G_MAXINT; *names; names++) {
+        int edits = distance(typed, *names);
+        if (edits < least) {
+            least = edits;
+            nearest = *names;
+        }
+    }
+    return nearest;
+}
+
+char *ks_suggest(const char *typed, const char *const *names)
+{
+    const char *nearest = ks_nearest(typed, names);
+    if (nearest)
+        return g_strdup_printf("did you mean \"%s\"?", nearest);
+    if (!*names)
+        return g_strdup("there are none");
+    g_autofree char *list = g_strjoinv(", ", (char **)names);
+    return g_strconcat("choose from ", list, NULL);
+}
