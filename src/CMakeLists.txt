@@ -18,3 +18,5 @@ endfunction()
 
 ksweep_room(model ksweep_plugin PkgConfig::GLIB)
 ksweep_room(registry ksweep_model ${CMAKE_DL_LIBS})
+ksweep_room(sweep ksweep_registry PkgConfig::YAML ${CSV_LIBRARY})
+target_include_directories(ksweep_sweep PRIVATE ${CSV_INCLUDE_DIR})

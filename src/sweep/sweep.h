@@ -22,4 +22,8 @@ GPtrArray *ks_sweep_expand(const KsSweep *sweep, const char *const *present_back
 
 const char *ks_sweep_text(const KsSweep *sweep);          /* the file as read; empty if none */
 const GPtrArray *ks_sweep_hashes(const KsSweep *sweep);   /* "SHA256  PATH" of each shapes file */
-const GPtrArray *ks_sweep_warnings(const KsSweep *sweep); /* one line each */
+const GPtrArray *ks_sweep_warnings(const KsSweep *sweep); /* a line each; expanding adds some */
+
+/* The file's `show: {by: COLUMN, baseline: VALUE}`, as written; NULL where absent. */
+const char *ks_sweep_show_by(const KsSweep *sweep);
+const char *ks_sweep_show_baseline(const KsSweep *sweep);

@@ -1,0 +1,23 @@
+/* Cuts CSV text into rows of cells, and knows the line of each. */
+#pragma once
+
+#include "sweep/node.h"
+
+#define KS_MAX_COLUMNS 1024
+
+typedef struct {
+    KsPlace place;               /* where the row starts */
+    char *cells[KS_MAX_COLUMNS]; /* unquoted and trimmed; they last until the next row */
+    int count;                   /* with the empty ones at its end */
+    int width;                   /* without them */
+    gboolean is_comment;         /* starts with #; the whole line is its one cell */
+} KsCsvRow;
+
+typedef gboolean (*KsCsvVisit)(const KsCsvRow *row, void *context, GError **error);
+
+/* The line after the one that starts at `text`, which may end in LF, CRLF or CR. */
+const char *ks_next_line(const char *text);
+
+/* Visits each row that is not blank. `place` is that of the first line. */
+gboolean ks_csv_each_row(const char *text, char separator, KsPlace place, KsCsvVisit visit,
+                         void *context, GError **error);

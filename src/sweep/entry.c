@@ -1,0 +1,74 @@
+#include "sweep/entry.h"
+
+typedef struct {
+    const KsSweep *sweep;
+    const KsEntry *entry;
+    KsGridVisit visit;
+    void *context;
+    GArray *levels[KS_LEVEL_COUNT];
+    KsGrid grid;
+} Walk;
+
+static gboolean visit_row(Walk *walk, const KsLayer *row, GError **error)
+{
+    KsGrid *grid = &walk->grid;
+    grid->name = "";
+    grid->place = row->place;
+    if (!ks_layer_name(row, &grid->name, error) ||
+        !ks_layer_check(row, walk->sweep->registry, walk->entry->ops, error))
+        return FALSE;
+    g_autoptr(GArray) axes = ks_axes_new(row, KS_LEVEL_ROW, walk->sweep->registry, grid->op, error);
+    walk->levels[KS_LEVEL_ROW] = axes;
+    return axes && ks_grid_merge(grid, walk->levels, error) &&
+           walk->visit(grid, row, walk->context, error);
+}
+
+static gboolean visit_op(Walk *walk, const ks_op *op, GError **error)
+{
+    const KsEntry *entry = walk->entry;
+    g_autoptr(GArray) axes =
+        ks_axes_new(&entry->layer, KS_LEVEL_ENTRY, walk->sweep->registry, op, error);
+    if (!axes)
+        return FALSE;
+    walk->grid.op = op;
+    walk->levels[KS_LEVEL_DEFAULTS] = g_hash_table_lookup(walk->sweep->default_axes, op);
+    walk->levels[KS_LEVEL_ENTRY] = axes;
+    walk->levels[KS_LEVEL_COMMAND_LINE] = g_hash_table_lookup(walk->sweep->override_axes, op);
+    if (entry->shapes->len == 0)
+        return visit_row(walk, &(KsLayer){entry->layer.place}, error);
+    for (guint i = 0; i < entry->shapes->len; i++) {
+        const KsShapes *shapes = &g_array_index(entry->shapes, KsShapes, i);
+        for (int index = 0; index < ks_shapes_count(shapes); index++) {
+            g_auto(KsLayer) row = {0};
+            if (!ks_shapes_row(shapes, index, &row, error) || !visit_row(walk, &row, error))
+                return FALSE;
+        }
+    }
+    return TRUE;
+}
+
+gboolean ks_entry_each_grid(const KsSweep *sweep, const KsEntry *entry, KsGridVisit visit,
+                            void *context, GError **error)
+{
+    g_autoptr(GPtrArray) common = g_ptr_array_new();
+    g_autoptr(GPtrArray) particular = g_ptr_array_new();
+    Walk walk = {sweep, entry, visit, context,
+                 .grid = {.sweep = entry->name, .common = common, .particular = particular}};
+    for (guint i = 0; i < entry->ops->len; i++)
+        if (!visit_op(&walk, entry->ops->pdata[i], error))
+            return FALSE;
+    return TRUE;
+}
+
+gboolean ks_count_cases(const KsSweep *sweep, KsPlace place, int64_t count, int64_t *total,
+                        GError **error)
+{
+    *total = ks_plus(*total, count);
+    if (*total <= sweep->max_cases && *total < G_MAXINT)
+        return TRUE;
+    return ks_refuse_at(error, place,
+                        "this makes at least %" G_GINT64_FORMAT
+                        " cases, and the limit is %" G_GINT64_FORMAT
+                        "; narrow the sweep, or raise --max-cases",
+                        *total, MIN(sweep->max_cases, G_MAXINT - 1));
+}

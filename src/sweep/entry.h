@@ -1,0 +1,41 @@
+/* A sweep as it was read, and the walk over its grids. Private to this room. */
+#pragma once
+
+#include "sweep/grid.h"
+#include "sweep/match.h"
+#include "sweep/outline.h"
+#include "sweep/shapes.h"
+#include "sweep/sweep.h"
+
+typedef struct {
+    KsLayer layer;
+    const char *name;
+    GPtrArray *ops;
+    GArray *shapes;     /* of KsShapes; empty where the entry has none */
+    GPtrArray *exclude; /* of KsRule */
+} KsEntry;
+
+struct KsSweep {
+    const KsRegistry *registry;
+    int64_t max_cases;
+    char *text;
+    GPtrArray *pool, *warnings;
+    KsShapeFiles files;
+    KsOutline outline;
+    KsLayer defaults, overrides;
+    GHashTable *default_axes, *override_axes; /* by op */
+    GPtrArray *entries;
+    GPtrArray *exclude; /* the rules of the defaults and of the command line */
+};
+
+/* `row` has no keys where the entry has no shapes. */
+typedef gboolean (*KsGridVisit)(const KsGrid *grid, const KsLayer *row, void *context,
+                                GError **error);
+
+/* Visits each op of the entry with each of its shapes rows. */
+gboolean ks_entry_each_grid(const KsSweep *sweep, const KsEntry *entry, KsGridVisit visit,
+                            void *context, GError **error);
+
+/* Adds `count` to `total`, and refuses what is then past the limit. */
+gboolean ks_count_cases(const KsSweep *sweep, KsPlace place, int64_t count, int64_t *total,
+                        GError **error);

@@ -1,0 +1,270 @@
+/* Turns each grid into cases. */
+#include "model/fault.h"
+#include "sweep/survey.h"
+
+#define MAX_AXES (KS_LEVEL_COUNT * KS_MAX_KEYS)
+
+typedef struct {
+    const KsSweep *sweep;
+    const KsEntry *entry;
+    KsMachine machine;
+    GPtrArray *cases;
+    GHashTable *ids;     /* interned, so compared by address */
+    int64_t entry_count; /* of the cases that the entry's rules let through, equal ones too */
+    int64_t excluded_count;
+    KsCase blank;
+} Expansion;
+
+/* One value from each common axis of a grid. */
+typedef struct {
+    const KsGrid *grid;
+    KsCursor *cursors;
+    KsCase spec;
+    KsProblem problem;
+    KsNamedValue shorthands[KS_MAX_PARAMS + 1]; /* as given; the last has no name */
+    gboolean exists;
+    ks_message why;
+} Point;
+
+static ks_dtype dtype_named(const char *name)
+{
+    ks_dtype dtype = KS_F64;
+    while (!g_str_equal(ks_dtype_name(dtype), name))
+        dtype++;
+    return dtype;
+}
+
+static void append_word(GString *words, const char *key, KsValue value)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    ks_value_append(text, value);
+    ks_words_append(words, strchr(key, '.') + 1, text->str);
+}
+
+static int compare_names(const void *a, const void *b)
+{
+    return strcmp(((const KsNamedValue *)a)->name, ((const KsNamedValue *)b)->name);
+}
+
+static const char *join_variables(KsNamedValue *variables, int count)
+{
+    qsort(variables, count, sizeof *variables, compare_names);
+    g_autoptr(GString) words = g_string_new(NULL);
+    for (int i = 0; i < count; i++)
+        append_word(words, variables[i].name, variables[i].value);
+    return g_intern_string(words->str);
+}
+
+static gboolean apply_shorthand(Point *point, const KsAxis *axis, int64_t given)
+{
+    const ks_shorthand *shorthand = axis->key.shorthand;
+    KsBinding *params = &point->problem.params;
+    int64_t value = shorthand->derive ? shorthand->derive(given, &params->view) : given;
+    gboolean fits = TRUE;
+    for (int i = 0; params->names[i]; i++) {
+        const ks_param *param = &point->grid->op->params[i];
+        if (point->grid->owners[i] != axis)
+            continue;
+        params->values[i].integer = value;
+        if ((double)value >= param->min && (param->max == 0 || (double)value <= param->max))
+            continue;
+        fits = FALSE;
+        ks_fail(&point->why, KS_ERROR,
+                "%s=%" G_GINT64_FORMAT " makes %s %" G_GINT64_FORMAT ", which is too %s",
+                shorthand->name, given, param->name, value,
+                (double)value < param->min ? "small" : "large");
+    }
+    return fits;
+}
+
+/* Those that derive their value come last, when the other parameters are known. */
+static gboolean apply_shorthands(Point *point)
+{
+    const GPtrArray *axes = point->grid->common;
+    KsNamedValue *given = point->shorthands;
+    gboolean fits = TRUE;
+    for (int derives = 0; derives <= 1; derives++) {
+        for (guint i = 0; i < axes->len; i++) {
+            const KsAxis *axis = axes->pdata[i];
+            if (axis->key.kind != KS_KEY_SHORTHAND || !!axis->key.shorthand->derive != derives)
+                continue;
+            KsValue value = ks_series_at(&axis->series, point->cursors[i]);
+            *given++ = (KsNamedValue){axis->item.key, value};
+            if (fits || !derives)
+                fits &= apply_shorthand(point, axis, value.integer);
+        }
+    }
+    given->name = NULL;
+    return fits;
+}
+
+static void describe_point(Point *point)
+{
+    const KsGrid *grid = point->grid;
+    KsProblem *problem = &point->problem;
+    KsNamedValue variables[MAX_AXES];
+    int variable_count = 0;
+    ks_problem_init(problem, grid->op, dtype_named(point->spec.dtype));
+    problem->work = (ks_work){0};
+    for (guint i = 0; i < grid->common->len; i++) {
+        const KsAxis *axis = grid->common->pdata[i];
+        const KsKey *key = &axis->key;
+        KsValue value = ks_series_at(&axis->series, point->cursors[i]);
+        if (key->kind == KS_KEY_PARAM)
+            problem->params.values[key->index] = ks_value_to_param(&key->domain.param, value);
+        else if (key->kind == KS_KEY_DTYPE)
+            problem->problem.dtype = dtype_named(value.text);
+        else if (key->kind == KS_KEY_SETTING)
+            ks_field_set(key->field, &point->spec, value);
+        else if (key->kind == KS_KEY_ENV)
+            variables[variable_count++] = (KsNamedValue){axis->item.key, value};
+    }
+    if (variable_count > 0)
+        point->spec.env = join_variables(variables, variable_count);
+    point->why.text[0] = '\0';
+    point->exists =
+        apply_shorthands(point) && ks_problem_describe(problem, &point->why) != KS_ERROR;
+}
+
+static gboolean any_matches(const GPtrArray *rules, const KsCase *spec, const Point *point)
+{
+    for (guint i = 0; i < rules->len; i++)
+        if (ks_rule_matches(rules->pdata[i], spec, point->shorthands))
+            return TRUE;
+    return FALSE;
+}
+
+static gboolean refuse_point(const Point *point, const KsCase *spec, GError **error)
+{
+    gboolean is_product = ks_grid_count(point->grid) > point->grid->repeats;
+    return ks_refuse_at(error, point->grid->place, "%s %s: %s%s", spec->op, spec->problem,
+                        point->why.text, is_product ? "; `exclude` can leave such cases out" : "");
+}
+
+static gboolean add_case(Expansion *expansion, const Point *point, const KsCase *draft,
+                         const char *id_options, GError **error)
+{
+    g_autoptr(KsCase) spec = g_memdup2(draft, sizeof *draft);
+    ks_problem_fill_case(&point->problem, id_options, spec);
+    if (any_matches(expansion->entry->exclude, spec, point) ||
+        any_matches(expansion->sweep->exclude, spec, point)) {
+        expansion->excluded_count++;
+        return TRUE;
+    }
+    if (!point->exists)
+        return refuse_point(point, spec, error);
+    expansion->entry_count++;
+    if (g_hash_table_add(expansion->ids, (void *)spec->case_id))
+        g_ptr_array_add(expansion->cases, g_steal_pointer(&spec));
+    return TRUE;
+}
+
+/* Sets threads and options, and returns the options that differ from their fallbacks. */
+static const char *apply_variant(KsCase *draft, const GArray *axes, const KsCursor *cursors)
+{
+    if (axes->len == 0)
+        return draft->options;
+    g_autoptr(GString) options = g_string_new(NULL);
+    g_autoptr(GString) id_options = g_string_new(NULL);
+    for (guint i = 0; i < axes->len; i++) {
+        const KsAxis *axis = &g_array_index(axes, KsAxis, i);
+        const ks_param *param = &axis->key.domain.param;
+        KsValue value = ks_series_at(&axis->series, cursors[i]);
+        if (axis->key.kind == KS_KEY_SETTING) {
+            ks_field_set(axis->key.field, draft, value);
+            continue;
+        }
+        append_word(options, axis->item.key, value);
+        if (param->required || !ks_value_equal(value, ks_value_from_param(param, param->fallback)))
+            append_word(id_options, axis->item.key, value);
+    }
+    draft->options = g_intern_string(options->str);
+    return g_intern_string(id_options->str);
+}
+
+static gboolean add_variant(Expansion *expansion, const Point *point, const KsVariant *variant,
+                            GError **error)
+{
+    const GArray *axes = variant->axes;
+    KsCursor cursors[KS_MAX_PARAMS + 1] = {0};
+    KsCase draft = point->spec;
+    draft.backend = variant->impl->backend;
+    draft.impl = variant->impl->name;
+    int turning;
+    do {
+        const char *id_options = apply_variant(&draft, axes, cursors);
+        for (draft.repeat = 0; draft.repeat < point->grid->repeats; draft.repeat++)
+            if (!add_case(expansion, point, &draft, id_options, error))
+                return FALSE;
+        for (turning = (int)axes->len - 1; turning >= 0; turning--)
+            if (ks_series_next(&g_array_index(axes, KsAxis, turning).series, &cursors[turning]))
+                break;
+    } while (turning >= 0);
+    return TRUE;
+}
+
+/* Like an odometer: the last axis turns fastest. */
+static gboolean next_point(Point *point)
+{
+    const GPtrArray *axes = point->grid->common;
+    for (int i = (int)axes->len - 1; i >= 0; i--)
+        if (ks_series_next(&((const KsAxis *)axes->pdata[i])->series, &point->cursors[i]))
+            return TRUE;
+    return FALSE;
+}
+
+static gboolean expand_grid(const KsGrid *grid, const KsLayer *row, void *context, GError **error)
+{
+    Expansion *expansion = context;
+    g_autoptr(GArray) variants = ks_variants_new(grid, &expansion->machine, error);
+    if (!variants)
+        return FALSE;
+    g_autofree KsCursor *cursors = g_new0(KsCursor, grid->common->len);
+    Point point = {grid, cursors, expansion->blank};
+    point.spec.sweep = grid->sweep;
+    point.spec.name = grid->name;
+    do {
+        describe_point(&point);
+        for (guint i = 0; i < variants->len; i++)
+            if (!add_variant(expansion, &point, &g_array_index(variants, KsVariant, i), error))
+                return FALSE;
+    } while (variants->len > 0 && next_point(&point));
+    return TRUE;
+}
+
+static gboolean expand_entries(Expansion *expansion, GError **error)
+{
+    const KsSweep *sweep = expansion->sweep;
+    for (guint i = 0; i < sweep->entries->len; i++) {
+        const KsEntry *entry = expansion->entry = sweep->entries->pdata[i];
+        expansion->entry_count = expansion->excluded_count = 0;
+        if (!ks_entry_each_grid(sweep, entry, expand_grid, expansion, error))
+            return FALSE;
+        if (expansion->entry_count == 0 && expansion->excluded_count > 0)
+            ks_warn_at(sweep->warnings, entry->layer.place,
+                       "`exclude` leaves out this whole entry");
+    }
+    /* Whatever loses an entry has given a warning. */
+    return expansion->cases->len > 0 ||
+           ks_refuse(error, "%s; no case is left",
+                     (const char *)sweep->warnings->pdata[sweep->warnings->len - 1]);
+}
+
+GPtrArray *ks_sweep_expand(const KsSweep *sweep, const char *const *present_backends,
+                           GError **error)
+{
+    g_autoptr(GHashTable) options = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) ids = g_hash_table_new(NULL, NULL);
+    g_autoptr(GPtrArray) cases = g_ptr_array_new_with_free_func((GDestroyNotify)ks_case_free);
+    g_autoptr(KsCase) blank = ks_case_new();
+    Expansion expansion = {
+        .sweep = sweep,
+        .machine = {sweep->registry, present_backends, options, sweep->warnings},
+        .cases = cases,
+        .ids = ids,
+        .blank = *blank,
+    };
+    if (!ks_survey(sweep, &expansion.machine, error) || !expand_entries(&expansion, error))
+        return NULL;
+    return g_steal_pointer(&cases);
+}

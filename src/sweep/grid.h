@@ -1,0 +1,47 @@
+/* Precedence: lays the defaults, an entry, a shapes row and the command line over each other, and
+ * keeps the keys that still have a say. */
+#pragma once
+
+#include "registry/problem.h"
+#include "sweep/key.h"
+#include "sweep/layer.h"
+
+typedef enum {
+    KS_LEVEL_DEFAULTS,
+    KS_LEVEL_ENTRY,
+    KS_LEVEL_ROW,
+    KS_LEVEL_COMMAND_LINE,
+    KS_LEVEL_COUNT,
+} KsLevel;
+
+/* A key with its values, as one op reads them. */
+typedef struct {
+    KsKey key;
+    KsItem item;
+    KsLevel level;
+    KsSeries series; /* an option has none */
+} KsAxis;
+
+/* Arrays of KsAxis, which own their series: none, or the layer's keys that the op has. */
+GArray *ks_axes_new_empty(void);
+GArray *ks_axes_new(const KsLayer *layer, KsLevel level, const KsRegistry *registry,
+                    const ks_op *op, GError **error);
+
+/* One op and one shapes row of an entry. It borrows the axes. */
+typedef struct {
+    const ks_op *op;
+    const char *sweep, *name;
+    KsPlace place;
+    const KsAxis *owners[KS_MAX_PARAMS]; /* the parameter or shorthand that sets each parameter */
+    const KsAxis *backend, *impl;        /* NULL where left out */
+    int64_t repeats;
+    /* In the order written. Every implementation takes all of `common`, and those of `particular`
+     * that it has: threads and options. */
+    GPtrArray *common, *particular;
+} KsGrid;
+
+/* Fills all that follows `place`, into the two arrays given. Refuses a missing parameter. */
+gboolean ks_grid_merge(KsGrid *grid, GArray *const levels[KS_LEVEL_COUNT], GError **error);
+
+/* The cases that the common axes and repeats make, sticking at INT64_MAX. */
+int64_t ks_grid_count(const KsGrid *grid);

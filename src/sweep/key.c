@@ -1,0 +1,129 @@
+#include "sweep/key.h"
+
+/* The keys that neither an op nor the table of fields defines. */
+static const KsKey fixed_keys[] = {
+    {KS_KEY_DTYPE, {KS_FORM_DTYPE, {"dtype"}}},
+    {KS_KEY_BACKEND, {KS_FORM_NAME, {"backend"}}},
+    {KS_KEY_IMPL, {KS_FORM_NAME, {"impl"}}},
+    {KS_KEY_REPEATS, {KS_FORM_PARAM, {"repeats", .type = KS_INT, .min = 1}}},
+    {KS_KEY_STRUCTURE, {KS_FORM_NAME, {"name"}}},
+    {KS_KEY_STRUCTURE, {KS_FORM_NAME, {"op"}}},
+    {KS_KEY_STRUCTURE, {KS_FORM_NAME, {"shapes"}}},
+    {KS_KEY_STRUCTURE, {KS_FORM_NAME, {"exclude"}}},
+};
+
+static gboolean find_in_op(const ks_op *op, const char *name, KsKey *key)
+{
+    for (int i = 0; op->params[i].name; i++) {
+        if (g_str_equal(op->params[i].name, name)) {
+            *key = (KsKey){KS_KEY_PARAM, {KS_FORM_PARAM, op->params[i]}, .index = i};
+            return TRUE;
+        }
+    }
+    for (const ks_shorthand *shorthand = op->shorthands; shorthand->name; shorthand++) {
+        if (g_str_equal(shorthand->name, name)) {
+            /* Its targets' limits are checked case by case. */
+            ks_param any_count = {shorthand->name, .type = KS_INT};
+            *key = (KsKey){KS_KEY_SHORTHAND, {KS_FORM_PARAM, any_count}, .shorthand = shorthand};
+            return TRUE;
+        }
+    }
+    return FALSE;
+}
+
+static gboolean find_setting(const char *name, KsKey *key)
+{
+    for (int i = 0; i < ks_case_schema.count; i++) {
+        const KsField *field = &ks_case_schema.fields[i];
+        if (field->setting.name && g_str_equal(field->setting.name, name)) {
+            gboolean adapts = field->initial.type == KS_INTEGER && field->initial.integer == -1;
+            KsDomain domain = {adapts ? KS_FORM_OR_AUTO : KS_FORM_PARAM, field->setting};
+            *key = (KsKey){KS_KEY_SETTING, domain, .field = field};
+            return TRUE;
+        }
+    }
+    return FALSE;
+}
+
+gboolean ks_key_find(const ks_op *op, const char *name, KsKey *key)
+{
+    if (find_in_op(op, name, key))
+        return TRUE;
+    for (size_t i = 0; i < G_N_ELEMENTS(fixed_keys); i++) {
+        if (g_str_equal(fixed_keys[i].domain.param.name, name)) {
+            *key = fixed_keys[i];
+            return TRUE;
+        }
+    }
+    if (g_str_has_prefix(name, KS_OPTION_PREFIX)) {
+        *key = (KsKey){KS_KEY_OPTION, {KS_FORM_NAME, {name}}};
+        return TRUE;
+    }
+    if (g_str_has_prefix(name, KS_ENV_PREFIX)) {
+        *key = (KsKey){KS_KEY_ENV, {KS_FORM_FREE_TEXT, {name}}};
+        return !op->collective;
+    }
+    return find_setting(name, key);
+}
+
+gboolean ks_key_find_any(const GPtrArray *ops, const char *name, KsKey *key)
+{
+    for (guint i = 0; i < ops->len; i++)
+        if (ks_key_find(ops->pdata[i], name, key))
+            return TRUE;
+    return FALSE;
+}
+
+GPtrArray *ks_problem_keys(const GPtrArray *ops)
+{
+    GPtrArray *names = g_ptr_array_new();
+    for (guint i = 0; i < ops->len; i++) {
+        const ks_op *op = ops->pdata[i];
+        for (const ks_param *param = op->params; param->name; param++)
+            ks_names_add(names, param->name);
+        for (const ks_shorthand *shorthand = op->shorthands; shorthand->name; shorthand++)
+            ks_names_add(names, shorthand->name);
+    }
+    ks_names_add(names, "dtype");
+    return names;
+}
+
+GPtrArray *ks_all_keys(const GPtrArray *ops)
+{
+    GPtrArray *names = ks_problem_keys(ops);
+    for (size_t i = 0; i < G_N_ELEMENTS(fixed_keys); i++)
+        ks_names_add(names, fixed_keys[i].domain.param.name);
+    for (int i = 0; i < ks_case_schema.count; i++)
+        if (ks_case_schema.fields[i].setting.name)
+            ks_names_add(names, ks_case_schema.fields[i].setting.name);
+    return names;
+}
+
+GPtrArray *ks_key_names(const KsRegistry *registry, const GPtrArray *ops, const char *key)
+{
+    if (!g_str_equal(key, "op") && !g_str_equal(key, "backend") && !g_str_equal(key, "impl"))
+        return NULL;
+    GPtrArray *names = g_ptr_array_new();
+    const GPtrArray *backends = ks_registry_backends(registry);
+    const GPtrArray *impls = ks_registry_impls(registry);
+    for (guint i = 0; g_str_equal(key, "op") && i < ops->len; i++)
+        ks_names_add(names, ((const ks_op *)ops->pdata[i])->name);
+    for (guint i = 0; g_str_equal(key, "backend") && i < backends->len; i++)
+        ks_names_add(names, ((const KsBackendEntry *)backends->pdata[i])->name);
+    for (guint i = 0; g_str_equal(key, "impl") && i < impls->len; i++) {
+        const KsImplEntry *impl = impls->pdata[i];
+        if (g_ptr_array_find((GPtrArray *)ops, ks_registry_op(registry, impl->op), NULL))
+            ks_names_add(names, impl->name);
+    }
+    return names;
+}
+
+char *ks_op_names(const GPtrArray *ops)
+{
+    GString *names = g_string_new(NULL);
+    for (guint i = 0; i < ops->len; i++) {
+        const char *joint = i == 0 ? "" : i + 1 < ops->len ? ", " : " or ";
+        g_string_append_printf(names, "%s%s", joint, ((const ks_op *)ops->pdata[i])->name);
+    }
+    return g_string_free(names, FALSE);
+}

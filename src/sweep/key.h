@@ -1,0 +1,49 @@
+/* What each key of a sweep means to an op. */
+#pragma once
+
+#include "model/fields.h"
+#include "registry/registry.h"
+#include "sweep/series.h"
+
+#define KS_OPTION_PREFIX "opt."
+#define KS_ENV_PREFIX "env."
+#define KS_ALL_IMPLS "all"
+
+typedef enum {
+    KS_KEY_PARAM,
+    KS_KEY_SHORTHAND,
+    KS_KEY_DTYPE,
+    KS_KEY_SETTING,
+    KS_KEY_REPEATS,
+    KS_KEY_BACKEND,
+    KS_KEY_IMPL,
+    KS_KEY_ENV,
+    KS_KEY_OPTION,    /* only the implementation knows its domain */
+    KS_KEY_STRUCTURE, /* op, name, shapes and exclude, which have no series */
+} KsKeyKind;
+
+typedef struct {
+    KsKeyKind kind;
+    KsDomain domain;
+    union {
+        int index; /* of a parameter */
+        const ks_shorthand *shorthand;
+        const KsField *field; /* of a setting */
+    };
+} KsKey;
+
+/* FALSE where the op lacks the key. `name` must outlive `key`. */
+gboolean ks_key_find(const ks_op *op, const char *name, KsKey *key);
+
+/* The same for the first of `ops` that has it. */
+gboolean ks_key_find_any(const GPtrArray *ops, const char *name, KsKey *key);
+
+/* Sets of names: the keys that say what the problem is, and all keys but opt.NAME and env.NAME. */
+GPtrArray *ks_problem_keys(const GPtrArray *ops);
+GPtrArray *ks_all_keys(const GPtrArray *ops);
+
+/* The set of names that `op`, `backend` or `impl` may take with `ops`; NULL for any other key. */
+GPtrArray *ks_key_names(const KsRegistry *registry, const GPtrArray *ops, const char *key);
+
+/* "matmul or fft", for messages. */
+char *ks_op_names(const GPtrArray *ops);

@@ -1,0 +1,77 @@
+#include "sweep/outline.h"
+
+/* Top-level keys that start with this are a place for anchors, and are not read. */
+#define SPARE_PREFIX "x-"
+
+static gboolean refuse_key(const KsNode *key, const char *lead, const char *const *known,
+                           GError **error)
+{
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+    for (; *known; known++)
+        ks_names_add(names, *known);
+    return ks_refuse_name(error, key->place, lead, key->text, names);
+}
+
+static gboolean read_show(KsOutline *outline, const KsNode *show, GError **error)
+{
+    static const char *const keys[] = {"by", "baseline", NULL};
+    for (int i = 0; show->kind == KS_NODE_MAP && i < show->count; i += 2) {
+        const KsNode *key = show->items[i], *value = show->items[i + 1];
+        if (!g_strv_contains(keys, key->text))
+            return refuse_key(key, "`show` has no key", keys, error);
+        if (!ks_node_is_text(value) || ks_node_is_empty(value))
+            return ks_refuse_at(error, key->place, "%s takes one value", key->text);
+        *(g_str_equal(key->text, "by") ? &outline->by : &outline->baseline) = value;
+    }
+    return outline->by || ks_refuse_at(error, show->place,
+                                       "write show: {by: COLUMN}, with baseline: VALUE or not");
+}
+
+/* Keys that are no section are an entry's, unless the file has sections for entries. */
+static gboolean read_rest(KsOutline *outline, GPtrArray *pool, const KsNode *root,
+                          const GPtrArray *rest, GError **error)
+{
+    static const char *const sections[] = {"defaults", "sweeps", "show", NULL};
+    for (guint i = 0; i < rest->len; i += 2) {
+        const KsNode *key = rest->pdata[i], *value = rest->pdata[i + 1];
+        gboolean holds_entries = value->kind == KS_NODE_LIST && value->count > 0 &&
+                                 value->items[0]->kind == KS_NODE_MAP &&
+                                 g_ascii_strncasecmp(key->text, "sw", 2) == 0;
+        if (outline->entries || outline->defaults || holds_entries)
+            return refuse_key(key, "a sweep file has no section", sections, error);
+    }
+    if (!outline->entries)
+        outline->entries = ks_node_new_parent(pool, root->place, KS_NODE_MAP, rest);
+    return TRUE;
+}
+
+static gboolean read_sections(KsOutline *outline, GPtrArray *pool, const KsNode *root,
+                              GError **error)
+{
+    g_autoptr(GPtrArray) rest = g_ptr_array_new();
+    for (int i = 0; i < root->count; i += 2) {
+        const KsNode *key = root->items[i], *value = root->items[i + 1];
+        if (g_str_equal(key->text, "sweeps")) {
+            outline->entries = value;
+        } else if (g_str_equal(key->text, "defaults")) {
+            outline->defaults = ks_node_is_empty(value) ? NULL : value;
+        } else if (g_str_equal(key->text, "show")) {
+            if (!read_show(outline, value, error))
+                return FALSE;
+        } else if (!g_str_has_prefix(key->text, SPARE_PREFIX)) {
+            g_ptr_array_add(rest, (void *)key);
+            g_ptr_array_add(rest, (void *)value);
+        }
+    }
+    return read_rest(outline, pool, root, rest, error);
+}
+
+gboolean ks_outline_read(KsOutline *outline, GPtrArray *pool, const KsNode *root, GError **error)
+{
+    *outline = (KsOutline){root->kind == KS_NODE_MAP ? NULL : root};
+    if (root->kind == KS_NODE_MAP && !read_sections(outline, pool, root, error))
+        return FALSE;
+    return ks_node_length(outline->entries) > 0 ||
+           ks_refuse_at(error, outline->entries->place,
+                        "there are no entries; list them under `sweeps`");
+}

@@ -1,0 +1,56 @@
+/* The values of one key: single ones, lists and ranges. A range is never written out, so a
+ * series can be counted and searched whatever its size. */
+#pragma once
+
+#include "model/value.h"
+#include "sweep/node.h"
+
+typedef enum {
+    KS_FORM_PARAM,     /* as `param` says */
+    KS_FORM_OR_AUTO,   /* the same, or "auto", which is -1 */
+    KS_FORM_INTERVAL,  /* the same, and a range with no step holds all between its ends */
+    KS_FORM_DTYPE,     /* gives the canonical name */
+    KS_FORM_NAME,      /* any text */
+    KS_FORM_FREE_TEXT, /* any text, even none, or a range of integers */
+} KsForm;
+
+/* How a key's text is read. `param.name` is the key, for messages. */
+typedef struct {
+    KsForm form;
+    ks_param param;
+} KsDomain;
+
+typedef struct {
+    KsValue first;
+    ks_value step; /* of an interval, its end */
+    int64_t count; /* 0 for an interval */
+    gboolean multiplies;
+} KsSpan;
+
+typedef struct {
+    KsSpan *spans;
+    int span_count;
+    int64_t count; /* at least 1, and sticking at INT64_MAX */
+} KsSeries;
+
+gboolean ks_series_parse(KsSeries *series, const KsDomain *domain, const KsNode *node,
+                         GError **error);
+void ks_series_clear(KsSeries *series);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(KsSeries, ks_series_clear)
+
+/* Texts match in any letter case. */
+gboolean ks_series_has(const KsSeries *series, KsValue value);
+
+/* Starts zeroed. After the last value, `next` returns FALSE and is back at the first. */
+typedef struct {
+    int span;
+    int64_t index;
+} KsCursor;
+
+KsValue ks_series_at(const KsSeries *series, KsCursor cursor);
+gboolean ks_series_next(const KsSeries *series, KsCursor *cursor);
+
+static inline int64_t ks_plus(int64_t a, int64_t b)
+{
+    return a > INT64_MAX - b ? INT64_MAX : a + b;
+}

@@ -1,0 +1,114 @@
+#include "sweep/shapes.h"
+
+#include "sweep/key.h"
+#include "sweep/text_file.h"
+
+void ks_shape_files_init(KsShapeFiles *files)
+{
+    files->texts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    files->tables =
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)ks_table_free);
+    files->hashes = g_ptr_array_new_with_free_func(g_free);
+}
+
+void ks_shape_files_clear(KsShapeFiles *files)
+{
+    g_hash_table_unref(files->texts);
+    g_hash_table_unref(files->tables);
+    g_ptr_array_unref(files->hashes);
+}
+
+static char *resolve_path(const char *path, KsPlace place)
+{
+    if (g_str_has_prefix(path, "~/")) /* not every shell expands it after an = */
+        return g_build_filename(g_get_home_dir(), path + 2, NULL);
+    g_autofree char *folder = g_path_get_dirname(place.file ? place.file : ".");
+    if (g_path_is_absolute(path) || g_str_equal(folder, "."))
+        return g_strdup(path);
+    return g_build_filename(folder, path, NULL);
+}
+
+static const char *read_text(KsShapeFiles *files, const char *path, const char *identity,
+                             GError **error)
+{
+    char *text = g_hash_table_lookup(files->texts, identity);
+    if (text || !(text = ks_text_file_read(path, error)))
+        return text;
+    g_hash_table_insert(files->texts, g_strdup(identity), text);
+    g_autofree char *hash = g_compute_checksum_for_string(G_CHECKSUM_SHA256, text, -1);
+    g_ptr_array_add(files->hashes, g_strdup_printf("%s  %s", hash, path));
+    return text;
+}
+
+static gboolean add_file(GArray *shapes, const char *written, KsPlace place, KsShapeFiles *files,
+                         const KsTableRequest *request, GError **error)
+{
+    if (!*written)
+        return ks_refuse_at(error, place, "shapes: a file name is missing");
+    g_autofree char *path = resolve_path(written, place);
+    g_autofree char *real_path = realpath(path, NULL);
+    const char *identity = real_path ? real_path : path;
+    g_autofree char *op_names = ks_op_names(request->ops);
+    g_autofree char *reading = g_strconcat(op_names, ":", identity, NULL);
+    KsTable *table = g_hash_table_lookup(files->tables, reading);
+    if (!table) {
+        const char *text = read_text(files, path, identity, error);
+        if (!text)
+            return ks_blame(error, place, "shapes");
+        if (!(table = ks_table_parse(g_intern_string(path), text, request, error)))
+            return FALSE;
+        g_hash_table_insert(files->tables, g_steal_pointer(&reading), table);
+    }
+    g_array_append_val(shapes, ((KsShapes){.table = table}));
+    return TRUE;
+}
+
+static gboolean add_node(GArray *shapes, const KsNode *node, KsShapeFiles *files,
+                         const KsTableRequest *request, GError **error)
+{
+    if (node->kind == KS_NODE_MAP) {
+        g_array_append_val(shapes, ((KsShapes){.map = node}));
+        return TRUE;
+    }
+    if (node->kind == KS_NODE_LIST) {
+        for (int i = 0; i < node->count; i++)
+            if (!add_node(shapes, node->items[i], files, request, error))
+                return FALSE;
+        return node->count > 0 || ks_refuse_at(error, node->place, "shapes: the list is empty");
+    }
+    g_autofree char *whole = resolve_path(node->text, node->place);
+    if (!strchr(node->text, ',') || g_file_test(whole, G_FILE_TEST_EXISTS))
+        return add_file(shapes, node->text, node->place, files, request, error);
+    g_auto(GStrv) paths = g_strsplit(node->text, ",", -1);
+    for (char **path = paths; *path; path++)
+        if (!add_file(shapes, g_strstrip(*path), node->place, files, request, error))
+            return FALSE;
+    return TRUE;
+}
+
+gboolean ks_shapes_read(GArray *shapes, const KsItem *item, KsShapeFiles *files,
+                        const KsTableRequest *request, GError **error)
+{
+    return add_node(shapes, &item->value, files, request, error);
+}
+
+int ks_shapes_count(const KsShapes *shapes)
+{
+    return shapes->table ? ks_table_row_count(shapes->table) : 1;
+}
+
+gboolean ks_shapes_row(const KsShapes *shapes, int index, KsLayer *row, GError **error)
+{
+    static const char *const entry_keys[] = {"op", "shapes", "exclude", NULL};
+    if (shapes->table) {
+        *row = ks_table_row(shapes->table, index);
+        return TRUE;
+    }
+    if (!ks_layer_from_map(row, shapes->map, "a shapes row", error))
+        return FALSE;
+    for (int i = 0; i < row->count; i++)
+        if (g_strv_contains(entry_keys, row->items[i].key))
+            return ks_refuse_at(error, row->items[i].place,
+                                "%s belongs to the entry, not to a shapes row", row->items[i].key);
+    return TRUE;
+}

@@ -1,0 +1,26 @@
+/* The rows under an entry's `shapes`, whether they are written inline or lie in files. */
+#pragma once
+
+#include "sweep/table.h"
+
+/* The shapes files of one sweep. Each is read once. */
+typedef struct {
+    GHashTable *texts, *tables;
+    GPtrArray *hashes;
+} KsShapeFiles;
+
+void ks_shape_files_init(KsShapeFiles *files);
+void ks_shape_files_clear(KsShapeFiles *files);
+
+/* One row written inline, or else a file's. */
+typedef struct {
+    const KsNode *map;
+    const KsTable *table;
+} KsShapes;
+
+/* Appends KsShapes. A path starts from the file that names it, or else the working directory. */
+gboolean ks_shapes_read(GArray *shapes, const KsItem *item, KsShapeFiles *files,
+                        const KsTableRequest *request, GError **error);
+
+int ks_shapes_count(const KsShapes *shapes);
+gboolean ks_shapes_row(const KsShapes *shapes, int index, KsLayer *row, GError **error);

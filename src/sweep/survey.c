@@ -1,0 +1,144 @@
+#include "sweep/survey.h"
+
+#include "model/suggest.h"
+
+/* Of an entry, or of the whole sweep. */
+typedef struct {
+    const KsSweep *sweep;
+    const KsMachine *machine;
+    int64_t *case_total;
+    GPtrArray *ops, *impls; /* in use */
+    GArray *row_options;    /* of KsItem: the first of each name */
+} Survey;
+
+static void add_once(GPtrArray *set, const void *member)
+{
+    if (!g_ptr_array_find(set, member, NULL))
+        g_ptr_array_add(set, (void *)member);
+}
+
+static gboolean is_option(const KsItem *item)
+{
+    return g_str_has_prefix(item->key, KS_OPTION_PREFIX);
+}
+
+static gboolean survey_grid(const KsGrid *grid, const KsLayer *row, void *context, GError **error)
+{
+    Survey *survey = context;
+    g_autoptr(GArray) variants = ks_variants_new(grid, survey->machine, error);
+    if (!variants)
+        return FALSE;
+    for (guint i = 0; i < variants->len; i++)
+        add_once(survey->impls, g_array_index(variants, KsVariant, i).impl);
+    for (int i = 0; i < row->count; i++) {
+        KsLayer seen = {.items = (KsItem *)survey->row_options->data,
+                        .count = (int)survey->row_options->len};
+        if (is_option(&row->items[i]) && !ks_layer_find(&seen, row->items[i].key))
+            g_array_append_val(survey->row_options, row->items[i]);
+    }
+    int64_t count = ks_times(ks_grid_count(grid), ks_variants_count(variants));
+    return ks_count_cases(survey->sweep, grid->place, count, survey->case_total, error);
+}
+
+/* Adds the options of `impls` to `names`. FALSE where some cannot be known. */
+static gboolean list_options(const Survey *survey, const GPtrArray *impls, GPtrArray *names)
+{
+    gboolean complete = TRUE;
+    for (guint i = 0; i < impls->len; i++) {
+        const ks_param *option = ks_machine_options(survey->machine, impls->pdata[i]);
+        complete &= option != NULL;
+        for (; option && option->name; option++)
+            ks_names_add(names, option->name);
+    }
+    return complete;
+}
+
+static gboolean has_exactly(GPtrArray *names, const char *name)
+{
+    return g_ptr_array_find_with_equal_func(names, name, g_str_equal, NULL);
+}
+
+/* Those that the file may well mean, but that this machine or the command line rules out. */
+static GPtrArray *list_ruled_out(const Survey *survey)
+{
+    const KsSweep *sweep = survey->sweep;
+    gboolean narrowed =
+        ks_layer_find(&sweep->overrides, "impl") || ks_layer_find(&sweep->overrides, "backend");
+    const GPtrArray *known = ks_registry_impls(sweep->registry);
+    GPtrArray *impls = g_ptr_array_new();
+    for (guint i = 0; i < known->len; i++) {
+        const KsImplEntry *impl = known->pdata[i];
+        if (g_ptr_array_find(survey->ops, ks_registry_op(sweep->registry, impl->op), NULL) &&
+            (narrowed || impl->missing ||
+             !g_strv_contains(survey->machine->present_backends, impl->backend)))
+            g_ptr_array_add(impls, (void *)impl);
+    }
+    return impls;
+}
+
+static gboolean is_near(const char *name, const GPtrArray *names)
+{
+    for (guint i = 0; i < names->len; i++)
+        if (ks_nearest(name, (const char *[]){names->pdata[i], NULL}))
+            return TRUE;
+    return FALSE;
+}
+
+static gboolean check_option(const Survey *survey, const KsItem *item, GError **error)
+{
+    const char *name = item->key + strlen(KS_OPTION_PREFIX);
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+    gboolean complete = list_options(survey, survey->impls, names);
+    if (has_exactly(names, name))
+        return TRUE;
+    /* The same file has to run on a machine that lacks the implementation it tunes. */
+    if (item->place.file) {
+        g_autoptr(GPtrArray) others = list_ruled_out(survey);
+        g_autoptr(GPtrArray) other_names = g_ptr_array_new();
+        complete &= list_options(survey, others, other_names) || is_near(name, names);
+        if (has_exactly(other_names, name))
+            return TRUE;
+    }
+    if (complete)
+        return ks_refuse_name(error, item->place, "no implementation in use has an option", name,
+                              names);
+    ks_warn_at(survey->sweep->warnings, item->place,
+               "ignoring %s: no implementation in use that can be loaded here has it", item->key);
+    return TRUE;
+}
+
+static gboolean check_options(const Survey *survey, const KsItem *items, int count, GError **error)
+{
+    for (int i = 0; i < count; i++)
+        if (is_option(&items[i]) && !check_option(survey, &items[i], error))
+            return FALSE;
+    return TRUE;
+}
+
+static gboolean survey_entry(Survey *whole, const KsEntry *entry, GError **error)
+{
+    g_autoptr(GPtrArray) impls = g_ptr_array_new();
+    g_autoptr(GArray) options = g_array_new(FALSE, FALSE, sizeof(KsItem));
+    Survey survey = {whole->sweep, whole->machine, whole->case_total, entry->ops, impls, options};
+    if (!ks_entry_each_grid(whole->sweep, entry, survey_grid, &survey, error))
+        return FALSE;
+    for (guint i = 0; i < entry->ops->len; i++)
+        add_once(whole->ops, entry->ops->pdata[i]);
+    for (guint i = 0; i < impls->len; i++)
+        add_once(whole->impls, impls->pdata[i]);
+    return check_options(&survey, entry->layer.items, entry->layer.count, error) &&
+           check_options(&survey, (const KsItem *)options->data, (int)options->len, error);
+}
+
+gboolean ks_survey(const KsSweep *sweep, const KsMachine *machine, GError **error)
+{
+    g_autoptr(GPtrArray) ops = g_ptr_array_new();
+    g_autoptr(GPtrArray) impls = g_ptr_array_new();
+    int64_t case_total = 0;
+    Survey whole = {sweep, machine, &case_total, ops, impls};
+    for (guint i = 0; i < sweep->entries->len; i++)
+        if (!survey_entry(&whole, sweep->entries->pdata[i], error))
+            return FALSE;
+    return check_options(&whole, sweep->defaults.items, sweep->defaults.count, error) &&
+           check_options(&whole, sweep->overrides.items, sweep->overrides.count, error);
+}

@@ -1,0 +1,265 @@
+#include "sweep/sweep.h"
+
+#include "model/fault.h"
+#include "sweep/document.h"
+#include "sweep/entry.h"
+#include "sweep/text_file.h"
+
+static GPtrArray *rules_new(void)
+{
+    return g_ptr_array_new_with_free_func((GDestroyNotify)ks_rule_free);
+}
+
+static void entry_free(void *data)
+{
+    KsEntry *entry = data;
+    ks_layer_clear(&entry->layer);
+    g_ptr_array_unref(entry->ops);
+    g_array_unref(entry->shapes);
+    g_ptr_array_unref(entry->exclude);
+    g_free(entry);
+}
+
+static KsEntry *add_entry(KsSweep *sweep)
+{
+    KsEntry *entry = g_new(KsEntry, 1);
+    *entry = (KsEntry){.name = "",
+                       .ops = g_ptr_array_new(),
+                       .shapes = g_array_new(FALSE, FALSE, sizeof(KsShapes)),
+                       .exclude = rules_new()};
+    g_ptr_array_add(sweep->entries, entry);
+    return entry;
+}
+
+static gboolean read_file(KsSweep *sweep, const char *path, GError **error)
+{
+    g_autofree char *lower = g_ascii_strdown(path, -1);
+    if (g_str_has_suffix(lower, ".csv") || g_str_has_suffix(lower, ".tsv"))
+        return ks_refuse(error, "%s is a list of shapes; write op=NAME shapes=%s", path, path);
+    if (!(sweep->text = ks_text_file_read(path, error)))
+        return FALSE;
+    const KsNode *root = ks_document_parse(sweep->pool, g_intern_string(path), sweep->text, error);
+    KsOutline *outline = &sweep->outline;
+    if (!root || !ks_outline_read(outline, sweep->pool, root, error))
+        return FALSE;
+    for (int i = 0; i < ks_node_length(outline->entries); i++)
+        if (!ks_layer_from_map(&add_entry(sweep)->layer, ks_node_at(outline->entries, i),
+                               "an entry", error))
+            return FALSE;
+    return !outline->defaults ||
+           ks_layer_from_map(&sweep->defaults, outline->defaults, "`defaults`", error);
+}
+
+/* For the keys that are the same for all of an entry's rows. */
+static const KsLayer *find_winner(const KsSweep *sweep, const KsEntry *entry, const char *key)
+{
+    if (ks_layer_find(&sweep->overrides, key))
+        return &sweep->overrides;
+    return ks_layer_find(&entry->layer, key) ? &entry->layer : &sweep->defaults;
+}
+
+static gboolean read_ops(const KsSweep *sweep, KsEntry *entry, GError **error)
+{
+    static const KsDomain domain = {KS_FORM_NAME, {"op"}};
+    const KsItem *item = ks_layer_find(find_winner(sweep, entry, "op"), "op");
+    if (!item)
+        return ks_refuse_at(error, entry->layer.place,
+                            "no op is named; add %s; `ksweep ops` lists them",
+                            entry->layer.place.file ? "`op: NAME`" : "op=NAME or a sweep file");
+    g_auto(KsSeries) series = {0};
+    if (!ks_series_parse(&series, &domain, &item->value, error))
+        return FALSE;
+    for (int i = 0; i < series.span_count; i++) {
+        const char *typed = series.spans[i].first.text;
+        g_autofree char *name = g_ascii_strdown(typed, -1);
+        const ks_op *op = ks_registry_op(sweep->registry, name);
+        if (!op) {
+            g_autoptr(GPtrArray) names =
+                ks_key_names(sweep->registry, ks_registry_ops(sweep->registry), "op");
+            return ks_refuse_name(error, item->place, "there is no op", typed, names);
+        }
+        if (!g_ptr_array_find(entry->ops, op, NULL))
+            g_ptr_array_add(entry->ops, (void *)op);
+    }
+    return TRUE;
+}
+
+static gboolean read_exclude(const KsSweep *sweep, const KsLayer *layer, const GPtrArray *ops,
+                             GPtrArray *rules, GError **error)
+{
+    const KsItem *item = ks_layer_find(layer, "exclude");
+    KsScope scope = {sweep->registry, ops, &ks_case_schema};
+    for (int i = 0; item && i < ks_node_length(&item->value); i++) {
+        g_auto(KsLayer) conditions = {0};
+        if (!ks_layer_from_map(&conditions, ks_node_at(&item->value, i), "an exclude rule", error))
+            return FALSE;
+        if (conditions.count == 0)
+            return ks_refuse_at(error, conditions.place, "an empty rule would exclude every case");
+        KsRule *rule = ks_rule_new(&conditions, &scope, error);
+        if (!rule)
+            return FALSE;
+        g_ptr_array_add(rules, rule);
+    }
+    return TRUE;
+}
+
+/* The defaults and the command line are held to the ops of the whole sweep. */
+static gboolean read_shared(KsSweep *sweep, const KsLayer *layer, KsLevel level,
+                            const GPtrArray *ops, GHashTable *axes_by_op, GError **error)
+{
+    if (!ks_layer_check(layer, sweep->registry, ops, error))
+        return FALSE;
+    for (guint i = 0; i < ops->len; i++) {
+        GArray *axes = ks_axes_new(layer, level, sweep->registry, ops->pdata[i], error);
+        if (!axes)
+            return FALSE;
+        g_hash_table_insert(axes_by_op, ops->pdata[i], axes);
+    }
+    return read_exclude(sweep, layer, ops, sweep->exclude, error);
+}
+
+static gboolean read_entry(KsSweep *sweep, KsEntry *entry, int64_t *row_total, GError **error)
+{
+    const KsItem *shapes = ks_layer_find(find_winner(sweep, entry, "shapes"), "shapes");
+    KsTableRequest request = {sweep->registry, entry->ops, sweep->max_cases, sweep->warnings};
+    if (!ks_layer_check(&entry->layer, sweep->registry, entry->ops, error) ||
+        !ks_layer_name(find_winner(sweep, entry, "name"), &entry->name, error) ||
+        !read_exclude(sweep, &entry->layer, entry->ops, entry->exclude, error) ||
+        (shapes && !ks_shapes_read(entry->shapes, shapes, &sweep->files, &request, error)))
+        return FALSE;
+    int64_t row_count = 0;
+    for (guint i = 0; i < entry->shapes->len; i++)
+        row_count += ks_shapes_count(&g_array_index(entry->shapes, KsShapes, i));
+    return ks_count_cases(sweep, entry->layer.place, row_count * entry->ops->len, row_total, error);
+}
+
+typedef struct {
+    const KsSweep *sweep;
+    int64_t total;
+} Tally;
+
+/* The machine can only add to this count. */
+static gboolean tally_grid(const KsGrid *grid, const KsLayer *row, void *context, GError **error)
+{
+    Tally *tally = context;
+    for (guint i = 0; i < grid->common->len; i++) {
+        const KsAxis *axis = grid->common->pdata[i];
+        if (axis->key.kind == KS_KEY_SETTING && !axis->key.field->in_id && axis->series.count > 1)
+            ks_warn_at(tally->sweep->warnings, axis->item.place,
+                       "%s does not tell cases apart, so only its first value is used",
+                       axis->item.key);
+    }
+    return ks_count_cases(tally->sweep, grid->place, ks_grid_count(grid), &tally->total, error);
+}
+
+static gboolean check_show(const KsSweep *sweep, const GPtrArray *ops, GError **error)
+{
+    const KsNode *by = sweep->outline.by;
+    KsKey key;
+    if (!by || ks_schema_find(&ks_result_schema, by->text) ||
+        (ks_key_find_any(ops, by->text, &key) &&
+         (key.kind == KS_KEY_PARAM || key.kind == KS_KEY_OPTION || key.kind == KS_KEY_ENV)))
+        return TRUE;
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+    for (guint i = 0; i < ops->len; i++)
+        for (const ks_param *param = ((const ks_op *)ops->pdata[i])->params; param->name; param++)
+            ks_names_add(names, param->name);
+    for (int i = 0; i < ks_result_schema.count; i++)
+        ks_names_add(names, ks_result_schema.fields[i].name);
+    return ks_refuse_name(error, by->place, "there is no column", by->text, names);
+}
+
+static gboolean read_entries(KsSweep *sweep, GError **error)
+{
+    g_autoptr(GPtrArray) ops = g_ptr_array_new();
+    int64_t row_total = 0;
+    for (guint i = 0; i < sweep->entries->len; i++) {
+        KsEntry *entry = sweep->entries->pdata[i];
+        if (!read_ops(sweep, entry, error) || !read_entry(sweep, entry, &row_total, error))
+            return FALSE;
+        for (guint j = 0; j < entry->ops->len; j++)
+            if (!g_ptr_array_find(ops, entry->ops->pdata[j], NULL))
+                g_ptr_array_add(ops, entry->ops->pdata[j]);
+    }
+    if (!check_show(sweep, ops, error) ||
+        !read_shared(sweep, &sweep->defaults, KS_LEVEL_DEFAULTS, ops, sweep->default_axes, error) ||
+        !read_shared(sweep, &sweep->overrides, KS_LEVEL_COMMAND_LINE, ops, sweep->override_axes,
+                     error))
+        return FALSE;
+    Tally tally = {sweep};
+    for (guint i = 0; i < sweep->entries->len; i++)
+        if (!ks_entry_each_grid(sweep, sweep->entries->pdata[i], tally_grid, &tally, error))
+            return FALSE;
+    return TRUE;
+}
+
+static KsSweep *sweep_new(const KsRegistry *registry, int64_t max_cases)
+{
+    KsSweep *sweep = g_new(KsSweep, 1);
+    *sweep = (KsSweep){
+        .registry = registry,
+        .max_cases = max_cases,
+        .pool = ks_node_pool_new(),
+        .warnings = g_ptr_array_new_with_free_func(g_free),
+        .default_axes = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref),
+        .override_axes = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref),
+        .entries = g_ptr_array_new_with_free_func(entry_free),
+        .exclude = rules_new(),
+    };
+    ks_shape_files_init(&sweep->files);
+    return sweep;
+}
+
+KsSweep *ks_sweep_read(const KsRegistry *registry, const char *path, const char *const *assignments,
+                       int64_t max_cases, GError **error)
+{
+    g_autoptr(KsSweep) sweep = sweep_new(registry, max_cases);
+    for (; assignments && *assignments; assignments++)
+        if (!ks_layer_add_assignment(&sweep->overrides, sweep->pool, *assignments, error))
+            return NULL;
+    if (!path)
+        add_entry(sweep);
+    else if (!read_file(sweep, path, error))
+        return NULL;
+    return read_entries(sweep, error) ? g_steal_pointer(&sweep) : NULL;
+}
+
+void ks_sweep_free(KsSweep *sweep)
+{
+    g_ptr_array_unref(sweep->exclude);
+    g_ptr_array_unref(sweep->entries);
+    g_hash_table_unref(sweep->override_axes);
+    g_hash_table_unref(sweep->default_axes);
+    ks_layer_clear(&sweep->overrides);
+    ks_layer_clear(&sweep->defaults);
+    ks_shape_files_clear(&sweep->files);
+    g_ptr_array_unref(sweep->warnings);
+    g_ptr_array_unref(sweep->pool);
+    g_free(sweep->text);
+    g_free(sweep);
+}
+
+const char *ks_sweep_text(const KsSweep *sweep)
+{
+    return sweep->text ? sweep->text : "";
+}
+
+const GPtrArray *ks_sweep_hashes(const KsSweep *sweep)
+{
+    return sweep->files.hashes;
+}
+
+const GPtrArray *ks_sweep_warnings(const KsSweep *sweep)
+{
+    return sweep->warnings;
+}
+
+const char *ks_sweep_show_by(const KsSweep *sweep)
+{
+    return sweep->outline.by ? sweep->outline.by->text : NULL;
+}
+
+const char *ks_sweep_show_baseline(const KsSweep *sweep)
+{
+    return sweep->outline.baseline ? sweep->outline.baseline->text : NULL;
+}

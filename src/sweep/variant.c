@@ -1,0 +1,179 @@
+#include "sweep/variant.h"
+
+const ks_param *ks_machine_options(const KsMachine *machine, const KsImplEntry *impl)
+{
+    void *options;
+    if (!g_hash_table_lookup_extended(machine->options, impl, NULL, &options)) {
+        const ks_impl *loaded = ks_impl_load(impl, NULL);
+        options = loaded ? (void *)loaded->options : NULL;
+        g_hash_table_insert(machine->options, (void *)impl, options);
+    }
+    return options;
+}
+
+static gboolean names(const KsAxis *axis, const char *name)
+{
+    return ks_series_has(&axis->series, (KsValue){KS_TEXT, .text = name});
+}
+
+/* Adds those of `offered` that are on the backends named; or else on those present; or, so that
+ * no work is lost without a row, on any. */
+static void add_on_backends(GPtrArray *chosen, const GPtrArray *offered, const KsGrid *grid,
+                            const KsMachine *machine)
+{
+    gboolean any_present = FALSE;
+    for (guint i = 0; i < offered->len; i++)
+        any_present |= g_strv_contains(machine->present_backends,
+                                       ((const KsImplEntry *)offered->pdata[i])->backend);
+    for (guint i = 0; i < offered->len; i++) {
+        const KsImplEntry *impl = offered->pdata[i];
+        gboolean wanted = grid->backend ? names(grid->backend, impl->backend)
+                                        : !any_present || g_strv_contains(machine->present_backends,
+                                                                          impl->backend);
+        if (wanted && !g_ptr_array_find(chosen, impl, NULL))
+            g_ptr_array_add(chosen, (void *)impl);
+    }
+}
+
+/* The backend's first that is built, or failing that its first. */
+static const KsImplEntry *find_default(const GPtrArray *impls, const char *backend)
+{
+    const KsImplEntry *found = NULL;
+    for (guint i = 0; i < impls->len; i++) {
+        const KsImplEntry *impl = impls->pdata[i];
+        if (g_ascii_strcasecmp(impl->backend, backend) == 0 &&
+            (!found || (found->missing && !impl->missing)))
+            found = impl;
+    }
+    return found;
+}
+
+/* `name` is NULL for each backend's default. */
+static void add_named(GPtrArray *chosen, const GPtrArray *impls, const char *name,
+                      const KsGrid *grid, const KsMachine *machine)
+{
+    gboolean all = name && g_ascii_strcasecmp(name, KS_ALL_IMPLS) == 0;
+    g_autoptr(GPtrArray) offered = g_ptr_array_new();
+    for (guint i = 0; i < impls->len; i++) {
+        const KsImplEntry *impl = impls->pdata[i];
+        if (name && !all ? g_ascii_strcasecmp(impl->name, name) == 0
+                         : (all && !impl->missing) || impl == find_default(impls, impl->backend))
+            g_ptr_array_add(offered, (void *)impl);
+    }
+    add_on_backends(chosen, offered, grid, machine);
+}
+
+static gboolean report_gaps(const GPtrArray *chosen, const GPtrArray *impls, const KsGrid *grid,
+                            const KsMachine *machine, GError **error)
+{
+    const KsAxis *backend = grid->backend, *impl = grid->impl;
+    if (impls->len == 0)
+        return ks_refuse_at(error, grid->place, "%s has no implementation; give one with --plugin",
+                            grid->op->name);
+    for (int i = 0; backend && i < backend->series.span_count; i++) {
+        const char *name = backend->series.spans[i].first.text;
+        if (!find_default(impls, name))
+            ks_warn_at(machine->warnings, backend->item.place,
+                       "leaving out %s on %s, which has no implementation of it", grid->op->name,
+                       name);
+    }
+    if (chosen->len > 0 || !backend || !impl)
+        return TRUE;
+    const char *impl_name = impl->series.spans[0].first.text;
+    const char *backend_name = backend->series.spans[0].first.text;
+    if (impl->level == KS_LEVEL_ENTRY && backend->level == KS_LEVEL_ENTRY)
+        return ks_refuse_at(error, impl->item.place,
+                            "%s has no implementation \"%s\" on %s; leave out `backend`",
+                            grid->op->name, impl_name, backend_name);
+    ks_warn_at(machine->warnings, impl->item.place,
+               "leaving out %s, which has no implementation \"%s\" on %s", grid->op->name,
+               impl_name, backend_name);
+    return TRUE;
+}
+
+static GPtrArray *choose_impls(const KsGrid *grid, const KsMachine *machine, GError **error)
+{
+    const GPtrArray *known = ks_registry_impls(machine->registry);
+    g_autoptr(GPtrArray) impls = g_ptr_array_new();
+    for (guint i = 0; i < known->len; i++)
+        if (g_str_equal(((const KsImplEntry *)known->pdata[i])->op, grid->op->name))
+            g_ptr_array_add(impls, known->pdata[i]);
+
+    g_autoptr(GPtrArray) chosen = g_ptr_array_new();
+    if (!grid->impl)
+        add_named(chosen, impls, NULL, grid, machine);
+    for (int i = 0; grid->impl && i < grid->impl->series.span_count; i++)
+        add_named(chosen, impls, grid->impl->series.spans[i].first.text, grid, machine);
+    return report_gaps(chosen, impls, grid, machine, error) ? g_steal_pointer(&chosen) : NULL;
+}
+
+/* Gives the key of an option its domain. FALSE where the implementation lacks the key. */
+static gboolean adapt_key(KsKey *key, const KsImplEntry *impl, const KsMachine *machine)
+{
+    if (key->kind != KS_KEY_OPTION)
+        return g_str_equal(impl->backend, KS_HOST_BACKEND);
+    const char *name = key->domain.param.name;
+    for (const ks_param *option = ks_machine_options(machine, impl); option && option->name;
+         option++) {
+        if (g_str_equal(option->name, name + strlen(KS_OPTION_PREFIX))) {
+            key->domain = (KsDomain){KS_FORM_PARAM, *option};
+            key->domain.param.name = name;
+            return TRUE;
+        }
+    }
+    return FALSE;
+}
+
+static int compare_axes(const void *a, const void *b)
+{
+    return strcmp(((const KsAxis *)a)->item.key, ((const KsAxis *)b)->item.key);
+}
+
+static gboolean add_axes(KsVariant *variant, const KsGrid *grid, const KsMachine *machine,
+                         GError **error)
+{
+    for (guint i = 0; i < grid->particular->len; i++) {
+        KsAxis axis = *(const KsAxis *)grid->particular->pdata[i];
+        if (!adapt_key(&axis.key, variant->impl, machine))
+            continue;
+        if (!ks_series_parse(&axis.series, &axis.key.domain, &axis.item.value, error))
+            return FALSE;
+        g_array_append_val(variant->axes, axis);
+    }
+    g_array_sort(variant->axes, compare_axes);
+    return TRUE;
+}
+
+static void clear_variant(void *variant)
+{
+    g_array_unref(((KsVariant *)variant)->axes);
+}
+
+GArray *ks_variants_new(const KsGrid *grid, const KsMachine *machine, GError **error)
+{
+    g_autoptr(GPtrArray) impls = choose_impls(grid, machine, error);
+    if (!impls)
+        return NULL;
+    g_autoptr(GArray) variants = g_array_new(FALSE, FALSE, sizeof(KsVariant));
+    g_array_set_clear_func(variants, clear_variant);
+    for (guint i = 0; i < impls->len; i++) {
+        KsVariant variant = {impls->pdata[i], ks_axes_new_empty()};
+        g_array_append_val(variants, variant);
+        if (!add_axes(&variant, grid, machine, error))
+            return NULL;
+    }
+    return g_steal_pointer(&variants);
+}
+
+int64_t ks_variants_count(const GArray *variants)
+{
+    int64_t total = 0;
+    for (guint i = 0; i < variants->len; i++) {
+        const GArray *axes = g_array_index(variants, KsVariant, i).axes;
+        int64_t count = 1;
+        for (guint j = 0; j < axes->len; j++)
+            count = ks_times(count, g_array_index(axes, KsAxis, j).series.count);
+        total = ks_plus(total, count);
+    }
+    return total;
+}

@@ -1,0 +1,26 @@
+/* Which implementations run a grid on this machine, and the keys that only some of them have. */
+#pragma once
+
+#include "sweep/grid.h"
+
+typedef struct {
+    const KsRegistry *registry;
+    const char *const *present_backends;
+    GHashTable *options; /* by KsImplEntry: what is known of those asked for so far */
+    GPtrArray *warnings;
+} KsMachine;
+
+/* An implementation's options; NULL where its module is not built or cannot be loaded. */
+const ks_param *ks_machine_options(const KsMachine *machine, const KsImplEntry *impl);
+
+typedef struct {
+    const KsImplEntry *impl;
+    GArray *axes; /* of KsAxis: threads, and options with their domain, sorted by name */
+} KsVariant;
+
+/* An array of KsVariant. Empty, with a warning, where a default or the command line has ruled
+ * out all that the entry names. */
+GArray *ks_variants_new(const KsGrid *grid, const KsMachine *machine, GError **error);
+
+/* The cases that the variants make of each point of the grid. */
+int64_t ks_variants_count(const GArray *variants);
