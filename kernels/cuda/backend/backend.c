@@ -1,0 +1,210 @@
+/* The backend "cuda": one GPU and one stream. */
+#include "cuda/backend/backend.h"
+
+#include "cuda/backend/devices.h"
+#include "cuda/backend/kernels.h"
+#include "cuda/backend/nvml.h"
+#include "cuda/backend/pool.h"
+#include "cuda/common/timer.h"
+
+enum {
+    SLOT_COUNT = 1 << 16,
+    EVICTION_FACTOR = 4, /* times the L2 cache, whose replacement is not strictly oldest first */
+};
+
+typedef struct Gpu {
+    int index;
+    cudaStream_t stream;
+    Pool pool;
+    Card card;
+    Slot *slots;        /* pinned */
+    int64_t *bad_count; /* on the device */
+    void *eviction;     /* zeros; made on first use */
+    int64_t eviction_bytes;
+} Gpu;
+
+static void close_gpu(void *device)
+{
+    Gpu *gpu = device;
+    cudaDeviceSynchronize();
+    cudaFree(gpu->eviction);
+    cudaFree(gpu->bad_count);
+    cudaFreeHost(gpu->slots);
+    pool_close(&gpu->pool);
+    if (gpu->stream)
+        cudaStreamDestroy(gpu->stream);
+    free(gpu);
+}
+
+/* The stream is a blocking one: a launch on the default stream then breaks a recording, where it
+ * would otherwise slip past the timer. */
+static ks_status equip(Gpu *gpu, ks_message *why)
+{
+    KS_TRY(cuda_status(cudaSetDevice(gpu->index), why));
+    KS_TRY(cuda_status(cudaStreamCreate(&gpu->stream), why));
+    KS_TRY(pool_open(&gpu->pool, gpu->index, gpu->stream, why));
+    KS_TRY(cuda_status(cudaMallocHost((void **)&gpu->slots, SLOT_COUNT * sizeof(Slot)), why));
+    return cuda_status(cudaMalloc((void **)&gpu->bad_count, sizeof *gpu->bad_count), why);
+}
+
+static ks_status open_gpu(const char *uuid, void **device, void **stream, ks_message *why)
+{
+    int index = 0;
+    KS_TRY(devices_find(uuid, &index, why));
+    Gpu *gpu = calloc(1, sizeof *gpu);
+    if (!gpu)
+        return ks_fail(why, KS_OOM, "out of host memory");
+    gpu->index = index;
+    gpu->card = nvml_find(uuid);
+    ks_status status = equip(gpu, why);
+    if (status != KS_OK) {
+        close_gpu(gpu);
+        return status;
+    }
+    *device = gpu;
+    *stream = gpu->stream;
+    return KS_OK;
+}
+
+static ks_status alloc(void *device, ks_memory memory, int64_t bytes, void **buffer,
+                       ks_message *why)
+{
+    Gpu *gpu = device;
+    if (memory == KS_DEVICE_MEMORY)
+        return pool_alloc(&gpu->pool, bytes, buffer, why);
+    if (memory == KS_PINNED_MEMORY)
+        return cuda_status(cudaMallocHost(buffer, bytes), why);
+    if (posix_memalign(buffer, KS_ALIGNMENT, bytes) != 0)
+        return ks_fail(why, KS_OOM, "the host has no %.3g GB left", 1e-9 * bytes);
+    return KS_OK;
+}
+
+static void release(void *device, ks_memory memory, void *buffer)
+{
+    Gpu *gpu = device;
+    if (!buffer)
+        return;
+    if (memory == KS_DEVICE_MEMORY)
+        pool_free(&gpu->pool, buffer);
+    else if (memory == KS_PINNED_MEMORY)
+        cudaFreeHost(buffer);
+    else
+        free(buffer);
+}
+
+static ks_status copy(void *device, void *to, const void *from, int64_t bytes, ks_message *why)
+{
+    Gpu *gpu = device;
+    return cuda_status(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, gpu->stream), why);
+}
+
+static ks_status fill(void *device, const ks_operand *operand, void *buffer, ks_message *why)
+{
+    Gpu *gpu = device;
+    return cuda_status(launch_fill(operand, buffer, gpu->stream), why);
+}
+
+static ks_status poison(void *device, const ks_operand *operand, void *buffer, ks_message *why)
+{
+    Gpu *gpu = device;
+    int64_t bytes = operand->count * ks_dtype_bytes(operand->dtype);
+    return cuda_status(cudaMemsetAsync(buffer, ks_poison_byte(operand->dtype), bytes, gpu->stream),
+                       why);
+}
+
+static ks_status scan(void *device, const ks_operand *operand, const void *buffer,
+                      int64_t *bad_count, ks_message *why)
+{
+    Gpu *gpu = device;
+    KS_TRY(cuda_status(cudaMemsetAsync(gpu->bad_count, 0, sizeof *bad_count, gpu->stream), why));
+    KS_TRY(cuda_status(launch_scan(operand, buffer, gpu->bad_count, gpu->stream), why));
+    KS_TRY(copy(gpu, bad_count, gpu->bad_count, sizeof *bad_count, why));
+    return cuda_status(cudaStreamSynchronize(gpu->stream), why);
+}
+
+static ks_status gather(void *device, const ks_operand *operand, const void *buffer,
+                        const int64_t *indices, int64_t count, double *values, ks_message *why)
+{
+    Gpu *gpu = device;
+    for (int64_t done = 0; done < count; done += SLOT_COUNT) {
+        int64_t part = count - done < SLOT_COUNT ? count - done : SLOT_COUNT;
+        memcpy(gpu->slots, indices + done, part * sizeof(Slot));
+        KS_TRY(cuda_status(launch_gather(operand, buffer, gpu->slots, part, gpu->stream), why));
+        KS_TRY(cuda_status(cudaStreamSynchronize(gpu->stream), why));
+        memcpy(values + done, gpu->slots, part * sizeof(Slot));
+    }
+    return KS_OK;
+}
+
+/* Also reports a failed launch that the implementation did not ask about. */
+static ks_status sync_all(void *device, ks_message *why)
+{
+    KS_TRY(cuda_status(cudaDeviceSynchronize(), why));
+    return cuda_status(cudaGetLastError(), why);
+}
+
+/* By reading: a write would leave dirty lines for the timed call to flush. */
+static ks_status evict(void *device, ks_message *why)
+{
+    Gpu *gpu = device;
+    if (!gpu->eviction) {
+        int cache_bytes = 0;
+        cudaDeviceGetAttribute(&cache_bytes, cudaDevAttrL2CacheSize, gpu->index);
+        gpu->eviction_bytes = (int64_t)EVICTION_FACTOR * cache_bytes;
+        KS_TRY(cuda_status(cudaMalloc(&gpu->eviction, gpu->eviction_bytes), why));
+        KS_TRY(
+            cuda_status(cudaMemsetAsync(gpu->eviction, 0, gpu->eviction_bytes, gpu->stream), why));
+    }
+    return cuda_status(launch_read(gpu->eviction, gpu->eviction_bytes, gpu->stream), why);
+}
+
+static ks_status record(void *device, ks_enqueue enqueue, void *context, void **recording,
+                        ks_message *why)
+{
+    Gpu *gpu = device;
+    cudaGraphExec_t graph = NULL;
+    ks_status status = timer_record(gpu->stream, enqueue, context, &graph, why);
+    *recording = graph;
+    return status;
+}
+
+static ks_status replay(void *device, void *recording, double *elapsed_s, ks_message *why)
+{
+    Gpu *gpu = device;
+    return timer_replay(gpu->stream, recording, elapsed_s, why);
+}
+
+static void forget(void *device, void *recording)
+{
+    if (recording)
+        cudaGraphExecDestroy(recording);
+}
+
+static void sense(void *device, bool energy, ks_sensors *sensors)
+{
+    Gpu *gpu = device;
+    nvml_sense(gpu->card, energy, sensors);
+}
+
+const ks_backend cuda_backend = {
+    .size = sizeof(ks_backend),
+    .name = "cuda",
+    .help = "NVIDIA GPUs",
+    .count = devices_count,
+    .describe = devices_describe,
+    .open = open_gpu,
+    .close = close_gpu,
+    .alloc = alloc,
+    .free = release,
+    .copy = copy,
+    .fill = fill,
+    .poison = poison,
+    .scan = scan,
+    .gather = gather,
+    .sync = sync_all,
+    .evict = evict,
+    .record = record,
+    .replay = replay,
+    .forget = forget,
+    .sense = sense,
+};

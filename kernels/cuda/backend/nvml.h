@@ -1,0 +1,21 @@
+/* What NVML knows of a card. It comes with the driver, so it is loaded at run time; whatever it
+ * cannot tell stays unknown. */
+#ifndef KSWEEP_CUDA_NVML_H
+#define KSWEEP_CUDA_NVML_H
+
+#include <ksweep/plugin.h>
+
+typedef struct Card {
+    void *handle; /* NULL where NVML does not know the card */
+    bool sliced;  /* the device is a MIG instance, so the card's power is not its own */
+} Card;
+
+/* By UUID, because NVML and CUDA number devices differently. */
+Card nvml_find(const char *uuid);
+
+/* Adds the driver's version, the link and the power limit. */
+void nvml_describe(Card card, ks_device *device);
+
+void nvml_sense(Card card, bool energy, ks_sensors *sensors);
+
+#endif

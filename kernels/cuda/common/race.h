@@ -1,0 +1,17 @@
+/* Choosing among a library's kernels by timing them. */
+#ifndef KSWEEP_CUDA_RACE_H
+#define KSWEEP_CUDA_RACE_H
+
+#include "cuda/status.h"
+
+enum { MAX_RUNNERS = 64 };
+
+/* Queues one call of candidate `index`, or says in task->why why it cannot. */
+typedef ks_status (*Runner)(ks_task *task, void *context, int index, cudaStream_t stream);
+
+/* Finds the fastest of `count` candidates, which come in the library's order of preference. One
+ * that fails is passed over; if all do, so does the race. */
+ks_status race(ks_task *task, Runner runner, void *context, int count, cudaStream_t stream,
+               int *winner);
+
+#endif

@@ -1,0 +1,26 @@
+/* The two kernels that bracket a recording. */
+#ifndef KSWEEP_CUDA_STAMP_H
+#define KSWEEP_CUDA_STAMP_H
+
+#include <cuda_runtime_api.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Lies in pinned memory, where the host and the device both see it. */
+typedef struct Stopwatch {
+    volatile uint64_t released; /* set by the host once all the work is queued */
+    volatile uint64_t elapsed_ns;
+} Stopwatch;
+
+/* The first stamp waits until `watch` is released and notes the time; the last sets elapsed_ns. */
+cudaError_t launch_stamp(Stopwatch *watch, bool first, cudaStream_t stream);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

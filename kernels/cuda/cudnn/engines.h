@@ -1,0 +1,35 @@
+/* The engines that cuDNN suggests for a convolution, less those that compute something coarser. */
+#ifndef KSWEEP_CUDA_ENGINES_H
+#define KSWEEP_CUDA_ENGINES_H
+
+#include "cuda/common/race.h"
+#include "cuda/cudnn/graph.h"
+
+typedef struct Engine {
+    Form form;
+    Descriptor plan;
+    int64_t index; /* cuDNN's */
+    int64_t workspace_bytes;
+    unsigned numerics; /* a bit for each cudnnBackendNumericalNote_t */
+} Engine;
+
+typedef struct Engines {
+    Builder builder;
+    Engine list[MAX_RUNNERS];
+    int count;
+} Engines;
+
+typedef struct Request {
+    cudnnHandle_t handle;
+    const ks_conv2d_shape *shape;
+    ks_dtype dtype;
+    int count; /* for each form */
+    int64_t workspace_limit_bytes;
+} Request;
+
+/* Appends the best for one form. That cuDNN has none for it is no failure. */
+ks_status engines_add(Engines *engines, const Request *request, Form form, ks_message *why);
+
+void engine_name(const Engine *engine, bool bias, ks_message *name);
+
+#endif

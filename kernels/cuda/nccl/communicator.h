@@ -1,0 +1,14 @@
+/* NCCL communicators, which are slow to make and so are kept for the life of the process. */
+#ifndef KSWEEP_CUDA_COMMUNICATOR_H
+#define KSWEEP_CUDA_COMMUNICATOR_H
+
+#include <ksweep/plugin.h>
+#include <nccl.h>
+
+/* Every member of `group` must call this. */
+ks_status communicator_of(const ks_group *group, ncclComm_t *communicator, ks_message *why);
+
+/* After a failure, no communicator that this process belongs to is used again. */
+ks_status nccl_status(ncclResult_t result, ks_message *why);
+
+#endif
