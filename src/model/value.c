@@ -1,9 +1,19 @@
 #include "model/value.h"
 
+/* g_intern_string() keeps every old copy of its table: gigabytes for the ids of a large sweep. */
 const char *ks_intern(const char *text)
 {
-    g_autofree char *valid = g_utf8_make_valid(text, -1);
-    return g_intern_string(valid);
+    static GMutex mutex;
+    static GStringChunk *texts;
+    if (!text)
+        return NULL;
+    g_autofree char *mended = g_utf8_validate(text, -1, NULL) ? NULL : g_utf8_make_valid(text, -1);
+    g_mutex_lock(&mutex);
+    if (!texts)
+        texts = g_string_chunk_new(1 << 16);
+    const char *interned = g_string_chunk_insert_const(texts, mended ? mended : text);
+    g_mutex_unlock(&mutex);
+    return interned;
 }
 
 const char *ks_intern_printf(const char *format, ...)
@@ -75,7 +85,7 @@ KsValue ks_value_from_param(const ks_param *param, ks_value value)
 {
     KsType type = ks_param_column_type(param);
     if (type == KS_TEXT)
-        return (KsValue){type, .text = g_intern_string(param->choices[value.integer])};
+        return (KsValue){type, .text = ks_intern(param->choices[value.integer])};
     if (type == KS_NUMBER)
         return (KsValue){type, .number = value.real};
     return (KsValue){type, .integer = value.integer};
@@ -110,5 +120,5 @@ char **ks_words_split(const char *words)
 const char *ks_words_lookup(const char *words, const char *name)
 {
     g_auto(GStrv) split = ks_words_split(words);
-    return g_intern_string(g_environ_getenv(split, name));
+    return ks_intern(g_environ_getenv(split, name));
 }

@@ -20,7 +20,7 @@ typedef struct {
     KsValue value;
 } KsNamedValue;
 
-/* Interns `text`, with any bytes that are not UTF-8 replaced. */
+/* Interns `text`, with any bytes that are not UTF-8 replaced. NULL gives NULL. */
 const char *ks_intern(const char *text);
 const char *ks_intern_printf(const char *format, ...) G_GNUC_PRINTF(1, 2);
 

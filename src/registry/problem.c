@@ -75,7 +75,7 @@ static const char *hash_lines(KsNamedValue *lines, int count)
     }
     g_autofree char *hash = g_compute_checksum_for_string(G_CHECKSUM_SHA256, text->str, -1);
     hash[ID_LENGTH] = '\0';
-    return g_intern_string(hash);
+    return ks_intern(hash);
 }
 
 static int64_t column_count(double count)
@@ -95,8 +95,8 @@ void ks_problem_fill_case(const KsProblem *problem, const char *id_options, KsCa
     const ks_op *op = problem->op;
     char tier[16];
     g_snprintf(tier, sizeof tier, "L%d", op->tier);
-    spec->op = g_intern_string(op->name);
-    spec->tier = g_intern_string(tier);
+    spec->op = ks_intern(op->name);
+    spec->tier = ks_intern(tier);
     spec->dtype = ks_dtype_name(problem->problem.dtype);
     fill_work(&problem->work, spec);
 
@@ -119,7 +119,7 @@ void ks_problem_fill_case(const KsProblem *problem, const char *id_options, KsCa
                           '=');
         ks_value_append(text, spec->params[i].value);
     }
-    spec->problem = g_intern_string(text->str);
+    spec->problem = ks_intern(text->str);
     spec->problem_id = hash_lines(lines, line_count);
 
     KsCase hashed = *spec;

@@ -83,7 +83,7 @@ static gboolean add_listed(KsRegistry *registry, GKeyFile *list, const char *nam
     KsModule *module = add_module(registry, path);
     if (!provides || !provides[0])
         return open_now(registry, module, error);
-    const char *missing = g_intern_string(reason);
+    const char *missing = ks_intern(reason);
     for (char **provided = provides; *provided; provided++) {
         g_auto(GStrv) parts = g_strsplit(*provided, "/", 3);
         if (g_strv_length(parts) == 3)

@@ -1,6 +1,7 @@
 #include "sweep/csv_header.h"
 
 #include "model/suggest.h"
+#include "model/value.h"
 #include "sweep/csv_rows.h"
 #include "sweep/key.h"
 
@@ -37,8 +38,8 @@ static Letters letters_of(const char *title)
 static const char *key_of(const Vocabulary *vocabulary, const char *title)
 {
     if (g_str_has_prefix(title, KS_OPTION_PREFIX) || g_str_has_prefix(title, KS_ENV_PREFIX))
-        return g_intern_string(title);
-    return g_intern_string(g_hash_table_lookup(vocabulary->keys, letters_of(title).text));
+        return ks_intern(title);
+    return ks_intern(g_hash_table_lookup(vocabulary->keys, letters_of(title).text));
 }
 
 static gboolean keep_cells(const KsCsvRow *row, void *cells, GError **error)
@@ -124,7 +125,7 @@ static gboolean abbreviates(const char *brief, const char *full)
 
 static gboolean has_column(const KsCsvHeader *header, const char *key)
 {
-    return g_ptr_array_find(header->keys, g_intern_string(key), NULL);
+    return g_ptr_array_find(header->keys, ks_intern(key), NULL);
 }
 
 /* The keys for the problem that no column gives. Only these can have been misspelt. */

@@ -52,7 +52,7 @@ static const char *join_variables(KsNamedValue *variables, int count)
     g_autoptr(GString) words = g_string_new(NULL);
     for (int i = 0; i < count; i++)
         append_word(words, variables[i].name, variables[i].value);
-    return g_intern_string(words->str);
+    return ks_intern(words->str);
 }
 
 static gboolean apply_shorthand(Point *point, const KsAxis *axis, int64_t given)
@@ -178,8 +178,8 @@ static const char *apply_variant(KsCase *draft, const GArray *axes, const KsCurs
         if (param->required || !ks_value_equal(value, ks_value_from_param(param, param->fallback)))
             append_word(id_options, axis->item.key, value);
     }
-    draft->options = g_intern_string(options->str);
-    return g_intern_string(id_options->str);
+    draft->options = ks_intern(options->str);
+    return ks_intern(id_options->str);
 }
 
 static gboolean add_variant(Expansion *expansion, const Point *point, const KsVariant *variant,

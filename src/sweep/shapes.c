@@ -55,7 +55,7 @@ static gboolean add_file(GArray *shapes, const char *written, KsPlace place, KsS
         const char *text = read_text(files, path, identity, error);
         if (!text)
             return ks_blame(error, place, "shapes");
-        if (!(table = ks_table_parse(g_intern_string(path), text, request, error)))
+        if (!(table = ks_table_parse(ks_intern(path), text, request, error)))
             return FALSE;
         g_hash_table_insert(files->tables, g_steal_pointer(&reading), table);
     }

@@ -38,7 +38,7 @@ static gboolean read_file(KsSweep *sweep, const char *path, GError **error)
         return ks_refuse(error, "%s is a list of shapes; write op=NAME shapes=%s", path, path);
     if (!(sweep->text = ks_text_file_read(path, error)))
         return FALSE;
-    const KsNode *root = ks_document_parse(sweep->pool, g_intern_string(path), sweep->text, error);
+    const KsNode *root = ks_document_parse(sweep->pool, ks_intern(path), sweep->text, error);
     KsOutline *outline = &sweep->outline;
     if (!root || !ks_outline_read(outline, sweep->pool, root, error))
         return FALSE;
