@@ -74,7 +74,7 @@ gboolean ks_layer_from_map(KsLayer *layer, const KsNode *map, const char *what, 
                             "%s is a mapping of `key: value`, with a space after each colon", what);
     for (int i = 0; i < map->count; i += 2) {
         const KsNode *key = map->items[i];
-        KsItem item = {g_intern_string(key->text), key->place, *map->items[i + 1]};
+        KsItem item = {ks_intern(key->text), key->place, *map->items[i + 1]};
         if (!ks_layer_add(layer, item, error))
             return FALSE;
     }
