@@ -1,0 +1,17 @@
+/* ksweep's own CUDA kernels, which need no library but the runtime. */
+#ifndef KSWEEP_NATIVE_H
+#define KSWEEP_NATIVE_H
+
+#include <ksweep/plugin.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+extern const ks_impl native_fft_row, native_fft_packed, native_layer_norm;
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
