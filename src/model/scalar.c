@@ -93,6 +93,12 @@ static gboolean refuse_size_unit(const char *text, const char *unit, GError **er
 
 static gboolean parse_integer(const char *text, int64_t *integer, GError **error)
 {
+    /* The usual case, and several times quicker than the general one. */
+    size_t digits = strspn(text, G_CSET_DIGITS);
+    if (digits > 0 && digits < 19 && !text[digits]) {
+        *integer = strtoll(text, NULL, 10);
+        return TRUE;
+    }
     long double number;
     const char *unit;
     if (!split_number(text, &number, &unit))

@@ -1,19 +1,30 @@
 #include "model/value.h"
 
 /* g_intern_string() keeps every old copy of its table: gigabytes for the ids of a large sweep. */
-const char *ks_intern(const char *text)
+static const char *store(const char *text, gboolean shared)
 {
     static GMutex mutex;
     static GStringChunk *texts;
-    if (!text)
-        return NULL;
-    g_autofree char *mended = g_utf8_validate(text, -1, NULL) ? NULL : g_utf8_make_valid(text, -1);
     g_mutex_lock(&mutex);
     if (!texts)
         texts = g_string_chunk_new(1 << 16);
-    const char *interned = g_string_chunk_insert_const(texts, mended ? mended : text);
+    const char *stored =
+        shared ? g_string_chunk_insert_const(texts, text) : g_string_chunk_insert(texts, text);
     g_mutex_unlock(&mutex);
-    return interned;
+    return stored;
+}
+
+const char *ks_intern(const char *text)
+{
+    if (!text)
+        return NULL;
+    g_autofree char *mended = g_utf8_validate(text, -1, NULL) ? NULL : g_utf8_make_valid(text, -1);
+    return store(mended ? mended : text, TRUE);
+}
+
+const char *ks_keep(const char *text)
+{
+    return store(text, FALSE);
 }
 
 const char *ks_intern_printf(const char *format, ...)
@@ -52,6 +63,19 @@ static void append_number(GString *out, double number)
     g_string_append(out, text);
 }
 
+/* A large plan writes tens of millions of these, and printf would be most of its time. */
+static void append_integer(GString *out, int64_t integer)
+{
+    char text[24], *end = text + sizeof text, *start = end;
+    uint64_t rest = integer < 0 ? -(uint64_t)integer : (uint64_t)integer;
+    do
+        *--start = (char)('0' + rest % 10);
+    while (rest /= 10);
+    if (integer < 0)
+        *--start = '-';
+    g_string_append_len(out, start, end - start);
+}
+
 void ks_value_append(GString *out, KsValue value)
 {
     if (value.type == KS_TEXT) {
@@ -61,9 +85,7 @@ void ks_value_append(GString *out, KsValue value)
     } else if (value.type == KS_FLAG && value.integer >= 0) {
         g_string_append(out, value.integer ? "true" : "false");
     } else {
-        char text[24];
-        g_snprintf(text, sizeof text, "%" G_GINT64_FORMAT, value.integer);
-        g_string_append(out, text);
+        append_integer(out, value.integer);
     }
 }
 
@@ -85,7 +107,7 @@ KsValue ks_value_from_param(const ks_param *param, ks_value value)
 {
     KsType type = ks_param_column_type(param);
     if (type == KS_TEXT)
-        return (KsValue){type, .text = ks_intern(param->choices[value.integer])};
+        return (KsValue){type, .text = param->choices[value.integer]};
     if (type == KS_NUMBER)
         return (KsValue){type, .number = value.real};
     return (KsValue){type, .integer = value.integer};

@@ -24,6 +24,9 @@ typedef struct {
 const char *ks_intern(const char *text);
 const char *ks_intern_printf(const char *format, ...) G_GNUC_PRINTF(1, 2);
 
+/* A copy that lasts as long, without the search for an equal one: for ids and the like. */
+const char *ks_keep(const char *text);
+
 /* NaN equals NaN. */
 gboolean ks_value_equal(KsValue a, KsValue b);
 

@@ -73,9 +73,10 @@ static const char *hash_lines(KsNamedValue *lines, int count)
         ks_value_append(text, lines[i].value);
         g_string_append_c(text, '\n');
     }
-    g_autofree char *hash = g_compute_checksum_for_string(G_CHECKSUM_SHA256, text->str, -1);
+    g_autofree char *hash =
+        g_compute_checksum_for_string(G_CHECKSUM_SHA256, text->str, (gssize)text->len);
     hash[ID_LENGTH] = '\0';
-    return ks_intern(hash);
+    return ks_keep(hash);
 }
 
 static int64_t column_count(double count)
@@ -93,10 +94,10 @@ static void fill_work(const ks_work *work, KsCase *spec)
 void ks_problem_fill_case(const KsProblem *problem, const char *id_options, KsCase *spec)
 {
     const ks_op *op = problem->op;
-    char tier[16];
-    g_snprintf(tier, sizeof tier, "L%d", op->tier);
-    spec->op = ks_intern(op->name);
-    spec->tier = ks_intern(tier);
+    static const char *const tiers[] = {"L0", "L1", "L2"};
+    spec->op = op->name;
+    spec->tier =
+        (guint)op->tier < G_N_ELEMENTS(tiers) ? tiers[op->tier] : ks_intern_printf("L%d", op->tier);
     spec->dtype = ks_dtype_name(problem->problem.dtype);
     fill_work(&problem->work, spec);
 
@@ -119,15 +120,17 @@ void ks_problem_fill_case(const KsProblem *problem, const char *id_options, KsCa
                           '=');
         ks_value_append(text, spec->params[i].value);
     }
-    spec->problem = ks_intern(text->str);
+    spec->problem = ks_keep(text->str);
     spec->problem_id = hash_lines(lines, line_count);
 
     KsCase hashed = *spec;
     hashed.options = id_options;
     for (int i = 0; i < ks_case_schema.count; i++) {
         const KsField *field = &ks_case_schema.fields[i];
+        if (!field->in_id)
+            continue;
         KsValue value = ks_field_get(field, &hashed);
-        if (field->in_id && !ks_value_equal(value, field->initial))
+        if (!ks_value_equal(value, field->initial))
             lines[line_count++] = (KsNamedValue){field->name, value};
     }
     spec->case_id = hash_lines(lines, line_count);

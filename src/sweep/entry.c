@@ -3,11 +3,28 @@
 typedef struct {
     const KsSweep *sweep;
     const KsEntry *entry;
+    const KsMachine *machine;
     KsGridVisit visit;
     void *context;
     GArray *levels[KS_LEVEL_COUNT];
     KsGrid grid;
+    GArray *variants; /* of the op's last row */
+    gboolean tuned;   /* whether that row had a say in them */
 } Walk;
+
+static gboolean update_variants(Walk *walk, GError **error)
+{
+    const GArray *row = walk->levels[KS_LEVEL_ROW];
+    gboolean stale = !walk->variants || walk->tuned;
+    walk->tuned = FALSE;
+    for (guint i = 0; i < row->len; i++)
+        walk->tuned |= g_array_index(row, KsAxis, i).key.kind > KS_KEY_DTYPE;
+    if (!walk->machine || !(stale || walk->tuned))
+        return TRUE;
+    g_clear_pointer(&walk->variants, g_array_unref);
+    walk->variants = ks_variants_new(&walk->grid, walk->machine, error);
+    return walk->variants != NULL;
+}
 
 static gboolean visit_row(Walk *walk, const KsLayer *row, GError **error)
 {
@@ -15,12 +32,12 @@ static gboolean visit_row(Walk *walk, const KsLayer *row, GError **error)
     grid->name = "";
     grid->place = row->place;
     if (!ks_layer_name(row, &grid->name, error) ||
-        !ks_layer_check(row, walk->sweep->registry, walk->entry->ops, error))
+        (!walk->machine && !ks_layer_check(row, walk->sweep->registry, walk->entry->ops, error)))
         return FALSE;
     g_autoptr(GArray) axes = ks_axes_new(row, KS_LEVEL_ROW, walk->sweep->registry, grid->op, error);
     walk->levels[KS_LEVEL_ROW] = axes;
-    return axes && ks_grid_merge(grid, walk->levels, error) &&
-           walk->visit(grid, row, walk->context, error);
+    return axes && ks_grid_merge(grid, walk->levels, error) && update_variants(walk, error) &&
+           walk->visit(grid, row, walk->variants, walk->context, error);
 }
 
 static gboolean visit_op(Walk *walk, const ks_op *op, GError **error)
@@ -47,17 +64,20 @@ static gboolean visit_op(Walk *walk, const ks_op *op, GError **error)
     return TRUE;
 }
 
-gboolean ks_entry_each_grid(const KsSweep *sweep, const KsEntry *entry, KsGridVisit visit,
-                            void *context, GError **error)
+gboolean ks_entry_each_grid(const KsSweep *sweep, const KsEntry *entry, const KsMachine *machine,
+                            KsGridVisit visit, void *context, GError **error)
 {
     g_autoptr(GPtrArray) common = g_ptr_array_new();
     g_autoptr(GPtrArray) particular = g_ptr_array_new();
-    Walk walk = {sweep, entry, visit, context,
-                 .grid = {.sweep = entry->name, .common = common, .particular = particular}};
-    for (guint i = 0; i < entry->ops->len; i++)
-        if (!visit_op(&walk, entry->ops->pdata[i], error))
-            return FALSE;
-    return TRUE;
+    Walk walk = {
+        sweep, entry,   machine,
+        visit, context, .grid = {.sweep = entry->name, .common = common, .particular = particular}};
+    gboolean walked = TRUE;
+    for (guint i = 0; walked && i < entry->ops->len; i++) {
+        walked = visit_op(&walk, entry->ops->pdata[i], error);
+        g_clear_pointer(&walk.variants, g_array_unref);
+    }
+    return walked;
 }
 
 gboolean ks_count_cases(const KsSweep *sweep, KsPlace place, int64_t count, int64_t *total,

@@ -1,11 +1,11 @@
 /* A sweep as it was read, and the walk over its grids. Private to this room. */
 #pragma once
 
-#include "sweep/grid.h"
 #include "sweep/match.h"
 #include "sweep/outline.h"
 #include "sweep/shapes.h"
 #include "sweep/sweep.h"
+#include "sweep/variant.h"
 
 typedef struct {
     KsLayer layer;
@@ -28,13 +28,14 @@ struct KsSweep {
     GPtrArray *exclude; /* the rules of the defaults and of the command line */
 };
 
-/* `row` has no keys where the entry has no shapes. */
-typedef gboolean (*KsGridVisit)(const KsGrid *grid, const KsLayer *row, void *context,
-                                GError **error);
+/* `row` has no keys where the entry has no shapes. `variants` is NULL without a machine. */
+typedef gboolean (*KsGridVisit)(const KsGrid *grid, const KsLayer *row, const GArray *variants,
+                                void *context, GError **error);
 
-/* Visits each op of the entry with each of its shapes rows. */
-gboolean ks_entry_each_grid(const KsSweep *sweep, const KsEntry *entry, KsGridVisit visit,
-                            void *context, GError **error);
+/* Visits each op of the entry with each of its shapes rows. The first walk has no machine, and is
+ * the one that checks the rows' keys. */
+gboolean ks_entry_each_grid(const KsSweep *sweep, const KsEntry *entry, const KsMachine *machine,
+                            KsGridVisit visit, void *context, GError **error);
 
 /* Adds `count` to `total`, and refuses what is then past the limit. */
 gboolean ks_count_cases(const KsSweep *sweep, KsPlace place, int64_t count, int64_t *total,

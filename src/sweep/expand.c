@@ -9,7 +9,7 @@ typedef struct {
     const KsEntry *entry;
     KsMachine machine;
     GPtrArray *cases;
-    GHashTable *ids;     /* interned, so compared by address */
+    GHashTable *ids;
     int64_t entry_count; /* of the cases that the entry's rules let through, equal ones too */
     int64_t excluded_count;
     KsCase blank;
@@ -213,12 +213,10 @@ static gboolean next_point(Point *point)
     return FALSE;
 }
 
-static gboolean expand_grid(const KsGrid *grid, const KsLayer *row, void *context, GError **error)
+static gboolean expand_grid(const KsGrid *grid, const KsLayer *row, const GArray *variants,
+                            void *context, GError **error)
 {
     Expansion *expansion = context;
-    g_autoptr(GArray) variants = ks_variants_new(grid, &expansion->machine, error);
-    if (!variants)
-        return FALSE;
     g_autofree KsCursor *cursors = g_new0(KsCursor, grid->common->len);
     Point point = {grid, cursors, expansion->blank};
     point.spec.sweep = grid->sweep;
@@ -238,7 +236,7 @@ static gboolean expand_entries(Expansion *expansion, GError **error)
     for (guint i = 0; i < sweep->entries->len; i++) {
         const KsEntry *entry = expansion->entry = sweep->entries->pdata[i];
         expansion->entry_count = expansion->excluded_count = 0;
-        if (!ks_entry_each_grid(sweep, entry, expand_grid, expansion, error))
+        if (!ks_entry_each_grid(sweep, entry, &expansion->machine, expand_grid, expansion, error))
             return FALSE;
         if (expansion->entry_count == 0 && expansion->excluded_count > 0)
             ks_warn_at(sweep->warnings, entry->layer.place,
@@ -254,7 +252,7 @@ GPtrArray *ks_sweep_expand(const KsSweep *sweep, const char *const *present_back
                            GError **error)
 {
     g_autoptr(GHashTable) options = g_hash_table_new(NULL, NULL);
-    g_autoptr(GHashTable) ids = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) ids = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GPtrArray) cases = g_ptr_array_new_with_free_func((GDestroyNotify)ks_case_free);
     g_autoptr(KsCase) blank = ks_case_new();
     Expansion expansion = {

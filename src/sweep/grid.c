@@ -5,9 +5,9 @@ static void clear_axis(void *axis)
     ks_series_clear(&((KsAxis *)axis)->series);
 }
 
-GArray *ks_axes_new_empty(void)
+GArray *ks_axes_new_empty(guint room)
 {
-    GArray *axes = g_array_new(FALSE, FALSE, sizeof(KsAxis));
+    GArray *axes = g_array_sized_new(FALSE, FALSE, sizeof(KsAxis), room);
     g_array_set_clear_func(axes, clear_axis);
     return axes;
 }
@@ -27,7 +27,7 @@ static gboolean names_an_impl(const KsSeries *names, const KsRegistry *registry,
 GArray *ks_axes_new(const KsLayer *layer, KsLevel level, const KsRegistry *registry,
                     const ks_op *op, GError **error)
 {
-    g_autoptr(GArray) axes = ks_axes_new_empty();
+    g_autoptr(GArray) axes = ks_axes_new_empty(layer->count);
     for (int i = 0; i < layer->count; i++) {
         KsAxis axis = {.item = layer->items[i], .level = level};
         if (!ks_key_find(op, axis.item.key, &axis.key) || axis.key.kind == KS_KEY_STRUCTURE)
@@ -43,20 +43,16 @@ GArray *ks_axes_new(const KsLayer *layer, KsLevel level, const KsRegistry *regis
     return g_steal_pointer(&axes);
 }
 
-static gboolean sets_param(const KsAxis *axis, const ks_op *op, int index)
-{
-    if (axis->key.kind == KS_KEY_SHORTHAND)
-        return g_strv_contains(axis->key.shorthand->targets, op->params[index].name);
-    return axis->key.kind == KS_KEY_PARAM && axis->key.index == index;
-}
-
 /* Called from the lowest level up. Within a level, a parameter beats a shorthand. */
 static void claim_params(KsGrid *grid, const KsAxis *axis)
 {
-    for (int i = 0; grid->op->params[i].name; i++) {
+    const ks_param *params = grid->op->params;
+    if (axis->key.kind == KS_KEY_PARAM)
+        grid->owners[axis->key.index] = axis;
+    for (int i = 0; axis->key.kind == KS_KEY_SHORTHAND && params[i].name; i++) {
         const KsAxis *owner = grid->owners[i];
-        if (sets_param(axis, grid->op, i) &&
-            (!owner || owner->level < axis->level || axis->key.kind == KS_KEY_PARAM))
+        if (g_strv_contains(axis->key.shorthand->targets, params[i].name) &&
+            (!owner || owner->level < axis->level))
             grid->owners[i] = axis;
     }
 }

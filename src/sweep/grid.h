@@ -23,7 +23,7 @@ typedef struct {
 } KsAxis;
 
 /* Arrays of KsAxis, which own their series: none, or the layer's keys that the op has. */
-GArray *ks_axes_new_empty(void);
+GArray *ks_axes_new_empty(guint room);
 GArray *ks_axes_new(const KsLayer *layer, KsLevel level, const KsRegistry *registry,
                     const ks_op *op, GError **error);
 

@@ -22,12 +22,10 @@ static gboolean is_option(const KsItem *item)
     return g_str_has_prefix(item->key, KS_OPTION_PREFIX);
 }
 
-static gboolean survey_grid(const KsGrid *grid, const KsLayer *row, void *context, GError **error)
+static gboolean survey_grid(const KsGrid *grid, const KsLayer *row, const GArray *variants,
+                            void *context, GError **error)
 {
     Survey *survey = context;
-    g_autoptr(GArray) variants = ks_variants_new(grid, survey->machine, error);
-    if (!variants)
-        return FALSE;
     for (guint i = 0; i < variants->len; i++)
         add_once(survey->impls, g_array_index(variants, KsVariant, i).impl);
     for (int i = 0; i < row->count; i++) {
@@ -120,7 +118,7 @@ static gboolean survey_entry(Survey *whole, const KsEntry *entry, GError **error
     g_autoptr(GPtrArray) impls = g_ptr_array_new();
     g_autoptr(GArray) options = g_array_new(FALSE, FALSE, sizeof(KsItem));
     Survey survey = {whole->sweep, whole->machine, whole->case_total, entry->ops, impls, options};
-    if (!ks_entry_each_grid(whole->sweep, entry, survey_grid, &survey, error))
+    if (!ks_entry_each_grid(whole->sweep, entry, whole->machine, survey_grid, &survey, error))
         return FALSE;
     for (guint i = 0; i < entry->ops->len; i++)
         add_once(whole->ops, entry->ops->pdata[i]);

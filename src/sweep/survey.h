@@ -2,7 +2,6 @@
 #pragma once
 
 #include "sweep/entry.h"
-#include "sweep/variant.h"
 
 /* Holds the sweep to its limit of cases, and refuses an opt.NAME that would do nothing. */
 gboolean ks_survey(const KsSweep *sweep, const KsMachine *machine, GError **error);

@@ -139,7 +139,8 @@ typedef struct {
 } Tally;
 
 /* The machine can only add to this count. */
-static gboolean tally_grid(const KsGrid *grid, const KsLayer *row, void *context, GError **error)
+static gboolean tally_grid(const KsGrid *grid, const KsLayer *row, const GArray *variants,
+                           void *context, GError **error)
 {
     Tally *tally = context;
     for (guint i = 0; i < grid->common->len; i++) {
@@ -188,7 +189,7 @@ static gboolean read_entries(KsSweep *sweep, GError **error)
         return FALSE;
     Tally tally = {sweep};
     for (guint i = 0; i < sweep->entries->len; i++)
-        if (!ks_entry_each_grid(sweep, sweep->entries->pdata[i], tally_grid, &tally, error))
+        if (!ks_entry_each_grid(sweep, sweep->entries->pdata[i], NULL, tally_grid, &tally, error))
             return FALSE;
     return TRUE;
 }

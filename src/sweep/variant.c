@@ -157,7 +157,7 @@ GArray *ks_variants_new(const KsGrid *grid, const KsMachine *machine, GError **e
     g_autoptr(GArray) variants = g_array_new(FALSE, FALSE, sizeof(KsVariant));
     g_array_set_clear_func(variants, clear_variant);
     for (guint i = 0; i < impls->len; i++) {
-        KsVariant variant = {impls->pdata[i], ks_axes_new_empty()};
+        KsVariant variant = {impls->pdata[i], ks_axes_new_empty(grid->particular->len)};
         g_array_append_val(variants, variant);
         if (!add_axes(&variant, grid, machine, error))
             return NULL;

@@ -1,0 +1,48 @@
+#include "plan.h"
+
+#include "model/fault.h"
+#include "sweep/filter.h"
+#include "sweep/node.h"
+#include "sweep/sweep.h"
+#include "sweep/text_file.h"
+
+#define SWEEP_PATH "sweep.yaml"
+#define MAX_CASES 64
+
+static const char *sweep_text, *shapes_text;
+
+/* The linker takes this in place of the room's own. */
+char *ks_text_file_read(const char *path, GError **error)
+{
+    const char *text = g_str_equal(path, SWEEP_PATH) ? sweep_text : shapes_text;
+    if (g_utf8_validate(text, -1, NULL))
+        return g_strdup(text);
+    ks_refuse_at(error, (KsPlace){path}, "this is not UTF-8 text");
+    return NULL;
+}
+
+void fuzz_plan(const char *sweep, const char *shapes, const char *const *assignments,
+               const char *const *only)
+{
+    static const char *const present[] = {KS_HOST_BACKEND, NULL};
+    static KsRegistry *registry;
+    if (!registry)
+        registry = ks_registry_new(KS_TEST_MODULE_DIR, NULL, NULL);
+    g_assert_nonnull(registry);
+    sweep_text = sweep;
+    shapes_text = shapes;
+
+    g_autoptr(GError) error = NULL;
+    g_autoptr(KsSweep) read =
+        ks_sweep_read(registry, sweep ? SWEEP_PATH : NULL, assignments, MAX_CASES, &error);
+    g_autoptr(GPtrArray) cases = read ? ks_sweep_expand(read, present, &error) : NULL;
+    if (cases) {
+        g_assert_true(cases->len > 0 && cases->len <= MAX_CASES);
+        if (ks_filter_cases(cases, registry, only, &error)) {
+            g_assert_no_error(error);
+            return;
+        }
+    }
+    g_assert_error(error, KS_FAULT, KS_FAULT_INPUT);
+    g_assert_null(strchr(error->message, '\n'));
+}
