@@ -19,3 +19,8 @@ foreach(source ${units})
     KS_TEST_PLUGIN_DIR="${CMAKE_CURRENT_BINARY_DIR}/plugins")
   add_test(NAME ${name} COMMAND ${name})
 endforeach()
+
+option(KSWEEP_FUZZ "Build the libFuzzer targets in fuzz/" OFF)
+if(KSWEEP_FUZZ)
+  add_subdirectory(fuzz)
+endif()

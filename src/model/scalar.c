@@ -83,7 +83,8 @@ static gboolean may_be_thousands(const char *text)
 static gboolean refuse_size_unit(const char *text, const char *unit, GError **error)
 {
     g_autofree char *binary = g_strdup_printf("%ci", g_ascii_toupper(*unit));
-    if (find_spelling(size_units, binary) && (!unit[1] || g_ascii_strcasecmp(unit + 1, "B") == 0))
+    if (*unit && find_spelling(size_units, binary) &&
+        (!unit[1] || g_ascii_strcasecmp(unit + 1, "B") == 0))
         return ks_refuse(error,
                          "\"%s\" may count in 1000s or in 1024s; write %.*s%s for 1024s, or the "
                          "number in full",

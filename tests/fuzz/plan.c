@@ -25,9 +25,10 @@ void fuzz_plan(const char *sweep, const char *shapes, const char *const *assignm
                const char *const *only)
 {
     static const char *const present[] = {KS_HOST_BACKEND, NULL};
+    static const char *const plugins[] = {KS_TEST_PLUGIN, NULL};
     static KsRegistry *registry;
     if (!registry)
-        registry = ks_registry_new(KS_TEST_MODULE_DIR, NULL, NULL);
+        registry = ks_registry_new(KS_TEST_MODULE_DIR, plugins, NULL);
     g_assert_nonnull(registry);
     sweep_text = sweep;
     shapes_text = shapes;
