@@ -1,0 +1,143 @@
+/* matmul and matmul_bias_relu on OpenBLAS. */
+#include "cpu/blas/epilogue.h"
+#include "cpu/blas/openblas_setup.h"
+#include "cpu/state.h"
+#include "cpu/team.h"
+#include "ops/matmul_bias_relu.h"
+
+#define GRAIN_BYTES (1 << 20) /* of a pass, to pay for waking a thread */
+
+typedef struct product {
+    ks_gemm gemm;
+    int64_t batch;
+} product;
+
+typedef struct pass {
+    ks_block y;
+    const void *bias;
+    bool relu;
+} pass;
+
+static ks_status check_shape(ks_task *task, ks_matmul_shape shape)
+{
+    ks_gemm gemm = ks_gemm_of(task->problem->dtype, &shape);
+    return ks_openblas_supports(task, &gemm);
+}
+
+static ks_status prepare_shape(ks_task *task, ks_matmul_shape shape)
+{
+    product self = {ks_gemm_of(task->problem->dtype, &shape), shape.batch};
+    ks_note(task, "%s", ks_gemm_routine(&self.gemm));
+    KS_TRY(ks_openblas_prepare(task, task->threads));
+    return ks_keep_state(task, &self, sizeof self);
+}
+
+static ks_status supports_matmul(ks_task *task)
+{
+    return check_shape(task, ks_matmul_shape_of(task->problem));
+}
+
+static ks_status prepare_matmul(ks_task *task, void *const *operands, void *stream)
+{
+    return prepare_shape(task, ks_matmul_shape_of(task->problem));
+}
+
+static ks_status run_matmul(ks_task *task, void *const *operands, void *stream)
+{
+    const product *self = task->state;
+    const ks_gemm *g = &self->gemm;
+    int64_t bytes = ks_dtype_bytes(g->dtype);
+    for (int64_t i = 0; i < self->batch; i++)
+        ks_gemm_run(g, (const char *)operands[KS_MATMUL_A] + i * g->m * g->k * bytes,
+                    (const char *)operands[KS_MATMUL_B] + i * g->k * g->n * bytes,
+                    (char *)operands[KS_MATMUL_C] + i * g->m * g->n * bytes);
+    return KS_OK;
+}
+
+static ks_status supports_linear(ks_task *task)
+{
+    return check_shape(task, ks_matmul_bias_relu_shape_of(task->problem));
+}
+
+static ks_status prepare_linear(ks_task *task, void *const *operands, void *stream)
+{
+    ks_team_keep(KS_IDLE_ASLEEP);
+    return prepare_shape(task, ks_matmul_bias_relu_shape_of(task->problem));
+}
+
+static void pass_part(void *context, int part, int parts)
+{
+    const pass *p = context;
+    ks_block mine = p->y;
+    ks_range rows = ks_share(mine.rows, 1, part, parts);
+    mine.data = (char *)mine.data + rows.first * mine.ld * ks_dtype_bytes(mine.dtype);
+    mine.rows = rows.count;
+    ks_finish_columns(mine, p->bias, p->relu);
+}
+
+static void run_pass(const ks_gemm *g, void *y, const void *bias, bool relu)
+{
+    int parts = ks_team_parts((double)g->m * g->n * ks_dtype_bytes(g->dtype), GRAIN_BYTES);
+    ks_team_run(parts, pass_part, &(pass){{g->dtype, y, g->m, g->n, g->ldc}, bias, relu});
+}
+
+static ks_status run_fused(ks_task *task, void *const *operands, void *stream)
+{
+    const product *self = task->state;
+    ks_gemm_run(&self->gemm, operands[KS_LINEAR_X], operands[KS_LINEAR_W], operands[KS_LINEAR_Y]);
+    run_pass(&self->gemm, operands[KS_LINEAR_Y], operands[KS_LINEAR_BIAS], true);
+    return KS_OK;
+}
+
+static ks_status run_unfused(ks_task *task, void *const *operands, void *stream)
+{
+    const product *self = task->state;
+    ks_gemm_run(&self->gemm, operands[KS_LINEAR_X], operands[KS_LINEAR_W], operands[KS_LINEAR_Y]);
+    run_pass(&self->gemm, operands[KS_LINEAR_Y], operands[KS_LINEAR_BIAS], false);
+    run_pass(&self->gemm, operands[KS_LINEAR_Y], NULL, true);
+    return KS_OK;
+}
+
+static void release_linear(ks_task *task)
+{
+    ks_team_dismiss();
+}
+
+static const ks_impl matmul = {
+    .size = sizeof(ks_impl),
+    .name = "openblas",
+    .op = "matmul",
+    .backend = "cpu",
+    .help = "OpenBLAS's GEMM, or its GEMV where one side is a vector",
+    .supports = supports_matmul,
+    .prepare = prepare_matmul,
+    .run = run_matmul,
+};
+
+static const ks_impl fused = {
+    .size = sizeof(ks_impl),
+    .name = "openblas",
+    .op = "matmul_bias_relu",
+    .backend = "cpu",
+    .help = "OpenBLAS's GEMM, then bias and ReLU in one pass",
+    .supports = supports_linear,
+    .prepare = prepare_linear,
+    .run = run_fused,
+    .release = release_linear,
+};
+
+static const ks_impl unfused = {
+    .size = sizeof(ks_impl),
+    .name = "openblas_unfused",
+    .op = "matmul_bias_relu",
+    .backend = "cpu",
+    .help = "OpenBLAS's GEMM, a pass for the bias and a pass for the ReLU",
+    .supports = supports_linear,
+    .prepare = prepare_linear,
+    .run = run_unfused,
+    .release = release_linear,
+};
+
+static const ks_impl *const impls[] = {&matmul, &fused, &unfused, NULL};
+
+KS_MODULE(.impls = impls, .library = ks_openblas_library);

@@ -1,0 +1,97 @@
+#include "cpu/blas/openblas_setup.h"
+
+#include <strings.h>
+
+#include "cpu/state.h"
+
+#define CORETYPE "OPENBLAS_CORETYPE"
+
+/* Only a build for several CPUs has these. */
+__attribute__((weak)) void gotoblas_dynamic_init(void);
+__attribute__((weak)) void gotoblas_dynamic_quit(void);
+
+typedef enum level { SSE, AVX, AVX2, AVX512 } level;
+
+/* The kernels that OpenBLAS may choose for a CPU that can do better. */
+static const struct {
+    const char *name;
+    level level;
+} modest_cores[] = {
+    {"Katmai", SSE},  {"Prescott", SSE},    {"Core2", SSE},    {"Nehalem", SSE}, {"Barcelona", SSE},
+    {"Opteron", SSE}, {"Sandybridge", AVX}, {"Haswell", AVX2}, {"Zen", AVX2},
+};
+
+static level level_of_cpu(void)
+{
+#ifdef __x86_64__
+    if (__builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw") &&
+        __builtin_cpu_supports("avx512dq"))
+        return AVX512;
+    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
+        return AVX2;
+    if (__builtin_cpu_supports("avx"))
+        return AVX;
+#endif
+    return SSE;
+}
+
+static bool wastes_cpu(const char *core)
+{
+    for (size_t i = 0; i < sizeof modest_cores / sizeof *modest_cores; i++)
+        if (strcasecmp(core, modest_cores[i].name) == 0)
+            return modest_cores[i].level < level_of_cpu();
+    return false;
+}
+
+/* OpenBLAS goes by model numbers, and takes a CPU newer than itself for a very old one.
+ * Returns how the kernels now in use were chosen. */
+static const char *choose_kernels(void)
+{
+    static const char *const best[] = {
+        [AVX] = "Sandybridge", [AVX2] = "Haswell", [AVX512] = "SkylakeX"};
+    static char how[64];
+    const char *asked = getenv(CORETYPE), *own = openblas_get_corename();
+    if (asked && *asked)
+        return strcasecmp(asked, own) == 0 ? " (set by " CORETYPE ")"
+                                           : " (in place of those in " CORETYPE ")";
+    if (!gotoblas_dynamic_init || !gotoblas_dynamic_quit || !wastes_cpu(own))
+        return how;
+    snprintf(how, sizeof how, " (by CPU features; OpenBLAS chose %s)", own);
+    setenv(CORETYPE, best[level_of_cpu()], 1);
+    gotoblas_dynamic_quit();
+    gotoblas_dynamic_init();
+    unsetenv(CORETYPE);
+    return how;
+}
+
+ks_status ks_openblas_supports(ks_task *task, const ks_gemm *g)
+{
+    KS_TRY(ks_require_f32_or_f64(task));
+    const int64_t sizes[] = {g->m, g->n, g->k, g->lda, g->ldb, g->ldc};
+    for (size_t i = 0; i < sizeof sizes / sizeof *sizes; i++)
+        if ((blasint)sizes[i] != sizes[i])
+            return ks_fail(&task->why, KS_UNSUPPORTED,
+                           "a dimension of %lld is past OpenBLAS's 32-bit integers",
+                           (long long)sizes[i]);
+    return KS_OK;
+}
+
+ks_status ks_openblas_prepare(ks_task *task, int threads)
+{
+    KS_TRY(ks_gemm_require_origin(task, "OpenBLAS", openblas_get_config));
+    const char *how = choose_kernels();
+    ks_note(task, ", %s kernels%s", openblas_get_corename(), how);
+    openblas_set_num_threads(threads);
+    if (openblas_get_num_threads() < threads)
+        ks_note_threads(task, openblas_get_num_threads());
+    return KS_OK;
+}
+
+const char *ks_openblas_library(void)
+{
+    static char text[48];
+    char version[32] = "";
+    sscanf(openblas_get_config(), "OpenBLAS %31s", version);
+    snprintf(text, sizeof text, "OpenBLAS %s", version);
+    return text;
+}

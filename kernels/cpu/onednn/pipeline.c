@@ -1,0 +1,192 @@
+#include "cpu/onednn/pipeline.h"
+
+#include <dnnl_debug.h>
+#include <limits.h>
+#if DNNL_CPU_THREADING_RUNTIME == DNNL_RUNTIME_OMP
+#include <omp.h>
+#endif
+
+#include "cpu/state.h"
+
+#define TRY_DNNL(task, call) KS_TRY(check(task, call))
+
+typedef struct slot {
+    ks_dnnl_desc plain, any;
+    dnnl_memory_t operand, reordered;
+    dnnl_primitive_desc_t reorder_plan;
+    dnnl_primitive_t reorder; /* NULL where the primitive takes the operand as it is */
+} slot;
+
+typedef struct pipeline {
+    ks_dnnl_request request;
+    dnnl_stream_t stream;
+    dnnl_post_ops_t post_ops;
+    dnnl_primitive_desc_t plan;
+    dnnl_primitive_t primitive;
+    dnnl_memory_t scratchpad;
+    int count;
+    slot slots[KS_MAX_TENSORS];
+    dnnl_exec_arg_t arguments[KS_MAX_TENSORS + 1];
+} pipeline;
+
+static ks_status check(ks_task *task, dnnl_status_t status)
+{
+    if (status == dnnl_success)
+        return KS_OK;
+    if (status == dnnl_unimplemented)
+        return ks_fail(&task->why, KS_UNSUPPORTED, "oneDNN has no %s kernel for this on this CPU",
+                       ks_dtype_name(task->problem->dtype));
+    return ks_fail(&task->why, status == dnnl_out_of_memory ? KS_OOM : KS_ERROR, "oneDNN: %s",
+                   dnnl_status2str(status));
+}
+
+/* Returns how many it got. TBB goes by the process's binding. */
+static int set_threads(int threads)
+{
+#if DNNL_CPU_THREADING_RUNTIME == DNNL_RUNTIME_OMP
+    omp_set_dynamic(0);
+    omp_set_num_threads(threads < omp_get_thread_limit() ? threads : omp_get_thread_limit());
+    return omp_get_max_threads();
+#else
+    return DNNL_CPU_THREADING_RUNTIME == DNNL_RUNTIME_SEQ ? 1 : threads;
+#endif
+}
+
+static ks_status start(ks_task *task, pipeline *p, bool relu)
+{
+    TRY_DNNL(task, dnnl_engine_create(&p->request.engine, dnnl_cpu, 0));
+    TRY_DNNL(task, dnnl_stream_create(&p->stream, p->request.engine, dnnl_stream_default_flags));
+    TRY_DNNL(task, dnnl_primitive_attr_create(&p->request.attributes));
+    dnnl_primitive_attr_t attributes = p->request.attributes;
+    TRY_DNNL(task, dnnl_primitive_attr_set_scratchpad_mode(attributes, dnnl_scratchpad_mode_user));
+    /* Or ONEDNN_DEFAULT_FPMATH_MODE could turn f32 into bf16. */
+    TRY_DNNL(task, dnnl_primitive_attr_set_fpmath_mode(attributes, dnnl_fpmath_mode_strict));
+    if (!relu)
+        return KS_OK;
+    TRY_DNNL(task, dnnl_post_ops_create(&p->post_ops));
+    TRY_DNNL(task, ks_dnnl_append_relu(p->post_ops));
+    return check(task, dnnl_primitive_attr_set_post_ops(attributes, p->post_ops));
+}
+
+static ks_status describe(ks_task *task, pipeline *p, int index, const ks_tensor *t)
+{
+    static const dnnl_data_type_t types[KS_INT32 + 1] = {[KS_F32] = dnnl_f32,
+                                                         [KS_F16] = dnnl_f16,
+                                                         [KS_BF16] = dnnl_bf16,
+                                                         [KS_INT8] = dnnl_s8,
+                                                         [KS_INT32] = dnnl_s32};
+    for (int axis = 0; axis < t->rank; axis++)
+        if (t->dims[axis] > INT_MAX)
+            return ks_fail(&task->why, KS_UNSUPPORTED,
+                           "a dimension of %lld is past the 32-bit integers of oneDNN's kernels",
+                           (long long)t->dims[axis]);
+    slot *s = &p->slots[index];
+    dnnl_data_type_t type = types[task->work->operands[index]->dtype];
+    TRY_DNNL(task, ks_dnnl_desc_create(&s->plain, t->rank, t->dims, type, t->layout));
+    if (t->may_reorder)
+        TRY_DNNL(task, ks_dnnl_desc_create(&s->any, t->rank, t->dims, type, dnnl_format_tag_any));
+    ks_dnnl_desc offered = t->may_reorder ? s->any : s->plain;
+    if (t->argument == DNNL_ARG_SRC)
+        p->request.source = offered;
+    else if (t->argument == DNNL_ARG_WEIGHTS)
+        p->request.weights = offered;
+    else if (t->argument == DNNL_ARG_BIAS)
+        p->request.bias = offered;
+    else if (t->argument == DNNL_ARG_DST)
+        p->request.destination = offered;
+    return check(task,
+                 dnnl_memory_create(&s->operand, s->plain, p->request.engine, DNNL_MEMORY_NONE));
+}
+
+static ks_status take_memory(ks_task *task, pipeline *p, ks_dnnl_desc desc, dnnl_memory_t *memory)
+{
+    void *buffer = NULL;
+    KS_TRY(ks_take_scratch(task, (int64_t)dnnl_memory_desc_get_size(desc) + 1, &buffer));
+    return check(task, dnnl_memory_create(memory, desc, p->request.engine, buffer));
+}
+
+static ks_status wire(ks_task *task, pipeline *p, int index, const ks_tensor *t)
+{
+    slot *s = &p->slots[index];
+    p->arguments[index] = (dnnl_exec_arg_t){t->argument, s->operand};
+    if (!t->may_reorder)
+        return KS_OK;
+    ks_dnnl_desc own = dnnl_primitive_desc_query_md(p->plan, dnnl_query_exec_arg_md, t->argument);
+    if (dnnl_memory_desc_equal(own, s->plain))
+        return KS_OK;
+    KS_TRY(take_memory(task, p, own, &s->reordered));
+    p->arguments[index].memory = s->reordered;
+    bool output = t->argument == DNNL_ARG_DST;
+    dnnl_engine_t engine = p->request.engine;
+    TRY_DNNL(task,
+             dnnl_reorder_primitive_desc_create(&s->reorder_plan, output ? own : s->plain, engine,
+                                                output ? s->plain : own, engine, NULL));
+    ks_note(task, ", reorders %s",
+            output                        ? "output"
+            : t->argument == DNNL_ARG_SRC ? "input"
+                                          : "weights");
+    return check(task, dnnl_primitive_create(&s->reorder, s->reorder_plan));
+}
+
+ks_status ks_pipeline_prepare(ks_task *task, const ks_recipe *recipe)
+{
+    int threads = set_threads(task->threads);
+    KS_TRY(ks_keep_state(task, &(pipeline){.count = task->work->operand_count}, sizeof(pipeline)));
+    pipeline *p = task->state;
+    KS_TRY(start(task, p, recipe->relu));
+    for (int i = 0; i < p->count; i++)
+        KS_TRY(describe(task, p, i, &recipe->tensors[i]));
+    TRY_DNNL(task, recipe->plan(&p->plan, &p->request, task->problem));
+
+    const char *kernel = "";
+    TRY_DNNL(task, dnnl_primitive_desc_query(p->plan, dnnl_query_impl_info_str, 0, &kernel));
+    ks_note(task, "%s", kernel);
+    for (int i = 0; i < p->count; i++)
+        KS_TRY(wire(task, p, i, &recipe->tensors[i]));
+    ks_note_threads(task, threads);
+    ks_dnnl_desc scratchpad = dnnl_primitive_desc_query_md(p->plan, dnnl_query_scratchpad_md, 0);
+    KS_TRY(take_memory(task, p, scratchpad, &p->scratchpad));
+    p->arguments[p->count] = (dnnl_exec_arg_t){DNNL_ARG_SCRATCHPAD, p->scratchpad};
+    return check(task, dnnl_primitive_create(&p->primitive, p->plan));
+}
+
+static dnnl_status_t reorder(const pipeline *p, const slot *s, dnnl_memory_t from, dnnl_memory_t to)
+{
+    dnnl_exec_arg_t arguments[] = {{DNNL_ARG_FROM, from}, {DNNL_ARG_TO, to}};
+    return s->reorder ? dnnl_primitive_execute(s->reorder, p->stream, 2, arguments) : dnnl_success;
+}
+
+ks_status ks_pipeline_run(ks_task *task, void *const *operands, void *stream)
+{
+    const pipeline *p = task->state;
+    const slot *output = &p->slots[p->count - 1];
+    for (int i = 0; i < p->count; i++)
+        TRY_DNNL(task, dnnl_memory_set_data_handle(p->slots[i].operand, operands[i]));
+    for (const slot *input = p->slots; input < output; input++)
+        TRY_DNNL(task, reorder(p, input, input->operand, input->reordered));
+    TRY_DNNL(task, dnnl_primitive_execute(p->primitive, p->stream, p->count + 1, p->arguments));
+    TRY_DNNL(task, reorder(p, output, output->reordered, output->operand));
+    return check(task, dnnl_stream_wait(p->stream));
+}
+
+void ks_pipeline_release(ks_task *task)
+{
+    pipeline *p = task->state;
+    if (!p)
+        return;
+    for (slot *s = p->slots; s < p->slots + p->count; s++) {
+        dnnl_primitive_destroy(s->reorder);
+        dnnl_primitive_desc_destroy(s->reorder_plan);
+        dnnl_memory_destroy(s->reordered);
+        dnnl_memory_destroy(s->operand);
+        ks_dnnl_desc_destroy(s->any);
+        ks_dnnl_desc_destroy(s->plain);
+    }
+    dnnl_memory_destroy(p->scratchpad);
+    dnnl_primitive_destroy(p->primitive);
+    dnnl_primitive_desc_destroy(p->plan);
+    dnnl_post_ops_destroy(p->post_ops);
+    dnnl_primitive_attr_destroy(p->request.attributes);
+    dnnl_stream_destroy(p->stream);
+    dnnl_engine_destroy(p->request.engine);
+}

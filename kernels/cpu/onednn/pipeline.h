@@ -1,0 +1,30 @@
+/* One oneDNN primitive, with the reorders between the operands' layouts and its own. The reorders
+ * are part of every call, those of the weights too: a copy made beforehand would stay in the cache
+ * under cache=cold, and no other implementation gets one. */
+#pragma once
+
+#include <ksweep/plugin.h>
+
+#include "cpu/onednn/versions.h"
+
+#define KS_MAX_TENSORS 4
+
+typedef struct ks_tensor {
+    int argument; /* DNNL_ARG_SRC and so on */
+    dnnl_format_tag_t layout;
+    int rank;
+    dnnl_dims_t dims;
+    bool may_reorder; /* lets the primitive choose a layout of its own */
+} ks_tensor;
+
+typedef struct ks_recipe {
+    ks_tensor tensors[KS_MAX_TENSORS]; /* one for each operand, in their order */
+    bool relu;
+    dnnl_status_t (*plan)(dnnl_primitive_desc_t *plan, const ks_dnnl_request *request,
+                          const ks_problem *problem);
+} ks_recipe;
+
+/* These three are an implementation's own; the first makes task->state. */
+ks_status ks_pipeline_prepare(ks_task *task, const ks_recipe *recipe);
+ks_status ks_pipeline_run(ks_task *task, void *const *operands, void *stream);
+void ks_pipeline_release(ks_task *task);
