@@ -1,0 +1,1 @@
+"""Speed ratios between machines or variants, and the verdict on them."""

@@ -1,0 +1,56 @@
+"""What each side is: its device model, how many a node has, and what a node costs."""
+
+from collections.abc import Mapping
+
+import pandas as pd
+
+from ..errors import InputError, listing
+from ..reader import Results
+
+
+def describe_sides(
+    results: Results,
+    rows: pd.DataFrame,
+    labels: list[str],
+    prices: Mapping[str, float],
+    devices_per_node: Mapping[str, float],
+) -> pd.DataFrame:
+    sides = pd.DataFrame(
+        [_describe(results, rows[rows["side"] == side]) for side in range(len(labels))]
+    )
+    sides.insert(0, "label", labels)
+    stated = _per_side(sides, devices_per_node, "--devices-per-node")
+    sides["devices_per_node"] = stated.fillna(sides["devices_per_node"])
+    sides["price"] = _per_side(sides, prices, "--price")
+    for column, flag in ("price", "--price"), ("devices_per_node", "--devices-per-node"):
+        lacking = sides.loc[sides[column].isna(), "label"]
+        if prices and len(lacking):
+            raise InputError(f"prices cannot be compared without {flag} for {listing(lacking)}")
+    return sides.astype({"devices_per_node": "Int64"})
+
+
+def _describe(results: Results, rows: pd.DataFrame) -> dict[str, object]:
+    source = rows["source"].iloc[0]
+    ok = rows[rows["status"] == "ok"]
+    models = (rows if ok.empty else ok)["model"]
+    model = next(iter(models[models != ""].mode()), "")
+    devices = results.devices[results.devices["source"] == source]
+    per_host = devices[devices["model"] == model].groupby("host")["uuid"].nunique()
+    return {
+        "file": str(results.paths[source]),
+        "model": model,
+        "devices": rows.loc[rows["model"] == model, "uuid"].nunique() if model else 0,
+        # Hosts that differ leave the count to the user.
+        "devices_per_node": float(per_host.iloc[0]) if per_host.nunique() == 1 else float("nan"),
+    }
+
+
+def _per_side(sides: pd.DataFrame, given: Mapping[str, float], flag: str) -> "pd.Series[float]":
+    values = pd.Series(float("nan"), index=sides.index)
+    for name, value in given.items():
+        named = sides["label"] == name
+        named = named if named.any() else sides["file"] == name
+        if named.sum() != 1:
+            raise InputError(f'{flag}: no side is "{name}"; they are {listing(sides["label"])}')
+        values[named] = value
+    return values

@@ -1,0 +1,72 @@
+"""Chooses the rows of each side, and says which in a `side` column. Side 0 is the baseline."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from ..conditions import equals, select
+from ..errors import InputError, listing
+from ..reader import Results
+from ..schema import SKIPPED, find_column
+
+# Comparing by one of these sets GPUs against CPUs on purpose.
+DEVICE_COLUMNS = ("backend", "model", "device", "uuid")
+
+
+def by_file(results: Results, only: Sequence[str]) -> tuple[pd.DataFrame, list[str]]:
+    rows = select(results.rows, only)
+    for source, path in enumerate(results.paths):
+        if not (rows["source"] == source).any():
+            raise InputError(f"{path}: no rows{' meet --only' if only else ''}")
+    rows = _gpus_else_cpus(rows.assign(side=rows["source"]))
+    _require_one_model(rows, results.labels)
+    return rows, results.labels
+
+
+def by_column(
+    results: Results, only: Sequence[str], name: str, baseline: str
+) -> tuple[pd.DataFrame, list[str]]:
+    column = find_column(results.rows, name)
+    rows = select(results.rows, only)
+    values = rows[column].astype(str).where(rows[column].notna(), "")
+    is_baseline = equals(rows[column], baseline)
+    if not is_baseline.any():
+        raise InputError(f'no row has {name} "{baseline}"; there are {listing(values.unique())}')
+    label = values[is_baseline].iloc[0]
+    # "Not set" is a side of its own only for these; elsewhere it means "does not apply".
+    applies = ~values.isin(["", "-1"]) | (column in ("options", "env"))
+    rows = rows[is_baseline | applies].assign(side=values)
+    if column not in DEVICE_COLUMNS:
+        backends = _gpus_else_cpus(rows[rows["side"] == label])["backend"]
+        alike = rows[rows["backend"].isin(backends)]
+        rows = alike if alike["side"].nunique() > 1 else rows
+    rows = _gpus_else_cpus(rows)
+    if column != "op":
+        ops = rows.groupby(rows["side"] == label)["op"].unique()
+        rows = rows[rows["op"].isin(ops.get(True, [])) & rows["op"].isin(ops.get(False, []))]
+    labels = list(dict.fromkeys([label, *rows["side"]]))
+    if len(labels) < 2:
+        raise InputError(f'no op ran with {name} "{baseline}" and with another {name}')
+    rows = rows.assign(side=rows["side"].map(labels.index))
+    labels = [label or "default" for label in labels]
+    _require_one_model(rows, labels)
+    return rows, labels
+
+
+def _gpus_else_cpus(rows: pd.DataFrame) -> pd.DataFrame:
+    """A GPU on which everything failed still counts: its CPUs must not stand in for it."""
+    on_gpu = rows["backend"] != "cpu"
+    has_gpu = (on_gpu & (rows["device"] >= 0)).groupby(rows["side"]).transform("any")
+    has_cpu = (~on_gpu).groupby(rows["side"]).transform("any")
+    return rows[on_gpu == (has_gpu | ~has_cpu)]
+
+
+def _require_one_model(rows: pd.DataFrame, labels: list[str]) -> None:
+    ran = rows[~rows["status"].isin(SKIPPED) & (rows["model"] != "") & (rows["member_count"] < 0)]
+    for side, label in enumerate(labels):
+        models = ran.loc[ran["side"] == side, "model"].unique()
+        if len(models) > 1:
+            raise InputError(
+                f"{label} has several device models ({listing(models)}); "
+                "choose with --only model=NAME or --only 'model!=NAME'"
+            )

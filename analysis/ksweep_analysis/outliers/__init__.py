@@ -1,0 +1,1 @@
+"""Finds the devices and links that lag the rest of their fleet."""

@@ -1,0 +1,51 @@
+"""Names what slow pairs of a collective have in common."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+
+def members_of(pair: str) -> list[str]:
+    """Spells out "n1:0,n2:0" and "n1:0-1" as one HOST:ORDINAL a member."""
+    return [
+        f"{host}:{ordinal}"
+        for host, first, last in re.findall(r"([^,]+?):(\d+)(?:-(\d+))?", pair)
+        for ordinal in dict.fromkeys([first, last or first])
+    ]
+
+
+def host_of(member: str) -> str:
+    return member.rpartition(":")[0]
+
+
+def most_pairs_of_one_member(pairs: Iterable[str]) -> int:
+    return max(Counter(m for pair in pairs for m in set(members_of(pair))).values(), default=0)
+
+
+def culprits(slow: set[str], pairs: Iterable[str]) -> Iterator[tuple[str, set[str]]]:
+    """Each member or host to blame, with the slow pairs that it explains.
+
+    It must be in two slow pairs or more, and these must be most of its pairs. A member is
+    preferred to its host where both explain as much. Where two members or two hosts explain
+    the same pairs, neither is named.
+    """
+    of_member: dict[str, set[str]] = {}
+    of_host: dict[str, set[str]] = {}
+    for pair in pairs:
+        for member in members_of(pair):
+            of_member.setdefault(member, set()).add(pair)
+            of_host.setdefault(host_of(member), set()).add(pair)
+    left = set(slow)
+    while True:
+        ranked = sorted(
+            (-len(own & left), is_host, name, own & left)
+            for is_host, suspects in enumerate((of_member, of_host))
+            for name, own in suspects.items()
+            if len(own & left) > 1 and 2 * len(own & slow) > len(own)
+        )
+        if not ranked:
+            return
+        _, is_host, name, explained = ranked[0]
+        if sum(other[1] == is_host and other[3] == explained for other in ranked) == 1:
+            yield name, explained
+        left -= explained

@@ -1,0 +1,136 @@
+// Draws the charts that report/charts.py describes.
+
+// Okabe and Ito's colours, with grey for their yellow. Symbols tell series apart without colour.
+const COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#8a8a8a"];
+const SYMBOLS = [
+  ["circle", "●"], ["square", "■"], ["diamond", "◆"], ["triangle-up", "▲"],
+  ["triangle-down", "▼"], ["circle-open", "○"], ["square-open", "□"], ["diamond-open", "◇"],
+];
+const MAX_TICKS = 8;
+const MAX_LABELLED_COLUMNS = 12;
+const PLOT_CONFIG = { displayModeBar: false, responsive: true };
+
+function tickText(value, binary) {
+  if (binary && value >= 1024) {
+    const power = Math.floor(Math.log2(value) / 10);
+    return `${value / 1024 ** power}${"KMGTPE"[power - 1]}i`;
+  }
+  const [factor, prefix] = value >= 1e4 || value < 1e-4 ? prefixFor(value) : [1, ""];
+  return `${Number((value / factor).toPrecision(6))}${prefix}`;
+}
+
+// The densest round values between low and high that leave room for their labels.
+function logTicks(low, high, binary) {
+  const base = binary ? 2 : 10;
+  const ladders = binary ? [] : [[1, 1.1, 1.2, 1.3, 1.5, 2, 3, 4, 5, 6, 7, 8, 9], [1, 1.5, 2, 3, 5, 7], [1, 2, 5], [1, 3]];
+  const [first, last] = [low, high].map((bound) => Math.floor(Math.log(bound) / Math.log(base)));
+  const powers = Array.from({ length: last - first + 2 }, (_, i) => first + i);
+  const within = (values) => values.filter((value) => value >= low && value <= high);
+  for (const ladder of ladders) {
+    const ticks = within(powers.flatMap((power) => ladder.map((step) => step * base ** power)));
+    if (ticks.length <= MAX_TICKS) return ticks;
+  }
+  for (let stride = 1; ; stride++) {
+    const ticks = within(powers.filter((power) => power % stride === 0).map((power) => base ** power));
+    if (ticks.length <= MAX_TICKS) return ticks;
+  }
+}
+
+function axisLayout(axis, values = []) {
+  const layout = {
+    title: { text: literal(axis.title), standoff: 8 },
+    automargin: true, gridcolor: "#e6eaef", linecolor: "#9aa5b1", showline: true, zeroline: false,
+  };
+  if (axis.labels) return { ...layout, type: "category", showgrid: false, showline: false };
+  if (!axis.log) return { ...layout, rangemode: "tozero", exponentformat: "none" };
+  const shown = values.filter((value) => value > 0);
+  const [least, most] = [Math.min(...shown), Math.max(...shown)];
+  const room = Math.max((most / least) ** 0.04, most / least < 1.3 ? 1.15 : 1);
+  const tickvals = logTicks(least / room, most * room, axis.binary);
+  const ticktext = tickvals.map((value) => tickText(value, axis.binary));
+  return { ...layout, type: "log", range: [least / room, most * room].map(Math.log10), tickvals, ticktext };
+}
+
+function baseLayout(xaxis, yaxis) {
+  const font = { family: getComputedStyle(document.body).fontFamily, size: 12, color: "#1b2430" };
+  return { xaxis, yaxis, font, showlegend: false, hovermode: "closest", margin: { l: 62, r: 10, t: 6, b: 44 } };
+}
+
+function seriesTrace(series, style, describe) {
+  const color = COLOURS[style];
+  const line = { color, width: 1.6 };
+  if (series.roof) return { x: series.x, y: series.y, mode: "lines", line, hoverinfo: "skip" };
+  const error_y = series.low && {
+    array: series.high.map((high, i) => high - series.y[i]),
+    arrayminus: series.low.map((low, i) => series.y[i] - low),
+    symmetric: false, color, thickness: 1, width: 0,
+  };
+  return {
+    x: series.x, y: series.y, line, customdata: series.rows, ...(error_y && { error_y }),
+    mode: series.joined ? "lines+markers" : "markers",
+    marker: { color, symbol: SYMBOLS[style][0], size: series.x.length > 60 ? 4.5 : 6.5 },
+    hovertext: series.rows.map((row, i) => `<b>${digits(series.y[i])}</b><br>${literal(describe(row))}`),
+    hoverinfo: "text",
+  };
+}
+
+function pointPlot(chart, names, describe) {
+  const traces = chart.series.map((series) => seriesTrace(series, names.indexOf(series.name), describe));
+  const values = (...keys) => chart.series.flatMap((series) => keys.flatMap((key) => series[key] ?? []));
+  const heights = [...values("y", "low", "high"), ...(chart.parity ? [1] : [])];
+  const layout = baseLayout(axisLayout(chart.x, values("x")), axisLayout(chart.y, heights));
+  if (chart.parity) {
+    layout.shapes = [{ type: "line", xref: "paper", x0: 0, x1: 1, y0: 1, y1: 1, line: { width: 1, dash: "dash" } }];
+  }
+  return [traces, layout];
+}
+
+function heatMap(chart) {
+  const labelled = Math.max(chart.x.labels.length, chart.y.labels.length) <= MAX_LABELLED_COLUMNS;
+  const known = chart.cells.flat().filter((cell) => cell !== null);
+  const tickvals = logTicks(Math.min(...known), Math.max(...known), false);
+  const trace = {
+    type: "heatmap", x: chart.x.labels, y: chart.y.labels,
+    z: chart.cells.map((line) => line.map((cell) => cell && Math.log10(cell))),
+    text: chart.cells.map((line) => line.map((cell) => (cell === null ? "" : digits(cell)))),
+    colorscale: "Viridis", hoverongaps: false,
+    colorbar: { thickness: 10, outlinewidth: 0, tickvals: tickvals.map(Math.log10), ticktext: tickvals.map((value) => tickText(value, false)) },
+    hovertemplate: `%{x} × %{y}: %{text} ${chart.cell_unit}<extra></extra>`,
+    ...(labelled && { texttemplate: "%{text}", textfont: { size: 11 }, xgap: 1, ygap: 1 }),
+  };
+  return [[trace], baseLayout(axisLayout(chart.x), axisLayout(chart.y))];
+}
+
+function caption(title, note) {
+  return [element("b", {}, title), element("small", {}, note)];
+}
+
+// Fills `figure` with the chart. `table` describes the row behind a point, and shows its samples.
+async function drawChart(figure, chart, table) {
+  const names = [...new Set(chart.series.map((series) => series.name))];
+  const keys = names.map((name, i) =>
+    element("span", {}, element("i", { style: `color: ${COLOURS[i]}` }, SYMBOLS[i][1]), name));
+  const plot = element("div", { className: "chart" });
+  figure.querySelectorAll(".chart").forEach((old) => Plotly.purge(old));
+  figure.replaceChildren(
+    element("figcaption", {}, ...caption(chart.title, chart.note)),
+    plot,
+    element("div", { className: "legend" }, ...(keys.length > 1 || !chart.note.includes(names[0]) ? keys : [])),
+  );
+  const [traces, layout] = chart.cells ? heatMap(chart) : pointPlot(chart, names, (row) => table.describe(row));
+  await Plotly.newPlot(plot, traces, layout, PLOT_CONFIG);
+  if (!chart.cells) plot.on("plotly_click", ({ points }) => table.reveal(points[0].customdata));
+}
+
+function drawSamples(plot, samples, medianS) {
+  const [factor, prefix] = prefixFor(Math.min(samples[0], 1));
+  const trace = {
+    x: Array.from(samples, (_, i) => i + 1), y: Array.from(samples, (sample) => sample / factor),
+    mode: "markers", marker: { color: COLOURS[0], size: 5 }, hoverinfo: "y",
+  };
+  const yaxis = { ...axisLayout({ title: `${prefix}s per call` }), rangemode: "normal" };
+  const layout = baseLayout(axisLayout({ title: "sample, in the order taken" }), yaxis);
+  const y = medianS / factor;
+  layout.shapes = y > 0 ? [{ type: "line", xref: "paper", x0: 0, x1: 1, y0: y, y1: y, line: { width: 1, dash: "dash" } }] : [];
+  return Plotly.react(plot, [trace], layout, PLOT_CONFIG);
+}
