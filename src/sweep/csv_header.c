@@ -52,6 +52,7 @@ static gboolean keep_cells(const KsCsvRow *row, void *cells, GError **error)
 static Reading read_line(const Vocabulary *vocabulary, const char *line, char separator)
 {
     Reading reading = {g_ptr_array_new_with_free_func(g_free)};
+    line = ks_line_start(line);
     size_t length = strcspn(line, "\r\n");
     g_autofree char *text = g_strndup(line, length <= MAX_HEADER_BYTES ? length : 0);
     /* NumPy writes its header as a comment. */
@@ -66,11 +67,6 @@ static Reading read_line(const Vocabulary *vocabulary, const char *line, char se
     return reading;
 }
 
-static gboolean is_comment(const char *line)
-{
-    return line[strspn(line, " ")] == '#';
-}
-
 /* The header is the first line to name the most keys; a comment only where no other names any.
  * Returns how many of its keys say what the problem is. */
 static int choose_line(KsCsvHeader *header, const Vocabulary *vocabulary, const char *text)
@@ -80,7 +76,7 @@ static int choose_line(KsCsvHeader *header, const Vocabulary *vocabulary, const 
         for (const char *separator = SEPARATORS; *separator; separator++) {
             Reading reading = read_line(vocabulary, text, *separator);
             g_autoptr(GPtrArray) cells = reading.cells;
-            int score = reading.key_count + (is_comment(text) ? 0 : KS_MAX_COLUMNS);
+            int score = reading.key_count + (ks_is_comment(text) ? 0 : KS_MAX_COLUMNS);
             if (reading.problem_key_count == 0 || score <= best_score)
                 continue;
             best_score = score;
@@ -103,8 +99,8 @@ static gboolean check_titles(const KsCsvHeader *header, const Vocabulary *vocabu
     for (; place.line < header->place.line; place.line++, text = ks_next_line(text)) {
         Reading reading = read_line(vocabulary, text, header->separator);
         g_autoptr(GPtrArray) cells = reading.cells;
-        if (!is_comment(text) && (reading.number_count >= MIN(2, problem_key_count) ||
-                                  (reading.problem_key_count > 0 && cells->len > 1)))
+        if (!ks_is_comment(text) && (reading.number_count >= MIN(2, problem_key_count) ||
+                                     (reading.problem_key_count > 0 && cells->len == 2)))
             return ks_refuse_at(error, place,
                                 "this looks like data, but the header is on line %d; keep one "
                                 "table to a file, or start this line with #",
@@ -149,17 +145,39 @@ static GPtrArray *list_absent(const KsCsvHeader *header, const Vocabulary *vocab
     return absent;
 }
 
+/* People seldom get the start of a word wrong: "comments" is no slip for "elements". */
+static gboolean starts_alike(const char *a, const char *b)
+{
+    return a[0] == b[0] || a[0] == b[1] || a[1] == b[0] ||
+           (strlen(a) > 3 && g_str_equal(a + 1, b + 1));
+}
+
+/* As in "M (rows)" or gemm_k. */
+static gboolean has_word(const char *title, const char *word)
+{
+    g_auto(GStrv) words = g_strsplit_set(title, " _-.()[]", -1);
+    for (char **each = words; *each; each++)
+        if (g_ascii_strcasecmp(*each, word) == 0)
+            return TRUE;
+    return FALSE;
+}
+
 static const char *find_meant(const char *title, const char *const *absent)
 {
-    const char *meant = ks_nearest(title, absent);
+    static const char *const everyday[] = {"", "i", "no", "nr", "ns", "ms", NULL};
     Letters typed = letters_of(title);
-    for (; !meant && *absent; absent++) {
+    if (g_strv_contains(everyday, typed.text))
+        return NULL;
+    const char *nearest = ks_nearest(title, absent);
+    if (nearest && starts_alike(typed.text, letters_of(nearest).text))
+        return nearest;
+    for (; *absent; absent++) {
         Letters name = letters_of(*absent);
-        if (abbreviates(typed.text, name.text) ||
+        if (has_word(title, *absent) || abbreviates(typed.text, name.text) ||
             (strlen(name.text) > 2 && abbreviates(name.text, typed.text)))
-            meant = *absent;
+            return *absent;
     }
-    return meant;
+    return NULL;
 }
 
 static gboolean check_unknown(const KsCsvHeader *header, const Vocabulary *vocabulary,

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #define NO_BREAK_SPACE "\u00a0"
-#define BYTE_ORDER_MARK "\ufeff"
 
 typedef struct {
     struct csv_parser parser;
@@ -19,6 +18,25 @@ const char *ks_next_line(const char *text)
     text += strcspn(text, "\r\n");
     text += *text == '\r';
     return text + (*text == '\n');
+}
+
+const char *ks_line_start(const char *text)
+{
+    static const char byte_order_mark[] = "\ufeff"; /* on any line, where files were joined */
+    if (strncmp(text, byte_order_mark, strlen(byte_order_mark)) == 0)
+        text += strlen(byte_order_mark);
+    return text + strspn(text, " ");
+}
+
+gboolean ks_is_comment(const char *text)
+{
+    static const char *const failed_formulas[] = {"#DIV/0!", "#N/A",  "#NAME?", "#NULL!",
+                                                  "#NUM!",   "#REF!", "#VALUE!"};
+    text = ks_line_start(text);
+    for (size_t i = 0; *text == '#' && i < G_N_ELEMENTS(failed_formulas); i++)
+        if (strncmp(text, failed_formulas[i], strlen(failed_formulas[i])) == 0)
+            return FALSE;
+    return *text == '#';
 }
 
 static char *trim(char *text)
@@ -71,20 +89,32 @@ static const char *cut_row(Cutter *cutter, const char *text, int *line)
     return text;
 }
 
+/* Spreadsheets save up to a million rows of nothing but separators. */
+static const char *skip_blank_lines(const char *text, char separator, int *line)
+{
+    for (const char *c = text;; c++) {
+        if (*c == '\n' || (*c == '\r' && c[1] != '\n')) {
+            text = c + 1;
+            ++*line;
+        } else if (*c != separator && *c != ' ' && *c != '\r') {
+            return text;
+        }
+    }
+}
+
 static gboolean cut_rows(Cutter *cutter, const char *text, KsPlace place, KsCsvVisit visit,
                          void *context, GError **error)
 {
     KsCsvRow *row = &cutter->row;
+    char separator = (char)csv_get_delim(&cutter->parser);
     while (*text) {
-        if (g_str_has_prefix(text, BYTE_ORDER_MARK)) /* also where files were joined */
-            text += strlen(BYTE_ORDER_MARK);
-        text += strspn(text, " ");
+        text = ks_line_start(skip_blank_lines(text, separator, &place.line));
         row->place = place;
         row->count = row->width = 0;
-        row->is_comment = *text == '#';
+        row->is_comment = ks_is_comment(text);
         g_string_truncate(cutter->texts, 0);
         cutter->complete = FALSE;
-        if (strchr("#\r\n", *text)) {
+        if (row->is_comment || strchr("\r\n", *text)) {
             take_cell((void *)text, strcspn(text, "\r\n"), cutter);
             text = ks_next_line(text);
             place.line++;

@@ -18,6 +18,10 @@ typedef gboolean (*KsCsvVisit)(const KsCsvRow *row, void *context, GError **erro
 /* The line after the one that starts at `text`, which may end in LF, CRLF or CR. */
 const char *ks_next_line(const char *text);
 
+/* These take the start of a line. The first skips its spaces and byte-order mark. */
+const char *ks_line_start(const char *text);
+gboolean ks_is_comment(const char *text);
+
 /* Visits each row that is not blank. `place` is that of the first line. */
 gboolean ks_csv_each_row(const char *text, char separator, KsPlace place, KsCsvVisit visit,
                          void *context, GError **error);

@@ -81,7 +81,10 @@ static const KsNode *read_scalar(Reader *reader, int depth, GError **error)
                      KS_MAX_TEXT_BYTES);
         return NULL;
     }
-    if (!grow(reader, 1 + (int64_t)length / BYTES_PER_WEIGHT, depth, error))
+    int64_t weight = 1 + (int64_t)length / BYTES_PER_WEIGHT;
+    for (size_t i = 0; i < length; i++)
+        weight += text[i] == ',';
+    if (!grow(reader, weight, depth, error))
         return NULL;
     return ks_node_new_text(reader->pool, here(reader), KS_NODE_TEXT, text);
 }

@@ -3,6 +3,7 @@
 #include "sweep/survey.h"
 
 #define MAX_AXES (KS_LEVEL_COUNT * KS_MAX_KEYS)
+#define LARGE_GRID 10000 /* cases */
 
 typedef struct {
     const KsSweep *sweep;
@@ -213,6 +214,31 @@ static gboolean next_point(Point *point)
     return FALSE;
 }
 
+static gboolean add_point(Expansion *expansion, const Point *point, const GArray *variants,
+                          GError **error)
+{
+    for (guint i = 0; i < variants->len; i++)
+        if (!add_variant(expansion, point, &g_array_index(variants, KsVariant, i), error))
+            return FALSE;
+    return TRUE;
+}
+
+/* Sizes overflow at a grid's far corner, and a million cases should not come before the refusal.
+ * A problem that does not exist is excluded or refused, so this adds no case. */
+static gboolean try_last_point(Expansion *expansion, Point *point, const GArray *variants,
+                               GError **error)
+{
+    const GPtrArray *axes = point->grid->common;
+    for (guint i = 0; i < axes->len; i++) {
+        const KsSeries *series = &((const KsAxis *)axes->pdata[i])->series;
+        int span = series->span_count - 1;
+        point->cursors[i] = (KsCursor){span, series->spans[span].count - 1};
+    }
+    describe_point(point);
+    next_point(point); /* back to the first */
+    return point->exists || add_point(expansion, point, variants, error);
+}
+
 static gboolean expand_grid(const KsGrid *grid, const KsLayer *row, const GArray *variants,
                             void *context, GError **error)
 {
@@ -221,11 +247,12 @@ static gboolean expand_grid(const KsGrid *grid, const KsLayer *row, const GArray
     Point point = {grid, cursors, expansion->blank};
     point.spec.sweep = grid->sweep;
     point.spec.name = grid->name;
+    if (ks_grid_count(grid) > LARGE_GRID && !try_last_point(expansion, &point, variants, error))
+        return FALSE;
     do {
         describe_point(&point);
-        for (guint i = 0; i < variants->len; i++)
-            if (!add_variant(expansion, &point, &g_array_index(variants, KsVariant, i), error))
-                return FALSE;
+        if (!add_point(expansion, &point, variants, error))
+            return FALSE;
     } while (variants->len > 0 && next_point(&point));
     return TRUE;
 }

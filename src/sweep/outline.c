@@ -2,6 +2,7 @@
 
 /* Top-level keys that start with this are a place for anchors, and are not read. */
 #define SPARE_PREFIX "x-"
+#define MAX_ENTRIES 100000
 
 static gboolean refuse_key(const KsNode *key, const char *lead, const char *const *known,
                            GError **error)
@@ -71,6 +72,9 @@ gboolean ks_outline_read(KsOutline *outline, GPtrArray *pool, const KsNode *root
     *outline = (KsOutline){root->kind == KS_NODE_MAP ? NULL : root};
     if (root->kind == KS_NODE_MAP && !read_sections(outline, pool, root, error))
         return FALSE;
+    if (ks_node_length(outline->entries) > MAX_ENTRIES)
+        return ks_refuse_at(error, outline->entries->place,
+                            "more than the limit of %d entries; use a shapes file", MAX_ENTRIES);
     return ks_node_length(outline->entries) > 0 ||
            ks_refuse_at(error, outline->entries->place,
                         "there are no entries; list them under `sweeps`");

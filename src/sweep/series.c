@@ -28,6 +28,9 @@ static gboolean parse_value(const KsDomain *domain, const char *text, KsValue *v
     } else if (domain->form == KS_FORM_OR_AUTO &&
                (g_ascii_strcasecmp(text, "auto") == 0 || g_str_equal(text, "-1"))) {
         *value = ks_value_none(KS_INTEGER);
+    } else if (domain->param.type == KS_FRACTION && ks_dtype_parse(text, &dtype, NULL)) {
+        return ks_refuse(error, "this key takes a fraction; the type %s goes under \"dtype\"",
+                         text);
     } else {
         if (!ks_scalar_parse(&domain->param, text, &parsed, error))
             return FALSE;

@@ -5,6 +5,8 @@
 #include "sweep/entry.h"
 #include "sweep/text_file.h"
 
+#define MAX_EXCLUDE_RULES 1000 /* of one list; each is tried on each case */
+
 static GPtrArray *rules_new(void)
 {
     return g_ptr_array_new_with_free_func((GDestroyNotify)ks_rule_free);
@@ -88,6 +90,10 @@ static gboolean read_exclude(const KsSweep *sweep, const KsLayer *layer, const G
                              GPtrArray *rules, GError **error)
 {
     const KsItem *item = ks_layer_find(layer, "exclude");
+    if (item && ks_node_length(&item->value) > MAX_EXCLUDE_RULES)
+        return ks_refuse_at(error, item->place,
+                            "more than the limit of %d rules; a rule takes lists and ranges too",
+                            MAX_EXCLUDE_RULES);
     KsScope scope = {sweep->registry, ops, &ks_case_schema};
     for (int i = 0; item && i < ks_node_length(&item->value); i++) {
         g_auto(KsLayer) conditions = {0};

@@ -87,7 +87,8 @@ static const char *cell_at(const KsCsvRow *row, int position)
     return position >= 0 && position < row->count ? row->cells[position] : "";
 }
 
-/* A heading between rows, or a note below them: one cell, and no value of any key. */
+/* A heading between rows, or a note below them: one cell, and no value of any key. A row with
+ * the wrong separator is one cell too, but is no note. */
 static gboolean is_note(const Reader *reader, const KsCsvRow *row)
 {
     int filled = 0;
@@ -96,7 +97,7 @@ static gboolean is_note(const Reader *reader, const KsCsvRow *row)
     const char *key =
         reader->header.keys->pdata[MIN(row->width, (int)reader->header.keys->len) - 1];
     const char *text = row->cells[row->width - 1];
-    if (filled > 1 || strchr(text, reader->header.separator == ',' ? ';' : ','))
+    if (filled > 1 || strpbrk(text, reader->header.separator == ',' ? ";\t" : ",\t"))
         return FALSE;
     return !key || g_str_equal(key, "name") ||
            (reader->table->columns.count > 1 && !g_ascii_isdigit(*text));
