@@ -74,7 +74,7 @@ static void describe_check(const ks_conv2d_shape *s, ks_dtype dtype, ks_work *wo
     work->tolerance = ks_dot_tolerance(dtype, taps * depth, 2);
     if (taps > 1 && (dtype == KS_F64 || dtype == KS_F32))
         work->tolerance = fmax(work->tolerance, TRANSFORM_ROUNDOFFS * ks_roundoff(dtype));
-    work->reference_cost = taps * (depth + 16.0); /* finding a tap costs as much as 16 products */
+    work->reference_cost = taps * (2.0 * depth + 16); /* for making inputs, and finding a tap */
 }
 
 static ks_status describe(const ks_problem *problem, ks_work *work, ks_message *why)

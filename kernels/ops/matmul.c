@@ -38,7 +38,7 @@ static void describe_product(const ks_matmul_shape *s, ks_dtype dtype, bool bias
     work->dims[0] = s->batch;
     work->dims[1] = s->m;
     work->dims[2] = s->n;
-    work->reference_cost = s->k;
+    work->reference_cost = 2.0 * s->k; /* making the two inputs is the dear part */
 }
 
 static ks_status describe_matmul(const ks_problem *problem, ks_work *work, ks_message *why)

@@ -8,11 +8,11 @@
 #define SLAB 96  /* scalars of a line, so that a strip's fit in the first-level cache */
 
 typedef struct tile {
-    ks_place corner;
-    int64_t rows, columns;
     double left[TILE][SLAB];
     double right[TILE / STRIP][SLAB][STRIP];
     double sums[TILE][TILE];
+    ks_place corner;
+    int64_t rows, columns;
 } tile;
 
 /* Scalars `first` to `first + count` of a line. */
@@ -65,15 +65,15 @@ static void make_slab(const ks_product *product, tile *t, int64_t first, int64_t
 
 KS_VECTORISED static void add_slab(tile *t, int64_t count)
 {
+    typedef double four __attribute__((vector_size(32), aligned(8), may_alias));
     for (int64_t strip = 0; strip * STRIP < t->columns; strip++) {
         for (int64_t row = 0; row < t->rows; row++) {
-            double sums[STRIP] = {0};
+            four sums[STRIP / 4] = {0};
             for (int64_t i = 0; i < count; i++)
-#pragma GCC unroll 32
-                for (int j = 0; j < STRIP; j++)
-                    sums[j] += t->left[row][i] * t->right[strip][i][j];
-            for (int j = 0; j < STRIP; j++)
-                t->sums[row][strip * STRIP + j] += sums[j];
+                for (int j = 0; j < STRIP / 4; j++)
+                    sums[j] += t->left[row][i] * ((const four *)t->right[strip][i])[j];
+            for (int j = 0; j < STRIP / 4; j++)
+                ((four *)&t->sums[row][strip * STRIP])[j] += sums[j];
         }
     }
 }
