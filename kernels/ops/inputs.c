@@ -9,7 +9,7 @@ KS_ALWAYS_INLINE void generate_as(ks_dtype dtype, const ks_operand *operand, int
         values[i] = ks_input(&plain, first + i * stride);
 }
 
-KS_VECTORISED_64 static void generate(const ks_operand *operand, int64_t first, int64_t stride,
+KS_VECTORISED static void generate(const ks_operand *operand, int64_t first, int64_t stride,
                                    int64_t count, double *values)
 {
     switch (operand->dtype) {

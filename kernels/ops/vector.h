@@ -2,21 +2,17 @@
 #pragma once
 
 /* KS_VECTORISED compiles a static function several times, and the loader picks one.
- * KS_VECTORISED_64 is for products of 64-bit integers, where AVX2 is slower than scalar code.
  * Arm needs no choice: NEON is part of its baseline. */
 #if defined(__x86_64__) && !defined(__clang__) && __GNUC__ >= 12
 #define KS_WIDEST "x86-64-v4"
 #define KS_WIDE "x86-64-v3"
 #define KS_VECTORISED __attribute__((target_clones("arch=" KS_WIDEST, "arch=" KS_WIDE, "default")))
-#define KS_VECTORISED_64 __attribute__((target_clones("arch=" KS_WIDEST, "default")))
 #elif defined(__x86_64__)
 #define KS_WIDEST "avx512f"
 #define KS_WIDE "avx2"
 #define KS_VECTORISED __attribute__((target_clones(KS_WIDEST, KS_WIDE, "default")))
-#define KS_VECTORISED_64
 #else
 #define KS_VECTORISED
-#define KS_VECTORISED_64
 #endif
 
 /* For helpers of a KS_VECTORISED function, which would otherwise be left at the baseline. */
