@@ -90,8 +90,23 @@ void ks_result_set_status(KsResult *result, ks_status status, const char *messag
     g_autofree char *line = g_strdelimit(g_strndup(message, sizeof(ks_message)), "\r\n\t", ' ');
     result->status = g_intern_static_string(status_names[MIN((guint)status, KS_ERROR)]);
     result->message = ks_intern(line);
-    if (status != KS_OK)
-        result->gflops = result->gbytes_s = result->busbw_gbytes_s = result->energy_j = NAN;
+    if (status == KS_OK)
+        return;
+    result->median_s = result->mean_s = result->min_s = result->max_s = result->stddev_s = NAN;
+    result->ci_low_s = result->ci_high_s = NAN;
+    result->gflops = result->gbytes_s = result->busbw_gbytes_s = result->energy_j = NAN;
+    result->converged = result->sample_count = result->calls_per_sample = 0;
+    g_clear_pointer(&result->samples_s, g_free);
+}
+
+const char *ks_result_place(const KsResult *result)
+{
+    KsValue group;
+    if (!*result->members)
+        return g_str_equal(result->mode, "replicate") ? result->uuid : result->model;
+    gboolean is_world = ks_case_lookup(&result->spec, "group", &group) && group.type == KS_TEXT &&
+                        g_str_equal(group.text, "world");
+    return is_world ? "world" : result->members;
 }
 
 ks_status ks_result_status(const KsResult *result)

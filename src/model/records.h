@@ -61,9 +61,13 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(KsResult, ks_result_free)
 gboolean ks_case_lookup(const KsCase *spec, const char *name, KsValue *value);
 gboolean ks_result_lookup(const KsResult *result, const char *name, KsValue *value);
 
-/* Sets the status, and the message as one line. Any status but KS_OK also clears the rates. */
+/* Sets the status, and the message as one line. Any status but KS_OK clears times and rates. */
 void ks_result_set_status(KsResult *result, ks_status status, const char *message);
 ks_status ks_result_status(const KsResult *result);
+
+/* With case_id, the key of a row: its model or device, by the mode; a collective's members; or
+ * empty, where the case found no device. */
+const char *ks_result_place(const KsResult *result);
 
 static inline gboolean ks_status_is_skip(ks_status status)
 {

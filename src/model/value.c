@@ -126,11 +126,17 @@ ks_value ks_value_to_param(const ks_param *param, KsValue value)
     return (ks_value){.integer = choice};
 }
 
-void ks_words_append(GString *words, const char *name, const char *value)
+void ks_append_quoted(GString *out, const char *word)
 {
     static const char plain[] = G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_-+.,:/=%@";
-    g_autofree char *quoted = value[strspn(value, plain)] ? g_shell_quote(value) : NULL;
-    g_string_append_printf(words, "%s%s=%s", words->len ? " " : "", name, quoted ? quoted : value);
+    g_autofree char *quoted = word[strspn(word, plain)] ? g_shell_quote(word) : NULL;
+    g_string_append(out, quoted ? quoted : word);
+}
+
+void ks_words_append(GString *words, const char *name, const char *value)
+{
+    g_string_append_printf(words, "%s%s=", words->len ? " " : "", name);
+    ks_append_quoted(words, value);
 }
 
 char **ks_words_split(const char *words)

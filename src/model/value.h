@@ -40,7 +40,10 @@ KsType ks_param_column_type(const ks_param *param);
 KsValue ks_value_from_param(const ks_param *param, ks_value value);
 ks_value ks_value_to_param(const ks_param *param, KsValue value);
 
-/* The `options` and `env` columns: NAME=VALUE words, quoted as a shell would where needed. */
+/* Quotes as a shell would, where needed. */
+void ks_append_quoted(GString *out, const char *word);
+
+/* The `options` and `env` columns: NAME=VALUE words with quoted values. */
 void ks_words_append(GString *words, const char *name, const char *value);
 char **ks_words_split(const char *words);
 const char *ks_words_lookup(const char *words, const char *name); /* interned, or NULL */
