@@ -1,0 +1,35 @@
+/* Measures one case on an open device: operands, timing, statistics and the check. */
+#pragma once
+
+#include "model/records.h"
+#include "registry/registry.h"
+
+/* One open device, kept from case to case. */
+typedef struct {
+    const KsRegistry *registry;
+    const ks_backend *backend; /* NULL if it could not be opened; every case then says why */
+    ks_status failure;
+    ks_message why;
+    void *device, *stream;
+    gboolean is_host;
+    int threads;               /* the cores that this process is bound to */
+    int64_t host_memory_bytes; /* the most that one case may take */
+    double unreported_setup_s; /* spent on opening; goes into the next case's setup_s */
+    double cool_at_s;          /* when the last sustained load no longer shows in a burst */
+} KsBench;
+
+/* The ranks that measure a collective together. */
+typedef struct KsTeam {
+    ks_group group;
+    /* Replaces each value by its largest over the members. */
+    void (*maximum)(const struct KsTeam *team, double *values, int count);
+    gboolean (*interrupted)(void); /* ends the case for all, as an error */
+} KsTeam;
+
+KsBench *ks_bench_open(const KsRegistry *registry, const char *backend, const char *uuid,
+                       int threads, int64_t host_memory_bytes);
+void ks_bench_close(KsBench *bench);
+
+/* Fills in the outcome of result->spec, whatever it is. `team` is NULL but for a collective, whose
+ * members all call this and all get the same status and times. */
+void ks_measure(KsBench *bench, const KsTeam *team, KsResult *result);

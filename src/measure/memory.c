@@ -1,0 +1,70 @@
+#include "measure/memory.h"
+
+typedef struct {
+    ks_memory kind;
+    int64_t bytes;
+    void *buffer;
+} Block;
+
+void ks_memory_init(KsMemory *memory, KsTrial *trial)
+{
+    *memory = (KsMemory){trial, g_array_new(FALSE, FALSE, sizeof(Block))};
+    trial->task.host_bytes_left = trial->bench->host_memory_bytes;
+}
+
+void ks_memory_clear(KsMemory *memory)
+{
+    const KsBench *bench = memory->trial->bench;
+    for (guint i = 0; i < memory->blocks->len; i++) {
+        const Block *block = &g_array_index(memory->blocks, Block, i);
+        if (block->buffer)
+            bench->backend->free(bench->device, block->kind, block->buffer);
+    }
+    g_array_unref(memory->blocks);
+}
+
+ks_status ks_memory_check(KsMemory *memory, double host_bytes)
+{
+    ks_task *task = &memory->trial->task;
+    double limit_bytes = memory->trial->bench->host_memory_bytes;
+    if (host_bytes <= task->host_bytes_left)
+        return KS_OK;
+    return ks_fail(&task->why, KS_OOM, "needs %.4g GiB of host memory, and this rank has %.4g GiB",
+                   (limit_bytes - task->host_bytes_left + host_bytes) / 0x1p30,
+                   limit_bytes / 0x1p30);
+}
+
+static ks_status allocate(KsTrial *trial, Block *block)
+{
+    const KsBench *bench = trial->bench;
+    void *buffer = NULL;
+    ks_status status =
+        bench->backend->alloc(bench->device, block->kind, block->bytes, &buffer, &trial->task.why);
+    block->buffer = status == KS_OK ? buffer : NULL;
+    return status;
+}
+
+ks_status ks_memory_take(KsMemory *memory, ks_memory kind, int64_t bytes, void **buffer)
+{
+    KsTrial *trial = memory->trial;
+    int64_t host_bytes = trial->bench->is_host || kind != KS_DEVICE_MEMORY ? bytes : 0;
+    Block block = {kind, MAX(bytes, 1)};
+    KS_TRY(ks_memory_check(memory, host_bytes));
+    KS_TRY(allocate(trial, &block));
+    trial->task.host_bytes_left -= host_bytes;
+    g_array_append_val(memory->blocks, block);
+    *buffer = block.buffer;
+    return KS_OK;
+}
+
+ks_status ks_memory_retake(KsMemory *memory, void **buffer)
+{
+    const KsBench *bench = memory->trial->bench;
+    Block *block = (Block *)memory->blocks->data;
+    while (block->buffer != *buffer)
+        block++;
+    bench->backend->free(bench->device, block->kind, block->buffer);
+    ks_status status = allocate(memory->trial, block);
+    *buffer = block->buffer;
+    return status;
+}

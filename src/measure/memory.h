@@ -1,0 +1,21 @@
+/* The allocations of one case. Linux promises memory that it does not have and kills whoever then
+ * touches it, so host memory is counted against the bench's limit before it is asked for. */
+#pragma once
+
+#include "measure/trial.h"
+
+typedef struct {
+    KsTrial *trial;
+    GArray *blocks;
+} KsMemory;
+
+void ks_memory_init(KsMemory *memory, KsTrial *trial);
+void ks_memory_clear(KsMemory *memory); /* frees all that was taken */
+
+/* KS_OOM unless the host has room for this much more. */
+ks_status ks_memory_check(KsMemory *memory, double host_bytes);
+
+ks_status ks_memory_take(KsMemory *memory, ks_memory kind, int64_t bytes, void **buffer);
+
+/* Frees `*buffer`, which must have been taken, and takes one like it. */
+ks_status ks_memory_retake(KsMemory *memory, void **buffer);

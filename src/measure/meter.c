@@ -1,0 +1,86 @@
+#include "measure/meter.h"
+
+#include "model/clock.h"
+
+#define POLL_S 0.015
+#define MIN_ENERGY_SPAN_S 0.3 /* a shorter one would be dominated by POLL_S */
+
+typedef struct {
+    double time_s, energy_j;
+} Step;
+
+struct KsMeter {
+    const KsBench *bench;
+    GThread *thread;
+    int stopping;
+    int readings;
+    ks_sensors total; /* sums of power and clock; the highest temperature and throttling */
+    /* NVML's counter moves ten times a second, so power is taken between two of its steps. */
+    double energy_j;
+    Step first, last;
+};
+
+static ks_sensors sense(const KsBench *bench, bool energy)
+{
+    ks_sensors sensors = {sizeof sensors, NAN, NAN, NAN, NAN, NAN};
+    if (bench->backend->sense)
+        bench->backend->sense(bench->device, energy, &sensors);
+    return sensors;
+}
+
+void ks_meter_glance(const KsBench *bench, KsResult *result)
+{
+    ks_sensors sensors = sense(bench, false);
+    result->clock_mhz = sensors.clock_mhz;
+    result->temperature_c = sensors.temperature_c;
+    result->throttled = sensors.throttled;
+}
+
+static void take_reading(KsMeter *meter)
+{
+    double time_s = ks_now_s();
+    ks_sensors sensors = sense(meter->bench, true);
+    if (sensors.energy_j > meter->energy_j) {
+        meter->last = (Step){time_s, sensors.energy_j};
+        if (meter->first.time_s == 0)
+            meter->first = meter->last;
+    }
+    meter->energy_j = sensors.energy_j;
+    meter->readings++;
+    meter->total.power_w += sensors.power_w;
+    meter->total.clock_mhz += sensors.clock_mhz;
+    meter->total.temperature_c = fmax(meter->total.temperature_c, sensors.temperature_c);
+    meter->total.throttled = fmax(meter->total.throttled, sensors.throttled);
+}
+
+static void *watch(void *data)
+{
+    KsMeter *meter = data;
+    do {
+        take_reading(meter);
+        ks_sleep_s(POLL_S);
+    } while (!g_atomic_int_get(&meter->stopping));
+    return NULL;
+}
+
+KsMeter *ks_meter_start(const KsBench *bench)
+{
+    KsMeter *meter = g_new(KsMeter, 1);
+    *meter = (KsMeter){bench, .energy_j = NAN, .total = {.temperature_c = NAN, .throttled = NAN}};
+    meter->thread = g_thread_new("meter", watch, meter);
+    return meter;
+}
+
+void ks_meter_stop(KsMeter *meter, KsResult *result)
+{
+    g_atomic_int_set(&meter->stopping, TRUE);
+    g_thread_join(meter->thread);
+    double span_s = meter->last.time_s - meter->first.time_s;
+    result->power_w = span_s >= MIN_ENERGY_SPAN_S
+                          ? (meter->last.energy_j - meter->first.energy_j) / span_s
+                          : meter->total.power_w / meter->readings;
+    result->clock_mhz = meter->total.clock_mhz / meter->readings;
+    result->temperature_c = meter->total.temperature_c;
+    result->throttled = meter->total.throttled;
+    g_free(meter);
+}

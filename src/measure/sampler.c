@@ -1,0 +1,138 @@
+#include "measure/sampler.h"
+
+#include "measure/operands.h"
+#include "model/clock.h"
+
+#define HOST_SAMPLE_S 100e-6
+#define HOST_COPIES_SAMPLE_S 10e-6 /* many copies of an operand would not stay in a CPU's cache */
+#define DEVICE_SAMPLE_S 300e-6     /* too short for the power cap to answer */
+#define SUSTAINED_SAMPLE_S 5e-3    /* the gaps between samples are then under 1% */
+#define MAX_HOST_CALLS 1000000
+#define MAX_RECORDED_CALLS 128 /* each costs microseconds to record */
+#define MAX_SUSTAINED_RECORDED_CALLS 2048
+
+#define REST_PER_WORK 2.0
+#define MIN_REST_S 500e-6 /* shorter rests are saved up */
+#define MAX_REST_S 0.2
+#define SPIN_S 2e-3 /* the end of a rest: a core that has just woken launches slowly */
+
+void ks_sampler_init(KsSampler *sampler, KsTrial *trial)
+{
+    const KsCase *spec = trial->spec;
+    *sampler = (KsSampler){
+        .trial = trial,
+        .on_device = g_str_equal(spec->timer, "device") && trial->bench->backend->record,
+        .cold = g_str_equal(spec->cache, "cold"),
+        .sustained = g_str_equal(spec->load, "sustained"),
+        .calls = 1,
+        .call_limit = MAX_HOST_CALLS,
+        .target_s = HOST_SAMPLE_S,
+    };
+    sampler->paced = !sampler->sustained && !trial->bench->is_host && !trial->team;
+    int64_t copies = ks_operands_call_limit(trial->operands);
+    if (sampler->on_device) {
+        sampler->target_s = DEVICE_SAMPLE_S;
+        sampler->call_limit =
+            sampler->sustained ? MAX_SUSTAINED_RECORDED_CALLS : MAX_RECORDED_CALLS;
+    }
+    if (trial->bench->is_host && copies != INT64_MAX)
+        sampler->target_s = HOST_COPIES_SAMPLE_S;
+    else if (sampler->sustained)
+        sampler->target_s = SUSTAINED_SAMPLE_S;
+    sampler->call_limit = MIN(sampler->call_limit, copies);
+}
+
+void ks_sampler_clear(KsSampler *sampler)
+{
+    const KsBench *bench = sampler->trial->bench;
+    if (sampler->recording)
+        bench->backend->forget(bench->device, g_steal_pointer(&sampler->recording));
+}
+
+static void rest(KsSampler *sampler)
+{
+    if (!sampler->paced || sampler->rest_owed_s < MIN_REST_S)
+        return;
+    double rest_s = MIN(sampler->rest_owed_s, MAX_REST_S), until_s = ks_now_s() + rest_s;
+    ks_sleep_s(rest_s - SPIN_S);
+    while (ks_now_s() < until_s)
+        continue;
+    sampler->rest_owed_s = 0;
+}
+
+static ks_status enqueue(void *context)
+{
+    const KsSampler *sampler = context;
+    return ks_operands_run(sampler->trial->operands, sampler->calls, FALSE);
+}
+
+/* All that comes before a sample, untimed. */
+static ks_status make_ready(KsSampler *sampler, int64_t calls, gboolean on_device)
+{
+    KsTrial *trial = sampler->trial;
+    const KsBench *bench = trial->bench;
+    if (on_device && !sampler->recording)
+        KS_TRY(bench->backend->record(bench->device, enqueue, sampler, &sampler->recording,
+                                      &trial->task.why));
+    rest(sampler);
+    KS_TRY(ks_operands_refill(trial->operands, calls, FALSE));
+    if (sampler->cold)
+        KS_TRY(bench->backend->evict(bench->device, &trial->task.why));
+    return ks_trial_sync(trial);
+}
+
+static ks_status time_calls(KsSampler *sampler, int64_t calls, gboolean on_device,
+                            double *elapsed_s)
+{
+    KsTrial *trial = sampler->trial;
+    const KsBench *bench = trial->bench;
+    if (on_device)
+        return bench->backend->replay(bench->device, sampler->recording, elapsed_s,
+                                      &trial->task.why);
+    double start_s = ks_now_s();
+    ks_status status = ks_operands_run(trial->operands, calls, TRUE);
+    *elapsed_s = ks_now_s() - start_s;
+    return status;
+}
+
+/* The first agreement is the team's starting line, and the second finds its slowest member. */
+static ks_status sample(KsSampler *sampler, int64_t calls, gboolean on_device, double *elapsed_s)
+{
+    KsTrial *trial = sampler->trial;
+    KS_TRY(ks_trial_agree(trial, make_ready(sampler, calls, on_device), NULL, 0));
+    double times_s[2] = {0};
+    ks_status status = time_calls(sampler, calls, on_device, &times_s[0]);
+    times_s[1] = ks_now_s() - trial->start_s;
+    status = ks_trial_agree(trial, status, times_s, 2);
+    *elapsed_s = times_s[0];
+    sampler->clock_s = times_s[1];
+    return status;
+}
+
+ks_status ks_sampler_call(KsSampler *sampler)
+{
+    double elapsed_s = 0;
+    return sample(sampler, 1, FALSE, &elapsed_s);
+}
+
+ks_status ks_sampler_take(KsSampler *sampler, double *call_s)
+{
+    double elapsed_s = 0;
+    KS_TRY(sample(sampler, sampler->calls, sampler->on_device, &elapsed_s));
+    sampler->rest_owed_s += REST_PER_WORK * elapsed_s;
+    *call_s = elapsed_s / sampler->calls;
+    return KS_OK;
+}
+
+ks_status ks_sampler_fit(KsSampler *sampler, double call_s, gboolean *grown)
+{
+    KsTrial *trial = sampler->trial;
+    *grown =
+        sampler->calls < sampler->call_limit && call_s * sampler->calls < sampler->target_s / 2;
+    if (!*grown)
+        return KS_OK;
+    sampler->calls =
+        (int64_t)fmin(ceil(sampler->target_s / fmax(call_s, 1e-9)), sampler->call_limit);
+    ks_sampler_clear(sampler);
+    return ks_trial_agree(trial, ks_operands_reserve(trial->operands, sampler->calls), NULL, 0);
+}

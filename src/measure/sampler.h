@@ -1,0 +1,30 @@
+/* Takes single samples, by the case's timer, cache and load. Within a team, every member gets the
+ * same statuses and numbers. */
+#pragma once
+
+#include "measure/trial.h"
+
+typedef struct {
+    KsTrial *trial;
+    gboolean on_device; /* timed by the device's own clock */
+    gboolean cold, sustained;
+    gboolean paced; /* the device rests between samples */
+    int64_t calls, call_limit;
+    double target_s; /* how long a sample should be, to be timed well */
+    void *recording;
+    double rest_owed_s;
+    double clock_s; /* since the case began, as of the last sample */
+} KsSampler;
+
+void ks_sampler_init(KsSampler *sampler, KsTrial *trial);
+void ks_sampler_clear(KsSampler *sampler);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(KsSampler, ks_sampler_clear)
+
+/* One untimed call, by the host. */
+ks_status ks_sampler_call(KsSampler *sampler);
+
+/* One sample, in seconds per call. */
+ks_status ks_sampler_take(KsSampler *sampler, double *call_s);
+
+/* If a sample of `call_s` was too short to time, gives later ones more calls, and says so. */
+ks_status ks_sampler_fit(KsSampler *sampler, double call_s, gboolean *grown);

@@ -1,0 +1,110 @@
+#include "measure/stats.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#define FIRST_LOOK 12 /* the fewest samples whose 99% interval leaves out both extremes */
+#define BLOCKS 6
+#define STUDENT_95 2.571 /* for BLOCKS - 1 degrees of freedom */
+#define STUDENT_99 4.032
+
+static int compare_doubles(const void *a, const void *b)
+{
+    double x = *(const double *)a, y = *(const double *)b;
+    return (x > y) - (x < y);
+}
+
+static double sort_for_median(double *values, int64_t count)
+{
+    qsort(values, count, sizeof *values, compare_doubles);
+    return (values[(count - 1) / 2] + values[count / 2]) / 2;
+}
+
+static double mean_of(const double *values, int64_t count)
+{
+    double sum = 0;
+    for (int64_t i = 0; i < count; i++)
+        sum += values[i];
+    return sum / count;
+}
+
+static double stddev_of(const double *values, int64_t count)
+{
+    double mean = mean_of(values, count), squares = 0;
+    for (int64_t i = 0; i < count; i++)
+        squares += (values[i] - mean) * (values[i] - mean);
+    return count > 1 ? sqrt(squares / (count - 1)) : NAN;
+}
+
+/* How many of the smallest samples can be left out of an interval that misses the median with
+ * chance `miss` at most; -1 where even the whole range would miss too often. */
+static int64_t samples_outside(int64_t count, double miss)
+{
+    double log_chance = -count * G_LN2, tail = exp(log_chance);
+    int64_t below = 0;
+    for (; 2 * tail <= miss; below++) {
+        log_chance += log((double)(count - below) / (below + 1));
+        tail += exp(log_chance);
+    }
+    return below - 1;
+}
+
+/* The standard error of the median, judged by consecutive blocks. Sorts within each block. */
+static double block_error(double *samples, int64_t count)
+{
+    if (count < FIRST_LOOK)
+        return 0;
+    double medians[BLOCKS];
+    for (int block = 0; block < BLOCKS; block++) {
+        int64_t start = count * block / BLOCKS, end = count * (block + 1) / BLOCKS;
+        medians[block] = sort_for_median(samples + start, end - start);
+    }
+    return stddev_of(medians, BLOCKS) / sqrt(BLOCKS);
+}
+
+static void bound(const double *sorted, int64_t count, double miss, double median, double margin,
+                  double *low, double *high)
+{
+    int64_t outside = samples_outside(count, miss);
+    if (outside < 0) {
+        *low = *high = NAN;
+        return;
+    }
+    *low = fmax(sorted[0], fmin(sorted[outside], median - margin));
+    *high = fmin(sorted[count - 1], fmax(sorted[count - 1 - outside], median + margin));
+}
+
+KsSummary ks_summarise(const double *samples, int64_t count)
+{
+    g_autofree double *sorted = g_memdup2(samples, count * sizeof *samples);
+    double error = block_error(sorted, count);
+    KsSummary summary = {.median = sort_for_median(sorted, count),
+                         .mean = mean_of(samples, count),
+                         .stddev = stddev_of(samples, count)};
+    summary.min = sorted[0];
+    summary.max = sorted[count - 1];
+    bound(sorted, count, 0.05, summary.median, STUDENT_95 * error, &summary.low, &summary.high);
+    bound(sorted, count, 0.01, summary.median, STUDENT_99 * error, &summary.sure_low,
+          &summary.sure_high);
+    return summary;
+}
+
+static gboolean is_tight(double low, double median, double high, double precision)
+{
+    return low >= median * (1 - precision) && high <= median * (1 + precision);
+}
+
+gboolean ks_summary_converged(const KsSummary *summary, double precision)
+{
+    return is_tight(summary->low, summary->median, summary->high, precision);
+}
+
+gboolean ks_summary_may_stop(const KsSummary *summary, double precision)
+{
+    return is_tight(summary->sure_low, summary->median, summary->sure_high, precision);
+}
+
+int64_t ks_next_look(int64_t count)
+{
+    return MAX(FIRST_LOOK, count + count / 3);
+}

@@ -1,0 +1,26 @@
+/* What a series of samples says about its median. */
+#pragma once
+
+#include <glib.h>
+#include <stdint.h>
+
+typedef struct {
+    double median, mean, min, max, stddev;
+    double low, high;           /* the median's 95% interval; NaN under 6 samples */
+    double sure_low, sure_high; /* its 99% interval; NaN under 8 */
+} KsSummary;
+
+/* `samples` are in the order taken, at least one. An interval is the wider of two: one from order
+ * statistics, which holds for any distribution, and one from the medians of consecutive blocks,
+ * which stays wide while the series drifts. */
+KsSummary ks_summarise(const double *samples, int64_t count);
+
+/* Whether both ends of the 95% interval lie within `precision` of the median. */
+gboolean ks_summary_converged(const KsSummary *summary, double precision);
+
+/* The same of the 99% interval. Looking again and again for a tight 95% interval would find one
+ * by luck, so sampling stops early only on this. */
+gboolean ks_summary_may_stop(const KsSummary *summary, double precision);
+
+/* The count at which to look next. Few looks keep both their cost and their luck small. */
+int64_t ks_next_look(int64_t count);

@@ -1,0 +1,25 @@
+/* One case in progress. Private to this room. Failures are explained in task.why. */
+#pragma once
+
+#include "measure/measure.h"
+#include "registry/problem.h"
+
+typedef struct {
+    ks_task task; /* first, so that `scratch` finds the rest */
+    KsBench *bench;
+    const KsTeam *team;
+    const KsCase *spec;
+    const ks_impl *impl;
+    KsProblem problem;
+    KsBinding options;
+    struct KsOperands *operands;
+    double start_s;
+} KsTrial;
+
+/* Waits for the device. */
+ks_status ks_trial_sync(KsTrial *trial);
+
+/* Returns the worst `status` in the team, with its message, and makes each of `values` (two at
+ * most) the team's largest. Members must decide only on what they have agreed, or they would part
+ * ways and hang. Alone, it changes nothing. */
+ks_status ks_trial_agree(KsTrial *trial, ks_status status, double *values, int count);
