@@ -1,0 +1,110 @@
+#include "executor/process.h"
+
+#include <errno.h>
+#include <spawn.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "model/clock.h"
+#include "model/fault.h"
+#include "model/value.h"
+
+/* A process stuck in a driver outlives even SIGKILL, and must not take its rank with it. */
+#define KILL_WAIT_S 5.0
+
+static char **child_environment(const char *env)
+{
+    char **environment = g_get_environ();
+    g_auto(GStrv) words = ks_words_split(env);
+    for (char **word = words; *word; word++) {
+        g_auto(GStrv) parts = g_strsplit(*word, "=", 2);
+        environment = g_environ_setenv(environment, parts[0], parts[1], TRUE);
+    }
+    return environment;
+}
+
+/* Launchers pass the stop signals on to a rank's children. They stay blocked in the executor from
+ * its first instruction, or its death would read as a crash. What a kernel prints goes to stderr,
+ * since stdout carries results. */
+static int spawn(pid_t *pid, char **argv, char **environment, int channel_fd)
+{
+    sigset_t blocked;
+    sigemptyset(&blocked);
+    sigaddset(&blocked, SIGINT);
+    sigaddset(&blocked, SIGTERM);
+    sigaddset(&blocked, SIGUSR1);
+    posix_spawnattr_t attributes;
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigmask(&attributes, &blocked);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_adddup2(&actions, channel_fd, KS_CHANNEL_FD);
+    posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
+    int failure = posix_spawn(pid, argv[0], &actions, &attributes, argv, environment);
+    posix_spawn_file_actions_destroy(&actions);
+    posix_spawnattr_destroy(&attributes);
+    return failure;
+}
+
+KsProcess *ks_process_spawn(const KsRegistry *registry, const char *env, GError **error)
+{
+    g_autofree char *path =
+        g_build_filename(ks_registry_module_dir(registry), "ksweep-executor", NULL);
+    g_autofree char *parent = g_strdup_printf("%d", getpid());
+    g_auto(GStrv) environment = child_environment(env);
+    int ends[2] = {-1, -1};
+    pid_t pid = 0;
+    int failure = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends)
+                      ? errno
+                      : spawn(&pid, (char *[]){path, parent, NULL}, environment, ends[1]);
+    close(ends[1]);
+    if (failure) {
+        close(ends[0]);
+        ks_system_fault(error, "cannot start %s: %s", path, g_strerror(failure));
+        return NULL;
+    }
+    KsProcess *process = g_new(KsProcess, 1);
+    process->pid = pid;
+    ks_channel_init(&process->channel, ends[0]);
+    return process;
+}
+
+GVariant *ks_process_plugins(const KsRegistry *registry)
+{
+    const GPtrArray *plugins = ks_registry_plugins(registry);
+    return g_variant_new_strv((const char *const *)plugins->pdata, plugins->len);
+}
+
+static gboolean reap(pid_t pid, double wait_s, int *status)
+{
+    double start_s = ks_now_s();
+    while (waitpid(pid, status, WNOHANG) == 0) {
+        double waited_s = ks_now_s() - start_s;
+        if (waited_s >= wait_s)
+            return FALSE;
+        ks_sleep_s(CLAMP(waited_s / 4, 100e-6, 10e-3));
+    }
+    return TRUE;
+}
+
+int ks_process_end(KsProcess *process, double grace_s)
+{
+    int status = SIGKILL;
+    ks_channel_clear(&process->channel);
+    if (!reap(process->pid, grace_s, &status)) {
+        kill(process->pid, SIGKILL);
+        reap(process->pid, KILL_WAIT_S, &status);
+    }
+    g_free(process);
+    return status;
+}
+
+const char *ks_process_describe_end(int wait_status)
+{
+    if (WIFSIGNALED(wait_status))
+        return ks_intern_printf("was killed by signal %d (%s)", WTERMSIG(wait_status),
+                                g_strsignal(WTERMSIG(wait_status)));
+    return ks_intern_printf("exited with status %d", WEXITSTATUS(wait_status));
+}

@@ -1,0 +1,22 @@
+/* Starts and ends one executor process. */
+#pragma once
+
+#include "executor/channel.h"
+#include "registry/registry.h"
+
+typedef struct {
+    pid_t pid;
+    KsChannel channel;
+} KsProcess;
+
+/* `env` holds NAME=VALUE words to add to ours. */
+KsProcess *ks_process_spawn(const KsRegistry *registry, const char *env, GError **error);
+
+/* The plugins' paths, as a floating "as" for the first message. */
+GVariant *ks_process_plugins(const KsRegistry *registry);
+
+/* Closes its channel, gives it `grace_s` to exit, and kills it. Returns its wait status. */
+int ks_process_end(KsProcess *process, double grace_s);
+
+/* "was killed by signal 11 (Segmentation fault)", or "exited with status 1". Interned. */
+const char *ks_process_describe_end(int wait_status);
