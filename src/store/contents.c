@@ -1,0 +1,173 @@
+#include "store/contents.h"
+
+#define MAX_ROW_NUMBER (1 << 20) /* of a device or a run; anything larger is damage */
+
+/* Both texts are interned. */
+typedef struct {
+    const char *case_id, *place;
+    guint row;
+} Key;
+
+static guint hash_key(const void *data)
+{
+    const Key *key = data;
+    return g_direct_hash(key->case_id) * 31 + g_direct_hash(key->place);
+}
+
+static gboolean equal_keys(const void *a, const void *b)
+{
+    const Key *x = a, *y = b;
+    return x->case_id == y->case_id && x->place == y->place;
+}
+
+static Key make_key(const char *case_id, const char *place, guint row)
+{
+    return (Key){ks_intern(case_id), ks_intern(place), row};
+}
+
+static const Key *find_key(const KsContents *contents, const char *case_id, const char *place)
+{
+    Key key = make_key(case_id, place, 0);
+    return g_hash_table_lookup(contents->index, &key);
+}
+
+static void index_row(KsContents *contents, guint row)
+{
+    const KsResult *result = contents->results->pdata[row];
+    Key key = make_key(result->spec.case_id, ks_result_place(result), row);
+    g_hash_table_add(contents->index, g_memdup2(&key, sizeof key));
+}
+
+KsContents *ks_contents_new(void)
+{
+    KsContents *contents = g_new(KsContents, 1);
+    *contents =
+        (KsContents){.results = g_ptr_array_new_with_free_func((GDestroyNotify)ks_result_free),
+                     .devices = g_ptr_array_new_with_free_func(g_free),
+                     .runs = g_ptr_array_new_with_free_func(g_free),
+                     .columns = ks_columns_new(&ks_result_schema),
+                     .index = g_hash_table_new_full(hash_key, equal_keys, g_free, NULL)};
+    return contents;
+}
+
+void ks_contents_free(KsContents *contents)
+{
+    g_ptr_array_unref(contents->results);
+    g_ptr_array_unref(contents->devices);
+    g_ptr_array_unref(contents->runs);
+    g_array_unref(contents->columns);
+    g_hash_table_unref(contents->index);
+    g_free(contents);
+}
+
+static gboolean reach_device(KsContents *contents, int64_t row)
+{
+    while (row < MAX_ROW_NUMBER && contents->devices->len <= row)
+        g_ptr_array_add(contents->devices, ks_device_new());
+    return row >= 0 && row < MAX_ROW_NUMBER;
+}
+
+static gboolean reach_run(KsContents *contents, int64_t row)
+{
+    while (row < MAX_ROW_NUMBER && contents->runs->len <= row)
+        g_ptr_array_add(contents->runs, ks_run_new());
+    return row >= 0 && row < MAX_ROW_NUMBER;
+}
+
+void ks_contents_put_device(KsContents *contents, int64_t row, KsDevice *device)
+{
+    if (reach_device(contents, row))
+        *(KsDevice *)contents->devices->pdata[row] = *device;
+    g_free(device);
+}
+
+void ks_contents_put_run(KsContents *contents, int64_t row, KsRun *run)
+{
+    if (reach_run(contents, row))
+        *(KsRun *)contents->runs->pdata[row] = *run;
+    g_free(run);
+}
+
+/* A result says enough about its device to stand in for a record that was lost. */
+static void restore_references(KsContents *contents, KsResult *result)
+{
+    if (!reach_run(contents, result->run))
+        result->run = -1;
+    if (!reach_device(contents, result->device)) {
+        result->device = -1;
+        return;
+    }
+    KsDevice *device = contents->devices->pdata[result->device];
+    if (!*device->uuid) {
+        device->host = result->host;
+        device->backend = result->spec.backend;
+        device->model = result->model;
+        device->uuid = result->uuid;
+    }
+}
+
+void ks_contents_put_result(KsContents *contents, KsResult *result)
+{
+    ks_columns_add_params_of(contents->columns, &result->spec);
+    restore_references(contents, result);
+    ks_contents_drop(contents, result->spec.case_id, ks_result_place(result));
+    g_ptr_array_add(contents->results, result);
+    index_row(contents, contents->results->len - 1);
+}
+
+const KsResult *ks_contents_find(const KsContents *contents, const char *case_id, const char *place)
+{
+    const Key *key = find_key(contents, case_id, place);
+    return key ? contents->results->pdata[key->row] : NULL;
+}
+
+void ks_contents_drop(KsContents *contents, const char *case_id, const char *place)
+{
+    const Key *key = find_key(contents, case_id, place);
+    if (!key)
+        return;
+    ks_result_free(g_steal_pointer(&contents->results->pdata[key->row]));
+    g_hash_table_remove(contents->index, key);
+}
+
+static int compare_rows(const void *a, const void *b, void *positions)
+{
+    const KsResult *x = *(KsResult *const *)a, *y = *(KsResult *const *)b;
+    int order = GPOINTER_TO_INT(g_hash_table_lookup(positions, x->spec.case_id)) -
+                GPOINTER_TO_INT(g_hash_table_lookup(positions, y->spec.case_id));
+    if (order != 0 || !g_hash_table_contains(positions, x->spec.case_id))
+        return order;
+    return (x->device > y->device) - (x->device < y->device);
+}
+
+void ks_contents_tidy(KsContents *contents, const GPtrArray *cases)
+{
+    GPtrArray *results = contents->results;
+    for (guint row = 0; row < results->len; row++) {
+        const KsResult *result = results->pdata[row];
+        if (result && *ks_result_place(result))
+            ks_contents_drop(contents, result->spec.case_id, "");
+    }
+    guint kept = 0;
+    for (guint row = 0; row < results->len; row++) {
+        KsResult *result = g_steal_pointer(&results->pdata[row]);
+        if (result)
+            results->pdata[kept++] = result;
+    }
+    g_ptr_array_set_size(results, (int)kept);
+
+    g_autoptr(GHashTable) positions = g_hash_table_new(g_str_hash, g_str_equal);
+    for (guint i = 0; cases && i < cases->len; i++)
+        g_hash_table_insert(positions, (char *)((const KsCase *)cases->pdata[i])->case_id,
+                            GINT_TO_POINTER(i + 1));
+    g_ptr_array_sort_with_data(results, compare_rows, positions);
+
+    g_hash_table_remove_all(contents->index);
+    int64_t sample_offset = 0;
+    for (guint row = 0; row < results->len; row++) {
+        KsResult *result = results->pdata[row];
+        result->sample_offset = sample_offset;
+        sample_offset += result->sample_count;
+        index_row(contents, row);
+    }
+}

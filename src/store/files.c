@@ -1,0 +1,93 @@
+#include "store/files.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "model/fault.h"
+
+#define UNFINISHED ".ksweep-unfinished-"
+
+static gboolean is_still_at(int fd, const char *path)
+{
+    struct stat held, named;
+    return fstat(fd, &held) == 0 && stat(path, &named) == 0 && held.st_ino == named.st_ino;
+}
+
+int ks_open_locked(const char *path, gboolean *lockable)
+{
+    for (;;) {
+        int fd = open(path, O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
+        if (fd < 0)
+            return -1;
+        *lockable = flock(fd, LOCK_EX | LOCK_NB) == 0;
+        gboolean taken = !*lockable && errno == EWOULDBLOCK;
+        /* The last holder may have deleted the file between our open and our lock. */
+        if (!taken && is_still_at(fd, path))
+            return fd;
+        close(fd);
+        if (taken) {
+            errno = EWOULDBLOCK;
+            return -1;
+        }
+    }
+}
+
+gboolean ks_write_all(int fd, GBytes *bytes)
+{
+    size_t size = 0;
+    const char *data = g_bytes_get_data(bytes, &size);
+    for (size_t written = 0; written < size;) {
+        ssize_t count = write(fd, data + written, size - written);
+        if (count < 0 && errno != EINTR)
+            return FALSE;
+        written += MAX(count, 0);
+    }
+    return TRUE;
+}
+
+static void remove_unfinished(const char *folder, const char *path)
+{
+    g_autofree char *name = g_path_get_basename(path);
+    g_autofree char *prefix = g_strconcat(name, UNFINISHED, NULL);
+    g_autoptr(GDir) dir = g_dir_open(folder, 0, NULL);
+    for (const char *entry; dir && (entry = g_dir_read_name(dir));) {
+        if (g_str_has_prefix(entry, prefix)) {
+            g_autofree char *stale = g_build_filename(folder, entry, NULL);
+            unlink(stale);
+        }
+    }
+}
+
+/* Without this, a power cut could keep the journal's deletion and lose the rename. */
+static void sync_folder(const char *folder)
+{
+    int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (fd >= 0) {
+        fsync(fd);
+        close(fd);
+    }
+}
+
+gboolean ks_replace_file(const char *path, GBytes *bytes, GError **error)
+{
+    g_autofree char *folder = g_path_get_dirname(path);
+    remove_unfinished(folder, path);
+    g_autofree char *unfinished = g_strconcat(path, UNFINISHED "XXXXXX", NULL);
+    int fd = g_mkstemp_full(unfinished, O_WRONLY | O_CLOEXEC, 0666);
+    gboolean done = fd >= 0 && ks_write_all(fd, bytes) && fsync(fd) == 0;
+    int cause = errno;
+    if (fd >= 0 && (close(fd) != 0 || (done && rename(unfinished, path) != 0))) {
+        cause = errno;
+        done = FALSE;
+    }
+    if (!done) {
+        unlink(unfinished);
+        return ks_system_fault(error, "cannot write %s: %s", path, g_strerror(cause));
+    }
+    sync_folder(folder);
+    return TRUE;
+}

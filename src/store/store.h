@@ -1,0 +1,39 @@
+/* A results file that is being written: its contents, its journal and its lock. */
+#pragma once
+
+#include "store/contents.h"
+
+typedef struct KsStore KsStore;
+
+typedef enum {
+    KS_STORE_CREATE,  /* refuses to overwrite results */
+    KS_STORE_REPLACE, /* deletes them */
+    KS_STORE_RESUME,  /* reads the file and the journal, where they exist */
+} KsStoreMode;
+
+/* A target that is in use or cannot be written is bad input. Adds texts to `warnings`. */
+KsStore *ks_store_open(const char *path, KsStoreMode mode, GPtrArray *warnings, GError **error);
+
+/* Deletes the journal, unless it holds something that has not been published. */
+void ks_store_close(KsStore *store);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(KsStore, ks_store_close)
+
+KsContents *ks_store_contents(KsStore *store);
+
+/* Whether a run is writing to `path`, or was killed while it did. */
+gboolean ks_store_has_journal(const char *path);
+
+/* A run begins, lists its devices, and adds results, which are matched to a device by UUID. Run
+ * and results are taken, and stay in the contents even if the journal cannot be written. */
+gboolean ks_store_begin_run(KsStore *store, KsRun *run, GError **error);
+gboolean ks_store_add_device(KsStore *store, const KsDevice *device, GError **error);
+gboolean ks_store_add(KsStore *store, KsResult *result, GError **error);
+
+/* Takes back the row that has this result's key. */
+gboolean ks_store_drop(KsStore *store, const KsResult *result, GError **error);
+
+/* Makes sure that the journal is on disk: now, or else if a second has passed. */
+gboolean ks_store_sync(KsStore *store, gboolean now, GError **error);
+
+/* Writes the HDF5 file, with its rows in the order of `cases` (may be NULL). */
+gboolean ks_store_publish(KsStore *store, const GPtrArray *cases, GError **error);
