@@ -1,0 +1,31 @@
+#include "cluster/stop.h"
+
+#include <signal.h>
+
+static int requested;
+
+void ks_stop_request(void)
+{
+    g_atomic_int_set(&requested, TRUE);
+}
+
+gboolean ks_stop_requested(void)
+{
+    return g_atomic_int_get(&requested);
+}
+
+static void on_signal(int number)
+{
+    ks_stop_request();
+}
+
+void ks_stop_listen(void)
+{
+    struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESTART};
+    sigaction(SIGUSR1, &action, NULL);
+    sigaction(SIGINT, &action, NULL);
+    sigaction(SIGTERM, &action, NULL);
+    /* A log that nobody reads any more, or a file size limit, is an error to handle. */
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+}

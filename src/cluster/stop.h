@@ -1,0 +1,10 @@
+/* The wish to stop: SIGUSR1, SIGINT or SIGTERM on this rank, or word of one on another. */
+#pragma once
+
+#include <glib.h>
+
+/* From now on the signals only set the flag, and cut short a sleep. */
+void ks_stop_listen(void);
+
+void ks_stop_request(void);
+gboolean ks_stop_requested(void);
