@@ -1,0 +1,77 @@
+#include "cli/advice.h"
+#include "cli/commands.h"
+#include "cli/export.h"
+#include "cli/grid.h"
+#include "cli/launch.h"
+#include "cli/say.h"
+
+/* A row of /devices, with who has it. */
+typedef struct {
+    KsDevice device;
+    int64_t rank, shared;
+} Row;
+
+static const KsField row_fields[] = {
+    {"rank", offsetof(Row, rank), {KS_INTEGER}},
+    {"shared", offsetof(Row, shared), {KS_FLAG}},
+};
+
+static void export_seats(KsFormat format, const GPtrArray *seats)
+{
+    g_autoptr(GArray) columns = ks_columns_new(&ks_device_schema);
+    for (size_t i = 0; i < G_N_ELEMENTS(row_fields); i++)
+        ks_columns_add_field(columns, &row_fields[i]);
+    g_autoptr(GPtrArray) rows = g_ptr_array_new_with_free_func(g_free);
+    for (guint i = 0; i < seats->len; i++) {
+        const KsSeat *seat = seats->pdata[i];
+        Row row = {seat->device, seat->rank, seat->shared};
+        g_ptr_array_add(rows, g_memdup2(&row, sizeof row));
+    }
+    ks_export(format, columns, rows);
+}
+
+static void print_seats(const GPtrArray *seats)
+{
+    static const char *const titles[] = {"rank", "host", "backend", "model",
+                                         "cpus", "GiB",  "uuid",    ""};
+    g_autoptr(KsGrid) grid = ks_grid_new();
+    for (size_t i = 0; i < G_N_ELEMENTS(titles); i++)
+        ks_grid_add_column(grid, titles[i], i == 0 || g_str_equal(titles[i], "GiB"));
+    for (guint i = 0; i < seats->len; i++) {
+        const KsSeat *seat = seats->pdata[i];
+        const KsDevice *device = &seat->device;
+        ks_grid_add_printf(grid, "%d", seat->rank);
+        ks_grid_add(grid, device->host);
+        ks_grid_add(grid, device->backend);
+        ks_grid_add(grid, device->model);
+        ks_grid_add(grid, device->cpus);
+        ks_grid_add_number(grid, device->memory_bytes / 0x1p30);
+        ks_grid_add(grid, device->uuid);
+        ks_grid_add(grid, seat->shared ? "shared" : "");
+    }
+    ks_grid_print(grid);
+}
+
+static int lead(const KsLaunch *launch, void *data)
+{
+    const KsOptions *options = launch->options;
+    if (options->format.integer == KS_FORMAT_TABLE)
+        print_seats(launch->fleet->seats);
+    else
+        export_seats(options->format.integer, launch->fleet->seats);
+    fflush(stdout);
+    g_autoptr(GPtrArray) backends = ks_backend_names(options->registry, NULL);
+    ks_advise(launch->fleet, (const char *const *)backends->pdata, options->cpu_unit.integer);
+    return launch->expectations_met ? KS_EXIT_OK : KS_EXIT_FAILED;
+}
+
+int ks_command_devices(char **argv)
+{
+    g_autoptr(GError) error = NULL;
+    g_auto(KsOptions) options;
+    if (ks_options_parse(
+            &options, KS_DEVICES, argv, "",
+            "Says which rank would measure on which device. Start it as you would `run`.", &error))
+        ks_options_count_words(&options, 0, 0, "only options", &error);
+    return ks_launch(&options, &error, lead, NULL);
+}

@@ -1,0 +1,168 @@
+#include "cli/commands.h"
+#include "cli/grid.h"
+#include "cli/options.h"
+#include "cli/say.h"
+#include "executor/probe.h"
+#include "model/fault.h"
+#include "model/fields.h"
+#include "model/suggest.h"
+#include "registry/problem.h"
+
+static KsGrid *grid_with(const char *const *titles)
+{
+    KsGrid *grid = ks_grid_new();
+    for (; *titles; titles++)
+        ks_grid_add_column(grid, *titles, FALSE);
+    return grid;
+}
+
+/* `fallback` is NULL for a key that must be given. */
+static void add_key(KsGrid *grid, const char *prefix, const ks_param *param,
+                    const KsValue *fallback)
+{
+    static const char *const kinds[] = {[KS_INT] = "integer",
+                                        [KS_BOOL] = "true, false",
+                                        [KS_REAL] = "number",
+                                        [KS_SECONDS] = "time",
+                                        [KS_FRACTION] = "fraction"};
+    g_autofree char *choices =
+        param->type == KS_CHOICE ? g_strjoinv(", ", (char **)param->choices) : NULL;
+    g_autoptr(GString) text = g_string_new(fallback ? "" : "required");
+    if (fallback && ks_value_equal(*fallback, ks_value_none(KS_INTEGER)))
+        g_string_assign(text, "auto");
+    else if (fallback)
+        ks_value_append(text, *fallback);
+    ks_grid_add_printf(grid, "%s%s", prefix, param->name);
+    ks_grid_add(grid, choices ? choices : kinds[param->type]);
+    ks_grid_add(grid, text->str);
+    ks_grid_add(grid, param->help ? param->help : "");
+}
+
+static void add_params(KsGrid *grid, const char *prefix, const ks_param *params)
+{
+    for (const ks_param *param = params; param->name; param++) {
+        KsValue fallback = ks_value_from_param(param, param->fallback);
+        add_key(grid, prefix, param, param->required ? NULL : &fallback);
+    }
+}
+
+/* Those that the op defines, asked of its smallest problem. An implementation may have fewer. */
+static void add_types(KsGrid *grid, const ks_op *op)
+{
+    g_autoptr(GString) names = g_string_new("");
+    for (ks_dtype dtype = KS_F64; dtype < KS_INT32; dtype++) {
+        KsProblem problem;
+        ks_message why;
+        ks_problem_init(&problem, op, dtype);
+        for (int i = 0; op->params[i].name; i++)
+            if (op->params[i].required && op->params[i].type == KS_INT)
+                problem.params.values[i].integer = MAX((int64_t)op->params[i].min, 1);
+        if (ks_problem_describe(&problem, &why) != KS_UNSUPPORTED)
+            g_string_append_printf(names, "%s%s", names->len ? ", " : "", ks_dtype_name(dtype));
+    }
+    ks_grid_add(grid, "dtype");
+    ks_grid_add(grid, names->str);
+    ks_grid_add(grid, "f32");
+    ks_grid_add(grid, "the elements' type");
+}
+
+static const char *const key_titles[] = {"key", "values", "default", "", NULL};
+
+static void print_keys(const ks_op *op)
+{
+    g_autoptr(KsGrid) grid = grid_with(key_titles);
+    add_params(grid, "", op->params);
+    for (const ks_shorthand *shorthand = op->shorthands; shorthand->name; shorthand++) {
+        ks_grid_add(grid, shorthand->name);
+        ks_grid_add(grid, "integer");
+        ks_grid_add(grid, "");
+        ks_grid_add(grid, shorthand->help ? shorthand->help : "");
+    }
+    add_types(grid, op);
+    ks_grid_print(grid);
+}
+
+/* Why a backend has no device here, or NULL. `known` saves asking twice. */
+static const char *backend_fault(const KsRegistry *registry, const char *name, GHashTable *known)
+{
+    if (!g_hash_table_contains(known, name)) {
+        g_autoptr(GPtrArray) devices = g_ptr_array_new_with_free_func(g_free);
+        const char *fault = ks_probe(registry, ks_registry_backend(registry, name), devices);
+        g_hash_table_insert(known, (char *)name,
+                            devices->len == 0 && *fault ? (char *)fault : NULL);
+    }
+    return g_hash_table_lookup(known, name);
+}
+
+static void print_impls(const KsRegistry *registry, const ks_op *op, GHashTable *faults)
+{
+    g_autoptr(KsGrid) grid = grid_with((const char *[]){"impl", "backend", "", "", NULL});
+    g_autoptr(KsGrid) options = grid_with(key_titles);
+    g_autoptr(GHashTable) with_default = g_hash_table_new(g_str_hash, g_str_equal);
+    const GPtrArray *impls = ks_registry_impls(registry);
+    for (guint i = 0; i < impls->len; i++) {
+        const KsImplEntry *entry = impls->pdata[i];
+        if (!g_str_equal(entry->op, op->name))
+            continue;
+        g_autoptr(GError) error = NULL;
+        const ks_impl *impl = ks_impl_load(entry, &error);
+        const char *fault = impl ? backend_fault(registry, entry->backend, faults) : error->message;
+        gboolean is_default =
+            !entry->missing && g_hash_table_add(with_default, (char *)entry->backend);
+        ks_grid_add(grid, entry->name);
+        ks_grid_add(grid, entry->backend);
+        ks_grid_add(grid, fault ? "unavailable" : is_default ? "default" : "");
+        ks_grid_add(grid, fault ? fault : impl->help ? impl->help : "");
+        g_autofree char *prefix = g_strconcat(entry->name, ": opt.", NULL);
+        if (impl)
+            add_params(options, prefix, impl->options);
+    }
+    ks_grid_print(grid);
+    ks_grid_print(options);
+}
+
+static void print_settings(void)
+{
+    g_autoptr(KsGrid) grid = grid_with(key_titles);
+    for (int i = 0; i < ks_case_schema.count; i++)
+        if (ks_case_schema.fields[i].setting.name)
+            add_key(grid, "", &ks_case_schema.fields[i].setting, &ks_case_schema.fields[i].initial);
+    puts("Settings of every op, beside backend, impl, shapes, repeats, opt.NAME and env.NAME:");
+    ks_grid_print(grid);
+}
+
+static gboolean print_ops(const KsRegistry *registry, const char *wanted, GError **error)
+{
+    const GPtrArray *ops = ks_registry_ops(registry);
+    g_autofree const char **names = g_new0(const char *, ops->len + 1);
+    g_autoptr(GHashTable) faults = g_hash_table_new(g_str_hash, g_str_equal);
+    for (guint i = 0; i < ops->len; i++) {
+        const ks_op *op = ops->pdata[i];
+        names[i] = op->name;
+        if (wanted && g_ascii_strcasecmp(wanted, op->name) != 0)
+            continue;
+        printf("%s (L%d): %s\n", op->name, op->tier, op->help ? op->help : "");
+        print_keys(op);
+        print_impls(registry, op, faults);
+        putchar('\n');
+        if (wanted)
+            return TRUE;
+    }
+    g_autofree char *hint = wanted ? ks_suggest(wanted, names) : NULL;
+    return !wanted || ks_refuse(error, "there is no op \"%s\"; %s", wanted, hint);
+}
+
+int ks_command_ops(char **argv)
+{
+    g_autoptr(GError) error = NULL;
+    g_auto(KsOptions) options;
+    if (!ks_options_parse(
+            &options, KS_OPS, argv, "[OP]",
+            "Lists parameters, types and implementations, and says why one is unavailable.",
+            &error) ||
+        !ks_options_count_words(&options, 0, 1, "one op, or none", &error) ||
+        !print_ops(options.registry, options.words[0], &error))
+        return ks_say_error(error);
+    print_settings();
+    return KS_EXIT_OK;
+}

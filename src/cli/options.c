@@ -1,0 +1,210 @@
+#include "cli/options.h"
+
+#include "cli/paths.h"
+#include "cli/say.h"
+#include "model/fault.h"
+#include "model/scalar.h"
+#include "model/suggest.h"
+#include "sweep/filter.h"
+
+/* Texts are taken as file names are: as bytes, whatever the locale. */
+#define FLAG(member) G_OPTION_ARG_NONE, offsetof(KsOptions, member)
+#define TEXT(member) G_OPTION_ARG_FILENAME, offsetof(KsOptions, member)
+#define LIST(member) G_OPTION_ARG_FILENAME_ARRAY, offsetof(KsOptions, member)
+#define ONE_OF(...)                                                                                \
+    .type = KS_CHOICE, .choices = (const char *const[])                                            \
+    {                                                                                              \
+        __VA_ARGS__, NULL                                                                          \
+    }
+
+typedef struct {
+    const char *name;
+    char letter;
+    unsigned commands;
+    GOptionArg kind;
+    size_t offset;
+    const char *placeholder, *help;
+    ks_param typed; /* if it has a name, the text is read by it into a ks_value */
+} Option;
+
+static const Option table[] = {
+    {"output", 'o', KS_RUN, TEXT(output), "FILE.h5", "the results file (results.h5)"},
+    {"resume", 0, KS_RUN, FLAG(resume), NULL, "measure only what the file has no row for"},
+    {"retry-failed", 0, KS_RUN, FLAG(retry_failed), NULL, "resume, and measure failed cases again"},
+    {"force", 0, KS_RUN, FLAG(force), NULL, "overwrite the results file"},
+    {"mode",
+     0,
+     KS_RUN,
+     TEXT(replicate),
+     "MODE",
+     "spread: each case once per device model (default); replicate: on every device",
+     {"mode", ONE_OF("spread", "replicate")}},
+    {"cpu-unit",
+     0,
+     KS_RUN | KS_DEVICES,
+     TEXT(cpu_unit),
+     "UNIT",
+     "what one rank measures on: socket (default), node, numa or core",
+     {"cpu-unit", ONE_OF("socket", "node", "numa", "core")}},
+    {"share", 0, KS_RUN | KS_DEVICES, FLAG(share), NULL, "let several ranks measure on one device"},
+    {"strict", 0, KS_RUN, FLAG(strict), NULL, "exit 1 if a case was skipped"},
+    {"expect", 0, KS_RUN | KS_DEVICES, LIST(expect), "BACKEND=COUNT",
+     "exit 1 if fewer devices are found"},
+    {"silence",
+     0,
+     KS_RUN,
+     TEXT(silence_s),
+     "TIME",
+     "give up a rank that is silent this long (60s)",
+     {"silence", .type = KS_SECONDS, .fallback.real = 60, .min = 1}},
+    {"label", 0, KS_RUN, TEXT(label), "TEXT", "a name for this run, which reports use"},
+    {"quiet", 'q', KS_RUN, FLAG(quiet), NULL, "print no progress"},
+    {"only", 0, KS_RUN | KS_PLAN | KS_SHOW, LIST(only), "KEY=VALUE", "keep only what matches"},
+    {"max-cases",
+     0,
+     KS_RUN | KS_PLAN,
+     TEXT(max_cases),
+     "COUNT",
+     "refuse a larger sweep (1000000)",
+     {"max-cases", .type = KS_INT, .fallback = {KS_DEFAULT_MAX_CASES}, .min = 1, .max = 1e9}},
+    {"by", 0, KS_RUN | KS_SHOW, TEXT(by), "COLUMN", "print this column's variants side by side"},
+    {"baseline", 0, KS_RUN | KS_SHOW, TEXT(baseline), "VALUE",
+     "the variant to compare with (the first)"},
+    {"format",
+     0,
+     KS_PLAN | KS_SHOW | KS_DEVICES,
+     TEXT(format),
+     "FORMAT",
+     "table (default), csv or json",
+     {"format", ONE_OF("table", "csv", "json")}},
+    {"plugin", 0, ~0U, LIST(plugins), "FILE.so", "load ops, backends and implementations"},
+};
+
+static void *member_of(KsOptions *options, const Option *option)
+{
+    return (char *)options + option->offset;
+}
+
+static void suggest_option(KsCommand command, char **argv, GError **error)
+{
+    const char *names[G_N_ELEMENTS(table) + 1] = {NULL};
+    int count = 0;
+    for (size_t i = 0; i < G_N_ELEMENTS(table); i++)
+        if (table[i].commands & command)
+            names[count++] = table[i].name;
+    for (char **word = argv; *word; word++) {
+        g_autofree char *name = g_strndup(*word, strcspn(*word, "="));
+        if (g_str_has_prefix(name, "--") && !g_strv_contains(names, name + 2)) {
+            const char *nearest = ks_nearest(name + 2, names);
+            g_clear_error(error);
+            ks_refuse(error, "%s has no option %s; %s%s%s", argv[0], name,
+                      nearest ? "did you mean --" : "see --help", nearest ? nearest : "",
+                      nearest ? "?" : "");
+            return;
+        }
+    }
+}
+
+static gboolean read_typed(KsOptions *options, char **texts, GError **error)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(table); i++) {
+        g_autofree char *text = texts[i];
+        if (!table[i].typed.name)
+            continue;
+        ks_value *value = member_of(options, &table[i]);
+        *value = table[i].typed.fallback;
+        if (text && !*error && !ks_scalar_parse(&table[i].typed, text, value, error))
+            g_prefix_error(error, "--%s: ", table[i].name);
+    }
+    return !*error;
+}
+
+gboolean ks_options_parse(KsOptions *options, KsCommand command, char **argv, const char *usage,
+                          const char *summary, GError **error)
+{
+    *options = (KsOptions){0};
+    char *texts[G_N_ELEMENTS(table)] = {NULL};
+    GOptionEntry entries[G_N_ELEMENTS(table) + 2] = {
+        {G_OPTION_REMAINING, .arg = G_OPTION_ARG_FILENAME_ARRAY, .arg_data = &options->words}};
+    for (size_t i = 0, count = 1; i < G_N_ELEMENTS(table); i++) {
+        const Option *option = &table[i];
+        if (option->commands & command)
+            entries[count++] =
+                (GOptionEntry){option->name,
+                               option->letter,
+                               0,
+                               option->kind,
+                               option->typed.name ? &texts[i] : member_of(options, option),
+                               option->help,
+                               option->placeholder};
+    }
+    g_autofree char *program = g_strconcat("ksweep ", argv[0], NULL);
+    g_set_prgname(program);
+    g_autoptr(GOptionContext) context = g_option_context_new(usage);
+    g_option_context_set_summary(context, summary);
+    g_option_context_add_main_entries(context, entries, NULL);
+    g_auto(GStrv) consumed = g_strdupv(argv);
+    if (!g_option_context_parse_strv(context, &consumed, error)) {
+        suggest_option(command, argv, error);
+        return FALSE;
+    }
+    if (!options->words)
+        options->words = g_new0(char *, 1);
+    if (!read_typed(options, texts, error))
+        return FALSE;
+    g_autofree char *module_dir = ks_module_dir();
+    options->registry = ks_registry_new(module_dir, (const char *const *)options->plugins, error);
+    return options->registry != NULL;
+}
+
+void ks_options_clear(KsOptions *options)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(table); i++) {
+        if (table[i].kind == G_OPTION_ARG_FILENAME_ARRAY)
+            g_strfreev(*(char ***)member_of(options, &table[i]));
+        else if (table[i].kind == G_OPTION_ARG_FILENAME && !table[i].typed.name)
+            g_free(*(char **)member_of(options, &table[i]));
+    }
+    g_strfreev(options->words);
+    g_clear_pointer(&options->registry, ks_registry_free);
+}
+
+gboolean ks_options_count_words(const KsOptions *options, guint least, guint most, const char *what,
+                                GError **error)
+{
+    guint count = g_strv_length(options->words);
+    if (count < least || count > most)
+        return ks_refuse(error, "this command takes %s; see `%s --help`", what, g_get_prgname());
+    return TRUE;
+}
+
+KsSweep *ks_options_read_sweep(const KsOptions *options, GError **error)
+{
+    g_autofree char *path = NULL;
+    g_autoptr(GPtrArray) assignments = g_ptr_array_new();
+    for (char **word = options->words; *word; word++) {
+        if ((*word)[strcspn(*word, "=/")] == '=') {
+            g_ptr_array_add(assignments, *word);
+        } else if (path) {
+            ks_refuse(error, "\"%s\" is neither KEY=VALUE nor the one sweep file, which is %s",
+                      *word, path);
+            return NULL;
+        } else {
+            path = ks_find_sweep(*word);
+        }
+    }
+    g_ptr_array_add(assignments, NULL);
+    return ks_sweep_read(options->registry, path, (const char *const *)assignments->pdata,
+                         options->max_cases.integer, error);
+}
+
+GPtrArray *ks_options_expand(const KsOptions *options, const KsSweep *sweep,
+                             const char *const *present_backends, GError **error)
+{
+    g_autoptr(GPtrArray) cases = ks_sweep_expand(sweep, present_backends, error);
+    if (!cases ||
+        !ks_filter_cases(cases, options->registry, (const char *const *)options->only, error))
+        return NULL;
+    ks_say_warnings(ks_sweep_warnings(sweep));
+    return g_steal_pointer(&cases);
+}

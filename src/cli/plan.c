@@ -1,0 +1,73 @@
+#include "cli/commands.h"
+#include "cli/export.h"
+#include "cli/say.h"
+#include "cli/section.h"
+#include "executor/probe.h"
+
+static GPtrArray *backends_here(const KsRegistry *registry)
+{
+    GPtrArray *names = g_ptr_array_new();
+    const GPtrArray *backends = ks_registry_backends(registry);
+    for (guint i = 0; i < backends->len; i++) {
+        const KsBackendEntry *backend = backends->pdata[i];
+        g_autoptr(GPtrArray) devices = g_ptr_array_new_with_free_func(g_free);
+        ks_probe(registry, backend, devices);
+        if (devices->len > 0 || g_str_equal(backend->name, KS_HOST_BACKEND))
+            g_ptr_array_add(names, (char *)backend->name);
+    }
+    g_ptr_array_add(names, NULL);
+    return names;
+}
+
+static void print_cases(const GPtrArray *cases)
+{
+    g_autoptr(GPtrArray) sections = ks_sections_split(cases);
+    for (guint s = 0; s < sections->len; s++) {
+        const GPtrArray *rows = sections->pdata[s];
+        KsSection section;
+        ks_section_begin(&section, &ks_case_schema, rows);
+        ks_grid_add_column(section.grid, "case_id", FALSE);
+        for (guint i = 0; i < rows->len; i++) {
+            ks_section_add_keys(&section, rows->pdata[i]);
+            ks_grid_add(section.grid, ((const KsCase *)rows->pdata[i])->case_id);
+        }
+        ks_section_end(&section);
+    }
+    printf("%u case%s\n", cases->len, cases->len == 1 ? "" : "s");
+}
+
+static void export_cases(KsFormat format, const GPtrArray *cases)
+{
+    g_autoptr(GArray) columns = ks_columns_new(&ks_case_schema);
+    g_autoptr(GHashTable) ops = g_hash_table_new(g_str_hash, g_str_equal);
+    for (guint i = 0; i < cases->len; i++) {
+        const KsCase *spec = cases->pdata[i];
+        if (g_hash_table_add(ops, (char *)spec->op))
+            ks_columns_add_params_of(columns, spec);
+    }
+    ks_export(format, columns, cases);
+}
+
+int ks_command_plan(char **argv)
+{
+    g_autoptr(GError) error = NULL;
+    g_auto(KsOptions) options;
+    g_autoptr(KsSweep) sweep = NULL;
+    if (!ks_options_parse(
+            &options, KS_PLAN, argv, "[SWEEP.yaml] [KEY=VALUE...]",
+            "Lists a sweep's cases without running any. Where the sweep names no backend,\n"
+            "it takes those of this machine: on a login node, add backend=cuda.",
+            &error) ||
+        !(sweep = ks_options_read_sweep(&options, &error)))
+        return ks_say_error(error);
+    g_autoptr(GPtrArray) present = backends_here(options.registry);
+    g_autoptr(GPtrArray) cases =
+        ks_options_expand(&options, sweep, (const char *const *)present->pdata, &error);
+    if (!cases)
+        return ks_say_error(error);
+    if (options.format.integer == KS_FORMAT_TABLE)
+        print_cases(cases);
+    else
+        export_cases(options.format.integer, cases);
+    return KS_EXIT_OK;
+}

@@ -1,0 +1,12 @@
+/* What a row of /runs says about this launch. */
+#pragma once
+
+#include "cli/launch.h"
+
+/* `argv` starts at the command's name. */
+KsRun *ks_describe_run(const KsLaunch *launch, const KsSweep *sweep, char **argv);
+
+static inline const char *ks_mode_name(const KsOptions *options)
+{
+    return options->replicate.integer ? "replicate" : "spread";
+}

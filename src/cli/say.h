@@ -1,0 +1,14 @@
+/* Lines for the user, on stderr. */
+#pragma once
+
+#include <glib.h>
+#include <stdio.h>
+
+void ks_say(const char *format, ...) G_GNUC_PRINTF(1, 2);
+void ks_say_warnings(const GPtrArray *texts);
+
+/* Returns the exit code that goes with it. */
+int ks_say_error(const GError *error);
+
+/* Replaces control characters, by which a name in a file could drive the terminal. */
+void ks_make_printable(char *text);

@@ -1,0 +1,56 @@
+#include "cli/commands.h"
+#include "cli/digest.h"
+#include "cli/export.h"
+#include "cli/say.h"
+#include "cli/versus.h"
+#include "model/fault.h"
+#include "store/h5.h"
+#include "store/store.h"
+#include "sweep/filter.h"
+
+static gboolean read_results(const char *path, KsContents *contents, GError **error)
+{
+    if (!ks_store_has_journal(path))
+        return ks_h5_read(path, contents, error);
+    g_autofree char *advice = g_strdup_printf("its run is still going, or was killed; if killed, "
+                                              "`ksweep recover %s` publishes the journal",
+                                              path);
+    if (!g_file_test(path, G_FILE_TEST_EXISTS))
+        return ks_refuse(error, "%s is not written yet: %s", path, advice);
+    ks_say("warning: %s lacks the latest results: %s", path, advice);
+    return ks_h5_read(path, contents, error);
+}
+
+static gboolean show(const KsOptions *options, GError **error)
+{
+    g_autoptr(KsContents) contents = ks_contents_new();
+    GPtrArray *results = contents->results;
+    if (options->baseline && !options->by)
+        return ks_refuse(error, "--baseline needs --by, the column that it is a value of");
+    if (!read_results(options->words[0], contents, error) ||
+        !ks_filter_results(results, options->registry, (const char *const *)options->only, error))
+        return FALSE;
+    if (options->by)
+        return ks_versus_print(results, options, options->by, options->baseline, error);
+    if (options->format.integer != KS_FORMAT_TABLE) {
+        ks_export(options->format.integer, contents->columns, results);
+        return TRUE;
+    }
+    KsTally tally = ks_tally_of(results);
+    ks_digest_print(results);
+    ks_tally_print(&tally);
+    return TRUE;
+}
+
+int ks_command_show(char **argv)
+{
+    g_autoptr(GError) error = NULL;
+    g_auto(KsOptions) options;
+    if (!ks_options_parse(&options, KS_SHOW, argv, "FILE.h5",
+                          "Prints a results file. To compare variants: --by impl --baseline cufft",
+                          &error) ||
+        !ks_options_count_words(&options, 1, 1, "one results file", &error) ||
+        !show(&options, &error))
+        return ks_say_error(error);
+    return KS_EXIT_OK;
+}
