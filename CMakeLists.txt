@@ -8,6 +8,7 @@ endif()
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON) # clusters keep libraries outside the system's folders
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
 
 option(BUILD_TESTING "Build the tests" ON)
@@ -34,6 +35,7 @@ find_package(MPI REQUIRED COMPONENTS C)
 
 add_subdirectory(src)
 add_subdirectory(kernels)
+include(KsweepInstall)
 if(BUILD_TESTING)
   enable_testing()
   add_subdirectory(tests)

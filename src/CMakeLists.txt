@@ -7,7 +7,9 @@ find_package(HDF5 1.10.7 REQUIRED COMPONENTS C)
 find_package(ZLIB REQUIRED)
 
 add_library(ksweep_plugin INTERFACE)
-target_include_directories(ksweep_plugin INTERFACE include)
+target_include_directories(ksweep_plugin INTERFACE
+                           $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
+set_target_properties(ksweep_plugin PROPERTIES EXPORT_NAME plugin)
 target_link_libraries(ksweep_plugin INTERFACE m)
 
 # A room is a static library of every file in its folder, linked to what it may use.

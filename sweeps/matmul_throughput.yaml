@@ -7,6 +7,7 @@ sweeps:
     residency: [resident, roundtrip]
     warmup: 3
     samples: 20
+    timeout: 10min  # for the largest on a small CPU
     shapes:
       - {m: 128, k: 128, n: 128}
       - {m: 512, k: 512, n: 512}

@@ -1,0 +1,222 @@
+/* The backend "fake": accelerators in host memory, for mixed fleets and for tracing the harness.
+ *
+ * FLEET lists the devices as UUID:MODEL,...; by default two Fast and two Slow. FLEET=crash crashes
+ * the search. FLEET_<node> stands in on a node that Slurm names, and CUDA_VISIBLE_DEVICES narrows
+ * the list down. The device timer reads 100 us a call on a Fast one and
+ * twice that on others. A device draws 300 W.
+ *
+ * FLEET_TRACE names a file that gets a letter for each event: Alloc (a if pinned), Free, Input
+ * filled, Poison, Upload, Download, Evict, Run, Sync, Check. */
+#include <fcntl.h>
+#include <signal.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "naive.h"
+
+#define MAX_DEVICES 16
+#define POWER_W 300
+
+typedef struct {
+    ks_enqueue enqueue;
+    void *context;
+} Recording;
+
+static ks_device devices[MAX_DEVICES];
+static const ks_device *opened;
+static int trace_fd = -1;
+static int64_t calls;
+static const void *device_blocks[1024];
+
+static ks_status trace(char event)
+{
+    return trace_fd < 0 || write(trace_fd, &event, 1) == 1 ? KS_OK : KS_ERROR;
+}
+
+static ks_status count(int *found, ks_message *why)
+{
+    char name[64];
+    snprintf(name, sizeof name, "FLEET_%s",
+             getenv("SLURMD_NODENAME") ? getenv("SLURMD_NODENAME") : "");
+    const char *list = getenv(name) ? getenv(name) : getenv("FLEET");
+    const char *visible = getenv("CUDA_VISIBLE_DEVICES");
+    list = list ? list : "a:Fast,b:Fast,c:Slow,d:Slow";
+    if (strcmp(list, "crash") == 0)
+        raise(SIGSEGV);
+    *found = 0;
+    for (int number = 0, length = 0;
+         *found < MAX_DEVICES && sscanf(list, "%63[^:]:%95[^,]%n", devices[*found].uuid,
+                                        devices[*found].model, &length) == 2;
+         number++) {
+        list += length + (list[length] == ',');
+        *found += !visible || strchr(visible, '0' + number);
+    }
+    return *found ? KS_OK : ks_fail(why, KS_UNAVAILABLE, "the fake driver is not loaded");
+}
+
+static ks_status describe(int index, ks_device *device, ks_message *why)
+{
+    memcpy(device->uuid, devices[index].uuid, sizeof device->uuid);
+    memcpy(device->model, devices[index].model, sizeof device->model);
+    device->cores = 4;
+    device->memory_bytes = 1 << 30;
+    return KS_OK;
+}
+
+static ks_status open_device(const char *uuid, void **device, void **stream, ks_message *why)
+{
+    int found = 0;
+    KS_TRY(count(&found, why));
+    for (int i = 0; i < found; i++)
+        if (strcmp(devices[i].uuid, uuid) == 0)
+            opened = &devices[i];
+    if (getenv("FLEET_TRACE"))
+        trace_fd = open(getenv("FLEET_TRACE"), O_WRONLY | O_CREAT | O_APPEND, 0666);
+    return opened ? KS_OK : ks_fail(why, KS_UNAVAILABLE, "this rank cannot see %s", uuid);
+}
+
+static const void **block_at(const void *address)
+{
+    for (size_t i = 0; i < sizeof device_blocks / sizeof *device_blocks; i++)
+        if (device_blocks[i] == address)
+            return &device_blocks[i];
+    return NULL;
+}
+
+static ks_status allocate(void *device, ks_memory memory, int64_t bytes, void **buffer,
+                          ks_message *why)
+{
+    if (bytes > 1 << 30 || posix_memalign(buffer, KS_ALIGNMENT, bytes) != 0)
+        return ks_fail(why, KS_OOM, "the fake device has 1 GiB");
+    if (memory == KS_DEVICE_MEMORY)
+        *block_at(NULL) = *buffer;
+    return trace(memory == KS_PINNED_MEMORY ? 'a' : 'A');
+}
+
+static void release(void *device, ks_memory memory, void *buffer)
+{
+    if (memory == KS_DEVICE_MEMORY)
+        *block_at(buffer) = NULL;
+    free(buffer);
+    trace('F');
+}
+
+static ks_status copy(void *device, void *to, const void *from, int64_t bytes, ks_message *why)
+{
+    memcpy(to, from, bytes);
+    return trace(block_at(to) ? 'U' : 'D');
+}
+
+static ks_status fill(void *device, const ks_operand *operand, void *buffer, ks_message *why)
+{
+    for (int64_t i = 0; i < operand->count; i++)
+        ((float *)buffer)[i] = (float)ks_input(operand, i);
+    return trace('I');
+}
+
+static ks_status poison(void *device, const ks_operand *operand, void *buffer, ks_message *why)
+{
+    memset(buffer, ks_poison_byte(operand->dtype), operand->count * sizeof(float));
+    return trace('P');
+}
+
+static ks_status scan(void *device, const ks_operand *operand, const void *buffer,
+                      int64_t *bad_count, ks_message *why)
+{
+    *bad_count = 0;
+    for (int64_t i = 0; i < operand->count; i++)
+        *bad_count += !isfinite(((const float *)buffer)[i]);
+    return trace('C');
+}
+
+static ks_status gather(void *device, const ks_operand *operand, const void *buffer,
+                        const int64_t *indices, int64_t index_count, double *values,
+                        ks_message *why)
+{
+    for (int64_t i = 0; i < index_count; i++)
+        values[i] = ((const float *)buffer)[indices[i]];
+    return KS_OK;
+}
+
+static ks_status sync_device(void *device, ks_message *why)
+{
+    return trace('S');
+}
+
+static ks_status evict(void *device, ks_message *why)
+{
+    return trace('E');
+}
+
+static ks_status record(void *device, ks_enqueue enqueue, void *context, void **recording,
+                        ks_message *why)
+{
+    *recording =
+        memcpy(malloc(sizeof(Recording)), &(Recording){enqueue, context}, sizeof(Recording));
+    return KS_OK;
+}
+
+static ks_status replay(void *device, void *recording, double *elapsed_s, ks_message *why)
+{
+    calls = 0;
+    KS_TRY(((Recording *)recording)->enqueue(((Recording *)recording)->context));
+    *elapsed_s = calls * (strcmp(opened->model, "Fast") == 0 ? 100e-6 : 200e-6);
+    return KS_OK;
+}
+
+static void forget(void *device, void *recording)
+{
+    free(recording);
+}
+
+/* As NVML's, the counter moves ten times a second, and the power reading is not to be trusted. */
+static void sense(void *device, bool energy, ks_sensors *sensors)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    if (energy)
+        sensors->energy_j = POWER_W * (now.tv_sec + floor(now.tv_nsec / 1e8) / 10);
+    sensors->power_w = 1;
+    sensors->clock_mhz = 1500;
+    sensors->temperature_c = 60;
+    sensors->throttled = energy;
+}
+
+static ks_status only_f32(ks_task *task)
+{
+    return task->problem->dtype == KS_F32 ? KS_OK : ks_fail(&task->why, KS_UNSUPPORTED, "f32 only");
+}
+
+static ks_status run_wait(ks_task *task, void *const *operands, void *stream)
+{
+    usleep(ks_int(&task->problem->params, "us"));
+    calls++;
+    return trace('R');
+}
+
+/* Long enough that the host's clock takes one call a sample. */
+static ks_status run_matmul(ks_task *task, void *const *operands, void *stream)
+{
+    naive_matmul(task, operands, ks_int(&task->problem->params, "m"));
+    usleep(200);
+    calls++;
+    return trace('R');
+}
+
+static const ks_backend fake = {sizeof(ks_backend),  "fake",
+                                .count = count,      .describe = describe,
+                                .open = open_device, .alloc = allocate,
+                                .free = release,     .copy = copy,
+                                .fill = fill,        .poison = poison,
+                                .scan = scan,        .gather = gather,
+                                .sync = sync_device, .evict = evict,
+                                .record = record,    .replay = replay,
+                                .forget = forget,    .sense = sense};
+static const ks_impl wait_impl = {sizeof(ks_impl), "nap", "wait", "fake", .run = run_wait};
+static const ks_impl matmul_impl = {sizeof(ks_impl),      "naive",          "matmul", "fake",
+                                    .supports = only_f32, .run = run_matmul};
+
+static const ks_backend *const backends[] = {&fake, NULL};
+static const ks_impl *const impls[] = {&wait_impl, &matmul_impl, NULL};
+
+KS_MODULE(.backends = backends, .impls = impls);
