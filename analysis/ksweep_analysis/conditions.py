@@ -23,7 +23,7 @@ DTYPE_SPELLINGS = {
     "tf32": "tfloat32 tensorfloat32",
     "f16": "fp16 float16 half",
     "bf16": "bfloat16",
-    "fp8": "f8 float8 e4m3 float8_e4m3fn",
+    "fp8": "float8 e4m3 fp8_e4m3 float8_e4m3fn",
     "int8": "i8 s8",
 }
 DTYPES = {other: name for name, others in DTYPE_SPELLINGS.items() for other in others.split()}

@@ -77,46 +77,39 @@ class Machine:
 
     def measure(self, cases, repeats=1, seed=0):
         """Rows with `true_s`, which a test may change before it calls `write`."""
-        random, noise = np.random.default_rng(seed), self.noise
-        rows = pd.DataFrame(cases)
-        rows["true_s"] = self.launch_s + np.maximum(
-            rows["flop_count"] / self.flops, rows["byte_count"] / self.bytes_s
-        )
+        random, noise, on_cpu = np.random.default_rng(seed), self.noise, self.backend == "cpu"
+        defaults = {"impl": "blas" if on_cpu else "vendor", "threads": 16 if on_cpu else -1}
+        repeat, device, which = np.indices((repeats, self.devices, len(cases))).reshape(3, -1)
+        rows = pd.DataFrame([defaults | case for case in cases]).take(which).reset_index(drop=True)
+        busy_s = np.maximum(rows["flop_count"] / self.flops, rows["byte_count"] / self.bytes_s)
         # How noisy a case is belongs to the machine, so it is the same in every run.
-        rows["row_noise"] = noise.row * np.random.default_rng(0).lognormal(
-            0, noise.unevenness, len(rows)
-        )
-        passes = pd.MultiIndex.from_product([range(repeats), range(self.devices)])
-        rows = passes.to_frame(name=["repeat", "ordinal"]).merge(rows, how="cross")
-        rows["true_s"] *= np.exp(
-            random.normal(0, rows.pop("row_noise"))
+        unevenness = np.random.default_rng(0).lognormal(0, noise.unevenness, len(cases))
+        error = (
+            random.normal(0, noise.row * unevenness[which])
             + random.normal(0, noise.launch)
-            + random.normal(0, noise.repeat, repeats)[rows["repeat"]]
-            + random.normal(0, noise.device, self.devices)[rows["ordinal"]]
+            + random.normal(0, noise.repeat, repeats)[repeat]
+            + random.normal(0, noise.device, self.devices)[device]
         )
-        on_cpu = self.backend == "cpu"
-        return rows.assign(
-            backend=self.backend,
-            impl=rows.get("impl", pd.Series(index=rows.index)).fillna(
-                "blas" if on_cpu else "vendor"
-            ),
-            threads=rows.get("threads", 16 if on_cpu else -1),
-            model=self.model,
-            mode="replicate" if self.devices > 1 else "spread",
-            host="n" + (rows["ordinal"] // self.per_host).astype(str),
-            uuid=f"{self.model}-" + rows["ordinal"].astype(str),
-            ordinal=rows["ordinal"] % self.per_host,
-            sample_noise=noise.sample,
-        )
+        where = {
+            "repeat": repeat,
+            "backend": self.backend,
+            "model": self.model,
+            "mode": "replicate" if self.devices > 1 else "spread",
+            "host": [f"n{number // self.per_host}" for number in device],
+            "uuid": [f"{self.model}-{number}" for number in device],
+            "ordinal": device % self.per_host,
+            "true_s": (self.launch_s + busy_s) * np.exp(error),
+            "sample_noise": noise.sample,
+        }
+        return rows.join(pd.DataFrame(where))
 
 
 def write(path, *parts, label="", libraries="VendorBLAS 1.0", sample_count=15, seed=0):
     rows = pd.concat(parts, ignore_index=True)
-    for name, value in DEFAULTS.items():
-        rows[name] = rows[name].fillna(value) if name in rows else value
+    absent = {name: value for name, value in DEFAULTS.items() if name not in rows}
+    rows = rows.fillna(DEFAULTS).join(pd.DataFrame(absent, index=rows.index))
     devices = rows.drop_duplicates("uuid")[["host", "backend", "ordinal", "model", "uuid"]]
-    rows["device"] = pd.factorize(rows["uuid"])[0]
-    samples = sample(rows, seed, sample_count)
+    rows, samples = sampled(rows.assign(device=pd.factorize(rows["uuid"])[0]), seed, sample_count)
     run = {"label": label, "libraries": libraries, "version": "0.1.0", "mode": rows["mode"][0]}
     run |= {
         "command": "ksweep run",
@@ -134,33 +127,34 @@ def write(path, *parts, label="", libraries="VendorBLAS 1.0", sample_count=15, s
     return path
 
 
-def sample(rows, seed, count=15):
-    """Draws the samples of the ok rows, and fills in their statistics."""
-    ok, random = rows["status"] == "ok", np.random.default_rng([seed, 1])
-    spread = random.standard_normal((ok.sum(), count)) * rows.loc[ok, ["sample_noise"]].to_numpy()
-    samples = rows.loc[ok, ["true_s"]].to_numpy() * np.exp(spread)
-    ordered = np.sort(samples)
+def sampled(rows, seed, count=15):
+    """The rows with their statistics, and the samples of those that are ok."""
+    ok, random = (rows["status"] == "ok").to_numpy(), np.random.default_rng([seed, 1])
+    spread = random.standard_normal((len(rows), count)) * rows["sample_noise"].to_numpy()[:, None]
+    samples = np.where(ok, rows["true_s"], np.nan)[:, None] * np.exp(spread)
+    ordered, median_s = np.sort(samples), np.median(samples, axis=1)
     outside = max(int((count - 1.96 * count**0.5) / 2 + 0.5) - 1, 0)
-    rows["sample_count"] = ok * count
-    rows["sample_offset"] = rows["sample_count"].cumsum() - rows["sample_count"]
-    for name, values in {
-        "median_s": np.median(samples, axis=1),
+    statistics = {
+        "sample_count": ok * count,
+        "sample_offset": (np.cumsum(ok) - ok) * count,
+        "median_s": median_s,
         "stddev_s": samples.std(axis=1),
         "ci_low_s": ordered[:, outside] if count > 5 else np.nan,
         "ci_high_s": ordered[:, -1 - outside] if count > 5 else np.nan,
-    }.items():
-        rows[name] = pd.Series(values, index=rows.index[ok])
-    for rate, work in ("gflops", "flop_count"), ("gbytes_s", "byte_count"):
-        rows[rate] = rows[work].where(rows[work] > 0) / rows["median_s"] / 1e9
-    return samples
+        **{
+            rate: np.where(rows[work] > 0, rows[work], np.nan) / median_s / 1e9
+            for rate, work in (("gflops", "flop_count"), ("gbytes_s", "byte_count"))
+        },
+    }
+    return rows.join(pd.DataFrame(statistics)), samples[ok]
 
 
 def _records(table, known):
     columns = {}
     for name in dict.fromkeys([*known, *table.columns]):
-        values = table[name] if name in table else pd.Series(np.nan, index=table.index)
+        values = table[name].to_numpy() if name in table else np.full(len(table), np.nan)
         kind = known.get(name) or ("S" if values.dtype.kind == "O" else "i")
-        values = np.where(values.isna(), NONE[kind], values.astype(object))
+        values = np.where(pd.isna(values), NONE[kind], values.astype(object))
         if kind == "S":
             columns[name] = np.array([text.encode() for text in values], dtype="S")
         else:

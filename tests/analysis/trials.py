@@ -14,7 +14,7 @@ from ksweep_analysis.compare.verdicts import Gate, means
 from ksweep_analysis.outliers.lags import Fleet
 from synthetic import Machine, Noise
 
-SLOWDOWNS = (None, "true_s > 0", "m == 64")
+SLOWDOWNS = {"none": None, "all": lambda rows: True, "one": lambda rows: rows["m"] == 64}
 # Cases, repeats, devices and noise.
 GATES = {
     "quiet": (60, 3, 1, Noise(sample=0.005, row=0.005, launch=0.003)),
@@ -40,18 +40,18 @@ FLEETS = {
 
 
 def draw(setting, seed, slow=None, factor=1.1):
-    """One run. `slow` is a query for the rows that take `factor` times as long."""
+    """One run. `slow` picks the rows that take `factor` times as long."""
     case_count, repeats, devices, noise = setting
     rows = Machine(devices=devices, noise=noise).measure(synthetic.mixed(case_count), repeats, seed)
     if slow:
-        rows.loc[rows.eval(slow), "true_s"] *= factor
+        rows["true_s"] *= np.where(slow(rows), factor, 1)
     return rows
 
 
 def matched(rows, seed):
-    """The rows as the estimators get them. Leaving out the file makes a draw ten times as quick."""
+    """The rows as the estimators get them. Leaving out the file makes a draw much quicker."""
     rows = rows.assign(status="ok", source=seed, run=0, members="", member_count=-1)
-    synthetic.sample(rows, seed)
+    rows, _ = synthetic.sampled(rows, seed)
     return rows.assign(case=rows.groupby(["op", "flop_count"]).ngroup(), unit=rows["uuid"])
 
 
@@ -60,7 +60,7 @@ def gate_fails(setting, seed, slowdowns=SLOWDOWNS):
     rows = matched(draw(setting, 2 * seed), 2 * seed)
     base, ops, gate = Timings(rows), rows.groupby("case")["op"].first(), Gate(0.97, 1)
     for slow in slowdowns:
-        other = Timings(matched(draw(setting, 2 * seed + 1, slow), 2 * seed + 1))
+        other = Timings(matched(draw(setting, 2 * seed + 1, SLOWDOWNS[slow]), 2 * seed + 1))
         pair = Pair(base, other, DEFAULT_DRIFT)
         yield "regression" in [
             *map(gate.judge_mean, means(pair, ops, None)),
@@ -70,7 +70,7 @@ def gate_fails(setting, seed, slowdowns=SLOWDOWNS):
 
 def names_the_slow_device_alone(setting, seed):
     slow = f"Acme G1-{seed % setting[2]}"
-    rows = matched(draw(setting, seed, f"uuid == '{slow}'", 1.08), seed)
+    rows = matched(draw(setting, seed, lambda rows: rows["uuid"] == slow, 1.08), seed)
     return {lag.unit for lag in Fleet(rows).find(0.05)} == {slow}
 
 

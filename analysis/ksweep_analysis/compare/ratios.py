@@ -52,12 +52,14 @@ class Pair:
         """Run-to-run noise, judged by how the ratio jumps between neighbouring cases.
 
         Real differences between neighbours count as noise too, which errs on the wide side.
+        The worst case is left out, or among few it would be its own excuse.
         """
         if not self.unrepeated_count:
             return Variance(0.0)
         lacking = self._unrepeated.any(axis=0)
         least, most = UNREPEATED_NOISE
-        steps = np.diff(self._log_ratio[lacking]) / np.sqrt(2)
+        logs = self._log_ratio[lacking]
+        steps = np.diff(np.delete(logs, logs.argmin())) / np.sqrt(2)
         known = np.median(self._variance.sum(axis=0)[lacking])
         sides = self._unrepeated.sum() / self.unrepeated_count
         variance = (robust_scale(steps, least) ** 2 - known) / sides

@@ -104,7 +104,13 @@ def _columns(
 
 
 def _weight(place: str, text: str) -> float:
-    weight = parse_number(text)
+    if re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", text):
+        whole, fraction = re.split("[.,]", text)
+        raise InputError(
+            f'{place}: the weight "{text}" is ambiguous; '
+            f"write {whole}{fraction} or {whole}.{fraction}0"
+        )
+    weight = parse_number(text.replace(",", "."))
     if not math.isfinite(weight):
         raise InputError(f'{place}: the weight "{text}" is not a number such as 1200 or 0.5')
     return weight

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from ..schema import EXTRA
@@ -40,10 +41,8 @@ def compute_peaks(cases: pd.DataFrame) -> pd.DataFrame:
 def memory_bandwidths(cases: pd.DataFrame) -> pd.DataFrame:
     """The largest copy rather than the fastest, which would measure a cache."""
     best = _best(_copies(cases, "d2d"), [], ["work", "rate"])
-    enough = best["work"] >= BEYOND_CACHE_BYTES / best["cache"].map({"cold": 4}).fillna(1)
-    return best.assign(metric=MEMORY_BANDWIDTH).assign(
-        metric=lambda table: table["metric"].where(enough, "Small copy (may run in cache)")
-    )
+    enough = best["work"] * np.where(best["cache"] == "cold", 4, 1) >= BEYOND_CACHE_BYTES
+    return best.assign(metric=np.where(enough, MEMORY_BANDWIDTH, "Small copy (may run in cache)"))
 
 
 def peak_table(cases: pd.DataFrame) -> dict[str, dict[str, dict[str, Figure]]]:

@@ -1,0 +1,232 @@
+import csv
+import io
+
+import pandas as pd
+import pytest
+from pytest import approx
+
+from synthetic import Machine, Noise, case, fft, matmul, mixed, write
+
+CASES = [matmul(1024), matmul(2048), fft(1024, 4096)]
+BASE = Machine(launch_s=0, noise=Noise(row=1e-4))
+# Twice as fast at a matmul, and no faster at an FFT.
+FASTER = Machine("Bolt B2", flops=100e12, launch_s=0, noise=Noise(row=1e-4))
+CPU = Machine("Xeon, 16 cores", "cpu", flops=5e12, bytes_s=0.2e12, launch_s=0)
+
+
+@pytest.fixture
+def files():
+    return write("a.h5", BASE.measure(CASES, 3)), write("b.h5", FASTER.measure(CASES, 3, seed=1))
+
+
+def means(document, column="ratio"):
+    return {line["op"] or line["scope"]: line[column] for line in document["summary"]}
+
+
+def with_status(rows, query, status):
+    return rows.assign(status=pd.Series(status, rows.index).where(rows.eval(query), "ok"))
+
+
+def test_means_are_geometric_and_above_one_is_faster(as_json, files):
+    document = as_json("compare", *files)
+    assert means(document) == approx({"overall": 4 ** (1 / 3), "matmul": 2, "fft": 1}, rel=1e-3)
+    assert all(c["ratio_low"] < c["ratio"] < c["ratio_high"] for c in document["cases"])
+    assert (document["verdict"], document["warnings"]) == (None, [])
+
+
+def test_all_sides_share_one_set_of_cases_and_what_each_lacks_is_listed(as_json, files):
+    third = write("c.h5", with_status(BASE.measure([*CASES[1:], matmul(8)]), "op == 'fft'", "oom"))
+    document = as_json("compare", *files, third)
+    assert {line["cases"] for line in document["summary"]} == {1}
+    assert {(c["label"], c["problem"].split()[0], c["status"]) for c in document["lacking"]} == {
+        ("a", "m=8", "not run"),
+        ("b", "m=8", "not run"),
+        ("c", "m=1024", "not run"),
+        ("c", "n=1024", "oom"),
+    }
+
+
+def test_a_file_gives_its_gpus_else_its_cpus_unless_only_says_otherwise(as_json):
+    both = write("both.h5", BASE.measure(CASES), CPU.measure(CASES))
+    cpu = write("cpu.h5", CPU.measure([c | {"threads": 8, "impl": "mkl"} for c in CASES]))
+    document = as_json("compare", both, cpu)
+    assert means(document)["overall"] == approx(0.1, rel=1e-3)
+    assert any("a CPU with a GPU" in warning for warning in document["warnings"])
+    assert means(as_json("compare", both, cpu, "--only=backend=cpu"))["overall"] == approx(1)
+
+
+def test_cpus_do_not_stand_in_for_a_gpu_on_which_everything_crashed(as_json, files):
+    broken = write("c.h5", BASE.measure(CASES).assign(status="crashed"), CPU.measure(CASES))
+    document = as_json("compare", files[0], broken, "--fail-below=0.01", code=1)
+    assert [line["verdict"] for line in document["lacking"]] == ["lost"] * 3
+
+
+def test_regimes_are_never_matched_with_each_other(refusal, files):
+    cold = write("cold.h5", BASE.measure(CASES).assign(cache="cold"))
+    assert "cache is hot against cold" in refusal("compare", files[0], cold)
+
+
+def test_collectives_of_different_sizes_are_never_matched(refusal):
+    for members in 4, 8:
+        reduction = case(
+            "all_reduce", 0, 1 << 20, settings={"member_count": members}, bytes=1 << 20
+        )
+        write(f"{members}.h5", BASE.measure([reduction]))
+    assert "member_count is 4 against 8" in refusal("compare", "4.h5", "8.h5")
+
+
+def test_a_choice_of_implementation_or_model_is_asked_for(refusal, as_json, files):
+    two = write(
+        "two.h5", BASE.measure(CASES).assign(impl="x"), BASE.measure(CASES).assign(impl="y")
+    )
+    assert "impl x, y; choose with --only impl=" in refusal("compare", files[0], two)
+    assert len(as_json("compare", files[0], two, "--only=impl!=y")["cases"]) == 3
+    models = write("models.h5", BASE.measure(CASES), FASTER.measure(CASES))
+    assert "Acme G1, Bolt B2" in refusal("compare", files[0], models)
+
+
+def test_variants_that_both_sides_ran_are_paired_like_with_like(as_json):
+    for name, factor in ("a.h5", 1), ("b.h5", 2):
+        slow = BASE.measure(CASES).assign(impl="y", true_s=lambda rows, f=factor: rows.true_s * f)
+        write(name, BASE.measure(CASES).assign(impl="x"), slow)
+    cases = as_json("compare", "a.h5", "b.h5")["cases"]
+    assert {(c["impl"], round(c["ratio"], 2)) for c in cases} == {("x", 1), ("y", 0.5)}
+
+
+@pytest.mark.parametrize("query", ["op == 'fft'", "op == 'fft' and repeat == 1"])
+def test_a_case_that_fails_even_once_is_lost(analyze, files, query):
+    other = write("c.h5", with_status(BASE.measure(CASES, 3), query, "wrong"))
+    assert "1 case lost" in analyze("compare", files[0], other, "--fail-below=0.9", code=1).out
+    analyze("compare", other, files[0], "--fail-below=0.9")
+    analyze("compare", files[0], other)
+
+
+@pytest.mark.parametrize(
+    ("factor", "flags", "verdict"),
+    [
+        (1.02, ["--fail-below=0.97", "--drift=0"], "ok"),
+        (1.02, ["--fail-below=0.99"], "uncertain"),
+        (1.02, ["--fail-below=0.99", "--drift=0.1%"], "regression"),
+        (1.05, ["--fail-below=0.97"], "regression"),
+        (1 / 1.2, ["--fail-below=1.5"], "regression"),
+        (1 / 1.6, ["--fail-below=1.5"], "ok"),
+    ],
+)
+def test_a_regression_is_both_large_enough_and_significant(as_json, files, factor, flags, verdict):
+    other = write("c.h5", BASE.measure(CASES, 3, seed=1).eval(f"true_s = true_s * {factor}"))
+    document = as_json("compare", files[0], other, *flags, code=int(verdict == "regression"))
+    assert means(document, "verdict")["overall"] == verdict
+
+
+def test_one_disturbed_repeat_is_not_a_regression(as_json):
+    machine = Machine(noise=Noise(sample=0.005, row=0.005))
+    other = machine.measure(mixed(30), 3, seed=1)
+    other.loc[4, "true_s"] *= 1.5
+    files = write("a.h5", machine.measure(mixed(30), 3)), write("b.h5", other)
+    verdicts = [c["verdict"] for c in as_json("compare", *files, "--fail-below=0.97")["cases"]]
+    assert verdicts.count("uncertain") == 1
+
+
+def test_prices_are_per_node_and_marked_as_extrapolated(as_json, analyze, refusal, files):
+    four = write("four.h5", Machine("B", flops=100e12, launch_s=0, devices=8).measure(CASES))
+    command = ("compare", files[0], four, "--price=a=10000", "--price=four=50k")
+    document = as_json(*command)
+    assert means(document, "per_node_ratio")["matmul"] == approx(8, rel=1e-3)
+    assert means(document, "per_price_ratio")["matmul"] == approx(1.6, rel=1e-3)
+    assert "extrapolated" in analyze(*command).out
+    stated = as_json(*command, "--devices-per-node=a=8")
+    assert means(stated, "per_node_ratio")["matmul"] == approx(1, rel=1e-3)
+    assert "--price for four" in refusal(*command[:4])
+    assert 'no side is "c"' in refusal(*command, "--price=c=1")
+
+
+def test_energy_gives_performance_per_watt(as_json):
+    for name, machine, watts in ("a.h5", BASE, 400), ("b.h5", FASTER, 500):
+        write(name, machine.measure(CASES[:2]).eval(f"energy_j = true_s * {watts}"))
+    document = as_json("compare", "a.h5", "b.h5")
+    assert means(document, "per_watt_ratio")["overall"] == approx(1.6, rel=1e-3)
+    assert document["cases"][0]["gflops_per_watt"] == approx(200, rel=1e-3)
+
+
+def test_other_library_versions_throttling_and_missing_repeats_are_warned_of(analyze, files):
+    other = write("c.h5", BASE.measure(CASES).assign(throttled=1.0), libraries="VendorBLAS 2.1")
+    warnings = analyze("compare", files[0], other).err
+    assert "VendorBLAS versions differ: 1.0 in a, 2.1 in c" in warnings
+    assert "3 of 3 rows throttled" in warnings
+    assert "3 cases without repeats" in warnings
+
+
+@pytest.mark.parametrize(
+    ("by", "baseline", "first", "second"),
+    [
+        ("impl", "x", {"impl": "x"}, {"impl": "y"}),
+        ("cache", "hot", {"cache": "hot"}, {"cache": "cold"}),
+        ("threads", "1", {"threads": 1}, {"threads": 2}),
+        ("opt.tile", "32", {"options": "a=1 tile=32"}, {"options": "a=1 tile=64"}),
+        ("env.X", "a b", {"env": "X='a b'"}, {"env": "X=c"}),
+        ("options", "", {"options": ""}, {"options": "tile=64"}),
+        ("dtype", "FP32", {"dtype": "f32"}, {"dtype": "f16", "problem_id": "other"}),
+        ("model", "Acme G1", {}, {"model": "Bolt B2", "uuid": "b"}),
+        (
+            "side",
+            "left",
+            {"side": "left"},
+            {"side": "up", "problem": "m=1024 n=1024 k=1024 side=up"},
+        ),
+    ],
+)
+def test_by_compares_within_one_file(as_json, by, baseline, first, second):
+    rows = BASE.measure(CASES[:1], 3)
+    write("a.h5", rows.assign(**first), rows.assign(**second, true_s=rows["true_s"] * 1.25))
+    document = as_json(
+        "compare", "a.h5", "--by", by, "--baseline", baseline, "--fail-below=0.9", code=1
+    )
+    assert means(document)["overall"] == approx(0.8)
+
+
+def test_by_leaves_out_the_ops_that_have_no_rival(as_json):
+    write("a.h5", BASE.measure(CASES), BASE.measure(CASES[:2]).assign(impl="mine"))
+    document = as_json("compare", "a.h5", "--by=impl", "--baseline=vendor", "--fail-below=0.9")
+    assert (document["verdict"], document["lacking"]) == ("pass", [])
+
+
+def test_files_with_one_label_are_told_apart(as_json, tmp_path):
+    (tmp_path / "new").mkdir()
+    for name in "r.h5", "new/r.h5":
+        write(name, BASE.measure(CASES), label="nightly")
+    assert [s["label"] for s in as_json("compare", "r.h5", "new/r.h5")["sides"]] == [
+        "r.h5",
+        "new/r.h5",
+    ]
+
+
+def test_names_stay_text_in_every_format(analyze, files):
+    name = "=1+1|<script>\x1b[2J"
+    other = write("c.h5", BASE.measure(CASES), label=name)
+    table, markdown, sheet = (
+        analyze("compare", files[0], other, f"--format={style}").out
+        for style in ("table", "markdown", "csv")
+    )
+    assert "\x1b" not in table
+    assert r"=1+1\|&lt;script&gt;" in markdown
+    lines = list(csv.DictReader(io.StringIO(sheet)))
+    assert {line["label"] for line in lines} == {"'" + name}
+    assert [line["scope"] for line in lines] == ["overall", "op", "op", "case", "case", "case"]
+
+
+@pytest.mark.parametrize(
+    ("flags", "words"),
+    [
+        (["--only=dtyp=f32"], 'did you mean "dtype"'),
+        (["--only=op=conv2d"], "the values are matmul, fft"),
+        (["--only=op"], "KEY=VALUE"),
+        (["--only=m=9..1"], "not a range"),
+        (["--fail-below=nan"], "not a number"),
+        (["--drift=2"], "write 2%"),
+        (["--price=a=1,000"], "not a number"),
+        (["--by=impl"], "go together"),
+        (["--by=impl", "--baseline=x"], "or one with --by"),
+    ],
+)
+def test_bad_arguments_are_refused(refusal, files, flags, words):
+    assert words in refusal("compare", *files, *flags)
