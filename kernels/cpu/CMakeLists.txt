@@ -7,7 +7,8 @@ ksweep_module(cpu
   PROVIDES cpu wait/cpu/spin wait/cpu/sleep copy/cpu/stream layer_norm/cpu/simd)
 
 pkg_check_modules(OPENBLAS REQUIRED IMPORTED_TARGET openblas)
-add_library(ksweep_openblas OBJECT blas/epilogue.c blas/gemm.c blas/openblas_setup.c team.c)
+add_library(ksweep_openblas OBJECT
+            blas/epilogue.c blas/gemm.c blas/openblas_setup.c openmp.c team.c)
 target_include_directories(ksweep_openblas PRIVATE ..)
 target_link_libraries(ksweep_openblas
   PUBLIC ksweep_plugin PkgConfig::OPENBLAS Threads::Threads ${CMAKE_DL_LIBS})
@@ -40,8 +41,8 @@ if(MKL_INCLUDE_DIR AND MKL_LIBRARY)
   set(HAVE_MKL TRUE)
 endif()
 ksweep_module(mkl IF HAVE_MKL ELSE "MKL was not found; set MKL_ROOT"
-  SOURCES blas/mkl.c blas/gemm.c
-  LIBRARIES ksweep_mkl
+  SOURCES blas/gemm.c blas/mkl.c openmp.c team.c
+  LIBRARIES ksweep_mkl Threads::Threads
   PROVIDES matmul/cpu/mkl fft/cpu/mkl)
 
 # oneDNN's own CMake package asks for OpenCL's headers. No OpenMP runtime is linked here, so that
@@ -57,8 +58,8 @@ if(DNNL_INCLUDE_DIR AND DNNL_LIBRARY)
        REGEX dnnl_primitive_attr_set_fpmath_mode LIMIT_COUNT 1)
 endif()
 ksweep_module(onednn IF HAVE_ONEDNN ELSE "oneDNN 2.5 or later was not found; set DNNL_ROOT"
-  SOURCES onednn/module.c onednn/pipeline.c onednn/versions.c
-  LIBRARIES ksweep_onednn
+  SOURCES onednn/module.c onednn/pipeline.c onednn/versions.c openmp.c team.c
+  LIBRARIES ksweep_onednn Threads::Threads ${CMAKE_DL_LIBS}
   PROVIDES matmul/cpu/onednn matmul_bias_relu/cpu/onednn layer_norm/cpu/onednn conv2d/cpu/onednn)
 
 ksweep_module(im2col

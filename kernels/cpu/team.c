@@ -1,7 +1,6 @@
 #include "cpu/team.h"
 
 #include <pthread.h>
-#include <sched.h>
 #include <semaphore.h>
 #include <stdatomic.h>
 
@@ -9,8 +8,6 @@
 
 #define SPIN_S 0.005
 #define POLLS 2000 /* between offers of the core to another thread */
-
-typedef cpu_set_t cpu_mask[KS_MAX_CPUS / CPU_SETSIZE];
 
 typedef struct worker {
     _Alignas(128) sem_t start;
@@ -31,14 +28,31 @@ static struct {
 
 const ks_cpus *ks_team_find_cores(void)
 {
-    cpu_mask mask = {0};
-    sched_getaffinity(0, sizeof mask, mask);
-    int count = CPU_COUNT_S(sizeof mask, mask);
+    ks_mask mask = {0};
+    sched_getaffinity(0, sizeof mask, mask.sets);
+    int count = CPU_COUNT_S(sizeof mask, mask.sets);
     team.cpus.count = 0;
     for (int cpu = 0; team.cpus.count < count; cpu++)
-        if (CPU_ISSET_S(cpu, sizeof mask, mask))
+        if (CPU_ISSET_S(cpu, sizeof mask, mask.sets))
             team.cpus.ids[team.cpus.count++] = cpu;
     return &team.cpus;
+}
+
+ks_mask ks_team_core(int part)
+{
+    ks_mask core = {0};
+    CPU_SET_S(team.cpus.ids[part % team.cpus.count], sizeof core, core.sets);
+    return core;
+}
+
+void ks_team_take_first_core(void)
+{
+    if (sched_getcpu() == team.cpus.ids[0])
+        return;
+    ks_mask before, core = ks_team_core(0);
+    if (sched_getaffinity(0, sizeof before, before.sets) == 0 &&
+        sched_setaffinity(0, sizeof core, core.sets) == 0)
+        sched_setaffinity(0, sizeof before, before.sets);
 }
 
 int ks_team_parts(double work, double grain)
@@ -73,28 +87,15 @@ static void *work(void *argument)
 
 static bool start_worker(int part)
 {
-    cpu_mask core = {0};
-    CPU_SET_S(team.cpus.ids[part], sizeof core, core);
+    ks_mask core = ks_team_core(part);
     worker *next = &team.workers[part];
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
-    pthread_attr_setaffinity_np(&attributes, sizeof core, core);
+    pthread_attr_setaffinity_np(&attributes, sizeof core, core.sets);
     sem_init(&next->start, 0, 0);
     bool started = pthread_create(&next->thread, &attributes, work, next) == 0;
     pthread_attr_destroy(&attributes);
     return started;
-}
-
-/* Without pinning the caller there, since threads that a library starts inherit its binding. */
-static void move_to_first_core(void)
-{
-    if (sched_getcpu() == team.cpus.ids[0])
-        return;
-    cpu_mask before, core = {0};
-    CPU_SET_S(team.cpus.ids[0], sizeof core, core);
-    if (sched_getaffinity(0, sizeof before, before) == 0 &&
-        sched_setaffinity(0, sizeof core, core) == 0)
-        sched_setaffinity(0, sizeof before, before);
 }
 
 void ks_team_run(int parts, ks_job job, void *context)
@@ -103,7 +104,7 @@ void ks_team_run(int parts, ks_job job, void *context)
         job(context, 0, 1);
         return;
     }
-    move_to_first_core();
+    ks_team_take_first_core();
     while (team.started < parts - 1 && start_worker(team.started + 1))
         team.started++;
     int helpers = (int)ks_min(team.started, parts - 1);

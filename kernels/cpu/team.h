@@ -3,6 +3,7 @@
 #pragma once
 
 #include <ksweep/plugin.h>
+#include <sched.h>
 #include <time.h>
 
 #define KS_MAX_CPUS 8192
@@ -14,6 +15,17 @@ typedef struct ks_cpus {
 
 /* Notes the calling thread's binding, before some library narrows it, as the team's cores. */
 const ks_cpus *ks_team_find_cores(void);
+
+typedef struct ks_mask {
+    cpu_set_t sets[KS_MAX_CPUS / CPU_SETSIZE];
+} ks_mask;
+
+/* The core that a part runs on. */
+ks_mask ks_team_core(int part);
+
+/* Moves the caller to the core of part 0, at no cost if it is there. It is not pinned, since
+ * threads that a library starts later would inherit that. */
+void ks_team_take_first_core(void);
 
 /* How many threads `work` is worth, if one needs at least `grain` of it. */
 int ks_team_parts(double work, double grain);

@@ -67,11 +67,11 @@ static void divide_work(convolution *c, int threads)
 {
     int64_t fitting = TILE_BYTES / (c->length * ks_dtype_bytes(c->dtype));
     int64_t matrices = c->shape.batch * c->shape.groups;
-    c->tiles = divide_up(c->pixels, fitting ? ks_min(fitting, TILE_PIXELS) : 1);
+    c->tiles = 1 + (c->pixels - 1) / (fitting ? ks_min(fitting, TILE_PIXELS) : 1);
     c->filter_blocks = 1;
     for (;;) {
         int64_t jobs = matrices * c->tiles * c->filter_blocks;
-        int64_t tile = c->pixels / c->tiles, block = c->filters / c->filter_blocks;
+        double tile = (double)c->pixels / c->tiles, block = (double)c->filters / c->filter_blocks;
         bool balanced = divide_up(jobs, threads) * threads <= jobs + jobs / 16;
         if (balanced || (tile <= STEP && block <= STEP))
             break;

@@ -4,7 +4,9 @@
 
 #include "cpu/blas/gemm.h"
 #include "cpu/fft_layout.h"
+#include "cpu/openmp.h"
 #include "cpu/state.h"
+#include "cpu/team.h"
 
 typedef struct product {
     ks_gemm gemm;
@@ -27,6 +29,7 @@ static ks_status start_mkl(ks_task *task, const char *routine)
     mkl_get_version(&version);
     ks_note(task, "%s, for %.120s", routine, version.Processor);
     ks_note_threads(task, mkl_get_max_threads());
+    ks_seat_openmp_threads(mkl_get_max_threads());
     return KS_OK;
 }
 
@@ -45,6 +48,7 @@ static ks_status run_matmul(ks_task *task, void *const *operands, void *stream)
     void *a = operands[KS_MATMUL_A], *b = operands[KS_MATMUL_B], *c = operands[KS_MATMUL_C];
     CBLAS_TRANSPOSE trans_a = g->trans_a ? CblasTrans : CblasNoTrans;
     CBLAS_TRANSPOSE trans_b = g->trans_b ? CblasTrans : CblasNoTrans;
+    ks_team_take_first_core();
     if (self->batch == 1)
         ks_gemm_run(g, a, b, c);
     else if (g->dtype == KS_F32)
@@ -117,6 +121,7 @@ static ks_status run_fft(ks_task *task, void *const *operands, void *stream)
 {
     const transform *self = task->state;
     void *in = operands[KS_FFT_INPUT], *out = operands[KS_FFT_OUTPUT];
+    ks_team_take_first_core();
     return check(task, self->inverse ? DftiComputeBackward(self->descriptor, in, out)
                                      : DftiComputeForward(self->descriptor, in, out));
 }

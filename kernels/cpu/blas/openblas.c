@@ -47,6 +47,7 @@ static ks_status run_matmul(ks_task *task, void *const *operands, void *stream)
     const product *self = task->state;
     const ks_gemm *g = &self->gemm;
     int64_t bytes = ks_dtype_bytes(g->dtype);
+    ks_team_take_first_core();
     for (int64_t i = 0; i < self->batch; i++)
         ks_gemm_run(g, (const char *)operands[KS_MATMUL_A] + i * g->m * g->k * bytes,
                     (const char *)operands[KS_MATMUL_B] + i * g->k * g->n * bytes,
@@ -84,6 +85,7 @@ static void run_pass(const ks_gemm *g, void *y, const void *bias, bool relu)
 static ks_status run_fused(ks_task *task, void *const *operands, void *stream)
 {
     const product *self = task->state;
+    ks_team_take_first_core();
     ks_gemm_run(&self->gemm, operands[KS_LINEAR_X], operands[KS_LINEAR_W], operands[KS_LINEAR_Y]);
     run_pass(&self->gemm, operands[KS_LINEAR_Y], operands[KS_LINEAR_BIAS], true);
     return KS_OK;
@@ -92,6 +94,7 @@ static ks_status run_fused(ks_task *task, void *const *operands, void *stream)
 static ks_status run_unfused(ks_task *task, void *const *operands, void *stream)
 {
     const product *self = task->state;
+    ks_team_take_first_core();
     ks_gemm_run(&self->gemm, operands[KS_LINEAR_X], operands[KS_LINEAR_W], operands[KS_LINEAR_Y]);
     run_pass(&self->gemm, operands[KS_LINEAR_Y], operands[KS_LINEAR_BIAS], false);
     run_pass(&self->gemm, operands[KS_LINEAR_Y], NULL, true);

@@ -2,7 +2,9 @@
 
 #include <strings.h>
 
+#include "cpu/openmp.h"
 #include "cpu/state.h"
+#include "cpu/team.h"
 
 #define CORETYPE "OPENBLAS_CORETYPE"
 
@@ -35,12 +37,12 @@ static level level_of_cpu(void)
     return SSE;
 }
 
-static bool wastes_cpu(const char *core)
+static level level_of_core(const char *core)
 {
     for (size_t i = 0; i < sizeof modest_cores / sizeof *modest_cores; i++)
         if (strcasecmp(core, modest_cores[i].name) == 0)
-            return modest_cores[i].level < level_of_cpu();
-    return false;
+            return modest_cores[i].level;
+    return AVX512;
 }
 
 /* OpenBLAS goes by model numbers, and takes a CPU newer than itself for a very old one.
@@ -48,20 +50,33 @@ static bool wastes_cpu(const char *core)
 static const char *choose_kernels(void)
 {
     static const char *const best[] = {
-        [AVX] = "Sandybridge", [AVX2] = "Haswell", [AVX512] = "SkylakeX"};
+        [SSE] = "Nehalem", [AVX] = "Sandybridge", [AVX2] = "Haswell", [AVX512] = "SkylakeX"};
     static char how[64];
     const char *asked = getenv(CORETYPE), *own = openblas_get_corename();
     if (asked && *asked)
         return strcasecmp(asked, own) == 0 ? " (set by " CORETYPE ")"
                                            : " (in place of those in " CORETYPE ")";
-    if (!gotoblas_dynamic_init || !gotoblas_dynamic_quit || !wastes_cpu(own))
+    level cpu = level_of_cpu();
+    if (!gotoblas_dynamic_init || !gotoblas_dynamic_quit || level_of_core(own) >= cpu)
         return how;
     snprintf(how, sizeof how, " (by CPU features; OpenBLAS chose %s)", own);
-    setenv(CORETYPE, best[level_of_cpu()], 1);
+    setenv(CORETYPE, best[cpu], 1);
     gotoblas_dynamic_quit();
     gotoblas_dynamic_init();
     unsetenv(CORETYPE);
     return how;
+}
+
+/* OpenBLAS counts the caller as its last thread. */
+static void seat_threads(int threads)
+{
+    ks_team_find_cores();
+    if (openblas_get_parallel() == OPENBLAS_OPENMP)
+        ks_seat_openmp_threads(threads);
+    for (int part = 1; openblas_get_parallel() == OPENBLAS_THREAD && part < threads; part++) {
+        ks_mask core = ks_team_core(part);
+        openblas_setaffinity(part - 1, sizeof core, core.sets);
+    }
 }
 
 ks_status ks_openblas_supports(ks_task *task, const ks_gemm *g)
@@ -82,6 +97,7 @@ ks_status ks_openblas_prepare(ks_task *task, int threads)
     const char *how = choose_kernels();
     ks_note(task, ", %s kernels%s", openblas_get_corename(), how);
     openblas_set_num_threads(threads);
+    seat_threads(openblas_get_num_threads());
     if (openblas_get_num_threads() < threads)
         ks_note_threads(task, openblas_get_num_threads());
     return KS_OK;

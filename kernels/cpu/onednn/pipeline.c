@@ -6,7 +6,9 @@
 #include <omp.h>
 #endif
 
+#include "cpu/openmp.h"
 #include "cpu/state.h"
+#include "cpu/team.h"
 
 #define TRY_DNNL(task, call) KS_TRY(check(task, call))
 
@@ -131,6 +133,7 @@ static ks_status wire(ks_task *task, pipeline *p, int index, const ks_tensor *t)
 ks_status ks_pipeline_prepare(ks_task *task, const ks_recipe *recipe)
 {
     int threads = set_threads(task->threads);
+    ks_seat_openmp_threads(threads);
     KS_TRY(ks_keep_state(task, &(pipeline){.count = task->work->operand_count}, sizeof(pipeline)));
     pipeline *p = task->state;
     KS_TRY(start(task, p, recipe->relu));
@@ -160,6 +163,7 @@ ks_status ks_pipeline_run(ks_task *task, void *const *operands, void *stream)
 {
     const pipeline *p = task->state;
     const slot *output = &p->slots[p->count - 1];
+    ks_team_take_first_core();
     for (int i = 0; i < p->count; i++)
         TRY_DNNL(task, dnnl_memory_set_data_handle(p->slots[i].operand, operands[i]));
     for (const slot *input = p->slots; input < output; input++)
