@@ -85,8 +85,8 @@ SWEEPS = {
     "many columns": lambda: (WITH_SHAPES, filled("us\n", "1,"), "1024 columns"),
     "many blank rows": lambda: (WITH_SHAPES, filled("us\n", "\n"), "no rows"),
     "many empty cells": lambda: (WITH_SHAPES, filled("us\n", ",\n"), "no rows"),
-    "many comments": lambda: (WITH_SHAPES, filled("us\n", "#\n"), "no rows"),
-    "many notes": lambda: (WITH_SHAPES, filled("name,us\n", "a\n"), "no rows"),
+    "many comments": lambda: (WITH_SHAPES, filled("us\n", "#\n"), "100000 comments"),
+    "many notes": lambda: (WITH_SHAPES, filled("name,us\n", "a\n"), "100000 comments"),
     "many titles": lambda: (WITH_SHAPES, filled("", "a,b;" * 15_000 + "\n"), "no header"),
     "endless quote": lambda: (WITH_SHAPES, filled('us\n"', "1\n"), "never closed"),
 }

@@ -1,5 +1,8 @@
 #include "model/scalar.h"
 
+#include <errno.h>
+#include <float.h>
+
 #include "model/fault.h"
 #include "model/suggest.h"
 
@@ -67,7 +70,10 @@ static gboolean split_number(const char *text, long double *number, const char *
             digits[length++] = *text;
     digits[length] = '\0';
     char *end;
+    errno = 0;
     *number = strtold(digits, &end);
+    if (errno == ERANGE && *number == 0) /* too small to hold, yet no whole number */
+        *number = LDBL_MIN;
     *unit = text + strspn(text, " ");
     return length > 0 && *end == '\0';
 }

@@ -4,6 +4,8 @@
 #include "sweep/csv_rows.h"
 #include "sweep/key.h"
 
+#define MAX_IGNORED_ROWS 100000
+
 typedef struct {
     int line;
     guint start; /* of its first cell in `texts` */
@@ -22,7 +24,7 @@ typedef struct {
     KsCsvHeader header;
     int positions[KS_MAX_KEYS]; /* in the file, of each column that is kept */
     gboolean numeric[KS_MAX_KEYS];
-    int op_position, needed_count;
+    int op_position, needed_count, ignored_count;
 } Reader;
 
 /* How spreadsheets group digits: a comma, an apostrophe, or a space of some kind. */
@@ -152,25 +154,31 @@ static gboolean keep_row(Reader *reader, const KsCsvRow *row, GError **error)
     return TRUE;
 }
 
+/* `reason` is NULL where the row could not have been meant as a shape. */
+static gboolean ignore_row(Reader *reader, const KsCsvRow *row, const char *reason, GError **error)
+{
+    if (++reader->ignored_count > MAX_IGNORED_ROWS)
+        return ks_refuse_at(error, row->place, "more than the limit of %d comments and notes",
+                            MAX_IGNORED_ROWS);
+    if (reason)
+        ks_warn_at(reader->request->warnings, row->place, "ignoring this row, as it %s", reason);
+    return TRUE;
+}
+
 static gboolean take_row(const KsCsvRow *row, void *context, GError **error)
 {
     Reader *reader = context;
-    const char *reason = NULL;
     if (row->is_comment) {
-        if (!strchr(row->cells[0], reader->header.separator))
-            return TRUE;
-        reason = "starts with #";
-    } else if (repeats_header(reader, row)) {
-        return TRUE;
-    } else if (is_note(reader, row)) {
-        reason = "has no values";
-    } else if (is_total(row)) {
-        reason = "is a total";
+        gboolean has_cells = strchr(row->cells[0], reader->header.separator) != NULL;
+        return ignore_row(reader, row, has_cells ? "starts with #" : NULL, error);
     }
-    if (!reason)
-        return keep_row(reader, row, error);
-    ks_warn_at(reader->request->warnings, row->place, "ignoring this row, as it %s", reason);
-    return TRUE;
+    if (repeats_header(reader, row))
+        return ignore_row(reader, row, NULL, error);
+    if (is_note(reader, row))
+        return ignore_row(reader, row, "has no values", error);
+    if (is_total(row))
+        return ignore_row(reader, row, "is a total", error);
+    return keep_row(reader, row, error);
 }
 
 static gboolean choose_columns(Reader *reader, GError **error)
