@@ -1,5 +1,3 @@
-from itertools import combinations
-
 import pandas as pd
 import pytest
 from pytest import approx
@@ -16,16 +14,20 @@ def fleet(devices=16, repeats=2, slow=None, factor=1.0, **machine):
     return rows
 
 
-def pairs(members, is_slow):
-    """Every pair of `members`. Those between hosts take three times as long."""
+def collectives(groups, is_slow, group="pairs", noise=0.005):
     parts = []
-    for seed, pair in enumerate(combinations(members, 2)):
-        hosts = {member.split(":")[0] for member in pair}
-        cases = [case("all_reduce", 0, 1 << p, bytes=1 << p, group="pairs") for p in (24, 28)]
-        rows = Machine(noise=Noise(row=0.005)).measure(cases, seed=seed)
-        rows["true_s"] *= (3 if len(hosts) > 1 else 1) * (1.3 if is_slow(pair) else 1)
-        parts.append(rows.assign(members=",".join(pair), member_count=2))
-    return write("pairs.h5", *parts)
+    for seed, members in enumerate(groups):
+        cases = [case("all_reduce", 0, 1 << 28, bytes=1 << 28, group=group)]
+        rows = Machine(noise=Noise(row=noise)).measure(cases, 3, seed)
+        rows["true_s"] *= 1.3 if is_slow(members) else 1
+        parts.append(rows.assign(members=",".join(members), member_count=2))
+    return write("collectives.h5", *parts)
+
+
+def rings(hosts, per_host):
+    """As ksweep pairs them: each device with the one of its number on the next host."""
+    links = [sorted([host, (host + 1) % hosts]) for host in range(hosts)]
+    return [(f"n{a}:{number}", f"n{b}:{number}") for a, b in links for number in range(per_host)]
 
 
 def test_a_slow_device_among_64_is_named_with_its_host(as_json, analyze):
@@ -80,24 +82,33 @@ def test_too_small_a_fleet_is_refused_rather_than_passed(refusal, devices):
     assert "--mode replicate" in refusal("outliers", write("a.h5", fleet(devices)))
 
 
-@pytest.mark.parametrize(("hosts", "per_host"), [(4, 1), (1, 4), (3, 1), (3, 4)])
+@pytest.mark.parametrize(("hosts", "per_host"), [(3, 1), (4, 1), (3, 4), (16, 4)])
 def test_the_member_that_slow_pairs_share_is_named(as_json, hosts, per_host):
-    members = [f"n{host}:{ordinal}" for host in range(hosts) for ordinal in range(per_host)]
-    path = pairs(members, lambda pair: members[1] in pair)
-    findings = as_json("outliers", path, code=1)["findings"]
-    assert {(f["kind"], f["device"]) for f in findings} == {("common_member", members[1])}
+    path = collectives(rings(hosts, per_host), lambda pair: "n1:0" in pair)
+    (found,) = as_json("outliers", path, code=1)["findings"]
+    assert (found["kind"], found["host"], found["device"]) == ("common_member", "n1", "n1:0")
+    assert found["slowdown"] == approx(0.3, abs=0.02)
 
 
-def test_a_host_whose_every_link_is_slow_is_named_whole(as_json):
-    members = [f"n{host}:{ordinal}" for host in range(4) for ordinal in range(2)]
-    path = pairs(members, lambda pair: sum(member.startswith("n2") for member in pair) == 1)
+@pytest.mark.parametrize("hosts", [3, 4, 8])
+def test_a_host_whose_every_link_is_slow_is_named_whole(as_json, hosts):
+    path = collectives(rings(hosts, 4), lambda pair: any(m.startswith("n2:") for m in pair))
     (found,) = as_json("outliers", path, code=1)["findings"]
     assert (found["kind"], found["host"], found["device"]) == ("common_member", "n2", "")
 
 
-def test_one_slow_pair_blames_neither_member(as_json, analyze):
-    members = [f"n{host}:0" for host in range(6)]
-    analyze("outliers", pairs(members, lambda pair: False))
-    path = pairs(members, lambda pair: pair == ("n1:0", "n4:0"))
+def test_one_slow_pair_blames_neither_member(as_json):
+    path = collectives(rings(6, 1), lambda pair: pair == ("n1:0", "n2:0"))
     (found,) = as_json("outliers", path, code=1)["findings"]
-    assert (found["kind"], found["device"]) == ("slow_pair", "n1:0,n4:0")
+    assert (found["kind"], found["device"]) == ("slow_pair", "n1:0,n2:0")
+
+
+@pytest.mark.parametrize(("hosts", "per_host"), [(3, 1), (3, 4), (8, 2)])
+def test_a_noisy_network_alone_is_no_finding(analyze, hosts, per_host):
+    analyze("outliers", collectives(rings(hosts, per_host), lambda pair: False, noise=0.05))
+
+
+def test_a_node_whose_own_collective_lags_is_named(as_json):
+    nodes = [(f"n{host}:0-1",) for host in range(4)]
+    path = collectives(nodes, lambda members: members == nodes[2], group="node")
+    assert [found["host"] for found in as_json("outliers", path, code=1)["findings"]] == ["n2"]

@@ -148,6 +148,13 @@ def test_several_files_stand_side_by_side(report_of, open_report):
     assert page.inner_text("#means tbody b") == "2.000"
 
 
+def test_a_gpu_in_f16_meets_a_cpu_in_f32_only_if_that_has_no_f16(report_of):
+    halves, singles = SQUARES[1::2], SQUARES[::2]
+    for on_cpu, note in (singles, "f16 against f32 ·"), (SQUARES, "f16 ·"):
+        (chart,) = charts(report_of([GPU.measure(halves), CPU.measure(on_cpu)]))["crossover"]
+        assert f"Xeon, {note}" in chart["note"]
+
+
 def test_a_plugins_parameter_becomes_an_axis_and_a_later_column_does_not(report_of):
     cases = [case("blur", 0, 1 << side, side=side, rate="high") for side in (10, 20, 30)]
     (chart,) = charts(report_of([GPU.measure(cases).assign(fan_rpm=[1, 5, 5])]))["sizes"]

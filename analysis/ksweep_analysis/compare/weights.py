@@ -110,7 +110,7 @@ def _weight(place: str, text: str) -> float:
             f'{place}: the weight "{text}" is ambiguous; '
             f"write {whole}{fraction} or {whole}.{fraction}0"
         )
-    weight = parse_number(text.replace(",", "."))
+    weight = parse_number(re.sub(r"\s(?=\d{3}\b)", "", text).replace(",", "."))
     if not math.isfinite(weight):
         raise InputError(f'{place}: the weight "{text}" is not a number such as 1200 or 0.5')
     return weight

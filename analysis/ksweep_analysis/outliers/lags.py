@@ -1,6 +1,6 @@
 """Which units (devices, or pairs of them) of one fleet are slow, and in which cases."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -31,19 +31,21 @@ class Lag:
 class Fleet:
     """Log times over each case's median, as a table of units by cases.
 
-    `rows` are ok, and have `unit` and `case`. The `suspects` slowest units are left out of what
-    counts as normal, for fleets in which one fault can slow more than a few.
+    `rows` are ok, and have `unit` and `case`. Each of `fates` is a set of units that one fault
+    would slow together. The slowest set is left out of what counts as normal, since it may be
+    most of a small fleet.
     """
 
-    def __init__(self, rows: pd.DataFrame, suspects: int = 0) -> None:
+    def __init__(self, rows: pd.DataFrame, fates: Sequence[set[str]] = ()) -> None:
         rows = rows[["unit", "case", "op"]].assign(
             log_s=np.log(rows["median_s"]), sampling=sampling_variance(rows)
         )
         by_cell = rows.groupby(["unit", "case"])
         times = by_cell["log_s"].median().unstack()
-        order = (times - times.median()).median(axis="columns").sort_values()
-        self.normal = order.index[: max(len(order) - suspects, 1)]
-        typical = times.loc[self.normal].median()
+        lag = (times - times.median()).median(axis="columns")
+        suspects = max(fates, key=lambda units: lag[list(units)].mean(), default=set())
+        self.normal = times.index.difference(list(suspects))
+        typical = times.loc[self.normal].median().fillna(times.median())
         self.lags = times - typical
         self.best_lags = by_cell["log_s"].min().unstack() - typical
         self.sampling = (by_cell["sampling"].median() / by_cell.size()).unstack()
@@ -51,15 +53,16 @@ class Fleet:
         self.speed = _middle_mean(self.lags)
         self.has_speed = len(self.ops) >= MIN_CASES_FOR_SPEED
         self.residuals = self.lags.sub(self.speed * self.has_speed, axis="index")
-        self.noise = self._noise()
+        self.noise = self._noise(by_cell["log_s"].sem())
 
-    def _noise(self) -> Variance:
-        """Of one unit's time in one case, pooled over the fleet."""
+    def _noise(self, repeat_errors: "pd.Series[float]") -> Variance:
+        """Of one unit's time in one case, pooled over the fleet; no less than repeats show."""
         sizes = np.sort(self.residuals.loc[self.normal].abs().to_numpy(), axis=None)
         sizes = sizes[np.isfinite(sizes)]
         # Each median that was subtracted makes one residual about zero.
         sizes = sizes[len(self.ops) + self.has_speed * (len(self.normal) - 1) :]
-        return Variance(robust_scale(sizes, NOISE_FLOOR) ** 2, 6 + len(sizes) / 2)
+        scale = robust_scale(sizes, floor=robust_scale(repeat_errors, NOISE_FLOOR))
+        return Variance(scale**2, 6 + len(sizes) / 2)
 
     def find(self, threshold: float) -> Iterator[Lag]:
         """Each lag once, at the widest scope that shows it."""

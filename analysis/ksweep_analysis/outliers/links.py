@@ -1,8 +1,9 @@
 """Names what slow pairs of a collective have in common."""
 
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator
+
+Pairs = dict[str, set[str]]
 
 
 def members_of(pair: str) -> list[str]:
@@ -18,8 +19,21 @@ def host_of(member: str) -> str:
     return member.rpartition(":")[0]
 
 
-def most_pairs_of_one_member(pairs: Iterable[str]) -> int:
-    return max(Counter(m for pair in pairs for m in set(members_of(pair))).values(), default=0)
+def _pairs_by_member_and_host(pairs: Iterable[str]) -> tuple[Pairs, Pairs]:
+    of_member: Pairs = {}
+    of_host: Pairs = {}
+    for pair in pairs:
+        for member in members_of(pair):
+            of_member.setdefault(member, set()).add(pair)
+            of_host.setdefault(host_of(member), set()).add(pair)
+    return of_member, of_host
+
+
+def shared_fates(pairs: list[str]) -> list[set[str]]:
+    """The pairs of each host; or of each member, where one host is in every pair."""
+    of_member, of_host = _pairs_by_member_and_host(pairs)
+    hosts = [own for own in of_host.values() if len(own) < len(pairs)]
+    return hosts or [own for own in of_member.values() if len(own) < len(pairs)]
 
 
 def culprits(slow: set[str], pairs: Iterable[str]) -> Iterator[tuple[str, set[str]]]:
@@ -29,17 +43,12 @@ def culprits(slow: set[str], pairs: Iterable[str]) -> Iterator[tuple[str, set[st
     preferred to its host where both explain as much. Where two members or two hosts explain
     the same pairs, neither is named.
     """
-    of_member: dict[str, set[str]] = {}
-    of_host: dict[str, set[str]] = {}
-    for pair in pairs:
-        for member in members_of(pair):
-            of_member.setdefault(member, set()).add(pair)
-            of_host.setdefault(host_of(member), set()).add(pair)
+    suspects_by_kind = _pairs_by_member_and_host(pairs)
     left = set(slow)
     while True:
         ranked = sorted(
             (-len(own & left), is_host, name, own & left)
-            for is_host, suspects in enumerate((of_member, of_host))
+            for is_host, suspects in enumerate(suspects_by_kind)
             for name, own in suspects.items()
             if len(own & left) > 1 and 2 * len(own & slow) > len(own)
         )

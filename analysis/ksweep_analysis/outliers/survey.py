@@ -9,10 +9,10 @@ import pandas as pd
 from ..conditions import select
 from ..errors import InputError, listing
 from ..reader import Results
-from ..schema import EXTRA, TASK, VARIANT, group_numbers
+from ..schema import EXTRA, FAILED, TASK, VARIANT, group_numbers
 from ..wording import case_texts, count
 from .lags import MIN_UNITS, Fleet, Lag
-from .links import culprits, host_of, members_of, most_pairs_of_one_member
+from .links import culprits, host_of, members_of, shared_fates
 
 
 @dataclass(frozen=True)
@@ -46,11 +46,17 @@ def survey(results: Results, only: Sequence[str], threshold: float) -> Survey:
     if len(results.paths) == 1:
         alone = alone[alone["mode"] == "replicate"]
     for model, fleet in alone.groupby("model"):
-        _check_devices(found, str(model), fleet.assign(unit=fleet["host"] + " " + fleet["uuid"]))
-    if EXTRA + "group" in rows:
-        pairs = rows[rows[EXTRA + "group"].isin(["pairs"]) & (rows["member_count"] == 2)]
-        for backend, fleet in pairs.groupby("backend"):
-            _check_pairs(found, str(backend), fleet.assign(unit=fleet["members"]))
+        _check_units(
+            found, str(model), "device", fleet.assign(unit=fleet["host"] + " " + fleet["uuid"])
+        )
+    group = rows.get(EXTRA + "group", pd.Series(index=rows.index))
+    rows["unit"] = rows["members"]
+    for model, fleet in rows[group.isin(["node"]) & (rows["member_count"] > 1)].groupby("model"):
+        _check_units(found, f"{model} collectives", "node", fleet)
+    for backend, fleet in rows[group.isin(["pairs"]) & (rows["member_count"] == 2)].groupby(
+        "backend"
+    ):
+        _check_pairs(found, str(backend), fleet)
     if not found.checked:
         raise InputError(
             f"nothing to check: no case was measured on {MIN_UNITS} or more devices of one model, "
@@ -58,6 +64,8 @@ def survey(results: Results, only: Sequence[str], threshold: float) -> Survey:
         )
     if rows["shared"].any():
         found.warnings.append("some ranks shared a device, which slows them")
+    if failed := int(rows["status"].isin(FAILED).sum()):
+        found.warnings.append(f"{count(failed, 'row')} failed; `ksweep show` gives the reasons")
     return found
 
 
@@ -66,14 +74,14 @@ def _comparable(rows: pd.DataFrame) -> pd.DataFrame:
     return ok[ok.groupby("case")["unit"].transform("nunique") >= MIN_UNITS]
 
 
-def _check_devices(found: Survey, model: str, rows: pd.DataFrame) -> None:
+def _check_units(found: Survey, model: str, noun: str, rows: pd.DataFrame) -> None:
     ok = _comparable(rows)
     found.findings += _failures(rows)
     if ok.empty:
-        found.warnings.append(f"{model}: speeds not checked; that takes {MIN_UNITS} devices")
+        found.warnings.append(f"{model}: speeds not checked; that takes {MIN_UNITS} {noun}s")
         return
     cases = ok["case"].unique()
-    found.checked.append(f"{model}: {rows['unit'].nunique()} devices, {count(len(cases), 'case')}")
+    found.checked.append(f"{model}: {rows['unit'].nunique()} {noun}s, {count(len(cases), 'case')}")
     coverage = rows[rows["case"].isin(cases)].groupby("device_name")["case"].nunique()
     if len(partial := coverage.index[coverage < len(cases)]):
         found.warnings.append(f"{model}: not every case was run on {listing(partial)}")
@@ -91,7 +99,7 @@ def _check_pairs(found: Survey, backend: str, rows: pd.DataFrame) -> None:
             continue
         pairs = list(ok["unit"].unique())
         found.checked.append(f"{where}: {len(pairs)} pairs, {count(ok['case'].nunique(), 'case')}")
-        lags = list(Fleet(ok, most_pairs_of_one_member(pairs)).find(found.threshold))
+        lags = list(Fleet(ok, shared_fates(pairs)).find(found.threshold))
         for name, explained in culprits({lag.unit for lag in lags}, pairs):
             found.findings.append(
                 _common_member(name, [x for x in lags if x.unit in explained], ok)

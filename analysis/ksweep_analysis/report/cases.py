@@ -70,6 +70,11 @@ def machines(cases: pd.DataFrame) -> list[str]:
     return list(order["machine"])
 
 
+def prefer(cases: pd.DataFrame, preferred: "pd.Series[bool]", per: list[str]) -> pd.DataFrame:
+    """Of each group, the preferred lines if it has any, and otherwise all."""
+    return cases[preferred | ~preferred.groupby([cases[name] for name in per]).transform("any")]
+
+
 def _ranks(column: "pd.Series[str]", first: list[str]) -> "pd.Series[int]":
     names = [*first, *sorted(set(column.unique()) - set(first))]
     return column.map({name: rank for rank, name in enumerate(names)})

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 import pandas as pd
 
 from ..wording import brief_problem, digits
+from .cases import prefer
 from .charts import Axis, Chart, all_series, panels
 from .families import Family
 
-# A CPU has one timer and moves no data, so only these settings must agree.
-SHARED = ["problem_id", "cache", "load", "allocates"]
+# A CPU has one timer and moves no data, so of the regime only these must agree.
+SHARED = ["op", "problem", "cache", "load"]
 
 
 @dataclass(frozen=True)
@@ -25,17 +26,21 @@ class Crossover:
 def speedups(families: list[Family], cases: pd.DataFrame) -> list[tuple[Family, pd.DataFrame]]:
     """Per family, the GPUs' cases with `y`, their speed over a CPU's; each at its fastest."""
     cpus = _fastest(cases[cases["backend"] == "cpu"])
-    cpus = cpus[[*SHARED, "machine", "source", "time_s", "low_s", "high_s"]]
+    cpus = cpus[[*SHARED, "dtype", "machine", "source", "time_s", "low_s", "high_s"]]
     found = []
     for family in families if len(cpus) else []:
         gpus = _fastest(family.cases[family.cases["backend"] != "cpu"])
         both = gpus.merge(cpus, on=SHARED, suffixes=("", "_cpu"))
-        # A GPU meets the CPU of its own file, or else every CPU.
-        together = both["source"] == both["source_cpu"]
-        both = both[together | ~together.groupby(both["machine"]).transform("any")]
+        both = both[(both["dtype"] == both["dtype_cpu"]) | (both["dtype_cpu"] == "f32")]
+        # A GPU meets the CPU of its own file and in its own type, wherever it can.
+        for name, per in ("source", ["machine"]), ("dtype", ["machine", "machine_cpu", "dtype"]):
+            both = prefer(both, both[name] == both[f"{name}_cpu"], per)
         if both["problem"].nunique() > 1:
             points = both.assign(
                 rivals=both["machine"] + " against " + both["machine_cpu"],
+                dtype=both["dtype"].where(
+                    both["dtype"] == both["dtype_cpu"], both["dtype"] + " against f32"
+                ),
                 y=both["time_s_cpu"] / both["time_s"],
                 low=both["low_s_cpu"] / both["high_s"],
                 high=both["high_s_cpu"] / both["low_s"],
@@ -72,5 +77,4 @@ def _facts(family: Family) -> list[str]:
 
 def _fastest(cases: pd.DataFrame) -> pd.DataFrame:
     cases = cases[(cases["member_count"] < 0) & cases["work"].notna()]
-    cases = cases.assign(allocates=cases["residency"] == "alloc")
-    return cases[cases.index.isin(cases.groupby(["machine", *SHARED])["time_s"].idxmin())]
+    return cases[cases.index.isin(cases.groupby(["machine", "dtype", *SHARED])["time_s"].idxmin())]

@@ -8,7 +8,7 @@ import pandas as pd
 
 from ..schema import EXTRA
 from ..wording import brief_problem, digits, prefix_for, quantity
-from .cases import DTYPE_ORDER
+from .cases import DTYPE_ORDER, prefer
 
 # A hot copy that moves less than this may be served by the cache, and so may the writes of a
 # cold one that moves less than a quarter of it.
@@ -29,9 +29,8 @@ class Figure:
 def compute_peaks(cases: pd.DataFrame) -> pd.DataFrame:
     """The fastest case per machine, type and regime: a matmul, if the type has any."""
     cases = cases[cases["unit"].isin(["FLOP", "OP"]) & (cases["member_count"] < 0)]
-    for preferred in cases["op"] == "matmul", cases["residency"] == "resident":
-        has_any = preferred[cases.index].groupby([cases["machine"], cases["dtype"]])
-        cases = cases[preferred[cases.index] | ~has_any.transform("any")]
+    cases = prefer(cases, cases["op"] == "matmul", ["machine", "dtype"])
+    cases = prefer(cases, cases["residency"] == "resident", ["machine", "dtype"])
     best = _best(cases, ["dtype"], ["rate"])
     name = "Peak " + best["dtype"] + (" in " + best["op"]).where(best["op"] != "matmul", "")
     rank = best["dtype"].map({dtype: rank for rank, dtype in enumerate(DTYPE_ORDER)})

@@ -1,0 +1,45 @@
+# What does this machine deliver in a long job? About ten minutes a GPU and two a CPU socket.
+# The defaults flatter a bid, so here the load is sustained, caches are cold, and each case runs
+# three times. Give every vendor this file unchanged: docs/procurement.md leads from it to a verdict.
+defaults: {timer: device, load: sustained, cache: cold, repeats: 3, max_time: 4s, timeout: 5min}
+sweeps:
+  - name: square
+    op: matmul
+    backend: cuda
+    size: [2048, 8192]
+    dtype: [f64, f32, tf32, f16, bf16]
+  # The 8-bit tensor cores want both operands stored along k.
+  - {name: narrow, op: matmul, backend: cuda, size: [2048, 8192], dtype: [fp8, int8], trans_b: true}
+  - name: transformer  # linear layers of width 4096, on 16 tokens and on 4096
+    op: matmul
+    backend: cuda
+    dtype: bf16
+    trans_b: true
+    shapes:
+      - {name: decode_up, m: 16, n: 28672, k: 4096}
+      - {name: decode_down, m: 16, n: 4096, k: 14336}
+      - {name: prefill_up, m: 4096, n: 28672, k: 4096}
+      - {name: prefill_down, m: 4096, n: 4096, k: 14336}
+  - {name: norm, op: layer_norm, backend: cuda, dtype: bf16, rows: [1024, 32768], hidden: 4096}
+  - name: vision
+    op: conv2d
+    backend: cuda
+    dtype: f16
+    layout: nhwc
+    batch: 128
+    shapes:
+      - {name: early, in_channels: 64, size: 56, out_channels: 64, kernel: 3, pad: 1}
+      - {name: late, in_channels: 512, size: 7, out_channels: 512, kernel: 3, pad: 1}
+      - {name: expand, in_channels: 256, size: 14, out_channels: 1024, kernel: 1}
+  - {name: signals, op: fft, backend: cuda, dtype: [f64, f32], n: [1Ki, 1Mi], elements: 32Mi}
+  - {name: volume, op: fft, backend: cuda, dtype: f64, n: 256, n2: 256, n3: 256}
+  - name: bus
+    op: copy
+    backend: cuda
+    direction: [h2d, d2h]
+    bytes: 256Mi
+    pinned: true
+  - {name: square, op: matmul, backend: cpu, size: 2048, dtype: [f64, f32]}
+  - {name: signals, op: fft, backend: cpu, dtype: f64, n: [1Ki, 1Mi], elements: 32Mi}
+  - {name: memory, op: copy, bytes: [64Mi, 1Gi]}
+  - {name: launch, op: wait, us: 0, timer: sync, cache: hot, load: burst}
