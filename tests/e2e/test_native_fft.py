@@ -52,7 +52,7 @@ def test_other_transforms_are_unsupported_with_the_reason(run, problem, reason):
     ids=["more points than 32 bits count", "more rows than a grid has blocks"],
 )
 def test_huge_batches(run, n, batch):
-    rows = run(*NATIVE, f"n={n}", f"batch={batch}", "samples=1", code=None)
+    rows = run(*NATIVE, f"n={n}", f"batch={batch}", code=None)
     if set(rows.status) == {"oom"}:
         pytest.skip("the GPU has too little memory")
     assert list(rows.status) == ["ok"] * 2
