@@ -15,7 +15,7 @@ typedef struct {
     int threads;               /* the cores that this process is bound to */
     int64_t host_memory_bytes; /* the most that one case may take */
     double unreported_setup_s; /* spent on opening; goes into the next case's setup_s */
-    double cool_at_s;          /* when the last sustained load no longer shows in a burst */
+    double cool_at_s;          /* when the device has rested enough for a burst */
 } KsBench;
 
 /* The ranks that measure a collective together. */

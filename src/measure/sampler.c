@@ -12,7 +12,6 @@
 #define MAX_SUSTAINED_RECORDED_CALLS 2048
 
 #define REST_PER_WORK 2.0
-#define MIN_REST_S 500e-6 /* shorter rests are saved up */
 #define MAX_REST_S 0.2
 #define SPIN_S 2e-3 /* the end of a rest: a core that has just woken launches slowly */
 
@@ -49,15 +48,16 @@ void ks_sampler_clear(KsSampler *sampler)
         bench->backend->forget(bench->device, g_steal_pointer(&sampler->recording));
 }
 
-static void rest(KsSampler *sampler)
+/* Every sample gets the same rest, since even a short one changes the next sample's time. It runs
+ * from the end of the last sample, of whichever case, so the host's own work is part of it. */
+static void rest(const KsSampler *sampler)
 {
-    if (!sampler->paced || sampler->rest_owed_s < MIN_REST_S)
+    if (!sampler->paced)
         return;
-    double rest_s = MIN(sampler->rest_owed_s, MAX_REST_S), until_s = ks_now_s() + rest_s;
-    ks_sleep_s(rest_s - SPIN_S);
+    double until_s = sampler->trial->bench->cool_at_s;
+    ks_sleep_s(until_s - ks_now_s() - SPIN_S);
     while (ks_now_s() < until_s)
         continue;
-    sampler->rest_owed_s = 0;
 }
 
 static ks_status enqueue(void *context)
@@ -119,7 +119,8 @@ ks_status ks_sampler_take(KsSampler *sampler, double *call_s)
 {
     double elapsed_s = 0;
     KS_TRY(sample(sampler, sampler->calls, sampler->on_device, &elapsed_s));
-    sampler->rest_owed_s += REST_PER_WORK * elapsed_s;
+    if (sampler->paced)
+        sampler->trial->bench->cool_at_s = ks_now_s() + fmin(REST_PER_WORK * elapsed_s, MAX_REST_S);
     *call_s = elapsed_s / sampler->calls;
     return KS_OK;
 }

@@ -12,7 +12,6 @@ typedef struct {
     int64_t calls, call_limit;
     double target_s; /* how long a sample should be, to be timed well */
     void *recording;
-    double rest_owed_s;
     double clock_s; /* since the case began, as of the last sample */
 } KsSampler;
 

@@ -127,8 +127,6 @@ ks_status ks_series_measure(KsSampler *sampler, KsResult *result)
 {
     g_autoptr(GArray) samples_s = g_array_new(FALSE, FALSE, sizeof(double));
     gboolean settled = TRUE;
-    if (sampler->paced)
-        ks_sleep_s(sampler->trial->bench->cool_at_s - ks_now_s());
     KS_TRY(warm_up(sampler, samples_s));
     if (sampler->sustained)
         KS_TRY(settle(sampler, samples_s, &settled));

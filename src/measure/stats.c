@@ -3,7 +3,8 @@
 #include <math.h>
 #include <stdlib.h>
 
-#define FIRST_LOOK 12 /* the fewest samples whose 99% interval leaves out both extremes */
+#define FIRST_LOOK 8   /* the fewest samples that have a 99% interval: their whole range */
+#define SECOND_LOOK 12 /* the fewest whose interval leaves out both extremes */
 #define BLOCKS 6
 #define STUDENT_95 2.571 /* for BLOCKS - 1 degrees of freedom */
 #define STUDENT_99 4.032
@@ -52,7 +53,7 @@ static int64_t samples_outside(int64_t count, double miss)
 /* The standard error of the median, judged by consecutive blocks. Sorts within each block. */
 static double block_error(double *samples, int64_t count)
 {
-    if (count < FIRST_LOOK)
+    if (count < 2 * BLOCKS)
         return 0;
     double medians[BLOCKS];
     for (int block = 0; block < BLOCKS; block++) {
@@ -106,5 +107,5 @@ gboolean ks_summary_may_stop(const KsSummary *summary, double precision)
 
 int64_t ks_next_look(int64_t count)
 {
-    return MAX(FIRST_LOOK, count + count / 3);
+    return count < FIRST_LOOK ? FIRST_LOOK : MAX(SECOND_LOOK, count + count / 3);
 }

@@ -30,7 +30,7 @@ static void close_gpu(void *device)
     cudaFree(gpu->eviction);
     cudaFree(gpu->bad_count);
     cudaFreeHost(gpu->slots);
-    pool_close(&gpu->pool);
+    pool_clear(&gpu->pool);
     if (gpu->stream)
         cudaStreamDestroy(gpu->stream);
     free(gpu);
@@ -42,7 +42,6 @@ static ks_status equip(Gpu *gpu, ks_message *why)
 {
     KS_TRY(cuda_status(cudaSetDevice(gpu->index), why));
     KS_TRY(cuda_status(cudaStreamCreate(&gpu->stream), why));
-    KS_TRY(pool_open(&gpu->pool, gpu->index, gpu->stream, why));
     KS_TRY(cuda_status(cudaMallocHost((void **)&gpu->slots, SLOT_COUNT * sizeof(Slot)), why));
     return cuda_status(cudaMalloc((void **)&gpu->bad_count, sizeof *gpu->bad_count), why);
 }

@@ -1,6 +1,7 @@
 /* The backend, with the two implementations that need only the CUDA runtime. */
 #include "cuda/backend/backend.h"
 #include "cuda/backend/kernels.h"
+#include "ops/copy.h"
 
 static ks_status prepare_spin(ks_task *task, void *const *operands, void *stream)
 {
@@ -14,18 +15,34 @@ static ks_status run_spin(ks_task *task, void *const *operands, void *stream)
     return cuda_status(launch_spin(llround(1e9 * task->work->duration_s), stream), &task->why);
 }
 
+/* In a graph, the driver leaves a larger copy within the device to a copy engine, which reaches
+ * four fifths of the memory's bandwidth. */
+static const int64_t PIECE_BYTES = 256 << 20;
+
+static int64_t bytes_of(const ks_task *task)
+{
+    const ks_operand *source = task->work->operands[KS_COPY_SOURCE];
+    return source->count * ks_dtype_bytes(source->dtype);
+}
+
 static ks_status prepare_memcpy(ks_task *task, void *const *operands, void *stream)
 {
-    snprintf(task->algorithm.text, sizeof task->algorithm.text, "cudaMemcpyAsync");
+    snprintf(task->algorithm.text, sizeof task->algorithm.text, "cudaMemcpyAsync%s",
+             bytes_of(task) > PIECE_BYTES ? " in pieces of 256 MiB" : "");
     return KS_OK;
 }
 
 static ks_status run_memcpy(ks_task *task, void *const *operands, void *stream)
 {
-    const ks_operand *source = task->work->operands[0];
-    int64_t bytes = source->count * ks_dtype_bytes(source->dtype);
-    return cuda_status(cudaMemcpyAsync(operands[1], operands[0], bytes, cudaMemcpyDefault, stream),
-                       &task->why);
+    const char *from = operands[KS_COPY_SOURCE];
+    char *to = operands[KS_COPY_DESTINATION];
+    for (int64_t done = 0, bytes = bytes_of(task); done < bytes; done += PIECE_BYTES) {
+        int64_t piece_bytes = bytes - done < PIECE_BYTES ? bytes - done : PIECE_BYTES;
+        KS_TRY(cuda_status(
+            cudaMemcpyAsync(to + done, from + done, piece_bytes, cudaMemcpyDefault, stream),
+            &task->why));
+    }
+    return KS_OK;
 }
 
 static const char *library(void)

@@ -1,19 +1,22 @@
-/* Device memory in the order of a stream, kept for the next case once it is freed. */
+/* Device memory for the work on one stream, kept for the next case once it is freed.
+ *
+ * Where an operand lies moves some kernels' times by 4%. So buffers are cut from slabs first-fit,
+ * starting afresh with each case, and a case that is repeated gets the same addresses again. */
 #ifndef KSWEEP_CUDA_POOL_H
 #define KSWEEP_CUDA_POOL_H
 
 #include "cuda/status.h"
 
+/* Starts zeroed. */
 typedef struct Pool {
-    cudaMemPool_t handle;
-    cudaStream_t stream;
-    size_t device_bytes;
+    struct Slab *slabs; /* oldest first */
+    struct Block *blocks;
     int64_t buffers_out;
+    size_t kept_bytes;
 } Pool;
 
-ks_status pool_open(Pool *pool, int device_index, cudaStream_t stream, ks_message *why);
-void pool_close(Pool *pool);
 ks_status pool_alloc(Pool *pool, int64_t bytes, void **buffer, ks_message *why);
 void pool_free(Pool *pool, void *buffer);
+void pool_clear(Pool *pool);
 
 #endif

@@ -42,7 +42,7 @@ static unsigned notes(Builder *builder, Descriptor engine, cudnnBackendAttribute
     return bits;
 }
 
-/* Engines that are compiled on the spot take about a second each, and are passed over. */
+/* Engines that are compiled on the spot take seconds each, and are passed over. */
 static bool make_plan(Builder *builder, const Request *request, Descriptor config, Engine *engine)
 {
     Descriptor inner = build(builder, CUDNN_BACKEND_ENGINE_DESCRIPTOR, NULL);

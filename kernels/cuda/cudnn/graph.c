@@ -1,7 +1,7 @@
 #include "cuda/cudnn/graph.h"
 
-/* A form's own tensors come first, in this order. Those from CONVOLVED on exist only on paper. */
-enum { ID_X = 1, ID_W, ID_Y, ID_BIAS, ID_SIDE, ID_CONVOLVED, ID_SUMMED, ID_BIASED };
+/* The sum before the bias exists only on paper. */
+enum { ID_X = 1, ID_W, ID_Y, ID_BIAS, ID_CONVOLVED };
 
 typedef struct Drawing {
     Builder *builder;
@@ -19,7 +19,7 @@ static Descriptor tensor(const Drawing *d, int64_t id, int64_t n, int64_t c, int
 {
     int64_t extents[] = {n, c, h, w}, alignment_bytes = 32;
     int64_t nchw[] = {c * h * w, h * w, w, 1}, nhwc[] = {h * w * c, 1, w * c, c};
-    bool on_paper = id >= ID_CONVOLVED;
+    bool on_paper = id == ID_CONVOLVED;
     return build(d->builder, CUDNN_BACKEND_TENSOR_DESCRIPTOR,
                  (Attribute[]){
                      {CUDNN_ATTR_TENSOR_UNIQUE_ID, CUDNN_TYPE_INT64, 1, &id},
@@ -67,7 +67,13 @@ static Descriptor convolve(const Drawing *d, Descriptor y)
     Descriptor w =
         tensor(d, ID_W, s->out_channels, s->in_channels / s->groups, s->kernel_h, s->kernel_w);
     Descriptor how = geometry(d);
-    double one = 1, zero = 0;
+    /* cuDNN reads the factors in the type that it computes in, and does not convert them. */
+    static const double doubles[] = {0, 1};
+    static const float floats[] = {0, 1};
+    bool wide = d->computed == CUDNN_DATA_DOUBLE;
+    cudnnBackendAttributeType_t factor = wide ? CUDNN_TYPE_DOUBLE : CUDNN_TYPE_FLOAT;
+    const void *zero = wide ? (const void *)&doubles[0] : &floats[0];
+    const void *one = wide ? (const void *)&doubles[1] : &floats[1];
     return build(
         d->builder, CUDNN_BACKEND_OPERATION_CONVOLUTION_FORWARD_DESCRIPTOR,
         (Attribute[]){
@@ -76,16 +82,16 @@ static Descriptor convolve(const Drawing *d, Descriptor y)
             {CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_Y, CUDNN_TYPE_BACKEND_DESCRIPTOR, 1, &y},
             {CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_CONV_DESC, CUDNN_TYPE_BACKEND_DESCRIPTOR, 1,
              &how},
-            {CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_ALPHA, CUDNN_TYPE_DOUBLE, 1, &one},
-            {CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_BETA, CUDNN_TYPE_DOUBLE, 1, &zero},
+            {CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_ALPHA, factor, 1, one},
+            {CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_BETA, factor, 1, zero},
             {0},
         });
 }
 
-/* y = x + scale * b; or y = x where there is no b. */
-static Descriptor add(const Drawing *d, Descriptor x, double scale, Descriptor b, Descriptor y)
+static Descriptor add_bias(const Drawing *d, Descriptor x, Descriptor y)
 {
-    cudnnPointwiseMode_t mode = b ? CUDNN_POINTWISE_ADD : CUDNN_POINTWISE_IDENTITY;
+    cudnnPointwiseMode_t mode = CUDNN_POINTWISE_ADD;
+    Descriptor bias = tensor(d, ID_BIAS, 1, d->shape->out_channels, 1, 1);
     Descriptor how =
         build(d->builder, CUDNN_BACKEND_POINTWISE_DESCRIPTOR,
               (Attribute[]){
@@ -99,39 +105,21 @@ static Descriptor add(const Drawing *d, Descriptor x, double scale, Descriptor b
             {CUDNN_ATTR_OPERATION_POINTWISE_PW_DESCRIPTOR, CUDNN_TYPE_BACKEND_DESCRIPTOR, 1, &how},
             {CUDNN_ATTR_OPERATION_POINTWISE_XDESC, CUDNN_TYPE_BACKEND_DESCRIPTOR, 1, &x},
             {CUDNN_ATTR_OPERATION_POINTWISE_YDESC, CUDNN_TYPE_BACKEND_DESCRIPTOR, 1, &y},
-            {CUDNN_ATTR_OPERATION_POINTWISE_BDESC, CUDNN_TYPE_BACKEND_DESCRIPTOR, 1, b ? &b : NULL},
-            {CUDNN_ATTR_OPERATION_POINTWISE_ALPHA2, CUDNN_TYPE_DOUBLE, 1, &scale},
+            {CUDNN_ATTR_OPERATION_POINTWISE_BDESC, CUDNN_TYPE_BACKEND_DESCRIPTOR, 1, &bias},
             {0},
         });
-}
-
-static int64_t draw(const Drawing *d, Form form, Descriptor operations[4])
-{
-    Descriptor y = like_output(d, ID_Y);
-    if (form == FORM_PLAIN) {
-        operations[0] = convolve(d, y);
-        return 1;
-    }
-    Descriptor bias = tensor(d, ID_BIAS, 1, d->shape->out_channels, 1, 1);
-    Descriptor convolved = like_output(d, ID_CONVOLVED);
-    operations[0] = convolve(d, convolved);
-    if (form == FORM_BIAS) {
-        operations[1] = add(d, convolved, 1, bias, y);
-        return 2;
-    }
-    Descriptor summed = like_output(d, ID_SUMMED), biased = like_output(d, ID_BIASED);
-    operations[1] = add(d, convolved, 0, like_output(d, ID_SIDE), summed);
-    operations[2] = add(d, summed, 1, bias, biased);
-    operations[3] = add(d, biased, 1, NULL, y);
-    return 4;
 }
 
 Descriptor build_graph(Builder *builder, cudnnHandle_t handle, const ks_conv2d_shape *shape,
                        ks_dtype dtype, Form form)
 {
     Drawing drawing = {builder, shape, TYPES[dtype], TYPES[dtype == KS_F64 ? KS_F64 : KS_F32]};
-    Descriptor operations[4];
-    int64_t count = draw(&drawing, form, operations);
+    Descriptor y = like_output(&drawing, ID_Y);
+    Descriptor convolved = form == FORM_BIAS ? like_output(&drawing, ID_CONVOLVED) : y;
+    Descriptor operations[2] = {convolve(&drawing, convolved)};
+    int64_t count = 1;
+    if (form == FORM_BIAS)
+        operations[count++] = add_bias(&drawing, convolved, y);
     return build(
         builder, CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR,
         (Attribute[]){
@@ -144,17 +132,15 @@ Descriptor build_graph(Builder *builder, cudnnHandle_t handle, const ks_conv2d_s
 Descriptor build_pack(Builder *builder, const ks_conv2d_shape *shape, Form form,
                       void *const *operands, void *workspace)
 {
-    static const int64_t ids[] = {ID_X, ID_W, ID_Y, ID_BIAS, ID_SIDE};
-    static const int64_t counts[] = {[FORM_PLAIN] = 3, [FORM_BIAS] = 4, [FORM_SIDE_BIAS] = 5};
-    void *y = operands[shape->y_operand];
-    void *buffers[] = {operands[KS_CONV2D_X], operands[KS_CONV2D_W], y, operands[KS_CONV2D_BIAS],
-                       y};
-    return build(
-        builder, CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR,
-        (Attribute[]){
-            {CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS, CUDNN_TYPE_INT64, counts[form], ids},
-            {CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS, CUDNN_TYPE_VOID_PTR, counts[form], buffers},
-            {CUDNN_ATTR_VARIANT_PACK_WORKSPACE, CUDNN_TYPE_VOID_PTR, 1, &workspace},
-            {0},
-        });
+    static const int64_t ids[] = {ID_X, ID_W, ID_Y, ID_BIAS};
+    int64_t count = form == FORM_BIAS ? 4 : 3;
+    void *buffers[] = {operands[KS_CONV2D_X], operands[KS_CONV2D_W], operands[shape->y_operand],
+                       operands[KS_CONV2D_BIAS]};
+    return build(builder, CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR,
+                 (Attribute[]){
+                     {CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS, CUDNN_TYPE_INT64, count, ids},
+                     {CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS, CUDNN_TYPE_VOID_PTR, count, buffers},
+                     {CUDNN_ATTR_VARIANT_PACK_WORKSPACE, CUDNN_TYPE_VOID_PTR, 1, &workspace},
+                     {0},
+                 });
 }

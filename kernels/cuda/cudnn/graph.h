@@ -6,9 +6,8 @@
 #include "ops/conv2d.h"
 
 typedef enum Form {
-    FORM_PLAIN,     /* the convolution alone */
-    FORM_BIAS,      /* convolution + bias */
-    FORM_SIDE_BIAS, /* convolution + 0 * Y + bias, as the oldest fused engines want it */
+    FORM_PLAIN, /* the convolution alone */
+    FORM_BIAS,
 } Form;
 
 Descriptor build_graph(Builder *builder, cudnnHandle_t handle, const ks_conv2d_shape *shape,

@@ -24,7 +24,7 @@ static const ks_param options[] = {
      .type = KS_INT,
      .fallback.integer = 10,
      .min = 1,
-     .max = 20},
+     .max = MAX_RUNNERS / 2},
     {0},
 };
 
@@ -69,10 +69,8 @@ static ks_status find_engines(ks_task *task, Convolution *conv)
     Request request = {handle, &conv->shape, task->problem->dtype,
                        (int)ks_int(&task->options, "candidates"),
                        (int64_t)(WORKSPACE_ALLOWANCE_BYTES + 2 * task->work->byte_count)};
-    if (conv->shape.bias) {
+    if (conv->shape.bias)
         KS_TRY(engines_add(&conv->engines, &request, FORM_BIAS, &task->why));
-        KS_TRY(engines_add(&conv->engines, &request, FORM_SIDE_BIAS, &task->why));
-    }
     KS_TRY(engines_add(&conv->engines, &request, FORM_PLAIN, &task->why));
     if (conv->engines.count == 0)
         return ks_fail(&task->why, KS_UNSUPPORTED, "cuDNN has no %s engine for this shape",
