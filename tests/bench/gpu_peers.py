@@ -1,0 +1,176 @@
+"""The GPU parts of peers.py. The absolute targets are those of an H100 SXM."""
+
+import datetime
+import math
+import random
+import statistics
+import subprocess
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import harness
+import pandas as pd
+import torch
+import torch_peer
+import triton
+
+SWEEPS = harness.ROOT / "sweeps"
+PASSES = 5
+GEMMS = [
+    *[(size, size, size) for size in (512, 768, 1024, 1536, 2048, 3072, 4096, 8192)],
+    *[
+        (tokens, n, k)
+        for tokens in (16, 512, 4096)
+        for n, k in ((6144, 4096), (14336, 4096), (4096, 14336), (28672, 4096))
+    ],
+]
+FFT_LENGTHS = "n=4..16Mi/x4,243,59049,3125,390625,2401,823543,361,65535,1048577"
+
+
+@dataclass
+class Figure:
+    name: str
+    value: float
+    peer: str = ""
+    least: float = -math.inf
+    most: float = math.inf
+
+    @property
+    def met(self) -> bool:
+        return self.least <= self.value <= self.most
+
+    def __str__(self) -> str:
+        target = f">= {self.least:g}" if self.most == math.inf else f"<= {self.most:g}"
+        verdict = "met" if self.met else "MISSED"
+        return f"{self.name:<58} {self.value:>8.4g}  {target:<8} {verdict:<7} {self.peer}"
+
+
+def describe_machine() -> str:
+    name = torch.cuda.get_device_name()
+    return f"{name}; PyTorch {torch.__version__}, Triton {triton.__version__}"
+
+
+def ranges_percent(rows: pd.DataFrame) -> pd.Series:
+    times = rows.groupby("problem").median_s
+    return 100 * (times.max() - times.min()) / times.median()
+
+
+def do_bench_passes(problems: pd.DataFrame) -> pd.DataFrame:
+    order, shuffler, rows = list(problems.itertuples()), random.Random(1), []
+    triton.testing.do_bench(torch_peer.call_of(order[0]))  # loads the libraries, untimed
+    for _ in range(PASSES):
+        shuffler.shuffle(order)
+        for row in order:
+            started_s = time.perf_counter()
+            median_ms = triton.testing.do_bench(torch_peer.call_of(row), return_mode="median")
+            rows.append((row.problem, 1e-3 * median_ms, time.perf_counter() - started_s))
+    return pd.DataFrame(rows, columns=["problem", "median_s", "wall_s"])
+
+
+def mean_logged_w(log: str, start_s: float, end_s: float) -> float:
+    readings_w = []
+    for line in log.splitlines():
+        stamp, watts = line.split(",")
+        moment = datetime.datetime.strptime(stamp, "%Y/%m/%d %H:%M:%S.%f")
+        if start_s <= moment.timestamp() <= end_s:
+            readings_w.append(float(watts))
+    return statistics.mean(readings_w)
+
+
+@dataclass
+class Bench:
+    folder: Path
+    shapes: Path | None
+
+    def run(self, name: str, *words: str | Path) -> pd.DataFrame:
+        path = self.folder / f"{name}.h5"
+        harness.ksweep("run", *words, "backend=cuda", "timer=device", "-o", path, "--force")
+        return harness.read(path).query("status == 'ok'")
+
+    def repeatability(self) -> Iterator[Figure]:
+        shapes = self.folder / "gemms.csv"
+        pd.DataFrame(GEMMS, columns=["m", "n", "k"]).to_csv(shapes, index=False)
+        words = ("op=matmul", "dtype=f16", "trans_b=true", f"shapes={shapes}", f"repeats={PASSES}")
+        started_s = time.perf_counter()
+        ours = self.run("repeatability", *words)
+        command_s = time.perf_counter() - started_s
+        theirs = do_bench_passes(ours.drop_duplicates("problem"))
+
+        ranges, their_ranges = ranges_percent(ours), ranges_percent(theirs)
+        # The first case makes the context and loads cuBLAS, which the peer too has done untimed.
+        wall_ms, their_wall_ms = (
+            1e3 * ours.wall_s.drop(ours.started.idxmin()).mean(),
+            1e3 * theirs.wall_s.mean(),
+        )
+        print(pd.DataFrame({"ksweep %": ranges, "do_bench %": their_ranges}).round(2).to_string())
+        for name, most in (("median", 1), ("max", 5)):
+            peer = f"do_bench {their_ranges.agg(name):.2f}"
+            yield Figure(f"range of a case's medians, {name}, %", ranges.agg(name), peer, most=most)
+        peer = (
+            f"{wall_ms:.1f} ms against {their_wall_ms:.1f}; "
+            f"{1e3 * command_s / len(ours):.1f} with the program's start"
+        )
+        yield Figure("wall time a case, over do_bench's", wall_ms / their_wall_ms, peer, most=0.2)
+
+    def timer(self) -> Iterator[Figure]:
+        read_us = 1e6 * self.run("timer", "op=wait", "us=0,10").set_index("us").median_s
+        events_s = [torch_peer.between_events_s(torch_peer.empty_kernel) for _ in range(101)]
+        peer = f"events {1e6 * statistics.median(events_s):.1f}"
+        yield Figure("wait us=0, µs", read_us[0], peer, most=1)
+        yield Figure("error of wait us=10, µs", abs(read_us[10] - 10), most=1)
+
+    def against_pytorch(self, name: str, least_mean: float, *words: str | Path) -> Iterator[Figure]:
+        rows = self.run(name.replace(" ", "_"), *words)
+        rows = rows.assign(
+            ksweep_us=1e6 * rows.median_s,
+            torch_us=[1e6 * torch_peer.graph_timed_s(row) for row in rows.itertuples()],
+        ).eval("ratio = torch_us / ksweep_us")
+        columns = ["name", "dtype", "problem", "algorithm", "ksweep_us", "torch_us", "ratio"]
+        print(f"\n{name}\n{rows.sort_values('ratio')[columns].round(3).to_string(index=False)}")
+        mean, peer = statistics.geometric_mean(rows.ratio), f"{len(rows)} cases"
+        yield Figure(f"{name} over PyTorch, geometric mean", mean, peer, least=least_mean)
+        yield Figure(f"{name} over PyTorch, lowest", rows.ratio.min(), least=0.95)
+
+    def problems(self, op: str, file: str, *shipped: str | Path) -> tuple[str | Path, ...]:
+        if self.shapes:
+            return (f"op={op}", f"shapes={self.shapes.resolve() / file}")
+        return (*shipped, f"--only=op={op}")
+
+    def rates(self) -> Iterator[Figure]:
+        llama = self.problems("matmul", "llama3_8b_gemm.csv", SWEEPS / "llama3_8b.yaml")
+        resnet = self.problems("conv2d", "resnet50_conv.csv", SWEEPS / "resnet50.yaml")
+        resnet += ("dtype=f16", "layout=nchw,nhwc", "impl=cudnn")
+        lengths = self.problems("fft", "fft_sizes.csv", "op=fft", FFT_LENGTHS)
+        yield from self.against_pytorch("Llama", 1, *llama, "dtype=f16,bf16", "cache=hot")
+        yield from self.against_pytorch("ResNet-50", 1, *resnet, "bias=false")
+        yield from self.against_pytorch("ResNet-50 with bias", 1.25, *resnet, "bias=true")
+        yield from self.against_pytorch("FFT", 1, *lengths)
+
+    def peak(self) -> Iterator[Figure]:
+        rows = self.run("peak", SWEEPS / "peak.yaml")
+        best = rows.loc[rows.groupby("dtype").gflops.idxmax()].set_index("dtype")
+        print(f"\n{best[['problem', 'algorithm', 'gflops']].round().to_string()}")
+        for dtype, least in (("bf16", 800), ("fp8", 1410)):
+            tflops = best.gflops.get(dtype, math.nan) / 1e3
+            yield Figure(f"best burst rate in {dtype}, TFLOP/s", tflops, least=least)
+
+    def power(self) -> Iterator[Figure]:
+        uuid = next(
+            each["uuid"] for each in harness.as_json("devices") if each["backend"] == "cuda"
+        )
+        query = ("--query-gpu=timestamp,power.draw", "--format=csv,noheader,nounits")
+        log = self.folder / "nvidia-smi.csv"
+        with subprocess.Popen(["nvidia-smi", "-i", uuid, *query, "-lms", "100", "-f", log]) as smi:
+            try:
+                words = ("op=matmul", "dtype=bf16", "size=1024,8192", "max_time=2s")
+                rows = self.run("power", *words, "load=sustained")
+            finally:
+                smi.terminate()
+        for row in rows.itertuples():
+            span_s = (row.started + row.setup_s, row.started + row.wall_s)
+            their_w = mean_logged_w(log.read_text(), *span_s)
+            peer = f"{row.power_w:.0f} W against {their_w:.0f}, at {row.gflops / 1e3:.0f} TFLOP/s"
+            error = 100 * abs(row.power_w / their_w - 1)
+            yield Figure(f"sustained power at {row.m}³, % off nvidia-smi", error, peer, most=5)
