@@ -109,6 +109,7 @@ def median_s(call: Callable[[], object]) -> float:
 
 
 def time_peer(peer: str, op: str, shapes: list[Shape], cpus: list[int]) -> list[float]:
+    os.environ.setdefault("OMP_PROC_BIND", "true")  # ksweep pins its threads too
     return [median_s(cpu_calls.CALLS[peer, op](len(cpus), **shape)) for shape in shapes]
 
 
@@ -271,6 +272,21 @@ def cpus_of_device() -> list[int]:
     return list(cores.values())
 
 
+def others_s() -> float:
+    """A counter of the CPU time that processes other than ours have used."""
+    user, nice, system = map(int, Path("/proc/stat").read_text().split()[1:4])
+    return (user + nice + system) / os.sysconf("SC_CLK_TCK") - sum(os.times()[:4])
+
+
+def run_part(name: str, bench: Bench) -> bool:
+    start, used_s = time.monotonic(), others_s()
+    met = PARTS[name](bench)
+    cores = (others_s() - used_s) / (time.monotonic() - start)
+    if cores > 0.2:
+        print(f"Other processes kept {cores:.1f} cores busy meanwhile: distrust these figures.")
+    return met
+
+
 def main(argv: list[str] | None = None) -> int:
     """0 if every target was met."""
     parser = argparse.ArgumentParser(
@@ -285,7 +301,7 @@ def main(argv: list[str] | None = None) -> int:
     with tempfile.TemporaryDirectory() as folder:
         bench = Bench(cpus_of_device()[: arguments.threads], arguments.rounds, Path(folder))
         print(f"{len(bench.cpus)} threads, best of {bench.rounds} rounds")
-        met = [PARTS[name](bench) for name in arguments.parts or PARTS]
+        met = [run_part(name, bench) for name in arguments.parts or PARTS]
     return 0 if all(met) else 1
 
 

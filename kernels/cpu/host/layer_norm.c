@@ -7,8 +7,9 @@
 #include "ops/inputs.h"
 
 #define GRAIN_BYTES (32 << 10)
-#define LANES 32     /* independent sums, to hide the latency of an addition */
-#define SUM_RUN 4096 /* elements summed in f32 before the totals take over */
+#define AHEAD_BYTES 2048 /* at least, from a row to the one that is fetched meanwhile */
+#define LANES 32         /* independent sums, to hide the latency of an addition */
+#define SUM_RUN 4096     /* elements summed in f32 before the totals take over */
 
 typedef struct normaliser {
     ks_layer_norm_shape shape;
@@ -21,6 +22,7 @@ typedef struct normaliser {
 /* The mean is kept as pivot + rest, since one f32 would lose the spread of a row far from 0. */
 typedef struct row {
     const char *x, *scale, *shift;
+    const char *ahead; /* a later row: each pass fetches half of it, so that memory never rests */
     float pivot, rest, gain;
 } row;
 
@@ -47,21 +49,27 @@ KS_ALWAYS_INLINE void store(ks_dtype dtype, void *to, int64_t i, float value)
 KS_ALWAYS_INLINE void add_run(ks_dtype dtype, const row *r, int64_t first, int64_t end,
                               double totals[2])
 {
-    float sums[LANES] = {0}, squares[LANES] = {0}, sum = 0, square = 0;
+    float sums[LANES] = {0}, squares[LANES] = {0};
     for (; first + LANES <= end; first += LANES) {
+        __builtin_prefetch(r->ahead + first * ks_dtype_bytes(dtype) / 2, 0, 2);
         for (int lane = 0; lane < LANES; lane++) {
             float difference = load(dtype, r->x, first + lane) - r->pivot;
             sums[lane] += difference;
             squares[lane] += difference * difference;
         }
     }
-#pragma omp simd reduction(+ : sum, square)
-    for (int lane = 0; lane < LANES; lane++) {
-        sum += sums[lane];
-        square += squares[lane];
+#pragma GCC unroll 5
+    for (int half = LANES / 2; half > 0; half /= 2) {
+#pragma omp simd
+        for (int lane = 0; lane < half; lane++) {
+            sums[lane] += sums[half + lane];
+            squares[lane] += squares[half + lane];
+        }
     }
-    for (; first < end; first++) {
-        float difference = load(dtype, r->x, first) - r->pivot;
+    float sum = sums[0], square = squares[0];
+#pragma omp simd reduction(+ : sum, square)
+    for (int64_t i = first; i < end; i++) {
+        float difference = load(dtype, r->x, i) - r->pivot;
         sum += difference;
         square += difference * difference;
     }
@@ -92,7 +100,6 @@ KS_ALWAYS_INLINE void normalise(ks_dtype dtype, const row *r, int64_t first, int
     }
 }
 
-/* Fetches the next row meanwhile, so that memory is read and written at the same time. */
 KS_ALWAYS_INLINE void normalise_streaming(ks_dtype dtype, const row *r, int64_t hidden, char *y)
 {
     int64_t bytes = ks_dtype_bytes(dtype), per_line = KS_LINE_BYTES / bytes;
@@ -100,7 +107,7 @@ KS_ALWAYS_INLINE void normalise_streaming(ks_dtype dtype, const row *r, int64_t 
     normalise(dtype, r, 0, done, y);
     for (; done + per_line <= hidden; done += per_line) {
         _Alignas(KS_LINE_BYTES) char line[KS_LINE_BYTES];
-        __builtin_prefetch(r->x + (hidden + done) * bytes, 0, 2);
+        __builtin_prefetch(r->ahead + (hidden + done) * bytes / 2, 0, 2);
         normalise(dtype, r, done, per_line, line);
         ks_stream(y + done * bytes, line, 1);
     }
@@ -115,6 +122,7 @@ KS_ALWAYS_INLINE void normalise_rows(ks_dtype dtype, const normaliser *self, ks_
     for (int64_t i = rows.first; i < rows.first + rows.count; i++) {
         char *y = (char *)self->operands[KS_LAYER_NORM_Y] + i * row_bytes;
         r.x = (const char *)self->operands[KS_LAYER_NORM_X] + i * row_bytes;
+        r.ahead = r.x + (row_bytes > AHEAD_BYTES ? row_bytes : AHEAD_BYTES);
         find_moments(dtype, &r, hidden);
         if (self->streaming)
             normalise_streaming(dtype, &r, hidden, y);
