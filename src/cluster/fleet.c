@@ -1,5 +1,7 @@
 #include "cluster/fleet.h"
 
+#include <unistd.h>
+
 #include "cluster/bitmap.h"
 #include "cluster/machine.h"
 #include "executor/probe.h"
@@ -7,8 +9,8 @@
 
 /* Between the ranks of a node: (rank, host, CPUs, memory, accelerators, faults by backend). */
 #define OFFER "(issxaa{sv}a{ss})"
-/* To rank 0: (host, seats as (device, shared, memory), stocks as (backend, found, fault)). */
-#define CLAIM "(sa(a{sv}bx)a(sis))"
+/* To rank 0: (host, pid, seats as (device, shared, memory), stocks as (backend, found, fault)). */
+#define CLAIM "(sia(a{sv}bx)a(sis))"
 
 /* The ranks on this one's host. */
 typedef struct {
@@ -110,7 +112,7 @@ static GVariant *make_claim(const Node *node, const KsPlacement *placement,
                               GPOINTER_TO_INT(g_hash_table_lookup(placement->counts, backend)),
                               fault ? fault : "");
     }
-    return g_variant_new(CLAIM, node->host, &seats, &stocks);
+    return g_variant_new(CLAIM, node->host, getpid(), &seats, &stocks);
 }
 
 static GVariant *claim_seats(const KsJob *job, const KsRegistry *registry, KsCpuUnit unit,
@@ -150,7 +152,9 @@ static void take_claim(KsFleet *fleet, const KsJob *job, int rank, GVariant *cla
 {
     g_autofree char *host = NULL;
     g_autoptr(GVariantIter) seats = NULL, stocks = NULL;
-    g_variant_get(claim, CLAIM, &host, &seats, &stocks);
+    pid_t pid;
+    g_variant_get(claim, CLAIM, &host, &pid, &seats, &stocks);
+    g_array_append_val(fleet->pids, pid);
     g_ptr_array_add(fleet->hosts, (char *)ks_intern(host));
     KsSeat seat = {.rank = rank};
     for (GVariant *fields; g_variant_iter_loop(seats, "(@a{sv}bx)", &fields, &seat.shared,
@@ -173,7 +177,8 @@ KsFleet *ks_fleet_gather(KsJob *job, const KsRegistry *registry, KsCpuUnit unit,
 {
     KsFleet *fleet = g_new(KsFleet, 1);
     *fleet = (KsFleet){g_ptr_array_new_with_free_func(seat_free),
-                       g_array_new(FALSE, FALSE, sizeof(KsStock)), g_ptr_array_new()};
+                       g_array_new(FALSE, FALSE, sizeof(KsStock)), g_ptr_array_new(),
+                       g_array_new(FALSE, FALSE, sizeof(pid_t))};
     g_autoptr(GVariant) own = g_variant_ref_sink(claim_seats(job, registry, unit, share));
     g_autoptr(GPtrArray) claims = ks_mpi_gather(MPI_COMM_WORLD, own, FALSE);
     for (guint rank = 0; rank < claims->len; rank++)
@@ -188,6 +193,7 @@ void ks_fleet_free(KsFleet *fleet)
     g_ptr_array_unref(fleet->seats);
     g_array_unref(fleet->stocks);
     g_ptr_array_unref(fleet->hosts);
+    g_array_unref(fleet->pids);
     g_free(fleet);
 }
 

@@ -17,6 +17,7 @@ typedef struct {
     GPtrArray *seats; /* KsSeat, by rank */
     GArray *stocks;   /* KsStock */
     GPtrArray *hosts; /* each rank's */
+    GArray *pids;     /* each rank's, on its host */
 } KsFleet;
 
 /* All ranks call this. Each looks for accelerators, and the ranks of a node divide it up. */

@@ -1,17 +1,19 @@
 #include "cluster/round.h"
 
+#include <signal.h>
+
 #include "cluster/groups.h"
 #include "cluster/stop.h"
 #include "cluster/watchdog.h"
 #include "model/clock.h"
 #include "model/codec.h"
 
-#define STOP_GRACE_S 0.4 /* mpirun allows a second in all */
+#define STOP_GRACE_S 0.5 /* mpirun allows a second in all */
 #define PAUSE_S 4e-3
 
 typedef struct {
     const KsRound *round;
-    const KsSink *sink;
+    const KsCampaign *campaign;
     GMutex lock;        /* for the rest, which the watchdog reads */
     int own_group;      /* that rank 0 is measuring in, or -1 */
     GPtrArray *results; /* by group; NULL until it has arrived, and if it was interrupted */
@@ -52,51 +54,65 @@ void ks_round_free(KsRound *round)
     g_free(round);
 }
 
-static gboolean record_as(const KsRound *round, guint group, const KsSink *sink, ks_status status,
-                          const char *message)
-{
-    KsResult *row = g_steal_pointer(&round->rows->pdata[group]);
-    ks_result_set_status(row, status, message);
-    return sink->record(row, sink->data);
-}
-
 gboolean ks_round_fail(KsRound *round, const KsCampaign *campaign, const char *reason)
 {
     gboolean going = TRUE;
-    for (guint i = 0; i < round->rows->len; i++)
-        going &= record_as(round, i, &campaign->sink, KS_ERROR, reason);
+    for (guint i = 0; i < round->rows->len; i++) {
+        KsResult *row = g_steal_pointer(&round->rows->pdata[i]);
+        ks_result_set_status(row, KS_ERROR, reason);
+        going &= campaign->sink.record(row, campaign->sink.data);
+    }
     return going;
 }
 
-/* Replaces each announced row: by its result, by a timeout, or by nothing. While rank 0 is stuck
- * in its own group it cannot hear the others, so they are not blamed. */
-static gboolean settle(Attempt *attempt, gboolean timed_out)
+/* mpirun sends the same SIGTERM for Ctrl-C as for a rank's death. Only a member on this host can
+ * be seen to be alive; were the others taken to be, a crash would recur at every resume. */
+static gboolean may_have_lost_a_member(const KsFleet *fleet, const GPtrArray *group)
 {
-    const KsSink *sink = attempt->sink;
+    if (!ks_stop_was_terminate() || !g_getenv("OMPI_COMM_WORLD_SIZE"))
+        return FALSE;
+    for (guint i = 0; i < group->len; i++) {
+        int rank = ((const KsSeat *)group->pdata[i])->rank;
+        if (fleet->hosts->pdata[rank] != fleet->hosts->pdata[0] ||
+            kill(g_array_index(fleet->pids, pid_t, rank), 0) != 0)
+            return TRUE;
+    }
+    return FALSE;
+}
+
+/* Replaces each announced row by its result, or else by nothing. */
+static gboolean settle(Attempt *attempt)
+{
+    const KsSink *sink = &attempt->campaign->sink;
     gboolean complete = TRUE;
     for (guint i = 0; i < attempt->results->len; i++) {
         KsResult *result = g_steal_pointer(&attempt->results->pdata[i]);
-        const KsResult *row = attempt->round->rows->pdata[i];
-        if (result) {
-            complete &= sink->record(result, sink->data);
-        } else if (timed_out && (attempt->own_group < 0 || attempt->own_group == (int)i)) {
-            record_as(attempt->round, i, sink, KS_TIMEOUT,
-                      ks_intern_printf("no result within %g s, so the job was ended",
-                                       row->spec.timeout_s));
-        } else {
-            sink->retract(row, sink->data);
-            complete = FALSE;
-        }
+        if (!result)
+            sink->retract(attempt->round->rows->pdata[i], sink->data);
+        complete &= result && sink->record(result, sink->data);
     }
     return complete;
 }
 
+/* While rank 0 is stuck in its own group it cannot hear the others, so they are not blamed. */
 static void bark(gboolean interrupted, void *data)
 {
     Attempt *attempt = data;
+    const KsRound *round = attempt->round;
+    const KsCampaign *campaign = attempt->campaign;
     g_mutex_lock(&attempt->lock);
-    settle(attempt, !interrupted);
-    ks_job_abort(attempt->sink->abandon(interrupted, attempt->sink->data));
+    for (int i = 0; i < (int)round->rows->len; i++) {
+        if (attempt->results->pdata[i] || (attempt->own_group >= 0 && attempt->own_group != i) ||
+            (interrupted && !may_have_lost_a_member(campaign->fleet, round->groups->pdata[i])))
+            continue;
+        KsResult *row = attempt->results->pdata[i] = round->rows->pdata[i];
+        if (!interrupted)
+            ks_result_set_status(row, KS_TIMEOUT,
+                                 ks_intern_printf("no result within %g s, so the job was ended",
+                                                  row->spec.timeout_s));
+    }
+    settle(attempt);
+    ks_job_abort(campaign->sink.abandon(interrupted, campaign->sink.data));
 }
 
 static void set_own_group(Attempt *attempt, int group)
@@ -166,12 +182,12 @@ gboolean ks_round_run(KsRound *round, const KsCampaign *campaign, KsMember *memb
     }
     g_autoptr(GPtrArray) results = g_ptr_array_new();
     g_ptr_array_set_size(results, (int)round->rows->len);
-    Attempt attempt = {round, sink, .results = results, .own_group = -1};
+    Attempt attempt = {round, campaign, .results = results, .own_group = -1};
     if (sink->announce(round->rows, sink->data)) {
         KsWatchdog *watchdog = ks_watchdog_start(timeout_s, STOP_GRACE_S, bark, &attempt);
         invite(&attempt, campaign->job, member);
         await_results(&attempt, campaign->job);
         ks_watchdog_stop(watchdog);
     }
-    return settle(&attempt, FALSE) && sink->tick(sink->data);
+    return settle(&attempt) && sink->tick(sink->data);
 }

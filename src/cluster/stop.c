@@ -2,7 +2,7 @@
 
 #include <signal.h>
 
-static int requested;
+static int requested, terminated;
 
 void ks_stop_request(void)
 {
@@ -14,8 +14,15 @@ gboolean ks_stop_requested(void)
     return g_atomic_int_get(&requested);
 }
 
+gboolean ks_stop_was_terminate(void)
+{
+    return g_atomic_int_get(&terminated);
+}
+
 static void on_signal(int number)
 {
+    if (number == SIGTERM)
+        g_atomic_int_set(&terminated, TRUE);
     ks_stop_request();
 }
 

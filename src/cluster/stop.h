@@ -8,3 +8,6 @@ void ks_stop_listen(void);
 
 void ks_stop_request(void);
 gboolean ks_stop_requested(void);
+
+/* Whether this rank has had SIGTERM, which mpirun also sends when another rank dies. */
+gboolean ks_stop_was_terminate(void);
