@@ -1,6 +1,5 @@
-import pytest
-
 import harness
+import pytest
 
 
 def pytest_addoption(parser):

@@ -2,12 +2,11 @@
 
 import numpy as np
 import pytest
+import synthetic
+import trials
 from ksweep_analysis.compare.noise import Timings
 from ksweep_analysis.compare.ratios import DEFAULT_DRIFT, Pair
 from ksweep_analysis.outliers.lags import Fleet
-
-import synthetic
-import trials
 
 
 def test_an_unchanged_machine_seldom_fails_and_a_slower_one_nearly_always():

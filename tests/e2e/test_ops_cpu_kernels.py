@@ -4,9 +4,8 @@ import csv
 import os
 import random
 
-import pytest
-
 import harness
+import pytest
 
 FULL = ("backend=cpu", "verify=full", *harness.QUICK)
 

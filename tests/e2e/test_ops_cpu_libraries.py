@@ -7,9 +7,8 @@ import subprocess
 import time
 from pathlib import Path
 
-import pytest
-
 import harness
+import pytest
 
 CPU = ("backend=cpu", *harness.QUICK)
 MATMUL = ("op=matmul", "m=350", "n=170", "k=129", *CPU)

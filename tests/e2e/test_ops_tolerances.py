@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 import scipy.fft
-
 from op_probe import Probe
 
 

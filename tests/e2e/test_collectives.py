@@ -1,0 +1,107 @@
+"""Collectives run in the ranks, last, and can end the job but never lose its results."""
+
+import os
+import signal
+
+import pytest
+from harness import QUICK, ksweep, plugin, read
+from jobs import Job, journalled_rows, wait_until
+
+
+def on_nodes(ranks_each):
+    return ("sh", "-c", f'SLURMD_NODENAME=n$((OMPI_COMM_WORLD_RANK / {ranks_each})) exec "$0" "$@"')
+
+
+def faulty_sweep(out, fault):
+    sweep = out.with_suffix(".yaml")
+    sweep.write_text(
+        "defaults: {backend: cpu, warmup: 1, samples: 3}\n"
+        "sweeps:\n"
+        "  - {op: wait, us: 1}\n"
+        f"  - {{op: broadcast, bytes: 64, impl: faulty, opt: {{fault: [{fault}, none]}}}}\n"
+    )
+    return sweep, plugin("faulty"), "--share"
+
+
+def test_the_five_are_checked_and_have_the_bus_bandwidth_of_nccl_tests(run):
+    factors = {
+        "all_reduce": 4 / 3,
+        "all_gather": 2 / 3,
+        "reduce_scatter": 2 / 3,
+        "broadcast": 1,
+        "all_to_all": 2 / 3,
+    }
+    rows = run(
+        f"op={','.join(factors)}",
+        "backend=cpu",
+        "bytes=12Ki",
+        "verify=full",
+        "--share",
+        *QUICK,
+        ranks=3,
+    )
+    assert set(rows.status) == {"ok"} and set(rows.member_count) == {3} and rows.shared.all()
+    assert list(rows.gbytes_s) == pytest.approx(list(12288 / rows.median_s / 1e9))
+    assert list(rows.busbw_gbytes_s / rows.gbytes_s) == pytest.approx(list(factors.values()))
+
+
+def test_members_agree_on_when_to_stop_sampling(run):
+    rows = run("op=all_reduce", "backend=cpu", "bytes=64,64Ki", "max_time=0.2s", "--share", ranks=3)
+    assert list(rows.status) == ["ok", "ok"]
+
+
+def test_groups_give_a_row_for_the_world_each_node_and_each_pair(run):
+    words = (
+        "op=all_reduce",
+        "backend=cpu",
+        "bytes=1Ki",
+        "group=world,node,pairs",
+        "--cpu-unit=node",
+    )
+    rows = run(*words, *QUICK, ranks=4, launcher=on_nodes(1))
+    assert set(rows.status) == {"ok"}
+    assert {group: sorted(part.members) for group, part in rows.groupby("group")} == {
+        "world": ["n0:0,n1:0,n2:0,n3:0"],
+        "node": ["n0:0", "n1:0", "n2:0", "n3:0"],
+        "pairs": ["n0:0,n1:0", "n0:0,n3:0", "n1:0,n2:0", "n2:0,n3:0"],
+    }
+
+
+def test_pairs_on_one_node_are_unavailable(run):
+    rows = run("op=all_reduce", "backend=cpu", "bytes=1Ki", "group=world,pairs", *QUICK)
+    assert list(rows.status) == ["ok", "unavailable"] and "two nodes" in rows.message[1]
+
+
+def test_resuming_on_more_ranks_keeps_one_row_for_the_world(out):
+    words = ("run", "op=all_reduce", "backend=cpu", "--share", *QUICK, "--resume", "-o", out)
+    ksweep(*words, "bytes=64", ranks=2)
+    ksweep(*words, "bytes=64,128", ranks=3)
+    assert list(read(out).member_count) == [2, 3]
+
+
+@pytest.mark.parametrize(("fault", "status"), [("one_element", "wrong"), ("error", "error")])
+def test_one_members_fault_is_the_groups_and_the_slowest_sets_the_time(run, out, fault, status):
+    rows = run(*faulty_sweep(out, fault), ranks=3, code=1)
+    assert list(rows.status) == ["ok", status, "ok"] and rows.message[1]
+    assert rows.min_s[2] >= 0.002
+
+
+@pytest.mark.parametrize(("fault", "status"), [("hang", "timeout"), ("crash", "crashed")])
+def test_a_collective_that_ends_the_job_is_failed_and_resuming_goes_on(out, fault, status):
+    words = ("run", *faulty_sweep(out, fault), "timeout=4s", "--resume", "-o", out)
+    assert ksweep(*words, ranks=2, code=None).returncode != 0
+    assert read(out).status[0] == "ok"
+    ksweep(*words, ranks=2, code=1)
+    assert list(read(out).status) == ["ok", status, "ok"]
+
+
+@pytest.mark.parametrize("number", [signal.SIGUSR1, signal.SIGTERM])
+@pytest.mark.parametrize("words", [("hang",), ("none", "samples=100000")])
+def test_a_signal_during_a_collective_leaves_it_no_row(out, words, number):
+    with Job(
+        *faulty_sweep(out, words[0]), "--only=op=broadcast", *words[1:], out=out, ranks=2
+    ) as job:
+        wait_until(lambda: out.exists() and journalled_rows(out))
+        os.kill(job.rank(0), number)
+        assert job.wait() == 3
+    assert len(read(out)) == 0

@@ -1,0 +1,89 @@
+"""What each setting puts inside and outside a timed call, as traced by the fake backend."""
+
+import re
+
+import numpy as np
+import pytest
+from harness import QUICK, plugin
+
+MATMUL = ("op=matmul", "backend=fake", "m=5", "n=7", "k=9", plugin("fleet"))
+
+
+@pytest.fixture
+def trace(run, tmp_path):
+    def traced(*settings):
+        path = tmp_path / "trace"
+        rows = run(*MATMUL, "warmup=2", "samples=3", *settings, env={"FLEET_TRACE": str(path)})
+        assert list(rows.status) == ["ok"]
+        return path.read_text()
+
+    return traced
+
+
+# Each sample starts after a sync: two calls of warm-up, three samples, and the checked one.
+@pytest.mark.parametrize(
+    ("settings", "pattern"),
+    [
+        ("residency=resident", "AAAIIPS(SRS){5}PSRSCFFF"),
+        ("residency=alloc", "AAAIIPS(SFARS){5}SFAPRSCFFF"),
+        ("residency=upload", "AAAAIDIPS(SURS){5}PSURSCFFFF"),
+        ("residency=roundtrip", "AAAAAIDIPDS(SURDS){5}PDSURDSUCFFFFF"),
+        ("residency=roundtrip pinned=true", "AaAAaIDIPDS(SURDS){5}PDSURDSUCFFFFF"),
+        ("cache=cold", "AAAIIPS(ESRS){5}PESRSCFFF"),
+    ],
+)
+def test_a_timed_call_holds_what_its_settings_say_and_no_more(trace, settings, pattern):
+    events = trace(*settings.split())
+    assert re.fullmatch(pattern, events), events
+
+
+def test_a_cold_sample_of_several_calls_gives_each_its_own_operands(trace):
+    events = trace("cache=cold", "timer=device")
+    calls = len(re.search("ES(R+)C", events)[1])
+    assert calls > 1 and events.count("A") == 3 * calls
+
+
+def test_the_device_timer_gives_the_devices_time_per_call(run):
+    (row,) = run(*MATMUL, "timer=device").itertuples()
+    assert row.median_s == pytest.approx(100e-6) and row.calls_per_sample > 1
+    assert row.converged and row.threads == -1
+    assert (row.clock_mhz, row.temperature_c, row.throttled) == (1500, 60, 0)
+    assert np.isnan([row.power_w, row.energy_j, row.busbw_gbytes_s]).all()
+
+
+def test_the_device_timer_is_for_resident_data_only(run):
+    rows = run(*MATMUL, "timer=device", "residency=resident,roundtrip", *QUICK)
+    assert list(rows.status) == ["ok", "unsupported"]
+
+
+def test_a_sustained_load_settles_first_and_has_its_energy_from_the_counter(run):
+    (row,) = run(*MATMUL, "timer=device", "load=sustained", "max_time=2s").itertuples()
+    assert row.setup_s >= 1.5 and row.wall_s >= row.setup_s + 2
+    assert row.power_w == pytest.approx(300, rel=0.15)
+    assert row.energy_j == pytest.approx(row.power_w * 100e-6)
+    assert row.throttled == 1 and row.converged
+
+
+def test_times_are_wall_time_and_only_short_calls_are_repeated(run):
+    rows = run("op=wait", "impl=sleep", "us=0,20000", "warmup=1", "samples=9").set_index("us")
+    assert rows.min_s[20000] >= 0.02 and rows.calls_per_sample[20000] == 1
+    assert rows.calls_per_sample[0] > 10
+    assert list(rows.sample_count) == [9, 9]
+
+
+def test_sampling_ends_at_max_time_and_says_that_it_did_not_converge(run):
+    (row,) = run(
+        "op=wait", "impl=sleep", "us=1000", "precision=0.0001%", "max_time=0.3s"
+    ).itertuples()
+    assert not row.converged and row.wall_s >= 0.3 and row.sample_count <= 300
+
+
+def test_few_samples_give_no_interval(run):
+    (row,) = run("op=wait", "backend=cpu", "us=100", *QUICK).itertuples()
+    assert np.isnan([row.ci_low_s, row.ci_high_s]).all() and not row.converged
+
+
+def test_every_regime_runs_on_the_cpu_with_a_consumed_input(run):
+    regimes = ("residency=resident,alloc,upload,roundtrip", "cache=hot,cold", "timer=sync,device")
+    rows = run("op=fft", "backend=cpu", "kind=c2r", "n=24", "batch=3", *regimes, *QUICK)
+    assert list(rows.status) == ["ok"] * 16

@@ -1,0 +1,94 @@
+"""Who measures what, and in which order, on a fleet of two Fast and two Slow fake devices."""
+
+import os
+import signal
+
+import pytest
+from harness import QUICK, plugin, read
+from jobs import Job
+
+FLEET = ("op=wait", "backend=fake", "timer=device", plugin("fleet"), *QUICK)
+
+
+def test_spread_runs_each_case_once_on_each_model(run):
+    rows = run(*FLEET, "us=1000..1019/1", ranks=4)
+    assert sorted(zip(rows.us, rows.model, strict=True)) == [
+        (us, model) for us in range(1000, 1020) for model in ("Fast", "Slow")
+    ]
+    assert set(rows.uuid) == set("abcd")
+    assert dict(rows.groupby("model").median_s.max()) == pytest.approx({"Fast": 1e-4, "Slow": 2e-4})
+
+
+def test_replicate_runs_each_case_on_every_device(run):
+    rows = run(*FLEET, "us=0,1,2", "--mode=replicate", ranks=4)
+    assert list(zip(rows.us, rows.uuid, strict=True)) == [
+        (us, uuid) for us in range(3) for uuid in "abcd"
+    ]
+
+
+def test_the_variants_of_a_problem_and_repeat_share_a_device(run):
+    rows = run(
+        *FLEET, "us=1000..1005/1", "cache=hot,cold", "verify=sample,full", "repeats=2", ranks=2
+    )
+    assert len(rows) == 48 and set(rows.uuid) == {"a", "b"}
+    assert rows.groupby(["us", "repeat"]).uuid.nunique().max() == 1
+
+
+def test_dearest_goes_first_and_repeats_are_spread_over_the_run(run):
+    rows = run(*FLEET, "us=10,1000,100", "repeats=2").sort_values("started")
+    assert list(rows.us) == [1000, 100, 10] * 2
+
+
+def test_accelerators_come_first_then_cpus_then_collectives(run):
+    words = (
+        "op=all_reduce,wait",
+        "backend=cpu,fake",
+        "us=5000..5003/1",
+        "bytes=64",
+        plugin("fleet"),
+    )
+    rows = run(*words, *QUICK, "--share", ranks=2)
+    rows["ended"] = rows.started + rows.wall_s
+    phases = [
+        rows[(rows.op == op) & (rows.backend == backend)]
+        for op, backend in [("wait", "fake"), ("wait", "cpu"), ("all_reduce", "cpu")]
+    ]
+    assert phases[0].ended.max() <= phases[1].started.min() + 1e-3
+    assert phases[1].ended.max() <= phases[2].started.min() + 1e-3
+
+
+def freeze_rank_1(out, *words):
+    with Job(*FLEET, "us=10000..10039/1", "--silence=3s", *words, out=out, ranks=2) as job:
+        job.wait_for_rows(4)
+        host = os.uname().nodename
+        os.kill(job.rank(1), signal.SIGSTOP)
+        code = job.wait()
+        assert f"rank 1 on {host} fell silent" in job.output
+    return code, read(out)
+
+
+def test_a_silent_rank_loses_its_cases_to_another_of_its_model(out):
+    code, rows = freeze_rank_1(out)
+    assert code == 0 and list(rows.status) == ["ok"] * 40
+
+
+def test_in_replicate_a_silent_ranks_cases_are_failed(out):
+    code, rows = freeze_rank_1(out, "--mode=replicate")
+    assert code == 1 and len(rows) == 80
+    assert set(rows[rows.uuid == "a"].status) == {"ok"}
+    failed = rows[rows.status != "ok"]
+    assert set(failed.status) == {"error"} and failed.message.str.contains("fell silent").all()
+
+
+def test_a_rank_in_a_long_case_is_not_silent(run):
+    rows = run(
+        "op=wait",
+        "impl=sleep",
+        "us=4000000,4000001",
+        "warmup=0",
+        "samples=1",
+        "--silence=3s",
+        "--share",
+        ranks=2,
+    )
+    assert list(rows.status) == ["ok", "ok"]

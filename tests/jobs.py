@@ -1,0 +1,111 @@
+"""A ksweep job in the background, whose processes a test can find, signal and wait for."""
+
+import contextlib
+import os
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import harness
+
+RESULT_MARK = b"/samples"  # once in each result's journal record
+
+
+def wait_until(condition, timeout=90):
+    deadline = time.monotonic() + timeout
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.01)
+    return value
+
+
+def proc(pid, name):
+    try:
+        return Path(f"/proc/{pid}/{name}").read_bytes()
+    except OSError:
+        return b""
+
+
+def is_alive(pid):
+    return proc(pid, "stat").rpartition(b") ")[2][:1] not in (b"", b"Z", b"X")
+
+
+def descendants(pid):
+    parents = {}
+    for entry in filter(str.isdigit, os.listdir("/proc")):
+        if fields := proc(entry, "stat").rpartition(b") ")[2].split():
+            parents[int(entry)] = int(fields[1])
+    found = [pid]
+    for ancestor in found:
+        found += [child for child, parent in parents.items() if parent == ancestor]
+    return found
+
+
+def journal_of(out):
+    return Path(f"{out}.journal")
+
+
+def journalled_rows(out):
+    try:
+        return journal_of(out).read_bytes().count(RESULT_MARK)
+    except FileNotFoundError:
+        return 0
+
+
+class Job:
+    def __init__(self, *args, out, ranks=None, env=None):
+        self.out = out
+        self.log = out.with_suffix(".log")
+        self.seen = set()
+        with self.log.open("w") as log:
+            self.process = subprocess.Popen(
+                harness.command("run", *args, "-o", out, ranks=ranks),
+                env=harness.environment(env),
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+            )
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        if self.process.poll() is None:
+            for pid in descendants(self.process.pid):
+                with contextlib.suppress(ProcessLookupError):
+                    os.kill(pid, signal.SIGKILL)
+            self.process.wait()
+
+    def named(self, program, rank=None):
+        """The job's processes that run `program`, of all ranks or one."""
+        pids = descendants(self.process.pid)
+        self.seen.update(pids)
+        mark = f"OMPI_COMM_WORLD_RANK={rank}".encode()
+        return [
+            pid
+            for pid in pids
+            if proc(pid, "comm").strip() == program.encode()
+            and (rank is None or mark in proc(pid, "environ").split(b"\0"))
+        ]
+
+    def rank(self, number=None):
+        return wait_until(lambda: self.named("ksweep", number))[0]
+
+    def executor(self, rank=None):
+        return wait_until(lambda: self.named("ksweep-executor", rank))[0]
+
+    def wait_for_rows(self, count):
+        wait_until(lambda: journalled_rows(self.out) >= count or self.process.poll() is not None)
+        assert self.process.poll() is None, self.output
+        self.named("ksweep")
+
+    def wait(self):
+        """The exit code, once no process of the job is left."""
+        code = self.process.wait(timeout=120)
+        wait_until(lambda: not any(map(is_alive, self.seen)), timeout=20)
+        return code
+
+    @property
+    def output(self):
+        return self.log.read_text()
