@@ -1,4 +1,5 @@
 import harness
+import planning
 import pytest
 
 
@@ -28,3 +29,9 @@ def run(out):
         return harness.read(out)
 
     return run_and_read
+
+
+@pytest.fixture
+def plan(tmp_path):
+    """plan.cases("n=8", sweep="op: fft") gives what `ksweep plan` printed."""
+    return planning.Planner(tmp_path)

@@ -130,7 +130,7 @@ static gboolean parse_span(const KsDomain *domain, const char *text, KsSpan *spa
 
 static gboolean add_text(KsSeries *series, const KsDomain *domain, const char *text, GError **error)
 {
-    KsSpan span;
+    KsSpan span = {0};
     if (!parse_span(domain, text, &span, error))
         return FALSE;
     gboolean full = (series->span_count & (series->span_count - 1)) == 0;

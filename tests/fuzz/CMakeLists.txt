@@ -20,3 +20,4 @@ endfunction()
 
 ksweep_fuzzer(sweep sweep plan.c)
 ksweep_fuzzer(shapes sweep plan.c)
+ksweep_fuzzer(journal store)
