@@ -41,7 +41,8 @@ KsValue ks_column_get(const KsColumn *column, const void *record)
     const KsCase *spec = record;
     for (int i = 0; i < spec->param_count; i++) {
         const KsNamedValue *param = &spec->params[i];
-        if (param->value.type == column->type && g_str_equal(param->name, column->name))
+        if (param->name[0] == column->name[0] && param->value.type == column->type &&
+            g_str_equal(param->name, column->name))
             return param->value;
     }
     return ks_value_none(column->type);

@@ -41,7 +41,7 @@ gboolean ks_value_equal(KsValue a, KsValue b)
     if (a.type != b.type)
         return FALSE;
     if (a.type == KS_TEXT)
-        return g_str_equal(a.text, b.text);
+        return a.text == b.text || g_str_equal(a.text, b.text);
     if (a.type == KS_NUMBER)
         return a.number == b.number || (isnan(a.number) && isnan(b.number));
     return a.integer == b.integer;
@@ -80,6 +80,9 @@ void ks_value_append(GString *out, KsValue value)
 {
     if (value.type == KS_TEXT) {
         g_string_append(out, value.text);
+    } else if (value.type == KS_NUMBER && value.number >= 1 && value.number < 1e15 &&
+               value.number == floor(value.number)) {
+        append_integer(out, (int64_t)value.number);
     } else if (value.type == KS_NUMBER) {
         append_number(out, value.number);
     } else if (value.type == KS_FLAG && value.integer >= 0) {
