@@ -51,7 +51,6 @@ KsJob *ks_job_start(double silence_s, GError **error)
     hwloc_topology_init(&job->topology);
     hwloc_topology_load(job->topology);
     job->cpus = ks_machine_cpus(job->topology);
-    hwloc_set_cpubind(job->topology, job->cpus, HWLOC_CPUBIND_THREAD);
 
     int threading = 0;
     MPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &threading);
@@ -59,6 +58,12 @@ KsJob *ks_job_start(double silence_s, GError **error)
     MPI_Comm_size(MPI_COMM_WORLD, &job->ranks);
     job->mail = ks_mail_new();
     job->silence_s = silence_s;
+
+    int asked_for = ks_machine_binding_was_asked_for();
+    MPI_Allreduce(MPI_IN_PLACE, &asked_for, 1, MPI_INT, MPI_LOR, MPI_COMM_WORLD);
+    if (!asked_for)
+        ks_machine_widen(job->topology, job->cpus);
+    hwloc_set_cpubind(job->topology, job->cpus, HWLOC_CPUBIND_THREAD);
     return job;
 }
 

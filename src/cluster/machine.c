@@ -44,7 +44,9 @@ static pid_t find_launcher(void)
     }
 }
 
-static gboolean binding_was_asked_for(void)
+/* Open MPI 4 passes its options on in the environment. 5 shows them only on mpirun's command line.
+ */
+gboolean ks_machine_binding_was_asked_for(void)
 {
     static const char *const variables[] = {
         "OMPI_MCA_hwloc_base_binding_policy",
@@ -60,6 +62,12 @@ static gboolean binding_was_asked_for(void)
     };
     for (size_t i = 0; i < G_N_ELEMENTS(variables); i++)
         if (g_getenv(variables[i]))
+            return TRUE;
+    gsize size = 0;
+    g_autofree char *words = read_file(&size, "/proc/%d/cmdline", find_launcher());
+    for (const char *word = words; word < words + size; word += strlen(word) + 1)
+        if (g_regex_match_simple("^--?(bind-?to|map-?by|cpu-?set|cpu-?list|rankfile)", word,
+                                 G_REGEX_RAW, 0))
             return TRUE;
     return FALSE;
 }
@@ -78,7 +86,7 @@ static gboolean is_whole(hwloc_topology_t topology, hwloc_obj_type_t type,
 static gboolean is_default_binding(hwloc_topology_t topology, hwloc_const_bitmap_t cpus)
 {
     const char *local_rank = g_getenv("OMPI_COMM_WORLD_LOCAL_RANK");
-    if (!local_rank || binding_was_asked_for())
+    if (!local_rank)
         return FALSE;
     hwloc_obj_t core = hwloc_get_obj_by_type(topology, HWLOC_OBJ_CORE, atoi(local_rank));
     if (core && hwloc_bitmap_isequal(core->cpuset, cpus))
@@ -93,11 +101,16 @@ hwloc_bitmap_t ks_machine_cpus(hwloc_topology_t topology)
     hwloc_bitmap_t cpus = hwloc_bitmap_dup(all);
     hwloc_get_cpubind(topology, cpus, HWLOC_CPUBIND_THREAD);
     hwloc_bitmap_and(cpus, cpus, all);
+    return cpus;
+}
+
+void ks_machine_widen(hwloc_topology_t topology, hwloc_bitmap_t cpus)
+{
+    hwloc_const_bitmap_t all = hwloc_topology_get_allowed_cpuset(topology);
     if (is_default_binding(topology, cpus) &&
         hwloc_get_proc_cpubind(topology, find_launcher(), cpus, HWLOC_CPUBIND_THREAD) != 0)
         hwloc_bitmap_copy(cpus, all);
     hwloc_bitmap_and(cpus, cpus, all);
-    return cpus;
 }
 
 const char *ks_machine_cpus_near(const char *pci)
