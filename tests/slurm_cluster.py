@@ -33,9 +33,9 @@ SelectType=select/cons_tres
 SlurmdParameters=config_overrides
 SchedulerParameters=batch_sched_delay=0,sched_interval=1
 GresTypes=gpu
-NodeName=DEFAULT NodeHostname={host} NodeAddr={address} CPUs=2 RealMemory=1000 Gres=gpu:2
-NodeName=n1 Port=17001
-NodeName=n2 Port=17002
+NodeName=DEFAULT CPUs=2 RealMemory=1000 Gres=gpu:2
+NodeName=n1 NodeHostname={host} NodeAddr={address} Port=17001
+NodeName=n2 NodeHostname={host} NodeAddr={address} Port=17002
 PartitionName=p Nodes=n1,n2 Default=YES
 """
 

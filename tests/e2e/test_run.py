@@ -11,11 +11,12 @@ import pytest
 from harness import BUILD, QUICK, has_gpu, ksweep, plugin, read
 
 CONTRACT_COLUMNS = """case_id problem_id sweep name op tier backend impl dtype problem timer
-    residency pinned cache load threads verify warmup samples precision options env repeat run device
-    rank host model shared members algorithm started status message rel_error tolerance median_s
-    mean_s min_s max_s stddev_s ci_low_s ci_high_s setup_s wall_s sample_offset sample_count
-    calls_per_sample converged flop_count byte_count gflops gbytes_s busbw_gbytes_s power_w energy_j
-    clock_mhz temperature_c throttled m n k batch trans_a kind layout bytes us group"""
+    residency pinned cache load threads verify warmup samples precision options env repeat run
+    device rank host model shared members algorithm started status message rel_error tolerance
+    median_s mean_s min_s max_s stddev_s ci_low_s ci_high_s setup_s wall_s sample_offset
+    sample_count calls_per_sample converged flop_count byte_count gflops gbytes_s busbw_gbytes_s
+    power_w energy_j clock_mhz temperature_c throttled m n k batch trans_a kind layout bytes us
+    group"""
 
 TINY = ("op=matmul", "backend=cpu", "size=8", *QUICK)
 

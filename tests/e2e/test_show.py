@@ -87,7 +87,8 @@ def test_by_tells_apart_variants_that_share_a_value(run, out):
     assert len(as_json("show", out, "--by=backend")) == 2
     sweep = out.with_suffix(".yaml")
     sweep.write_text(
-        "show: {by: backend}\ndefaults: {op: wait, us: 1}\nsweeps: [{backend: cpu}, {backend: fake, cache: [hot, cold]}]"
+        "show: {by: backend}\ndefaults: {op: wait, us: 1}\n"
+        "sweeps: [{backend: cpu}, {backend: fake, cache: [hot, cold]}]"
     )
     table = ksweep("run", sweep, plugin("fleet"), *QUICK, "--force", "-o", out).stdout
     assert table.splitlines()[1].split() == ["cpu", "fake", "hot", "fake", "cold"]

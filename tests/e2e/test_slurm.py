@@ -80,9 +80,9 @@ def test_the_cpu_script_uses_both_nodes_and_runs_collectives_between_them(slurm,
 
 
 def test_the_acceptance_script_passes_sound_cpus(slurm, sbatch, out):
-    assert slurm.wait_for(sbatch("acceptance", "repeats=1", "max_time=0.1s", *QUICK)) == 0, log_of(
-        out
-    )
+    without_gpus = ["--exclusive=user"]  # a plainly exclusive job gets all of a node's
+    job = sbatch("acceptance", "repeats=1", "size=256", "max_time=0.1s", *QUICK, flags=without_gpus)
+    assert slurm.wait_for(job) == 0, log_of(out)
     rows = read(out)
     assert set(rows.status) == {"ok"} and {"heat", "memory", "world", "node", "pairs"} < set(
         rows.sweep
@@ -104,7 +104,8 @@ def test_the_requeue_script_takes_usr1_queues_itself_again_and_finishes(slurm, s
         lambda: slurm.job(job)["Restarts"] == "1" and slurm.job(job)["JobState"] == "PENDING"
     )
     assert 2 <= len(read(out)) < 60
-    slurm.call("scontrol", "update", f"JobId={job}", "StartTime=now")
+    # Not at once: a node refuses a start in the second in which it ended the same job.
+    slurm.call("scontrol", "update", f"JobId={job}", "StartTime=now+3")
     assert slurm.wait_for(job) == 0, log_of(out)
     rows = read(out)
     assert sorted(rows.repeat) == list(range(60)) and set(rows.run) == {0, 1}
@@ -122,7 +123,8 @@ def test_the_time_limits_signal_reaches_the_ranks(slurm, sbatch, out):
 def test_scancel_in_a_long_case_publishes_and_leaves_nothing_behind(slurm, sbatch, out):
     sweep = out.with_suffix(".yaml")
     sweep.write_text(
-        "defaults: {op: matmul, impl: faulty}\nsweeps: [{size: [20, 21]}, {size: [8, 9], opt: {fault: hang}}]"
+        "defaults: {op: matmul, impl: faulty}\n"
+        "sweeps: [{size: [20, 21]}, {size: [8, 9], opt: {fault: hang}}]"
     )
     job = sbatch("cpu", sweep, plugin("faulty"), *QUICK)
     wait_until(lambda: journalled_rows(out) >= 2)
