@@ -112,7 +112,7 @@ static void print_impls(const KsRegistry *registry, const ks_op *op, GHashTable 
         ks_grid_add(grid, entry->name);
         ks_grid_add(grid, entry->backend);
         ks_grid_add(grid, fault ? "unavailable" : is_default ? "default" : "");
-        ks_grid_add(grid, fault ? fault : impl->help ? impl->help : "");
+        ks_grid_add(grid, fault ? fault : impl && impl->help ? impl->help : "");
         g_autofree char *prefix = g_strconcat(entry->name, ": opt.", NULL);
         if (impl)
             add_params(options, prefix, impl->options);

@@ -75,9 +75,8 @@ gboolean ks_job_agree(KsJob *job, GError **error)
     ks_mpi_wait(&request);
     if (failed_rank == G_MAXINT)
         return TRUE;
-    const char *text = job->rank == failed_rank
-                           ? ks_intern_printf("on %s: %s", ks_machine_host(), (*error)->message)
-                           : "";
+    const char *text =
+        *error ? ks_intern_printf("on %s: %s", ks_machine_host(), (*error)->message) : "";
     g_autoptr(GPtrArray) texts = ks_mpi_gather(MPI_COMM_WORLD, g_variant_new_string(text), FALSE);
     if (job->rank == 0 && failed_rank != 0)
         ks_refuse(error, "%s", g_variant_get_string(texts->pdata[failed_rank], NULL));

@@ -43,9 +43,10 @@ static gboolean find_own(Matcher *matcher, int taker, int *users)
 int *ks_match(const int *fit, int takers, int things, gboolean share)
 {
     g_autofree int *owner = g_new0(int, things + 1), *users = g_new0(int, things + 1);
-    Matcher matcher = {fit, things, g_new(int, takers), owner};
+    g_autofree gboolean *tried = g_new(gboolean, things + 1);
+    Matcher matcher = {fit, things, g_new(int, takers), owner, tried};
     for (int taker = 0; taker < takers; taker++) {
-        g_autofree gboolean *tried = matcher.tried = g_new0(gboolean, things + 1);
+        memset(tried, 0, things * sizeof *tried);
         matcher.choice[taker] = -1;
         find_own(&matcher, taker, users);
     }

@@ -117,8 +117,9 @@ static void bark(gboolean interrupted, void *data)
 
 static void set_own_group(Attempt *attempt, int group)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&attempt->lock);
+    g_mutex_lock(&attempt->lock);
     attempt->own_group = group;
+    g_mutex_unlock(&attempt->lock);
 }
 
 static void invite(Attempt *attempt, KsJob *job, KsMember *member)
@@ -148,11 +149,12 @@ static void invite(Attempt *attempt, KsJob *job, KsMember *member)
 
 static void take_result(Attempt *attempt, const KsLetter *letter)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&attempt->lock);
+    g_mutex_lock(&attempt->lock);
     for (guint i = 0; i < attempt->round->rows->len; i++)
         if (((const KsResult *)attempt->round->rows->pdata[i])->rank == letter->sender &&
             g_variant_is_of_type(letter->body, G_VARIANT_TYPE_VARDICT))
             attempt->results->pdata[i] = ks_result_decode(letter->body);
+    g_mutex_unlock(&attempt->lock);
 }
 
 static void await_results(Attempt *attempt, KsJob *job)

@@ -53,7 +53,7 @@ static int64_t samples_outside(int64_t count, double miss)
 /* The standard error of the median, judged by consecutive blocks. Sorts within each block. */
 static double block_error(double *samples, int64_t count)
 {
-    if (count < 2 * BLOCKS)
+    if (count / BLOCKS < 2)
         return 0;
     double medians[BLOCKS];
     for (int block = 0; block < BLOCKS; block++) {

@@ -162,7 +162,7 @@ static gboolean read_table(Reader *reader, hid_t file, const char *name, const K
         if (!column->field)
             ks_columns_add_param(reader->contents->columns, column->name, column->type);
     }
-    hssize_t row_bytes = H5Tget_size(source.type), block_rows = 4 * KS_BLOCK_BYTES / row_bytes + 1;
+    hssize_t row_bytes = H5Tget_size(source.type), block_rows = MAX(KS_BLOCK_BYTES / row_bytes, 1);
     g_autofree char *block = g_try_malloc(block_rows * row_bytes);
     for (hssize_t start = 0; start < source.length; start += block_rows) {
         hssize_t count = MIN(block_rows, source.length - start);

@@ -113,8 +113,9 @@ static gboolean write_records(hid_t file, const char *name, const GArray *column
 
 static gboolean write_samples(hid_t file, const GPtrArray *results)
 {
-    const KsResult *last = results->len ? results->pdata[results->len - 1] : NULL;
-    hsize_t total = last ? last->sample_offset + last->sample_count : 0, written = 0;
+    hsize_t total = 0, written = 0;
+    for (guint row = 0; row < results->len; row++)
+        total += ((const KsResult *)results->pdata[row])->sample_count;
     g_auto(KsHandle) dataset = create_dataset(file, "samples", H5T_NATIVE_DOUBLE, total);
     hsize_t block_samples = block_length(H5T_NATIVE_DOUBLE, total), count = 0;
     g_autofree double *block = g_new(double, block_samples);

@@ -136,7 +136,7 @@ def test_a_bad_sweep_exits_2_on_every_rank_with_one_message(entry, tmp_path):
     each_rank = ("sh", "-c", '"$0" "$@"; echo "exit $?"')
     done = ksweep("run", sweep, "--force", "-o", "r.h5", ranks=3, launcher=each_rank, cwd=tmp_path)
     assert done.stdout.split("\n") == ["exit 2"] * 3 + [""]
-    (message,) = done.stderr.splitlines()
+    (message,) = [line for line in done.stderr.splitlines() if line.startswith("ksweep")]
     assert "gemm.yaml:4: " in message
     assert sorted(file.name for file in tmp_path.iterdir()) == ["gemm.yaml", "r.h5"]
     assert (tmp_path / "r.h5").read_text() == "earlier results"

@@ -70,8 +70,9 @@ static ks_status misbehave(ks_task *task, int64_t fault)
         raise(SIGKILL);
     if (fault == EXIT)
         _exit(0);
-    while (fault == HANG)
-        pause();
+    if (fault == HANG)
+        for (;;)
+            pause();
     if (fault == SLOW_START && calls == 0)
         usleep(300000);
     if (fault == CHATTY && calls == 0)

@@ -70,8 +70,9 @@ static ks_status open_device(const char *uuid, void **device, void **stream, ks_
     for (int i = 0; i < found; i++)
         if (strcmp(devices[i].uuid, uuid) == 0)
             opened = &devices[i];
-    if (getenv("FLEET_TRACE"))
-        trace_fd = open(getenv("FLEET_TRACE"), O_WRONLY | O_CREAT | O_APPEND, 0666);
+    const char *trace_path = getenv("FLEET_TRACE");
+    if (trace_path)
+        trace_fd = open(trace_path, O_WRONLY | O_CREAT | O_APPEND, 0666);
     return opened ? KS_OK : ks_fail(why, KS_UNAVAILABLE, "this rank cannot see %s", uuid);
 }
 
