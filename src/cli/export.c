@@ -45,36 +45,37 @@ static void append_cell(GString *out, gboolean json, const KsColumn *column, con
         g_string_append(out, "null");
 }
 
-/* A NULL record is the CSV header. */
-static void append_row(GString *out, gboolean json, const GArray *columns, const void *record)
+/* What comes before each cell of a row: a comma, and in JSON the column's name. */
+static GPtrArray *make_leads(gboolean json, const GArray *columns)
 {
+    GPtrArray *leads = g_ptr_array_new_with_free_func(g_free);
     for (guint i = 0; i < columns->len; i++) {
-        const KsColumn *column = &g_array_index(columns, KsColumn, i);
-        if (i > 0)
-            g_string_append(out, json ? ", " : ",");
+        GString *lead = g_string_new(json ? (i ? ", " : "{") : (i ? "," : ""));
         if (json) {
-            append_json_text(out, column->name);
-            g_string_append(out, ": ");
+            append_json_text(lead, g_array_index(columns, KsColumn, i).name);
+            g_string_append(lead, ": ");
         }
-        if (record)
-            append_cell(out, json, column, record);
-        else
-            append_csv_text(out, column->name);
+        g_ptr_array_add(leads, g_string_free(lead, FALSE));
     }
+    return leads;
 }
 
 void ks_export(KsFormat format, const GArray *columns, const GPtrArray *records)
 {
     gboolean json = format == KS_FORMAT_JSON;
+    g_autoptr(GPtrArray) leads = make_leads(json, columns);
     g_autoptr(GString) line = g_string_new(json ? "[" : "");
-    if (!json)
-        append_row(line, json, columns, NULL);
+    for (guint i = 0; !json && i < columns->len; i++)
+        append_csv_text(g_string_append(line, leads->pdata[i]),
+                        g_array_index(columns, KsColumn, i).name);
     puts(line->str);
-    for (guint i = 0; i < records->len; i++) {
-        g_string_assign(line, json ? "{" : "");
-        append_row(line, json, columns, records->pdata[i]);
+    for (guint row = 0; row < records->len; row++) {
+        g_string_truncate(line, 0);
+        for (guint i = 0; i < columns->len; i++)
+            append_cell(g_string_append(line, leads->pdata[i]), json,
+                        &g_array_index(columns, KsColumn, i), records->pdata[row]);
         if (json)
-            g_string_append(line, i + 1 < records->len ? "}," : "}");
+            g_string_append(line, row + 1 < records->len ? "}," : "}");
         puts(line->str);
     }
     if (json)

@@ -38,7 +38,9 @@ def test_the_examples_run(page, prefix, tmp_path):
             ksweep("plan", "sweep.yaml", cwd=tmp_path)
         elif language in ("sh", "python") and not skipped:
             shell = ["bash", "-ec"] if language == "sh" else [sys.executable, "-c"]
-            done = subprocess.run([*shell, text], cwd=tmp_path, env=env, capture_output=True, text=True)
+            done = subprocess.run(
+                [*shell, text], cwd=tmp_path, env=env, capture_output=True, text=True
+            )
             assert done.returncode == 0, text + done.stdout + done.stderr
 
 

@@ -15,11 +15,16 @@ def test_a_shipped_sweep_plans_by_name_without_a_warning(name):
 
 
 def test_resnet50_has_the_multiply_adds_of_the_network():
-    layers = [line for line in (ROOT / "sweeps/resnet50.yaml").read_text().splitlines() if "{" in line]
+    layers = [
+        line for line in (ROOT / "sweeps/resnet50.yaml").read_text().splitlines() if "{" in line
+    ]
     counts = [int(line.partition("#")[2] or 1) for line in layers]
     cases = as_json("plan", "resnet50", "batch=1", "backend=cpu")
     assert sum(counts) == 53
-    assert sum(n * case["flop_count"] for n, case in zip(counts, cases, strict=True)) == 2 * 4_087_136_256
+    assert (
+        sum(n * case["flop_count"] for n, case in zip(counts, cases, strict=True))
+        == 2 * 4_087_136_256
+    )
 
 
 def test_llama3_8b_has_the_weights_of_the_model():
@@ -31,7 +36,10 @@ def test_llama3_8b_has_the_weights_of_the_model():
 def test_tiers_has_every_op_and_only_picks_a_tier():
     ops = {line.split()[0] for line in ksweep("ops").stdout.splitlines() if " (L" in line[:30]}
     assert {case["op"] for case in as_json("plan", "tiers")} == ops
-    assert {case["op"] for case in as_json("plan", "tiers", "--only", "tier=L0")} == {"copy", "wait"}
+    assert {case["op"] for case in as_json("plan", "tiers", "--only", "tier=L0")} == {
+        "copy",
+        "wait",
+    }
 
 
 @pytest.mark.full
@@ -41,4 +49,7 @@ def test_every_row_of_a_shipped_sweep_is_ok_or_skipped_with_a_reason(name, out):
     rows = read(out)
     assert "ok" in set(rows[rows.backend == "cpu"].status)
     assert (rows[rows.status != "ok"].message != "").all()
-    assert ("A ratio is" in done.stdout) == (name in ("matmul_throughput", "gpu_vs_cpu", "conv") or (name == "fft_small" and "cufft" in set(rows.impl)))
+    assert ("A ratio is" in done.stdout) == (
+        name in ("matmul_throughput", "gpu_vs_cpu", "conv")
+        or (name == "fft_small" and "cufft" in set(rows.impl))
+    )
