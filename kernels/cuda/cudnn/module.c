@@ -24,7 +24,7 @@ static const ks_param options[] = {
      .type = KS_INT,
      .fallback.integer = 10,
      .min = 1,
-     .max = MAX_RUNNERS / 2},
+     .max = MAX_RUNNERS / 2.0},
     {0},
 };
 
