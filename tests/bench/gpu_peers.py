@@ -149,7 +149,7 @@ class Bench:
         yield from self.against_pytorch("FFT", 1, *lengths)
 
     def peak(self) -> Iterator[Figure]:
-        rows = self.run("peak", SWEEPS / "peak.yaml")
+        rows = self.run("peak", SWEEPS / "peak.yaml", "--only=sweep=tensor")
         best = rows.loc[rows.groupby("dtype").gflops.idxmax()].set_index("dtype")
         print(f"\n{best[['problem', 'algorithm', 'gflops']].round().to_string()}")
         for dtype, least in (("bf16", 800), ("fp8", 1410)):
