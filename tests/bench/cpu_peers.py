@@ -21,13 +21,14 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-sys.path[:0] = [str(Path(__file__).resolve().parent), str(Path(__file__).resolve().parent.parent)]
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
 import cpu_calls
 import harness
 
-Shape = dict[str, int | str]
+Shape = dict[str, Any]
 Times = dict[str, list[float]]  # seconds a call, for each shape, by who made the call
 
 CASE_S = 0.3
