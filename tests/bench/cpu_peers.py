@@ -19,7 +19,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -249,7 +249,9 @@ def short_fft(bench: Bench) -> bool:
         outputs = [subprocess.check_output([program, str(shape["n"])]) for shape in shapes]
         return {"bare loop": [statistics.median(map(float, each.split())) for each in outputs]}
 
-    ours, theirs = bench.best_of(lambda: bench.ksweep("fft", shapes, "impl=fftw"), bare)
+    # A turn is over in milliseconds, so one burst of noise can spoil all of it.
+    patient = replace(bench, rounds=4 * bench.rounds)
+    ours, theirs = patient.best_of(lambda: bench.ksweep("fft", shapes, "impl=fftw"), bare)
     print_times("fft", shapes, ours | theirs)
     nearest = min(range(len(shapes)), key=lambda i: abs(theirs["bare loop"][i] - 50e-9))
     error = ours["fftw"][nearest] / theirs["bare loop"][nearest] - 1
