@@ -22,7 +22,7 @@ def check(run, tmp_path):
                 writer.writerows(shapes)
             args += (f"shapes={file.name}",)
         rows = run(f"op={op}", f"impl={impl}", *FULL, *args, code=None, **options)
-        if impl in ("mkl", "onednn") and set(rows.status) == {"unavailable"}:
+        if rows.message.str.contains("not built").all():
             pytest.skip(rows.message[0])
         bad = rows[rows.status != "ok"]
         assert bad.empty, bad[["dtype", "problem", "status", "message", "algorithm"]].to_string()
