@@ -49,7 +49,8 @@ class Figure:
 
 def describe_machine() -> str:
     name = torch.cuda.get_device_name()
-    return f"{name}; PyTorch {torch.__version__}, Triton {triton.__version__}"
+    pytorch = f"PyTorch {torch.__version__} with its own cuDNN {torch.backends.cudnn.version()}"
+    return f"{name}; {pytorch}, Triton {triton.__version__}"
 
 
 def ranges_percent(rows: pd.DataFrame) -> pd.Series:
@@ -129,7 +130,8 @@ class Bench:
         ).eval("ratio = torch_us / ksweep_us")
         columns = ["name", "dtype", "problem", "algorithm", "ksweep_us", "torch_us", "ratio"]
         print(f"\n{name}\n{rows.sort_values('ratio')[columns].round(3).to_string(index=False)}")
-        mean, peer = statistics.geometric_mean(rows.ratio), f"{len(rows)} cases"
+        mean = statistics.geometric_mean(rows.ratio)
+        peer = f"{len(rows)} cases on {rows.library.iloc[0]}"
         yield Figure(f"{name} over PyTorch, geometric mean", mean, peer, least=least_mean)
         yield Figure(f"{name} over PyTorch, lowest", rows.ratio.min(), least=0.95)
 
@@ -141,7 +143,8 @@ class Bench:
     def rates(self) -> Iterator[Figure]:
         llama = self.problems("matmul", "llama3_8b_gemm.csv", SWEEPS / "llama3_8b.yaml")
         resnet = self.problems("conv2d", "resnet50_conv.csv", SWEEPS / "resnet50.yaml")
-        resnet += ("dtype=f16", "layout=nchw,nhwc", "impl=cudnn")
+        # PyTorch admits these engines, and has no switch to bar them as ksweep does by default.
+        resnet += ("dtype=f16", "layout=nchw,nhwc", "impl=cudnn", "opt.narrow_reduction=true")
         lengths = self.problems("fft", "fft_sizes.csv", "op=fft", FFT_LENGTHS)
         yield from self.against_pytorch("Llama", 1, *llama, "dtype=f16,bf16", "cache=hot")
         yield from self.against_pytorch("ResNet-50", 1, *resnet, "bias=false")

@@ -98,6 +98,15 @@ def test_convolution_follows_its_buffers_from_call_to_call(run):
     assert_all_ok(run("op=conv2d", "impl=cudnn,im2col", *words, *settings, *FULL), 8)
 
 
+def test_cudnn_reduces_in_16_bits_only_on_request(run):
+    stem = ("batch=8", "in_channels=3", "out_channels=64", "size=224", "kernel=7", "stride=2")
+    words = ("pad=3", "dtype=f16", "layout=nhwc", "opt.narrow_reduction=false,true")
+    rows = run("op=conv2d", "impl=cudnn", *stem, *words, *FULL)
+    assert_all_ok(rows, 2)
+    (strict,) = rows[~rows.options.str.contains("true")].algorithm
+    assert "narrow" not in strict
+
+
 def test_im2col_takes_a_large_batch_in_steps(run):
     words = ("batch=6", "in_channels=3", "out_channels=5", "size=511", "kernel=11", "bias=true")
     rows = run("op=conv2d", "backend=cuda", "impl=im2col", *words, "layout=nchw,nhwc", *QUICK)

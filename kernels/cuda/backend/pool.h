@@ -1,6 +1,6 @@
 /* Device memory for the work on one stream, kept for the next case once it is freed.
  *
- * Where an operand lies moves some kernels' times by 4%. So buffers are cut from slabs first-fit,
+ * Where an operand lies moves a kernel's time a little. So buffers are cut from slabs first-fit,
  * starting afresh with each case, and a case that is repeated gets the same addresses again. */
 #ifndef KSWEEP_CUDA_POOL_H
 #define KSWEEP_CUDA_POOL_H

@@ -9,18 +9,20 @@ enum {
     WINOGRAD = 1 << CUDNN_NUMERICAL_NOTE_WINOGRAD,
     LARGE_WINOGRAD =
         1 << CUDNN_NUMERICAL_NOTE_WINOGRAD_TILE_6x6 | 1 << CUDNN_NUMERICAL_NOTE_WINOGRAD_TILE_13x13,
-    NARROWING = 1 << CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS |
-                1 << CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION,
+    NARROW_INPUTS = 1 << CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS,
+    NARROW_REDUCTION = 1 << CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION,
     COMPILES = 1 << CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION,
 };
 
 /* Tensor cores turn f32 into TF32. Winograd's transforms lose digits, the more the larger their
  * tile, and the 16-bit types have none to spare. */
-static unsigned barred_numerics(ks_dtype dtype)
+static unsigned barred_numerics(const Request *request)
 {
-    if (dtype == KS_F32)
-        return NARROWING | LARGE_WINOGRAD | TENSOR_CORES;
-    return NARROWING | LARGE_WINOGRAD | (dtype == KS_F64 ? 0 : WINOGRAD | FFT);
+    unsigned barred =
+        NARROW_INPUTS | LARGE_WINOGRAD | (request->narrow_reduction ? 0 : NARROW_REDUCTION);
+    if (request->dtype == KS_F32)
+        return barred | TENSOR_CORES;
+    return barred | (request->dtype == KS_F64 ? 0 : WINOGRAD | FFT);
 }
 
 static int64_t get(Builder *builder, Descriptor descriptor, cudnnBackendAttributeName_t name,
@@ -52,7 +54,7 @@ static bool make_plan(Builder *builder, const Request *request, Descriptor confi
         notes(builder, inner, CUDNN_ATTR_ENGINE_NUMERICAL_NOTE, CUDNN_TYPE_NUMERICAL_NOTE);
     unsigned behaviour =
         notes(builder, inner, CUDNN_ATTR_ENGINE_BEHAVIOR_NOTE, CUDNN_TYPE_BEHAVIOR_NOTE);
-    if (engine->numerics & barred_numerics(request->dtype) || behaviour & COMPILES)
+    if (engine->numerics & barred_numerics(request) || behaviour & COMPILES)
         return false;
 
     engine->plan = build(
@@ -127,6 +129,7 @@ void engine_name(const Engine *engine, bool bias, ks_message *name)
     const char *addition = engine->form != FORM_PLAIN ? ", fused bias"
                            : bias                     ? ", separate bias"
                                                       : "";
-    snprintf(name->text, sizeof name->text, "engine=%lld,%s %s%s", (long long)engine->index, method,
-             engine->numerics & TENSOR_CORES ? "tensor cores" : "FMA", addition);
+    snprintf(name->text, sizeof name->text, "engine=%lld,%s %s%s%s", (long long)engine->index,
+             method, engine->numerics & TENSOR_CORES ? "tensor cores" : "FMA",
+             engine->numerics & NARROW_REDUCTION ? ", narrow reduction" : "", addition);
 }

@@ -25,6 +25,7 @@ typedef struct Request {
     ks_dtype dtype;
     int count; /* for each form */
     int64_t workspace_limit_bytes;
+    bool narrow_reduction;
 } Request;
 
 /* Appends the best for one form. That cuDNN has none for it is no failure. */

@@ -25,11 +25,16 @@ static const ks_param options[] = {
      .fallback.integer = 10,
      .min = 1,
      .max = MAX_RUNNERS / 2.0},
+    {.name = "narrow_reduction",
+     .help = "admits engines that may add up partial sums in 16 bits, as PyTorch does",
+     .type = KS_BOOL},
     {0},
 };
 
 static ks_status supports(ks_task *task)
 {
+    if (ks_int(&task->options, "narrow_reduction") && ks_dtype_bytes(task->problem->dtype) != 2)
+        return ks_fail(&task->why, KS_UNSUPPORTED, "narrow_reduction is for f16 and bf16 only");
     return cuda_has_type(task->problem->dtype, &task->why);
 }
 
@@ -66,9 +71,12 @@ static ks_status run_candidate(ks_task *task, void *operands, int index, cudaStr
  * with them. */
 static ks_status find_engines(ks_task *task, Convolution *conv)
 {
-    Request request = {handle, &conv->shape, task->problem->dtype,
+    Request request = {handle,
+                       &conv->shape,
+                       task->problem->dtype,
                        (int)ks_int(&task->options, "candidates"),
-                       (int64_t)(WORKSPACE_ALLOWANCE_BYTES + 2 * task->work->byte_count)};
+                       (int64_t)(WORKSPACE_ALLOWANCE_BYTES + 2 * task->work->byte_count),
+                       ks_int(&task->options, "narrow_reduction")};
     if (conv->shape.bias)
         KS_TRY(engines_add(&conv->engines, &request, FORM_BIAS, &task->why));
     KS_TRY(engines_add(&conv->engines, &request, FORM_PLAIN, &task->why));
