@@ -1,7 +1,7 @@
 /* Device memory for the work on one stream, kept for the next case once it is freed.
  *
- * Where an operand lies moves a kernel's time a little. So buffers are cut from slabs first-fit,
- * starting afresh with each case, and a case that is repeated gets the same addresses again. */
+ * Buffers are cut from slabs first-fit, starting afresh with each case, so a case that is repeated
+ * gets the same addresses again. */
 #ifndef KSWEEP_CUDA_POOL_H
 #define KSWEEP_CUDA_POOL_H
 
