@@ -7,7 +7,8 @@ from typing import Any
 
 import pandas as pd
 
-PREFIXES = {-3: "n", -2: "µ", -1: "m", 0: "", 1: "k", 2: "M", 3: "G", 4: "T", 5: "P", 6: "E"}
+# Data sheets stop at tera too.
+PREFIXES = {-3: "n", -2: "µ", -1: "m", 0: "", 1: "k", 2: "M", 3: "G", 4: "T"}
 
 
 def digits(value: float) -> str:
@@ -18,17 +19,17 @@ def digits(value: float) -> str:
     return f"{rounded:,.{max(0, 2 - math.floor(math.log10(abs(rounded))))}f}"
 
 
-def prefix_for(value: float) -> tuple[float, str]:
+def prefix_for(value: float, unit: str) -> tuple[float, str]:
     """The factor and SI prefix that leave one to three digits of `value` before the point."""
     power = math.floor(math.log10(float(f"{value:.3g}")) / 3) if value > 0 else 0
-    power = min(max(power, min(PREFIXES)), max(PREFIXES))
+    power = min(max(power, min(PREFIXES)), 0 if unit == "s" else max(PREFIXES))
     return 1000.0**power, PREFIXES[power]
 
 
 def quantity(value: float, unit: str) -> str:
     if not math.isfinite(value):
         return "-"
-    factor, prefix = prefix_for(min(value, 1) if unit == "s" else value)
+    factor, prefix = prefix_for(value, unit)
     return f"{digits(value / factor)} {prefix}{unit}"
 
 

@@ -52,7 +52,9 @@ def test_every_chart_is_drawn_offline_and_without_an_error(page, report):
 
 
 def test_peaks_keep_their_regimes_apart_and_bandwidth_is_not_the_caches(page):
-    assert [[cell.split("\n")[0] for cell in line] for line in lines(page, "peaks")] == [
+    for detail in page.locator("#peaks td small").element_handles():
+        detail.evaluate("node => node.remove()")
+    assert [[" ".join(cell.split()) for cell in line] for line in lines(page, "peaks")] == [
         ["Sync timer, hot cache, burst load"],
         ["Peak f32", "50.0 TFLOP/s", "2.00 TFLOP/s"],
         ["Peak f16", "50.0 TFLOP/s", "2.00 TFLOP/s"],
@@ -123,7 +125,7 @@ def test_charts_hold_the_measured_rates(report):
     assert (grid["x"]["labels"], grid["y"]["labels"]) == (["8", "64", "512"], ["16", "1024"])
     assert grid["cells"][1][2] == approx(5 * 9 / 16 * 100, rel=1e-2)
     roof = next(series for series in found["roofline"][0]["series"] if series["roof"])
-    assert (roof["x"][1], roof["y"][1]) == approx((25, 50), rel=1e-2)
+    assert (roof["x"][0], roof["y"][0]) == approx((25, 50), rel=1e-2)
 
 
 def test_nothing_is_cut_off_in_print(page):

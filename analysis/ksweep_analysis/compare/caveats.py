@@ -44,7 +44,7 @@ def _software(results: Results, rows: pd.DataFrame) -> dict[str, str]:
     runs = results.runs[results.runs["source"] == source]
     runs = runs[runs.reset_index().index.isin(rows["run"])]
     devices = results.devices[results.devices["source"] == source]
-    drivers = devices.loc[devices["uuid"].isin(rows["uuid"]), "driver"]
+    drivers = devices.loc[devices["uuid"].isin(rows["uuid"].unique()), "driver"]
     libraries = [*rows["library"].unique(), *"\n".join(runs["libraries"]).splitlines()]
     return {
         **_versions([*libraries, *("ksweep " + runs["version"])]),

@@ -9,17 +9,35 @@ from ..wording import regime_text
 
 OP_ORDER = ["matmul", "matmul_bias_relu", "conv2d", "fft", "layer_norm"]
 DTYPE_ORDER = ["f64", "f32", "tf32", "f16", "bf16", "fp8", "int8"]
+DOUBTS = {
+    "throttled": "the device lowered its clock, for power or heat",
+    "unconverged": "the median is less precise than was asked for",
+    "shared": "other ranks were measuring on the same device",
+}
+# What the sections read of a row, beside its parameters.
+KEPT = [
+    *("source", "machine", "regime", "backend", "sweep", "name", "op", "dtype", "problem"),
+    *("median_s", "flop_count", "byte_count", "busbw_gbytes_s", "power_w", *TASK, *VARIANT),
+]
 
 
 def annotate(results: Results) -> pd.DataFrame:
-    """The rows, with `machine` (a model, and its file where there are several) and `regime`."""
+    """The rows, with `machine` (a model, and its file if there are several), `regime` and DOUBTS."""
     rows = results.rows
-    machine = rows["model"].where(rows["model"] != "", "no " + rows["backend"] + " device")
+    model = rows["model"].str.replace(r"\((R|TM)\)", "", regex=True)
+    machine = model.where(model != "", "no " + rows["backend"] + " device")
     if len(results.paths) > 1:
         machine = rows["label"] + ": " + machine
     regime = group_numbers(rows, REGIME)
     texts = [regime_text(row) for row in rows[REGIME].drop_duplicates().to_dict("records")]
-    return rows.assign(machine=machine, regime=regime.map(dict(enumerate(texts))).astype(str))
+    ok = rows["status"] == "ok"
+    return rows.assign(
+        machine=machine,
+        regime=regime.map(dict(enumerate(texts))).astype(str),
+        throttled=ok & (rows["throttled"] == 1),
+        unconverged=ok & ~rows["converged"],
+        shared=ok & rows["shared"],
+    )
 
 
 def summarise(rows: pd.DataFrame) -> pd.DataFrame:
@@ -29,17 +47,18 @@ def summarise(rows: pd.DataFrame) -> pd.DataFrame:
     `work` is what one call does, in `unit` (empty where an op has no rate), and `rate` is that
     a second. Lines come GPUs first, then by op, type and work.
     """
-    ok = rows[rows["status"] == "ok"]
+    kept = [*KEPT, *(name for name in rows.columns if name.startswith(EXTRA))]
+    ok = rows.loc[rows["status"] == "ok", [*kept, *DOUBTS, "ci_low_s", "ci_high_s"]]
     line = group_numbers(ok, ["machine", "backend", *TASK, *VARIANT])
     time_s = ok["median_s"].groupby(line).median()
     nearest = (ok["median_s"] - line.map(time_s)).abs().groupby(line).idxmin()
-    cases = ok.loc[nearest].assign(row=nearest.to_numpy()).set_axis(time_s.index)
+    cases = ok.loc[nearest, kept].assign(row=nearest.to_numpy()).set_axis(time_s.index)
     cases = cases.assign(
         time_s=time_s,
         low_s=ok["ci_low_s"].fillna(ok["median_s"]).groupby(line).min(),
         high_s=ok["ci_high_s"].fillna(ok["median_s"]).groupby(line).max(),
         first_row=ok.index.to_series().groupby(line).min(),
-        throttled=(ok["throttled"] == 1).groupby(line).any(),
+        **{doubt: ok[doubt].groupby(line).any() for doubt in DOUBTS},
         variant=_variant_texts(cases),
         **_work(cases),
     )

@@ -33,7 +33,7 @@ class Series:
     low: Numbers | None = None
     high: Numbers | None = None
     joined: bool = False
-    roof: bool = False  # a bare line, in the colour of the series with its name
+    roof: bool = False  # a bare line, in the colour of the series with its name, or else grey
 
 
 @dataclass(frozen=True)
@@ -68,10 +68,10 @@ def series(name: str, points: pd.DataFrame, joined: bool) -> Series:
 def rates(cases: pd.DataFrame) -> tuple[pd.DataFrame, str]:
     """Adds `y`, `low` and `high`, and gives their unit: a rate, or else the time of a call."""
     if cases["work"].isna().any():
-        factor, prefix = prefix_for(min(cases["time_s"].max(), 1))
+        factor, prefix = prefix_for(cases["time_s"].max(), "s")
         y, low, high = (cases[name] / factor for name in ("time_s", "low_s", "high_s"))
         return cases.assign(y=y, low=low, high=high), f"{prefix}s per call"
-    factor, prefix = prefix_for(cases["rate"].max() / 10)
+    factor, prefix = prefix_for(cases["rate"].max(), "/s")
     y, low, high = (cases["work"] / cases[name] / factor for name in ("time_s", "high_s", "low_s"))
     units = sorted(cases["unit"].unique())
     unit = " or ".join(f"{prefix}{unit}/s" for unit in units)
@@ -103,10 +103,12 @@ def panels(points: pd.DataFrame, facts: list[str]) -> Iterator[tuple[str, pd.Dat
     name = points[varying[0] if varying else facts[-1]]
     for fact in varying[1:]:
         name = name + ", " + points[fact]
-    points = points.assign(series=name.str.strip(", "))
+    points = points.assign(series=name.str.strip(", ").replace("", "plain"))
     for _, part in points.groupby(pd.factorize(name)[0] // MAX_SERIES):
         yield caption, part
 
 
 def all_series(points: pd.DataFrame, joined: bool) -> list[Series]:
-    return [series(str(name), own, joined) for name, own in points.groupby("series", sort=False)]
+    """In the order of the sweep, so that a series keeps its colour from chart to chart."""
+    in_order = points.sort_values("first_row").groupby("series", sort=False)
+    return [series(str(name), own, joined) for name, own in in_order]

@@ -30,7 +30,9 @@ def speedups(families: list[Family], cases: pd.DataFrame) -> list[tuple[Family, 
     found = []
     for family in families if len(cpus) else []:
         gpus = _fastest(family.cases[family.cases["backend"] != "cpu"])
-        both = gpus.merge(cpus, on=SHARED, suffixes=("", "_cpu"))
+        both = gpus.merge(
+            cpus[cpus["problem"].isin(gpus["problem"].unique())], on=SHARED, suffixes=("", "_cpu")
+        )
         both = both[(both["dtype"] == both["dtype_cpu"]) | (both["dtype_cpu"] == "f32")]
         # A GPU meets the CPU of its own file and in its own type, wherever it can.
         for name, per in ("source", ["machine"]), ("dtype", ["machine", "machine_cpu", "dtype"]):
@@ -55,7 +57,7 @@ def crossovers(family: Family, points: pd.DataFrame) -> Iterator[Crossover]:
         behind = own.loc[own["y"] <= 1, "x"]
         ahead = own[own["x"] > behind.max()]
         if behind.empty:
-            size = f"always (smallest: {brief_problem(own['problem'].iloc[0])})"
+            size = f"already at the smallest, {brief_problem(own['problem'].iloc[0])}"
         elif ahead.empty:
             size = "not at these sizes" if len(behind) == len(own) else "only at some sizes"
         else:

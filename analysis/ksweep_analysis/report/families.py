@@ -26,14 +26,16 @@ class Family:
     x: Axis
 
 
-def families(cases: pd.DataFrame) -> list[Family]:
+def families(cases: pd.DataFrame) -> Iterator[Family]:
     groups = cases.groupby(["op", "sweep", "regime"], sort=False)
-    return [_family(members) for _, members in groups]
+    return (_family(members) for _, members in groups)
 
 
 def axis_title(axis: list[str], cases: pd.DataFrame) -> str:
     equal = [name for name in axis if cases[name].equals(cases[axis[0]])]
-    return " = ".join(name.removeprefix(EXTRA) for name in equal)
+    others = ", ".join(name.removeprefix(EXTRA) for name in axis if name not in equal)
+    title = " = ".join(name.removeprefix(EXTRA) for name in equal)
+    return f"{title} (with its {others})" if others else title
 
 
 def _family(cases: pd.DataFrame) -> Family:
@@ -50,7 +52,8 @@ def _family(cases: pd.DataFrame) -> Family:
     kind = pd.Series("", index=cases.index, dtype=str)
     for name in varying:
         if name not in sizes:
-            kind += f" {name.removeprefix(EXTRA)}=" + cases[name].astype(str)
+            word = f" {name.removeprefix(EXTRA)}=" + cases[name].astype(str)
+            kind += word.where(~cases[name].isin([0]) | (len(varying) - len(sizes) == 1), "")
     first = cases.iloc[0]
     title = first["op"] + (f": {first['sweep']}" if first["sweep"] not in ("", first["op"]) else "")
     return Family(title, first["regime"], cases.assign(x=x, kind=kind.str.strip()), axes, axis)

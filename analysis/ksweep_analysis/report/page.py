@@ -28,6 +28,7 @@ from .table import pack_table
 from .trouble import troubles
 
 MAX_CHARTS = 100  # of one section
+MAX_FAMILIES = 100
 MAX_CONTESTS = 40
 
 
@@ -73,7 +74,8 @@ def _facts(results: Results, rows: pd.DataFrame) -> dict[str, Any]:
 
 def _findings(rows: pd.DataFrame) -> dict[str, Any]:
     cases = summarise(rows)
-    swept = families(cases)
+    all_families = families(cases)
+    swept = list(islice(all_families, MAX_FAMILIES))
     referee = rivals.Referee(rows)
     contests = chain(rivals.between_machines(cases), rivals.between_variants(cases))
     judged = [referee.judge(contest) for contest in islice(contests, MAX_CONTESTS)]
@@ -87,11 +89,13 @@ def _findings(rows: pd.DataFrame) -> dict[str, Any]:
     }
     charts = {name: list(islice(found, MAX_CHARTS + 1)) for name, found in sections.items()}
     cut = {name for name, found in charts.items() if len(found) > MAX_CHARTS}
+    cut |= {"sizes", "grids", "crossover"} if next(all_families, None) else set()
+    cut |= {"ratios"} if next(contests, None) else set()
     return {
         "machines": machines(cases),
         "peaks": peak_table(cases),
         "means": [mean for means, _ in judged for mean in means],
         "crossovers": [line for found in speedups for line in crossover.crossovers(*found)],
         "charts": {name: found[:MAX_CHARTS] for name, found in charts.items()},
-        "cut": cut | ({"ratios"} if next(contests, None) else set()),
+        "cut": cut,
     }

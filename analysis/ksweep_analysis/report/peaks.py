@@ -8,7 +8,7 @@ import pandas as pd
 
 from ..schema import EXTRA
 from ..wording import brief_problem, digits, prefix_for, quantity
-from .cases import DTYPE_ORDER, prefer
+from .cases import DOUBTS, DTYPE_ORDER, prefer
 
 # A hot copy that moves less than this may be served by the cache, and so may the writes of a
 # cold one that moves less than a quarter of it.
@@ -26,7 +26,7 @@ class Figure:
     row: int
 
 
-def compute_peaks(cases: pd.DataFrame) -> pd.DataFrame:
+def _compute_peaks(cases: pd.DataFrame) -> pd.DataFrame:
     """The fastest case per machine, type and regime: a matmul, if the type has any."""
     cases = cases[cases["unit"].isin(["FLOP", "OP"]) & (cases["member_count"] < 0)]
     cases = prefer(cases, cases["op"] == "matmul", ["machine", "dtype"])
@@ -46,7 +46,7 @@ def memory_bandwidths(cases: pd.DataFrame) -> pd.DataFrame:
 
 def peak_table(cases: pd.DataFrame) -> dict[str, dict[str, dict[str, Figure]]]:
     """By regime, metric and machine. The regime with most figures comes first."""
-    parts = [compute_peaks(cases), memory_bandwidths(cases)]
+    parts = [_compute_peaks(cases), memory_bandwidths(cases)]
     for direction, name in DIRECTIONS.items():
         parts.append(_best(_copies(cases, direction), [], ["rate"]).assign(metric=name))
     collectives = _best(cases[cases["member_count"] > 1], ["op", "member_count"], ["rate"])
@@ -54,7 +54,8 @@ def peak_table(cases: pd.DataFrame) -> dict[str, dict[str, dict[str, Figure]]]:
     parts.append(collectives.assign(metric=collectives["op"] + " bus bandwidth among " + among))
     empty = cases[(cases["op"] == "wait") & _has(cases, "us", 0)]
     launches = _best(empty.assign(speed=-empty["time_s"]), [], ["speed"])
-    parts.append(launches.assign(metric="Launch cost"))
+    timed = np.where(launches["timer"] == "sync", "Launch cost", "Empty kernel, without launch")
+    parts.append(launches.assign(metric=timed))
     table: dict[str, dict[str, dict[str, Figure]]] = {}
     for part in parts:
         for case in part.to_dict("records"):
@@ -83,15 +84,15 @@ def _figure(case: dict[Any, Any]) -> Figure:
         bounds = (case["work"] / case["high_s"], case["work"] / case["low_s"])
     else:
         value, unit, bounds = case["time_s"], "s", (case["low_s"], case["high_s"])
-    low, high = (digits(bound / prefix_for(value)[0]) for bound in bounds)
+    low, high = (digits(bound / prefix_for(value, unit)[0]) for bound in bounds)
     source = (
-        f"{case['variant']}, {brief_problem(case['problem'])}"
+        f"{case['variant']}, {brief_problem(case['problem']).partition(' direction=')[0]}"
         if case["unit"]
-        else "an empty kernel"
+        else case["variant"]
     )
     if case["power_w"] > 0:
         source += f", at {case['power_w']:.0f} W"
-    flags = [name for name in ("throttled", "shared") if case[name]]
+    flags = [name for name in DOUBTS if case[name]]
     return Figure(
         value=quantity(value, unit),
         spread=f"{low} to {high}" if low != high else "",

@@ -104,6 +104,8 @@ def _charts(place: str, baseline: str, points: pd.DataFrame) -> Iterator[Chart]:
     for (op, regime), own in points.groupby(["op", "regime"], sort=False):
         x, axis = work_axis(own)
         for caption, part in panels(own.assign(x=x), ["rival", "dtype"]):
+            if part["problem"].nunique() < 2:
+                continue
             note = f"{', '.join(filter(None, [place, caption]))} · {regime}".strip(" ·")
             y, series = Axis("times as fast"), all_series(part, joined=False)
             yield Chart(f"{op} against {baseline}", note, axis, y, series, parity=True)

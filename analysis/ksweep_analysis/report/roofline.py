@@ -6,33 +6,38 @@ import pandas as pd
 
 from ..wording import prefix_for, quantity
 from .charts import Axis, Chart, Series, numbers, series
-from .peaks import MEMORY_BANDWIDTH, compute_peaks, memory_bandwidths
+from .peaks import MEMORY_BANDWIDTH, memory_bandwidths
 
 
 def rooflines(cases: pd.DataFrame) -> Iterator[Chart]:
     cases = cases[cases["residency"] == "resident"]
     copies = memory_bandwidths(cases)
     counted = cases[(cases["flop_count"] > 0) & (cases["byte_count"] > 0)]
+    counted = counted[counted["member_count"] < 0]
     for (machine, regime), points in counted.groupby(["machine", "regime"], sort=False):
         own = copies[copies["machine"] == machine]
-        if own.empty or (points := points[points["member_count"] < 0]).empty:
+        if own.empty:
             continue
         fit = 2 * (own["metric"] == MEMORY_BANDWIDTH) + (own["regime"] == regime)
         yield _roofline(points, own.iloc[int(fit.argmax())])
 
 
 def _roofline(points: pd.DataFrame, copy: pd.Series) -> Chart:
-    factor, prefix = prefix_for(points["rate"].max() / 10)
+    factor, prefix = prefix_for(points["rate"].max(), "/s")
     points = points.assign(x=points["flop_count"] / points["byte_count"], y=points["rate"] / factor)
-    peaks = compute_peaks(points).set_index("dtype")["y"]
+    peaks = points[points["op"] == "matmul"].groupby("dtype")["y"].max()
     slope = copy["rate"] / factor
-    left = min(points["x"].min(), peaks.min() / slope) / 2
-    right = max(points["x"].max(), peaks.max() / slope) * 2
+    top = peaks.max() if len(peaks) else points["y"].max()
+    left = min([points["x"].min(), top / slope, *(peaks / slope)]) / 2
+    right = max(points["x"].max(), top / slope) * 2
     drawn = []
-    for dtype, peak in peaks.items():
-        own = series(str(dtype), points.loc[points["dtype"] == dtype, ["x", "y", "row"]], False)
-        x, y = numbers([left, peak / slope, right]), numbers([left * slope, peak, peak])
-        drawn += [own, Series(own.name, x, y, roof=True)]
+    for dtype, own in points.groupby("dtype", sort=False):
+        drawn.append(series(str(dtype), own[["x", "y", "row"]], joined=False))
+        if dtype in peaks:
+            peak = peaks[str(dtype)]
+            ceiling = numbers([peak / slope, right]), numbers([peak, peak])
+            drawn.append(Series(drawn[-1].name, *ceiling, roof=True))
+    drawn.append(Series("", numbers([left, top / slope]), numbers([left * slope, top]), roof=True))
     regime = points["regime"].iloc[0]
     note = f"{regime} · slope: {copy['metric'].lower()}, {quantity(copy['rate'], 'B/s')}"
     note += f" ({copy['regime']})" if copy["regime"] != regime else ""

@@ -12,17 +12,17 @@ LOG_SPAN = 30  # a linear axis would flatten a series that is this much lower th
 
 def curves(families: list[Family]) -> Iterator[Chart]:
     for family in families:
-        if family.cases["problem"].nunique() < 2:
-            continue
         # In a list of shapes, flags are a part of the shape rather than a series.
         facts = ["kind"] * (len(family.axes) < 2) + ["dtype", "variant", "machine"]
         kinds = family.cases.groupby(family.cases["backend"] == "cpu")
         for caption, part in (panel for _, kind in kinds for panel in panels(kind, facts)):
+            if part["problem"].nunique() < 2 or (part["x"].nunique() < 2 and len(family.axes) < 2):
+                continue
             points, unit = rates(part)
             tops = (
                 points.groupby("series")["y"].max() if points["work"].notna().all() else points["y"]
             )
-            y = Axis(unit, log=bool(tops.max() > LOG_SPAN * tops.min()))
+            y = Axis(unit, log=family.x.log and bool(tops.max() > LOG_SPAN * tops.min()))
             series = all_series(points, joined=len(family.axes) == 1)
             yield Chart(
                 family.title, f"{caption} · {family.regime}".strip(" ·"), family.x, y, series

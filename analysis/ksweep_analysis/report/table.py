@@ -8,15 +8,15 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from ..reader import Results, read_samples
-from .trouble import doubts
+from .cases import DOUBTS
 
 MAX_SAMPLES = 2_000_000  # in one page; past this, the longest rows are thinned evenly
 
 
 def pack_table(results: Results, rows: pd.DataFrame) -> dict[str, Any]:
     status = rows["status"]
-    for doubt, affected in doubts(rows).items():
-        status = status.where(~affected, status + f", {doubt}")
+    for doubt in DOUBTS:
+        status = status.where(~rows[doubt], status + f", {doubt}")
     threads = (" threads=" + rows["threads"].astype(str)).where(rows["threads"] > 0, "")
     texts = {
         "machine": rows["machine"],

@@ -6,6 +6,7 @@ import pandas as pd
 
 from ..errors import listing
 from ..schema import FAILED, SKIPPED
+from .cases import DOUBTS
 
 
 @dataclass(frozen=True)
@@ -18,36 +19,27 @@ class Trouble:
     causes: str
 
 
-def doubts(rows: pd.DataFrame) -> "dict[str, pd.Series[bool]]":
-    ok = rows["status"] == "ok"
-    return {
-        "throttled": ok & (rows["throttled"] == 1),
-        "unconverged": ok & ~rows["converged"],
-        "shared": ok & rows["shared"],
-    }
-
-
 def troubles(rows: pd.DataFrame) -> list[Trouble]:
     """One line per kind and machine, the gravest first."""
     statuses = dict.fromkeys([*FAILED, *SKIPPED, *rows["status"].unique()])
     kinds = {status: rows["status"] == status for status in statuses if status != "ok"}
-    meanings = {
-        "throttled": "the device lowered its clock, for power or heat",
-        "unconverged": "the median's interval is wider than was asked for",
-        "shared": "other ranks were measuring on the same device",
-    }
     return [
         Trouble(
             kind=kind,
             failed=kind in FAILED,
             machine=str(machine),
             count=len(found),
-            ops=listing((found["op"] + " " + found["dtype"]).unique(), 4),
-            causes=meanings.get(kind) or _causes(found["message"]),
+            ops=listing(_ops(found), 4),
+            causes=DOUBTS.get(kind) or _causes(found["message"]),
         )
-        for kind, affected in (kinds | doubts(rows)).items()
+        for kind, affected in (kinds | {doubt: rows[doubt] for doubt in DOUBTS}).items()
         for machine, found in rows[affected].groupby("machine", sort=False)
     ]
+
+
+def _ops(rows: pd.DataFrame) -> list[str]:
+    types = rows.groupby("op", sort=False)["dtype"].unique()
+    return [f"{op} {'/'.join(dtypes)}" for op, dtypes in types.items()]
 
 
 def _causes(messages: "pd.Series[str]") -> str:

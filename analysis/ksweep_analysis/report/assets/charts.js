@@ -15,6 +15,7 @@ function tickText(value, binary) {
     const power = Math.floor(Math.log2(value) / 10);
     return `${value / 1024 ** power}${"KMGTPE"[power - 1]}i`;
   }
+  if (value >= 1e15) return value.toExponential(0);
   const [factor, prefix] = value >= 1e4 || value < 1e-4 ? prefixFor(value) : [1, ""];
   return `${Number((value / factor).toPrecision(6))}${prefix}`;
 }
@@ -57,7 +58,7 @@ function baseLayout(xaxis, yaxis) {
 }
 
 function seriesTrace(series, style, describe) {
-  const color = COLOURS[style];
+  const color = COLOURS[style] ?? "#566271";
   const line = { color, width: 1.6 };
   if (series.roof) return { x: series.x, y: series.y, mode: "lines", line, hoverinfo: "skip" };
   const error_y = series.low && {
@@ -107,7 +108,7 @@ function caption(title, note) {
 
 // Fills `figure` with the chart. `table` describes the row behind a point, and shows its samples.
 async function drawChart(figure, chart, table) {
-  const names = [...new Set(chart.series.map((series) => series.name))];
+  const names = [...new Set(chart.series.filter((series) => !series.roof).map((series) => series.name))];
   const keys = names.map((name, i) =>
     element("span", {}, element("i", { style: `color: ${COLOURS[i]}` }, SYMBOLS[i][1]), name));
   const plot = element("div", { className: "chart" });

@@ -1,6 +1,6 @@
 // Numbers as people read them, and elements whose text stays text.
 
-const PREFIXES = ["n", "µ", "m", "", "k", "M", "G", "T", "P", "E"];
+const PREFIXES = ["n", "µ", "m", "", "k", "M", "G", "T"];
 
 function digits(value) {
   return value.toLocaleString("en", { minimumSignificantDigits: 3, maximumSignificantDigits: 3 });
@@ -8,7 +8,7 @@ function digits(value) {
 
 function prefixFor(value) {
   const power = value > 0 ? Math.floor(Math.log10(Number(value.toPrecision(3))) / 3) : 0;
-  const kept = Math.min(Math.max(power, -3), 6);
+  const kept = Math.min(Math.max(power, -3), 4);
   return [1000 ** kept, PREFIXES[kept + 3]];
 }
 
