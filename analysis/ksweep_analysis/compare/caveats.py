@@ -44,11 +44,12 @@ def _software(results: Results, rows: pd.DataFrame) -> dict[str, str]:
     runs = results.runs[results.runs["source"] == source]
     runs = runs[runs.reset_index().index.isin(rows["run"])]
     devices = results.devices[results.devices["source"] == source]
-    drivers = devices.loc[devices["uuid"].isin(rows["uuid"].unique()), "driver"]
+    used = devices[devices["uuid"].isin(rows["uuid"].unique()) & (devices["driver"] != "")]
+    drivers = used.groupby("backend")["driver"].unique()
     libraries = [*rows["library"].unique(), *"\n".join(runs["libraries"]).splitlines()]
     return {
         **_versions([*libraries, *("ksweep " + runs["version"])]),
-        **({"driver": listing(sorted(set(drivers)))} if (drivers != "").any() else {}),
+        **{f"{backend} driver": listing(sorted(found)) for backend, found in drivers.items()},
     }
 
 

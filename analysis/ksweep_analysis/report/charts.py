@@ -100,7 +100,7 @@ def panels(points: pd.DataFrame, facts: list[str]) -> Iterator[tuple[str, pd.Dat
             yield from panels(part, facts)
         return
     caption = ", ".join(filter(None, (points[f].iloc[0] for f in facts if f not in varying)))
-    name = points[varying[0] if varying else facts[-1]]
+    name = points[varying[0]] if varying else pd.Series(caption, points.index)
     for fact in varying[1:]:
         name = name + ", " + points[fact]
     points = points.assign(series=name.str.strip(", ").replace("", "plain"))
