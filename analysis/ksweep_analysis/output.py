@@ -13,6 +13,7 @@ import pandas as pd
 from .errors import InputError
 
 FORMATS = ("table", "markdown", "csv", "json")
+FORMULA_START = r"^(\s*[=+\-@]|[\t\r])"
 
 Block = str | pd.DataFrame
 
@@ -25,7 +26,7 @@ def printable(text: str) -> str:
 def as_csv(table: pd.DataFrame) -> str:
     """A text that a spreadsheet would run as a formula gets an apostrophe before it."""
     guarded = {
-        name: table[name].replace(r"^(\s*[=+\-@]|[\t\r])", r"'\1", regex=True)
+        name: table[name].astype("string").str.replace(FORMULA_START, r"'\1", regex=True)
         for name in table.columns
         if table[name].dtype.kind == "O"
     }

@@ -1,5 +1,7 @@
 """Files from the real ksweep, through every command."""
 
+import re
+
 import h5py
 import harness
 import ksweep_analysis
@@ -42,7 +44,7 @@ def run_on_fakes(name, fleet, *args):
 def test_the_schema_and_the_synthetic_files_have_the_real_columns(real):
     cases = [synthetic.matmul(8), synthetic.fft(8, 1), synthetic.copy(8), synthetic.wait(0)]
     made = synthetic.write("made.h5", synthetic.Machine().measure(cases))
-    parameters = {name for name in harness.read(real) if name in harness.ksweep("ops").stdout}
+    parameters = set(re.findall(r"\w+", harness.ksweep("ops").stdout))
     with h5py.File(real) as file, h5py.File(made) as imitation:
         for dataset in COLUMNS:
             ours, theirs = (

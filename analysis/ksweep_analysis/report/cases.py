@@ -22,7 +22,7 @@ KEPT = [
 
 
 def annotate(results: Results) -> pd.DataFrame:
-    """The rows, with `machine` (a model, and its file if there are several), `regime` and DOUBTS."""
+    """The rows, with `machine` (a model, and its file if several), `regime` and DOUBTS."""
     rows = results.rows
     model = rows["model"].str.replace(r"\((R|TM)\)", "", regex=True)
     machine = model.where(model != "", "no " + rows["backend"] + " device")
