@@ -63,6 +63,15 @@ static double block_error(double *samples, int64_t count)
     return stddev_of(medians, BLOCKS) / sqrt(BLOCKS);
 }
 
+/* Sorts within each half. */
+static double drift_of(double *samples, int64_t count)
+{
+    if (count < FIRST_LOOK)
+        return 0;
+    return sort_for_median(samples + count / 2, count - count / 2) -
+           sort_for_median(samples, count / 2);
+}
+
 static void bound(const double *sorted, int64_t count, double miss, double median, double margin,
                   double *low, double *high)
 {
@@ -79,7 +88,9 @@ KsSummary ks_summarise(const double *samples, int64_t count)
 {
     g_autofree double *sorted = g_memdup2(samples, count * sizeof *samples);
     double error = block_error(sorted, count);
+    double drift = drift_of(sorted, count);
     KsSummary summary = {.median = sort_for_median(sorted, count),
+                         .drift = drift,
                          .mean = mean_of(samples, count),
                          .stddev = stddev_of(samples, count)};
     summary.min = sorted[0];
@@ -97,12 +108,14 @@ static gboolean is_tight(double low, double median, double high, double precisio
 
 gboolean ks_summary_converged(const KsSummary *summary, double precision)
 {
-    return is_tight(summary->low, summary->median, summary->high, precision);
+    return is_tight(summary->low, summary->median, summary->high, precision) &&
+           fabs(summary->drift) <= precision * summary->median;
 }
 
 gboolean ks_summary_may_stop(const KsSummary *summary, double precision)
 {
-    return is_tight(summary->sure_low, summary->median, summary->sure_high, precision);
+    return is_tight(summary->sure_low, summary->median, summary->sure_high, precision) &&
+           2 * fabs(summary->drift) <= precision * summary->median;
 }
 
 int64_t ks_next_look(int64_t count)

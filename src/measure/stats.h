@@ -8,6 +8,7 @@ typedef struct {
     double median, mean, min, max, stddev;
     double low, high;           /* the median's 95% interval; NaN under 6 samples */
     double sure_low, sure_high; /* its 99% interval; NaN under 8 */
+    double drift; /* from the first half's median to the second's; 0 under 8 samples */
 } KsSummary;
 
 /* `samples` are in the order taken, at least one. An interval is the wider of two: one from order
@@ -15,11 +16,11 @@ typedef struct {
  * which stays wide while the series drifts. */
 KsSummary ks_summarise(const double *samples, int64_t count);
 
-/* Whether both ends of the 95% interval lie within `precision` of the median. */
+/* Whether the drift and both ends of the 95% interval lie within `precision` of the median. */
 gboolean ks_summary_converged(const KsSummary *summary, double precision);
 
-/* The same of the 99% interval. Looking again and again for a tight 95% interval would find one
- * by luck, so sampling stops early only on this. */
+/* The same of twice the drift and the 99% interval. Looking again and again for a tight 95%
+ * interval would find one by luck, so sampling stops early only on this. */
 gboolean ks_summary_may_stop(const KsSummary *summary, double precision);
 
 /* The count at which to look next. Few looks keep both their cost and their luck small. */
