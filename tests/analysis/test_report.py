@@ -166,3 +166,12 @@ def test_a_run_in_which_nothing_worked_still_gets_a_report(report_of, open_repor
     page = open_report(report_of([GPU.measure(GRID).assign(status="crashed")]))
     assert lines(page, "troubles")[0][:2] == ["crashed", "6"]
     assert page.complaints == []
+
+
+def test_a_menu_draws_the_charts_that_a_long_section_holds_back(report_of, open_report):
+    cases = [matmul(size, sweep=f"entry{size // 2}") for size in range(2, 54)]
+    page = open_report(report_of([GPU.measure(cases)]))
+    assert page.locator("#sizes .chart").count() == 24
+    page.select_option("#sizes select", index=2)
+    page.wait_for_selector("#sizes figure:has-text('entry26') .point")
+    assert page.complaints == []
