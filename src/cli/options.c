@@ -47,6 +47,7 @@ static const Option table[] = {
      "what one rank measures on: socket (default), node, numa or core",
      {"cpu-unit", ONE_OF("socket", "node", "numa", "core")}},
     {"share", 0, KS_RUN | KS_DEVICES, FLAG(share), NULL, "let several ranks measure on one device"},
+    {"shuffle", 0, KS_RUN, FLAG(shuffle), NULL, "order each repeat at random, not dearest first"},
     {"strict", 0, KS_RUN, FLAG(strict), NULL, "exit 1 if a case was skipped"},
     {"expect", 0, KS_RUN | KS_DEVICES, LIST(expect), "BACKEND=COUNT",
      "exit 1 if fewer devices are found"},

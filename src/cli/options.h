@@ -21,7 +21,7 @@ typedef struct {
     char **words; /* the arguments that are no options; never NULL */
     char **plugins, **only, **expect;
     char *output, *label, *by, *baseline;
-    gboolean resume, retry_failed, force, share, strict, quiet;
+    gboolean resume, retry_failed, force, share, shuffle, strict, quiet;
     ks_value replicate, cpu_unit, format, max_cases, silence_s;
     KsRegistry *registry; /* with the plugins loaded */
 } KsOptions;

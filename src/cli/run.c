@@ -21,6 +21,15 @@ static GPtrArray *backends_of(const GPtrArray *cases)
     return names;
 }
 
+/* The schedule goes by cost, and keeps the variants of a problem together if theirs are equal. */
+static void shuffle(GPtrArray *cases)
+{
+    for (guint i = 0; i < cases->len; i++) {
+        KsCase *spec = cases->pdata[i];
+        spec->cost_s = ks_uniform(g_str_hash(spec->problem_id), spec->repeat, true);
+    }
+}
+
 static int lead(const KsLaunch *launch, void *data)
 {
     const Request *request = data;
@@ -35,6 +44,8 @@ static int lead(const KsLaunch *launch, void *data)
         ks_say("nothing was measured: no case matches --only");
         return KS_EXIT_FAILED;
     }
+    if (options->shuffle)
+        shuffle(cases);
     g_auto(KsRecorder) recorder = {launch, request->sweep, cases};
     if (!ks_recorder_open(&recorder, request->argv, &error)) {
         ks_say_error(error);

@@ -95,7 +95,7 @@ class Bench:
         pd.DataFrame(GEMMS, columns=["m", "n", "k"]).to_csv(shapes, index=False)
         words = ("op=matmul", "dtype=f16", "trans_b=true", f"shapes={shapes}", f"repeats={PASSES}")
         started_s = time.perf_counter()
-        ours = self.run("repeatability", *words)
+        ours = self.run("repeatability", *words, "--shuffle")
         command_s = time.perf_counter() - started_s
         theirs = do_bench_passes(ours.drop_duplicates("problem"))
 

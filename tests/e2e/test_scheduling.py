@@ -39,6 +39,13 @@ def test_dearest_goes_first_and_repeats_are_spread_over_the_run(run):
     assert list(rows.us) == [1000, 100, 10] * 2
 
 
+def test_shuffle_gives_each_repeat_an_order_of_its_own(run):
+    rows = run(*FLEET, "us=1..8", "cache=hot,cold", "repeats=2", "--shuffle").sort_values("started")
+    first, second = (list(part.us) for _, part in rows.groupby("repeat"))
+    assert first != second and first != sorted(first, reverse=True)
+    assert first[::2] == first[1::2] and list(rows.repeat) == [0] * 16 + [1] * 16
+
+
 def test_accelerators_come_first_then_cpus_then_collectives(run):
     words = (
         "op=all_reduce,wait",
