@@ -1,6 +1,7 @@
+import pytest
+
 import harness
 import planning
-import pytest
 
 
 def pytest_addoption(parser):

@@ -3,8 +3,9 @@
 import ctypes as c
 import weakref
 
-import harness
 import numpy as np
+
+import harness
 
 DTYPES = ["f64", "f32", "tf32", "f16", "bf16", "fp8", "int8", "int32"]
 STATUSES = ["ok", "unsupported", "unavailable", "oom", "wrong", "timeout", "crashed", "error"]

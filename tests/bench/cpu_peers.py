@@ -205,11 +205,12 @@ def launchers(bench: Bench) -> bool:
         lambda: bench.ksweep("matmul", shapes, ranks=1),
         lambda: bench.peers("matmul", shapes),
     )
-    print_times("matmul", shapes, {"alone": fastest(alone), "mpirun": fastest(launched)} | peers)
-    met = verdict("1024³ alone over NumPy", fastest(alone), peers["numpy"], 0.85)
-    return met & verdict(
-        "1024³ under mpirun -n 1 over NumPy", fastest(launched), peers["numpy"], 0.85
-    )
+    ours = {"alone": alone["openblas"], "under mpirun -n 1": launched["openblas"]}
+    print_times("matmul", shapes, ours | peers)
+    met = [
+        verdict(f"OpenBLAS 1024³ {how} over NumPy", ours[how], peers["numpy"], 0.85) for how in ours
+    ]
+    return all(met)
 
 
 def fft(bench: Bench) -> bool:

@@ -10,11 +10,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-import harness
 import pandas as pd
 import torch
-import torch_peer
 import triton
+
+import harness
+import torch_peer
 
 SWEEPS = harness.ROOT / "sweeps"
 PASSES = 5

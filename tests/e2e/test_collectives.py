@@ -4,6 +4,7 @@ import os
 import signal
 
 import pytest
+
 from harness import QUICK, ksweep, plugin, read
 from jobs import Job, journalled_rows, wait_until
 

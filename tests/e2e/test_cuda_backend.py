@@ -3,8 +3,9 @@
 import re
 import subprocess
 
-import harness
 import pytest
+
+import harness
 from harness import QUICK
 
 pytestmark = pytest.mark.gpu

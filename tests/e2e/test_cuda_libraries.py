@@ -1,6 +1,7 @@
 """cuBLAS, cuFFT, cuDNN and NCCL compute what the row says, on shapes that hide nothing."""
 
 import pytest
+
 from harness import QUICK
 
 pytestmark = pytest.mark.gpu

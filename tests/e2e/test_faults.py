@@ -5,6 +5,7 @@ import signal
 
 import numpy as np
 import pytest
+
 from harness import QUICK, ksweep, plugin, read
 from jobs import Job
 

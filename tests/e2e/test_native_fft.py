@@ -1,6 +1,7 @@
 """The CUDA FFTs `row` and `packed`."""
 
 import pytest
+
 from harness import QUICK
 
 pytestmark = pytest.mark.gpu

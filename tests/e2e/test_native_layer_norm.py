@@ -1,6 +1,7 @@
 """The CUDA layer norm `onepass`."""
 
 import pytest
+
 from harness import QUICK
 
 pytestmark = pytest.mark.gpu

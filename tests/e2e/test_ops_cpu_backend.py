@@ -4,6 +4,7 @@ import os
 
 import numpy as np
 import pytest
+
 from op_probe import Probe
 
 COUNT = 1_100_003  # several threads' worth, and no multiple of anything

@@ -4,8 +4,9 @@ import csv
 import os
 import random
 
-import harness
 import pytest
+
+import harness
 
 FULL = ("backend=cpu", "verify=full", *harness.QUICK)
 

@@ -7,8 +7,9 @@ import subprocess
 import time
 from pathlib import Path
 
-import harness
 import pytest
+
+import harness
 
 CPU = ("backend=cpu", *harness.QUICK)
 MATMUL = ("op=matmul", "m=350", "n=170", "k=129", *CPU)

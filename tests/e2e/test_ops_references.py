@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import scipy.fft
 import scipy.signal
+
 from op_probe import Probe
 
 BOOLS = (False, True)

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import scipy.fft
+
 from op_probe import Probe
 
 

@@ -4,8 +4,9 @@ import os
 import subprocess
 import time
 
-import harness
 import pytest
+
+import harness
 from harness import QUICK, as_json, ksweep, plugin
 from jobs import Job, proc
 

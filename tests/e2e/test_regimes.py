@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 import pytest
+
 from harness import QUICK, plugin
 
 MATMUL = ("op=matmul", "backend=fake", "m=5", "n=7", "k=9", plugin("fleet"))

@@ -10,8 +10,9 @@ import subprocess
 import time
 
 import h5py
-import harness
 import pytest
+
+import harness
 from harness import QUICK, ksweep, plugin, read
 from jobs import Job, journal_of, journalled_rows, wait_until
 

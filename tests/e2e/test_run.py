@@ -8,6 +8,7 @@ import h5py
 import numpy as np
 import pandas as pd
 import pytest
+
 from harness import BUILD, QUICK, has_gpu, ksweep, plugin, read
 
 CONTRACT_COLUMNS = """case_id problem_id sweep name op tier backend impl dtype problem timer

@@ -4,6 +4,7 @@ import os
 import signal
 
 import pytest
+
 from harness import QUICK, plugin, read
 from jobs import Job
 

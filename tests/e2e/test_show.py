@@ -7,6 +7,7 @@ import shutil
 import h5py
 import numpy as np
 import pytest
+
 from harness import QUICK, as_json, ksweep, plugin, read
 
 NAMES = ["=1+1", "<script>", 'a,"b"', "ünï\x1b[31m", "@sum"]

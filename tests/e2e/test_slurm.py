@@ -4,6 +4,7 @@ import json
 import os
 
 import pytest
+
 from harness import KSWEEP, QUICK, ROOT, ksweep, plugin, read
 from jobs import is_alive, journalled_rows, wait_until
 from slurm_cluster import private_cluster

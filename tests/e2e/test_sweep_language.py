@@ -3,8 +3,9 @@
 import hashlib
 import json
 
-import harness
 import pytest
+
+import harness
 
 TUNABLE = harness.plugin("tunable")
 

@@ -1,8 +1,9 @@
 """Bad sweeps exit 2 with one line: the place, the cause and the way out."""
 
+import pytest
+
 import harness
 import hostile
-import pytest
 
 
 @pytest.mark.parametrize(
