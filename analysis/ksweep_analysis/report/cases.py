@@ -60,6 +60,7 @@ def summarise(rows: pd.DataFrame) -> pd.DataFrame:
         first_row=ok.index.to_series().groupby(line).min(),
         **{doubt: ok[doubt].groupby(line).any() for doubt in DOUBTS},
         variant=_variant_texts(cases),
+        dtype_rank=_ranks(cases["dtype"], DTYPE_ORDER),
         **_work(cases),
     )
     # One problem belongs to one entry, whatever another file calls it.
@@ -68,8 +69,7 @@ def summarise(rows: pd.DataFrame) -> pd.DataFrame:
     order = cases.assign(
         backend=cases["backend"] == "cpu",
         op=_ranks(cases["op"], OP_ORDER),
-        dtype=_ranks(cases["dtype"], DTYPE_ORDER),
-    ).sort_values(["op", "backend", "source", "machine", "dtype", "work", "first_row"])
+    ).sort_values(["op", "backend", "source", "machine", "dtype_rank", "work", "first_row"])
     return cases.loc[order.index]
 
 

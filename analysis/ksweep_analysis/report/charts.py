@@ -109,6 +109,6 @@ def panels(points: pd.DataFrame, facts: list[str]) -> Iterator[tuple[str, pd.Dat
 
 
 def all_series(points: pd.DataFrame, joined: bool) -> list[Series]:
-    """In the order of the sweep, so that a series keeps its colour from chart to chart."""
-    in_order = points.sort_values("first_row").groupby("series", sort=False)
+    """By type and then as swept, so that like charts give a series the same colour."""
+    in_order = points.sort_values(["dtype_rank", "first_row"]).groupby("series", sort=False)
     return [series(str(name), own, joined) for name, own in in_order]

@@ -8,7 +8,7 @@ import pandas as pd
 
 from ..schema import EXTRA
 from ..wording import brief_problem, digits, prefix_for, quantity
-from .cases import DOUBTS, DTYPE_ORDER, prefer
+from .cases import DOUBTS, prefer
 
 # A hot copy that moves less than this may be served by the cache, and so may the writes of a
 # cold one that moves less than a quarter of it.
@@ -33,8 +33,7 @@ def _compute_peaks(cases: pd.DataFrame) -> pd.DataFrame:
     cases = prefer(cases, cases["residency"] == "resident", ["machine", "dtype"])
     best = _best(cases, ["dtype"], ["rate"])
     name = "Peak " + best["dtype"] + (" in " + best["op"]).where(best["op"] != "matmul", "")
-    rank = best["dtype"].map({dtype: rank for rank, dtype in enumerate(DTYPE_ORDER)})
-    return best.assign(metric=name).loc[rank.sort_values(kind="stable").index]
+    return best.assign(metric=name).sort_values("dtype_rank", kind="stable")
 
 
 def memory_bandwidths(cases: pd.DataFrame) -> pd.DataFrame:
