@@ -78,8 +78,19 @@ static ks_status prepare(KsTrial *trial)
     return ks_operands_refill(trial->operands, 1, TRUE);
 }
 
+/* What filling leaves in a GPU's cache can outlast every call, and move a streaming kernel's time
+ * by 5% from one case to the next. */
+static ks_status clear_cache(KsTrial *trial)
+{
+    const KsBench *bench = trial->bench;
+    if (bench->is_host || !bench->backend->evict || trial->problem.work.operand_count == 0)
+        return KS_OK;
+    return bench->backend->evict(bench->device, &trial->task.why);
+}
+
 static ks_status time_and_check(KsTrial *trial, KsResult *result)
 {
+    KS_TRY(ks_trial_agree(trial, clear_cache(trial), NULL, 0));
     g_auto(KsSampler) sampler;
     ks_sampler_init(&sampler, trial);
     KS_TRY(ks_series_measure(&sampler, result));

@@ -25,12 +25,12 @@ def trace(run, tmp_path):
 @pytest.mark.parametrize(
     ("settings", "pattern"),
     [
-        ("residency=resident", "AAAIIPS(SRS){5}PSRSCFFF"),
-        ("residency=alloc", "AAAIIPS(SFARS){5}SFAPRSCFFF"),
-        ("residency=upload", "AAAAIDIPS(SURS){5}PSURSCFFFF"),
-        ("residency=roundtrip", "AAAAAIDIPDS(SURDS){5}PDSURDSUCFFFFF"),
-        ("residency=roundtrip pinned=true", "AaAAaIDIPDS(SURDS){5}PDSURDSUCFFFFF"),
-        ("cache=cold", "AAAIIPS(ESRS){5}PESRSCFFF"),
+        ("residency=resident", "AAAIIPSE(SRS){5}PSRSCFFF"),
+        ("residency=alloc", "AAAIIPSE(SFARS){5}SFAPRSCFFF"),
+        ("residency=upload", "AAAAIDIPSE(SURS){5}PSURSCFFFF"),
+        ("residency=roundtrip", "AAAAAIDIPDSE(SURDS){5}PDSURDSUCFFFFF"),
+        ("residency=roundtrip pinned=true", "AaAAaIDIPDSE(SURDS){5}PDSURDSUCFFFFF"),
+        ("cache=cold", "AAAIIPSE(ESRS){5}PESRSCFFF"),
     ],
 )
 def test_a_timed_call_holds_what_its_settings_say_and_no_more(trace, settings, pattern):
