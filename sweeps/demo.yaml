@@ -16,7 +16,7 @@ sweeps:
       - {name: expand, in_channels: 256, size: 14, out_channels: 1024, kernel: 1}
   - name: memory
     op: copy
-    bytes: [1Mi, 256Mi]
+    bytes: [1Mi, 512Mi]
   - name: launch
     op: wait
     us: 0

@@ -32,6 +32,8 @@ void ks_stop_listen(void)
     sigaction(SIGUSR1, &action, NULL);
     sigaction(SIGINT, &action, NULL);
     sigaction(SIGTERM, &action, NULL);
+    sigemptyset(&action.sa_mask);
+    sigprocmask(SIG_SETMASK, &action.sa_mask, NULL); /* whatever started us may have blocked them */
     /* A log that nobody reads any more, or a file size limit, is an error to handle. */
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);

@@ -5,8 +5,9 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from ksweep_analysis.cli import main
 from playwright.sync_api import sync_playwright
+
+from ksweep_analysis.cli import main
 
 sys.path.insert(0, str(Path(__file__).parent))
 

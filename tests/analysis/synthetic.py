@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import h5py
 import numpy as np
 import pandas as pd
+
 from ksweep_analysis.schema import kinds
 
 NONE = {"S": "", "i": -1, "f": np.nan, "b": False}

@@ -4,6 +4,7 @@ import io
 import pandas as pd
 import pytest
 from pytest import approx
+
 from synthetic import Machine, Noise, case, fft, matmul, mixed, write
 
 CASES = [matmul(1024), matmul(2048), fft(1024, 4096)]

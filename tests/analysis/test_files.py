@@ -8,10 +8,11 @@ import sys
 from pathlib import Path
 
 import h5py
-import ksweep_analysis
 import numpy as np
 import pandas as pd
 import pytest
+
+import ksweep_analysis
 from synthetic import Machine, Noise, case, copy, fft, matmul, write
 
 CASES = [matmul(64, name="µ-layer"), fft(8, 2, status="crashed"), copy(1 << 20, options="tile=32")]

@@ -1,6 +1,7 @@
 import pandas as pd
 import pytest
 from pytest import approx
+
 from synthetic import Machine, Noise, case, mixed, write
 
 NOISE = Noise(sample=0.01, row=0.005, device=0.005)

@@ -3,15 +3,16 @@
 import re
 
 import h5py
-import harness
-import ksweep_analysis
 import pandas as pd
 import pytest
+from pytest import approx
+
+import harness
+import ksweep_analysis
 import synthetic
 from ksweep_analysis.cli import main
 from ksweep_analysis.schema import COLUMNS, kinds
 from pages import assert_every_chart_is_drawn, charts, lines
-from pytest import approx
 
 SWEEP = """
 defaults: {backend: cpu, warmup: 1, samples: 8, repeats: 2}

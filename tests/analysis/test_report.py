@@ -1,7 +1,8 @@
 import pytest
+from pytest import approx
+
 from ksweep_analysis.cli import main
 from pages import assert_every_chart_is_drawn, charts, lines
-from pytest import approx
 from synthetic import Machine, Noise, case, copy, fft, matmul, wait, write
 
 HOSTILE = "</script><script>alert(1)</script><img src=x onerror=alert(2)><b>=1+1"

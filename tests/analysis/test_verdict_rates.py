@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+
 import synthetic
 import trials
 from ksweep_analysis.compare.noise import Timings

@@ -2,6 +2,7 @@ from pathlib import Path
 
 import pytest
 from pytest import approx
+
 from synthetic import Machine, matmul, write
 
 CASES = [matmul(1000, name="up"), matmul(2000, name="down"), matmul(2000, "f16")]

@@ -7,6 +7,7 @@ rates that docs/analysis.md gives.
 import sys
 
 import numpy as np
+
 import synthetic
 from ksweep_analysis.compare.noise import Timings
 from ksweep_analysis.compare.ratios import DEFAULT_DRIFT, Pair

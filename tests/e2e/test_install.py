@@ -147,7 +147,8 @@ def test_the_man_page_and_the_completion_know_every_option(prefix):
     script = prefix / "share/bash-completion/completions/ksweep"
 
     def complete(*words):
-        line = f'source "$0"; COMP_WORDS=("$@"); COMP_CWORD={len(words)}; _ksweep "$1" "${{@: -1}}" "${{@: -2:1}}"; echo "${{COMPREPLY[@]}}"'
+        line = f"""source "$0"; COMP_WORDS=("$@"); COMP_CWORD={len(words)}
+            _ksweep "$1" "${{@: -1}}" "${{@: -2:1}}"; echo "${{COMPREPLY[@]}}" """
         return call("bash", "-c", line, script, prefix / "bin/ksweep", *words).split()
 
     for command in ("run", "plan", "show", "devices", "ops", "recover"):

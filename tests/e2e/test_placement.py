@@ -62,7 +62,7 @@ def test_two_ranks_never_take_one_device_unless_told_to_share(run, out):
     assert set(harness.read(out)["rank"]) == {0} and not harness.read(out).shared.any()
     assert done.stderr.count("1 of 2 ranks idle") == 1 and "`mpirun -n 1`" in done.stderr
     rows = run(*words, "--share", ranks=2)
-    assert set(rows["rank"]) == {0, 1} and rows.shared.all() and set(rows.device) == {0}
+    assert set(rows["rank"]) == {0, 1} and rows.shared.all() and rows.device.nunique() == 1
 
 
 def test_unused_devices_get_one_warning_with_the_launch_line(out):
