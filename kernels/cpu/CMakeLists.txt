@@ -44,6 +44,11 @@ ksweep_module(mkl IF HAVE_MKL ELSE "MKL was not found; set MKL_ROOT"
   SOURCES blas/gemm.c blas/mkl.c openmp.c team.c
   LIBRARIES ksweep_mkl Threads::Threads
   PROVIDES matmul/cpu/mkl fft/cpu/mkl)
+if(HAVE_MKL)
+  # scripts/setup puts MKL inside the build tree, whose folders CMake would drop on installing.
+  get_filename_component(mkl_dir ${MKL_LIBRARY} DIRECTORY)
+  set_target_properties(module_mkl PROPERTIES INSTALL_RPATH ${mkl_dir})
+endif()
 
 # oneDNN's own CMake package asks for OpenCL's headers. No OpenMP runtime is linked here, so that
 # the thread count goes to the one that oneDNN brings.

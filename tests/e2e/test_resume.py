@@ -43,6 +43,17 @@ def stalled_job(out, ranks=2):
         yield job
 
 
+def mpirun_passes_on_usr1():
+    script = "trap 'echo passed; exit' USR1; echo ready; for i in 1 2 3 4 5; do sleep 1; done"
+    words = ["mpirun", "-n", "1", "bash", "-c", script]
+    with subprocess.Popen(
+        words, env=harness.environment(), stdin=subprocess.DEVNULL, stdout=subprocess.PIPE
+    ) as mpirun:
+        mpirun.stdout.readline()
+        mpirun.send_signal(signal.SIGUSR1)
+        return b"passed" in mpirun.stdout.read()
+
+
 def test_resume_measures_only_what_is_new_whatever_the_ranks(out):
     ksweep("run", *SLEEP, "us=1..4/1", "--resume", "-o", out)
     first = read(out)
@@ -138,6 +149,8 @@ def test_a_plugins_columns_survive_a_resume_without_it(out):
     ],
 )
 def test_a_signal_in_a_long_case_publishes_and_leaves_no_false_row(out, target, number):
+    if (target, number) == ("mpirun", signal.SIGUSR1) and not mpirun_passes_on_usr1():
+        pytest.skip("this mpirun keeps SIGUSR1 to itself")
     with stalled_job(out, ranks=None if target == "alone" else 2) as job:
         os.kill(job.process.pid if isinstance(target, str) else job.rank(target), number)
         code = job.wait()

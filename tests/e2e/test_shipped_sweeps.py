@@ -43,7 +43,7 @@ def test_tiers_has_every_op_and_only_picks_a_tier():
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("name", [name for name in SWEEPS if name != "peak"])  # it has no CPU part
+@pytest.mark.parametrize("name", SWEEPS)
 def test_every_row_of_a_shipped_sweep_is_ok_or_skipped_with_a_reason(name, out):
     done = ksweep("run", name, *BRIEFLY, "-o", out, timeout=900)
     rows = read(out)
