@@ -35,7 +35,7 @@ dim3 block_for(int64_t packs, int wanted_packs)
             lanes *= 2;
         return {lanes, 256 / lanes};
     }
-    int64_t warps = divide_up(packs, wanted_packs * WARP_THREADS);
+    int64_t warps = divide_up(packs, int64_t{wanted_packs} * WARP_THREADS);
     if (warps == 1) /* a multiprocessor holds too few blocks to be filled by single warps */
         return {WARP_THREADS, 2};
     return (unsigned)std::min<int64_t>(warps * WARP_THREADS, MAX_BLOCK_THREADS);
@@ -46,7 +46,7 @@ template <typename T, int Width, int Held = 1> void choose_kernel(Plan *plan)
 {
     if constexpr (Held * Width > MAX_HELD_ELEMENTS) {
         plan->kernel = normalise_wide_rows<T, Width>;
-    } else if (plan->packs <= Held * plan->block.x) {
+    } else if (plan->packs <= int64_t{Held} * plan->block.x) {
         plan->kernel = normalise_held_rows<T, Width, Held>;
         plan->reads_once = true;
     } else {
