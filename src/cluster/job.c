@@ -46,7 +46,7 @@ KsJob *ks_job_start(double silence_s, GError **error)
 {
     if (!check_launcher(error))
         return NULL;
-    ks_stop_listen();
+    ks_stop_defer(); /* so that they never interrupt MPI's start, or its threads */
     KsJob *job = g_new0(KsJob, 1);
     hwloc_topology_init(&job->topology);
     hwloc_topology_load(job->topology);
@@ -54,6 +54,7 @@ KsJob *ks_job_start(double silence_s, GError **error)
 
     int threading = 0;
     MPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &threading);
+    ks_stop_listen();
     MPI_Comm_rank(MPI_COMM_WORLD, &job->rank);
     MPI_Comm_size(MPI_COMM_WORLD, &job->ranks);
     job->mail = ks_mail_new();

@@ -26,14 +26,28 @@ static void on_signal(int number)
     ks_stop_request();
 }
 
+static const int stop_signals[] = {SIGUSR1, SIGINT, SIGTERM};
+
+static void mask_stop_signals(int how)
+{
+    sigset_t set;
+    sigemptyset(&set);
+    for (size_t i = 0; i < G_N_ELEMENTS(stop_signals); i++)
+        sigaddset(&set, stop_signals[i]);
+    pthread_sigmask(how, &set, NULL);
+}
+
+void ks_stop_defer(void)
+{
+    mask_stop_signals(SIG_BLOCK);
+}
+
 void ks_stop_listen(void)
 {
     struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESTART};
-    sigaction(SIGUSR1, &action, NULL);
-    sigaction(SIGINT, &action, NULL);
-    sigaction(SIGTERM, &action, NULL);
-    sigemptyset(&action.sa_mask);
-    sigprocmask(SIG_SETMASK, &action.sa_mask, NULL); /* whatever started us may have blocked them */
+    for (size_t i = 0; i < G_N_ELEMENTS(stop_signals); i++)
+        sigaction(stop_signals[i], &action, NULL);
+    mask_stop_signals(SIG_UNBLOCK);
     /* A log that nobody reads any more, or a file size limit, is an error to handle. */
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);

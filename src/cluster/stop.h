@@ -3,6 +3,9 @@
 
 #include <glib.h>
 
+/* Holds the signals back, in this thread and in all that it starts, until it listens. */
+void ks_stop_defer(void);
+
 /* From now on the signals only set the flag, and cut short a sleep. */
 void ks_stop_listen(void);
 

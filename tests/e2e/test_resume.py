@@ -254,6 +254,6 @@ def test_random_kills_and_resumes_end_with_exactly_one_row_a_case(out, kills):
     words = (*SLEEP, f"us=2000..{1999 + count}/1")
     rng = random.Random(4)
     in_publish = sum(kill_at_random(out, words, rng) for _ in range(kills))
-    print(f"{in_publish} kills left an unfinished file")
+    print(f"{in_publish} times, an unfinished file was left")
     ksweep("run", *words, "--resume", "-o", out, ranks=8)
     assert assert_whole(out, count).run.nunique() > kills / 2
