@@ -17,6 +17,7 @@ MULTIPLES = {
     **{letter: 1000.0**power for power, letter in enumerate("kmgt", 1)},
     **{f"{letter}i": 1024.0**power for power, letter in enumerate("kmgt", 1)},
 }
+UNITS = {"%": 0.01, "ns": 1e-9, "us": 1e-6, "ms": 1e-3, "s": 1.0, "min": 60.0, "h": 3600.0}
 DTYPE_SPELLINGS = {
     "f64": "fp64 float64 double",
     "f32": "fp32 float32 float single",
@@ -36,11 +37,22 @@ def parse_number(text: str) -> float:
     return float(match[1]) * MULTIPLES.get(match[2], 1) if match else np.nan
 
 
+def _parse_value(text: str) -> float:
+    """As in a sweep: with 1_000, 1% and 5ms, and without 4K, which may mean 4000 or 4096."""
+    word = text.strip().lower().replace("_", "")
+    if re.fullmatch(r"[\d.]+ ?[kmgt]b?", word):
+        raise InputError(f'"{text}" can be read in two ways; write it out, or as in 4Ki')
+    for unit, size in UNITS.items():
+        if word.endswith(unit):
+            return parse_number(word.removesuffix(unit)) * size
+    return parse_number(word)
+
+
 def equals(column: pd.Series, text: str) -> "pd.Series[bool]":
     """Where `column` holds the one value that `text` spells."""
     word = text.strip().lower()
     if column.dtype.kind in "ifb":
-        return column.astype(float) == FLAGS.get(word, parse_number(word))
+        return column.astype(float) == (FLAGS[word] if word in FLAGS else _parse_value(word))
     if column.name == "dtype":
         word = word.removeprefix("torch.")
         word = DTYPES.get(word, word)
@@ -60,7 +72,7 @@ def select(rows: pd.DataFrame, conditions: Sequence[str]) -> pd.DataFrame:
         if not found.any():
             for text in match[3].split(","):
                 found |= _within(column, text) if ".." in text else equals(column, text)
-        if not found.any():
+        if not found.any() and not match[2]:
             present = listing(column.dropna().unique())
             raise InputError(f"--only {condition} matches no row; the values are {present}")
         kept &= ~found if match[2] else found
@@ -72,8 +84,8 @@ def select(rows: pd.DataFrame, conditions: Sequence[str]) -> pd.DataFrame:
 def _within(column: pd.Series, text: str) -> "pd.Series[bool]":
     """FIRST..LAST, with an optional /STEP or /xFACTOR."""
     bounds, _, step_text = text.partition("/")
-    first, last = (parse_number(bound) for bound in bounds.split("..", 1))
-    step = parse_number(step_text.removeprefix("x")) if step_text else 1
+    first, last = (_parse_value(bound) for bound in bounds.split("..", 1))
+    step = _parse_value(step_text.removeprefix("x")) if step_text else 1
     geometric = step_text.startswith("x")
     if not (first <= last and step > geometric and (first > 0 or not geometric)):
         raise InputError(f'"{text}" is not a range such as 128..4096, 128..4096/128 or 8..1Ki/x2')

@@ -75,9 +75,7 @@ ksweep_module(cufft
   PROVIDES fft/cuda/cufft
   IF KSWEEP_CUDA_FOUND ELSE ${KSWEEP_CUDA_MISSING})
 
-if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/native/CMakeLists.txt)
-  add_subdirectory(native)
-endif()
+add_subdirectory(native)
 
 ksweep_module(nccl
   SOURCES nccl/communicator.c nccl/module.c

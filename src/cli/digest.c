@@ -4,12 +4,19 @@
 
 #include "cli/section.h"
 
+/* Whoever fixes the count at a few samples has asked for no interval. */
+static gboolean is_unconverged(const KsResult *result)
+{
+    return ks_result_status(result) == KS_OK && !result->converged &&
+           (result->spec.samples < 0 || !isnan(result->ci_low_s));
+}
+
 static void add_outcome(KsGrid *grid, const KsResult *result)
 {
     double spread = fmax(result->ci_high_s - result->median_s, result->median_s - result->ci_low_s);
     ks_grid_add_time(grid, result->median_s);
     if (isnan(spread))
-        ks_grid_add(grid, "");
+        ks_grid_add(grid, is_unconverged(result) ? "*" : "");
     else
         ks_grid_add_printf(grid, "%.1f%%%s", 100 * spread / result->median_s,
                            result->converged ? " " : "*");
@@ -26,7 +33,7 @@ static void add_outcome(KsGrid *grid, const KsResult *result)
 void ks_digest_print(const GPtrArray *results)
 {
     static const char *const numbers[] = {"median", "+/- ", "GFLOP/s", "GB/s", "bus GB/s", "W"};
-    g_autoptr(GPtrArray) sections = ks_sections_split(results);
+    g_autoptr(GPtrArray) sections = ks_sections_split(results, TRUE);
     for (guint s = 0; s < sections->len; s++) {
         const GPtrArray *rows = sections->pdata[s];
         KsSection section;
@@ -49,7 +56,7 @@ void ks_tally_add(KsTally *tally, const KsResult *result)
     tally->ok += status == KS_OK;
     tally->skipped += ks_status_is_skip(status);
     tally->failed += ks_status_is_failure(status);
-    tally->unconverged += !isnan(result->ci_low_s) && !result->converged;
+    tally->unconverged += is_unconverged(result);
 }
 
 KsTally ks_tally_of(const GPtrArray *results)

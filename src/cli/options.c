@@ -30,7 +30,8 @@ typedef struct {
 static const Option table[] = {
     {"output", 'o', KS_RUN, TEXT(output), "FILE.h5", "the results file (results.h5)"},
     {"resume", 0, KS_RUN, FLAG(resume), NULL, "measure only what the file has no row for"},
-    {"retry-failed", 0, KS_RUN, FLAG(retry_failed), NULL, "resume, and measure failed cases again"},
+    {"retry-failed", 0, KS_RUN, FLAG(retry_failed), NULL,
+     "resume, and measure failed and oom cases again"},
     {"force", 0, KS_RUN, FLAG(force), NULL, "overwrite the results file"},
     {"mode",
      0,

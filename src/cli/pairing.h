@@ -10,17 +10,17 @@ typedef struct {
     const char *label;   /* the value, and whatever else tells it from others beside one baseline */
     double median_s;     /* of the rows' medians; NaN unless all are ok */
     const char *status;
-} KsVariant;
+} KsRival;
 
 typedef struct {
-    KsVariant baseline;
-    GArray *others; /* KsVariant */
+    KsRival baseline;
+    GArray *others; /* KsRival */
 } KsLine;
 
 /* The text of a column, a parameter, opt.NAME or env.NAME; NULL where the row has none. */
 const char *ks_pairing_value(const KsResult *row, const char *by);
 
-/* KsLine for the rows of one op, one for each baseline variant. Variants of a problem that has no
- * baseline are counted into `unpaired`. */
+/* KsLine for the rows of one op, one for each baseline variant, sweep by sweep. Variants of a
+ * problem that has no baseline are counted into `unpaired`. */
 GArray *ks_pairing_lines(const GPtrArray *rows, const char *by, const char *baseline,
                          int *unpaired);

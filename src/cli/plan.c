@@ -21,7 +21,7 @@ static GPtrArray *backends_here(const KsRegistry *registry)
 
 static void print_cases(const GPtrArray *cases)
 {
-    g_autoptr(GPtrArray) sections = ks_sections_split(cases);
+    g_autoptr(GPtrArray) sections = ks_sections_split(cases, TRUE);
     for (guint s = 0; s < sections->len; s++) {
         const GPtrArray *rows = sections->pdata[s];
         KsSection section;

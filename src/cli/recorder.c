@@ -57,8 +57,9 @@ static gboolean is_pending(const KsCase *spec, const char *place, void *data)
     KsRecorder *recorder = data;
     const KsResult *row =
         ks_contents_find(ks_store_contents(recorder->store), spec->case_id, place);
-    return !row || ks_result_status(row) == KS_UNAVAILABLE ||
-           (recorder->launch->options->retry_failed && ks_status_is_failure(ks_result_status(row)));
+    ks_status status = row ? ks_result_status(row) : KS_UNAVAILABLE;
+    return status == KS_UNAVAILABLE || (recorder->launch->options->retry_failed &&
+                                        (status == KS_OOM || ks_status_is_failure(status)));
 }
 
 static void begin(int64_t rows, void *data)

@@ -4,13 +4,13 @@
 
 #define MAX_PARAMS_BESIDE_NAMES 5
 
-GPtrArray *ks_sections_split(const GPtrArray *records)
+GPtrArray *ks_sections_split(const GPtrArray *records, gboolean by_sweep)
 {
     GPtrArray *sections = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
     g_autoptr(GHashTable) by_title = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     for (guint i = 0; i < records->len; i++) {
         const KsCase *spec = records->pdata[i];
-        g_autofree char *title = g_strconcat(spec->op, " ", spec->sweep, NULL);
+        g_autofree char *title = g_strconcat(spec->op, " ", by_sweep ? spec->sweep : "", NULL);
         GPtrArray *section = g_hash_table_lookup(by_title, title);
         if (!section) {
             section = g_ptr_array_new();

@@ -5,8 +5,9 @@
 #include "cli/grid.h"
 #include "model/columns.h"
 
-/* Arrays of the records (KsCase or KsResult), in order of first appearance. */
-GPtrArray *ks_sections_split(const GPtrArray *records);
+/* Arrays of the records (KsCase or KsResult) of each op, or op and sweep, in order of first
+ * appearance. */
+GPtrArray *ks_sections_split(const GPtrArray *records, gboolean by_sweep);
 
 typedef struct {
     GArray *keys; /* KsColumn */

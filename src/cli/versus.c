@@ -61,15 +61,15 @@ static const char *find_baseline(const GPtrArray *results, const KsRegistry *reg
     return NULL;
 }
 
-static const KsVariant *find_labelled(const KsLine *line, const char *label)
+static const KsRival *find_labelled(const KsLine *line, const char *label)
 {
     for (guint i = 0; i < line->others->len; i++)
-        if (g_array_index(line->others, KsVariant, i).label == label)
-            return &g_array_index(line->others, KsVariant, i);
+        if (g_array_index(line->others, KsRival, i).label == label)
+            return &g_array_index(line->others, KsRival, i);
     return NULL;
 }
 
-static void add_time(KsGrid *grid, const KsVariant *variant)
+static void add_time(KsGrid *grid, const KsRival *variant)
 {
     if (variant && isnan(variant->median_s))
         ks_grid_add(grid, variant->status);
@@ -85,7 +85,7 @@ static void add_speedup(KsGrid *grid, double speedup)
         ks_grid_add_printf(grid, speedup < 0.1 ? "%.2gx" : "%.2fx", speedup);
 }
 
-static double speedup_of(const KsLine *line, const KsVariant *variant)
+static double speedup_of(const KsLine *line, const KsRival *variant)
 {
     return variant ? line->baseline.median_s / variant->median_s : NAN;
 }
@@ -115,8 +115,8 @@ static void print_section(const GArray *lines, const char *baseline)
         const KsLine *line = &g_array_index(lines, KsLine, i);
         g_ptr_array_add(rows, (KsResult *)line->baseline.row);
         for (guint v = 0; v < line->others->len; v++)
-            if (!g_ptr_array_find(labels, g_array_index(line->others, KsVariant, v).label, NULL))
-                g_ptr_array_add(labels, (char *)g_array_index(line->others, KsVariant, v).label);
+            if (!g_ptr_array_find(labels, g_array_index(line->others, KsRival, v).label, NULL))
+                g_ptr_array_add(labels, (char *)g_array_index(line->others, KsRival, v).label);
     }
     KsSection section;
     ks_section_begin(&section, &ks_result_schema, rows);
@@ -130,7 +130,7 @@ static void print_section(const GArray *lines, const char *baseline)
         ks_section_add_keys(&section, line->baseline.row);
         add_time(section.grid, &line->baseline);
         for (guint v = 0; v < labels->len; v++) {
-            const KsVariant *variant = find_labelled(line, labels->pdata[v]);
+            const KsRival *variant = find_labelled(line, labels->pdata[v]);
             add_time(section.grid, variant);
             add_speedup(section.grid, speedup_of(line, variant));
         }
@@ -140,13 +140,28 @@ static void print_section(const GArray *lines, const char *baseline)
     ks_section_end(&section);
 }
 
+/* A section for each run of lines whose baselines are of one sweep. */
+static void print_sections(const GArray *lines, const char *baseline)
+{
+    g_autoptr(GArray) part = g_array_new(FALSE, FALSE, sizeof(KsLine));
+    for (guint i = 0; i < lines->len; i++) {
+        const KsLine *line = &g_array_index(lines, KsLine, i);
+        g_array_append_vals(part, line, 1);
+        if (i + 1 == lines->len ||
+            !g_str_equal(line[0].baseline.row->spec.sweep, line[1].baseline.row->spec.sweep)) {
+            print_section(part, baseline);
+            g_array_set_size(part, 0);
+        }
+    }
+}
+
 static void add_pairs(GPtrArray *pairs, GArray *columns, const GArray *lines)
 {
     for (guint i = 0; i < lines->len; i++) {
         const KsLine *line = &g_array_index(lines, KsLine, i);
         ks_columns_add_params_of(columns, &line->baseline.row->spec);
         for (guint v = 0; v < line->others->len; v++) {
-            const KsVariant *variant = &g_array_index(line->others, KsVariant, v);
+            const KsRival *variant = &g_array_index(line->others, KsRival, v);
             Pair pair = {*variant->row, line->baseline.row->spec.case_id, line->baseline.median_s,
                          speedup_of(line, variant)};
             pair.row.median_s = variant->median_s;
@@ -178,7 +193,7 @@ gboolean ks_versus_print(const GPtrArray *results, const KsOptions *options, con
         !(baseline = find_baseline(results, options->registry, by, baseline, error)))
         return FALSE;
     gboolean for_people = options->format.integer == KS_FORMAT_TABLE;
-    g_autoptr(GPtrArray) sections = ks_sections_split(results);
+    g_autoptr(GPtrArray) sections = ks_sections_split(results, FALSE);
     g_autoptr(GPtrArray) pairs = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GArray) columns = pair_columns(by);
     int unpaired = 0;
@@ -186,8 +201,8 @@ gboolean ks_versus_print(const GPtrArray *results, const KsOptions *options, con
         g_autoptr(GArray) lines = ks_pairing_lines(sections->pdata[i], by, baseline, &unpaired);
         if (!for_people)
             add_pairs(pairs, columns, lines);
-        else if (lines->len > 0)
-            print_section(lines, baseline);
+        else
+            print_sections(lines, baseline);
     }
     if (for_people)
         puts("A ratio is the baseline's time over the variant's: above 1x is faster.");

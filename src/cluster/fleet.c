@@ -87,7 +87,7 @@ static int64_t memory_share(const Node *node, const GArray *places, const char *
 {
     int sharers = 0;
     for (guint i = 0; i < places->len; i++)
-        sharers += g_str_equal(g_array_index(places, KsPlace, i).device.backend, backend);
+        sharers += g_str_equal(g_array_index(places, KsPlaced, i).device.backend, backend);
     return node->memory_bytes / MAX(sharers, 1);
 }
 
@@ -98,7 +98,7 @@ static GVariant *make_claim(const Node *node, const KsPlacement *placement,
     GVariantBuilder seats = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("a(a{sv}bx)"));
     GVariantBuilder stocks = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("a(sis)"));
     for (guint i = 0; i < placement->places->len; i++) {
-        const KsPlace *place = &g_array_index(placement->places, KsPlace, i);
+        const KsPlaced *place = &g_array_index(placement->places, KsPlaced, i);
         if (place->grant == node->own)
             g_variant_builder_add(
                 &seats, "(@a{sv}bx)", ks_record_encode(&ks_device_schema, &place->device),

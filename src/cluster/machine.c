@@ -44,32 +44,37 @@ static pid_t find_launcher(void)
     }
 }
 
+/* Mapping by node or slot only counts ranks; by anything smaller, or with PE=, it places them. */
+static gboolean mapping_binds(const char *policy)
+{
+    return policy && !g_regex_match_simple("^(ppr:\\d+:)?(node|slot)(:(?!pe)[^:]*)*$", policy,
+                                           G_REGEX_CASELESS | G_REGEX_RAW, 0);
+}
+
 /* Open MPI 4 passes its options on in the environment. 5 shows them only on mpirun's command line.
  */
 gboolean ks_machine_binding_was_asked_for(void)
 {
     static const char *const variables[] = {
-        "OMPI_MCA_hwloc_base_binding_policy",
-        "OMPI_MCA_hwloc_base_cpu_set",
-        "OMPI_MCA_hwloc_base_cpu_list",
-        "OMPI_MCA_rmaps_base_mapping_policy",
-        "OMPI_MCA_orte_rankfile",
-        "OMPI_MCA_rmaps_rank_file_path",
-        "OMPI_MCA_rmaps_base_cpus_per_rank",
-        "PRTE_MCA_hwloc_default_binding_policy",
-        "PRTE_MCA_hwloc_default_cpu_list",
-        "PRTE_MCA_rmaps_default_mapping_policy",
+        "OMPI_MCA_hwloc_base_binding_policy",    "OMPI_MCA_hwloc_base_cpu_set",
+        "OMPI_MCA_hwloc_base_cpu_list",          "OMPI_MCA_orte_rankfile",
+        "OMPI_MCA_rmaps_rank_file_path",         "OMPI_MCA_rmaps_base_cpus_per_rank",
+        "PRTE_MCA_hwloc_default_binding_policy", "PRTE_MCA_hwloc_default_cpu_list",
     };
+    gboolean asked = mapping_binds(g_getenv("OMPI_MCA_rmaps_base_mapping_policy")) ||
+                     mapping_binds(g_getenv("PRTE_MCA_rmaps_default_mapping_policy"));
     for (size_t i = 0; i < G_N_ELEMENTS(variables); i++)
-        if (g_getenv(variables[i]))
-            return TRUE;
+        asked |= g_getenv(variables[i]) != NULL;
     gsize size = 0;
     g_autofree char *words = read_file(&size, "/proc/%d/cmdline", find_launcher());
-    for (const char *word = words; word < words + size; word += strlen(word) + 1)
-        if (g_regex_match_simple("^--?(bind-?to|map-?by|cpu-?set|cpu-?list|rankfile)", word,
-                                 G_REGEX_RAW, 0))
-            return TRUE;
-    return FALSE;
+    for (const char *word = words, *next; word < words + size; word = next) {
+        next = word + strlen(word) + 1;
+        asked |= g_regex_match_simple("^--?(bind-?to|cpu-?set|cpu-?list|rankfile)", word,
+                                      G_REGEX_RAW, 0) ||
+                 (g_regex_match_simple("^--?map-?by$", word, G_REGEX_RAW, 0) &&
+                  next < words + size && mapping_binds(next));
+    }
+    return asked;
 }
 
 static gboolean is_whole(hwloc_topology_t topology, hwloc_obj_type_t type,

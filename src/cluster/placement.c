@@ -15,7 +15,7 @@ typedef struct {
 
 static void add_place(Node *node, KsDevice device, int grant, const int *choices)
 {
-    KsPlace place = {device, grant};
+    KsPlaced place = {device, grant};
     place.device.host = node->host;
     place.device.ordinal = choices[grant];
     for (int other = 0; other < node->grant_count; other++)
@@ -112,7 +112,7 @@ KsPlacement *ks_place(hwloc_topology_t topology, const KsGrant *grants, int gran
                       const char *host, KsCpuUnit unit, gboolean share)
 {
     KsPlacement *placement = g_new(KsPlacement, 1);
-    *placement = (KsPlacement){g_array_new(FALSE, FALSE, sizeof(KsPlace)),
+    *placement = (KsPlacement){g_array_new(FALSE, FALSE, sizeof(KsPlaced)),
                                g_hash_table_new(g_str_hash, g_str_equal)};
     Node node = {topology, grants, grant_count, host, share, placement};
     for (int grant = 0; grant < grant_count; grant++) {

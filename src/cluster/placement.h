@@ -18,10 +18,10 @@ typedef struct {
     KsDevice device; /* with its ordinal, and the CPUs to bind to */
     int grant;       /* whose it is */
     gboolean shared;
-} KsPlace;
+} KsPlaced;
 
 typedef struct {
-    GArray *places;     /* KsPlace; at most one for each grant and backend */
+    GArray *places;     /* KsPlaced; at most one for each grant and backend */
     GHashTable *counts; /* how many devices the grants reach, by backend, placed or not */
 } KsPlacement;
 

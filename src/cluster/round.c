@@ -24,7 +24,7 @@ static KsResult *group_row(const KsCase *spec, const GPtrArray *group)
     KsResult *row = ks_seat_result(group->pdata[0], spec);
     row->members = ks_group_members(group);
     row->member_count = group->len;
-    if (spec->threads < 0 && row->spec.threads > 0)
+    if (row->spec.threads > 0)
         row->spec.threads = 1; /* the rank's own, whatever each member's device has */
     for (guint i = 0; i < group->len; i++)
         row->shared |= ((const KsSeat *)group->pdata[i])->shared;

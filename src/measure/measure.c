@@ -31,6 +31,11 @@ static ks_status check_settings(KsTrial *trial)
     if (spec->threads > bench->threads)
         return ks_fail(why, KS_UNSUPPORTED, "threads=%d, and this device has %d core%s",
                        (int)spec->threads, bench->threads, bench->threads == 1 ? "" : "s");
+    if (g_str_equal(spec->load, "sustained") && spec->samples < 0 &&
+        spec->max_time_s >= spec->timeout_s)
+        return ks_fail(why, KS_ERROR,
+                       "load=sustained takes all of max_time, so raise timeout above %g s",
+                       spec->max_time_s);
     gboolean device_timer = g_str_equal(spec->timer, "device") && !bench->is_host;
     if (device_timer && !g_str_equal(spec->residency, "resident"))
         return ks_fail(why, KS_UNSUPPORTED, "timer=device times only residency=resident");
@@ -149,7 +154,9 @@ void ks_measure(KsBench *bench, const KsTeam *team, KsResult *result)
             ks_fail(&trial.task.why, KS_ERROR, "the timer saw no work; is it on the stream given?");
     if (status == KS_OK)
         set_rates(result, &trial);
-    ks_result_set_status(result, status, status == KS_OK ? "" : trial.task.why.text);
+    const char *remark =
+        team && team->group.ranks == 1 ? "one member, so nothing was communicated" : "";
+    ks_result_set_status(result, status, status == KS_OK ? remark : trial.task.why.text);
     result->setup_s += bench->unreported_setup_s;
     bench->unreported_setup_s = 0;
 }

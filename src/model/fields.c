@@ -58,7 +58,7 @@ static const KsField result_fields[] = {
     {INTEGER(repeat, 0), IN_ID},
     {INTEGER(flop_count, -1)},
     {INTEGER(byte_count, -1)},
-#define CASE_FIELD_COUNT 27
+#define CASE_FIELD_COUNT 27 /* tests/unit/test_fields.c holds it to that */
 #undef RECORD
 #define RECORD KsResult
     {INTEGER(run, -1)},

@@ -78,6 +78,9 @@ gboolean ks_replace_file(const char *path, GBytes *bytes, GError **error)
     remove_unfinished(folder, path);
     g_autofree char *unfinished = g_strconcat(path, UNFINISHED "XXXXXX", NULL);
     int fd = g_mkstemp_full(unfinished, O_WRONLY | O_CLOEXEC, 0666);
+    struct stat old;
+    if (fd >= 0 && stat(path, &old) == 0)
+        fchmod(fd, old.st_mode & 0777);
     gboolean done = fd >= 0 && ks_write_all(fd, bytes) && fsync(fd) == 0;
     int cause = errno;
     if (fd >= 0 && (close(fd) != 0 || (done && rename(unfinished, path) != 0))) {

@@ -165,17 +165,27 @@ gboolean ks_store_begin_run(KsStore *store, KsRun *run, GError **error)
            ks_store_sync(store, TRUE, error);
 }
 
-/* A device keeps its row from run to run, unless it has a new driver. */
+/* Which cores a GPU's rank ran on, and its number in the job, do not make it another device. */
+static gboolean is_unchanged(const KsDevice *known, const KsDevice *device)
+{
+    KsDevice now = *device;
+    now.cpus = known->cpus;
+    now.ordinal = known->ordinal;
+    for (int i = 0; i < ks_device_schema.count; i++)
+        if (!ks_value_equal(ks_field_get(&ks_device_schema.fields[i], known),
+                            ks_field_get(&ks_device_schema.fields[i], &now)))
+            return FALSE;
+    return TRUE;
+}
+
+/* A device keeps its row from run to run, unless its driver, say, or its power limit has changed.
+ */
 gboolean ks_store_add_device(KsStore *store, const KsDevice *device, GError **error)
 {
     GPtrArray *devices = store->contents->devices;
     guint row = 0;
-    for (; row < devices->len; row++) {
-        const KsDevice *known = devices->pdata[row];
-        if (g_str_equal(known->uuid, device->uuid) && g_str_equal(known->host, device->host) &&
-            g_str_equal(known->driver, device->driver))
-            break;
-    }
+    while (row < devices->len && !is_unchanged(devices->pdata[row], device))
+        row++;
     g_hash_table_insert(store->device_rows, (char *)device->uuid, GUINT_TO_POINTER(row + 1));
     if (row < devices->len)
         return TRUE;

@@ -111,7 +111,8 @@ static GPtrArray *choose_impls(const KsGrid *grid, const KsMachine *machine, GEr
 static gboolean adapt_key(KsKey *key, const KsImplEntry *impl, const KsMachine *machine)
 {
     if (key->kind != KS_KEY_OPTION)
-        return g_str_equal(impl->backend, KS_HOST_BACKEND);
+        return g_str_equal(impl->backend, KS_HOST_BACKEND) &&
+               !ks_registry_op(machine->registry, impl->op)->collective;
     const char *name = key->domain.param.name;
     for (const ks_param *option = ks_machine_options(machine, impl); option && option->name;
          option++) {

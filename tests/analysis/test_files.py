@@ -70,6 +70,7 @@ def test_an_export_holds_every_digit(analyze, good, suffix):
         ("m=64..1Ki/x4", [64, 256, 1024]),
         ("m=32..256/64", [96]),
         ("m!=64..256", [1024]),
+        ("m=1_024", [1024]),
         ("model=Xeon, 2 cores", [64, 96, 256, 1024]),
         ("pinned=false", [64, 96, 256, 1024]),
     ],

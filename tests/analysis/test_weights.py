@@ -29,7 +29,7 @@ def command():
         "op,dtype,m,count\nmatmul,f32,1000,20\nmatmul,f32,2000,1\nmatmul,f32,1000,4\n",
         '\ufeffName ; Weight;\r\n\r\nUP; 24,0;\r\n;;\r\n"down";1;\r\n',
         "Our weights, by layer\n# from the profiler\nM\tDType\tCalls\tOwner\n1e3\tFP32\t24\tme\n"
-        "2000.0\ttorch.float32\t1\tyou\n2k\thalf\t0\t\n",
+        "2000.0\ttorch.float32\t1\tyou\n2_000\thalf\t0\t\n",
     ],
 )
 def test_a_mix_is_scored_by_its_total_time(as_json, command, content):
@@ -65,3 +65,7 @@ def test_a_side_that_lacks_a_weighted_case_gets_no_score(as_json, command):
     document = as_json(*arguments)
     assert "mix" not in [line["scope"] for line in document["summary"]]
     assert any("the mix has no score" in warning for warning in document["warnings"])
+
+
+def test_a_size_that_may_count_in_1000s_or_1024s_is_refused(command, analyze):
+    assert "two ways" in analyze(*command(b"m,weight\n2k,1\n"), code=2).err

@@ -1,6 +1,6 @@
 """Time and peak memory of `ksweep plan`: on a million cases, and on each hostile size.
 
-    PYTHONPATH=tests python tests/bench/plan.py
+    python tests/bench/plan.py
 
 The peer is what a script would do instead: Python's itertools.product and the two SHA-256 ids of
 each case, with nothing checked, kept or printed. Needs GNU time, for the peak memory of one child.
@@ -9,9 +9,12 @@ each case, with nothing checked, kept or printed. Needs GNU time, for the peak m
 import hashlib
 import itertools
 import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
 import harness
 import hostile

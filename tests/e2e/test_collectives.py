@@ -106,3 +106,13 @@ def test_a_signal_during_a_collective_leaves_it_no_row(out, words, number):
         os.kill(job.rank(0), number)
         assert job.wait() == 3
     assert len(read(out)) == 0
+
+
+def test_a_collective_has_one_thread_and_alone_says_that_it_is(run):
+    (row,) = run("op=all_reduce", "backend=cpu", "bytes=64", "threads=1,2", *QUICK).itertuples()
+    assert row.threads == 1 and "nothing was communicated" in row.message
+
+
+def test_a_sustained_load_that_cannot_fit_its_timeout_fails_at_once(run):
+    words = ("op=all_reduce", "backend=cpu", "bytes=64,128", "load=sustained", "max_time=300s")
+    assert run(*words, code=1).message.str.contains("raise timeout").sum() == 2

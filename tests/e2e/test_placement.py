@@ -26,14 +26,18 @@ def cores():
     return count
 
 
-@pytest.mark.parametrize("wrapper", [(), ("sh", "-c", '"$0" "$@"; exit $?')])
+@pytest.mark.parametrize(
+    "wrapper", [(), ("sh", "-c", '"$0" "$@"; exit $?'), ("--map-by", "ppr:1:node")]
+)
 def test_the_one_core_that_mpirun_gives_by_default_is_widened(run, cores, wrapper):
     (row,) = run(*FAULTY, "--cpu-unit=node", ranks=1, launcher=wrapper).itertuples()
     assert row.threads == cores and f" cpus={cores} " in row.algorithm
     assert row.model.endswith(f"({cores} cores)")
 
 
-@pytest.mark.parametrize("binding", [("--bind-to", "core"), ("taskset", "-c", CPUS[-1])])
+@pytest.mark.parametrize(
+    "binding", [("--bind-to", "core"), ("--map-by", "slot:PE=1"), ("taskset", "-c", CPUS[-1])]
+)
 def test_an_explicit_binding_is_kept(run, cores, binding):
     (row,) = run(*FAULTY, "--cpu-unit=node", ranks=1, launcher=binding).itertuples()
     assert row.threads == 1 and " cpus=1 " in row.algorithm

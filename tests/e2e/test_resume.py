@@ -257,3 +257,11 @@ def test_random_kills_and_resumes_end_with_exactly_one_row_a_case(out, kills):
     print(f"{in_publish} times, an unfinished file was left")
     ksweep("run", *words, "--resume", "-o", out, ranks=8)
     assert assert_whole(out, count).run.nunique() > kills / 2
+
+
+def test_retrying_covers_oom_and_keeps_the_files_permissions(out):
+    words = ("run", "op=copy", "backend=cpu", "bytes=1Ki,1Ti", *QUICK, "-o", out)
+    ksweep(*words)
+    out.chmod(0o600)
+    ksweep(*words, "--retry-failed")
+    assert list(read(out).run) == [0, 1] and out.stat().st_mode & 0o777 == 0o600

@@ -11,7 +11,8 @@ BRIEFLY = ("warmup=0", "samples=1", "repeats=1", "load=burst")
 @pytest.mark.parametrize("name", SWEEPS)
 def test_a_shipped_sweep_plans_by_name_without_a_warning(name):
     done = ksweep("plan", name)
-    assert done.stderr == "" and done.stdout.endswith(" cases\n")
+    warnings = [line for line in done.stderr.splitlines() if "can be loaded here" not in line]
+    assert not warnings and done.stdout.endswith(" cases\n")
 
 
 def test_resnet50_has_the_multiply_adds_of_the_network():

@@ -151,3 +151,19 @@ def test_a_file_that_cannot_be_used_gets_one_line_and_is_left_alone(results, out
 def test_a_file_that_another_program_has_open_can_be_shown(results):
     with h5py.File(results, "r"):
         assert len(as_json("show", results)) == 40
+
+
+def test_by_pairs_across_entries_and_resumes_and_names_what_else_differs(out):
+    sweep = out.with_suffix(".yaml")
+    sweep.write_text(
+        "defaults: {op: fft, backend: cpu, n: 8, n2: 4, batch: 3}\n"
+        "sweeps: [{name: a}, {name: b, cache: cold, dtype: f64}]"
+    )
+    words = ("run", sweep, *QUICK, "--resume", "--by=cache", "-o", out)
+    ksweep(*words, "--only=cache=hot")
+    assert ksweep(*words).stdout.splitlines()[1].split() == ["hot", "cold", "f64"]
+
+
+def test_a_call_too_slow_for_an_interval_is_marked(out):
+    done = ksweep("run", "op=wait", "impl=sleep", "us=100000", "max_time=0.2s", "-o", out)
+    assert " *  ok" in done.stdout and "1 did not reach" in done.stdout

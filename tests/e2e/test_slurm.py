@@ -114,9 +114,7 @@ def test_the_requeue_script_takes_usr1_queues_itself_again_and_finishes(slurm, s
 
 
 def test_the_time_limits_signal_reaches_the_ranks(slurm, sbatch, out):
-    job = sbatch(
-        "cpu", *SLEEP, "us=500000", "repeats=1000", flags=["--time=2", "--signal=USR1@80"]
-    )
+    job = sbatch("cpu", *SLEEP, "us=500000", "repeats=1000", flags=["--time=2", "--signal=USR1@80"])
     assert slurm.wait_for(job) == 3, log_of(out)
     assert set(read(out).status) <= {"ok"} and "stopped" in log_of(out)
 

@@ -37,7 +37,7 @@ static const char *place(const char *machine, const Rank *ranks, int count, KsCp
     g_autoptr(KsPlacement) placement = ks_place(topology, grants, count, "n1", unit, share);
     g_autoptr(GString) text = g_string_new("");
     for (guint i = 0; i < placement->places->len; i++) {
-        const KsPlace *at = &g_array_index(placement->places, KsPlace, i);
+        const KsPlaced *at = &g_array_index(placement->places, KsPlaced, i);
         if (g_str_equal(at->device.backend, backend))
             g_string_append_printf(text, "%d:%d@%s%s ", at->grant, (int)at->device.ordinal,
                                    at->device.cpus, at->shared ? "*" : "");

@@ -16,7 +16,7 @@ def render(survey: Survey, style: str) -> str:
         return as_json(asdict(survey) | {"findings": as_records(findings)})
     if style == "csv":
         return as_csv(findings.assign(cases=findings["cases"].map("; ".join)))
-    blocks: list[Block] = [f"Checked {'; '.join(survey.checked)}."]
+    blocks: list[Block] = [f"Checked {'; '.join(survey.checked)}."] if survey.checked else []
     if survey.findings:
         slower = findings["slowdown"].map("{:.1%}".format, na_action="ignore").fillna("")
         blocks.append(findings.drop(columns=["model", "cases"]).assign(slowdown=slower))

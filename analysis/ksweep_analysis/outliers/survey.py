@@ -57,7 +57,7 @@ def survey(results: Results, only: Sequence[str], threshold: float) -> Survey:
         "backend"
     ):
         _check_pairs(found, str(backend), fleet)
-    if not found.checked:
+    if not found.checked and not found.findings:
         raise InputError(
             f"nothing to check: no case was measured on {MIN_UNITS} or more devices of one model, "
             "or pairs of them; run with --mode replicate"
