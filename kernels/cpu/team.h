@@ -45,6 +45,12 @@ typedef enum ks_idling {
 void ks_team_keep(ks_idling idling);
 void ks_team_dismiss(void);
 
+/* The `release` of an implementation that keeps nothing else. */
+static inline void ks_team_release(ks_task *task)
+{
+    ks_team_dismiss();
+}
+
 typedef struct ks_range {
     int64_t first, count;
 } ks_range;

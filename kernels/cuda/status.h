@@ -1,6 +1,5 @@
 /* The CUDA runtime's errors as ksweep's outcomes. */
-#ifndef KSWEEP_CUDA_STATUS_H
-#define KSWEEP_CUDA_STATUS_H
+#pragma once
 
 #include <cuda_runtime_api.h>
 #include <ksweep/plugin.h>
@@ -34,5 +33,3 @@ static inline ks_status cuda_has_type(ks_dtype dtype, ks_message *why)
     return ks_fail(why, KS_UNSUPPORTED, "%s needs a GPU of compute capability %d.%d or later",
                    ks_dtype_name(dtype), needed / 10, needed % 10);
 }
-
-#endif

@@ -7,8 +7,7 @@
  *   all_gather       share          ranks * share
  *   reduce_scatter   ranks * share  share
  *   all_to_all       ranks * share  ranks * share */
-#ifndef KSWEEP_OPS_COLLECTIVE_H
-#define KSWEEP_OPS_COLLECTIVE_H
+#pragma once
 
 #include <ksweep/plugin.h>
 
@@ -28,5 +27,3 @@ static inline ks_collective_shape ks_collective_shape_of(const ks_problem *probl
     shape.share = shape.count / problem->ranks;
     return shape;
 }
-
-#endif

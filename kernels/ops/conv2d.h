@@ -1,7 +1,6 @@
 /* conv2d: cross-correlation with zero padding on both sides of each axis.
  * X and Y are NCHW or NHWC; W is then OIHW or OHWI, where I is in_channels / groups. */
-#ifndef KSWEEP_OPS_CONV2D_H
-#define KSWEEP_OPS_CONV2D_H
+#pragma once
 
 #include <ksweep/plugin.h>
 
@@ -52,5 +51,3 @@ static inline ks_conv2d_shape ks_conv2d_shape_of(const ks_problem *problem)
     s.y_operand = s.bias ? 3 : 2;
     return s;
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* copy: `bytes` from the source to the destination. The host's side of h2d or d2h is `on_host`. */
-#ifndef KSWEEP_OPS_COPY_H
-#define KSWEEP_OPS_COPY_H
+#pragma once
 
 #include <ksweep/plugin.h>
 
@@ -20,5 +19,3 @@ static inline ks_copy_shape ks_copy_shape_of(const ks_problem *problem)
     shape.direction = (ks_direction)ks_int(&problem->params, "direction");
     return shape;
 }
-
-#endif

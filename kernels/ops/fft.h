@@ -1,7 +1,6 @@
 /* fft: `batch` packed, out-of-place, unnormalised transforms of interleaved complex numbers.
  * The real kinds keep extent / 2 + 1 coefficients along the last axis. c2r consumes its input. */
-#ifndef KSWEEP_OPS_FFT_H
-#define KSWEEP_OPS_FFT_H
+#pragma once
 
 #include <ksweep/plugin.h>
 
@@ -36,5 +35,3 @@ static inline ks_fft_shape ks_fft_shape_of(const ks_problem *problem)
     shape.spectrum_points = ks_times(lines, shape.kind == KS_FFT_C2C ? last : last / 2 + 1);
     return shape;
 }
-
-#endif

@@ -1,7 +1,6 @@
 /* layer_norm: Y = (X - mean) / sqrt(variance + eps) * scale + shift, along each row of X.
  * The variance divides by `hidden`. Every operand has the problem's type. */
-#ifndef KSWEEP_OPS_LAYER_NORM_H
-#define KSWEEP_OPS_LAYER_NORM_H
+#pragma once
 
 #include <ksweep/plugin.h>
 
@@ -20,5 +19,3 @@ static inline ks_layer_norm_shape ks_layer_norm_shape_of(const ks_problem *probl
     shape.hidden = ks_int(&problem->params, "hidden");
     return shape;
 }
-
-#endif

@@ -1,7 +1,6 @@
 /* matmul: C = op(A) op(B), row-major and packed, `batch` times.
  * A is m x k (k x m if trans_a) and B is k x n (n x k if trans_b). */
-#ifndef KSWEEP_OPS_MATMUL_H
-#define KSWEEP_OPS_MATMUL_H
+#pragma once
 
 #include <ksweep/plugin.h>
 
@@ -31,5 +30,3 @@ static inline ks_dtype ks_matmul_output_dtype(ks_dtype dtype)
 {
     return dtype == KS_FP8 ? KS_BF16 : dtype == KS_INT8 ? KS_INT32 : dtype;
 }
-
-#endif

@@ -1,7 +1,6 @@
 /* matmul_bias_relu: Y = max(X W + bias, 0), row-major.
  * X is m x k and W is k x n. The bias has n elements of the output's type. */
-#ifndef KSWEEP_OPS_MATMUL_BIAS_RELU_H
-#define KSWEEP_OPS_MATMUL_BIAS_RELU_H
+#pragma once
 
 #include "ops/matmul.h"
 
@@ -18,5 +17,3 @@ static inline ks_matmul_shape ks_matmul_bias_relu_shape_of(const ks_problem *pro
     shape.trans_a = shape.trans_b = false;
     return shape;
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* wait: lets `us` microseconds pass. It has no operands. */
-#ifndef KSWEEP_OPS_WAIT_H
-#define KSWEEP_OPS_WAIT_H
+#pragma once
 
 #include <ksweep/plugin.h>
 
@@ -14,5 +13,3 @@ static inline ks_wait_shape ks_wait_shape_of(const ks_problem *problem)
     shape.us = ks_int(&problem->params, "us");
     return shape;
 }
-
-#endif

@@ -11,11 +11,6 @@
 #define FLAG(member) G_OPTION_ARG_NONE, offsetof(KsOptions, member)
 #define TEXT(member) G_OPTION_ARG_FILENAME, offsetof(KsOptions, member)
 #define LIST(member) G_OPTION_ARG_FILENAME_ARRAY, offsetof(KsOptions, member)
-#define ONE_OF(...)                                                                                \
-    .type = KS_CHOICE, .choices = (const char *const[])                                            \
-    {                                                                                              \
-        __VA_ARGS__, NULL                                                                          \
-    }
 
 typedef struct {
     const char *name;
@@ -39,14 +34,14 @@ static const Option table[] = {
      TEXT(replicate),
      "MODE",
      "spread: each case once per device model (default); replicate: on every device",
-     {"mode", ONE_OF("spread", "replicate")}},
+     {"mode", KS_ONE_OF("spread", "replicate")}},
     {"cpu-unit",
      0,
      KS_RUN | KS_DEVICES,
      TEXT(cpu_unit),
      "UNIT",
      "what one rank measures on: socket (default), node, numa or core",
-     {"cpu-unit", ONE_OF("socket", "node", "numa", "core")}},
+     {"cpu-unit", KS_ONE_OF("socket", "node", "numa", "core")}},
     {"share", 0, KS_RUN | KS_DEVICES, FLAG(share), NULL, "let several ranks measure on one device"},
     {"shuffle", 0, KS_RUN, FLAG(shuffle), NULL, "order each repeat at random, not dearest first"},
     {"strict", 0, KS_RUN, FLAG(strict), NULL, "exit 1 if a case was skipped"},
@@ -78,7 +73,7 @@ static const Option table[] = {
      TEXT(format),
      "FORMAT",
      "table (default), csv or json",
-     {"format", ONE_OF("table", "csv", "json")}},
+     {"format", KS_ONE_OF("table", "csv", "json")}},
     {"plugin", 0, ~0U, LIST(plugins), "FILE.so", "load ops, backends and implementations"},
 };
 

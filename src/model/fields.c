@@ -6,11 +6,6 @@
 #define INTEGER(member, value) FIELD(member, KS_INTEGER, .integer = (value))
 #define FLAG(member) FIELD(member, KS_FLAG, .integer = 0)
 #define NUMBER(member, value) FIELD(member, KS_NUMBER, .number = (value))
-#define ONE_OF(...)                                                                                \
-    KS_CHOICE, .choices = (const char *const[])                                                    \
-    {                                                                                              \
-        __VA_ARGS__, NULL                                                                          \
-    }
 #define IN_ID .in_id = TRUE
 
 static const KsField result_fields[] = {
@@ -27,21 +22,22 @@ static const KsField result_fields[] = {
     {TEXT(problem, "")},
     {TEXT(timer, "sync"), IN_ID,
      .setting = {"timer", "the host's clock around call and sync, or the device's own",
-                 ONE_OF("sync", "device")}},
+                 KS_ONE_OF("sync", "device")}},
     {TEXT(residency, "resident"), IN_ID,
      .setting = {"residency", "what else each timed call does",
-                 ONE_OF("resident", "alloc", "upload", "roundtrip")}},
+                 KS_ONE_OF("resident", "alloc", "upload", "roundtrip")}},
     {FLAG(pinned), IN_ID, .setting = {"pinned", "pin the host side of transfers", KS_BOOL}},
     {TEXT(cache, "hot"), IN_ID,
      .setting = {"cache", "cold evicts the last-level cache before each sample",
-                 ONE_OF("hot", "cold")}},
+                 KS_ONE_OF("hot", "cold")}},
     {TEXT(load, "burst"), IN_ID,
      .setting = {"load", "rest between samples, or run until the rate has settled",
-                 ONE_OF("burst", "sustained")}},
+                 KS_ONE_OF("burst", "sustained")}},
     {INTEGER(threads, -1), IN_ID,
      .setting = {"threads", "CPU threads, one a core", KS_INT, .min = 1, .max = 65536}},
     {TEXT(verify, "sample"), IN_ID,
-     .setting = {"verify", "how much of the output meets the reference", ONE_OF("sample", "full")}},
+     .setting = {"verify", "how much of the output meets the reference",
+                 KS_ONE_OF("sample", "full")}},
     {INTEGER(warmup, -1), IN_ID,
      .setting = {"warmup", "untimed calls before sampling", KS_INT, .min = 0, .max = 1e9}},
     {INTEGER(samples, -1), IN_ID,

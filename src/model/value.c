@@ -92,6 +92,24 @@ void ks_value_append(GString *out, KsValue value)
     }
 }
 
+static int compare_names(const void *a, const void *b)
+{
+    return strcmp(((const KsNamedValue *)a)->name, ((const KsNamedValue *)b)->name);
+}
+
+void ks_sort_by_name(KsNamedValue *values, int count)
+{
+    qsort(values, count, sizeof *values, compare_names);
+}
+
+ks_dtype ks_dtype_named(const char *name)
+{
+    ks_dtype dtype = KS_F64;
+    while (dtype < KS_INT32 && !g_str_equal(ks_dtype_name(dtype), name))
+        dtype++;
+    return dtype;
+}
+
 KsType ks_param_column_type(const ks_param *param)
 {
     switch (param->type) {

@@ -36,6 +36,14 @@ KsValue ks_value_none(KsType type);
 /* The canonical spelling, on which the ids rest: true, 4096, 0.01. Numbers read back exactly. */
 void ks_value_append(GString *out, KsValue value);
 
+void ks_sort_by_name(KsNamedValue *values, int count);
+
+/* From the canonical name that a case holds. */
+ks_dtype ks_dtype_named(const char *name);
+
+/* Within a ks_param's initialiser: KS_ONE_OF("hot", "cold"). */
+#define KS_ONE_OF(...) .type = KS_CHOICE, .choices = ((const char *const[]){__VA_ARGS__, NULL})
+
 KsType ks_param_column_type(const ks_param *param);
 KsValue ks_value_from_param(const ks_param *param, ks_value value);
 ks_value ks_value_to_param(const ks_param *param, KsValue value);

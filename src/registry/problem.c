@@ -25,10 +25,7 @@ void ks_problem_init(KsProblem *problem, const ks_op *op, ks_dtype dtype)
 
 void ks_problem_init_from_case(KsProblem *problem, const ks_op *op, const KsCase *spec)
 {
-    ks_dtype dtype = KS_F64;
-    while (dtype < KS_INT32 && !g_str_equal(ks_dtype_name(dtype), spec->dtype))
-        dtype++;
-    ks_problem_init(problem, op, dtype);
+    ks_problem_init(problem, op, ks_dtype_named(spec->dtype));
     for (int i = 0; i < spec->param_count; i++) {
         int index = ks_index(&problem->params.view, spec->params[i].name);
         problem->params.values[index] =
@@ -58,15 +55,10 @@ ks_status ks_problem_describe(KsProblem *problem, ks_message *why)
     return KS_OK;
 }
 
-static int compare_names(const void *a, const void *b)
-{
-    return strcmp(((const KsNamedValue *)a)->name, ((const KsNamedValue *)b)->name);
-}
-
 /* The start of the SHA-256 of the sorted "key=value" lines. Released ids depend on every byte. */
 static const char *hash_lines(KsNamedValue *lines, int count)
 {
-    qsort(lines, count, sizeof *lines, compare_names);
+    ks_sort_by_name(lines, count);
     g_autoptr(GString) text = g_string_sized_new(256);
     for (int i = 0; i < count; i++) {
         g_string_append_c(g_string_append(text, lines[i].name), '=');

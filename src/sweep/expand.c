@@ -27,14 +27,6 @@ typedef struct {
     ks_message why;
 } Point;
 
-static ks_dtype dtype_named(const char *name)
-{
-    ks_dtype dtype = KS_F64;
-    while (!g_str_equal(ks_dtype_name(dtype), name))
-        dtype++;
-    return dtype;
-}
-
 static void append_word(GString *words, const char *key, KsValue value)
 {
     g_autoptr(GString) text = g_string_new(NULL);
@@ -42,14 +34,9 @@ static void append_word(GString *words, const char *key, KsValue value)
     ks_words_append(words, strchr(key, '.') + 1, text->str);
 }
 
-static int compare_names(const void *a, const void *b)
-{
-    return strcmp(((const KsNamedValue *)a)->name, ((const KsNamedValue *)b)->name);
-}
-
 static const char *join_variables(KsNamedValue *variables, int count)
 {
-    qsort(variables, count, sizeof *variables, compare_names);
+    ks_sort_by_name(variables, count);
     g_autoptr(GString) words = g_string_new(NULL);
     for (int i = 0; i < count; i++)
         append_word(words, variables[i].name, variables[i].value);
@@ -105,7 +92,7 @@ static void describe_point(Point *point)
     KsProblem *problem = &point->problem;
     KsNamedValue variables[MAX_AXES];
     int variable_count = 0;
-    ks_problem_init(problem, grid->op, dtype_named(point->spec.dtype));
+    ks_problem_init(problem, grid->op, ks_dtype_named(point->spec.dtype));
     problem->work = (ks_work){0};
     for (guint i = 0; i < grid->common->len; i++) {
         const KsAxis *axis = grid->common->pdata[i];
@@ -114,7 +101,7 @@ static void describe_point(Point *point)
         if (key->kind == KS_KEY_PARAM)
             problem->params.values[key->index] = ks_value_to_param(&key->domain.param, value);
         else if (key->kind == KS_KEY_DTYPE)
-            problem->problem.dtype = dtype_named(value.text);
+            problem->problem.dtype = ks_dtype_named(value.text);
         else if (key->kind == KS_KEY_SETTING)
             ks_field_set(key->field, &point->spec, value);
         else if (key->kind == KS_KEY_ENV)

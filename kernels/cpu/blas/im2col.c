@@ -174,11 +174,6 @@ static ks_status run(ks_task *task, void *const *operands, void *stream)
     return KS_OK;
 }
 
-static void release(ks_task *task)
-{
-    ks_team_dismiss();
-}
-
 static const ks_impl im2col = {
     .size = sizeof(ks_impl),
     .name = "im2col",
@@ -188,7 +183,7 @@ static const ks_impl im2col = {
     .supports = supports,
     .prepare = prepare,
     .run = run,
-    .release = release,
+    .release = ks_team_release,
 };
 
 static const ks_impl *const impls[] = {&im2col, NULL};

@@ -101,11 +101,6 @@ static ks_status run_unfused(ks_task *task, void *const *operands, void *stream)
     return KS_OK;
 }
 
-static void release_linear(ks_task *task)
-{
-    ks_team_dismiss();
-}
-
 static const ks_impl matmul = {
     .size = sizeof(ks_impl),
     .name = "openblas",
@@ -126,7 +121,7 @@ static const ks_impl fused = {
     .supports = supports_linear,
     .prepare = prepare_linear,
     .run = run_fused,
-    .release = release_linear,
+    .release = ks_team_release,
 };
 
 static const ks_impl unfused = {
@@ -138,7 +133,7 @@ static const ks_impl unfused = {
     .supports = supports_linear,
     .prepare = prepare_linear,
     .run = run_unfused,
-    .release = release_linear,
+    .release = ks_team_release,
 };
 
 static const ks_impl *const impls[] = {&matmul, &fused, &unfused, NULL};

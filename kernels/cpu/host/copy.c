@@ -54,11 +54,6 @@ static ks_status run(ks_task *task, void *const *operands, void *stream)
     return KS_OK;
 }
 
-static void release(ks_task *task)
-{
-    ks_team_dismiss();
-}
-
 const ks_impl ks_copy_stream = {
     .size = sizeof(ks_impl),
     .name = "stream",
@@ -68,5 +63,5 @@ const ks_impl ks_copy_stream = {
     .supports = supports,
     .prepare = prepare,
     .run = run,
-    .release = release,
+    .release = ks_team_release,
 };

@@ -175,11 +175,6 @@ static ks_status run(ks_task *task, void *const *operands, void *stream)
     return KS_OK;
 }
 
-static void release(ks_task *task)
-{
-    ks_team_dismiss();
-}
-
 const ks_impl ks_layer_norm_simd = {
     .size = sizeof(ks_impl),
     .name = "simd",
@@ -189,5 +184,5 @@ const ks_impl ks_layer_norm_simd = {
     .supports = supports,
     .prepare = prepare,
     .run = run,
-    .release = release,
+    .release = ks_team_release,
 };

@@ -1,8 +1,5 @@
-#ifndef KSWEEP_CUDA_BACKEND_H
-#define KSWEEP_CUDA_BACKEND_H
+#pragma once
 
 #include <ksweep/plugin.h>
 
 extern const ks_backend cuda_backend;
-
-#endif

@@ -1,6 +1,5 @@
 /* The backend's own kernels. Each function queues one and gives the launch's outcome. */
-#ifndef KSWEEP_CUDA_KERNELS_H
-#define KSWEEP_CUDA_KERNELS_H
+#pragma once
 
 #include "cuda/status.h"
 
@@ -30,6 +29,4 @@ cudaError_t launch_spin(int64_t duration_ns, cudaStream_t stream);
 
 #ifdef __cplusplus
 }
-#endif
-
 #endif

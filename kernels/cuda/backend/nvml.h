@@ -1,7 +1,6 @@
 /* What NVML knows of a card. It comes with the driver, so it is loaded at run time; whatever it
  * cannot tell stays unknown. */
-#ifndef KSWEEP_CUDA_NVML_H
-#define KSWEEP_CUDA_NVML_H
+#pragma once
 
 #include <ksweep/plugin.h>
 
@@ -17,5 +16,3 @@ Card nvml_find(const char *uuid);
 void nvml_describe(Card card, ks_device *device);
 
 void nvml_sense(Card card, bool energy, ks_sensors *sensors);
-
-#endif

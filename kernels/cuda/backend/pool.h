@@ -2,8 +2,7 @@
  *
  * Buffers are cut from slabs first-fit, starting afresh with each case, so a case that is repeated
  * gets the same addresses again. */
-#ifndef KSWEEP_CUDA_POOL_H
-#define KSWEEP_CUDA_POOL_H
+#pragma once
 
 #include "cuda/status.h"
 
@@ -18,5 +17,3 @@ typedef struct Pool {
 ks_status pool_alloc(Pool *pool, int64_t bytes, void **buffer, ks_message *why);
 void pool_free(Pool *pool, void *buffer);
 void pool_clear(Pool *pool);
-
-#endif

@@ -1,6 +1,5 @@
 /* What the small kernels share: grid-stride loops with 64-bit indices, element types, the clock. */
-#ifndef KSWEEP_CUDA_LAUNCH_CUH
-#define KSWEEP_CUDA_LAUNCH_CUH
+#pragma once
 
 #include <algorithm>
 #include <cuda_bf16.h>
@@ -65,5 +64,3 @@ template <typename Launch> cudaError_t launch_typed(ks_dtype dtype, Launch launc
 
 /* The type in which to compute with a T. */
 template <typename T> using Wide = std::conditional_t<(sizeof(T) < 4), float, T>;
-
-#endif

@@ -1,7 +1,6 @@
 /* The passes over an output that a library's fused kernel would save. They work in place on a
  * buffer that is aligned as the harness's are. */
-#ifndef KSWEEP_CUDA_POINTWISE_H
-#define KSWEEP_CUDA_POINTWISE_H
+#pragma once
 
 #include "cuda/status.h"
 #include "ops/conv2d.h"
@@ -22,6 +21,4 @@ cudaError_t launch_relu(const ks_operand *output, void *values, cudaStream_t str
 
 #ifdef __cplusplus
 }
-#endif
-
 #endif

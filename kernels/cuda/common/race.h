@@ -1,6 +1,5 @@
 /* Choosing among a library's kernels by timing them. */
-#ifndef KSWEEP_CUDA_RACE_H
-#define KSWEEP_CUDA_RACE_H
+#pragma once
 
 #include "cuda/status.h"
 
@@ -13,5 +12,3 @@ typedef ks_status (*Runner)(ks_task *task, void *context, int index, cudaStream_
  * that fails is passed over; if all do, so does the race. */
 ks_status race(ks_task *task, Runner runner, void *context, int count, cudaStream_t stream,
                int *winner);
-
-#endif

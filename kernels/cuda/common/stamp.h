@@ -1,6 +1,5 @@
 /* The two kernels that bracket a recording. */
-#ifndef KSWEEP_CUDA_STAMP_H
-#define KSWEEP_CUDA_STAMP_H
+#pragma once
 
 #include <cuda_runtime_api.h>
 #include <stdbool.h>
@@ -21,6 +20,4 @@ cudaError_t launch_stamp(Stopwatch *watch, bool first, cudaStream_t stream);
 
 #ifdef __cplusplus
 }
-#endif
-
 #endif

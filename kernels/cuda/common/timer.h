@@ -1,6 +1,5 @@
 /* The device timer: calls recorded into a CUDA graph, between two readings of the GPU's clock. */
-#ifndef KSWEEP_CUDA_TIMER_H
-#define KSWEEP_CUDA_TIMER_H
+#pragma once
 
 #include "cuda/status.h"
 
@@ -12,5 +11,3 @@ ks_status timer_record(cudaStream_t stream, ks_enqueue enqueue, void *context,
 /* Runs a recording and waits. The time leaves out the launch and the readings themselves. */
 ks_status timer_replay(cudaStream_t stream, cudaGraphExec_t recording, double *elapsed_s,
                        ks_message *why);
-
-#endif

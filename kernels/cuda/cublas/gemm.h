@@ -1,6 +1,5 @@
 /* Row-major matrix products on cuBLASLt, for every implementation of this module. */
-#ifndef KSWEEP_CUDA_GEMM_H
-#define KSWEEP_CUDA_GEMM_H
+#pragma once
 
 #include "cuda/status.h"
 
@@ -37,5 +36,3 @@ ks_status gemm_run(Gemm *gemm, GemmBuffers buffers, cudaStream_t stream, ks_mess
 void gemm_free(Gemm *gemm);
 
 const char *gemm_library(void);
-
-#endif

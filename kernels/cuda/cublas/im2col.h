@@ -1,8 +1,5 @@
-#ifndef KSWEEP_CUDA_IM2COL_H
-#define KSWEEP_CUDA_IM2COL_H
+#pragma once
 
 #include <ksweep/plugin.h>
 
 extern const ks_impl im2col_impl;
-
-#endif

@@ -2,8 +2,7 @@
  *
  *   nchw: [image][channel][kernel row][kernel column] x [output pixel]
  *   nhwc: [group][image][output pixel] x [kernel row][kernel column][channel of the group] */
-#ifndef KSWEEP_CUDA_UNFOLD_H
-#define KSWEEP_CUDA_UNFOLD_H
+#pragma once
 
 #include "cuda/status.h"
 #include "ops/conv2d.h"
@@ -17,6 +16,4 @@ cudaError_t launch_unfold(const ks_conv2d_shape *shape, ks_dtype dtype, int64_t 
 
 #ifdef __cplusplus
 }
-#endif
-
 #endif

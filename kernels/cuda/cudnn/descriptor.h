@@ -1,6 +1,5 @@
 /* cuDNN's backend descriptors, each made by one call and all freed together. */
-#ifndef KSWEEP_CUDA_DESCRIPTOR_H
-#define KSWEEP_CUDA_DESCRIPTOR_H
+#pragma once
 
 #include <cudnn.h>
 #include <ksweep/plugin.h>
@@ -27,5 +26,3 @@ Descriptor build(Builder *builder, cudnnBackendDescriptorType_t type, const Attr
 void builder_clear(Builder *builder);
 
 ks_status cudnn_status(cudnnStatus_t status, ks_message *why);
-
-#endif

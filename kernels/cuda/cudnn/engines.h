@@ -1,6 +1,5 @@
 /* The engines that cuDNN suggests for a convolution, less those that compute something coarser. */
-#ifndef KSWEEP_CUDA_ENGINES_H
-#define KSWEEP_CUDA_ENGINES_H
+#pragma once
 
 #include "cuda/common/race.h"
 #include "cuda/cudnn/graph.h"
@@ -32,5 +31,3 @@ typedef struct Request {
 ks_status engines_add(Engines *engines, const Request *request, Form form, ks_message *why);
 
 void engine_name(const Engine *engine, bool bias, ks_message *name);
-
-#endif

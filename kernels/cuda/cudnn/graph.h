@@ -1,6 +1,5 @@
 /* A convolution as a cuDNN operation graph. */
-#ifndef KSWEEP_CUDA_GRAPH_H
-#define KSWEEP_CUDA_GRAPH_H
+#pragma once
 
 #include "cuda/cudnn/descriptor.h"
 #include "ops/conv2d.h"
@@ -16,5 +15,3 @@ Descriptor build_graph(Builder *builder, cudnnHandle_t handle, const ks_conv2d_s
 /* Binds a graph's tensors to conv2d's operands. */
 Descriptor build_pack(Builder *builder, const ks_conv2d_shape *shape, Form form,
                       void *const *operands, void *workspace);
-
-#endif

@@ -1,4 +1,4 @@
-/* fft `row` and `packed`. They share their passes, and differ only in how rows meet blocks. */
+/* fft `row` and `packed`. They share their passes, and differ in radix and in rows a block. */
 #include <algorithm>
 
 #include "cuda/native/fft_team.cuh"

@@ -1,6 +1,5 @@
 /* Complex arithmetic, and forward transforms of up to 16 points within one thread's registers. */
-#ifndef KSWEEP_NATIVE_FFT_REGISTERS_CUH
-#define KSWEEP_NATIVE_FFT_REGISTERS_CUH
+#pragma once
 
 constexpr int MAX_RADIX = 16;
 
@@ -53,5 +52,3 @@ template <int Radix> __device__ __forceinline__ void butterfly(float2 (&z)[Radix
         }
     }
 }
-
-#endif

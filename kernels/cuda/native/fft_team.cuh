@@ -4,8 +4,7 @@
  * so the row is read and written once, coalesced and in natural order. A pass joins transforms of
  * length Span into longer ones. Its radix is Points; the last pass takes whatever is left.
  * Between passes the team trades points through shared memory. */
-#ifndef KSWEEP_NATIVE_FFT_TEAM_CUH
-#define KSWEEP_NATIVE_FFT_TEAM_CUH
+#pragma once
 
 #include "cuda/native/fft_registers.cuh"
 
@@ -116,5 +115,3 @@ template <int N, int Points> struct FftTeam {
             __syncthreads();
     }
 };
-
-#endif

@@ -2,8 +2,7 @@
  * blockDim.x is a power of two up to a warp, or else whole warps, and then blockDim.y is 1.
  *
  * Sums are taken about a value near the mean, so a mean that dwarfs the spread costs no digits. */
-#ifndef KSWEEP_NATIVE_LAYER_NORM_KERNELS_CUH
-#define KSWEEP_NATIVE_LAYER_NORM_KERNELS_CUH
+#pragma once
 
 #include "cuda/native/pack.cuh"
 #include "ops/layer_norm.h"
@@ -128,5 +127,3 @@ __global__ void __launch_bounds__(MAX_BLOCK_THREADS) normalise_wide_rows(LayerNo
     for (int64_t column = threadIdx.x; column < call.packs; column += MAX_BLOCK_THREADS)
         y[column] = normalised(P::load(x + column) - centre - mean, variance, call, column);
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* ksweep's own CUDA kernels, which need no library but the runtime. */
-#ifndef KSWEEP_NATIVE_H
-#define KSWEEP_NATIVE_H
+#pragma once
 
 #include <ksweep/plugin.h>
 
@@ -12,6 +11,4 @@ extern const ks_impl native_fft_row, native_fft_packed, native_layer_norm;
 
 #ifdef __cplusplus
 }
-#endif
-
 #endif

@@ -1,6 +1,5 @@
 /* Width neighbouring elements that move in one memory access, and are computed with in f32. */
-#ifndef KSWEEP_NATIVE_PACK_CUH
-#define KSWEEP_NATIVE_PACK_CUH
+#pragma once
 
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
@@ -61,5 +60,3 @@ template <typename T, int Width> struct Pack {
         return total;
     }
 };
-
-#endif

@@ -1,6 +1,5 @@
 /* NCCL communicators, which are slow to make and so are kept for the life of the process. */
-#ifndef KSWEEP_CUDA_COMMUNICATOR_H
-#define KSWEEP_CUDA_COMMUNICATOR_H
+#pragma once
 
 #include <ksweep/plugin.h>
 #include <nccl.h>
@@ -10,5 +9,3 @@ ks_status communicator_of(const ks_group *group, ncclComm_t *communicator, ks_me
 
 /* After a failure, no communicator that this process belongs to is used again. */
 ks_status nccl_status(ncclResult_t result, ks_message *why);
-
-#endif
