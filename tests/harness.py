@@ -25,7 +25,9 @@ def plugin(name):
 
 
 def command(*args, ranks=None, launcher=()):
-    launch = ["mpirun", "--oversubscribe", "-n", ranks, *launcher] if ranks else []
+    # Open MPI 5 drops its bindings under --oversubscribe, so one rank goes without.
+    crowded = ["--oversubscribe"] if ranks != 1 else []
+    launch = ["mpirun", *crowded, "-n", ranks, *launcher] if ranks else []
     return [str(word) for word in (*launch, KSWEEP, *args)]
 
 
