@@ -14,12 +14,16 @@ target_include_directories(ksweep_plugin INTERFACE
 set_target_properties(ksweep_plugin PROPERTIES EXPORT_NAME plugin)
 target_link_libraries(ksweep_plugin INTERFACE m)
 
-# A room is a static library of every file in its folder, linked to what it may use.
+# A room is a static library of every file in its folder, linked to what it may use. Its include
+# path holds a link to each of those rooms and to no other, so using another does not compile.
 function(ksweep_room name)
   file(GLOB sources CONFIGURE_DEPENDS ${name}/*.c)
   list(FILTER sources EXCLUDE REGEX "/main.c$")
   add_library(ksweep_${name} STATIC ${sources})
-  target_include_directories(ksweep_${name} PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+  set(door ${CMAKE_CURRENT_BINARY_DIR}/doors/${name})
+  file(MAKE_DIRECTORY ${door})
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/${name} ${door}/${name} SYMBOLIC)
+  target_include_directories(ksweep_${name} PUBLIC ${door})
   target_link_libraries(ksweep_${name} PUBLIC ${ARGN})
   set_property(GLOBAL APPEND PROPERTY KSWEEP_ROOMS ksweep_${name})
 endfunction()
@@ -33,8 +37,11 @@ ksweep_room(executor ksweep_measure)
 ksweep_room(cluster ksweep_executor MPI::MPI_C ${HWLOC_LIBRARY})
 target_include_directories(ksweep_cluster PUBLIC ${HWLOC_INCLUDE_DIR})
 ksweep_room(store ksweep_model HDF5::HDF5 ZLIB::ZLIB)
-ksweep_room(cli ksweep_sweep ksweep_cluster ksweep_store)
-target_compile_definitions(ksweep_cli PUBLIC KS_VERSION="${PROJECT_VERSION}"
+ksweep_room(view ksweep_sweep)
+ksweep_room(run ksweep_sweep ksweep_cluster ksweep_store ksweep_view)
+target_compile_definitions(ksweep_run PUBLIC KS_VERSION="${PROJECT_VERSION}")
+ksweep_room(cli ksweep_run)
+target_compile_definitions(ksweep_cli PUBLIC
                            KS_MODULE_DIR="${KSWEEP_MODULE_DIR}" KS_DATA_DIR="${KSWEEP_DATA_DIR}")
 
 add_executable(ksweep cli/main.c)

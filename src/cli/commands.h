@@ -1,12 +1,7 @@
 /* Each command takes the words from its own name on, and returns the exit code. */
 #pragma once
 
-enum {
-    KS_EXIT_OK = 0,
-    KS_EXIT_FAILED = 1,
-    KS_EXIT_BAD_INPUT = 2,
-    KS_EXIT_INTERRUPTED = 3,
-};
+#include "model/fault.h"
 
 int ks_command_run(char **argv);
 int ks_command_plan(char **argv);

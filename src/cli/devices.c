@@ -1,9 +1,10 @@
-#include "cli/advice.h"
 #include "cli/commands.h"
-#include "cli/export.h"
-#include "cli/grid.h"
-#include "cli/launch.h"
-#include "cli/say.h"
+#include "cli/options.h"
+#include "run/advice.h"
+#include "run/launch.h"
+#include "view/export.h"
+#include "view/layout.h"
+#include "view/say.h"
 
 /* A row of /devices, with who has it. */
 typedef struct {
@@ -34,34 +35,35 @@ static void print_seats(const GPtrArray *seats)
 {
     static const char *const titles[] = {"rank", "host", "backend", "model",
                                          "cpus", "GiB",  "uuid",    ""};
-    g_autoptr(KsGrid) grid = ks_grid_new();
+    g_autoptr(KsLayout) layout = ks_layout_new();
     for (size_t i = 0; i < G_N_ELEMENTS(titles); i++)
-        ks_grid_add_column(grid, titles[i], i == 0 || g_str_equal(titles[i], "GiB"));
+        ks_layout_add_column(layout, titles[i], i == 0 || g_str_equal(titles[i], "GiB"));
     for (guint i = 0; i < seats->len; i++) {
         const KsSeat *seat = seats->pdata[i];
         const KsDevice *device = &seat->device;
-        ks_grid_add_printf(grid, "%d", seat->rank);
-        ks_grid_add(grid, device->host);
-        ks_grid_add(grid, device->backend);
-        ks_grid_add(grid, device->model);
-        ks_grid_add(grid, device->cpus);
-        ks_grid_add_number(grid, device->memory_bytes / 0x1p30);
-        ks_grid_add(grid, device->uuid);
-        ks_grid_add(grid, seat->shared ? "shared" : "");
+        ks_layout_add_printf(layout, "%d", seat->rank);
+        ks_layout_add(layout, device->host);
+        ks_layout_add(layout, device->backend);
+        ks_layout_add(layout, device->model);
+        ks_layout_add(layout, device->cpus);
+        ks_layout_add_number(layout, device->memory_bytes / 0x1p30);
+        ks_layout_add(layout, device->uuid);
+        ks_layout_add(layout, seat->shared ? "shared" : "");
     }
-    ks_grid_print(grid);
+    ks_layout_print(layout);
 }
 
 static int lead(const KsLaunch *launch, void *data)
 {
-    const KsOptions *options = launch->options;
+    const KsOptions *options = data;
     if (options->format.integer == KS_FORMAT_TABLE)
         print_seats(launch->fleet->seats);
     else
         export_seats(options->format.integer, launch->fleet->seats);
     fflush(stdout);
     g_autoptr(GPtrArray) backends = ks_backend_names(options->registry, NULL);
-    ks_advise(launch->fleet, (const char *const *)backends->pdata, options->cpu_unit.integer);
+    ks_advise(launch->fleet, (const char *const *)backends->pdata,
+              options->request.cpu_unit.integer);
     return launch->expectations_met ? KS_EXIT_OK : KS_EXIT_FAILED;
 }
 
@@ -73,5 +75,5 @@ int ks_command_devices(char **argv)
             &options, KS_DEVICES, argv, "",
             "Says which rank would measure on which device. Start it as you would `run`.", &error))
         ks_options_count_words(&options, 0, 0, "only options", &error);
-    return ks_launch(&options, &error, lead, NULL);
+    return ks_launch(&options.request, &error, lead, &options);
 }

@@ -1,8 +1,8 @@
 #include <locale.h>
 
 #include "cli/commands.h"
-#include "cli/say.h"
 #include "model/suggest.h"
+#include "view/say.h"
 
 static const struct {
     const char *name, *help;

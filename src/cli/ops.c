@@ -1,23 +1,23 @@
 #include "cli/commands.h"
-#include "cli/grid.h"
 #include "cli/options.h"
-#include "cli/say.h"
 #include "executor/probe.h"
 #include "model/fault.h"
 #include "model/fields.h"
 #include "model/suggest.h"
 #include "registry/problem.h"
+#include "view/layout.h"
+#include "view/say.h"
 
-static KsGrid *grid_with(const char *const *titles)
+static KsLayout *layout_with(const char *const *titles)
 {
-    KsGrid *grid = ks_grid_new();
+    KsLayout *layout = ks_layout_new();
     for (; *titles; titles++)
-        ks_grid_add_column(grid, *titles, FALSE);
-    return grid;
+        ks_layout_add_column(layout, *titles, FALSE);
+    return layout;
 }
 
 /* `fallback` is NULL for a key that must be given. */
-static void add_key(KsGrid *grid, const char *prefix, const ks_param *param,
+static void add_key(KsLayout *layout, const char *prefix, const ks_param *param,
                     const KsValue *fallback)
 {
     static const char *const kinds[] = {[KS_INT] = "integer",
@@ -32,22 +32,22 @@ static void add_key(KsGrid *grid, const char *prefix, const ks_param *param,
         g_string_assign(text, "auto");
     else if (fallback)
         ks_value_append(text, *fallback);
-    ks_grid_add_printf(grid, "%s%s", prefix, param->name);
-    ks_grid_add(grid, choices ? choices : kinds[param->type]);
-    ks_grid_add(grid, text->str);
-    ks_grid_add(grid, param->help ? param->help : "");
+    ks_layout_add_printf(layout, "%s%s", prefix, param->name);
+    ks_layout_add(layout, choices ? choices : kinds[param->type]);
+    ks_layout_add(layout, text->str);
+    ks_layout_add(layout, param->help ? param->help : "");
 }
 
-static void add_params(KsGrid *grid, const char *prefix, const ks_param *params)
+static void add_params(KsLayout *layout, const char *prefix, const ks_param *params)
 {
     for (const ks_param *param = params; param->name; param++) {
         KsValue fallback = ks_value_from_param(param, param->fallback);
-        add_key(grid, prefix, param, param->required ? NULL : &fallback);
+        add_key(layout, prefix, param, param->required ? NULL : &fallback);
     }
 }
 
 /* Those that the op defines, asked of its smallest problem. An implementation may have fewer. */
-static void add_types(KsGrid *grid, const ks_op *op)
+static void add_types(KsLayout *layout, const ks_op *op)
 {
     g_autoptr(GString) names = g_string_new("");
     for (ks_dtype dtype = KS_F64; dtype < KS_INT32; dtype++) {
@@ -60,26 +60,26 @@ static void add_types(KsGrid *grid, const ks_op *op)
         if (ks_problem_describe(&problem, &why) != KS_UNSUPPORTED)
             g_string_append_printf(names, "%s%s", names->len ? ", " : "", ks_dtype_name(dtype));
     }
-    ks_grid_add(grid, "dtype");
-    ks_grid_add(grid, names->str);
-    ks_grid_add(grid, "f32");
-    ks_grid_add(grid, "the elements' type");
+    ks_layout_add(layout, "dtype");
+    ks_layout_add(layout, names->str);
+    ks_layout_add(layout, "f32");
+    ks_layout_add(layout, "the elements' type");
 }
 
 static const char *const key_titles[] = {"key", "values", "default", "", NULL};
 
 static void print_keys(const ks_op *op)
 {
-    g_autoptr(KsGrid) grid = grid_with(key_titles);
-    add_params(grid, "", op->params);
+    g_autoptr(KsLayout) layout = layout_with(key_titles);
+    add_params(layout, "", op->params);
     for (const ks_shorthand *shorthand = op->shorthands; shorthand->name; shorthand++) {
-        ks_grid_add(grid, shorthand->name);
-        ks_grid_add(grid, "integer");
-        ks_grid_add(grid, "");
-        ks_grid_add(grid, shorthand->help ? shorthand->help : "");
+        ks_layout_add(layout, shorthand->name);
+        ks_layout_add(layout, "integer");
+        ks_layout_add(layout, "");
+        ks_layout_add(layout, shorthand->help ? shorthand->help : "");
     }
-    add_types(grid, op);
-    ks_grid_print(grid);
+    add_types(layout, op);
+    ks_layout_print(layout);
 }
 
 /* Why a backend has no device here, or NULL. `known` saves asking twice. */
@@ -96,8 +96,8 @@ static const char *backend_fault(const KsRegistry *registry, const char *name, G
 
 static void print_impls(const KsRegistry *registry, const ks_op *op, GHashTable *faults)
 {
-    g_autoptr(KsGrid) grid = grid_with((const char *[]){"impl", "backend", "", "", NULL});
-    g_autoptr(KsGrid) options = grid_with(key_titles);
+    g_autoptr(KsLayout) layout = layout_with((const char *[]){"impl", "backend", "", "", NULL});
+    g_autoptr(KsLayout) options = layout_with(key_titles);
     g_autoptr(GHashTable) with_default = g_hash_table_new(g_str_hash, g_str_equal);
     const GPtrArray *impls = ks_registry_impls(registry);
     for (guint i = 0; i < impls->len; i++) {
@@ -109,26 +109,30 @@ static void print_impls(const KsRegistry *registry, const ks_op *op, GHashTable 
         const char *fault = impl ? backend_fault(registry, entry->backend, faults) : error->message;
         gboolean is_default =
             !entry->missing && g_hash_table_add(with_default, (char *)entry->backend);
-        ks_grid_add(grid, entry->name);
-        ks_grid_add(grid, entry->backend);
-        ks_grid_add(grid, fault ? "unavailable" : is_default ? "default" : "");
-        ks_grid_add(grid, fault ? fault : impl && impl->help ? impl->help : "");
+        ks_layout_add(layout, entry->name);
+        ks_layout_add(layout, entry->backend);
+        ks_layout_add(layout, fault ? "unavailable" : is_default ? "default" : "");
+        ks_layout_add(layout, fault ? fault : impl && impl->help ? impl->help : "");
         g_autofree char *prefix = g_strconcat(entry->name, ": opt.", NULL);
         if (impl)
             add_params(options, prefix, impl->options);
     }
-    ks_grid_print(grid);
-    ks_grid_print(options);
+    ks_layout_print(layout);
+    ks_layout_print(options);
 }
 
 static void print_settings(void)
 {
-    g_autoptr(KsGrid) grid = grid_with(key_titles);
-    for (int i = 0; i < ks_case_schema.count; i++)
-        if (ks_case_schema.fields[i].setting.name)
-            add_key(grid, "", &ks_case_schema.fields[i].setting, &ks_case_schema.fields[i].initial);
+    g_autoptr(KsLayout) layout = layout_with(key_titles);
+    for (int i = 0; i < ks_case_schema.count; i++) {
+        const KsField *field = &ks_case_schema.fields[i];
+        ks_param setting = field->setting;
+        setting.help = field->help;
+        if (setting.name)
+            add_key(layout, "", &setting, &field->initial);
+    }
     puts("Settings of every op, beside backend, impl, shapes, repeats, opt.NAME and env.NAME:");
-    ks_grid_print(grid);
+    ks_layout_print(layout);
 }
 
 static gboolean print_ops(const KsRegistry *registry, const char *wanted, GError **error)

@@ -1,11 +1,11 @@
 #include "cli/options.h"
 
 #include "cli/paths.h"
-#include "cli/say.h"
 #include "model/fault.h"
 #include "model/scalar.h"
 #include "model/suggest.h"
 #include "sweep/filter.h"
+#include "view/say.h"
 
 /* Texts are taken as file names are: as bytes, whatever the locale. */
 #define FLAG(member) G_OPTION_ARG_NONE, offsetof(KsOptions, member)
@@ -23,39 +23,41 @@ typedef struct {
 } Option;
 
 static const Option table[] = {
-    {"output", 'o', KS_RUN, TEXT(output), "FILE.h5", "the results file (results.h5)"},
-    {"resume", 0, KS_RUN, FLAG(resume), NULL, "measure only what the file has no row for"},
-    {"retry-failed", 0, KS_RUN, FLAG(retry_failed), NULL,
+    {"output", 'o', KS_RUN, TEXT(request.output), "FILE.h5", "the results file (results.h5)"},
+    {"resume", 0, KS_RUN, FLAG(request.resume), NULL, "measure only what the file has no row for"},
+    {"retry-failed", 0, KS_RUN, FLAG(request.retry_failed), NULL,
      "resume, and measure failed and oom cases again"},
-    {"force", 0, KS_RUN, FLAG(force), NULL, "overwrite the results file"},
+    {"force", 0, KS_RUN, FLAG(request.force), NULL, "overwrite the results file"},
     {"mode",
      0,
      KS_RUN,
-     TEXT(replicate),
+     TEXT(request.replicate),
      "MODE",
      "spread: each case once per device model (default); replicate: on every device",
      {"mode", KS_ONE_OF("spread", "replicate")}},
     {"cpu-unit",
      0,
      KS_RUN | KS_DEVICES,
-     TEXT(cpu_unit),
+     TEXT(request.cpu_unit),
      "UNIT",
      "what one rank measures on: socket (default), node, numa or core",
      {"cpu-unit", KS_ONE_OF("socket", "node", "numa", "core")}},
-    {"share", 0, KS_RUN | KS_DEVICES, FLAG(share), NULL, "let several ranks measure on one device"},
-    {"shuffle", 0, KS_RUN, FLAG(shuffle), NULL, "order each repeat at random, not dearest first"},
-    {"strict", 0, KS_RUN, FLAG(strict), NULL, "exit 1 if a case was skipped"},
-    {"expect", 0, KS_RUN | KS_DEVICES, LIST(expect), "BACKEND=COUNT",
+    {"share", 0, KS_RUN | KS_DEVICES, FLAG(request.share), NULL,
+     "let several ranks measure on one device"},
+    {"shuffle", 0, KS_RUN, FLAG(request.shuffle), NULL,
+     "order each repeat at random, not dearest first"},
+    {"strict", 0, KS_RUN, FLAG(request.strict), NULL, "exit 1 if a case was skipped"},
+    {"expect", 0, KS_RUN | KS_DEVICES, LIST(request.expect), "BACKEND=COUNT",
      "exit 1 if fewer devices are found"},
     {"silence",
      0,
      KS_RUN,
-     TEXT(silence_s),
+     TEXT(request.silence_s),
      "TIME",
      "give up a rank that is silent this long (60s)",
      {"silence", .type = KS_SECONDS, .fallback.real = 60, .min = 1}},
-    {"label", 0, KS_RUN, TEXT(label), "TEXT", "a name for this run, which reports use"},
-    {"quiet", 'q', KS_RUN, FLAG(quiet), NULL, "print no progress"},
+    {"label", 0, KS_RUN, TEXT(request.label), "TEXT", "a name for this run, which reports use"},
+    {"quiet", 'q', KS_RUN, FLAG(request.quiet), NULL, "print no progress"},
     {"only", 0, KS_RUN | KS_PLAN | KS_SHOW, LIST(only), "KEY=VALUE", "keep only what matches"},
     {"max-cases",
      0,
@@ -64,8 +66,9 @@ static const Option table[] = {
      "COUNT",
      "refuse a larger sweep (1000000)",
      {"max-cases", .type = KS_INT, .fallback = {KS_DEFAULT_MAX_CASES}, .min = 1, .max = 1e9}},
-    {"by", 0, KS_RUN | KS_SHOW, TEXT(by), "COLUMN", "print this column's variants side by side"},
-    {"baseline", 0, KS_RUN | KS_SHOW, TEXT(baseline), "VALUE",
+    {"by", 0, KS_RUN | KS_SHOW, TEXT(request.by), "COLUMN",
+     "print this column's variants side by side"},
+    {"baseline", 0, KS_RUN | KS_SHOW, TEXT(request.baseline), "VALUE",
      "the variant to compare with (the first)"},
     {"format",
      0,
@@ -151,6 +154,7 @@ gboolean ks_options_parse(KsOptions *options, KsCommand command, char **argv, co
         return FALSE;
     g_autofree char *module_dir = ks_module_dir();
     options->registry = ks_registry_new(module_dir, (const char *const *)options->plugins, error);
+    options->request.registry = options->registry;
     return options->registry != NULL;
 }
 

@@ -1,9 +1,9 @@
 /* The command line. One table holds every option, with the commands that take it. */
 #pragma once
 
-#include "cluster/placement.h"
-#include "registry/registry.h"
+#include "run/request.h"
 #include "sweep/sweep.h"
+#include "view/export.h"
 
 typedef enum {
     KS_RUN = 1 << 0,
@@ -14,15 +14,12 @@ typedef enum {
     KS_RECOVER = 1 << 5,
 } KsCommand;
 
-typedef enum { KS_FORMAT_TABLE, KS_FORMAT_CSV, KS_FORMAT_JSON } KsFormat;
-
 /* Lists end with NULL, and are NULL where the option was not given. */
 typedef struct {
     char **words; /* the arguments that are no options; never NULL */
-    char **plugins, **only, **expect;
-    char *output, *label, *by, *baseline;
-    gboolean resume, retry_failed, force, share, shuffle, strict, quiet;
-    ks_value replicate, cpu_unit, format, max_cases, silence_s;
+    char **plugins, **only;
+    ks_value format, max_cases;
+    KsRequest request;
     KsRegistry *registry; /* with the plugins loaded */
 } KsOptions;
 

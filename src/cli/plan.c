@@ -1,8 +1,9 @@
 #include "cli/commands.h"
-#include "cli/export.h"
-#include "cli/say.h"
-#include "cli/section.h"
+#include "cli/options.h"
 #include "executor/probe.h"
+#include "view/export.h"
+#include "view/say.h"
+#include "view/section.h"
 
 static GPtrArray *backends_here(const KsRegistry *registry)
 {
@@ -26,10 +27,10 @@ static void print_cases(const GPtrArray *cases)
         const GPtrArray *rows = sections->pdata[s];
         KsSection section;
         ks_section_begin(&section, &ks_case_schema, rows);
-        ks_grid_add_column(section.grid, "case_id", FALSE);
+        ks_layout_add_column(section.layout, "case_id", FALSE);
         for (guint i = 0; i < rows->len; i++) {
             ks_section_add_keys(&section, rows->pdata[i]);
-            ks_grid_add(section.grid, ((const KsCase *)rows->pdata[i])->case_id);
+            ks_layout_add(section.layout, ((const KsCase *)rows->pdata[i])->case_id);
         }
         ks_section_end(&section);
     }

@@ -1,9 +1,9 @@
 #include "cli/commands.h"
-#include "cli/digest.h"
 #include "cli/options.h"
-#include "cli/results_file.h"
-#include "cli/say.h"
 #include "model/fault.h"
+#include "run/results_file.h"
+#include "view/listing.h"
+#include "view/say.h"
 
 static gboolean recover(const KsOptions *options, GError **error)
 {

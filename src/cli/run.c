@@ -1,13 +1,15 @@
-#include "cli/advice.h"
 #include "cli/commands.h"
-#include "cli/recorder.h"
-#include "cli/say.h"
+#include "cli/options.h"
 #include "model/fault.h"
+#include "run/advice.h"
+#include "run/recorder.h"
+#include "view/say.h"
 
 typedef struct {
     char **argv;
+    const KsOptions *options;
     const KsSweep *sweep;
-} Request;
+} Command;
 
 static GPtrArray *backends_of(const GPtrArray *cases)
 {
@@ -32,35 +34,35 @@ static void shuffle(GPtrArray *cases)
 
 static int lead(const KsLaunch *launch, void *data)
 {
-    const Request *request = data;
-    const KsOptions *options = launch->options;
+    const Command *command = data;
+    const KsOptions *options = command->options;
     g_autoptr(GError) error = NULL;
     g_autoptr(GPtrArray) present = ks_backend_names(options->registry, launch->fleet);
     g_autoptr(GPtrArray) cases =
-        ks_options_expand(options, request->sweep, (const char *const *)present->pdata, &error);
+        ks_options_expand(options, command->sweep, (const char *const *)present->pdata, &error);
     if (!cases)
         return ks_say_error(error);
     if (cases->len == 0) {
         ks_say("nothing was measured: no case matches --only");
         return KS_EXIT_FAILED;
     }
-    if (options->shuffle)
+    if (options->request.shuffle)
         shuffle(cases);
-    g_auto(KsRecorder) recorder = {launch, request->sweep, cases};
-    if (!ks_recorder_open(&recorder, request->argv, &error)) {
+    g_auto(KsRecorder) recorder = {launch, command->sweep, cases};
+    if (!ks_recorder_open(&recorder, command->argv, &error)) {
         ks_say_error(error);
         return KS_EXIT_BAD_INPUT;
     }
     g_autoptr(GPtrArray) used = backends_of(cases);
-    ks_advise(launch->fleet, (const char *const *)used->pdata, options->cpu_unit.integer);
+    ks_advise(launch->fleet, (const char *const *)used->pdata, options->request.cpu_unit.integer);
     KsCampaign campaign = {launch->job, launch->fleet, options->registry,
-                           options->replicate.integer != 0, ks_recorder_sink(&recorder)};
+                           options->request.replicate.integer != 0, ks_recorder_sink(&recorder)};
     return ks_recorder_finish(&recorder, ks_coordinate(&campaign, cases));
 }
 
 static KsSweep *read_request(const KsOptions *options, GError **error)
 {
-    if (options->force && (options->resume || options->retry_failed)) {
+    if (options->request.force && (options->request.resume || options->request.retry_failed)) {
         ks_refuse(error, "--force starts afresh and --resume goes on; give one of them");
         return NULL;
     }
@@ -82,5 +84,5 @@ int ks_command_run(char **argv)
             &error) &&
         ks_job_is_first())
         sweep = read_request(&options, &error);
-    return ks_launch(&options, &error, lead, &(Request){argv, sweep});
+    return ks_launch(&options.request, &error, lead, &(Command){argv, &options, sweep});
 }

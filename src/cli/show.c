@@ -1,12 +1,13 @@
 #include "cli/commands.h"
-#include "cli/digest.h"
-#include "cli/export.h"
-#include "cli/say.h"
-#include "cli/versus.h"
+#include "cli/options.h"
 #include "model/fault.h"
 #include "store/h5.h"
 #include "store/store.h"
 #include "sweep/filter.h"
+#include "view/export.h"
+#include "view/listing.h"
+#include "view/say.h"
+#include "view/versus.h"
 
 static gboolean read_results(const char *path, KsContents *contents, GError **error)
 {
@@ -25,19 +26,20 @@ static gboolean show(const KsOptions *options, GError **error)
 {
     g_autoptr(KsContents) contents = ks_contents_new();
     GPtrArray *results = contents->results;
-    if (options->baseline && !options->by)
+    if (options->request.baseline && !options->request.by)
         return ks_refuse(error, "--baseline needs --by, the column that it is a value of");
     if (!read_results(options->words[0], contents, error) ||
         !ks_filter_results(results, options->registry, (const char *const *)options->only, error))
         return FALSE;
-    if (options->by)
-        return ks_versus_print(results, options, options->by, options->baseline, error);
+    if (options->request.by)
+        return ks_versus_print(results, options->registry, options->format.integer,
+                               options->request.by, options->request.baseline, error);
     if (options->format.integer != KS_FORMAT_TABLE) {
         ks_export(options->format.integer, contents->columns, results);
         return TRUE;
     }
     KsTally tally = ks_tally_of(results);
-    ks_digest_print(results);
+    ks_listing_print(results);
     ks_tally_print(&tally);
     return TRUE;
 }

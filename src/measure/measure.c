@@ -2,7 +2,7 @@
 
 #include "measure/check.h"
 #include "measure/operands.h"
-#include "measure/series.h"
+#include "measure/timing.h"
 #include "model/clock.h"
 #include "model/scalar.h"
 
@@ -65,6 +65,11 @@ static ks_status admit(KsTrial *trial, const KsImplEntry *entry)
         trial->problem.problem.rank = trial->team->group.rank;
         trial->problem.problem.ranks = trial->team->group.ranks;
     }
+    const ks_backend *backend = bench->backend;
+    trial->problem.problem.free_bytes = bench->is_host        ? bench->host_memory_bytes
+                                        : backend->free_bytes ? backend->free_bytes(bench->device)
+                                                              : 0;
+    trial->task.data = trial->impl->data;
     KS_TRY(ks_problem_describe(&trial->problem, why));
     if (trial->problem.work.operand_count > 0 && !op->reference)
         return ks_fail(why, KS_ERROR, "op %s has no reference to check its output by", op->name);
@@ -98,7 +103,7 @@ static ks_status time_and_check(KsTrial *trial, KsResult *result)
     KS_TRY(ks_trial_agree(trial, clear_cache(trial), NULL, 0));
     g_auto(KsSampler) sampler;
     ks_sampler_init(&sampler, trial);
-    KS_TRY(ks_series_measure(&sampler, result));
+    KS_TRY(ks_time_samples(&sampler, result));
     return ks_check(&sampler, result);
 }
 
@@ -135,6 +140,7 @@ static void set_rates(KsResult *result, const KsTrial *trial)
     const ks_work *work = &trial->problem.work;
     result->spec.flop_count = llround(work->flop_count);
     result->spec.byte_count = llround(work->byte_count);
+    result->time_s = result->median_s;
     result->gflops = result->spec.flop_count / result->median_s / 1e9;
     result->gbytes_s = result->spec.byte_count / result->median_s / 1e9;
     result->busbw_gbytes_s = trial->team ? result->gbytes_s * work->bus_factor : NAN;

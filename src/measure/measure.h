@@ -4,6 +4,16 @@
 #include "model/records.h"
 #include "registry/registry.h"
 
+/* Whoever waits for a case. Each function is optional, and is called by the measuring thread. */
+typedef struct {
+    void *data;
+    /* Once a case, when it is set up and warm. Its load begins when this returns. */
+    void (*await_start)(void *data);
+    /* About once a second while a sustained load goes on as asked. The time since the last call, or
+     * since the load began, is `spent_s`, and does not count towards the case's timeout. */
+    void (*progress)(void *data, double spent_s);
+} KsListener;
+
 /* One open device, kept from case to case. */
 typedef struct {
     const KsRegistry *registry;
@@ -16,6 +26,8 @@ typedef struct {
     int64_t host_memory_bytes; /* the most that one case may take */
     double unreported_setup_s; /* spent on opening; goes into the next case's setup_s */
     double cool_at_s;          /* when the device has rested enough for a burst */
+    KsListener listener;
+    GMutex sensing;
 } KsBench;
 
 /* The ranks that measure a collective together. */
@@ -29,6 +41,10 @@ typedef struct KsTeam {
 KsBench *ks_bench_open(const KsRegistry *registry, const char *backend, const char *uuid,
                        int threads, int64_t host_memory_bytes);
 void ks_bench_close(KsBench *bench);
+
+/* Reads the sensors and error counters into a new reading, from any thread. FALSE if there are
+ * none. Its run and device are left to the store. */
+gboolean ks_bench_read(KsBench *bench, KsReading *reading);
 
 /* Fills in the outcome of result->spec, whatever it is. `team` is NULL but for a collective, whose
  * members all call this and all get the same status and times. */

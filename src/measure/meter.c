@@ -10,7 +10,7 @@ typedef struct {
 } Step;
 
 struct KsMeter {
-    const KsBench *bench;
+    KsBench *bench;
     GThread *thread;
     int stopping;
     int readings;
@@ -20,15 +20,40 @@ struct KsMeter {
     Step first, last;
 };
 
-static ks_sensors sense(const KsBench *bench, bool energy)
+static ks_sensors sense(KsBench *bench, bool energy)
 {
-    ks_sensors sensors = {sizeof sensors, NAN, NAN, NAN, NAN, NAN};
+    ks_sensors sensors = {sizeof sensors, NAN, NAN, NAN, NAN, NAN, 0, NAN, NAN};
+    g_mutex_lock(&bench->sensing);
     if (bench->backend->sense)
         bench->backend->sense(bench->device, energy, &sensors);
+    g_mutex_unlock(&bench->sensing);
     return sensors;
 }
 
-void ks_meter_glance(const KsBench *bench, KsResult *result)
+gboolean ks_bench_read(KsBench *bench, KsReading *reading)
+{
+    if (!bench->backend || !bench->backend->sense)
+        return FALSE;
+    ks_sensors sensors = sense(bench, false);
+    ks_errors errors = {sizeof errors, -1, -1, -1, -1, -1};
+    if (bench->backend->count_errors)
+        bench->backend->count_errors(bench->device, &errors);
+    reading->time = ks_unix_time_s();
+    reading->power_w = sensors.power_w;
+    reading->clock_mhz = sensors.clock_mhz;
+    reading->memory_clock_mhz = sensors.memory_clock_mhz;
+    reading->temperature_c = sensors.temperature_c;
+    reading->memory_temperature_c = sensors.memory_temperature_c;
+    reading->throttle = ks_throttle_words(sensors.throttle);
+    reading->ecc_corrected = errors.ecc_corrected;
+    reading->ecc_uncorrected = errors.ecc_uncorrected;
+    reading->remapped_rows = errors.remapped_rows;
+    reading->pcie_replays = errors.pcie_replays;
+    reading->nvlink_errors = errors.nvlink_errors;
+    return TRUE;
+}
+
+void ks_meter_glance(KsBench *bench, KsResult *result)
 {
     ks_sensors sensors = sense(bench, false);
     result->clock_mhz = sensors.clock_mhz;
@@ -63,7 +88,7 @@ static void *watch(void *data)
     return NULL;
 }
 
-KsMeter *ks_meter_start(const KsBench *bench)
+KsMeter *ks_meter_start(KsBench *bench)
 {
     KsMeter *meter = g_new(KsMeter, 1);
     *meter = (KsMeter){bench, .energy_j = NAN, .total = {.temperature_c = NAN, .throttled = NAN}};

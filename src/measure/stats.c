@@ -1,25 +1,14 @@
 #include "measure/stats.h"
 
 #include <math.h>
-#include <stdlib.h>
+
+#include "model/median.h"
 
 #define FIRST_LOOK 8   /* the fewest samples that have a 99% interval: their whole range */
 #define SECOND_LOOK 12 /* the fewest whose interval leaves out both extremes */
 #define BLOCKS 6
 #define STUDENT_95 2.571 /* for BLOCKS - 1 degrees of freedom */
 #define STUDENT_99 4.032
-
-static int compare_doubles(const void *a, const void *b)
-{
-    double x = *(const double *)a, y = *(const double *)b;
-    return (x > y) - (x < y);
-}
-
-static double sort_for_median(double *values, int64_t count)
-{
-    qsort(values, count, sizeof *values, compare_doubles);
-    return (values[(count - 1) / 2] + values[count / 2]) / 2;
-}
 
 static double mean_of(const double *values, int64_t count)
 {
@@ -58,7 +47,7 @@ static double block_error(double *samples, int64_t count)
     double medians[BLOCKS];
     for (int block = 0; block < BLOCKS; block++) {
         int64_t start = count * block / BLOCKS, end = count * (block + 1) / BLOCKS;
-        medians[block] = sort_for_median(samples + start, end - start);
+        medians[block] = ks_sort_for_median(samples + start, end - start);
     }
     return stddev_of(medians, BLOCKS) / sqrt(BLOCKS);
 }
@@ -68,8 +57,8 @@ static double drift_of(double *samples, int64_t count)
 {
     if (count < FIRST_LOOK)
         return 0;
-    return sort_for_median(samples + count / 2, count - count / 2) -
-           sort_for_median(samples, count / 2);
+    return ks_sort_for_median(samples + count / 2, count - count / 2) -
+           ks_sort_for_median(samples, count / 2);
 }
 
 static void bound(const double *sorted, int64_t count, double miss, double median, double margin,
@@ -89,7 +78,7 @@ KsSummary ks_summarise(const double *samples, int64_t count)
     g_autofree double *sorted = g_memdup2(samples, count * sizeof *samples);
     double error = block_error(sorted, count);
     double drift = drift_of(sorted, count);
-    KsSummary summary = {.median = sort_for_median(sorted, count),
+    KsSummary summary = {.median = ks_sort_for_median(sorted, count),
                          .drift = drift,
                          .mean = mean_of(samples, count),
                          .stddev = stddev_of(samples, count)};

@@ -10,6 +10,13 @@ typedef enum {
     KS_FAULT_SYSTEM, /* the machine let us down; exit 1 */
 } KsFault;
 
+enum {
+    KS_EXIT_OK = 0,
+    KS_EXIT_FAILED = 1,
+    KS_EXIT_BAD_INPUT = 2,
+    KS_EXIT_INTERRUPTED = 3,
+};
+
 GQuark ks_fault_quark(void);
 
 /* Both set `error` and return FALSE. */

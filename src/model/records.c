@@ -38,6 +38,20 @@ KsRun *ks_run_new(void)
     return record_new(&ks_run_schema, sizeof(KsRun));
 }
 
+KsReading *ks_reading_new(void)
+{
+    return record_new(&ks_reading_schema, sizeof(KsReading));
+}
+
+KsResult *ks_result_copy(const KsResult *result)
+{
+    KsResult *copy = g_memdup2(result, sizeof *result);
+    copy->spec.params =
+        g_memdup2(result->spec.params, result->spec.param_count * sizeof(KsNamedValue));
+    copy->samples_s = g_memdup2(result->samples_s, result->sample_count * sizeof(double));
+    return copy;
+}
+
 void ks_case_free(KsCase *spec)
 {
     if (spec)
@@ -56,16 +70,16 @@ void ks_result_free(KsResult *result)
 
 static gboolean lookup(const KsSchema *schema, const KsCase *spec, const char *name, KsValue *value)
 {
-    const KsField *field = ks_schema_find(schema, name);
-    if (field) {
-        *value = ks_field_get(field, spec);
-        return TRUE;
-    }
     for (int i = 0; i < spec->param_count; i++) {
         if (g_str_equal(spec->params[i].name, name)) {
             *value = spec->params[i].value;
             return TRUE;
         }
+    }
+    const KsField *field = ks_schema_find(schema, name);
+    if (field) {
+        *value = ks_field_get(field, spec);
+        return TRUE;
     }
     gboolean is_option = g_str_has_prefix(name, "opt.");
     if (!is_option && !g_str_has_prefix(name, "env."))
@@ -93,7 +107,7 @@ void ks_result_set_status(KsResult *result, ks_status status, const char *messag
     if (status == KS_OK)
         return;
     result->median_s = result->mean_s = result->min_s = result->max_s = result->stddev_s = NAN;
-    result->ci_low_s = result->ci_high_s = NAN;
+    result->time_s = result->ci_low_s = result->ci_high_s = NAN;
     result->gflops = result->gbytes_s = result->busbw_gbytes_s = result->energy_j = NAN;
     result->converged = result->sample_count = result->calls_per_sample = 0;
     g_clear_pointer(&result->samples_s, g_free);
@@ -115,4 +129,20 @@ ks_status ks_result_status(const KsResult *result)
         if (g_str_equal(result->status, status_names[status]))
             return status;
     return KS_ERROR;
+}
+
+const char *ks_throttle_words(unsigned reasons)
+{
+    static const char *const words[] = {"power_cap", "thermal", "power_brake", "slowdown",
+                                        "clock_setting"};
+    g_autoptr(GString) text = g_string_new("");
+    for (size_t bit = 0; bit < G_N_ELEMENTS(words); bit++)
+        if (reasons >> bit & 1)
+            g_string_append_printf(text, "%s%s", text->len ? " " : "", words[bit]);
+    return ks_intern(text->str);
+}
+
+gboolean ks_throttle_is_abnormal(const char *words)
+{
+    return *words && !g_str_equal(words, "power_cap");
 }

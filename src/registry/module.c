@@ -88,7 +88,7 @@ gboolean ks_module_open(KsModule *module, GError **error)
     if (!exported)
         return ks_refuse(error, "%s is not a ksweep module: it has no KS_MODULE() line",
                          module->path);
-    if (exported->abi_version != KS_ABI_VERSION)
+    if (exported->abi_version < 1 || exported->abi_version > KS_ABI_VERSION)
         return ks_refuse(error,
                          "%s was built for plugin version %d, and this ksweep has version %d; "
                          "rebuild it against this ksweep's plugin.h",

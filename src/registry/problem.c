@@ -3,7 +3,7 @@
 #include "model/fields.h"
 
 #define ID_LENGTH 16
-#define MAX_ID_LINES (KS_MAX_PARAMS + 32)
+#define MAX_ID_LINES (KS_MAX_PARAMS + sizeof(KsCase) / sizeof(int64_t))
 
 void ks_binding_init(KsBinding *binding, const ks_param *params)
 {
@@ -20,7 +20,8 @@ void ks_problem_init(KsProblem *problem, const ks_op *op, ks_dtype dtype)
 {
     problem->op = op;
     ks_binding_init(&problem->params, op->params);
-    problem->problem = (ks_problem){.params = problem->params.view, .dtype = dtype, .ranks = 1};
+    problem->problem = (ks_problem){
+        .params = problem->params.view, .dtype = dtype, .ranks = 1, .size = sizeof(ks_problem)};
 }
 
 void ks_problem_init_from_case(KsProblem *problem, const ks_op *op, const KsCase *spec)
@@ -33,26 +34,79 @@ void ks_problem_init_from_case(KsProblem *problem, const ks_op *op, const KsCase
     }
 }
 
+static void clear_work(KsProblem *problem)
+{
+    ks_work *work = &problem->work;
+    *work = (ks_work){
+        .size = sizeof *work, .operands = problem->pointers, .operand_limit = KS_MAX_OPERANDS};
+    for (int i = 0; i <= KS_MAX_OPERANDS; i++) {
+        problem->operands[i] = (ks_operand){.size = sizeof(ks_operand)};
+        problem->pointers[i] = &problem->operands[i];
+    }
+    memcpy(work->first_operands, problem->pointers, sizeof work->first_operands);
+}
+
+/* Row-major with `dims` if they span the operand, which may be NULL; else one axis. */
+static void give_shape(ks_operand *operand, const int64_t *dims)
+{
+    int64_t spanned = 1;
+    int axes = 0;
+    while (dims && axes < KS_MAX_DIMS && dims[axes] > 0)
+        spanned = ks_times(spanned, dims[axes++]);
+    if (axes == 0 || spanned != operand->count) {
+        dims = &operand->count;
+        axes = 1;
+    }
+    operand->axes = axes;
+    for (int64_t stride = 1; axes-- > 0; stride *= dims[axes]) {
+        operand->dims[axes] = dims[axes];
+        operand->strides[axes] = stride;
+    }
+}
+
+static void complete_output(const KsProblem *problem, ks_operand *output)
+{
+    const ks_work *work = &problem->work;
+    output->tolerance = output->tolerance ? output->tolerance : work->tolerance;
+    output->expected_rms = output->expected_rms ? output->expected_rms : work->expected_rms;
+    output->reference_cost = output->reference_cost ? output->reference_cost : work->reference_cost;
+    output->reference = output->reference ? output->reference : problem->op->reference;
+}
+
+static ks_status complete_operands(KsProblem *problem, ks_message *why)
+{
+    const char *name = problem->op->name;
+    int count = problem->work.operand_count;
+    if (count > KS_MAX_OPERANDS)
+        return ks_fail(why, KS_ERROR, "op %s has %d operands, and the limit is %d", name, count,
+                       KS_MAX_OPERANDS);
+    problem->input_count = 0;
+    for (int i = 0; i < count; i++) {
+        ks_operand *operand = &problem->operands[i];
+        gboolean is_output = operand->role == KS_OUTPUT;
+        if (operand->count < 0 || ks_operand_bytes(operand) == INT64_MAX)
+            return ks_fail(why, KS_ERROR, "an operand's size overflows 64 bits");
+        if (operand->axes > KS_MAX_AXES)
+            return ks_fail(why, KS_ERROR, "op %s has an operand of over %d axes", name,
+                           KS_MAX_AXES);
+        if (!is_output && (problem->input_count++ != i || i == count - 1))
+            return ks_fail(why, KS_ERROR, "op %s must have its outputs as its last operands", name);
+        if (operand->axes <= 0)
+            give_shape(operand, is_output ? problem->work.dims : NULL);
+        if (is_output)
+            complete_output(problem, operand);
+    }
+    return KS_OK;
+}
+
 ks_status ks_problem_describe(KsProblem *problem, ks_message *why)
 {
     const ks_op *op = problem->op;
-    ks_work *work = &problem->work;
-    *work = (ks_work){0};
-    memset(problem->operands, 0, sizeof problem->operands);
-    for (int i = 0; i < KS_MAX_OPERANDS; i++)
-        work->operands[i] = &problem->operands[i];
+    clear_work(problem);
     if (op->normalise)
         op->normalise(&problem->params.view, problem->params.values);
-    KS_TRY(op->describe(&problem->problem, work, why));
-    for (int i = 0; i < work->operand_count; i++) {
-        const ks_operand *operand = work->operands[i];
-        if (operand->count < 0 || ks_operand_bytes(operand) == INT64_MAX)
-            return ks_fail(why, KS_ERROR, "an operand's size overflows 64 bits");
-        if ((operand->role == KS_OUTPUT) != (i == work->operand_count - 1))
-            return ks_fail(why, KS_ERROR, "op %s must have one output, as its last operand",
-                           op->name);
-    }
-    return KS_OK;
+    KS_TRY(op->describe(&problem->problem, &problem->work, why));
+    return complete_operands(problem, why);
 }
 
 /* The start of the SHA-256 of the sorted "key=value" lines. Released ids depend on every byte. */
@@ -119,7 +173,7 @@ void ks_problem_fill_case(const KsProblem *problem, const char *id_options, KsCa
     hashed.options = id_options;
     for (int i = 0; i < ks_case_schema.count; i++) {
         const KsField *field = &ks_case_schema.fields[i];
-        if (!field->in_id)
+        if (!ks_role_is_choice(field->role))
             continue;
         KsValue value = ks_field_get(field, &hashed);
         if (!ks_value_equal(value, field->initial))

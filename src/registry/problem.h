@@ -21,7 +21,8 @@ typedef struct {
     KsBinding params; /* in the op's order */
     ks_problem problem;
     ks_work work;
-    ks_operand operands[KS_MAX_OPERANDS];
+    ks_operand operands[KS_MAX_OPERANDS + 1], *pointers[KS_MAX_OPERANDS + 1];
+    int input_count; /* the outputs follow */
 } KsProblem;
 
 /* The parameters start at their fallbacks; set `params.values`, then describe. */
@@ -29,7 +30,8 @@ void ks_problem_init(KsProblem *problem, const ks_op *op, ks_dtype dtype);
 void ks_problem_init_from_case(KsProblem *problem, const ks_op *op, const KsCase *spec);
 
 /* Normalises the parameters and fills `work`. KS_ERROR means that there is no such problem, or
- * that a size overflows; KS_UNSUPPORTED, that the op does not define the type. */
+ * that a size overflows; KS_UNSUPPORTED, that the op does not define the type. Every operand then
+ * has a shape, and every output what it takes from the work and the op. */
 ks_status ks_problem_describe(KsProblem *problem, ks_message *why);
 
 /* Writes a described problem into `spec`: op, tier, type, parameters, their text, the counts, the

@@ -151,7 +151,8 @@ static gboolean tally_grid(const KsGrid *grid, const KsLayer *row, const GArray 
     Tally *tally = context;
     for (guint i = 0; i < grid->common->len; i++) {
         const KsAxis *axis = grid->common->pdata[i];
-        if (axis->key.kind == KS_KEY_SETTING && !axis->key.field->in_id && axis->series.count > 1)
+        if (axis->key.kind == KS_KEY_SETTING && axis->key.field->role == KS_ROLE_LIMIT &&
+            axis->series.count > 1)
             ks_warn_at(tally->sweep->warnings, axis->item.place,
                        "%s does not tell cases apart, so only its first value is used",
                        axis->item.key);

@@ -11,7 +11,7 @@ typedef struct probe {
     const char *names[MAX_PARAMS + 1];
     ks_value values[MAX_PARAMS];
     ks_problem problem;
-    ks_operand operands[KS_MAX_OPERANDS];
+    ks_operand operands[KS_MAX_OPERANDS + 1], *pointers[KS_MAX_OPERANDS + 1];
     ks_work work;
     ks_message why;
 } probe;
@@ -34,8 +34,10 @@ probe *probe_open(const char *ops_path, const char *cpu_path, const char *op, in
         p->values[i] = p->op->params[i].fallback;
     }
     p->problem = (ks_problem){{p->names, p->values}, dtype, rank, ranks};
-    for (int i = 0; i < KS_MAX_OPERANDS; i++)
-        p->work.operands[i] = &p->operands[i];
+    for (int i = 0; i <= KS_MAX_OPERANDS; i++)
+        p->pointers[i] = &p->operands[i];
+    p->work = (ks_work){.operands = p->pointers, .operand_limit = KS_MAX_OPERANDS};
+    memcpy(p->work.first_operands, p->pointers, sizeof p->work.first_operands);
     void *stream = NULL;
     p->backend = load(cpu_path)->backends[0];
     p->backend->open("", &p->device, &stream, &p->why);

@@ -4,8 +4,9 @@
  * backends (where it runs) and implementations (how it runs). The harness owns buffers, clocks
  * and checks. A module links nothing of ksweep: every helper here is inline.
  *
- * Structs only grow, at their end. Set `size` to sizeof the struct; members that a module does
- * not know of read as zero. Whatever a module points to must live as long as the process. */
+ * Structs only grow, at their end. In a module's own structs, set `size` to sizeof the struct;
+ * members that the module does not know of read as zero. In the harness's, `size` says how much
+ * is there. Whatever a module points to must live as long as the process. */
 #ifndef KSWEEP_PLUGIN_H
 #define KSWEEP_PLUGIN_H
 
@@ -18,9 +19,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define KS_ABI_VERSION 1
-#define KS_MAX_OPERANDS 8
-#define KS_MAX_DIMS 5
+#define KS_ABI_VERSION 2 /* ksweep loads modules of this version and of every earlier one */
+#define KS_MAX_OPERANDS 32
+#define KS_MAX_DIMS 5    /* of ks_work */
+#define KS_MAX_AXES 8    /* of an operand */
 #define KS_ALIGNMENT 256 /* bytes; of every buffer that the harness hands out */
 
 #ifdef __CUDACC__
@@ -167,10 +169,19 @@ KS_INLINE int ks_poison_byte(ks_dtype dtype)
 /* ---- Operands and their contents ----------------------------------------------------------- */
 
 typedef enum ks_role {
-    KS_ACTIVATION, /* an input that `residency` uploads */
-    KS_WEIGHT,     /* an input that stays on the device */
-    KS_OUTPUT,     /* exactly one operand, the last, unless the op has none at all */
+    KS_ACTIVATION, /* an input that `residency` uploads, and that the check changes */
+    KS_WEIGHT,     /* an input that stays as it is, so `prepare` may pack it */
+    KS_OUTPUT,     /* outputs come last; an op with operands has at least one */
 } ks_role;
+
+struct ks_problem;
+struct ks_work;
+
+/* An output's scalars at `count` ascending `indices`, in f64. Indices count scalars as they lie in
+ * memory. Inputs come from ks_input() on work->operands, whose seeds change from call to call. */
+typedef ks_status (*ks_reference)(const struct ks_problem *problem, const struct ks_work *work,
+                                  const int64_t *indices, int64_t count, double *expected,
+                                  ks_message *why);
 
 typedef struct ks_operand {
     ks_role role;
@@ -183,6 +194,17 @@ typedef struct ks_operand {
     /* If hermitian[2] is not 0, the input is a batch of half spectra, as a real transform of
      * these three extents (slowest first) would give. */
     int64_t hermitian[3];
+    size_t size;
+
+    /* The shape, with the axes in the op's own order and strides in scalars. There are no gaps.
+     * See ks_add_tensor(); where the op gives no shape, the harness gives one. */
+    int axes;
+    bool is_complex; /* the last axis holds the real and the imaginary part */
+    int64_t dims[KS_MAX_AXES], strides[KS_MAX_AXES];
+
+    /* Of an output. Each that is left 0 is taken from the work, or the op. */
+    double tolerance, expected_rms, reference_cost;
+    ks_reference reference;
 } ks_operand;
 
 /* Uniform in [-1, 1), with the full precision of f64 or of f32, from `seed` and `index` alone. */
@@ -239,17 +261,28 @@ KS_INLINE double ks_input(const ks_operand *operand, int64_t index)
     return ks_truncate(operand->dtype, sign * value + operand->offset);
 }
 
+/* A buffer's digest is the sum of this over its little-endian 64-bit words, the last one padded
+ * with zeros. A change to any one word changes the sum. */
+KS_INLINE uint64_t ks_digest_term(uint64_t word, int64_t index)
+{
+    uint64_t x = word + ((uint64_t)index + 1) * 0x9e3779b97f4a7c15ULL;
+    x = (x ^ (x >> 32)) * 0xd6e8feb86659fd93ULL;
+    return (x ^ (x >> 32)) * 0xd6e8feb86659fd93ULL;
+}
+
 /* ---- Ops ----------------------------------------------------------------------------------- */
 
 typedef struct ks_problem {
     ks_values params;
     ks_dtype dtype;
     int rank, ranks; /* within a collective's group; 0 and 1 otherwise */
+    size_t size;
+    int64_t free_bytes; /* of device memory, as the case begins; 0 in a plan, or if unknown */
 } ks_problem;
 
 /* What one call does. It arrives zeroed. */
 typedef struct ks_work {
-    ks_operand *operands[KS_MAX_OPERANDS]; /* owned by the harness; see ks_add_operand() */
+    ks_operand *first_operands[8]; /* where modules of version 1 find `operands` */
     int operand_count;
     double flop_count, byte_count;
     double bus_factor;         /* of a collective: bus bandwidth over algorithm bandwidth */
@@ -258,18 +291,42 @@ typedef struct ks_work {
     double tolerance;          /* of the largest error over the output's RMS */
     double expected_rms;       /* of the output; stands in where few elements are checked */
     double reference_cost;     /* multiply-adds for one element of the reference */
+    size_t size;
+    ks_operand **operands; /* owned by the harness; see ks_add_operand() */
+    int operand_limit;     /* one more lies behind these, to take an op's surplus */
 } ks_work;
 
 /* Appends an operand with a seed of its own, and returns it for further settings. */
 static inline ks_operand *ks_add_operand(ks_work *work, ks_role role, ks_dtype dtype, int64_t count)
 {
-    ks_operand *operand = work->operands[work->operand_count++];
+    int index = work->operand_count++;
+    ks_operand *operand = work->operands[index < work->operand_limit ? index : work->operand_limit];
     operand->role = role;
     operand->dtype = dtype;
     operand->count = count;
     operand->seed = (uint64_t)work->operand_count;
     return operand;
 }
+
+/* The same, with a shape. `order` lists the axes as memory holds them, slowest first; NULL is
+ * row-major. With dims {n, c, h, w}, the order {0, 2, 3, 1} is NHWC. */
+static inline ks_operand *ks_add_tensor(ks_work *work, ks_role role, ks_dtype dtype, int axes,
+                                        const int64_t *dims, const int *order)
+{
+    ks_operand *operand = ks_add_operand(work, role, dtype, 1);
+    operand->axes = axes;
+    for (int i = axes <= KS_MAX_AXES ? axes - 1 : -1; i >= 0; i--) {
+        int axis = order ? order[i] : i;
+        operand->dims[axis] = dims[axis];
+        operand->strides[axis] = operand->count;
+        operand->count = ks_times(operand->count, dims[axis]);
+    }
+    return operand;
+}
+
+/* In C: ks_add_tensor(work, KS_OUTPUT, dtype, KS_DIMS(m, n), NULL). */
+#define KS_DIMS(...)                                                                               \
+    (int)(sizeof((int64_t[]){__VA_ARGS__}) / sizeof(int64_t)), ((int64_t[]){__VA_ARGS__})
 
 /* A sweep key that sets integer parameters, as `size` sets m, n and k. Lists end with {0}. */
 typedef struct ks_shorthand {
@@ -294,9 +351,7 @@ typedef struct ks_op {
     /* KS_ERROR refuses the sweep (no such problem); KS_UNSUPPORTED skips the case (a type that
      * the op does not define). Must be quick: it runs for every case as the sweep is expanded. */
     ks_status (*describe)(const ks_problem *problem, ks_work *work, ks_message *why);
-    /* The output's scalars at `count` ascending `indices`, in f64, from ks_input() alone. */
-    ks_status (*reference)(const ks_problem *problem, const ks_work *work, const int64_t *indices,
-                           int64_t count, double *expected, ks_message *why);
+    ks_reference reference; /* of each output that has none of its own */
 } ks_op;
 
 /* ---- Implementations ----------------------------------------------------------------------- */
@@ -325,6 +380,8 @@ typedef struct ks_task {
     void *state;             /* the implementation's own */
     ks_message algorithm;    /* set in `prepare`: what the library chose */
     ks_message why;
+    const void *data;  /* the implementation's `data` */
+    ks_message remark; /* optional: what the reader of an `ok` row must know */
 } ks_task;
 
 /* `operands` are buffers in the order of work->operands. `stream` is the backend's queue
@@ -340,13 +397,18 @@ typedef struct ks_impl {
     /* Optional. Asked before any memory is taken. */
     ks_status (*supports)(ks_task *task);
     /* Optional and untimed. The inputs are filled, and are filled again afterwards, so a planner
-     * may overwrite them. `run` may be given other buffers with the same contents. */
+     * may overwrite them. `run` may be given other buffers, with the same weights but other
+     * activations. */
     ks_status (*prepare)(ks_task *task, void *const *operands, void *stream);
-    /* The timed call. It must write the whole output, and on a GPU must not wait for the device,
-     * since the device timer records it into a graph. */
+    /* The timed call. It must compute and write every output whole, and change no input that is not
+     * `consumed`. On a GPU it must not wait for the device, since the device timer records it. */
     ks_status (*run)(ks_task *task, void *const *operands, void *stream);
     /* Optional. Follows every `prepare`, a failed one too. */
     void (*release)(ks_task *task);
+    const void *data; /* arrives as task->data, so that one function can serve several of these */
+    /* Optional and untimed, after each sample, with the device idle: KS_WRONG for a fault that the
+     * calls found themselves. */
+    ks_status (*inspect)(ks_task *task);
 } ks_impl;
 
 /* ---- Backends ------------------------------------------------------------------------------ */
@@ -361,15 +423,42 @@ typedef struct ks_device {
     char driver[64];
     int64_t cores, memory_bytes;
     double clock_mhz, memory_clock_mhz, power_limit_w;
+    char serial[64], firmware[64];
+    char ecc[8]; /* on, off */
 } ks_device;
 
-/* Arrives as NaN, which means "unknown". */
+/* Why a device runs below its highest clock. The power cap is normal under load. */
+typedef enum ks_throttle {
+    KS_POWER_CAP = 1,
+    KS_THERMAL = 2,
+    KS_POWER_BRAKE = 4,
+    KS_SLOWDOWN = 8,       /* by the hardware, which does not say whether for heat or power */
+    KS_CLOCK_SETTING = 16, /* someone has set the clocks lower */
+} ks_throttle;
+
+/* Arrives as NaN and no reasons, which means "unknown". */
 typedef struct ks_sensors {
     size_t size;
     double energy_j; /* a counter that only rises; it may move in steps */
     double power_w, clock_mhz, temperature_c;
-    double throttled; /* 1 or 0 */
+    double throttled;  /* 1 or 0 */
+    unsigned throttle; /* ks_throttle bits */
+    double memory_clock_mhz, memory_temperature_c;
 } ks_sensors;
+
+/* Counters that only rise. Arrives as -1, which means "unknown". */
+typedef struct ks_errors {
+    size_t size;
+    int64_t ecc_corrected, ecc_uncorrected, remapped_rows, pcie_replays, nvlink_errors;
+} ks_errors;
+
+/* How two buffers differ. Arrives zeroed. */
+typedef struct ks_difference {
+    size_t size;
+    int64_t count;  /* of scalars whose bits differ */
+    int64_t first;  /* the lowest index among them */
+    double largest; /* of their absolute differences; infinite where one side is not finite */
+} ks_difference;
 
 typedef enum ks_memory { KS_DEVICE_MEMORY, KS_HOST_MEMORY, KS_PINNED_MEMORY } ks_memory;
 
@@ -416,6 +505,20 @@ typedef struct ks_backend {
 
     /* Optional. With `energy`, which may be slow, it is called from a second thread. */
     void (*sense)(void *device, bool energy, ks_sensors *sensors);
+
+    /* Optional, both or neither; they take device memory and wait for the result. Without them
+     * there is no `verify: every`, and nothing guards the inputs or the memory around operands.
+     * A backend that has them has `copy`, and takes addresses inside its buffers; a buffer to
+     * digest is aligned to KS_ALIGNMENT. See ks_digest_term(). */
+    ks_status (*digest)(void *device, const void *buffer, int64_t bytes, uint64_t *digest,
+                        ks_message *why);
+    ks_status (*compare)(void *device, const ks_operand *operand, const void *buffer,
+                         const void *other, ks_difference *difference, ks_message *why);
+
+    /* Optional. */
+    int64_t (*eviction_bytes)(void *device); /* how much other data empties the cache */
+    int64_t (*free_bytes)(void *device);     /* of an accelerator's memory */
+    void (*count_errors)(void *device, ks_errors *errors); /* from a second thread */
 } ks_backend;
 
 /* ---- Modules ------------------------------------------------------------------------------- */

@@ -1,8 +1,0 @@
-/* --by COLUMN --baseline VALUE: one line a problem, with its variants side by side. */
-#pragma once
-
-#include "cli/options.h"
-
-/* Fails if there is no such column, or no row with that value. A NULL `baseline` is the first. */
-gboolean ks_versus_print(const GPtrArray *results, const KsOptions *options, const char *by,
-                         const char *baseline, GError **error);

@@ -1,0 +1,7 @@
+/* A case's series of samples: how long to warm up, and when to stop. */
+#pragma once
+
+#include "measure/sampler.h"
+
+/* Fills the result's samples, their statistics, setup_s and the sensors. */
+ks_status ks_time_samples(KsSampler *sampler, KsResult *result);

@@ -1,0 +1,151 @@
+#include "run/advice.h"
+
+#include "model/fault.h"
+#include "model/scalar.h"
+#include "model/suggest.h"
+#include "view/say.h"
+
+#define MAX_HOSTS_NAMED 8
+
+GPtrArray *ks_backend_names(const KsRegistry *registry, const KsFleet *present_in)
+{
+    GPtrArray *names = g_ptr_array_new();
+    const GPtrArray *backends = ks_registry_backends(registry);
+    for (guint i = 0; i < backends->len; i++) {
+        const char *name = ((const KsBackendEntry *)backends->pdata[i])->name;
+        if (!present_in || ks_fleet_found(present_in, name) > 0)
+            g_ptr_array_add(names, (char *)name);
+    }
+    g_ptr_array_add(names, NULL);
+    return names;
+}
+
+static int most_on_a_host(const KsFleet *fleet, const char *backend)
+{
+    int most = 0;
+    for (guint i = 0; i < fleet->stocks->len; i++) {
+        const KsStock *stock = &g_array_index(fleet->stocks, KsStock, i);
+        if (g_str_equal(stock->backend, backend))
+            most = MAX(most, stock->found);
+    }
+    return most;
+}
+
+/* "n3 has 0 (no driver), n9 has 7": those with fewer than `full`, or with a fault. */
+static char *list_short_hosts(const KsFleet *fleet, const char *backend, int full)
+{
+    GString *list = g_string_new("");
+    int count = 0;
+    for (guint i = 0; i < fleet->stocks->len; i++) {
+        const KsStock *stock = &g_array_index(fleet->stocks, KsStock, i);
+        if (!g_str_equal(stock->backend, backend) || (stock->found >= full && !*stock->fault) ||
+            ++count > MAX_HOSTS_NAMED)
+            continue;
+        g_string_append_printf(list, "%s%s has %d", list->len ? ", " : "", stock->host,
+                               stock->found);
+        if (*stock->fault)
+            g_string_append_printf(list, " (%s)", stock->fault);
+    }
+    if (count > MAX_HOSTS_NAMED)
+        g_string_append_printf(list, ", and %d more", count - MAX_HOSTS_NAMED);
+    return g_string_free(list, FALSE);
+}
+
+static void warn_of_hosts(const KsFleet *fleet, const char *backend)
+{
+    int most = most_on_a_host(fleet, backend);
+    g_autofree char *hosts = list_short_hosts(fleet, backend, most);
+    if (most == 0)
+        ks_say("warning: backend %s is unavailable: %s", backend, ks_fleet_fault(fleet, backend));
+    else if (*hosts && !g_str_equal(backend, KS_HOST_BACKEND))
+        ks_say("warning: a host has %d %s devices, but %s", most, backend, hosts);
+}
+
+/* Adds the ranks that have a device of the backend to `busy`. */
+static int count_unused(const KsFleet *fleet, const char *backend, GHashTable *busy)
+{
+    g_autoptr(GHashTable) used = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (guint i = 0; i < fleet->seats->len; i++) {
+        const KsSeat *seat = fleet->seats->pdata[i];
+        if (g_str_equal(seat->device.backend, backend)) {
+            g_hash_table_add(
+                used, g_strdup_printf("%s:%d", seat->device.host, (int)seat->device.ordinal));
+            g_hash_table_add(busy, GINT_TO_POINTER(seat->rank));
+        }
+    }
+    return ks_fleet_found(fleet, backend) - (int)g_hash_table_size(used);
+}
+
+static char *launch_line(const KsFleet *fleet, int per_node)
+{
+    gboolean one_node = TRUE;
+    for (guint i = 0; i < fleet->hosts->len; i++)
+        one_node &= g_str_equal(fleet->hosts->pdata[i], fleet->hosts->pdata[0]);
+    if (g_getenv("SLURM_STEP_ID") && !g_getenv("OMPI_COMM_WORLD_SIZE"))
+        return g_strdup_printf("srun --mpi=pmix --ntasks-per-node=%d --cpu-bind=none", per_node);
+    if (one_node)
+        return g_strdup_printf("mpirun -n %d", per_node);
+    return g_strdup_printf("mpirun --map-by ppr:%d:node --bind-to none", per_node);
+}
+
+void ks_advise(const KsFleet *fleet, const char *const *backends, KsCpuUnit unit)
+{
+    g_autoptr(GHashTable) busy = g_hash_table_new(NULL, NULL);
+    g_autoptr(GString) waste = g_string_new("");
+    int per_node = 0;
+    for (const char *const *backend = backends; *backend; backend++) {
+        warn_of_hosts(fleet, *backend);
+        per_node = MAX(per_node, most_on_a_host(fleet, *backend));
+        int unused = count_unused(fleet, *backend, busy);
+        if (unused > 0)
+            g_string_append_printf(waste, "%s%d of %d %s devices unused", waste->len ? ", " : "",
+                                   unused, ks_fleet_found(fleet, *backend), *backend);
+    }
+    guint idle = fleet->hosts->len - g_hash_table_size(busy);
+    if (idle > 0)
+        g_string_append_printf(waste, "%s%u of %u ranks idle", waste->len ? ", " : "", idle,
+                               fleet->hosts->len);
+    if (waste->len == 0 || per_node == 0)
+        return;
+    g_autofree char *line = launch_line(fleet, per_node);
+    gboolean could_split = unit != KS_UNIT_CORE && g_strv_contains(backends, KS_HOST_BACKEND);
+    ks_say("warning: %s; launch one rank a device with `%s`%s", waste->str, line,
+           idle == 0     ? ""
+           : could_split ? ", or add --cpu-unit core or --share"
+                         : ", or add --share");
+}
+
+static gboolean read_expectation(const KsRegistry *registry, char **parts, ks_value *count,
+                                 GError **error)
+{
+    static const ks_param param = {"COUNT", .type = KS_INT};
+    if (g_strv_length(parts) != 2)
+        return ks_refuse(error, "write it as BACKEND=COUNT, such as cuda=128");
+    if (!ks_registry_backend(registry, parts[0])) {
+        g_autoptr(GPtrArray) names = ks_backend_names(registry, NULL);
+        g_autofree char *hint = ks_suggest(parts[0], (const char *const *)names->pdata);
+        return ks_refuse(error, "there is no backend \"%s\"; %s", parts[0], hint);
+    }
+    return ks_scalar_parse(&param, parts[1], count, error);
+}
+
+gboolean ks_check_expectations(const KsRequest *request, const KsFleet *fleet, gboolean *met,
+                               GError **error)
+{
+    for (char **expect = request->expect; expect && *expect; expect++) {
+        g_auto(GStrv) parts = g_strsplit(*expect, "=", 2);
+        ks_value count = {0};
+        if (!read_expectation(request->registry, parts, &count, error)) {
+            g_prefix_error(error, "--expect %s: ", *expect);
+            return FALSE;
+        }
+        if (!fleet || ks_fleet_found(fleet, parts[0]) >= count.integer)
+            continue;
+        g_autofree char *odd = list_short_hosts(fleet, parts[0], most_on_a_host(fleet, parts[0]));
+        g_autofree char *all = list_short_hosts(fleet, parts[0], G_MAXINT);
+        ks_say("expected %s %s devices, and found %d: %s", parts[1], parts[0],
+               ks_fleet_found(fleet, parts[0]), *odd ? odd : all);
+        *met = FALSE;
+    }
+    return TRUE;
+}

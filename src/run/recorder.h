@@ -1,0 +1,28 @@
+/* Joins the cluster to the store: decides what is pending, keeps each result, and ends the run. */
+#pragma once
+
+#include "cluster/coordinator.h"
+#include "run/launch.h"
+#include "store/store.h"
+#include "sweep/sweep.h"
+#include "view/progress.h"
+
+typedef struct {
+    const KsLaunch *launch;
+    const KsSweep *sweep;
+    const GPtrArray *cases;
+    const char *path;
+    KsStore *store;
+    KsProgress progress;
+    GError *fault; /* the first that the store had */
+} KsRecorder;
+
+/* Opens the results file, and writes the run and its devices. */
+gboolean ks_recorder_open(KsRecorder *recorder, char **argv, GError **error);
+void ks_recorder_clear(KsRecorder *recorder);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(KsRecorder, ks_recorder_clear)
+
+KsSink ks_recorder_sink(KsRecorder *recorder);
+
+/* Publishes, prints the outcome, and returns the exit code. */
+int ks_recorder_finish(KsRecorder *recorder, gboolean complete);

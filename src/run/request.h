@@ -1,0 +1,13 @@
+/* What the user asks of a launch, beside its sweep. */
+#pragma once
+
+#include "cluster/placement.h"
+#include "registry/registry.h"
+
+typedef struct {
+    const KsRegistry *registry;
+    char **expect; /* ends with NULL, or is NULL */
+    char *output, *label, *by, *baseline;
+    gboolean resume, retry_failed, force, share, shuffle, strict, quiet;
+    ks_value replicate, cpu_unit, silence_s;
+} KsRequest;

@@ -1,0 +1,55 @@
+#include "run/verdict.h"
+
+#include "model/fault.h"
+#include "view/say.h"
+#include "view/versus.h"
+
+#define MAX_ROWS_PRINTED 1000
+
+static GPtrArray *rows_of(const KsContents *contents, const GPtrArray *cases)
+{
+    g_autoptr(GHashTable) ids = g_hash_table_new(g_str_hash, g_str_equal);
+    for (guint i = 0; i < cases->len; i++)
+        g_hash_table_add(ids, (char *)((const KsCase *)cases->pdata[i])->case_id);
+    GPtrArray *rows = g_ptr_array_new();
+    for (guint i = 0; i < contents->results->len; i++)
+        if (g_hash_table_contains(ids,
+                                  ((const KsResult *)contents->results->pdata[i])->spec.case_id))
+            g_ptr_array_add(rows, contents->results->pdata[i]);
+    return rows;
+}
+
+/* A sweep's own comparison must work on any machine, which may lack its baseline. */
+static gboolean print_comparison(const KsRecorder *recorder, const GPtrArray *rows)
+{
+    const KsRequest *request = recorder->launch->request;
+    const char *by = request->by ? request->by : ks_sweep_show_by(recorder->sweep);
+    gboolean is_typed = request->by || request->baseline;
+    const char *baseline = is_typed ? request->baseline : ks_sweep_show_baseline(recorder->sweep);
+    g_autoptr(GError) error = NULL;
+    if (!by || ks_versus_print(rows, request->registry, KS_FORMAT_TABLE, by, baseline, &error))
+        return by != NULL;
+    if (is_typed)
+        ks_say("warning: %s", error->message);
+    return FALSE;
+}
+
+int ks_verdict(const KsRecorder *recorder)
+{
+    g_autoptr(GPtrArray) rows = rows_of(ks_store_contents(recorder->store), recorder->cases);
+    KsTally tally = ks_tally_of(rows);
+    if (rows->len > MAX_ROWS_PRINTED)
+        printf("`ksweep show` prints all %u rows.\n", rows->len);
+    else if (print_comparison(recorder, rows))
+        tally.unconverged = 0; /* it marks none */
+    else
+        ks_listing_print(rows);
+    printf("%s: ", recorder->path);
+    ks_tally_print(&tally);
+    fflush(stdout);
+    if (tally.ok == 0)
+        ks_say("nothing was measured");
+    gboolean failed = tally.failed > 0 || tally.ok == 0 || !recorder->launch->expectations_met ||
+                      (recorder->launch->request->strict && tally.skipped > 0);
+    return failed ? KS_EXIT_FAILED : KS_EXIT_OK;
+}

@@ -1,0 +1,77 @@
+#include "view/progress.h"
+
+#include <unistd.h>
+
+#include "model/clock.h"
+#include "view/say.h"
+
+#define TERMINAL_INTERVAL_S 0.2
+#define MIN_LOG_INTERVAL_S 2.0 /* it grows with the run, so that a long job's log stays short */
+#define MAX_LOG_INTERVAL_S 60.0
+#define MAX_FAILURES_REPORTED 20
+
+static void append_duration(GString *out, double duration_s)
+{
+    if (duration_s < 100)
+        g_string_append_printf(out, "%.0f s", ceil(duration_s));
+    else if (duration_s < 6000)
+        g_string_append_printf(out, "%.0f min", duration_s / 60);
+    else
+        g_string_append_printf(out, "%.1f h", duration_s / 3600);
+}
+
+static void show(KsProgress *progress, gboolean last)
+{
+    const KsTally *tally = &progress->tally;
+    int64_t done = tally->ok + tally->skipped + tally->failed;
+    progress->shown_at_s = ks_now_s();
+    double elapsed_s = progress->shown_at_s - progress->start_s;
+    g_autoptr(GString) line = g_string_new("");
+    g_string_printf(line,
+                    "%" G_GINT64_FORMAT "/%" G_GINT64_FORMAT " done, %" G_GINT64_FORMAT " failed",
+                    done, progress->total, tally->failed);
+    if (last) {
+        append_duration(g_string_append(line, ", in "), elapsed_s);
+    } else if (tally->ok + tally->failed > 0) { /* skipped cases take no time, and predict none */
+        append_duration(g_string_append(line, ", about "),
+                        elapsed_s * (progress->total - done) / (tally->ok + tally->failed));
+        g_string_append(line, " left");
+    }
+    if (isatty(STDERR_FILENO) && !last)
+        fprintf(stderr, "\r\033[K%s", line->str);
+    else
+        ks_say("%s", line->str);
+}
+
+void ks_progress_begin(KsProgress *progress, int64_t total, gboolean quiet)
+{
+    *progress = (KsProgress){quiet, total, .start_s = ks_now_s()};
+    if (!quiet && total > 0)
+        show(progress, FALSE);
+}
+
+void ks_progress_add(KsProgress *progress, const KsResult *result)
+{
+    const KsCase *spec = &result->spec;
+    ks_tally_add(&progress->tally, result);
+    if (ks_status_is_failure(ks_result_status(result)) &&
+        progress->tally.failed <= MAX_FAILURES_REPORTED)
+        ks_say("%s: %s %s %s with %s on %s: %s", result->status, spec->op, spec->dtype,
+               spec->problem, spec->impl, result->host, result->message);
+}
+
+void ks_progress_tick(KsProgress *progress)
+{
+    double now_s = ks_now_s();
+    double interval_s = isatty(STDERR_FILENO) ? TERMINAL_INTERVAL_S
+                                              : CLAMP((now_s - progress->start_s) / 5,
+                                                      MIN_LOG_INTERVAL_S, MAX_LOG_INTERVAL_S);
+    if (!progress->quiet && now_s - progress->shown_at_s >= interval_s)
+        show(progress, FALSE);
+}
+
+void ks_progress_end(KsProgress *progress)
+{
+    if (!progress->quiet && progress->total > 0)
+        show(progress, TRUE);
+}

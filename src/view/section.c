@@ -1,0 +1,133 @@
+#include "view/section.h"
+
+#include "view/say.h"
+
+#define MAX_PARAMS_BESIDE_NAMES 5
+
+GPtrArray *ks_sections_split(const GPtrArray *records, gboolean by_sweep)
+{
+    GPtrArray *sections = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
+    g_autoptr(GHashTable) by_title = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (guint i = 0; i < records->len; i++) {
+        const KsCase *spec = records->pdata[i];
+        g_autofree char *title = g_strconcat(spec->op, " ", by_sweep ? spec->sweep : "", NULL);
+        GPtrArray *section = g_hash_table_lookup(by_title, title);
+        if (!section) {
+            section = g_ptr_array_new();
+            g_ptr_array_add(sections, section);
+            g_hash_table_insert(by_title, g_steal_pointer(&title), section);
+        }
+        g_ptr_array_add(section, records->pdata[i]);
+    }
+    return sections;
+}
+
+static gboolean varies(const KsColumn *column, const GPtrArray *rows)
+{
+    KsValue first = ks_column_get(column, rows->pdata[0]);
+    for (guint i = 1; i < rows->len; i++)
+        if (!ks_value_equal(first, ks_column_get(column, rows->pdata[i])))
+            return TRUE;
+    return FALSE;
+}
+
+static gboolean varies_under_one_name(const KsColumn *column, const GPtrArray *rows)
+{
+    g_autoptr(GHashTable) firsts = g_hash_table_new(g_str_hash, g_str_equal);
+    for (guint i = 0; i < rows->len; i++) {
+        const KsCase *spec = rows->pdata[i], *first = g_hash_table_lookup(firsts, spec->name);
+        if (!first)
+            g_hash_table_insert(firsts, (char *)spec->name, rows->pdata[i]);
+        else if (!ks_value_equal(ks_column_get(column, first), ks_column_get(column, spec)))
+            return TRUE;
+    }
+    return FALSE;
+}
+
+/* Which device took a case matters only where every device takes it. */
+static gboolean describes(const KsColumn *column, const KsSchema *schema, const void *first)
+{
+    static const char *const always[] = {"name", "dtype", "model", "members", "shared", NULL};
+    if (!column->field || ks_role_is_choice(column->field->role) ||
+        g_strv_contains(always, column->name))
+        return TRUE;
+    return schema == &ks_result_schema &&
+           g_str_equal(((const KsResult *)first)->mode, "replicate") &&
+           (g_str_equal(column->name, "host") || g_str_equal(column->name, "device"));
+}
+
+static gboolean is_worth_a_caption(const KsColumn *column, const KsCase *first)
+{
+    if (!column->field)
+        return ks_words_lookup(first->problem, column->name) != NULL;
+    return g_str_equal(column->name, "dtype") ||
+           !ks_value_equal(ks_column_get(column, first), column->field->initial);
+}
+
+static void append_to_caption(GString *caption, const KsColumn *column, const void *first)
+{
+    g_string_append_printf(caption,
+                           g_str_equal(column->name, "model") ? "  on " : "  %s=", column->name);
+    ks_value_append(caption, ks_column_get(column, first));
+}
+
+/* A convolution has fifteen parameters; where rows have names, those say enough. */
+static void thin_out(GArray *keys, const GPtrArray *rows)
+{
+    int params = 0;
+    for (guint i = 0; i < keys->len; i++)
+        params += !g_array_index(keys, KsColumn, i).field;
+    for (guint i = keys->len; params > MAX_PARAMS_BESIDE_NAMES && i-- > 0;) {
+        const KsColumn *column = &g_array_index(keys, KsColumn, i);
+        if (!column->field && !varies_under_one_name(column, rows))
+            g_array_remove_index(keys, i);
+    }
+}
+
+void ks_section_begin(KsSection *section, const KsSchema *schema, const GPtrArray *rows)
+{
+    const KsCase *first = rows->pdata[0];
+    g_autoptr(GArray) columns = ks_columns_new(schema);
+    ks_columns_add_params_of(columns, first);
+    g_autoptr(GString) caption = g_string_new(first->sweep);
+    g_string_append_printf(caption, "%s%s", caption->len ? ": " : "", first->op);
+    *section = (KsSection){g_array_new(FALSE, FALSE, sizeof(KsColumn)), ks_layout_new()};
+    guint leading = 0; /* the name and the parameters come first */
+    for (guint i = 0; i < columns->len; i++) {
+        const KsColumn *column = &g_array_index(columns, KsColumn, i);
+        if (!describes(column, schema, first))
+            continue;
+        gboolean leads = !column->field || g_str_equal(column->name, "name");
+        if (varies(column, rows))
+            g_array_insert_vals(section->keys, leads ? leading++ : section->keys->len, column, 1);
+        else if (is_worth_a_caption(column, first))
+            append_to_caption(caption, column, first);
+    }
+    thin_out(section->keys, rows);
+    for (guint i = 0; i < section->keys->len; i++) {
+        const KsColumn *column = &g_array_index(section->keys, KsColumn, i);
+        ks_layout_add_column(section->layout, column->name, column->type == KS_INTEGER);
+    }
+    ks_make_printable(caption->str);
+    puts(caption->str);
+}
+
+void ks_section_add_keys(KsSection *section, const void *record)
+{
+    g_autoptr(GString) text = g_string_new("");
+    for (guint i = 0; i < section->keys->len; i++) {
+        KsValue value = ks_column_get(&g_array_index(section->keys, KsColumn, i), record);
+        g_string_truncate(text, 0);
+        if (!ks_value_equal(value, ks_value_none(value.type)))
+            ks_value_append(text, value);
+        ks_layout_add(section->layout, text->str);
+    }
+}
+
+void ks_section_end(KsSection *section)
+{
+    ks_layout_print(section->layout);
+    putchar('\n');
+    ks_layout_free(section->layout);
+    g_array_unref(section->keys);
+}

@@ -1,0 +1,24 @@
+/* The frame of a table for people: one section for each sweep and op, with what its rows share in
+ * a caption, and a column for each thing that tells them apart. */
+#pragma once
+
+#include "model/columns.h"
+#include "view/layout.h"
+
+/* Arrays of the records (KsCase or KsResult) of each op, or op and sweep, in order of first
+ * appearance. */
+GPtrArray *ks_sections_split(const GPtrArray *records, gboolean by_sweep);
+
+typedef struct {
+    GArray *keys;     /* KsColumn */
+    KsLayout *layout; /* has the keys' columns; the caller adds the rest */
+} KsSection;
+
+/* Prints the caption. `rows` are at least one, of `schema`. */
+void ks_section_begin(KsSection *section, const KsSchema *schema, const GPtrArray *rows);
+
+/* Starts a row of the layout with this record's keys. */
+void ks_section_add_keys(KsSection *section, const void *record);
+
+/* Prints the layout, and frees it. */
+void ks_section_end(KsSection *section);

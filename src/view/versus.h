@@ -1,0 +1,9 @@
+/* --by COLUMN --baseline VALUE: one line a problem, with its variants side by side. */
+#pragma once
+
+#include "registry/registry.h"
+#include "view/export.h"
+
+/* Fails if there is no such column, or no row with that value. A NULL `baseline` is the first. */
+gboolean ks_versus_print(const GPtrArray *results, const KsRegistry *registry, KsFormat format,
+                         const char *by, const char *baseline, GError **error);
