@@ -1,8 +1,8 @@
 /* A sweep as it was read, and the walk over its grids. Private to this room. */
 #pragma once
 
-#include "sweep/match.h"
 #include "sweep/outline.h"
+#include "sweep/rule.h"
 #include "sweep/shapes.h"
 #include "sweep/sweep.h"
 #include "sweep/variant.h"

@@ -1,6 +1,6 @@
 #include "sweep/filter.h"
 
-#include "sweep/match.h"
+#include "sweep/rule.h"
 
 /* Each condition is a rule of its own, so that one key may be narrowed twice. */
 static gboolean add_rule(GPtrArray *rules, const char *condition, const KsScope *scope,

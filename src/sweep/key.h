@@ -3,7 +3,7 @@
 
 #include "model/fields.h"
 #include "registry/registry.h"
-#include "sweep/series.h"
+#include "sweep/key_values.h"
 
 #define KS_OPTION_PREFIX "opt."
 #define KS_ENV_PREFIX "env."

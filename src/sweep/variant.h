@@ -1,7 +1,7 @@
 /* Which implementations run a grid on this machine, and the keys that only some of them have. */
 #pragma once
 
-#include "sweep/grid.h"
+#include "sweep/precedence.h"
 
 typedef struct {
     const KsRegistry *registry;

@@ -1,4 +1,4 @@
-#include "sweep/grid.h"
+#include "sweep/precedence.h"
 
 static void clear_axis(void *axis)
 {

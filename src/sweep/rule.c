@@ -1,4 +1,4 @@
-#include "sweep/match.h"
+#include "sweep/rule.h"
 
 #include "model/scalar.h"
 #include "registry/problem.h"

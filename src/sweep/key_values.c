@@ -1,4 +1,4 @@
-#include "sweep/series.h"
+#include "sweep/key_values.h"
 
 #include "model/fault.h"
 #include "model/scalar.h"
