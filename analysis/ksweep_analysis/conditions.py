@@ -1,97 +1,162 @@
-"""Picks rows by KEY=VALUE, with values spelt as in a sweep."""
+"""Picks rows by KEY=VALUE. The twin of src/sweep/filter.h; tests/e2e/test_sweep_only.py holds
+both to one table."""
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
+import yaml
 
 from .errors import InputError, listing
-from .schema import find_column
+from .schema import EXTRA, find_column, public_names
+from .spelling import Span, dtype_named, parse_number, parse_span
 
-FLAGS = {
-    **dict.fromkeys(["true", "t", "yes", "y", "on"], 1.0),
-    **dict.fromkeys(["false", "f", "no", "n", "off"], 0.0),
-}
-MULTIPLES = {
-    **{letter: 1000.0**power for power, letter in enumerate("kmgt", 1)},
-    **{f"{letter}i": 1024.0**power for power, letter in enumerate("kmgt", 1)},
-}
-UNITS = {"%": 0.01, "ns": 1e-9, "us": 1e-6, "ms": 1e-3, "s": 1.0, "min": 60.0, "h": 3600.0}
-DTYPE_SPELLINGS = {
-    "f64": "fp64 float64 double",
-    "f32": "fp32 float32 float single",
-    "tf32": "tfloat32 tensorfloat32",
-    "f16": "fp16 float16 half",
-    "bf16": "bfloat16",
-    "fp8": "float8 e4m3 fp8_e4m3 float8_e4m3fn",
-    "int8": "i8 s8",
-}
-DTYPES = {other: name for name, others in DTYPE_SPELLINGS.items() for other in others.split()}
+__all__ = ["equals", "parse_number", "select"]
+
+NAME_JOINT = " | "  # between the names of a case that several shapes rows gave
+SWEEP_KEYS = {"max_time": "max_time_s", "timeout": "timeout_s"}
+MAX_DERIVED_VALUES = 1000
+# What /runs would say, in the files that are older than its `shorthands` column.
+FIRST_SHORTHANDS = """matmul size m n k
+matmul_bias_relu size m n k
+fft elements
+conv2d size height width
+conv2d kernel kernel_h kernel_w
+conv2d stride stride_h stride_w
+conv2d pad pad_h pad_w
+conv2d dilation dilation_h dilation_w"""
 
 
-def parse_number(text: str) -> float:
-    """Reads 4096, 4096.0, 1e3, 4Ki and 2M. Anything else is NaN."""
-    pattern = r"\+?((?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?) ?(?:([kmgt]i?)b?)?"
-    match = re.fullmatch(pattern, text.strip().lower())
-    return float(match[1]) * MULTIPLES.get(match[2], 1) if match else np.nan
-
-
-def _parse_value(text: str) -> float:
-    """As in a sweep: with 1_000, 1% and 5ms, and without 4K, which may mean 4000 or 4096."""
-    word = text.strip().lower().replace("_", "")
-    if re.fullmatch(r"[\d.]+ ?[kmgt]b?", word):
-        raise InputError(f'"{text}" can be read in two ways; write it out, or as in 4Ki')
-    for unit, size in UNITS.items():
-        if word.endswith(unit):
-            return parse_number(word.removesuffix(unit)) * size
-    return parse_number(word)
-
-
-def equals(column: pd.Series, text: str) -> "pd.Series[bool]":
-    """Where `column` holds the one value that `text` spells."""
-    word = text.strip().lower()
-    if column.dtype.kind in "ifb":
-        return column.astype(float) == (FLAGS[word] if word in FLAGS else _parse_value(word))
-    if column.name == "dtype":
-        word = word.removeprefix("torch.")
-        word = DTYPES.get(word, word)
-    exact = column.fillna("") == text
-    return exact if exact.any() else column.fillna("").str.strip().str.lower() == word
-
-
-def select(rows: pd.DataFrame, conditions: Sequence[str]) -> pd.DataFrame:
-    """The rows that meet every KEY=VALUES and KEY!=VALUES."""
+def select(
+    rows: pd.DataFrame, conditions: Sequence[str], runs: pd.DataFrame | None = None
+) -> pd.DataFrame:
+    """The rows that meet every KEY=VALUES and KEY!=VALUES. `runs` names their shorthands."""
     kept = pd.Series(True, index=rows.index)
     for condition in conditions:
         match = re.fullmatch(r"([^=!]+)(!?)=(.*)", condition, re.DOTALL)
         if not match:
             raise InputError(f'--only takes KEY=VALUE or KEY!=VALUE, not "{condition}"')
-        column = rows[find_column(rows, match[1].strip())]
-        found = equals(column, match[3])  # a model's name may itself hold a comma
-        if not found.any():
-            for text in match[3].split(","):
-                found |= _within(column, text) if ".." in text else equals(column, text)
+        key = SWEEP_KEYS.get(match[1].strip(), match[1].strip())
+        shorthands = _targets_by_op(key, runs)
+        found = _matches(rows, key, match[3].strip(), shorthands)
         if not found.any() and not match[2]:
-            present = listing(column.dropna().unique())
-            raise InputError(f"--only {condition} matches no row; the values are {present}")
+            present = [] if shorthands else rows[find_column(rows, key)].dropna().unique()
+            hint = f"; the values are {listing(present)}" if len(present) else ""
+            raise InputError(f"--only {condition} matches no row{hint}")
         kept &= ~found if match[2] else found
     if conditions and not kept.any():
         raise InputError(f"no row meets all of --only {' '.join(conditions)}")
     return rows[kept]
 
 
-def _within(column: pd.Series, text: str) -> "pd.Series[bool]":
-    """FIRST..LAST, with an optional /STEP or /xFACTOR."""
-    bounds, _, step_text = text.partition("/")
-    first, last = (_parse_value(bound) for bound in bounds.split("..", 1))
-    step = _parse_value(step_text.removeprefix("x")) if step_text else 1
-    geometric = step_text.startswith("x")
-    if not (first <= last and step > geometric and (first > 0 or not geometric)):
-        raise InputError(f'"{text}" is not a range such as 128..4096, 128..4096/128 or 8..1Ki/x2')
-    values = pd.to_numeric(column, errors="coerce").astype(float)
-    values = values.where(values.between(first, last))
-    if not step_text:
-        return values.notna()
-    steps = (values / first).apply(np.log) / np.log(step) if geometric else (values - first) / step
-    return pd.Series((steps - steps.round()).abs() < 1e-9)
+def equals(column: pd.Series, text: str) -> "pd.Series[bool]":
+    """Where `column` holds the one value that `text` spells; to the letter, if any row does."""
+    if column.dtype.kind in "ifb":
+        spans = _readable_spans([] if ".." in text else [text.strip()], column.dtype.kind != "f")
+        return _within(column, spans)
+    exact = column.fillna("") == text
+    return exact if exact.any() else _has_text(column, [text.strip()], [])
+
+
+def _targets_by_op(key: str, runs: pd.DataFrame | None) -> dict[str, list[str]]:
+    """Of the ops that have this shorthand. One that derives its value has no targets."""
+    texts = [FIRST_SHORTHANDS, *([] if runs is None else runs.get("shorthands", []))]
+    lines = [line.split() for text in texts for line in text.splitlines()]
+    return {words[0]: words[2:] for words in lines if words[1:2] == [key]}
+
+
+def _matches(
+    rows: pd.DataFrame, key: str, text: str, shorthands: dict[str, list[str]]
+) -> "pd.Series[bool]":
+    pieces = _split(key, text)
+    if shorthands and key not in public_names(rows):
+        column = pd.Series(pd.NA, rows.index, dtype="Int64")
+    else:
+        column = rows[find_column(rows, key)]
+    if column.dtype.kind in "ifb":
+        found = _within(column, _spans(text, pieces, whole=column.dtype.kind != "f"))
+    else:
+        # These hold numbers as text; any other text is a number only to a range.
+        numeric = str(column.name).startswith(("opt.", "env.", "either."))
+        numbers = [piece for piece in pieces if numeric or ".." in piece]
+        found = _has_text(column, [text, *pieces], _readable_spans(numbers, whole=False))
+    for op, targets in shorthands.items():
+        own, spans = rows[rows["op"] == op], _readable_spans(pieces, whole=True)
+        if len(own):
+            found[own.index] = _sets(own, targets, spans) if targets else _derives(own, key, spans)
+    return found
+
+
+def _split(key: str, text: str) -> list[str]:
+    """Within [ ], a comma in a variable's value is part of it."""
+    if text.startswith("["):
+        with suppress(yaml.YAMLError, RecursionError):
+            items = yaml.load(text, yaml.BaseLoader)
+            if isinstance(items, list) and all(isinstance(item, str) for item in items):
+                if key.startswith("env."):
+                    return items
+                text = ",".join(items)
+    return [piece.strip() for piece in text.split(",")]
+
+
+def _spans(text: str, pieces: list[str], whole: bool) -> list[Span]:
+    if re.search(r"^[^[].*(?<=,)0\d\d(?!\d)", text):  # 4,096 is not meant as 4 and 96
+        raise InputError(f'a comma makes a list, so write "{text}" without thousands marks')
+    return [parse_span(piece, whole) for piece in pieces]
+
+
+def _readable_spans(pieces: list[str], whole: bool) -> list[Span]:
+    spans = []
+    for piece in pieces:
+        with suppress(InputError):
+            spans.append(parse_span(piece, whole))
+    return spans
+
+
+def _within(column: pd.Series, spans: list[Span]) -> "pd.Series[bool]":
+    numbers = column.to_numpy(dtype=float, na_value=np.nan)
+    found = np.zeros(len(numbers), dtype=bool)
+    for span in spans:
+        found |= span.has(numbers)
+    return pd.Series(found, column.index)
+
+
+def _has_text(column: pd.Series, texts: list[str], spans: list[Span]) -> "pd.Series[bool]":
+    wanted = {dtype_named(text) if column.name == "dtype" else text.lower() for text in texts}
+
+    def is_wanted(value: str) -> bool:
+        names = value.split(NAME_JOINT) if column.name == "name" else []
+        if any(name.strip().lower() in wanted for name in (value, *names)):
+            return True
+        if not spans or not re.fullmatch(r"true|false|[-+.\d](?!.*\.\.).*", value.lower()):
+            return False
+        numbers = np.array([own.first for own in _readable_spans([value], whole=False)])
+        return any(span.has(numbers).any() for span in spans)
+
+    values = column.fillna("")
+    return values.isin([value for value in values.unique() if is_wanted(value)])
+
+
+def _sets(rows: pd.DataFrame, targets: list[str], spans: list[Span]) -> "pd.Series[bool]":
+    """Where all the targets have one value, and that is in `spans`."""
+    values = rows[[EXTRA + target for target in targets]].astype(float)
+    return _within(values.min(axis=1), spans) & (values.min(axis=1) == values.max(axis=1))
+
+
+def _derives(rows: pd.DataFrame, key: str, spans: list[Span]) -> "pd.Series[bool]":
+    """Only its op can work a derived shorthand out, and a file holds no code."""
+    op = rows["op"].iloc[0]
+    if (op, key) != ("fft", "elements"):
+        raise InputError(f"only {op}'s own code knows what {key} sets; name its parameters")
+    given = [value for span in spans for value in span.values(MAX_DERIVED_VALUES + 1)]
+    if len(given) > MAX_DERIVED_VALUES:
+        raise InputError(
+            f"{key} can be matched with at most {MAX_DERIVED_VALUES} values; give the range a step"
+        )
+    n, n2, n3, batch = (rows[EXTRA + name].to_numpy(float) for name in ("n", "n2", "n3", "batch"))
+    found = np.zeros(len(rows), dtype=bool)
+    for elements in given:
+        found |= (elements >= 0) & (batch == np.maximum(elements // (n * n2 * n3), 1))
+    return pd.Series(found, rows.index)

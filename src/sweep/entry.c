@@ -34,7 +34,8 @@ static gboolean visit_row(Walk *walk, const KsLayer *row, GError **error)
     if (!ks_layer_name(row, &grid->name, error) ||
         (!walk->machine && !ks_layer_check(row, walk->sweep->registry, walk->entry->ops, error)))
         return FALSE;
-    g_autoptr(GArray) axes = ks_axes_new(row, KS_LEVEL_ROW, walk->sweep->registry, grid->op, error);
+    g_autoptr(GArray) axes =
+        ks_axes_new(row, KS_LEVEL_ROW, walk->sweep->registry, walk->entry->ops, grid->op, error);
     walk->levels[KS_LEVEL_ROW] = axes;
     return axes && ks_grid_merge(grid, walk->levels, error) && update_variants(walk, error) &&
            walk->visit(grid, row, walk->variants, walk->context, error);
@@ -44,7 +45,7 @@ static gboolean visit_op(Walk *walk, const ks_op *op, GError **error)
 {
     const KsEntry *entry = walk->entry;
     g_autoptr(GArray) axes =
-        ks_axes_new(&entry->layer, KS_LEVEL_ENTRY, walk->sweep->registry, op, error);
+        ks_axes_new(&entry->layer, KS_LEVEL_ENTRY, walk->sweep->registry, entry->ops, op, error);
     if (!axes)
         return FALSE;
     walk->grid.op = op;

@@ -24,7 +24,7 @@ struct KsSweep {
     KsOutline outline;
     KsLayer defaults, overrides;
     GHashTable *default_axes, *override_axes; /* by op */
-    GPtrArray *entries;
+    GPtrArray *entries, *ops;
     GPtrArray *exclude; /* the rules of the defaults and of the command line */
 };
 

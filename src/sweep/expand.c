@@ -10,7 +10,8 @@ typedef struct {
     const KsEntry *entry;
     KsMachine machine;
     GPtrArray *cases;
-    GHashTable *ids;
+    GHashTable *by_id;
+    GHashTable *names;   /* a GString for each case that rows of several names gave */
     int64_t entry_count; /* of the cases that the entry's rules let through, equal ones too */
     int64_t excluded_count;
     KsCase blank;
@@ -129,6 +130,41 @@ static gboolean refuse_point(const Point *point, const KsCase *spec, GError **er
                         point->why.text, is_product ? "; `exclude` can leave such cases out" : "");
 }
 
+static gboolean is_among(const char *name, const char *names)
+{
+    size_t length = strlen(name), joint = strlen(KS_NAME_JOINT);
+    for (const char *at = names; (at = strstr(at, name)); at++)
+        if ((at == names ||
+             (at - names >= (ptrdiff_t)joint && !strncmp(at - joint, KS_NAME_JOINT, joint))) &&
+            (!at[length] || !strncmp(at + length, KS_NAME_JOINT, joint)))
+            return TRUE;
+    return FALSE;
+}
+
+static void add_name(Expansion *expansion, KsCase *first, const KsGrid *grid)
+{
+    if (!*grid->name || grid->name == first->name)
+        return;
+    GString *names = g_hash_table_lookup(expansion->names, first);
+    if (!names)
+        g_hash_table_insert(expansion->names, first, names = g_string_new(first->name));
+    if (is_among(grid->name, names->str))
+        return;
+    if (names->len + strlen(KS_NAME_JOINT) + strlen(grid->name) <= KS_MAX_TEXT_BYTES)
+        g_string_append_printf(names, "%s%s", names->len ? KS_NAME_JOINT : "", grid->name);
+    else
+        ks_warn_at(expansion->sweep->warnings, (KsPlace){grid->place.file},
+                   "%s %s has more than %d bytes of names, and keeps only the first", first->op,
+                   first->problem, KS_MAX_TEXT_BYTES);
+}
+
+static gboolean take_names(void *spec, void *names, void *unused)
+{
+    ((KsCase *)spec)->name = ks_intern(((GString *)names)->str);
+    g_string_free(names, TRUE);
+    return TRUE;
+}
+
 static gboolean add_case(Expansion *expansion, const Point *point, const KsCase *draft,
                          const char *id_options, GError **error)
 {
@@ -142,8 +178,13 @@ static gboolean add_case(Expansion *expansion, const Point *point, const KsCase 
     if (!point->exists)
         return refuse_point(point, spec, error);
     expansion->entry_count++;
-    if (g_hash_table_add(expansion->ids, (void *)spec->case_id))
+    KsCase *first = g_hash_table_lookup(expansion->by_id, spec->case_id);
+    if (first) {
+        add_name(expansion, first, point->grid);
+    } else {
+        g_hash_table_insert(expansion->by_id, (void *)spec->case_id, spec);
         g_ptr_array_add(expansion->cases, g_steal_pointer(&spec));
+    }
     return TRUE;
 }
 
@@ -266,17 +307,20 @@ GPtrArray *ks_sweep_expand(const KsSweep *sweep, const char *const *present_back
                            GError **error)
 {
     g_autoptr(GHashTable) options = g_hash_table_new(NULL, NULL);
-    g_autoptr(GHashTable) ids = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(GHashTable) by_id = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(GHashTable) names = g_hash_table_new(NULL, NULL);
     g_autoptr(GPtrArray) cases = g_ptr_array_new_with_free_func((GDestroyNotify)ks_case_free);
     g_autoptr(KsCase) blank = ks_case_new();
     Expansion expansion = {
         .sweep = sweep,
         .machine = {sweep->registry, present_backends, options, sweep->warnings},
         .cases = cases,
-        .ids = ids,
+        .by_id = by_id,
+        .names = names,
         .blank = *blank,
     };
-    if (!ks_survey(sweep, &expansion.machine, error) || !expand_entries(&expansion, error))
-        return NULL;
-    return g_steal_pointer(&cases);
+    gboolean expanded =
+        ks_survey(sweep, &expansion.machine, error) && expand_entries(&expansion, error);
+    g_hash_table_foreach_remove(names, take_names, NULL);
+    return expanded ? g_steal_pointer(&cases) : NULL;
 }

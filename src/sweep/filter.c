@@ -2,20 +2,6 @@
 
 #include "sweep/rule.h"
 
-/* Each condition is a rule of its own, so that one key may be narrowed twice. */
-static gboolean add_rule(GPtrArray *rules, const char *condition, const KsScope *scope,
-                         GError **error)
-{
-    g_autoptr(GPtrArray) pool = ks_node_pool_new();
-    g_auto(KsLayer) layer = {0};
-    if (!ks_layer_add_assignment(&layer, pool, condition, error))
-        return FALSE;
-    KsRule *rule = ks_rule_new(&layer, scope, error);
-    if (rule)
-        g_ptr_array_add(rules, rule);
-    return rule != NULL;
-}
-
 static gboolean matches_all(const GPtrArray *rules, const KsCase *record)
 {
     for (guint i = 0; i < rules->len; i++)
@@ -29,9 +15,12 @@ static gboolean filter(GPtrArray *records, const KsSchema *schema, const KsRegis
 {
     KsScope scope = {registry, ks_registry_ops(registry), schema, records};
     g_autoptr(GPtrArray) rules = g_ptr_array_new_with_free_func((GDestroyNotify)ks_rule_free);
-    for (; conditions && *conditions; conditions++)
-        if (!add_rule(rules, *conditions, &scope, error))
+    for (; conditions && *conditions; conditions++) {
+        KsRule *rule = ks_rule_parse(*conditions, &scope, error);
+        if (!rule)
             return FALSE;
+        g_ptr_array_add(rules, rule);
+    }
 
     /* The others gather at the end, where the array's own function frees them. */
     guint kept = 0;

@@ -1,4 +1,5 @@
-/* --only KEY=VALUE: keeps what matches every one of them. VALUE has the sweep's grammar. */
+/* --only KEY=VALUE and KEY!=VALUE: keeps what meets every one of them. The Python package's
+ * conditions.py is the twin of this, and tests/e2e/test_sweep_only.py holds both to one table. */
 #pragma once
 
 #include "model/records.h"

@@ -8,6 +8,7 @@
 #define KS_OPTION_PREFIX "opt."
 #define KS_ENV_PREFIX "env."
 #define KS_ALL_IMPLS "all"
+#define KS_NAME_JOINT " | " /* between the names of a case that several rows give */
 
 typedef enum {
     KS_KEY_PARAM,
@@ -35,8 +36,12 @@ typedef struct {
 /* FALSE where the op lacks the key. `name` must outlive `key`. */
 gboolean ks_key_find(const ks_op *op, const char *name, KsKey *key);
 
-/* The same for the first of `ops` that has it. */
+/* The same for the first of `ops` that has it. An op's own key comes before any setting. */
 gboolean ks_key_find_any(const GPtrArray *ops, const char *name, KsKey *key);
+
+/* The same for `op`, where the key was written for all of `ops`. A plugin's key may have a name
+ * that ksweep later gave to a setting, and then passes over the other ops, as it always did. */
+gboolean ks_key_find_among(const GPtrArray *ops, const ks_op *op, const char *name, KsKey *key);
 
 /* Sets of names: the keys that say what the problem is, and all keys but opt.NAME and env.NAME. */
 GPtrArray *ks_problem_keys(const GPtrArray *ops);

@@ -12,6 +12,24 @@ static gboolean is_numeric(const KsDomain *domain)
            domain->param.type != KS_CHOICE;
 }
 
+/* A column of results has no unit to go by, so an interval's numbers may have any. */
+static gboolean parse_scalar(KsForm form, const ks_param *param, const char *text, ks_value *value,
+                             GError **error)
+{
+    static const ks_param size = {.type = KS_INT}, fraction = {.type = KS_FRACTION};
+    if (form != KS_FORM_INTERVAL)
+        return ks_scalar_parse(param, text, value, error);
+    /* 16M is not meant as minutes, nor is 1.000 a safe way to write a whole number. */
+    gboolean is_doubtful =
+        g_str_has_suffix(text, "M") ||
+        (param->type == KS_REAL && g_regex_match_simple("^[1-9]\\d{0,2}\\.\\d{3}$", text, 0, 0));
+    if (!ks_scalar_parse(&size, text, value, is_doubtful ? error : NULL))
+        return !is_doubtful && (ks_scalar_parse(&fraction, text, value, NULL) ||
+                                ks_scalar_parse(param, text, value, error));
+    value->real = (double)value->integer;
+    return TRUE;
+}
+
 static gboolean parse_value(const KsDomain *domain, const char *text, KsValue *value,
                             GError **error)
 {
@@ -32,7 +50,7 @@ static gboolean parse_value(const KsDomain *domain, const char *text, KsValue *v
         return ks_refuse(error, "this key takes a fraction; the type %s goes under \"dtype\"",
                          text);
     } else {
-        if (!ks_scalar_parse(&domain->param, text, &parsed, error))
+        if (!parse_scalar(domain->form, &domain->param, text, &parsed, error))
             return FALSE;
         *value = ks_value_from_param(&domain->param, parsed);
     }
@@ -72,13 +90,15 @@ static gboolean count_reals(KsSpan *span, double last, GError **error)
     return TRUE;
 }
 
-static gboolean parse_step(const ks_param *param, const char *text, KsSpan *span, GError **error)
+static gboolean parse_step(const KsDomain *domain, const char *text, KsSpan *span, GError **error)
 {
+    const ks_param *param = &domain->param;
     span->multiplies = *text && strchr("xX*", *text);
     gboolean whole = param->type == KS_INT;
     ks_param unlimited = {.type = span->multiplies && !whole ? KS_REAL : param->type,
                           .min = -INFINITY};
-    if (!ks_scalar_parse(&unlimited, text + span->multiplies, &span->step, error))
+    KsForm form = span->multiplies ? KS_FORM_PARAM : domain->form;
+    if (!parse_scalar(form, &unlimited, text + span->multiplies, &span->step, error))
         return FALSE;
     return (whole ? span->step.integer > 0 : span->step.real > 0) ||
            ks_refuse(error, "a range needs a step above 0");
@@ -96,15 +116,15 @@ static gboolean parse_range(const KsDomain *domain, char *text, KsSpan *span, GE
     if (*end == '.')
         return ks_refuse(error, "a range has two dots, as in 128..4096/x2");
     ks_value first, last;
-    if (!ks_scalar_parse(param, g_strstrip(text), &first, error) ||
-        !ks_scalar_parse(param, g_strstrip(end), &last, error))
+    if (!parse_scalar(domain->form, param, g_strstrip(text), &first, error) ||
+        !parse_scalar(domain->form, param, g_strstrip(end), &last, error))
         return FALSE;
     gboolean whole = param->type == KS_INT;
     if (whole ? first.integer > last.integer : first.real > last.real)
         return ks_refuse(error, "the range is empty; write it upwards, as %s..%s", end, text);
 
     *span = (KsSpan){ks_value_from_param(param, first), .step.integer = 1};
-    if (step && !parse_step(param, g_strstrip(step), span, error))
+    if (step && !parse_step(domain, g_strstrip(step), span, error))
         return FALSE;
     if (whole)
         return count_integers(span, last.integer, error);
@@ -128,7 +148,7 @@ static gboolean parse_span(const KsDomain *domain, const char *text, KsSpan *spa
     return parse_value(domain, text, &span->first, error);
 }
 
-static gboolean add_text(KsSeries *series, const KsDomain *domain, const char *text, GError **error)
+gboolean ks_series_add(KsSeries *series, const KsDomain *domain, const char *text, GError **error)
 {
     KsSpan span = {0};
     if (!parse_span(domain, text, &span, error))
@@ -141,8 +161,8 @@ static gboolean add_text(KsSeries *series, const KsDomain *domain, const char *t
     return TRUE;
 }
 
-static gboolean add_pieces(KsSeries *series, const KsDomain *domain, const char *text,
-                           GError **error)
+static gboolean visit_pieces(const KsDomain *domain, const char *text, KsTextVisit visit,
+                             void *context, GError **error)
 {
     g_auto(GStrv) pieces = g_strsplit(text, ",", -1);
     for (char **piece = pieces; *piece; piece++) {
@@ -151,14 +171,14 @@ static gboolean add_pieces(KsSeries *series, const KsDomain *domain, const char 
             strspn(*piece, G_CSET_DIGITS) == 3)
             return ks_refuse(error, "a comma makes a list, so write \"%s\" without thousands marks",
                              text);
-        if (!add_text(series, domain, g_strstrip(*piece), error))
+        if (!visit(g_strstrip(*piece), context, error))
             return FALSE;
     }
     return TRUE;
 }
 
-static gboolean add_node(KsSeries *series, const KsDomain *domain, const KsNode *node,
-                         GError **error)
+gboolean ks_each_value_text(const KsDomain *domain, const KsNode *node, KsTextVisit visit,
+                            void *context, GError **error)
 {
     const char *key = domain->param.name;
     if (node->kind == KS_NODE_MAP)
@@ -166,22 +186,34 @@ static gboolean add_node(KsSeries *series, const KsDomain *domain, const KsNode 
                             key);
     if (node->kind == KS_NODE_LIST) {
         for (int i = 0; i < node->count; i++)
-            if (!add_node(series, domain, node->items[i], error))
+            if (!ks_each_value_text(domain, node->items[i], visit, context, error))
                 return FALSE;
         return node->count > 0 || ks_refuse_at(error, node->place, "%s: the list is empty", key);
     }
     gboolean splits = node->kind == KS_NODE_ARGUMENT ||
                       (node->kind == KS_NODE_TEXT && domain->form != KS_FORM_FREE_TEXT);
-    return (splits && strchr(node->text, ',') ? add_pieces : add_text)(series, domain, node->text,
-                                                                       error) ||
+    return (splits && strchr(node->text, ',')
+                ? visit_pieces(domain, node->text, visit, context, error)
+                : visit(node->text, context, error)) ||
            ks_blame(error, node->place, key);
+}
+
+typedef struct {
+    KsSeries *series;
+    const KsDomain *domain;
+} Parsing;
+
+static gboolean add_text(const char *text, void *context, GError **error)
+{
+    const Parsing *parsing = context;
+    return ks_series_add(parsing->series, parsing->domain, text, error);
 }
 
 gboolean ks_series_parse(KsSeries *series, const KsDomain *domain, const KsNode *node,
                          GError **error)
 {
     *series = (KsSeries){0};
-    if (add_node(series, domain, node, error))
+    if (ks_each_value_text(domain, node, add_text, &(Parsing){series, domain}, error))
         return TRUE;
     ks_series_clear(series);
     return FALSE;
@@ -215,10 +247,13 @@ static KsValue span_at(const KsSpan *span, int64_t index)
 
 static gboolean span_has(const KsSpan *span, KsValue value)
 {
-    if (value.type != span->first.type)
-        return FALSE;
-    if (value.type == KS_TEXT)
-        return g_ascii_strcasecmp(value.text, span->first.text) == 0;
+    if (value.type == KS_TEXT || span->first.type == KS_TEXT)
+        return value.type == span->first.type && ks_same_text(value.text, span->first.text);
+    if (span->first.type == KS_NUMBER && value.type != KS_NUMBER)
+        value.number = (double)value.integer;
+    else if (span->first.type != KS_NUMBER && value.type == KS_NUMBER)
+        return span->count == 1 && value.number == (double)span->first.integer;
+    value.type = span->first.type;
     if (span->count == 1)
         return ks_value_equal(span->first, value);
     if (span->count == 0)

@@ -8,7 +8,7 @@
 typedef enum {
     KS_FORM_PARAM,     /* as `param` says */
     KS_FORM_OR_AUTO,   /* the same, or "auto", which is -1 */
-    KS_FORM_INTERVAL,  /* the same, and a range with no step holds all between its ends */
+    KS_FORM_INTERVAL,  /* the same, or a size or fraction; a range with no step is an interval */
     KS_FORM_DTYPE,     /* gives the canonical name */
     KS_FORM_NAME,      /* any text */
     KS_FORM_FREE_TEXT, /* any text, even none, or a range of integers */
@@ -38,7 +38,14 @@ gboolean ks_series_parse(KsSeries *series, const KsDomain *domain, const KsNode 
 void ks_series_clear(KsSeries *series);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(KsSeries, ks_series_clear)
 
-/* Texts match in any letter case. */
+/* The two halves of parsing. The first visits the text of each value and range, and puts place and
+ * key before a visit's error. The second adds one such text, or else nothing. */
+typedef gboolean (*KsTextVisit)(const char *text, void *context, GError **error);
+gboolean ks_each_value_text(const KsDomain *domain, const KsNode *node, KsTextVisit visit,
+                            void *context, GError **error);
+gboolean ks_series_add(KsSeries *series, const KsDomain *domain, const char *text, GError **error);
+
+/* Texts match in any letter case, and numbers in any of their types. */
 gboolean ks_series_has(const KsSeries *series, KsValue value);
 
 /* Starts zeroed. After the last value, `next` returns FALSE and is back at the first. */

@@ -91,6 +91,14 @@ void ks_warn_at(GPtrArray *warnings, KsPlace place, const char *format, ...)
         g_ptr_array_add(warnings, g_steal_pointer(&line));
 }
 
+gboolean ks_same_text(const char *a, const char *b)
+{
+    if (g_str_is_ascii(a) || g_str_is_ascii(b))
+        return g_ascii_strcasecmp(a, b) == 0;
+    g_autofree char *lower_a = g_utf8_strdown(a, -1), *lower_b = g_utf8_strdown(b, -1);
+    return g_str_equal(lower_a, lower_b);
+}
+
 gboolean ks_names_have(const GPtrArray *names, const char *name)
 {
     for (guint i = 0; i < names->len; i++)

@@ -66,6 +66,8 @@ gboolean ks_blame(GError **error, KsPlace place, const char *key);
 /* Adds a line to `warnings`, unless it is there already or there are too many to read. */
 void ks_warn_at(GPtrArray *warnings, KsPlace place, const char *format, ...) G_GNUC_PRINTF(3, 4);
 
+gboolean ks_same_text(const char *a, const char *b); /* in any letter case */
+
 /* For sets of names, which keep their order and own nothing. */
 gboolean ks_names_have(const GPtrArray *names, const char *name); /* in any letter case */
 void ks_names_add(GPtrArray *names, const char *name);

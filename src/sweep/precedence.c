@@ -25,12 +25,13 @@ static gboolean names_an_impl(const KsSeries *names, const KsRegistry *registry,
 }
 
 GArray *ks_axes_new(const KsLayer *layer, KsLevel level, const KsRegistry *registry,
-                    const ks_op *op, GError **error)
+                    const GPtrArray *ops, const ks_op *op, GError **error)
 {
     g_autoptr(GArray) axes = ks_axes_new_empty(layer->count);
     for (int i = 0; i < layer->count; i++) {
         KsAxis axis = {.item = layer->items[i], .level = level};
-        if (!ks_key_find(op, axis.item.key, &axis.key) || axis.key.kind == KS_KEY_STRUCTURE)
+        if (!ks_key_find_among(ops, op, axis.item.key, &axis.key) ||
+            axis.key.kind == KS_KEY_STRUCTURE)
             continue;
         if (axis.key.kind != KS_KEY_OPTION &&
             !ks_series_parse(&axis.series, &axis.key.domain, &axis.item.value, error))

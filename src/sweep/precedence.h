@@ -22,10 +22,11 @@ typedef struct {
     KsSeries series; /* an option has none */
 } KsAxis;
 
-/* Arrays of KsAxis, which own their series: none, or the layer's keys that the op has. */
+/* Arrays of KsAxis, which own their series: none, or the keys that `op` has of a layer that was
+ * written for `ops`. */
 GArray *ks_axes_new_empty(guint room);
 GArray *ks_axes_new(const KsLayer *layer, KsLevel level, const KsRegistry *registry,
-                    const ks_op *op, GError **error);
+                    const GPtrArray *ops, const ks_op *op, GError **error);
 
 /* One op and one shapes row of an entry. It borrows the axes. */
 typedef struct {

@@ -17,6 +17,9 @@ typedef struct {
 typedef struct KsRule KsRule;
 
 KsRule *ks_rule_new(const KsLayer *conditions, const KsScope *scope, GError **error);
+
+/* The KEY=VALUE or KEY!=VALUE of --only. The scope must have records. */
+KsRule *ks_rule_parse(const char *text, const KsScope *scope, GError **error);
 void ks_rule_free(KsRule *rule);
 
 /* `record` is of the scope's schema. `given` is optional: the shorthands that made the case, up to

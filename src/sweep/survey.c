@@ -120,8 +120,6 @@ static gboolean survey_entry(Survey *whole, const KsEntry *entry, GError **error
     Survey survey = {whole->sweep, whole->machine, whole->case_total, entry->ops, impls, options};
     if (!ks_entry_each_grid(whole->sweep, entry, whole->machine, survey_grid, &survey, error))
         return FALSE;
-    for (guint i = 0; i < entry->ops->len; i++)
-        add_once(whole->ops, entry->ops->pdata[i]);
     for (guint i = 0; i < impls->len; i++)
         add_once(whole->impls, impls->pdata[i]);
     return check_options(&survey, entry->layer.items, entry->layer.count, error) &&
@@ -130,10 +128,9 @@ static gboolean survey_entry(Survey *whole, const KsEntry *entry, GError **error
 
 gboolean ks_survey(const KsSweep *sweep, const KsMachine *machine, GError **error)
 {
-    g_autoptr(GPtrArray) ops = g_ptr_array_new();
     g_autoptr(GPtrArray) impls = g_ptr_array_new();
     int64_t case_total = 0;
-    Survey whole = {sweep, machine, &case_total, ops, impls};
+    Survey whole = {sweep, machine, &case_total, sweep->ops, impls};
     for (guint i = 0; i < sweep->entries->len; i++)
         if (!survey_entry(&whole, sweep->entries->pdata[i], error))
             return FALSE;

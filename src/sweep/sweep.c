@@ -116,7 +116,7 @@ static gboolean read_shared(KsSweep *sweep, const KsLayer *layer, KsLevel level,
     if (!ks_layer_check(layer, sweep->registry, ops, error))
         return FALSE;
     for (guint i = 0; i < ops->len; i++) {
-        GArray *axes = ks_axes_new(layer, level, sweep->registry, ops->pdata[i], error);
+        GArray *axes = ks_axes_new(layer, level, sweep->registry, ops, ops->pdata[i], error);
         if (!axes)
             return FALSE;
         g_hash_table_insert(axes_by_op, ops->pdata[i], axes);
@@ -179,7 +179,7 @@ static gboolean check_show(const KsSweep *sweep, const GPtrArray *ops, GError **
 
 static gboolean read_entries(KsSweep *sweep, GError **error)
 {
-    g_autoptr(GPtrArray) ops = g_ptr_array_new();
+    GPtrArray *ops = sweep->ops;
     int64_t row_total = 0;
     for (guint i = 0; i < sweep->entries->len; i++) {
         KsEntry *entry = sweep->entries->pdata[i];
@@ -212,6 +212,7 @@ static KsSweep *sweep_new(const KsRegistry *registry, int64_t max_cases)
         .default_axes = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref),
         .override_axes = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref),
         .entries = g_ptr_array_new_with_free_func(entry_free),
+        .ops = g_ptr_array_new(),
         .exclude = rules_new(),
     };
     ks_shape_files_init(&sweep->files);
@@ -235,6 +236,7 @@ KsSweep *ks_sweep_read(const KsRegistry *registry, const char *path, const char 
 void ks_sweep_free(KsSweep *sweep)
 {
     g_ptr_array_unref(sweep->exclude);
+    g_ptr_array_unref(sweep->ops);
     g_ptr_array_unref(sweep->entries);
     g_hash_table_unref(sweep->override_axes);
     g_hash_table_unref(sweep->default_axes);
@@ -260,6 +262,21 @@ const GPtrArray *ks_sweep_hashes(const KsSweep *sweep)
 const GPtrArray *ks_sweep_warnings(const KsSweep *sweep)
 {
     return sweep->warnings;
+}
+
+const char *ks_sweep_shorthands(const KsSweep *sweep)
+{
+    g_autoptr(GString) lines = g_string_new(NULL);
+    for (guint i = 0; i < sweep->ops->len; i++) {
+        const ks_op *op = sweep->ops->pdata[i];
+        for (const ks_shorthand *each = op->shorthands; each->name; each++) {
+            g_string_append_printf(lines, "%s %s", op->name, each->name);
+            for (const char *const *target = each->targets; *target && !each->derive; target++)
+                g_string_append_printf(lines, " %s", *target);
+            g_string_append_c(lines, '\n');
+        }
+    }
+    return ks_intern(lines->str);
 }
 
 const char *ks_sweep_show_by(const KsSweep *sweep)

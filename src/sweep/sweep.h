@@ -24,6 +24,10 @@ const char *ks_sweep_text(const KsSweep *sweep);          /* the file as read; e
 const GPtrArray *ks_sweep_hashes(const KsSweep *sweep);   /* "SHA256  PATH" of each shapes file */
 const GPtrArray *ks_sweep_warnings(const KsSweep *sweep); /* a line each; expanding adds some */
 
+/* For /runs, and interned: a line of "OP SHORTHAND TARGET..." for each shorthand of the sweep's
+ * ops. One that derives its value lists no targets. */
+const char *ks_sweep_shorthands(const KsSweep *sweep);
+
 /* The file's `show: {by: COLUMN, baseline: VALUE}`, as written; NULL where absent. */
 const char *ks_sweep_show_by(const KsSweep *sweep);
 const char *ks_sweep_show_baseline(const KsSweep *sweep);

@@ -81,14 +81,14 @@ def test_an_override_or_default_passes_over_ops_that_lack_its_key(plan):
     ]
 
 
-def test_equal_cases_run_once_under_their_first_name(plan):
+def test_equal_cases_run_once_under_all_their_names(plan):
     sweep = """
     - {name: one, op: fft, shapes: [{name: a, n: 8}, {name: b, n: 8, batch: 1}]}
     - {name: two, op: fft, n: [8, 16], cache: hot}
     - {name: three, op: fft, n: 8, kind: r2c, inverse: [false, true]}
     """
     assert [(case["sweep"], case["name"], case["problem"]) for case in plan.cases(sweep=sweep)] == [
-        ("one", "a", "n=8"),
+        ("one", "a | b", "n=8"),
         ("two", "", "n=16"),
         ("three", "", "n=8 kind=r2c"),
     ]
@@ -170,26 +170,6 @@ ENTRY = {"op": "fft", "n": [8, 16], "inverse": True}
 )
 def test_yaml_may_be_written_in_any_of_its_ways(plan, sweep):
     assert plan.column("problem", sweep=sweep) == ["n=8 inverse=true", "n=16 inverse=true"]
-
-
-@pytest.mark.parametrize(
-    ("conditions", "left"),
-    [
-        (["n=1Ki"], [1024]),
-        (["op=fft", "n=1..2Ki/x8"], [8]),
-        (["size=2..4"], [4]),
-        (["elements=4Ki"], [8, 1024]),
-        (["dtype=FP16", "tier=l1"], [4, 16]),
-        (["env.A=1", "kind=C2C"], [8, 1024]),
-        (["n=5"], []),
-    ],
-)
-def test_only_keeps_what_matches_every_condition(plan, conditions, left):
-    sweep = """
-    - {op: matmul, size: [4, 16], dtype: f16}
-    - {op: fft, n: [8, 1Ki], elements: 4Ki, env: {A: 1}}
-    """
-    assert plan.column("n", *(f"--only={each}" for each in conditions), sweep=sweep) == left
 
 
 def id_of(**keys):

@@ -1,0 +1,30 @@
+/* One KEY=VALUE of a rule, as read: the values that it stands for. */
+#pragma once
+
+#include "sweep/key_values.h"
+#include "sweep/rule.h"
+
+#define KS_TYPE_COUNT (KS_NUMBER + 1)
+
+/* Ops may differ in the type they give a key, so VALUE is read in each of those. */
+typedef struct {
+    const char *key;       /* as the records name it */
+    const char *whole;     /* VALUE uncut, as a model or a message may hold commas; or NULL */
+    gboolean is_shorthand; /* of some op */
+    KsSeries as[KS_TYPE_COUNT];
+} KsCondition;
+
+/* A misspelt name would match nothing, and say nothing: `check_names` refuses it. */
+gboolean ks_condition_read(KsCondition *condition, const KsItem *item, const KsScope *scope,
+                           gboolean check_names, GError **error);
+void ks_condition_clear(KsCondition *condition);
+
+gboolean ks_condition_has(const KsCondition *condition, KsValue value);
+
+/* The value of a key in a record of this schema. FALSE where it has none. */
+static inline gboolean ks_record_lookup(const KsSchema *schema, const KsCase *record,
+                                        const char *key, KsValue *value)
+{
+    return schema == &ks_result_schema ? ks_result_lookup((const KsResult *)record, key, value)
+                                       : ks_case_lookup(record, key, value);
+}
