@@ -9,20 +9,49 @@ import harness
 
 DTYPES = ["f64", "f32", "tf32", "f16", "bf16", "fp8", "int8", "int32"]
 STATUSES = ["ok", "unsupported", "unavailable", "oom", "wrong", "timeout", "crashed", "error"]
+ACTIVATION, WEIGHT, OUTPUT = range(3)
 MODULES = harness.BUILD / "lib/ksweep"
 
 
 class Operand(c.Structure):
-    _fields_ = (("role", c.c_int), ("dtype", c.c_int), ("count", c.c_int64), ("consumed", c.c_bool))
+    _fields_ = (
+        ("role", c.c_int),
+        ("dtype", c.c_int),
+        ("count", c.c_int64),
+        ("consumed", c.c_bool),
+        ("on_host", c.c_bool),
+        ("seed", c.c_uint64),
+        ("offset", c.c_double),
+        ("hermitian", c.c_int64 * 3),
+        ("size", c.c_size_t),
+        ("axes", c.c_int),
+        ("is_complex", c.c_bool),
+        ("dims", c.c_int64 * 8),
+        ("strides", c.c_int64 * 8),
+        *((name, c.c_double) for name in ("tolerance", "expected_rms", "reference_cost")),
+    )
+
+    def view(self, flat):
+        """The scalars, as they lie in memory, with the operand's shape."""
+        strides = [stride * flat.itemsize for stride in self.strides[: self.axes]]
+        return np.ndarray(self.dims[: self.axes], flat.dtype, flat, strides=strides)
+
+    def flatten(self, tensor):
+        assert tensor.shape == tuple(self.dims[: self.axes])
+        flat = np.full(self.count, np.nan)
+        self.view(flat)[...] = tensor
+        return flat
 
 
 class Work(c.Structure):
     _fields_ = (
-        ("operands", c.POINTER(Operand) * 8),
+        ("first_operands", c.c_void_p * 8),
         ("operand_count", c.c_int),
         *((name, c.c_double) for name in ("flop_count", "byte_count", "bus_factor", "duration_s")),
         ("dims", c.c_int64 * 5),
         *((name, c.c_double) for name in ("tolerance", "expected_rms", "reference_cost")),
+        ("size", c.c_size_t),
+        ("operands", c.POINTER(c.POINTER(Operand))),
     )
 
 
@@ -47,27 +76,42 @@ class Probe:
         self.status = STATUSES[self.c.probe_describe(self.handle)]
         self.work = Work.from_buffer_copy(self.c.probe_work(self.handle).contents)
         self.operands = [each.contents for each in self.work.operands[: self.work.operand_count]]
+        self.outputs = [each for each in self.operands if each.role == OUTPUT]
+        for output in self.outputs:
+            output.tolerance = output.tolerance or self.work.tolerance
+            output.expected_rms = output.expected_rms or self.work.expected_rms
         self.dims = tuple(dim for dim in self.work.dims if dim)
 
+    def change_activations(self):
+        """As the check does."""
+        for operand in self.operands:
+            operand.seed += 1000 * (operand.role == ACTIVATION)
+
     def inputs(self):
-        arrays = [np.empty(operand.count) for operand in self.operands[:-1]]
+        arrays = [np.empty(each.count) for each in self.operands if each.role != OUTPUT]
         for index, array in enumerate(arrays):
             self.c.probe_inputs(self.handle, index, pointer(array))
         return arrays
 
-    def reference(self, indices=None):
-        indices = np.arange(self.operands[-1].count) if indices is None else indices
+    def tensors(self):
+        return list(map(Operand.view, self.operands, self.inputs()))
+
+    def reference(self, indices=None, output=0):
+        indices = np.arange(self.outputs[output].count) if indices is None else indices
         indices = np.ascontiguousarray(indices, np.int64)
         expected = np.full(len(indices), np.nan)
-        count = c.c_int64(len(indices))
-        assert self.c.probe_reference(self.handle, pointer(indices), count, pointer(expected)) == 0
+        operand, count = len(self.operands) - len(self.outputs) + output, c.c_int64(len(indices))
+        status = self.c.probe_reference(
+            self.handle, operand, pointer(indices), count, pointer(expected)
+        )
+        assert status == 0
         return expected
 
-    def rel_error(self, output):
+    def rel_error(self, flat, output=0):
         """As the harness judges the whole of an output."""
-        expected = self.reference()
-        rms = max(np.sqrt(np.mean(expected**2)), self.work.expected_rms)
-        return np.abs(np.ravel(output) - expected).max() / rms
+        expected = self.reference(output=output)
+        rms = max(np.sqrt(np.mean(expected**2)), self.outputs[output].expected_rms)
+        return np.abs(np.ravel(flat) - expected).max() / rms
 
     def fill(self, operand, buffer):
         self.c.probe_fill(self.handle, operand, pointer(buffer))

@@ -4,8 +4,6 @@
 #include <semaphore.h>
 #include <stdatomic.h>
 
-#include "ops/inputs.h"
-
 #define SPIN_S 0.005
 #define POLLS 2000 /* between offers of the core to another thread */
 
@@ -145,7 +143,7 @@ void ks_team_dismiss(void)
 
 ks_range ks_share(int64_t total, int64_t step, int part, int parts)
 {
-    int64_t steps = (total + step - 1) / step, each = steps / parts, extra = steps % parts;
+    int64_t steps = ks_divide_up(total, step), each = steps / parts, extra = steps % parts;
     int64_t first = ks_min(total, (part * each + ks_min(part, extra)) * step);
     return (ks_range){first, ks_min(total - first, (each + (part < extra)) * step)};
 }

@@ -6,6 +6,8 @@
 #include <sched.h>
 #include <time.h>
 
+#include "integers.h"
+
 #define KS_MAX_CPUS 8192
 
 typedef struct ks_cpus {

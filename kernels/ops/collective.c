@@ -9,12 +9,6 @@ static const ks_param params[] = {
     {0},
 };
 
-/* What a rank sends. */
-static ks_operand input_of(const ks_problem *problem, int64_t rank)
-{
-    return (ks_operand){.dtype = problem->dtype, .seed = rank + 1};
-}
-
 static ks_status describe_move(const ks_problem *problem, int64_t sent, int64_t received,
                                double bus_factor, ks_work *work, ks_message *why)
 {
@@ -22,9 +16,8 @@ static ks_status describe_move(const ks_problem *problem, int64_t sent, int64_t 
     if (sent == 0)
         return ks_fail(why, KS_UNSUPPORTED, "bytes is too small to give each rank one %s element",
                        ks_dtype_name(problem->dtype));
-    ks_add_operand(work, KS_ACTIVATION, problem->dtype, sent)->seed =
-        input_of(problem, problem->rank).seed;
-    ks_add_operand(work, KS_OUTPUT, problem->dtype, received);
+    ks_add_tensor(work, KS_ACTIVATION, problem->dtype, KS_DIMS(sent), NULL)->seed += problem->rank;
+    ks_add_tensor(work, KS_OUTPUT, problem->dtype, KS_DIMS(received), NULL);
     work->byte_count = fmax(sent, received) * ks_dtype_bytes(problem->dtype);
     work->bus_factor = bus_factor;
     work->dims[0] = received;
@@ -81,17 +74,19 @@ static ks_status describe_all_to_all(const ks_problem *problem, ks_work *work, k
     return describe_move(problem, all, all, remote_fraction(problem), work, why);
 }
 
-static double sent_by(const ks_problem *problem, int64_t rank, int64_t index)
+/* The members' seeds differ as their ranks do. */
+static double sent_by(const ks_problem *problem, const ks_work *work, int64_t rank, int64_t index)
 {
-    ks_operand input = input_of(problem, rank);
+    uint64_t own = work->operands[KS_COLLECTIVE_SEND]->seed;
+    const ks_operand input = {.dtype = problem->dtype, .seed = own + rank - problem->rank};
     return ks_input(&input, index);
 }
 
-static double sum_over_ranks(const ks_problem *problem, int64_t index)
+static double sum_over_ranks(const ks_problem *problem, const ks_work *work, int64_t index)
 {
     double sum = 0;
     for (int rank = 0; rank < problem->ranks; rank++)
-        sum += sent_by(problem, rank, index);
+        sum += sent_by(problem, work, rank, index);
     return sum;
 }
 
@@ -99,7 +94,7 @@ static ks_status all_reduce(const ks_problem *problem, const ks_work *work, cons
                             int64_t count, double *expected, ks_message *why)
 {
     for (int64_t i = 0; i < count; i++)
-        expected[i] = sum_over_ranks(problem, indices[i]);
+        expected[i] = sum_over_ranks(problem, work, indices[i]);
     return KS_OK;
 }
 
@@ -108,7 +103,7 @@ static ks_status all_gather(const ks_problem *problem, const ks_work *work, cons
 {
     int64_t share = ks_collective_shape_of(problem).share;
     for (int64_t i = 0; i < count; i++)
-        expected[i] = sent_by(problem, indices[i] / share, indices[i] % share);
+        expected[i] = sent_by(problem, work, indices[i] / share, indices[i] % share);
     return KS_OK;
 }
 
@@ -118,7 +113,7 @@ static ks_status reduce_scatter(const ks_problem *problem, const ks_work *work,
 {
     int64_t share = ks_collective_shape_of(problem).share;
     for (int64_t i = 0; i < count; i++)
-        expected[i] = sum_over_ranks(problem, problem->rank * share + indices[i]);
+        expected[i] = sum_over_ranks(problem, work, problem->rank * share + indices[i]);
     return KS_OK;
 }
 
@@ -126,7 +121,7 @@ static ks_status broadcast(const ks_problem *problem, const ks_work *work, const
                            int64_t count, double *expected, ks_message *why)
 {
     for (int64_t i = 0; i < count; i++)
-        expected[i] = sent_by(problem, KS_COLLECTIVE_ROOT, indices[i]);
+        expected[i] = sent_by(problem, work, KS_COLLECTIVE_ROOT, indices[i]);
     return KS_OK;
 }
 
@@ -136,7 +131,7 @@ static ks_status all_to_all(const ks_problem *problem, const ks_work *work, cons
     int64_t share = ks_collective_shape_of(problem).share;
     for (int64_t i = 0; i < count; i++)
         expected[i] =
-            sent_by(problem, indices[i] / share, problem->rank * share + indices[i] % share);
+            sent_by(problem, work, indices[i] / share, problem->rank * share + indices[i] % share);
     return KS_OK;
 }
 

@@ -12,12 +12,13 @@
 #include <ksweep/plugin.h>
 
 #define KS_COLLECTIVE_ROOT 0
+#define KS_SHARE_ALIGNMENT 16 /* bytes; NCCL moves that many at a time, where it can */
 
 enum { KS_COLLECTIVE_SEND, KS_COLLECTIVE_RECEIVE };
 
 typedef struct ks_collective_shape {
     int64_t count; /* elements in `bytes`, rounded down */
-    int64_t share; /* count / ranks, rounded down */
+    int64_t share; /* count / ranks, rounded down to KS_SHARE_ALIGNMENT unless it is less */
 } ks_collective_shape;
 
 static inline ks_collective_shape ks_collective_shape_of(const ks_problem *problem)
@@ -25,5 +26,7 @@ static inline ks_collective_shape ks_collective_shape_of(const ks_problem *probl
     ks_collective_shape shape;
     shape.count = ks_int(&problem->params, "bytes") / ks_dtype_bytes(problem->dtype);
     shape.share = shape.count / problem->ranks;
+    int64_t step = KS_SHARE_ALIGNMENT / ks_dtype_bytes(problem->dtype);
+    shape.share -= shape.share > step ? shape.share % step : 0;
     return shape;
 }

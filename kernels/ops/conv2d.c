@@ -53,11 +53,6 @@ static ks_status check_shape(const ks_conv2d_shape *s, ks_message *why)
     return KS_OK;
 }
 
-static int64_t times4(int64_t a, int64_t b, int64_t c, int64_t d)
-{
-    return ks_times(ks_times(a, b), ks_times(c, d));
-}
-
 static void describe_check(const ks_conv2d_shape *s, ks_dtype dtype, ks_work *work)
 {
     bool nhwc = s->layout == KS_NHWC;
@@ -84,12 +79,17 @@ static ks_status describe(const ks_problem *problem, ks_work *work, ks_message *
     KS_TRY(ks_require_dtype(problem, KS_PRODUCT_FLOATS, why));
     ks_dtype dtype = problem->dtype;
     int64_t depth = s.in_channels / s.groups;
-    int64_t outputs = times4(s.batch, s.out_channels, s.out_height, s.out_width);
-    ks_add_operand(work, KS_ACTIVATION, dtype, times4(s.batch, s.in_channels, s.height, s.width));
-    ks_add_operand(work, KS_WEIGHT, dtype, times4(s.out_channels, depth, s.kernel_h, s.kernel_w));
+    const int *order = s.layout == KS_NHWC ? (int[]){0, 2, 3, 1} : NULL;
+    ks_add_tensor(work, KS_ACTIVATION, dtype, KS_DIMS(s.batch, s.in_channels, s.height, s.width),
+                  order);
+    ks_add_tensor(work, KS_WEIGHT, dtype, KS_DIMS(s.out_channels, depth, s.kernel_h, s.kernel_w),
+                  order);
     if (s.bias)
-        ks_add_operand(work, KS_WEIGHT, dtype, s.out_channels);
-    ks_add_operand(work, KS_OUTPUT, dtype, outputs);
+        ks_add_tensor(work, KS_WEIGHT, dtype, KS_DIMS(s.out_channels), NULL);
+    int64_t outputs =
+        ks_add_tensor(work, KS_OUTPUT, dtype,
+                      KS_DIMS(s.batch, s.out_channels, s.out_height, s.out_width), order)
+            ->count;
     work->flop_count = 2.0 * outputs * depth * s.kernel_h * s.kernel_w;
     work->byte_count = ks_operands_bytes(work);
     describe_check(&s, dtype, work);

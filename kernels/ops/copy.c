@@ -19,8 +19,9 @@ static ks_status describe(const ks_problem *problem, ks_work *work, ks_message *
                        "bytes is no whole number of %s elements; dtype=int8 copies any size",
                        ks_dtype_name(dtype));
     int64_t count = s.bytes / ks_dtype_bytes(dtype);
-    ks_add_operand(work, KS_ACTIVATION, dtype, count)->on_host = s.direction == KS_H2D;
-    ks_add_operand(work, KS_OUTPUT, dtype, count)->on_host = s.direction == KS_D2H;
+    ks_add_tensor(work, KS_ACTIVATION, dtype, KS_DIMS(count), NULL)->on_host =
+        s.direction == KS_H2D;
+    ks_add_tensor(work, KS_OUTPUT, dtype, KS_DIMS(count), NULL)->on_host = s.direction == KS_D2H;
     work->byte_count = (s.direction == KS_D2D ? 2.0 : 1.0) * s.bytes;
     work->dims[0] = count;
     work->expected_rms = KS_INPUT_RMS;

@@ -1,3 +1,5 @@
+#include "ops/fft.h"
+
 #include "ops/fft_reference.h"
 #include "ops/ops.h"
 
@@ -40,15 +42,16 @@ static double tolerance(ks_dtype dtype, double stages)
     return fmin(KS_MAX_TOLERANCE, roundoffs * ks_roundoff(dtype));
 }
 
-static void describe_dims(const ks_fft_shape *s, ks_work *work)
+static ks_operand *add_side(ks_work *work, ks_role role, ks_dtype dtype, const ks_fft_shape *s,
+                            bool is_complex)
 {
-    work->dims[0] = s->batch;
-    for (int axis = 0; axis < s->rank; axis++)
-        work->dims[1 + axis] = s->extents[axis];
-    if (s->kind == KS_FFT_R2C)
-        work->dims[s->rank] = s->extents[s->rank - 1] / 2 + 1;
-    if (s->kind != KS_FFT_C2R)
-        work->dims[1 + s->rank] = 2;
+    int64_t dims[KS_MAX_DIMS] = {s->batch, s->extents[0], s->extents[1], s->extents[2]};
+    if (is_complex && s->kind != KS_FFT_C2C)
+        dims[s->rank] = dims[s->rank] / 2 + 1;
+    dims[1 + s->rank] = 2;
+    ks_operand *side = ks_add_tensor(work, role, dtype, 1 + s->rank + is_complex, dims, NULL);
+    side->is_complex = is_complex;
+    return side;
 }
 
 static ks_status describe(const ks_problem *problem, ks_work *work, ks_message *why)
@@ -57,23 +60,27 @@ static ks_status describe(const ks_problem *problem, ks_work *work, ks_message *
         [KS_FFT_C2C] = 1, [KS_FFT_R2C] = 0.5, [KS_FFT_C2R] = 2};
     KS_TRY(ks_require_dtype(problem, KS_FLOATS, why));
     ks_fft_shape s = ks_fft_shape_of(problem);
-    int64_t reals = ks_times(s.batch, s.points);
-    int64_t complexes = ks_times(s.batch, ks_times(s.spectrum_points, 2));
-    ks_operand *input = ks_add_operand(work, KS_ACTIVATION, problem->dtype,
-                                       s.kind == KS_FFT_R2C ? reals : complexes);
-    ks_add_operand(work, KS_OUTPUT, problem->dtype, s.kind == KS_FFT_C2R ? reals : complexes);
+    ks_operand *input = add_side(work, KS_ACTIVATION, problem->dtype, &s, s.kind != KS_FFT_R2C);
+    ks_operand *output = add_side(work, KS_OUTPUT, problem->dtype, &s, s.kind != KS_FFT_C2R);
     if (s.kind == KS_FFT_C2R) {
         input->consumed = true;
-        ks_fft_three_axes(&s, input->hermitian);
+        ks_fft_three_axes(input, output, input->hermitian);
     }
     double stages = log2(s.points);
     work->flop_count = (s.kind == KS_FFT_C2C ? 5 : 2.5) * s.points * stages * s.batch;
     work->byte_count = ks_operands_bytes(work);
-    describe_dims(&s, work);
+    memcpy(work->dims, output->dims, sizeof work->dims);
     work->expected_rms = sqrt(s.points * inputs_per_point[s.kind]) * KS_INPUT_RMS;
     work->tolerance = tolerance(problem->dtype, stages);
     work->reference_cost = 4.0 * s.points;
     return KS_OK;
+}
+
+static ks_status reference(const ks_problem *problem, const ks_work *work, const int64_t *indices,
+                           int64_t count, double *expected, ks_message *why)
+{
+    return ks_fft_reference(work->operands[KS_FFT_INPUT], work->operands[KS_FFT_OUTPUT],
+                            ks_fft_shape_of(problem).inverse, indices, count, expected, why);
 }
 
 const ks_op ks_fft_op = {
@@ -85,5 +92,5 @@ const ks_op ks_fft_op = {
     .shorthands = shorthands,
     .normalise = normalise,
     .describe = describe,
-    .reference = ks_fft_reference,
+    .reference = reference,
 };

@@ -3,6 +3,7 @@
  * A few outputs of a transform are summed directly, in no memory; more take a whole FFT. */
 #include "ops/fft_reference.h"
 
+#include "integers.h"
 #include "ops/dft.h"
 #include "ops/inputs.h"
 
@@ -10,11 +11,11 @@
 #define RUN 256
 
 typedef struct transform {
-    ks_fft_shape shape;
     const ks_operand *input;
-    int64_t extents[3];
-    int64_t outputs; /* scalars of one transform */
-    int64_t member;  /* of the batch */
+    bool real_input, real_output, inverse;
+    int64_t extents[3], length; /* their product */
+    int64_t outputs;            /* scalars of one transform */
+    int64_t member;             /* of the batch */
 
     int along; /* the longest axis, which direct sums run along */
     ks_roots roots[3];
@@ -51,18 +52,18 @@ static void read_run(const transform *t, const int64_t start[3], int axis, run *
     const int64_t *extents = t->extents;
     int64_t strides[3] = {extents[1] * extents[2], extents[2], 1};
     int64_t first =
-        t->member * t->shape.points + start[0] * strides[0] + start[1] * strides[1] + start[2];
+        t->member * t->length + start[0] * strides[0] + start[1] * strides[1] + start[2];
     r->count = ks_min(RUN, extents[axis] - start[axis]);
-    if (t->shape.kind == KS_FFT_C2R) {
+    if (t->real_output) {
         read_half_spectrum(t, start, axis, r);
-    } else if (t->shape.kind == KS_FFT_R2C) {
+    } else if (t->real_input) {
         ks_spaced_inputs(t->input, first, strides[axis], r->count, r->real);
         memset(r->imaginary, 0, r->count * sizeof *r->imaginary);
     } else {
         ks_spaced_inputs(t->input, 2 * first, 2 * strides[axis], r->count, r->real);
         ks_spaced_inputs(t->input, 2 * first + 1, 2 * strides[axis], r->count, r->imaginary);
     }
-    for (int64_t i = 0; t->shape.inverse && i < r->count; i++)
+    for (int64_t i = 0; t->inverse && i < r->count; i++)
         r->imaginary[i] = -r->imaginary[i];
 }
 
@@ -81,8 +82,8 @@ static bool next_run(const transform *t, int64_t at[3], int axis)
 
 static void frequency_of(const transform *t, int64_t index, int64_t frequency[3])
 {
-    int64_t point = index % t->outputs / (t->shape.kind == KS_FFT_C2R ? 1 : 2);
-    int64_t last = t->shape.kind == KS_FFT_R2C ? t->extents[2] / 2 + 1 : t->extents[2];
+    int64_t point = index % t->outputs / (t->real_output ? 1 : 2);
+    int64_t last = t->real_input ? t->extents[2] / 2 + 1 : t->extents[2];
     frequency[0] = point / last / t->extents[1];
     frequency[1] = point / last % t->extents[1];
     frequency[2] = point % last;
@@ -90,9 +91,9 @@ static void frequency_of(const transform *t, int64_t index, int64_t frequency[3]
 
 static double scalar_of(const transform *t, int64_t index, double complex value)
 {
-    if (t->shape.kind == KS_FFT_C2R || index % 2 == 0)
+    if (t->real_output || index % 2 == 0)
         return creal(value);
-    return t->shape.inverse ? -cimag(value) : cimag(value);
+    return t->inverse ? -cimag(value) : cimag(value);
 }
 
 static void tabulate_roots(transform *t, int64_t output, int64_t frequency)
@@ -144,7 +145,7 @@ static void sum_directly(transform *t, const int64_t *indices, int64_t count, do
 
 static bool plan_whole(transform *t)
 {
-    t->points = malloc(t->shape.points * sizeof *t->points);
+    t->points = malloc(t->length * sizeof *t->points);
     for (int axis = 0; axis < 3; axis++)
         t->dfts[axis] = ks_dft_create(t->extents[axis]);
     return t->points && t->dfts[0] && t->dfts[1] && t->dfts[2];
@@ -164,7 +165,7 @@ static bool transform_whole(transform *t, const int64_t *indices, int64_t count,
 
     for (int64_t axis = 2, stride = 1; axis >= 0; stride *= t->extents[axis--]) {
         int64_t span = stride * t->extents[axis];
-        for (int64_t block = 0; span > stride && block < t->shape.points; block += span)
+        for (int64_t block = 0; span > stride && block < t->length; block += span)
             for (int64_t line = 0; line < stride; line++)
                 ks_dft_apply(t->dfts[axis], t->points + block + line, stride);
     }
@@ -196,16 +197,27 @@ static bool transform_batch(transform *t, const int64_t *indices, int64_t count,
     return true;
 }
 
-ks_status ks_fft_reference(const ks_problem *problem, const ks_work *work, const int64_t *indices,
-                           int64_t count, double *expected, ks_message *why)
+void ks_fft_three_axes(const ks_operand *input, const ks_operand *output, int64_t extents[3])
+{
+    const ks_operand *whole = input->is_complex ? output : input;
+    int rank = whole->axes - 1 - whole->is_complex;
+    for (int axis = 0; axis < 3; axis++)
+        extents[axis] = axis < 3 - rank ? 1 : whole->dims[1 + axis - (3 - rank)];
+}
+
+ks_status ks_fft_reference(const ks_operand *input, const ks_operand *output, bool inverse,
+                           const int64_t *indices, int64_t count, double *expected, ks_message *why)
 {
     transform *t = calloc(1, sizeof *t);
     if (!t)
         return ks_fail(why, KS_OOM, "no memory for the reference");
-    t->shape = ks_fft_shape_of(problem);
-    t->input = work->operands[KS_FFT_INPUT];
-    t->outputs = work->operands[KS_FFT_OUTPUT]->count / t->shape.batch;
-    ks_fft_three_axes(&t->shape, t->extents);
+    t->input = input;
+    t->real_input = !input->is_complex;
+    t->real_output = !output->is_complex;
+    t->inverse = inverse;
+    t->outputs = output->strides[0];
+    ks_fft_three_axes(input, output, t->extents);
+    t->length = t->extents[0] * t->extents[1] * t->extents[2];
     bool done = transform_batch(t, indices, count, expected);
     for (int axis = 0; axis < 3; axis++) {
         ks_roots_clear(&t->roots[axis]);

@@ -1,14 +1,13 @@
+/* The f64 reference of a batch of Fourier transforms. */
 #pragma once
 
-#include "ops/fft.h"
+#include <ksweep/plugin.h>
 
-/* The extents as three axes, with leading ones of 1, so that the halved axis is always the last. */
-static inline void ks_fft_three_axes(const ks_fft_shape *shape, int64_t extents[3])
-{
-    for (int axis = 0; axis < 3; axis++)
-        extents[axis] = axis < 3 - shape->rank ? 1 : shape->extents[axis - (3 - shape->rank)];
-}
+/* The extents of the transform from `input` to `output` as three axes, with leading ones of 1, so
+ * that the halved axis is always the last. The operands' first axis is the batch. */
+void ks_fft_three_axes(const ks_operand *input, const ks_operand *output, int64_t extents[3]);
 
-/* As ks_op.reference. */
-ks_status ks_fft_reference(const ks_problem *problem, const ks_work *work, const int64_t *indices,
-                           int64_t count, double *expected, ks_message *why);
+/* The rest is as for ks_op.reference. */
+ks_status ks_fft_reference(const ks_operand *input, const ks_operand *output, bool inverse,
+                           const int64_t *indices, int64_t count, double *expected,
+                           ks_message *why);

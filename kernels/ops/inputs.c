@@ -1,5 +1,7 @@
 #include "ops/inputs.h"
 
+#include "integers.h"
+
 /* With `dtype` a constant, the loop has no branch left. */
 KS_ALWAYS_INLINE void generate_as(ks_dtype dtype, const ks_operand *operand, int64_t first,
                                   int64_t stride, int64_t count, double *values)

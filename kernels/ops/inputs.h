@@ -5,11 +5,6 @@
 
 #include "ops/vector.h"
 
-static inline int64_t ks_min(int64_t a, int64_t b)
-{
-    return a < b ? a : b;
-}
-
 /* values[i] = ks_input(operand, first + i) */
 void ks_inputs(const ks_operand *operand, int64_t first, int64_t count, double *values);
 

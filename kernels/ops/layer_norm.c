@@ -33,10 +33,10 @@ static ks_status describe(const ks_problem *problem, ks_work *work, ks_message *
     int64_t input_mean = ks_int(&problem->params, "input_mean");
     if (dtype == KS_F16 && input_mean > MAX_F16)
         return ks_fail(why, KS_UNSUPPORTED, "f16 holds no input_mean above %d", MAX_F16);
-    ks_add_operand(work, KS_ACTIVATION, dtype, ks_times(s.rows, s.hidden))->offset = input_mean;
-    ks_add_operand(work, KS_WEIGHT, dtype, s.hidden);
-    ks_add_operand(work, KS_WEIGHT, dtype, s.hidden);
-    ks_add_operand(work, KS_OUTPUT, dtype, ks_times(s.rows, s.hidden));
+    ks_add_tensor(work, KS_ACTIVATION, dtype, KS_DIMS(s.rows, s.hidden), NULL)->offset = input_mean;
+    ks_add_tensor(work, KS_WEIGHT, dtype, KS_DIMS(s.hidden), NULL);
+    ks_add_tensor(work, KS_WEIGHT, dtype, KS_DIMS(s.hidden), NULL);
+    ks_add_tensor(work, KS_OUTPUT, dtype, KS_DIMS(s.rows, s.hidden), NULL);
     work->byte_count = ks_operands_bytes(work);
     work->dims[0] = s.rows;
     work->dims[1] = s.hidden;

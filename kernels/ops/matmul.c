@@ -25,14 +25,24 @@ static const ks_shorthand shorthands[] = {
     {0},
 };
 
+/* A linear layer has no axis for the batch. */
+static void add_matrices(ks_work *work, ks_role role, ks_dtype dtype, const int64_t dims[3],
+                         bool transposed, bool linear)
+{
+    if (linear)
+        ks_add_tensor(work, role, dtype, 2, dims + 1, NULL);
+    else
+        ks_add_tensor(work, role, dtype, 3, dims, transposed ? (int[]){0, 2, 1} : NULL);
+}
+
 static void describe_product(const ks_matmul_shape *s, ks_dtype dtype, bool bias, ks_work *work)
 {
-    ks_dtype output = ks_matmul_output_dtype(dtype);
-    ks_add_operand(work, KS_ACTIVATION, dtype, ks_times(s->batch, ks_times(s->m, s->k)));
-    ks_add_operand(work, KS_WEIGHT, dtype, ks_times(s->batch, ks_times(s->k, s->n)));
+    ks_dtype output = ks_product_dtype(dtype);
+    add_matrices(work, KS_ACTIVATION, dtype, (int64_t[]){s->batch, s->m, s->k}, s->trans_a, bias);
+    add_matrices(work, KS_WEIGHT, dtype, (int64_t[]){s->batch, s->k, s->n}, s->trans_b, bias);
     if (bias)
-        ks_add_operand(work, KS_WEIGHT, output, s->n);
-    ks_add_operand(work, KS_OUTPUT, output, ks_times(s->batch, ks_times(s->m, s->n)));
+        ks_add_tensor(work, KS_WEIGHT, output, KS_DIMS(s->n), NULL);
+    add_matrices(work, KS_OUTPUT, output, (int64_t[]){s->batch, s->m, s->n}, false, bias);
     work->flop_count = 2.0 * s->batch * s->m * s->n * ((double)s->k + bias);
     work->byte_count = ks_operands_bytes(work);
     work->dims[0] = s->batch;

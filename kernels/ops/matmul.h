@@ -25,8 +25,3 @@ static inline ks_matmul_shape ks_matmul_shape_of(const ks_problem *problem)
     shape.ldb = shape.trans_b ? shape.k : shape.n;
     return shape;
 }
-
-static inline ks_dtype ks_matmul_output_dtype(ks_dtype dtype)
-{
-    return dtype == KS_FP8 ? KS_BF16 : dtype == KS_INT8 ? KS_INT32 : dtype;
-}

@@ -1,6 +1,7 @@
 /* What the files of the ops module share. Implementations include the header of their op. */
 #pragma once
 
+#include "integers.h"
 #include "ops/inputs.h"
 
 #define KS_INPUT_RMS 0.57735026918962576 /* of the uniform inputs: 1 / sqrt(3) */
@@ -29,6 +30,3 @@ double ks_operands_bytes(const ks_work *work);
 
 /* The largest relative error of rounding to a floating-point type. */
 double ks_roundoff(ks_dtype dtype);
-
-/* For sums of `length` products whose result is rounded to the output's type `roundings` times. */
-double ks_dot_tolerance(ks_dtype dtype, double length, int roundings);

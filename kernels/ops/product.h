@@ -1,4 +1,4 @@
-/* The f64 reference of every op whose outputs are dot products of two inputs.
+/* The f64 reference and the tolerance of every op whose outputs are dot products of two inputs.
  *
  * The output is `groups` matrices. An element is the dot product of a line of the left input,
  * chosen by its row, with a line of the right one, chosen by its column. A line is `taps` runs of
@@ -31,3 +31,12 @@ typedef struct ks_product {
 /* As ks_op.reference. */
 ks_status ks_product_reference(const ks_product *product, const int64_t *indices, int64_t count,
                                double *expected, ks_message *why);
+
+/* For sums of `length` products whose result is rounded to the output's type `roundings` times. */
+double ks_dot_tolerance(ks_dtype dtype, double length, int roundings);
+
+/* The type of the output, for inputs of `dtype`. */
+static inline ks_dtype ks_product_dtype(ks_dtype dtype)
+{
+    return dtype == KS_FP8 ? KS_BF16 : dtype == KS_INT8 ? KS_INT32 : dtype;
+}

@@ -166,20 +166,75 @@ def test_copy(direction, crossings):
     ("op", "received", "byte_count", "bus_factor"),
     [
         ("all_reduce", lambda sent, rank: sent.sum(0), 4004, 4 / 3),
-        ("all_gather", lambda sent, rank: sent.ravel(), 3996, 2 / 3),
-        ("reduce_scatter", lambda sent, rank: sent.sum(0).reshape(3, -1)[rank], 3996, 2 / 3),
+        ("all_gather", lambda sent, rank: sent.ravel(), 3984, 2 / 3),
+        ("reduce_scatter", lambda sent, rank: sent.sum(0).reshape(3, -1)[rank], 3984, 2 / 3),
         ("broadcast", lambda sent, rank: sent[0], 4004, 1),
-        ("all_to_all", lambda sent, rank: sent.reshape(3, 3, -1)[:, rank].ravel(), 3996, 2 / 3),
+        ("all_to_all", lambda sent, rank: sent.reshape(3, 3, -1)[:, rank].ravel(), 3984, 2 / 3),
     ],
 )
 def test_collectives(op, received, byte_count, bus_factor):
     probes = [Probe(op, bytes=4006, rank=rank, ranks=3) for rank in range(3)]
+    before = probes[0].inputs()[0]
+    for probe in probes:
+        probe.change_activations()
     sent = np.array([probe.inputs()[0] for probe in probes])
-    assert len({tuple(row) for row in sent}) == 3
+    assert len({tuple(row) for row in [before, *sent]}) == 4
     for rank, probe in enumerate(probes):
         assert_agrees(probe, received(sent, rank))
         assert probe.work.byte_count == byte_count
         assert probe.work.bus_factor == pytest.approx(bus_factor)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "size", "share"),
+    [("f32", 2**20, 349_520), ("int8", 95, 16), ("f64", 96, 32), ("f32", 40, 12)],
+)
+def test_a_share_is_a_multiple_of_16_bytes_unless_it_is_smaller(dtype, size, share):
+    assert Probe("all_gather", dtype, bytes=size, ranks=3).work.byte_count == 3 * share
+
+
+def conv_by_shapes(x, w, bias):
+    return correlate(x, w, (1, 1), (0, 0), (1, 1), 2) + bias[:, None, None]
+
+
+def layer_norm_by_shapes(x, scale, shift):
+    return (x - x.mean(1)[:, None]) / np.sqrt(x.var(1)[:, None] + 1e-5) * scale + shift
+
+
+CONV = {"batch": 3, "in_channels": 4, "out_channels": 10, "height": 9, "width": 13, "groups": 2}
+CONV |= {"kernel_h": 3, "kernel_w": 7, "bias": True}
+PRODUCT = {"m": 5, "n": 7, "k": 11}
+VOLUMES = {"batch": 3, "n": 4, "n2": 5, "n3": 12}
+
+
+@pytest.mark.parametrize(
+    ("op", "params", "formula"),
+    [
+        ("matmul", PRODUCT, np.matmul),
+        ("matmul", PRODUCT | {"batch": 3, "trans_a": True}, np.matmul),
+        ("matmul", PRODUCT | {"batch": 3, "trans_b": True}, np.matmul),
+        ("matmul_bias_relu", PRODUCT, lambda x, w, bias: np.maximum(x @ w + bias, 0)),
+        ("conv2d", CONV, conv_by_shapes),
+        ("conv2d", CONV | {"layout": "nhwc"}, conv_by_shapes),
+        ("layer_norm", {"rows": 5, "hidden": 7}, layer_norm_by_shapes),
+        ("fft", {"batch": 3, "n": 7}, lambda x: as_pairs(scipy.fft.fft(x @ [1, 1j]))),
+        ("fft", VOLUMES | {"kind": "r2c"}, lambda x: as_pairs(scipy.fft.rfftn(x, axes=(1, 2, 3)))),
+        (
+            "fft",
+            VOLUMES | {"kind": "c2r"},
+            lambda x: scipy.fft.irfftn(x @ [1, 1j], axes=(1, 2, 3), norm="forward"),
+        ),
+        ("copy", {"bytes": 56}, np.copy),
+        ("all_reduce", {"bytes": 56}, np.copy),
+    ],
+)
+def test_the_operands_shapes_and_seeds_are_all_that_numpy_needs(op, params, formula):
+    probe = Probe(op, "f64", **params)
+    probe.change_activations()
+    expected = probe.outputs[0].flatten(formula(*probe.tensors()))
+    np.testing.assert_allclose(probe.reference(), expected, rtol=0, atol=1e-12)
+    for operand in probe.operands:
+        assert operand.is_complex == (op == "fft" and operand.dims[operand.axes - 1] == 2)
 
 
 def test_a_reference_reaches_past_32_bit_indices():

@@ -80,9 +80,10 @@ void probe_inputs(const probe *p, int operand, double *values)
         values[i] = ks_input(&p->operands[operand], i);
 }
 
-int probe_reference(probe *p, const int64_t *indices, int64_t count, double *expected)
+int probe_reference(probe *p, int output, const int64_t *indices, int64_t count, double *expected)
 {
-    return p->op->reference(&p->problem, &p->work, indices, count, expected, &p->why);
+    ks_reference own = p->operands[output].reference;
+    return (own ? own : p->op->reference)(&p->problem, &p->work, indices, count, expected, &p->why);
 }
 
 void probe_fill(probe *p, int operand, void *buffer)

@@ -4,7 +4,6 @@
 #include "cpu/blas/openblas_setup.h"
 #include "cpu/blas/patches.h"
 #include "cpu/state.h"
-#include "ops/inputs.h"
 
 #define TILE_BYTES (4 << 20) /* of patches, unless a single one is larger */
 #define TILE_PIXELS 512      /* enough to pay for packing the filters */
@@ -21,11 +20,6 @@ typedef struct convolution {
     char *patches;
     void *const *operands;
 } convolution;
-
-static int64_t divide_up(int64_t a, int64_t b)
-{
-    return (a + b - 1) / b;
-}
 
 static convolution convolution_of(const ks_problem *problem)
 {
@@ -72,7 +66,7 @@ static void divide_work(convolution *c, int threads)
     for (;;) {
         int64_t jobs = matrices * c->tiles * c->filter_blocks;
         double tile = (double)c->pixels / c->tiles, block = (double)c->filters / c->filter_blocks;
-        bool balanced = divide_up(jobs, threads) * threads <= jobs + jobs / 16;
+        bool balanced = ks_divide_up(jobs, threads) * threads <= jobs + jobs / 16;
         if (balanced || (tile <= STEP && block <= STEP))
             break;
         if (tile >= block)
@@ -80,17 +74,17 @@ static void divide_work(convolution *c, int threads)
         else
             c->filter_blocks++;
     }
-    c->tile = divide_up(c->pixels, c->tiles);
+    c->tile = ks_divide_up(c->pixels, c->tiles);
     if (c->tile > STEP)
-        c->tile = divide_up(c->tile, STEP) * STEP;
-    c->tiles = divide_up(c->pixels, c->tile);
+        c->tile = ks_divide_up(c->tile, STEP) * STEP;
+    c->tiles = ks_divide_up(c->pixels, c->tile);
     c->parts = (int)ks_min(threads, matrices * c->tiles * c->filter_blocks);
 }
 
 static int64_t tile_bytes(const convolution *c)
 {
     int64_t bytes = c->pointwise ? 0 : c->tile * c->length * ks_dtype_bytes(c->dtype);
-    return divide_up(bytes, KS_ALIGNMENT) * KS_ALIGNMENT;
+    return ks_divide_up(bytes, KS_ALIGNMENT) * KS_ALIGNMENT;
 }
 
 /* Where a pixel of a channel lies in an image of `area` pixels and `channels` channels. */

@@ -1,6 +1,6 @@
 #include "cpu/blas/patches.h"
 
-#include "ops/inputs.h"
+#include "ops/vector.h"
 
 /* Of `count` positions `step` apart from `start`, those from 0 up to `extent`. */
 KS_ALWAYS_INLINE ks_range inside(int64_t start, int64_t step, int64_t count, int64_t extent)

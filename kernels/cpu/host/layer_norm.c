@@ -4,7 +4,7 @@
 #include "cpu/host/cache.h"
 #include "cpu/host/host.h"
 #include "cpu/state.h"
-#include "ops/inputs.h"
+#include "ops/vector.h"
 
 #define GRAIN_BYTES (32 << 10)
 #define AHEAD_BYTES 2048 /* at least, from a row to the one that is fetched meanwhile */

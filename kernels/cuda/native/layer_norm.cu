@@ -4,6 +4,7 @@
 #include "cuda/native/layer_norm_kernels.cuh"
 #include "cuda/native/native.h"
 #include "cuda/status.h"
+#include "integers.h"
 
 namespace
 {
@@ -20,11 +21,6 @@ struct Plan {
     int64_t packs; /* in a row */
 };
 
-int64_t divide_up(int64_t count, int64_t by)
-{
-    return (count + by - 1) / by;
-}
-
 /* Short rows share a warp. A longer one gets the warps that give each thread `wanted_packs`, so
  * that enough loads are in flight to keep memory busy. */
 dim3 block_for(int64_t packs, int wanted_packs)
@@ -35,7 +31,7 @@ dim3 block_for(int64_t packs, int wanted_packs)
             lanes *= 2;
         return {lanes, 256 / lanes};
     }
-    int64_t warps = divide_up(packs, int64_t{wanted_packs} * WARP_THREADS);
+    int64_t warps = ks_divide_up(packs, int64_t{wanted_packs} * WARP_THREADS);
     if (warps == 1) /* a multiprocessor holds too few blocks to be filled by single warps */
         return {WARP_THREADS, 2};
     return (unsigned)std::min<int64_t>(warps * WARP_THREADS, MAX_BLOCK_THREADS);
@@ -121,7 +117,8 @@ ks_status run(ks_task *task, void *const *operands, void *stream)
                           .rows = plan.shape.rows,
                           .packs = plan.packs,
                           .per_element = 1.0f / plan.shape.hidden};
-    plan.kernel<<<divide_up(call.rows, plan.block.y), plan.block, 0, (cudaStream_t)stream>>>(call);
+    plan.kernel<<<ks_divide_up(call.rows, plan.block.y), plan.block, 0, (cudaStream_t)stream>>>(
+        call);
     return cuda_status(cudaGetLastError(), &task->why);
 }
 
