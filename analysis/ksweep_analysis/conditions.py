@@ -54,8 +54,10 @@ def select(
 def equals(column: pd.Series, text: str) -> "pd.Series[bool]":
     """Where `column` holds the one value that `text` spells; to the letter, if any row does."""
     if column.dtype.kind in "ifb":
-        spans = _readable_spans([] if ".." in text else [text.strip()], column.dtype.kind != "f")
-        return _within(column, spans)
+        pieces, whole = [] if ".." in text else [text.strip()], column.dtype.kind != "f"
+        if np.isnan(parse_number(text)):
+            return _within(column, _readable_spans(pieces, whole))
+        return _within(column, _spans(text, pieces, whole))  # which refuses an ambiguous number
     exact = column.fillna("") == text
     return exact if exact.any() else _has_text(column, [text.strip()], [])
 
@@ -120,7 +122,7 @@ def _within(column: pd.Series, spans: list[Span]) -> "pd.Series[bool]":
     found = np.zeros(len(numbers), dtype=bool)
     for span in spans:
         found |= span.has(numbers)
-    return pd.Series(found, column.index)
+    return pd.Series(found, column.index, dtype=bool)
 
 
 def _has_text(column: pd.Series, texts: list[str], spans: list[Span]) -> "pd.Series[bool]":
@@ -159,4 +161,4 @@ def _derives(rows: pd.DataFrame, key: str, spans: list[Span]) -> "pd.Series[bool
     found = np.zeros(len(rows), dtype=bool)
     for elements in given:
         found |= (elements >= 0) & (batch == np.maximum(elements // (n * n2 * n3), 1))
-    return pd.Series(found, rows.index)
+    return pd.Series(found, rows.index, dtype=bool)
