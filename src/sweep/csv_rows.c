@@ -1,16 +1,15 @@
 #include "sweep/csv_rows.h"
 
-#include <csv.h>
 #include <string.h>
 
 #define NO_BREAK_SPACE "\u00a0"
 
 typedef struct {
-    struct csv_parser parser;
+    char separator;
     KsCsvRow row;
     GString *texts; /* the row's cells, each ending in NUL */
     size_t starts[KS_MAX_COLUMNS];
-    gboolean too_wide, complete;
+    gboolean too_wide;
 } Cutter;
 
 const char *ks_next_line(const char *text)
@@ -49,44 +48,55 @@ static char *trim(char *text)
     return text;
 }
 
-static void take_cell(void *text, size_t length, void *context)
+/* Makes a cell of what `texts` has gained since `start`. */
+static void end_cell(Cutter *cutter, size_t start)
 {
-    Cutter *cutter = context;
     if (cutter->row.count == KS_MAX_COLUMNS) {
-        cutter->too_wide |= length > 0;
+        cutter->too_wide |= cutter->texts->len > start;
         return;
     }
-    cutter->starts[cutter->row.count++] = cutter->texts->len;
-    if (length > 0)
-        g_string_append_len(cutter->texts, text, (gssize)MIN(length, KS_MAX_TEXT_BYTES));
+    cutter->starts[cutter->row.count++] = start;
+    g_string_truncate(cutter->texts, start + KS_MAX_TEXT_BYTES);
     g_string_append_c(cutter->texts, '\0');
 }
 
-static void end_row(int terminator, void *context)
+/* From after an opening quote to after the closing one, which may be lines away; or NULL. */
+static const char *take_quoted(GString *out, const char *text, int *line)
 {
-    ((Cutter *)context)->complete = TRUE;
-}
-
-/* libcsv would take the tab of a tab-separated file for padding. */
-static int is_padding(unsigned char c)
-{
-    return c == ' ';
-}
-
-/* Reads as many lines as the row's quotes span. Returns what follows, or NULL for bad quotes. */
-static const char *cut_row(Cutter *cutter, const char *text, int *line)
-{
-    while (!cutter->complete) {
+    for (; *text != '"' || text[1] == '"'; text++) {
         if (!*text)
             return NULL;
-        size_t length = strcspn(text, "\r\n");
-        if (csv_parse(&cutter->parser, text, length, take_cell, end_row, cutter) != length ||
-            csv_parse(&cutter->parser, "\n", 1, take_cell, end_row, cutter) != 1)
-            return NULL;
-        text = ks_next_line(text + length);
-        ++*line;
+        text += *text == '"' || (*text == '\r' && text[1] == '\n');
+        gboolean ends_line = *text == '\r' || *text == '\n';
+        g_string_append_c(out, ends_line ? '\n' : *text);
+        *line += ends_line;
     }
-    return text;
+    return text + 1;
+}
+
+/* Returns what follows the row, or NULL for bad quotes. */
+static const char *cut_row(Cutter *cutter, const char *text, int *line)
+{
+    const char ends[] = {cutter->separator, '\r', '\n', '\0'};
+    for (;; text++) {
+        size_t start = cutter->texts->len;
+        text += strspn(text, " ");
+        if (*text == '"') {
+            if (!(text = take_quoted(cutter->texts, text + 1, line)))
+                return NULL;
+            text += strspn(text, " ");
+            if (!strchr(ends, *text))
+                return NULL;
+        }
+        size_t length = strcspn(text, ends);
+        g_string_append_len(cutter->texts, text, (gssize)length);
+        end_cell(cutter, start);
+        text += length;
+        if (*text != cutter->separator || cutter->too_wide)
+            break;
+    }
+    ++*line;
+    return ks_next_line(text);
 }
 
 /* Spreadsheets save up to a million rows of nothing but separators. */
@@ -106,16 +116,15 @@ static gboolean cut_rows(Cutter *cutter, const char *text, KsPlace place, KsCsvV
                          void *context, GError **error)
 {
     KsCsvRow *row = &cutter->row;
-    char separator = (char)csv_get_delim(&cutter->parser);
     while (*text) {
-        text = ks_line_start(skip_blank_lines(text, separator, &place.line));
+        text = ks_line_start(skip_blank_lines(text, cutter->separator, &place.line));
         row->place = place;
         row->count = row->width = 0;
         row->is_comment = ks_is_comment(text);
         g_string_truncate(cutter->texts, 0);
-        cutter->complete = FALSE;
         if (row->is_comment || strchr("\r\n", *text)) {
-            take_cell((void *)text, strcspn(text, "\r\n"), cutter);
+            g_string_append_len(cutter->texts, text, (gssize)strcspn(text, "\r\n"));
+            end_cell(cutter, 0);
             text = ks_next_line(text);
             place.line++;
         } else if (!(text = cut_row(cutter, text, &place.line))) {
@@ -143,11 +152,6 @@ gboolean ks_csv_each_row(const char *text, char separator, KsPlace place, KsCsvV
     g_autoptr(GString) texts = g_string_new(NULL);
     g_autofree Cutter *cutter = g_new0(Cutter, 1);
     cutter->texts = texts;
-    csv_init(&cutter->parser, CSV_STRICT | CSV_REPALL_NL);
-    csv_set_delim(&cutter->parser, separator);
-    csv_set_space_func(&cutter->parser, is_padding);
-    csv_set_blk_size(&cutter->parser, 1 << 16);
-    gboolean done = cut_rows(cutter, text, place, visit, context, error);
-    csv_free(&cutter->parser);
-    return done;
+    cutter->separator = separator;
+    return cut_rows(cutter, text, place, visit, context, error);
 }

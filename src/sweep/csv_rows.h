@@ -13,6 +13,12 @@ typedef struct {
     gboolean is_comment;         /* starts with #; the whole line is its one cell */
 } KsCsvRow;
 
+/* Empty where the row has no such position. */
+static inline const char *ks_csv_cell(const KsCsvRow *row, int position)
+{
+    return position >= 0 && position < row->count ? row->cells[position] : "";
+}
+
 typedef gboolean (*KsCsvVisit)(const KsCsvRow *row, void *context, GError **error);
 
 /* The line after the one that starts at `text`, which may end in LF, CRLF or CR. */

@@ -8,8 +8,9 @@ typedef struct {
     void *context;
     GArray *levels[KS_LEVEL_COUNT];
     KsGrid grid;
-    GArray *variants; /* of the op's last row */
-    gboolean tuned;   /* whether that row had a say in them */
+    const GPtrArray *row_ops; /* those that the row was written for */
+    GArray *variants;         /* of the op's last row */
+    gboolean tuned;           /* whether that row had a say in them */
 } Walk;
 
 static gboolean update_variants(Walk *walk, GError **error)
@@ -32,13 +33,30 @@ static gboolean visit_row(Walk *walk, const KsLayer *row, GError **error)
     grid->name = "";
     grid->place = row->place;
     if (!ks_layer_name(row, &grid->name, error) ||
-        (!walk->machine && !ks_layer_check(row, walk->sweep->registry, walk->entry->ops, error)))
+        (!walk->machine && !ks_layer_check(row, walk->sweep->registry, walk->row_ops, error)))
         return FALSE;
     g_autoptr(GArray) axes =
-        ks_axes_new(row, KS_LEVEL_ROW, walk->sweep->registry, walk->entry->ops, grid->op, error);
+        ks_axes_new(row, KS_LEVEL_ROW, walk->sweep->registry, walk->row_ops, grid->op, error);
     walk->levels[KS_LEVEL_ROW] = axes;
     return axes && ks_grid_merge(grid, walk->levels, error) && update_variants(walk, error) &&
            walk->visit(grid, row, walk->variants, walk->context, error);
+}
+
+static gboolean visit_shapes(Walk *walk, const KsShapes *shapes, GError **error)
+{
+    g_autoptr(GPtrArray) own_op = g_ptr_array_new();
+    ks_ops_add(own_op, walk->grid.op);
+    walk->grid.table = shapes->table;
+    for (int index = 0; index < ks_shapes_count(shapes); index++) {
+        const ks_op *op = shapes->table ? ks_table_row_op(shapes->table, index) : NULL;
+        if (op && op != walk->grid.op)
+            continue;
+        walk->row_ops = op ? own_op : walk->entry->ops;
+        g_auto(KsLayer) row = {0};
+        if (!ks_shapes_row(shapes, index, &row, error) || !visit_row(walk, &row, error))
+            return FALSE;
+    }
+    return TRUE;
 }
 
 static gboolean visit_op(Walk *walk, const ks_op *op, GError **error)
@@ -54,14 +72,9 @@ static gboolean visit_op(Walk *walk, const ks_op *op, GError **error)
     walk->levels[KS_LEVEL_COMMAND_LINE] = g_hash_table_lookup(walk->sweep->override_axes, op);
     if (entry->shapes->len == 0)
         return visit_row(walk, &(KsLayer){entry->layer.place}, error);
-    for (guint i = 0; i < entry->shapes->len; i++) {
-        const KsShapes *shapes = &g_array_index(entry->shapes, KsShapes, i);
-        for (int index = 0; index < ks_shapes_count(shapes); index++) {
-            g_auto(KsLayer) row = {0};
-            if (!ks_shapes_row(shapes, index, &row, error) || !visit_row(walk, &row, error))
-                return FALSE;
-        }
-    }
+    for (guint i = 0; i < entry->shapes->len; i++)
+        if (!visit_shapes(walk, &g_array_index(entry->shapes, KsShapes, i), error))
+            return FALSE;
     return TRUE;
 }
 
@@ -70,9 +83,13 @@ gboolean ks_entry_each_grid(const KsSweep *sweep, const KsEntry *entry, const Ks
 {
     g_autoptr(GPtrArray) common = g_ptr_array_new();
     g_autoptr(GPtrArray) particular = g_ptr_array_new();
-    Walk walk = {
-        sweep, entry,   machine,
-        visit, context, .grid = {.sweep = entry->name, .common = common, .particular = particular}};
+    Walk walk = {sweep,
+                 entry,
+                 machine,
+                 visit,
+                 context,
+                 .grid = {.sweep = entry->name, .common = common, .particular = particular},
+                 .row_ops = entry->ops};
     gboolean walked = TRUE;
     for (guint i = 0; walked && i < entry->ops->len; i++) {
         walked = visit_op(&walk, entry->ops->pdata[i], error);

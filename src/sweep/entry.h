@@ -21,6 +21,7 @@ struct KsSweep {
     char *text;
     GPtrArray *pool, *warnings;
     KsShapeFiles files;
+    GHashTable *renamed; /* the keys columns.THEIRS that some file had a column for */
     KsOutline outline;
     KsLayer defaults, overrides;
     GHashTable *default_axes, *override_axes; /* by op */

@@ -87,12 +87,25 @@ static gboolean apply_shorthands(Point *point)
     return fits;
 }
 
+static void swap_params(KsProblem *problem, const char *first, const char *second)
+{
+    KsKey a, b;
+    if (!ks_key_find(problem->op, first, &a) || !ks_key_find(problem->op, second, &b) ||
+        a.kind != KS_KEY_PARAM || b.kind != KS_KEY_PARAM ||
+        a.domain.param.type != b.domain.param.type)
+        return;
+    ks_value *values = problem->params.values, kept = values[a.index];
+    values[a.index] = values[b.index];
+    values[b.index] = kept;
+}
+
 static void describe_point(Point *point)
 {
     const KsGrid *grid = point->grid;
     KsProblem *problem = &point->problem;
     KsNamedValue variables[MAX_AXES];
     int variable_count = 0;
+    gboolean is_column_major = FALSE;
     ks_problem_init(problem, grid->op, ks_dtype_named(point->spec.dtype));
     problem->work = (ks_work){0};
     for (guint i = 0; i < grid->common->len; i++) {
@@ -101,6 +114,8 @@ static void describe_point(Point *point)
         KsValue value = ks_series_at(&axis->series, point->cursors[i]);
         if (key->kind == KS_KEY_PARAM)
             problem->params.values[key->index] = ks_value_to_param(&key->domain.param, value);
+        else if (key->kind == KS_KEY_COLUMN_MAJOR)
+            is_column_major = value.integer;
         else if (key->kind == KS_KEY_DTYPE)
             problem->problem.dtype = ks_dtype_named(value.text);
         else if (key->kind == KS_KEY_SETTING)
@@ -111,8 +126,12 @@ static void describe_point(Point *point)
     if (variable_count > 0)
         point->spec.env = join_variables(variables, variable_count);
     point->why.text[0] = '\0';
-    point->exists =
-        apply_shorthands(point) && ks_problem_describe(problem, &point->why) != KS_ERROR;
+    gboolean fits = apply_shorthands(point);
+    if (is_column_major) { /* the same memory, read by rows, holds C^T = B^T A^T */
+        swap_params(problem, "m", "n");
+        swap_params(problem, "trans_a", "trans_b");
+    }
+    point->exists = fits && ks_problem_describe(problem, &point->why) != KS_ERROR;
 }
 
 static gboolean any_matches(const GPtrArray *rules, const KsCase *spec, const Point *point)

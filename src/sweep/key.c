@@ -6,6 +6,7 @@ static const KsKey fixed_keys[] = {
     {KS_KEY_BACKEND, {KS_FORM_NAME, {"backend"}}},
     {KS_KEY_IMPL, {KS_FORM_NAME, {"impl"}}},
     {KS_KEY_REPEATS, {KS_FORM_PARAM, {"repeats", .type = KS_INT, .min = 1}}},
+    {KS_KEY_COLUMN_MAJOR, {KS_FORM_PARAM, {"column_major", .type = KS_BOOL}}},
     {KS_KEY_STRUCTURE, {KS_FORM_NAME, {"name"}}},
     {KS_KEY_STRUCTURE, {KS_FORM_NAME, {"op"}}},
     {KS_KEY_STRUCTURE, {KS_FORM_NAME, {"shapes"}}},
@@ -31,6 +32,17 @@ static gboolean find_in_op(const ks_op *op, const char *name, KsKey *key)
     return FALSE;
 }
 
+static gboolean has_param(const ks_op *op, const char *name, ks_param_type type)
+{
+    KsKey key;
+    return find_in_op(op, name, &key) && key.kind == KS_KEY_PARAM && key.domain.param.type == type;
+}
+
+static gboolean is_product(const ks_op *op)
+{
+    return has_param(op, "m", KS_INT) && has_param(op, "n", KS_INT) && has_param(op, "k", KS_INT);
+}
+
 static gboolean find_setting(const char *name, KsKey *key)
 {
     for (int i = 0; i < ks_case_schema.count; i++) {
@@ -52,8 +64,12 @@ gboolean ks_key_find(const ks_op *op, const char *name, KsKey *key)
     for (size_t i = 0; i < G_N_ELEMENTS(fixed_keys); i++) {
         if (g_str_equal(fixed_keys[i].domain.param.name, name)) {
             *key = fixed_keys[i];
-            return TRUE;
+            return key->kind != KS_KEY_COLUMN_MAJOR || is_product(op);
         }
+    }
+    if (g_str_has_prefix(name, KS_COLUMN_PREFIX)) {
+        *key = (KsKey){KS_KEY_STRUCTURE, {KS_FORM_NAME, {name}}};
+        return TRUE;
     }
     if (g_str_has_prefix(name, KS_OPTION_PREFIX)) {
         *key = (KsKey){KS_KEY_OPTION, {KS_FORM_NAME, {name}}};
@@ -91,6 +107,24 @@ gboolean ks_key_find_any(const GPtrArray *ops, const char *name, KsKey *key)
     return FALSE;
 }
 
+GPtrArray *ks_key_extents(const ks_op *op, const KsKey *key)
+{
+    GPtrArray *names = g_ptr_array_new();
+    if (key->kind == KS_KEY_SHORTHAND) {
+        for (const char *const *target = key->shorthand->targets; *target; target++)
+            ks_names_add(names, *target);
+    } else if (key->kind == KS_KEY_PARAM && key->domain.param.type == KS_INT) {
+        const char *name = key->domain.param.name;
+        for (int axis = 2; has_param(op, name, KS_INT); axis++) {
+            ks_names_add(names, name);
+            name = ks_intern_printf("%s%d", key->domain.param.name, axis);
+        }
+    }
+    if (names->len == 1)
+        g_ptr_array_set_size(names, 0);
+    return names;
+}
+
 GPtrArray *ks_problem_keys(const GPtrArray *ops)
 {
     GPtrArray *names = g_ptr_array_new();
@@ -109,7 +143,8 @@ GPtrArray *ks_all_keys(const GPtrArray *ops)
 {
     GPtrArray *names = ks_problem_keys(ops);
     for (size_t i = 0; i < G_N_ELEMENTS(fixed_keys); i++)
-        ks_names_add(names, fixed_keys[i].domain.param.name);
+        if (ks_key_find_any(ops, fixed_keys[i].domain.param.name, &(KsKey){0}))
+            ks_names_add(names, fixed_keys[i].domain.param.name);
     for (int i = 0; i < ks_case_schema.count; i++)
         if (ks_case_schema.fields[i].setting.name)
             ks_names_add(names, ks_case_schema.fields[i].setting.name);
@@ -135,12 +170,38 @@ GPtrArray *ks_key_names(const KsRegistry *registry, const GPtrArray *ops, const 
     return names;
 }
 
+const ks_op *ks_op_named(const KsRegistry *registry, const char *typed, KsPlace place,
+                         GError **error)
+{
+    g_autofree char *name = g_ascii_strdown(typed, -1);
+    const ks_op *op = ks_registry_op(registry, name);
+    if (!op && error) {
+        g_autoptr(GPtrArray) names = ks_key_names(registry, ks_registry_ops(registry), "op");
+        ks_refuse_name(error, place, "there is no op", typed, names);
+    }
+    return op;
+}
+
+void ks_ops_add(GPtrArray *ops, const ks_op *op)
+{
+    if (!g_ptr_array_find(ops, op, NULL))
+        g_ptr_array_add(ops, (void *)op);
+}
+
+char *ks_join_names(const GPtrArray *names, const char *last_joint)
+{
+    GString *text = g_string_new(NULL);
+    for (guint i = 0; i < names->len; i++) {
+        const char *joint = i == 0 ? "" : i + 1 < names->len ? ", " : last_joint;
+        g_string_append_printf(text, "%s%s", joint, (const char *)names->pdata[i]);
+    }
+    return g_string_free(text, FALSE);
+}
+
 char *ks_op_names(const GPtrArray *ops)
 {
-    GString *names = g_string_new(NULL);
-    for (guint i = 0; i < ops->len; i++) {
-        const char *joint = i == 0 ? "" : i + 1 < ops->len ? ", " : " or ";
-        g_string_append_printf(names, "%s%s", joint, ((const ks_op *)ops->pdata[i])->name);
-    }
-    return g_string_free(names, FALSE);
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+    for (guint i = 0; i < ops->len; i++)
+        ks_names_add(names, ((const ks_op *)ops->pdata[i])->name);
+    return ks_join_names(names, " or ");
 }

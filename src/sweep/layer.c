@@ -30,7 +30,7 @@ static gboolean check_variable(const KsItem *item, GError **error)
                         name);
 }
 
-/* opt: {plan: ...} and env: {NAME: ...} */
+/* opt: {plan: ...}, env: {NAME: ...} and columns: {THEIRS: OURS} */
 static gboolean add_group(KsLayer *layer, const KsItem *group, GError **error)
 {
     const KsNode *map = &group->value;
@@ -52,10 +52,15 @@ static gboolean add_group(KsLayer *layer, const KsItem *group, GError **error)
 
 gboolean ks_layer_add(KsLayer *layer, KsItem item, GError **error)
 {
-    if (g_str_equal(item.key, "opt") || g_str_equal(item.key, "env"))
+    /* `columns` with anything but a mapping may be a plugin's parameter. */
+    if (g_str_equal(item.key, "opt") || g_str_equal(item.key, "env") ||
+        (g_str_equal(item.key, "columns") && item.value.kind == KS_NODE_MAP))
         return add_group(layer, &item, error);
     if (g_str_has_prefix(item.key, KS_ENV_PREFIX) && !check_variable(&item, error))
         return FALSE;
+    if (g_str_has_prefix(item.key, KS_COLUMN_PREFIX) &&
+        (!ks_node_is_text(&item.value) || ks_node_is_empty(&item.value)))
+        return ks_refuse_at(error, item.place, "%s takes one key, or the word ignore", item.key);
     if (ks_layer_find(layer, item.key))
         return ks_refuse_at(error, item.place, "duplicate key \"%s\"; give its values as one list",
                             item.key);
@@ -115,7 +120,11 @@ static gboolean refuse_key(const KsItem *item, const GPtrArray *ops, GError **er
                             "a collective takes no %s, as it runs in the ranks themselves; set the "
                             "variable for the launcher",
                             item->key);
+    if (g_str_equal(item->key, "columns"))
+        return ks_refuse_at(error, item->place,
+                            "write columns.THEIRS=OURS, or in a file columns: {THEIRS: OURS}");
     g_autoptr(GPtrArray) keys = ks_all_keys(ops);
+    ks_names_add(keys, "columns");
     ks_names_add(keys, "opt");
     ks_names_add(keys, "env");
     g_autofree char *op_names = ks_op_names(ops);

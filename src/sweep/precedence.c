@@ -102,17 +102,21 @@ static void add_axis(KsGrid *grid, const KsAxis *axis)
 
 static gboolean refuse_missing(const KsGrid *grid, const char *name, GError **error)
 {
+    g_autoptr(GString) hints = g_string_new(NULL);
     for (const ks_shorthand *shorthand = grid->op->shorthands; shorthand->name; shorthand++)
         if (g_strv_contains(shorthand->targets, name))
-            return ks_refuse_at(error, grid->place, "%s needs a value for \"%s\", or for \"%s\"",
-                                grid->op->name, name, shorthand->name);
-    return ks_refuse_at(error, grid->place, "%s needs a value for \"%s\"", grid->op->name, name);
+            g_string_append_printf(hints, ", or for \"%s\"", shorthand->name);
+    if (grid->table && grid->table->ignored)
+        g_string_append_printf(hints, "; if it is in the ignored %s, add columns.THEIRS=%s",
+                               grid->table->ignored, name);
+    return ks_refuse_at(error, grid->place, "%s needs a value for \"%s\"%s", grid->op->name, name,
+                        hints->str);
 }
 
 gboolean ks_grid_merge(KsGrid *grid, GArray *const levels[KS_LEVEL_COUNT], GError **error)
 {
     memset(grid->owners, 0, sizeof grid->owners);
-    grid->backend = grid->impl = NULL;
+    grid->backend = grid->overridden_backend = grid->impl = NULL;
     grid->repeats = 1;
     g_ptr_array_set_size(grid->common, 0);
     g_ptr_array_set_size(grid->particular, 0);
@@ -120,10 +124,15 @@ gboolean ks_grid_merge(KsGrid *grid, GArray *const levels[KS_LEVEL_COUNT], GErro
     for (KsLevel level = 0; level < KS_LEVEL_COUNT; level++)
         for (guint i = 0; i < levels[level]->len; i++)
             claim_params(grid, &g_array_index(levels[level], KsAxis, i));
-    for (KsLevel level = 0; level < KS_LEVEL_COUNT; level++)
-        for (guint i = 0; i < levels[level]->len; i++)
-            if (has_a_say(grid, &g_array_index(levels[level], KsAxis, i), levels))
-                add_axis(grid, &g_array_index(levels[level], KsAxis, i));
+    for (KsLevel level = 0; level < KS_LEVEL_COUNT; level++) {
+        for (guint i = 0; i < levels[level]->len; i++) {
+            const KsAxis *axis = &g_array_index(levels[level], KsAxis, i);
+            if (has_a_say(grid, axis, levels))
+                add_axis(grid, axis);
+            else if (axis->key.kind == KS_KEY_BACKEND)
+                grid->overridden_backend = axis;
+        }
+    }
     for (int i = 0; grid->op->params[i].name; i++)
         if (grid->op->params[i].required && !grid->owners[i])
             return refuse_missing(grid, grid->op->params[i].name, error);

@@ -4,7 +4,7 @@
 
 #include "registry/problem.h"
 #include "sweep/key.h"
-#include "sweep/layer.h"
+#include "sweep/table.h"
 
 typedef enum {
     KS_LEVEL_DEFAULTS,
@@ -32,9 +32,11 @@ GArray *ks_axes_new(const KsLayer *layer, KsLevel level, const KsRegistry *regis
 typedef struct {
     const ks_op *op;
     const char *sweep, *name;
+    const KsTable *table; /* that has the row, or NULL */
     KsPlace place;
     const KsAxis *owners[KS_MAX_PARAMS]; /* the parameter or shorthand that sets each parameter */
     const KsAxis *backend, *impl;        /* NULL where left out */
+    const KsAxis *overridden_backend;    /* the last that lost to `backend`, or NULL */
     int64_t repeats;
     /* In the order written. Every implementation takes all of `common`, and those of `particular`
      * that it has: threads and options. */

@@ -40,6 +40,18 @@ static const char *read_text(KsShapeFiles *files, const char *path, const char *
     return text;
 }
 
+/* All that a table depends on. */
+static char *describe_reading(const char *identity, const KsTableRequest *request)
+{
+    g_autofree char *op_names = ks_op_names(request->ops);
+    GString *reading = g_string_new(op_names);
+    for (int i = 0; i < request->renames->count; i++) {
+        const KsItem *item = &request->renames->items[i];
+        g_string_append_printf(reading, "\n%s=%s", item->key, item->value.text);
+    }
+    return g_string_free(g_string_append(g_string_append_c(reading, '\n'), identity), FALSE);
+}
+
 static gboolean add_file(GArray *shapes, const char *written, KsPlace place, KsShapeFiles *files,
                          const KsTableRequest *request, GError **error)
 {
@@ -48,8 +60,7 @@ static gboolean add_file(GArray *shapes, const char *written, KsPlace place, KsS
     g_autofree char *path = resolve_path(written, place);
     g_autofree char *real_path = realpath(path, NULL);
     const char *identity = real_path ? real_path : path;
-    g_autofree char *op_names = ks_op_names(request->ops);
-    g_autofree char *reading = g_strconcat(op_names, ":", identity, NULL);
+    g_autofree char *reading = describe_reading(identity, request);
     KsTable *table = g_hash_table_lookup(files->tables, reading);
     if (!table) {
         const char *text = read_text(files, path, identity, error);
@@ -67,6 +78,8 @@ static gboolean add_node(GArray *shapes, const KsNode *node, KsShapeFiles *files
                          const KsTableRequest *request, GError **error)
 {
     if (node->kind == KS_NODE_MAP) {
+        if (request->ops->len == 0)
+            return ks_refuse_at(error, node->place, "no op is named; add `op: NAME` to the entry");
         g_array_append_val(shapes, ((KsShapes){.map = node}));
         return TRUE;
     }
@@ -94,7 +107,7 @@ gboolean ks_shapes_read(GArray *shapes, const KsItem *item, KsShapeFiles *files,
 
 int ks_shapes_count(const KsShapes *shapes)
 {
-    return shapes->table ? ks_table_row_count(shapes->table) : 1;
+    return shapes->table ? (int)shapes->table->rows->len : 1;
 }
 
 gboolean ks_shapes_row(const KsShapes *shapes, int index, KsLayer *row, GError **error)
@@ -107,7 +120,8 @@ gboolean ks_shapes_row(const KsShapes *shapes, int index, KsLayer *row, GError *
     if (!ks_layer_from_map(row, shapes->map, "a shapes row", error))
         return FALSE;
     for (int i = 0; i < row->count; i++)
-        if (g_strv_contains(entry_keys, row->items[i].key))
+        if (g_strv_contains(entry_keys, row->items[i].key) ||
+            g_str_has_prefix(row->items[i].key, KS_COLUMN_PREFIX))
             return ks_refuse_at(error, row->items[i].place,
                                 "%s belongs to the entry, not to a shapes row", row->items[i].key);
     return TRUE;

@@ -2,6 +2,7 @@
 
 #include "model/fault.h"
 #include "sweep/document.h"
+#include "sweep/doubts.h"
 #include "sweep/entry.h"
 #include "sweep/text_file.h"
 
@@ -37,7 +38,10 @@ static gboolean read_file(KsSweep *sweep, const char *path, GError **error)
 {
     g_autofree char *lower = g_ascii_strdown(path, -1);
     if (g_str_has_suffix(lower, ".csv") || g_str_has_suffix(lower, ".tsv"))
-        return ks_refuse(error, "%s is a list of shapes; write op=NAME shapes=%s", path, path);
+        return ks_refuse(
+            error,
+            "%s is a list of shapes; write shapes=%s, with op=NAME unless it has an `op` column",
+            path, path);
     if (!(sweep->text = ks_text_file_read(path, error)))
         return FALSE;
     const KsNode *root = ks_document_parse(sweep->pool, ks_intern(path), sweep->text, error);
@@ -64,6 +68,8 @@ static gboolean read_ops(const KsSweep *sweep, KsEntry *entry, GError **error)
 {
     static const KsDomain domain = {KS_FORM_NAME, {"op"}};
     const KsItem *item = ks_layer_find(find_winner(sweep, entry, "op"), "op");
+    if (!item && ks_layer_find(find_winner(sweep, entry, "shapes"), "shapes"))
+        return TRUE; /* its rows may name them */
     if (!item)
         return ks_refuse_at(error, entry->layer.place,
                             "no op is named; add %s; `ksweep ops` lists them",
@@ -72,16 +78,11 @@ static gboolean read_ops(const KsSweep *sweep, KsEntry *entry, GError **error)
     if (!ks_series_parse(&series, &domain, &item->value, error))
         return FALSE;
     for (int i = 0; i < series.span_count; i++) {
-        const char *typed = series.spans[i].first.text;
-        g_autofree char *name = g_ascii_strdown(typed, -1);
-        const ks_op *op = ks_registry_op(sweep->registry, name);
-        if (!op) {
-            g_autoptr(GPtrArray) names =
-                ks_key_names(sweep->registry, ks_registry_ops(sweep->registry), "op");
-            return ks_refuse_name(error, item->place, "there is no op", typed, names);
-        }
-        if (!g_ptr_array_find(entry->ops, op, NULL))
-            g_ptr_array_add(entry->ops, (void *)op);
+        const ks_op *op =
+            ks_op_named(sweep->registry, series.spans[i].first.text, item->place, error);
+        if (!op)
+            return FALSE;
+        ks_ops_add(entry->ops, op);
     }
     return TRUE;
 }
@@ -124,19 +125,58 @@ static gboolean read_shared(KsSweep *sweep, const KsLayer *layer, KsLevel level,
     return read_exclude(sweep, layer, ops, sweep->exclude, error);
 }
 
+/* The layers' columns.THEIRS, from the highest layer down. */
+static KsLayer list_renames(const KsSweep *sweep, const KsEntry *entry)
+{
+    const KsLayer *layers[] = {&sweep->overrides, &entry->layer, &sweep->defaults};
+    KsLayer renames = {0};
+    for (size_t i = 0; i < G_N_ELEMENTS(layers); i++) {
+        renames.items = g_renew(KsItem, renames.items, renames.count + layers[i]->count);
+        for (int j = 0; j < layers[i]->count; j++)
+            if (g_str_has_prefix(layers[i]->items[j].key, KS_COLUMN_PREFIX))
+                renames.items[renames.count++] = layers[i]->items[j];
+    }
+    return renames;
+}
+
+static void warn_of_idle_renames(const KsSweep *sweep, const KsLayer *layer)
+{
+    for (int i = 0; i < layer->count; i++) {
+        const KsItem *item = &layer->items[i];
+        if (g_str_has_prefix(item->key, KS_COLUMN_PREFIX) &&
+            !g_hash_table_contains(sweep->renamed, item->key))
+            ks_warn_at(sweep->warnings, item->place, "no shapes file has a column \"%s\"",
+                       item->key + strlen(KS_COLUMN_PREFIX));
+    }
+}
+
+static gboolean read_shapes(KsSweep *sweep, KsEntry *entry, int64_t *row_total, GError **error)
+{
+    const KsItem *item = ks_layer_find(find_winner(sweep, entry, "shapes"), "shapes");
+    g_auto(KsLayer) renames = list_renames(sweep, entry);
+    KsTableRequest request = {sweep->registry, entry->ops,       &renames,
+                              sweep->renamed,  sweep->max_cases, sweep->warnings};
+    if (item && !ks_shapes_read(entry->shapes, item, &sweep->files, &request, error))
+        return FALSE;
+    int64_t row_count = 0, ops_per_row = MAX(1, entry->ops->len);
+    for (guint i = 0; i < entry->shapes->len; i++) {
+        const KsShapes *shapes = &g_array_index(entry->shapes, KsShapes, i);
+        row_count += ks_shapes_count(shapes);
+        for (guint j = 0; shapes->table && j < shapes->table->ops->len; j++)
+            ks_ops_add(entry->ops, shapes->table->ops->pdata[j]);
+    }
+    return ks_count_cases(sweep, entry->layer.place, row_count * ops_per_row, row_total, error);
+}
+
+/* A slip in the entry explains a fault in its shapes, so it comes first wherever the ops allow. */
 static gboolean read_entry(KsSweep *sweep, KsEntry *entry, int64_t *row_total, GError **error)
 {
-    const KsItem *shapes = ks_layer_find(find_winner(sweep, entry, "shapes"), "shapes");
-    KsTableRequest request = {sweep->registry, entry->ops, sweep->max_cases, sweep->warnings};
-    if (!ks_layer_check(&entry->layer, sweep->registry, entry->ops, error) ||
-        !ks_layer_name(find_winner(sweep, entry, "name"), &entry->name, error) ||
-        !read_exclude(sweep, &entry->layer, entry->ops, entry->exclude, error) ||
-        (shapes && !ks_shapes_read(entry->shapes, shapes, &sweep->files, &request, error)))
-        return FALSE;
-    int64_t row_count = 0;
-    for (guint i = 0; i < entry->shapes->len; i++)
-        row_count += ks_shapes_count(&g_array_index(entry->shapes, KsShapes, i));
-    return ks_count_cases(sweep, entry->layer.place, row_count * entry->ops->len, row_total, error);
+    gboolean names_ops = entry->ops->len > 0;
+    return (names_ops || read_shapes(sweep, entry, row_total, error)) &&
+           ks_layer_check(&entry->layer, sweep->registry, entry->ops, error) &&
+           ks_layer_name(find_winner(sweep, entry, "name"), &entry->name, error) &&
+           read_exclude(sweep, &entry->layer, entry->ops, entry->exclude, error) &&
+           (!names_ops || read_shapes(sweep, entry, row_total, error));
 }
 
 typedef struct {
@@ -149,14 +189,7 @@ static gboolean tally_grid(const KsGrid *grid, const KsLayer *row, const GArray 
                            void *context, GError **error)
 {
     Tally *tally = context;
-    for (guint i = 0; i < grid->common->len; i++) {
-        const KsAxis *axis = grid->common->pdata[i];
-        if (axis->key.kind == KS_KEY_SETTING && axis->key.field->role == KS_ROLE_LIMIT &&
-            axis->series.count > 1)
-            ks_warn_at(tally->sweep->warnings, axis->item.place,
-                       "%s does not tell cases apart, so only its first value is used",
-                       axis->item.key);
-    }
+    ks_warn_of_doubts(grid, tally->sweep->warnings);
     return ks_count_cases(tally->sweep, grid->place, ks_grid_count(grid), &tally->total, error);
 }
 
@@ -186,9 +219,11 @@ static gboolean read_entries(KsSweep *sweep, GError **error)
         if (!read_ops(sweep, entry, error) || !read_entry(sweep, entry, &row_total, error))
             return FALSE;
         for (guint j = 0; j < entry->ops->len; j++)
-            if (!g_ptr_array_find(ops, entry->ops->pdata[j], NULL))
-                g_ptr_array_add(ops, entry->ops->pdata[j]);
+            ks_ops_add(ops, entry->ops->pdata[j]);
+        warn_of_idle_renames(sweep, &entry->layer);
     }
+    warn_of_idle_renames(sweep, &sweep->defaults);
+    warn_of_idle_renames(sweep, &sweep->overrides);
     if (!check_show(sweep, ops, error) ||
         !read_shared(sweep, &sweep->defaults, KS_LEVEL_DEFAULTS, ops, sweep->default_axes, error) ||
         !read_shared(sweep, &sweep->overrides, KS_LEVEL_COMMAND_LINE, ops, sweep->override_axes,
@@ -213,6 +248,7 @@ static KsSweep *sweep_new(const KsRegistry *registry, int64_t max_cases)
         .override_axes = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref),
         .entries = g_ptr_array_new_with_free_func(entry_free),
         .ops = g_ptr_array_new(),
+        .renamed = g_hash_table_new(NULL, NULL),
         .exclude = rules_new(),
     };
     ks_shape_files_init(&sweep->files);
@@ -242,6 +278,7 @@ void ks_sweep_free(KsSweep *sweep)
     g_hash_table_unref(sweep->default_axes);
     ks_layer_clear(&sweep->overrides);
     ks_layer_clear(&sweep->defaults);
+    g_hash_table_unref(sweep->renamed);
     ks_shape_files_clear(&sweep->files);
     g_ptr_array_unref(sweep->warnings);
     g_ptr_array_unref(sweep->pool);

@@ -1,79 +1,34 @@
 #include "sweep/table.h"
 
-#include "sweep/csv_header.h"
-#include "sweep/csv_rows.h"
+#include "sweep/csv_ignored.h"
+#include "sweep/csv_numbers.h"
 #include "sweep/key.h"
 
 #define MAX_IGNORED_ROWS 100000
+#define NOT_RUN "other" /* in the `op` column */
 
 typedef struct {
     int line;
     guint start; /* of its first cell in `texts` */
+    const ks_op *op;
 } Row;
 
-struct KsTable {
-    const char *file;
-    KsLayer columns; /* those that are kept; they have no values */
-    GArray *rows;
-    GString *texts; /* a cell for each row and column, each ending in NUL */
-};
+typedef struct {
+    int position;        /* in the file */
+    const char *extents; /* see ks_csv_append_number(); for the op that was last read */
+    gboolean is_numeric; /* likewise */
+} Column;
 
 typedef struct {
     KsTable *table;
     const KsTableRequest *request;
     KsCsvHeader header;
-    int positions[KS_MAX_KEYS]; /* in the file, of each column that is kept */
-    gboolean numeric[KS_MAX_KEYS];
+    KsIgnored *ignored;
+    Column columns[KS_MAX_KEYS]; /* those that are kept */
+    const ks_op *last_op;
     int op_position, needed_count, ignored_count;
+    gboolean says_n, says_y; /* of a transposition */
 } Reader;
-
-/* How spreadsheets group digits: a comma, an apostrophe, or a space of some kind. */
-static size_t group_mark_length(const char *text)
-{
-    static const char *const marks[] = {",", "'", " ", "\u00a0", "\u202f", "\u2019"};
-    for (size_t i = 0; i < G_N_ELEMENTS(marks); i++)
-        if (g_str_has_prefix(text, marks[i]))
-            return strlen(marks[i]);
-    return 0;
-}
-
-/* Appends 4,096 or 4 096.00 without its marks. FALSE, and nothing appended, for anything else. */
-static gboolean append_ungrouped(GString *out, const char *cell)
-{
-    size_t digits = strspn(cell, G_CSET_DIGITS), start = out->len, mark;
-    if (digits < 1 || digits > 3 || *cell == '0')
-        return FALSE;
-    g_string_append_len(out, cell, (gssize)digits);
-    const char *rest = cell + digits;
-    for (; (mark = group_mark_length(rest)) && strspn(rest + mark, G_CSET_DIGITS) == 3;
-         rest += mark + 3)
-        g_string_append_len(out, rest + mark, 3);
-    if (rest == cell + digits || (*rest && *rest != '.' && *rest != ',')) {
-        g_string_truncate(out, start);
-        return FALSE;
-    }
-    g_string_append(out, rest);
-    return TRUE;
-}
-
-/* Where commas do not separate cells, they may be decimal ones. */
-static gboolean append_number(const Reader *reader, const char *cell, KsPlace place, GError **error)
-{
-    GString *out = reader->table->texts;
-    size_t start = out->len;
-    gboolean decimal_comma = reader->header.separator != ',';
-    const char *comma = strchr(cell, ',');
-    if (decimal_comma && comma && comma - cell <= 3 && *cell != '0' &&
-        strspn(comma + 1, G_CSET_DIGITS) == 3 && !comma[4])
-        return ks_refuse_at(error, place,
-                            "the comma in \"%s\" may mark thousands or decimals; write it without",
-                            cell);
-    if (!append_ungrouped(out, cell))
-        g_string_append(out, cell);
-    if (decimal_comma)
-        g_strdelimit(out->str + start, ",", '.');
-    return TRUE;
-}
 
 static gboolean repeats_header(const Reader *reader, const KsCsvRow *row)
 {
@@ -82,11 +37,6 @@ static gboolean repeats_header(const Reader *reader, const KsCsvRow *row)
         if (g_ascii_strcasecmp(row->cells[i], titles->pdata[i]) != 0)
             return FALSE;
     return row->width == (int)titles->len;
-}
-
-static const char *cell_at(const KsCsvRow *row, int position)
-{
-    return position >= 0 && position < row->count ? row->cells[position] : "";
 }
 
 /* A heading between rows, or a note below them: one cell, and no value of any key. A row with
@@ -114,17 +64,67 @@ static gboolean is_total(const KsCsvRow *row)
     return FALSE;
 }
 
-/* A profiler's own names for ops mean nothing here, but one of ours must be the entry's. */
-static gboolean check_op(const Reader *reader, const KsCsvRow *row, GError **error)
+/* Where the entry names ops, a profiler's own names mean nothing, but one of ours must be among
+ * them. `*op` is NULL then. */
+static gboolean read_op(const Reader *reader, const KsCsvRow *row, const ks_op **op, GError **error)
 {
     const KsTableRequest *request = reader->request;
-    const ks_op *op = ks_registry_op(request->registry, cell_at(row, reader->op_position));
-    if (!op || g_ptr_array_find((GPtrArray *)request->ops, op, NULL))
+    const char *name = ks_csv_cell(row, reader->op_position);
+    if (request->ops->len == 0) {
+        if (!*name)
+            return ks_refuse_at(error, row->place, "this row names no op; write one, or " NOT_RUN);
+        return (*op = ks_op_named(request->registry, name, row->place, error)) != NULL;
+    }
+    const ks_op *named = *name ? ks_registry_op(request->registry, name) : NULL;
+    if (!named || g_ptr_array_find((GPtrArray *)request->ops, named, NULL))
         return TRUE;
     g_autofree char *names = ks_op_names(request->ops);
     return ks_refuse_at(error, row->place,
-                        "this row is for %s, not %s; keep one op to a file, or remove the column",
-                        op->name, names);
+                        "this row is for %s, not %s; name no op to run each row as its own, and "
+                        "choose among them with --only op=NAME",
+                        named->name, names);
+}
+
+/* `op` is NULL for all of the table's. */
+static void describe_columns(Reader *reader, const ks_op *op)
+{
+    const KsTable *table = reader->table;
+    reader->last_op = op;
+    for (int i = 0; i < table->columns.count; i++) {
+        Column *column = &reader->columns[i];
+        *column = (Column){column->position};
+        for (guint j = 0; j < table->ops->len; j++) {
+            const ks_op *each = table->ops->pdata[j];
+            KsKey key;
+            if ((op && op != each) || !ks_key_find(each, table->columns.items[i].key, &key))
+                continue;
+            g_autoptr(GPtrArray) extents = ks_key_extents(each, &key);
+            g_autofree char *names = ks_join_names(extents, " and ");
+            column->is_numeric |= key.domain.form < KS_FORM_DTYPE;
+            column->extents = *names ? ks_intern(names) : column->extents;
+        }
+    }
+}
+
+static gboolean keep_cells(Reader *reader, const KsCsvRow *row, GError **error)
+{
+    KsTable *table = reader->table;
+    for (int i = 0; i < table->columns.count; i++) {
+        const Column *column = &reader->columns[i];
+        const char *cell = row->cells[column->position];
+        if (g_ascii_isalpha(*cell) && !cell[1] &&
+            g_str_has_prefix(table->columns.items[i].key, "trans_")) {
+            reader->says_n |= g_ascii_toupper(*cell) == 'N';
+            reader->says_y |= g_ascii_toupper(*cell) == 'Y';
+        }
+        if (!column->is_numeric || !cell[strspn(cell, G_CSET_DIGITS)])
+            g_string_append(table->texts, cell);
+        else if (!ks_csv_append_number(table->texts, cell, reader->header.separator,
+                                       column->extents, row->place, error))
+            return FALSE;
+        g_string_append_c(table->texts, '\0');
+    }
+    return TRUE;
 }
 
 static gboolean keep_row(Reader *reader, const KsCsvRow *row, GError **error)
@@ -139,19 +139,13 @@ static gboolean keep_row(Reader *reader, const KsCsvRow *row, GError **error)
                             "more rows than the limit of %" G_GINT64_FORMAT
                             " cases; split the file, or raise --max-cases",
                             reader->request->max_rows);
-    if (reader->op_position >= 0 && !check_op(reader, row, error))
-        return FALSE;
     Row kept = {row->place.line, table->texts->len};
+    if (!read_op(reader, row, &kept.op, error))
+        return FALSE;
+    if (kept.op != reader->last_op)
+        describe_columns(reader, kept.op);
     g_array_append_val(table->rows, kept);
-    for (int i = 0; i < table->columns.count; i++) {
-        const char *cell = row->cells[reader->positions[i]];
-        if (!reader->numeric[i] || !cell[strspn(cell, G_CSET_DIGITS)])
-            g_string_append(table->texts, cell);
-        else if (!append_number(reader, cell, row->place, error))
-            return FALSE;
-        g_string_append_c(table->texts, '\0');
-    }
-    return TRUE;
+    return keep_cells(reader, row, error) && ks_ignored_take_row(reader->ignored, row, error);
 }
 
 /* `reason` is NULL where the row could not have been meant as a shape. */
@@ -174,6 +168,9 @@ static gboolean take_row(const KsCsvRow *row, void *context, GError **error)
     }
     if (repeats_header(reader, row))
         return ignore_row(reader, row, NULL, error);
+    if (ks_same_text(ks_csv_cell(row, reader->op_position), NOT_RUN) &&
+        !ks_registry_op(reader->request->registry, NOT_RUN))
+        return TRUE;
     if (is_note(reader, row))
         return ignore_row(reader, row, "has no values", error);
     if (is_total(row))
@@ -181,67 +178,117 @@ static gboolean take_row(const KsCsvRow *row, void *context, GError **error)
     return keep_row(reader, row, error);
 }
 
-static gboolean choose_columns(Reader *reader, GError **error)
+static gboolean choose_columns(Reader *reader, const KsVocabulary *vocabulary, GError **error)
 {
-    KsLayer *columns = &reader->table->columns;
+    KsTable *table = reader->table;
     for (int i = 0; i < (int)reader->header.keys->len; i++) {
-        const char *name = reader->header.keys->pdata[i];
-        if (!name)
+        const char *title = reader->header.titles->pdata[i], *key = reader->header.keys->pdata[i];
+        const KsItem *rename = ks_title_rename(vocabulary, title);
+        if (rename)
+            g_hash_table_add(reader->request->renamed, (void *)rename->key);
+        table->follows_blas |= !key && ks_title_is(title, "lda ldb ldc");
+        if (!key || i == reader->op_position)
             continue;
-        if (g_str_equal(name, "op")) {
-            reader->op_position = i;
-            continue;
-        }
-        KsItem column = {name, reader->header.place};
-        if (!ks_layer_add(columns, column, error))
+        if (!ks_layer_add(&table->columns, (KsItem){key, table->place}, error))
             return FALSE;
-        KsKey key;
-        reader->positions[columns->count - 1] = i;
-        reader->numeric[columns->count - 1] =
-            ks_key_find_any(reader->request->ops, name, &key) && key.domain.form < KS_FORM_DTYPE;
+        reader->columns[table->columns.count - 1].position = i;
         reader->needed_count = i + 1;
     }
+    describe_columns(reader, NULL);
     return TRUE;
+}
+
+static gboolean each_row(Reader *reader, KsCsvVisit visit, GError **error)
+{
+    const KsCsvHeader *header = &reader->header;
+    KsPlace first = {header->place.file, header->place.line + 1};
+    return ks_csv_each_row(header->body, header->separator, first, visit, reader, error);
+}
+
+static gboolean take_op(const KsCsvRow *row, void *context, GError **error)
+{
+    Reader *reader = context;
+    const char *name = ks_csv_cell(row, reader->op_position);
+    const ks_op *op = ks_op_named(reader->request->registry, name, row->place, NULL);
+    if (op)
+        ks_ops_add(reader->table->ops, op);
+    return TRUE;
+}
+
+/* A first pass, since which columns are keys depends on the ops. */
+static gboolean find_ops(KsTable *table, const char *text, const KsTableRequest *request,
+                         GError **error)
+{
+    g_auto(KsVocabulary) vocabulary;
+    ks_vocabulary_init(&vocabulary, ks_registry_ops(request->registry), request->renames);
+    g_auto(KsCsvHeader) header = {0};
+    gboolean has_header = ks_csv_header_find(&header, table->place.file, text, &vocabulary, NULL);
+    Reader reader = {table, request, header,
+                     .op_position = has_header ? ks_csv_header_position(&header, "op") : -1};
+    gboolean has_column = reader.op_position >= 0;
+    if (has_column && !each_row(&reader, take_op, error))
+        return FALSE;
+    return table->ops->len > 0 ||
+           ks_refuse_at(error, table->place,
+                        "no op is named; add op=NAME, or %s; `ksweep ops` lists them",
+                        has_column ? "use ksweep's names in the `op` column" : "an `op` column");
+}
+
+static gboolean read_rows(KsTable *table, const char *text, const KsTableRequest *request,
+                          GError **error)
+{
+    g_auto(KsVocabulary) vocabulary;
+    ks_vocabulary_init(&vocabulary, table->ops, request->renames);
+    g_auto(KsCsvHeader) header = {0};
+    if (!ks_csv_header_find(&header, table->place.file, text, &vocabulary, error))
+        return FALSE;
+    table->place = header.place;
+    g_autoptr(KsIgnored) ignored =
+        ks_ignored_new(&header, &vocabulary, request->registry, table->ops);
+    Reader reader = {table, request, header, ignored,
+                     .op_position = ks_csv_header_position(&header, "op")};
+    if (!choose_columns(&reader, &vocabulary, error) || !each_row(&reader, take_row, error))
+        return FALSE;
+    if (table->rows->len == 0)
+        return ks_refuse_at(error, header.place, "there are no rows below the header");
+    table->ignored = ks_ignored_titles(ignored);
+    table->follows_blas |= reader.says_n && !reader.says_y;
+    return ks_ignored_finish(ignored, request->warnings, error);
 }
 
 KsTable *ks_table_parse(const char *file, const char *text, const KsTableRequest *request,
                         GError **error)
 {
     g_autoptr(KsTable) table = g_new(KsTable, 1);
-    *table = (KsTable){file, .rows = g_array_new(FALSE, FALSE, sizeof(Row)),
+    *table = (KsTable){{file},
+                       g_ptr_array_new(),
+                       .rows = g_array_new(FALSE, FALSE, sizeof(Row)),
                        .texts = g_string_new(NULL)};
-    g_auto(KsCsvHeader) header = {0};
-    if (!ks_csv_header_find(&header, file, text, request->ops, request->warnings, error))
+    g_ptr_array_extend(table->ops, (GPtrArray *)request->ops, NULL, NULL);
+    if ((table->ops->len == 0 && !find_ops(table, text, request, error)) ||
+        !read_rows(table, text, request, error))
         return NULL;
-    Reader reader = {table, request, header, .op_position = -1};
-    KsPlace first = {file, header.place.line + 1};
-    if (!choose_columns(&reader, error) ||
-        !ks_csv_each_row(header.body, header.separator, first, take_row, &reader, error))
-        return NULL;
-    if (table->rows->len == 0) {
-        ks_refuse_at(error, header.place, "there are no rows below the header");
-        return NULL;
-    }
     return g_steal_pointer(&table);
 }
 
 void ks_table_free(KsTable *table)
 {
+    g_ptr_array_unref(table->ops);
     ks_layer_clear(&table->columns);
     g_array_unref(table->rows);
     g_string_free(table->texts, TRUE);
     g_free(table);
 }
 
-int ks_table_row_count(const KsTable *table)
+const ks_op *ks_table_row_op(const KsTable *table, int index)
 {
-    return (int)table->rows->len;
+    return g_array_index(table->rows, Row, index).op;
 }
 
 KsLayer ks_table_row(const KsTable *table, int index)
 {
     Row row = g_array_index(table->rows, Row, index);
-    KsLayer layer = {{table->file, row.line}, g_new(KsItem, table->columns.count)};
+    KsLayer layer = {{table->place.file, row.line}, g_new(KsItem, table->columns.count)};
     const char *cell = table->texts->str + row.start;
     for (int i = 0; i < table->columns.count; i++, cell += strlen(cell) + 1)
         if (*cell)

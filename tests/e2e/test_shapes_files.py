@@ -29,6 +29,9 @@ SAME = {
     "no last line end": CLEAN.rstrip(),
     "header spelling": CLEAN.replace(HEADER, "Name, M, N ,K,TransA,DType"),
     "header words": CLEAN.replace("trans_a", "Trans A"),
+    "other tools' words": CLEAN.replace("trans_a", "A Transpose").replace("dtype", "Data Type"),
+    "weights": with_column("calls"),
+    "an empty column": each_line("{},").replace("dtype,", "dtype,bacth"),
     "column order": "dtype,k,trans_a,n,m,name\nf16,35,true,4096,1000,qkv\nbf16,129,false,17,2,up",
     "semicolons": CLEAN.replace(",", ";"),
     "tabs": CLEAN.replace(",", "\t"),
@@ -52,7 +55,7 @@ SAME = {
     "flags": CLEAN.replace("true", "T").replace("false", "0"),
     "empty cell": CLEAN.replace("false", ""),
     "types": CLEAN.replace("bf16", "torch.bfloat16").replace(",f16", ",FP16"),
-    "op column": f"op,{HEADER}\naten::mm,{FIRST}\nmatmul,{SECOND}\n",
+    "op column": f"op,{HEADER}\naten::mm,{FIRST}\nother,add\nmatmul,{SECOND}\n",
 }
 
 
@@ -82,10 +85,10 @@ def test_a_row_that_is_no_shape_gets_a_warning(plan, row):
     [
         ("bacth", "batch"),
         ("Batch Size", "batch"),
-        ("num_batch", "batch"),
+        ("minibatches", "batch"),
         ("B", "batch"),
         ("tarns_b", "trans_b"),
-        ("transpose_b", "trans_b"),
+        ("rhs is transposed", "trans_b"),
     ],
 )
 def test_a_column_like_a_misspelt_parameter_is_refused(plan, title, meant):
@@ -99,7 +102,11 @@ def test_a_column_like_a_misspelt_parameter_is_refused(plan, title, meant):
         ("", 1, "no header"),
         (f"{FIRST}\n{SECOND}\n", 1, "no header"),
         (CLEAN.replace(",", " "), 1, "commas, semicolons or tabs"),
+        ("GEMMs\nRows; Cols\n\n4; 8\n", 2, "all unknown (Rows, Cols); name them with columns."),
         (HEADER, 1, "no rows"),
+        ("m,n,depth\n1,2,3\n", 2, 'in the ignored column "depth", add columns.THEIRS=k'),
+        ("m,n,k,a_type,b_type\n1,2,3,f16,int4\n", 2, "a case's inputs have one type"),
+        ("m,n,k,layout\n1,2,3,NN\n1,2,3,TN\n", 3, "looks like two transpositions"),
         (with_column("M"), 1, 'columns "m" and "M" both give m'),
         (CLEAN.replace("name,m", "name,M (rows)"), 1, 'did you mean "m"?'),
         (f"{FIRST}\n{CLEAN}", 1, "looks like data"),
@@ -112,6 +119,7 @@ def test_a_column_like_a_misspelt_parameter_is_refused(plan, title, meant):
         (CLEAN.replace("129", "129.5"), 3, "not a whole number"),
         (CLEAN.replace("129", ""), 3, 'needs a value for "k"'),
         ("size\n8\n#REF!\n", 3, '"#REF!" is not a whole number'),
+        (CLEAN.replace("qkv", '"q"kv'), 2, "a quote is misplaced"),
         (CLEAN.replace("qkv", '"qkv'), 2, "never closed"),
         (CLEAN.replace("qkv", '"q\r\nkv"').replace("129", "x"), 4, '"x" is not a whole number'),
         (f"op,{HEADER}\nmatmul,{FIRST}\nfft,{SECOND}\n", 3, "this row is for fft"),
@@ -142,3 +150,144 @@ def test_a_path_starts_from_where_it_was_written(plan):
     plan.write("sub/sweep.yaml", "{op: fft, shapes: [a.csv, {n: 4}, ../b.csv]}")
     assert plan.column("n", "sub/sweep.yaml") == [3, 4, 2]
     assert plan.column("n", "sub/sweep.yaml", "shapes=a.csv,b.csv") == [1, 2]
+
+
+def test_quotes_keep_what_is_inside_them(plan):
+    plan.write("shapes.csv", 'name,size\n "a, ""b""" ,1\n5" disk,2\n"x\r\ny",3')
+    assert plan.column("name", *SHAPES) == ['a, "b"', '5" disk', "x\ny"]
+
+
+@pytest.mark.parametrize(
+    ("titles", "cells", "problem", "dtype"),
+    [
+        ("A Transpose,B Transpose", "T,N", " trans_a=true", "f32"),
+        ("opA,transpose_b", "N,T", " trans_b=true", "f32"),
+        ("num_batches", "6", " batch=6", "f32"),
+        ("batch,num_batches", "2,900", " batch=2", "f32"),
+        ("d_type,c_type,b_type,a_type", "f16,f16,int8,i8", "", "int8"),
+        ("D-Type", "f16", "", "f16"),
+    ],
+)
+def test_other_tools_words_are_read(plan, titles, cells, problem, dtype):
+    assert read(plan, f"M,N,K,{titles}\n3,5,7,{cells}") == [("", "m=3 n=5 k=7" + problem, dtype)]
+
+
+@pytest.mark.parametrize(
+    ("title", "cell", "refused"),
+    [
+        ("batch", "6", True),
+        ("B Transpose", "T", True),
+        ("batch", "1", False),
+        ("trans_b", "no", False),
+        ("hidden", "6", False),
+        ("us", "6", False),
+        ("kind", "encoder", False),
+    ],
+)
+def test_another_ops_key_is_refused_where_it_would_change_the_problem(plan, title, cell, refused):
+    plan.write("shapes.csv", f"m,n,k,{title}\n3,5,7,{cell}")
+    words = ("op=matmul_bias_relu", "shapes=shapes.csv")
+    if refused:
+        assert "it would time another problem" in plan.refusal(*words)
+        words = (*words, f"columns.{title}=ignore")
+    assert plan.column("problem", *words) == ["m=3 n=5 k=7"]
+    assert ("ignoring" in plan.warnings) != refused
+
+
+@pytest.mark.parametrize("cell", ["64,128", "192 192 192", "227,227", "161 700"])
+def test_what_may_be_several_extents_is_refused(plan, cell):
+    plan.write("shapes.csv", f'n\n"{cell}"')
+    assert "give n, n2 and n3 a column each" in plan.refusal("op=fft", "shapes=shapes.csv")
+    plan.write("shapes.csv", f'size,kernel,in_channels,out_channels\n"{cell}",1,1,1')
+    assert "give height and width" in plan.refusal("op=conv2d", "shapes=shapes.csv")
+
+
+def test_a_likely_size_keeps_its_thousands_marks(plan):
+    sizes = [1100, 16384, 65537, 130321, 262144, 1000003, 16777216]
+    plan.write("shapes.csv", "n\n" + "".join(f'"{size:,}"\n' for size in sizes))
+    assert plan.column("n", "op=fft", "shapes=shapes.csv") == sizes
+    assert read(plan, 'm,n,k\n1,"128,256",2')[0][1] == "m=1 n=128256 k=2"
+
+
+def test_rows_that_only_ignored_columns_tell_apart_are_counted(plan):
+    text = "name,size,side,site,calls\na,4,L,x,1\nb,4,R,x,2\nc,4,L,x,3\nd,8,L,y,4\ne,8,,y,5\n"
+    assert [name for name, _, _ in read(plan, text)] == ["a | b | c", "d | e"]
+    assert "2 of 5 rows repeat an earlier case" in plan.warnings
+    assert 'only in the ignored column "side";' in plan.warnings
+    read(plan, "size,site\n4,x\n4,x\n8,y\n")
+    assert "repeat" not in plan.warnings
+
+
+def test_a_case_keeps_each_name_once_up_to_a_limit(plan):
+    assert read(plan, "name,size\n,4\nab,4\nb,4\nab,4\na,4\nb,4")[0][0] == "ab | b | a"
+    ((names, _, _),) = read(plan, "name,size\n" + "".join(f"layer{i},4\n" for i in range(999)))
+    assert names.startswith("layer0 | layer1 | ") and 4000 < len(names) <= 4096
+    assert plan.warnings.count("more than 4096 bytes of names") == 1
+
+
+def test_columns_names_a_files_columns_in_any_layer(plan):
+    plan.write("shapes.csv", "Schicht;Input H;K;k;宽;batch\nstem;9;4;3;8;7\n")
+    sweep = """
+    defaults: {columns: {schicht: name, input_h: width, 宽: Width, batch: ignore}}
+    sweeps:
+      - {op: conv2d, in_channels: 1, shapes: shapes.csv, columns: {K: out_channels, k: kernel}}
+    """
+    (case,) = plan.cases("columns.InputH=height", "columns.pading=pad", sweep=sweep)
+    assert (case["name"], case["batch"], case["height"], case["width"]) == ("stem", 1, 9, 8)
+    assert (case["out_channels"], case["kernel_h"]) == (4, 3)
+    assert 'no shapes file has a column "pading"' in plan.warnings
+    assert 'did you mean "height"?' in plan.refusal("columns.InputH=hieght", sweep=sweep)
+
+
+def test_one_file_may_be_read_under_two_namings(plan):
+    plan.write("shapes.csv", "a,b\n4,8\n")
+    sweep = """
+    - {op: fft, shapes: shapes.csv, columns: {a: n, b: batch}}
+    - {op: fft, shapes: shapes.csv, columns: {b: n, a: batch}}
+    """
+    assert plan.column("problem", sweep=sweep) == ["n=4 batch=8", "n=8 batch=4"]
+
+
+@pytest.mark.parametrize("text", ["m,n,k,trans_a,ldc\n3,5,7,1,3", "m,n,k,ta,tb\n3,5,7,T,N"])
+def test_blas_arguments_get_a_warning_until_their_order_is_stated(plan, text):
+    assert read(plan, text)[0][1] == "m=3 n=5 k=7 trans_a=true"
+    assert "column_major=true" in plan.warnings
+    for word, problem in ("true", "m=5 n=3 k=7 trans_b=true"), ("no", "m=3 n=5 k=7 trans_a=true"):
+        assert plan.column("problem", *SHAPES, f"column_major={word}") == [problem]
+        assert "column_major" not in plan.warnings
+
+
+WORKLOAD = """op,name,dtype,m,n,k,batch,rows,hidden,kind,calls,traced_s
+matmul,aten::mm,bf16,3,5,7,1,,,,2,0.1
+FFT,aten::fft,f32,,8,,4,,,r2c,1,0.2
+other,aten::add,,,,,,,,,9,0.3
+matmul,aten::bmm,f16,3,5,7,2,,,,2,0.1
+"""
+
+
+def test_an_op_column_gives_each_row_its_op(plan):
+    plan.write("mix.csv", WORKLOAD)
+    cases = plan.cases("shapes=mix.csv", "cache=cold", "--max-cases=3")
+    assert [(case["op"], case["problem"], case["dtype"]) for case in cases] == [
+        ("matmul", "m=3 n=5 k=7", "bf16"),
+        ("matmul", "m=3 n=5 k=7 batch=2", "f16"),
+        ("fft", "n=8 batch=4 kind=r2c", "f32"),
+    ]
+    assert not plan.warnings
+    plan.write("mix.csv", WORKLOAD.lower())
+    assert "--only op=" in plan.refusal("op=matmul", "shapes=mix.csv")
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (WORKLOAD.replace("FFT", "ftf"), 'mix.csv:3: there is no op "ftf"; did you mean "fft"?'),
+        (WORKLOAD.replace("FFT", ""), "mix.csv:3: this row names no op"),
+        (WORKLOAD.replace("f32,,", "f32,2,"), 'mix.csv:3: fft has no parameter "m"'),
+        ("op,name,n\nother,add,\n", "mix.csv: no op is named"),
+        (CLEAN, "mix.csv: no op is named"),
+    ],
+)
+def test_a_row_that_no_op_can_run_is_refused(plan, text, cause):
+    plan.write("mix.csv", text)
+    assert cause in plan.refusal("shapes=mix.csv")

@@ -199,3 +199,35 @@ def test_ids_cover_all_that_was_asked_for(plan):
     assert case["options"] == "alpha=0.5 plan=measure tile=32"
     assert case["problem_id"] == id_of(**problem)
     assert case["case_id"] == id_of(**problem, **how, **words, backend="cpu", impl="tiled")
+
+
+def test_column_major_gives_the_equal_row_major_product(plan):
+    sweep = """
+    defaults: {column_major: true, size: 3, n: 5}
+    sweeps: [{op: [matmul, matmul_bias_relu, fft], trans_b: true}]
+    """
+    assert plan.column("problem", sweep=sweep) == ["m=5 n=3 k=3 trans_a=true", "m=5 n=3 k=3", "n=5"]
+
+
+@pytest.mark.parametrize(
+    ("keys", "named"),
+    [
+        ("shapes: [{size: 9, kernel: [1, 5]}]", "kernel_h and kernel_w"),
+        ("size: [9, 9], kernel: 1", "height and width"),
+        ("size: [8, 9], kernel: [1, 5]", None),
+        ("shapes: [{size: 9, kernel: [1, 3, 5], pad: 0..1, batch: [1, 2]}]", None),
+    ],
+)
+def test_a_list_that_may_be_height_and_width_gets_a_warning(plan, keys, named):
+    cases = plan.cases(sweep=f"{{op: conv2d, in_channels: 1, out_channels: 1, {keys}}}")
+    assert all(case["kernel_h"] == case["kernel_w"] for case in cases)
+    assert named in plan.warnings if named else not plan.warnings
+
+
+def test_moving_an_entry_to_another_backend_gets_a_warning(plan):
+    sweep = """- {op: fft, n: 8, backend: cuda}
+- {op: fft, n: 16, backend: [cuda, cpu]}
+- {op: fft, n: 32}"""
+    assert plan.column("n", sweep=sweep) == [8, 16, 32]
+    (warning,) = plan.warnings.splitlines()
+    assert "sweep.yaml:1: " in warning and "--only backend=cpu" in warning

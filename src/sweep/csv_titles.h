@@ -1,0 +1,27 @@
+/* What the title of a shapes file's column may mean. */
+#pragma once
+
+#include "sweep/layer.h"
+
+#define KS_IGNORE "ignore"                               /* as the OURS of columns.THEIRS=OURS */
+#define KS_WEIGHT_TITLES "calls traced_s weight weights" /* which the analysis reads */
+
+typedef struct {
+    GHashTable *keys; /* by their letters */
+    GPtrArray *problem_keys;
+    const KsLayer *renames; /* columns.THEIRS, of which the first to fit a title holds */
+} KsVocabulary;
+
+void ks_vocabulary_init(KsVocabulary *vocabulary, const GPtrArray *ops, const KsLayer *renames);
+void ks_vocabulary_clear(KsVocabulary *vocabulary);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(KsVocabulary, ks_vocabulary_clear)
+
+/* All of these give NULL for none. Letter case, spaces and punctuation do not count. */
+const KsItem *ks_title_rename(const KsVocabulary *vocabulary, const char *title);
+const char *ks_title_key(const KsVocabulary *vocabulary, const char *title); /* interned */
+const char *ks_title_synonym(const char *title); /* the key that it is another tool's word for */
+
+/* The one of `keys`, which ends with NULL, that the title may be a slip for or a short form of. */
+const char *ks_title_slip(const char *title, const char *const *keys);
+
+gboolean ks_title_is(const char *title, const char *words); /* one of these, between spaces */
