@@ -66,6 +66,8 @@ int ks_command_plan(char **argv)
         ks_options_expand(&options, sweep, (const char *const *)present->pdata, &error);
     if (!cases)
         return ks_say_error(error);
+    if (options.only && cases->len == 0)
+        ks_say("warning: --only matches nothing");
     if (options.format.integer == KS_FORMAT_TABLE)
         print_cases(cases);
     else

@@ -2,6 +2,7 @@
 #include "cli/options.h"
 #include "model/fault.h"
 #include "store/h5.h"
+#include "store/mixtures.h"
 #include "store/store.h"
 #include "sweep/filter.h"
 #include "view/export.h"
@@ -28,12 +29,18 @@ static gboolean show(const KsOptions *options, GError **error)
     GPtrArray *results = contents->results;
     if (options->request.baseline && !options->request.by)
         return ks_refuse(error, "--baseline needs --by, the column that it is a value of");
-    if (!read_results(options->words[0], contents, error) ||
-        !ks_filter_results(results, options->registry, (const char *const *)options->only, error))
+    if (!read_results(options->words[0], contents, error))
         return FALSE;
+    g_autoptr(GPtrArray) mixtures = ks_contents_mixtures(contents, NULL, NULL);
+    ks_say_warnings(mixtures);
+    if (!ks_filter_results(results, options->registry, (const char *const *)options->only, error))
+        return FALSE;
+    if (options->only && results->len == 0)
+        ks_say("warning: --only matches nothing");
     if (options->request.by)
-        return ks_versus_print(results, options->registry, options->format.integer,
-                               options->request.by, options->request.baseline, error);
+        return ks_versus_print(results, contents->columns, options->registry,
+                               options->format.integer, options->request.by,
+                               options->request.baseline, error);
     if (options->format.integer != KS_FORMAT_TABLE) {
         ks_export(options->format.integer, contents->columns, results);
         return TRUE;

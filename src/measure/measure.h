@@ -9,9 +9,8 @@ typedef struct {
     void *data;
     /* Once a case, when it is set up and warm. Its load begins when this returns. */
     void (*await_start)(void *data);
-    /* About once a second while a sustained load goes on as asked. The time since the last call, or
-     * since the load began, is `spent_s`, and does not count towards the case's timeout. */
-    void (*progress)(void *data, double spent_s);
+    /* About once a second while a sustained load goes on as asked. Each call renews the timeout. */
+    void (*progress)(void *data);
 } KsListener;
 
 /* One open device, kept from case to case. */

@@ -1,8 +1,25 @@
 #include "model/columns.h"
 
+static KsColumn *find_titled(GArray *columns, const char *title)
+{
+    for (guint i = 0; i < columns->len; i++)
+        if (g_str_equal(g_array_index(columns, KsColumn, i).title, title))
+            return &g_array_index(columns, KsColumn, i);
+    return NULL;
+}
+
+static const char *free_title(GArray *columns, const char *title)
+{
+    while (find_titled(columns, title))
+        title = ks_intern_printf(KS_OWN_PREFIX "%s", title);
+    return title;
+}
+
 void ks_columns_add_field(GArray *columns, const KsField *field)
 {
-    KsColumn column = {field->name, field, field->initial.type};
+    KsColumn column = {
+        field->name, field,          field->initial.type, free_title(columns, field->name),
+        field->role, field->initial, field->unit,         field->help};
     g_array_append_val(columns, column);
 }
 
@@ -14,24 +31,45 @@ GArray *ks_columns_new(const KsSchema *schema)
     return columns;
 }
 
-void ks_columns_add_param(GArray *columns, const char *name, KsType type)
+static KsColumn *insert_param(GArray *columns, const char *name, KsType type)
 {
     guint position = 0;
     for (guint i = 0; i < columns->len; i++) {
         const KsColumn *column = &g_array_index(columns, KsColumn, i);
-        if (g_str_equal(column->name, name))
-            return;
         if (!column->field || (position == 0 && g_str_equal(column->name, "problem")))
             position = i + 1;
     }
-    KsColumn column = {ks_intern(name), NULL, type};
+    name = ks_intern(name);
+    KsColumn column = {
+        name, NULL, type, free_title(columns, name), KS_ROLE_PARAMETER, ks_value_none(type)};
     g_array_insert_val(columns, position, column);
+    return &g_array_index(columns, KsColumn, position);
+}
+
+KsColumn *ks_columns_add_param(GArray *columns, const char *name, KsType type, gboolean claims)
+{
+    KsColumn *param = NULL;
+    for (guint i = 0; !param && i < columns->len; i++) {
+        KsColumn *column = &g_array_index(columns, KsColumn, i);
+        if (!column->field && column->type == type && column->name[0] == name[0] &&
+            g_str_equal(column->name, name))
+            param = column;
+    }
+    if (param && !claims)
+        return param;
+    param = param ? param : insert_param(columns, name, type);
+    KsColumn *holder = find_titled(columns, name);
+    if (holder->field || claims) {
+        holder->title = param->title;
+        param->title = param->name;
+    }
+    return param;
 }
 
 void ks_columns_add_params_of(GArray *columns, const KsCase *spec)
 {
     for (int i = 0; i < spec->param_count; i++)
-        ks_columns_add_param(columns, spec->params[i].name, spec->params[i].value.type);
+        ks_columns_add_param(columns, spec->params[i].name, spec->params[i].value.type, FALSE);
 }
 
 KsValue ks_column_get(const KsColumn *column, const void *record)
@@ -45,5 +83,5 @@ KsValue ks_column_get(const KsColumn *column, const void *record)
             g_str_equal(param->name, column->name))
             return param->value;
     }
-    return ks_value_none(column->type);
+    return column->initial;
 }

@@ -59,18 +59,12 @@ const char *ks_role_name(KsRole role)
     return names[role];
 }
 
-/* This list never grows. */
-gboolean ks_is_original_column(const char *name)
+KsRole ks_role_named(const char *name)
 {
-    g_autofree char *word = g_strconcat(" ", name, " ", NULL);
-    return strstr(" case_id problem_id sweep name op tier backend impl dtype problem timer"
-                  " residency pinned cache load threads verify warmup samples precision max_time_s"
-                  " timeout_s options env repeat flop_count byte_count run device rank mode host"
-                  " model uuid shared members member_count library algorithm started status message"
-                  " rel_error tolerance median_s mean_s min_s max_s stddev_s ci_low_s ci_high_s"
-                  " setup_s wall_s sample_offset sample_count calls_per_sample converged gflops"
-                  " gbytes_s busbw_gbytes_s power_w energy_j clock_mhz temperature_c throttled ",
-                  word) != NULL;
+    KsRole role = KS_ROLE_REPEAT;
+    while (role > KS_ROLE_OUTCOME && !g_str_equal(ks_role_name(role), name))
+        role--;
+    return role;
 }
 
 const KsField *ks_schema_find(const KsSchema *schema, const char *name)

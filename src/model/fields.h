@@ -21,6 +21,7 @@ typedef enum {
 } KsRole;
 
 const char *ks_role_name(KsRole role);
+KsRole ks_role_named(const char *name); /* an unknown one is an outcome */
 
 /* Such a field is hashed into case_id, unless it has its initial value. */
 static inline gboolean ks_role_is_choice(KsRole role)
@@ -48,10 +49,6 @@ extern const KsSchema ks_case_schema; /* the first fields of ks_result_schema */
 extern const KsSchema ks_result_schema, ks_device_schema, ks_run_schema, ks_reading_schema;
 
 const KsField *ks_schema_find(const KsSchema *schema, const char *name);
-
-/* Whether /results has always had this column. A plugin's parameter may have the name of any other.
- */
-gboolean ks_is_original_column(const char *name);
 
 KsValue ks_field_get(const KsField *field, const void *record);
 void ks_field_set(const KsField *field, void *record, KsValue value);

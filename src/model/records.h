@@ -16,14 +16,15 @@ typedef struct {
 #include "model/fields/case.def"
     KsNamedValue *params; /* owned; all of the op's, in its order */
     int64_t param_count;
-    double cost_s; /* a rough guess at one call, for the schedule; not a column */
+    const char *id_options; /* `options` without those at their fallback; not a column */
+    double cost_s;          /* a rough guess at one call, for the schedule; not a column */
 } KsCase;
 
 /* Where the store has put a row's samples. */
 typedef struct {
-    enum { KS_IN_MEMORY, KS_IN_JOURNAL, KS_IN_FILE } where;
-    uint32_t crc;   /* of those in the journal */
-    int64_t offset; /* in bytes of the journal, or in samples of the file */
+    gboolean in_journal; /* or else in the published file */
+    uint32_t crc;        /* of those in the journal */
+    int64_t offset;      /* in bytes of the journal, or in samples of the file */
 } KsShelf;
 
 /* One row of /results. */

@@ -5,6 +5,7 @@
 
 struct KsModule {
     char *path;
+    gboolean is_plugin;
     const char *(*library)(void);
     /* NULL until the module is open. Copies, brought to the size that the structs have here. */
     GPtrArray *ops, *backends, *impls;

@@ -169,8 +169,9 @@ void ks_problem_fill_case(const KsProblem *problem, const char *id_options, KsCa
     spec->problem = ks_keep(text->str);
     spec->problem_id = hash_lines(lines, line_count);
 
+    spec->id_options = id_options && *id_options ? ks_intern(id_options) : "";
     KsCase hashed = *spec;
-    hashed.options = id_options;
+    hashed.options = spec->id_options;
     for (int i = 0; i < ks_case_schema.count; i++) {
         const KsField *field = &ks_case_schema.fields[i];
         if (!ks_role_is_choice(field->role))
@@ -180,4 +181,17 @@ void ks_problem_fill_case(const KsProblem *problem, const char *id_options, KsCa
             lines[line_count++] = (KsNamedValue){field->name, value};
     }
     spec->case_id = hash_lines(lines, line_count);
+}
+
+KsCase *ks_case_repeated(const KsCase *spec, const ks_op *op, int64_t repeat)
+{
+    KsCase *twin = g_memdup2(spec, sizeof *spec);
+    twin->params = NULL;
+    twin->repeat = repeat;
+    KsProblem problem;
+    ks_problem_init_from_case(&problem, op, spec);
+    ks_problem_describe(&problem, &(ks_message){""});
+    ks_problem_fill_case(&problem, spec->id_options, twin);
+    twin->cost_s = spec->cost_s;
+    return twin;
 }

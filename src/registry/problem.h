@@ -39,6 +39,9 @@ ks_status ks_problem_describe(KsProblem *problem, ks_message *why);
  * `id_options` is spec->options without those that have their fallback value. */
 void ks_problem_fill_case(const KsProblem *problem, const char *id_options, KsCase *spec);
 
+/* A copy of a case that was filled in this process, at another repeat and with the id for that. */
+KsCase *ks_case_repeated(const KsCase *spec, const ks_op *op, int64_t repeat);
+
 static inline int64_t ks_operand_bytes(const ks_operand *operand)
 {
     return ks_times(operand->count, ks_dtype_bytes(operand->dtype));

@@ -1,6 +1,7 @@
 #include "registry/registry.h"
 
 #include "model/fault.h"
+#include "model/original.h"
 #include "model/value.h"
 #include "registry/module.h"
 #include "registry/validate.h"
@@ -27,39 +28,85 @@ static KsModule *add_module(KsRegistry *registry, const char *path)
     return module;
 }
 
+gboolean ks_op_is_built_in(const KsRegistry *registry, const ks_op *op)
+{
+    for (guint i = 0; i < registry->modules->len; i++) {
+        const KsModule *module = registry->modules->pdata[i];
+        if (module->ops && g_ptr_array_find(module->ops, op, NULL))
+            return !module->is_plugin;
+    }
+    return FALSE;
+}
+
+/* Those of the op or of the backend; the other is NULL. */
+static void drop_impls(KsRegistry *registry, const char *op, const char *backend)
+{
+    for (guint i = registry->impls->len; i-- > 0;) {
+        const KsImplEntry *impl = registry->impls->pdata[i];
+        if (g_strcmp0(impl->op, op) == 0 || g_strcmp0(impl->backend, backend) == 0)
+            g_ptr_array_remove_index(registry->impls, i);
+    }
+}
+
+static gboolean define_op(KsRegistry *registry, ks_op *op, GError **error)
+{
+    if (!ks_validate_op(op, registry, error))
+        return FALSE;
+    const ks_op *known = ks_registry_op(registry, op->name);
+    if (known && (!ks_op_is_built_in(registry, known) || ks_is_original_definition(op->name)))
+        return ks_refuse(error, "op %s is defined already", op->name);
+    if (g_ptr_array_remove(registry->ops, (ks_op *)known))
+        drop_impls(registry, op->name, NULL);
+    g_ptr_array_add(registry->ops, op);
+    return TRUE;
+}
+
+static gboolean define_backend(KsRegistry *registry, const ks_backend *backend, KsModule *module,
+                               GError **error)
+{
+    if (!ks_validate_backend(backend, error))
+        return FALSE;
+    const KsBackendEntry *known = ks_registry_backend(registry, backend->name);
+    if (known && (known->module->is_plugin || ks_is_original_definition(backend->name)))
+        return ks_refuse(error, "backend %s is defined already", backend->name);
+    if (g_ptr_array_remove(registry->backends, (KsBackendEntry *)known))
+        drop_impls(registry, NULL, backend->name);
+    add_backend(registry, (KsBackendEntry){backend->name, NULL, module});
+    return TRUE;
+}
+
+static gboolean define_impl(KsRegistry *registry, const ks_impl *impl, KsModule *module,
+                            GError **error)
+{
+    if (!ks_validate_impl(impl, error))
+        return FALSE;
+    if (!ks_registry_op(registry, impl->op) || !ks_registry_backend(registry, impl->backend))
+        return ks_refuse(error,
+                         "implementation %s is for %s on %s, and one of them is unknown; "
+                         "name the plugin that defines it first",
+                         impl->name, impl->op, impl->backend);
+    const KsImplEntry *known = ks_registry_impl(registry, impl->op, impl->backend, impl->name);
+    g_autofree char *name = g_strjoin("/", impl->op, impl->backend, impl->name, NULL);
+    if (known && (known->module->is_plugin || ks_is_original_definition(name)))
+        return ks_refuse(error, "%s on %s has an implementation %s already", impl->op,
+                         impl->backend, impl->name);
+    g_ptr_array_remove(registry->impls, (KsImplEntry *)known);
+    add_impl(registry, (KsImplEntry){impl->name, impl->op, impl->backend, NULL, module});
+    return TRUE;
+}
+
 /* Adds all that an open module defines. */
 static gboolean add_definitions(KsRegistry *registry, KsModule *module, GError **error)
 {
-    for (guint i = 0; i < module->ops->len; i++) {
-        ks_op *op = module->ops->pdata[i];
-        if (!ks_validate_op(op, registry->ops, error))
+    for (guint i = 0; i < module->ops->len; i++)
+        if (!define_op(registry, module->ops->pdata[i], error))
             return FALSE;
-        if (ks_registry_op(registry, op->name))
-            return ks_refuse(error, "op %s is defined already", op->name);
-        g_ptr_array_add(registry->ops, op);
-    }
-    for (guint i = 0; i < module->backends->len; i++) {
-        const ks_backend *backend = module->backends->pdata[i];
-        if (!ks_validate_backend(backend, error))
+    for (guint i = 0; i < module->backends->len; i++)
+        if (!define_backend(registry, module->backends->pdata[i], module, error))
             return FALSE;
-        if (ks_registry_backend(registry, backend->name))
-            return ks_refuse(error, "backend %s is defined already", backend->name);
-        add_backend(registry, (KsBackendEntry){backend->name, NULL, module});
-    }
-    for (guint i = 0; i < module->impls->len; i++) {
-        const ks_impl *impl = module->impls->pdata[i];
-        if (!ks_validate_impl(impl, error))
+    for (guint i = 0; i < module->impls->len; i++)
+        if (!define_impl(registry, module->impls->pdata[i], module, error))
             return FALSE;
-        if (!ks_registry_op(registry, impl->op) || !ks_registry_backend(registry, impl->backend))
-            return ks_refuse(error,
-                             "implementation %s is for %s on %s, and one of them is unknown; "
-                             "name the plugin that defines it first",
-                             impl->name, impl->op, impl->backend);
-        if (ks_registry_impl(registry, impl->op, impl->backend, impl->name))
-            return ks_refuse(error, "%s on %s has an implementation %s already", impl->op,
-                             impl->backend, impl->name);
-        add_impl(registry, (KsImplEntry){impl->name, impl->op, impl->backend, NULL, module});
-    }
     return TRUE;
 }
 
@@ -126,7 +173,9 @@ KsRegistry *ks_registry_new(const char *module_dir, const char *const *plugins, 
     for (; plugins && *plugins; plugins++) {
         char *path = g_canonicalize_filename(*plugins, NULL);
         g_ptr_array_add(registry->plugins, path);
-        if (!open_now(registry, add_module(registry, path), error))
+        KsModule *module = add_module(registry, path);
+        module->is_plugin = TRUE;
+        if (!open_now(registry, module, error))
             return NULL;
     }
     return g_steal_pointer(&registry);

@@ -2,7 +2,10 @@
  *
  * Built-in modules are listed in modules.ini, those that were not built too. One that holds no
  * op is opened only when its code or its options are asked for, which keeps drivers and vendor
- * libraries out of the ranks. The registry owns all that it returns. */
+ * libraries out of the ranks. The registry owns all that it returns.
+ *
+ * A plugin may be older than a built-in name. Its op, backend or implementation then takes the
+ * place of the built-in one, whose implementations go with it. */
 #pragma once
 
 #include <glib.h>
@@ -41,6 +44,8 @@ const ks_op *ks_registry_op(const KsRegistry *registry, const char *name);
 const KsBackendEntry *ks_registry_backend(const KsRegistry *registry, const char *name);
 const KsImplEntry *ks_registry_impl(const KsRegistry *registry, const char *op, const char *backend,
                                     const char *name);
+
+gboolean ks_op_is_built_in(const KsRegistry *registry, const ks_op *op);
 
 /* These open the module, or say why it cannot be. An implementation's `options` is never NULL. */
 const ks_backend *ks_backend_load(const KsBackendEntry *entry, GError **error);

@@ -1,7 +1,7 @@
 #include "registry/validate.h"
 
 #include "model/fault.h"
-#include "model/fields.h"
+#include "model/original.h"
 #include "registry/problem.h"
 
 static gboolean validate_name(const char *what, const char *name, GError **error)
@@ -37,7 +37,7 @@ static gboolean validate_key(const char *name, GError **error)
 {
     static const char *const sweep_keys[] = {"shapes",   "exclude", "opt", "repeats",
                                              "max_time", "timeout", NULL};
-    if (ks_schema_find(&ks_result_schema, name) || g_strv_contains(sweep_keys, name))
+    if (ks_is_original_column(name) || g_strv_contains(sweep_keys, name))
         return ks_refuse(
             error, "parameter \"%s\" has the name of a column or a sweep key; rename it", name);
     return TRUE;
@@ -51,15 +51,17 @@ static const ks_param *find_param(const ks_op *op, const char *name)
     return NULL;
 }
 
-static gboolean validate_column(const ks_param *param, const GPtrArray *known, GError **error)
+static gboolean validate_column(const ks_param *param, const KsRegistry *registry, GError **error)
 {
     if (param->min < 0)
         return ks_refuse(error, "parameter \"%s\" may not be negative: its column uses -1 for none",
                          param->name);
+    const GPtrArray *known = ks_registry_ops(registry);
     for (guint i = 0; i < known->len; i++) {
         const ks_op *other = known->pdata[i];
         const ks_param *twin = find_param(other, param->name);
-        if (twin && ks_param_column_type(twin) != ks_param_column_type(param))
+        if (twin && ks_param_column_type(twin) != ks_param_column_type(param) &&
+            (!ks_op_is_built_in(registry, other) || ks_is_original_parameter(param->name)))
             return ks_refuse(error, "parameter \"%s\" has another type in %s; rename it",
                              param->name, other->name);
     }
@@ -79,7 +81,7 @@ static gboolean validate_shorthand(const ks_op *op, const ks_shorthand *shorthan
     return validate_key(shorthand->name, error);
 }
 
-gboolean ks_validate_op(const ks_op *op, const GPtrArray *known, GError **error)
+gboolean ks_validate_op(const ks_op *op, const KsRegistry *registry, GError **error)
 {
     if (!validate_name("op", op->name, error) || !validate_params("parameter", op->params, error))
         return FALSE;
@@ -89,7 +91,7 @@ gboolean ks_validate_op(const ks_op *op, const GPtrArray *known, GError **error)
     if (op->collective && (!group || group->type != KS_CHOICE))
         return ks_refuse(error, "collective %s needs a choice parameter \"group\"", op->name);
     for (const ks_param *param = op->params; param->name; param++)
-        if (!validate_column(param, known, error))
+        if (!validate_column(param, registry, error))
             return FALSE;
     for (const ks_shorthand *shorthand = op->shorthands; shorthand->name; shorthand++)
         if (!validate_shorthand(op, shorthand, error))
@@ -105,7 +107,8 @@ gboolean ks_validate_backend(const ks_backend *backend, GError **error)
     gboolean memory = backend->alloc && backend->free && backend->fill && backend->poison &&
                       backend->scan && backend->gather;
     gboolean timer = !backend->record || (backend->replay && backend->forget);
-    if (!backend->open || !memory || !timer ||
+    gboolean guards = !backend->digest || (backend->compare && backend->copy);
+    if (!backend->open || !memory || !timer || !guards ||
         !(accelerator || g_str_equal(backend->name, KS_HOST_BACKEND)))
         return ks_refuse(error, "backend %s lacks a function that plugin.h requires",
                          backend->name);

@@ -123,8 +123,7 @@ static gboolean publish(KsRecorder *recorder)
     g_autoptr(GError) error = NULL;
     if (ks_store_publish(recorder->store, recorder->cases, &error))
         return TRUE;
-    ks_say("%s; the journal has the results so far, so make room and go on with --resume",
-           error->message);
+    ks_say_error(error);
     return FALSE;
 }
 
@@ -132,8 +131,10 @@ int ks_recorder_finish(KsRecorder *recorder, gboolean complete)
 {
     if (!publish(recorder))
         return KS_EXIT_INTERRUPTED;
+    const char *refuge = ks_store_refuge(recorder->store);
+    recorder->path = refuge ? refuge : recorder->path;
     if (complete)
-        return ks_verdict(recorder);
+        return MAX(ks_verdict(recorder), refuge ? KS_EXIT_FAILED : KS_EXIT_OK);
     ks_say("stopped; %s has the results so far, and --resume goes on", recorder->path);
     return KS_EXIT_INTERRUPTED;
 }

@@ -2,18 +2,24 @@
 
 #include "view/say.h"
 
+static void warn(const char *text)
+{
+    ks_say("warning: %s", text);
+}
+
 KsStore *ks_open_results(const char *path, KsStoreMode mode, const KsRegistry *registry,
                          GError **error)
 {
-    g_autoptr(GPtrArray) warnings = g_ptr_array_new_with_free_func(g_free);
-    KsStore *store = ks_store_open(path, mode, warnings, error);
-    if (!store)
-        return NULL;
-    ks_say_warnings(warnings);
+    KsStore *store = ks_store_open(path, mode, warn, error);
     const GPtrArray *ops = ks_registry_ops(registry);
-    for (guint i = 0; i < ops->len; i++)
-        for (const ks_param *param = ((const ks_op *)ops->pdata[i])->params; param->name; param++)
-            ks_columns_add_param(ks_store_contents(store)->columns, param->name,
-                                 ks_param_column_type(param));
+    for (guint i = 0; store && i < ops->len; i++) {
+        const ks_op *op = ops->pdata[i];
+        for (const ks_param *param = op->params; param->name; param++) {
+            KsColumn *column =
+                ks_columns_add_param(ks_store_contents(store)->columns, param->name,
+                                     ks_param_column_type(param), !ks_op_is_built_in(registry, op));
+            column->help = column->help ? column->help : ks_intern(param->help);
+        }
+    }
     return store;
 }

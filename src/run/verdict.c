@@ -27,7 +27,8 @@ static gboolean print_comparison(const KsRecorder *recorder, const GPtrArray *ro
     gboolean is_typed = request->by || request->baseline;
     const char *baseline = is_typed ? request->baseline : ks_sweep_show_baseline(recorder->sweep);
     g_autoptr(GError) error = NULL;
-    if (!by || ks_versus_print(rows, request->registry, KS_FORMAT_TABLE, by, baseline, &error))
+    if (!by || ks_versus_print(rows, ks_store_contents(recorder->store)->columns, request->registry,
+                               KS_FORMAT_TABLE, by, baseline, &error))
         return by != NULL;
     if (is_typed)
         ks_say("warning: %s", error->message);

@@ -45,6 +45,7 @@ KsContents *ks_contents_new(void)
         (KsContents){.results = g_ptr_array_new_with_free_func((GDestroyNotify)ks_result_free),
                      .devices = g_ptr_array_new_with_free_func(g_free),
                      .runs = g_ptr_array_new_with_free_func(g_free),
+                     .attempts = g_ptr_array_new_with_free_func((GDestroyNotify)ks_result_free),
                      .columns = ks_columns_new(&ks_result_schema),
                      .index = g_hash_table_new_full(hash_key, equal_keys, g_free, NULL)};
     return contents;
@@ -55,6 +56,7 @@ void ks_contents_free(KsContents *contents)
     g_ptr_array_unref(contents->results);
     g_ptr_array_unref(contents->devices);
     g_ptr_array_unref(contents->runs);
+    g_ptr_array_unref(contents->attempts);
     g_array_unref(contents->columns);
     g_hash_table_unref(contents->index);
     g_free(contents);
@@ -106,10 +108,24 @@ static void restore_references(KsContents *contents, KsResult *result)
     }
 }
 
+/* A record that is replayed on a file that has it already goes to the same row. */
+void ks_contents_put_attempt(KsContents *contents, int64_t row, KsResult *attempt)
+{
+    GPtrArray *attempts = contents->attempts;
+    ks_columns_add_params_of(contents->columns, &attempt->spec);
+    restore_references(contents, attempt);
+    attempt->sample_offset = attempt->sample_count = 0;
+    if (row >= 0 && row < attempts->len)
+        g_ptr_array_remove_index(attempts, row);
+    g_ptr_array_insert(attempts, (int)CLAMP(row, 0, attempts->len), attempt);
+}
+
 void ks_contents_put_result(KsContents *contents, KsResult *result)
 {
     ks_columns_add_params_of(contents->columns, &result->spec);
     restore_references(contents, result);
+    if (isnan(result->time_s)) /* the first release had only the median */
+        result->time_s = result->median_s;
     ks_contents_drop(contents, result->spec.case_id, ks_result_place(result));
     g_ptr_array_add(contents->results, result);
     index_row(contents, contents->results->len - 1);
@@ -130,14 +146,27 @@ void ks_contents_drop(KsContents *contents, const char *case_id, const char *pla
     g_hash_table_remove(contents->index, key);
 }
 
-static int compare_rows(const void *a, const void *b, void *positions)
+/* While rows are sorted, sample_offset holds their case's position, or 0. */
+static int compare_rows(const void *a, const void *b)
 {
     const KsResult *x = *(KsResult *const *)a, *y = *(KsResult *const *)b;
-    int order = GPOINTER_TO_INT(g_hash_table_lookup(positions, x->spec.case_id)) -
-                GPOINTER_TO_INT(g_hash_table_lookup(positions, y->spec.case_id));
-    if (order != 0 || !g_hash_table_contains(positions, x->spec.case_id))
-        return order;
-    return (x->device > y->device) - (x->device < y->device);
+    if (x->sample_offset != y->sample_offset)
+        return x->sample_offset < y->sample_offset ? -1 : 1;
+    return x->sample_offset == 0 ? 0 : (x->device > y->device) - (x->device < y->device);
+}
+
+static void sort_rows(GPtrArray *results, const GPtrArray *cases)
+{
+    g_autoptr(GHashTable) positions = g_hash_table_new(g_str_hash, g_str_equal);
+    for (guint i = 0; i < cases->len; i++)
+        g_hash_table_insert(positions, (char *)((const KsCase *)cases->pdata[i])->case_id,
+                            GINT_TO_POINTER(i + 1));
+    for (guint row = 0; row < results->len; row++) {
+        KsResult *result = results->pdata[row];
+        result->sample_offset =
+            GPOINTER_TO_INT(g_hash_table_lookup(positions, result->spec.case_id));
+    }
+    g_ptr_array_sort(results, compare_rows);
 }
 
 void ks_contents_tidy(KsContents *contents, const GPtrArray *cases)
@@ -155,12 +184,8 @@ void ks_contents_tidy(KsContents *contents, const GPtrArray *cases)
             results->pdata[kept++] = result;
     }
     g_ptr_array_set_size(results, (int)kept);
-
-    g_autoptr(GHashTable) positions = g_hash_table_new(g_str_hash, g_str_equal);
-    for (guint i = 0; cases && i < cases->len; i++)
-        g_hash_table_insert(positions, (char *)((const KsCase *)cases->pdata[i])->case_id,
-                            GINT_TO_POINTER(i + 1));
-    g_ptr_array_sort_with_data(results, compare_rows, positions);
+    if (cases)
+        sort_rows(results, cases);
 
     g_hash_table_remove_all(contents->index);
     int64_t sample_offset = 0;

@@ -1,4 +1,5 @@
-/* The contents of a results file, in memory. A row's key is its case and place; the last wins. */
+/* The contents of a results file, in memory, but for its samples and readings. A row's key is its
+ * case and place; the last wins. */
 #pragma once
 
 #include "model/columns.h"
@@ -7,6 +8,7 @@
 
 typedef struct {
     GPtrArray *results, *devices, *runs; /* owned; `results` may hold NULLs until it is tidied */
+    GPtrArray *attempts;                 /* failed results that others replaced */
     GArray *columns;                     /* KsColumn, of the results */
     GHashTable *index;
 } KsContents;
@@ -20,6 +22,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(KsContents, ks_contents_free)
 void ks_contents_put_result(KsContents *contents, KsResult *result);
 void ks_contents_put_device(KsContents *contents, int64_t row, KsDevice *device);
 void ks_contents_put_run(KsContents *contents, int64_t row, KsRun *run);
+void ks_contents_put_attempt(KsContents *contents, int64_t row, KsResult *attempt);
 
 const KsResult *ks_contents_find(const KsContents *contents, const char *case_id,
                                  const char *place);

@@ -11,7 +11,7 @@
 
 #define UNFINISHED ".ksweep-unfinished-"
 
-static gboolean is_still_at(int fd, const char *path)
+gboolean ks_is_still_at(int fd, const char *path)
 {
     struct stat held, named;
     return fstat(fd, &held) == 0 && stat(path, &named) == 0 && held.st_ino == named.st_ino;
@@ -26,7 +26,7 @@ int ks_open_locked(const char *path, gboolean *lockable)
         *lockable = flock(fd, LOCK_EX | LOCK_NB) == 0;
         gboolean taken = !*lockable && errno == EWOULDBLOCK;
         /* The last holder may have deleted the file between our open and our lock. */
-        if (!taken && is_still_at(fd, path))
+        if (!taken && ks_is_still_at(fd, path))
             return fd;
         close(fd);
         if (taken) {
@@ -36,15 +36,24 @@ int ks_open_locked(const char *path, gboolean *lockable)
     }
 }
 
-gboolean ks_write_all(int fd, GBytes *bytes)
+gboolean ks_write_all(int fd, const void *data, size_t size)
 {
-    size_t size = 0;
-    const char *data = g_bytes_get_data(bytes, &size);
     for (size_t written = 0; written < size;) {
-        ssize_t count = write(fd, data + written, size - written);
+        ssize_t count = write(fd, (const char *)data + written, size - written);
         if (count < 0 && errno != EINTR)
             return FALSE;
         written += MAX(count, 0);
+    }
+    return TRUE;
+}
+
+gboolean ks_read_at(int fd, int64_t offset, void *data, size_t size)
+{
+    for (size_t got = 0; got < size;) {
+        ssize_t count = pread(fd, (char *)data + got, size - got, offset + (int64_t)got);
+        if (count == 0 || (count < 0 && errno != EINTR))
+            return FALSE;
+        got += MAX(count, 0);
     }
     return TRUE;
 }
@@ -72,16 +81,17 @@ static void sync_folder(const char *folder)
     }
 }
 
-gboolean ks_replace_file(const char *path, GBytes *bytes, GError **error)
+gboolean ks_replace_file(const char *path, gboolean (*write)(int fd, void *data), void *data,
+                         GError **error)
 {
     g_autofree char *folder = g_path_get_dirname(path);
     remove_unfinished(folder, path);
     g_autofree char *unfinished = g_strconcat(path, UNFINISHED "XXXXXX", NULL);
-    int fd = g_mkstemp_full(unfinished, O_WRONLY | O_CLOEXEC, 0666);
+    int fd = g_mkstemp_full(unfinished, O_RDWR | O_CLOEXEC, 0666);
     struct stat old;
     if (fd >= 0 && stat(path, &old) == 0)
         fchmod(fd, old.st_mode & 0777);
-    gboolean done = fd >= 0 && ks_write_all(fd, bytes) && fsync(fd) == 0;
+    gboolean done = fd >= 0 && write(fd, data) && fsync(fd) == 0;
     int cause = errno;
     if (fd >= 0 && (close(fd) != 0 || (done && rename(unfinished, path) != 0))) {
         cause = errno;

@@ -1,11 +1,12 @@
 /* The results file in HDF5. */
 #pragma once
 
-#include "store/contents.h"
+#include "store/bulk.h"
 
-/* The whole file, built in memory: HDF5 does not recover from a failed write, and we must.
- * The contents must be tidy. */
-GBytes *ks_h5_encode(const KsContents *contents, GError **error);
+/* Writes the whole file to an empty `fd`. The contents must be tidy. FALSE leaves the cause in
+ * errno. */
+gboolean ks_h5_write(int fd, const KsContents *contents, KsBulk *bulk);
 
-/* Fills empty `contents` from a file. A file that cannot be used is bad input. */
+/* Fills empty `contents` from a file, whose samples and readings stay where they are. A file that
+ * cannot be used is bad input. */
 gboolean ks_h5_read(const char *path, KsContents *contents, GError **error);

@@ -20,6 +20,21 @@ G_DEFINE_AUTO_CLEANUP_FREE_FUNC(KsHandle, ks_handle_close, H5I_INVALID_HID)
 typedef struct {
     KsColumn column;
     size_t offset, size;
+    const char *last_text; /* that a reader found there */
 } KsSlot;
+
+/* One row of /columns. */
+typedef struct {
+    const char *name, *role, *unit, *initial, *help;
+} KsLegend;
+
+extern const KsSchema ks_legend_schema;
+
+/* After a failure, HDF5 would print pages of its own, at once and when the process ends. */
+static inline void ks_h5_hush(void)
+{
+    H5dont_atexit();
+    H5Eset_auto2(H5E_DEFAULT, NULL, NULL);
+}
 
 #define KS_BLOCK_BYTES (1 << 20) /* rows are packed, compressed and read in blocks of this size */

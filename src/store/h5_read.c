@@ -1,224 +1,121 @@
 #include "store/h5.h"
 
-#include <errno.h>
-#include <unistd.h>
-
-#include "model/fault.h"
-#include "store/h5_common.h"
-
-/* A table on disk, and the packed rows that HDF5 converts it to for us. */
-typedef struct {
-    KsHandle dataset, type;
-    GArray *slots;
-    hssize_t length;
-} Source;
-
-static void source_clear(Source *source)
-{
-    ks_handle_close(source->dataset);
-    ks_handle_close(source->type);
-    g_array_unref(source->slots);
-}
-
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Source, source_clear)
-
-static hssize_t dataset_length(hid_t dataset)
-{
-    g_auto(KsHandle) space = H5Dget_space(dataset);
-    return H5Sget_simple_extent_ndims(space) == 1 ? H5Sget_simple_extent_npoints(space) : -1;
-}
-
-static gboolean classify(hid_t stored, KsType *type)
-{
-    H5T_class_t class = H5Tget_class(stored);
-    if (class == H5T_STRING && !H5Tis_variable_str(stored))
-        *type = KS_TEXT;
-    else if (class == H5T_FLOAT)
-        *type = KS_NUMBER;
-    else if (class == H5T_INTEGER || class == H5T_ENUM)
-        *type = H5Tget_size(stored) == 1 ? KS_FLAG : KS_INTEGER;
-    else
-        return FALSE;
-    return TRUE;
-}
-
-/* Texts and flags are read as they are stored. */
-static gboolean add_member(Source *source, const KsSchema *schema, hid_t stored_row, unsigned index)
-{
-    g_auto(KsHandle) stored = H5Tget_member_type(stored_row, index);
-    char *name = H5Tget_member_name(stored_row, index);
-    KsColumn column = {ks_intern(name), ks_schema_find(schema, name)};
-    H5free_memory(name);
-    if (!classify(stored, &column.type) ||
-        (column.field && column.field->initial.type != column.type))
-        return FALSE;
-    hid_t wanted = column.type == KS_INTEGER  ? H5T_NATIVE_INT64
-                   : column.type == KS_NUMBER ? H5T_NATIVE_DOUBLE
-                                              : stored;
-    KsSlot slot = {column, H5Tget_size(source->type), H5Tget_size(wanted)};
-    g_array_append_val(source->slots, slot);
-    return H5Tset_size(source->type, slot.offset + slot.size) >= 0 &&
-           H5Tinsert(source->type, column.name, slot.offset, wanted) >= 0;
-}
-
-/* Every table's first field must be there: that tells ours from another program's. */
-static gboolean source_open(Source *source, hid_t file, const char *name, const KsSchema *schema)
-{
-    *source = (Source){H5Dopen2(file, name, H5P_DEFAULT), H5Tcreate(H5T_COMPOUND, 1),
-                       g_array_new(FALSE, FALSE, sizeof(KsSlot))};
-    source->length = dataset_length(source->dataset);
-    g_auto(KsHandle) stored = H5Dget_type(source->dataset);
-    if (source->length < 0 || H5Tget_class(stored) != H5T_COMPOUND ||
-        H5Tget_member_index(stored, schema->fields[0].name) < 0)
-        return FALSE;
-    for (int i = 0; i < H5Tget_nmembers(stored); i++)
-        if (!add_member(source, schema, stored, i))
-            return FALSE;
-    return TRUE;
-}
-
-static KsValue unpack(const KsSlot *slot, const char *row)
-{
-    KsValue value = {slot->column.type};
-    if (value.type == KS_TEXT) {
-        g_autofree char *text = g_strndup(row + slot->offset, slot->size);
-        value.text = ks_intern(text);
-    } else if (value.type == KS_FLAG) {
-        value.integer = row[slot->offset] == 1 ? 1 : row[slot->offset] == 0 ? 0 : -1;
-    } else {
-        memcpy(&value.integer, row + slot->offset, slot->size);
-    }
-    return value;
-}
-
-/* `spec` is the record's case, if it has one; a column that is no field is then a parameter. */
-static void unpack_row(const Source *source, const char *row, void *record, KsCase *spec)
-{
-    for (guint i = 0; i < source->slots->len; i++) {
-        const KsSlot *slot = &g_array_index(source->slots, KsSlot, i);
-        const KsColumn *column = &slot->column;
-        KsValue value = unpack(slot, row);
-        if (column->field) {
-            ks_field_set(column->field, record, value);
-        } else if (spec && !ks_value_equal(value, ks_value_none(column->type))) {
-            spec->params = g_renew(KsNamedValue, spec->params, spec->param_count + 1);
-            spec->params[spec->param_count++] = (KsNamedValue){column->name, value};
-        }
-    }
-}
-
-static gboolean read_range(hid_t dataset, hid_t type, hsize_t start, hsize_t count, void *data)
-{
-    g_auto(KsHandle) to = H5Screate_simple(1, &count, NULL), from = H5Dget_space(dataset);
-    return data && H5Sselect_hyperslab(from, H5S_SELECT_SET, &start, NULL, &count, NULL) >= 0 &&
-           H5Dread(dataset, type, to, from, H5P_DEFAULT, data) >= 0;
-}
+#include "model/original.h"
+#include "store/h5_table.h"
 
 typedef struct {
     KsContents *contents;
-    double *samples_s;
+    GHashTable *legends; /* KsLegend, by name; empty for a file of the first release */
     hssize_t sample_count;
 } Reader;
 
-typedef gboolean (*TakeRow)(Reader *reader, const Source *source, const char *row);
+static gboolean take_legend(const KsSource *source, const char *row, void *data)
+{
+    KsLegend *legend = g_memdup2(&(KsLegend){"", "", "", "", ""}, sizeof *legend);
+    ks_source_unpack(source, row, legend, NULL);
+    g_hash_table_insert(((Reader *)data)->legends, (char *)legend->name, legend);
+    return TRUE;
+}
 
-static gboolean take_device(Reader *reader, const Source *source, const char *row)
+static gboolean take_device(const KsSource *source, const char *row, void *data)
 {
     KsDevice *device = ks_device_new();
-    unpack_row(source, row, device, NULL);
-    g_ptr_array_add(reader->contents->devices, device);
+    ks_source_unpack(source, row, device, NULL);
+    g_ptr_array_add(((Reader *)data)->contents->devices, device);
     return TRUE;
 }
 
-static gboolean take_run(Reader *reader, const Source *source, const char *row)
+static gboolean take_run(const KsSource *source, const char *row, void *data)
 {
     KsRun *run = ks_run_new();
-    unpack_row(source, row, run, NULL);
-    g_ptr_array_add(reader->contents->runs, run);
+    ks_source_unpack(source, row, run, NULL);
+    g_ptr_array_add(((Reader *)data)->contents->runs, run);
     return TRUE;
 }
 
-static gboolean take_result(Reader *reader, const Source *source, const char *row)
+static gboolean take_result(const KsSource *source, const char *row, void *data)
 {
+    const Reader *reader = data;
     g_autoptr(KsResult) result = ks_result_new(NULL);
-    unpack_row(source, row, result, &result->spec);
+    ks_source_unpack(source, row, result, &result->spec);
     if (result->sample_offset < 0 || result->sample_count < 0 ||
         result->sample_count > reader->sample_count - result->sample_offset)
         return FALSE;
-    result->samples_s =
-        g_memdup2(reader->samples_s + result->sample_offset, result->sample_count * sizeof(double));
+    result->shelf.offset = result->sample_offset;
     ks_contents_put_result(reader->contents, g_steal_pointer(&result));
     return TRUE;
 }
 
-static gboolean read_table(Reader *reader, hid_t file, const char *name, const KsSchema *schema,
-                           TakeRow take)
+static gboolean take_attempt(const KsSource *source, const char *row, void *data)
 {
-    g_auto(Source) source;
-    if (!source_open(&source, file, name, schema))
-        return FALSE;
-    for (guint i = 0; schema == &ks_result_schema && i < source.slots->len; i++) {
-        const KsColumn *column = &g_array_index(source.slots, KsSlot, i).column;
-        if (!column->field)
-            ks_columns_add_param(reader->contents->columns, column->name, column->type);
-    }
-    hssize_t row_bytes = H5Tget_size(source.type), block_rows = MAX(KS_BLOCK_BYTES / row_bytes, 1);
-    g_autofree char *block = g_try_malloc(block_rows * row_bytes);
-    for (hssize_t start = 0; start < source.length; start += block_rows) {
-        hssize_t count = MIN(block_rows, source.length - start);
-        if (!read_range(source.dataset, source.type, start, count, block))
-            return FALSE;
-        for (hssize_t i = 0; i < count; i++)
-            if (!take(reader, &source, block + i * row_bytes))
-                return FALSE;
-    }
+    KsContents *contents = ((Reader *)data)->contents;
+    KsResult *attempt = ks_result_new(NULL);
+    ks_source_unpack(source, row, attempt, &attempt->spec);
+    ks_contents_put_attempt(contents, contents->attempts->len, attempt);
     return TRUE;
 }
 
-static gboolean read_datasets(hid_t file, KsContents *contents)
+static KsValue read_default(KsType type, const char *text)
 {
-    g_auto(KsHandle) samples = H5Dopen2(file, "samples", H5P_DEFAULT);
-    hssize_t count = dataset_length(samples);
-    g_autofree double *samples_s = count >= 0 ? g_try_new(double, count + 1) : NULL;
-    Reader reader = {contents, samples_s, count};
-    return read_range(samples, H5T_NATIVE_DOUBLE, 0, count, samples_s) &&
-           read_table(&reader, file, "devices", &ks_device_schema, take_device) &&
-           read_table(&reader, file, "runs", &ks_run_schema, take_run) &&
-           read_table(&reader, file, "results", &ks_result_schema, take_result);
+    if (type == KS_TEXT)
+        return (KsValue){type, .text = text};
+    if (type == KS_NUMBER)
+        return (KsValue){type, .number = g_ascii_strtod(text, NULL)};
+    return (KsValue){type,
+                     .integer = g_str_equal(text, "true") ? 1 : g_ascii_strtoll(text, NULL, 10)};
 }
 
-static int64_t read_version(hid_t file)
+/* Decides whether a column of results is one of our fields. Any other is carried as a parameter,
+ * with what the file says of it, and so survives being published again. */
+static void recognise(const Reader *reader, KsColumn *stored)
 {
-    int64_t version = 0;
-    g_auto(KsHandle) attribute = H5Aopen(file, "format_version", H5P_DEFAULT);
-    g_auto(KsHandle) space = H5Aget_space(attribute);
-    if (H5Sget_simple_extent_npoints(space) == 1)
-        H5Aread(attribute, H5T_NATIVE_INT64, &version);
-    return version;
+    const KsLegend *legend = g_hash_table_lookup(reader->legends, stored->title);
+    KsRole role = legend                                 ? ks_role_named(legend->role)
+                  : ks_is_original_column(stored->title) ? KS_ROLE_OUTCOME
+                                                         : KS_ROLE_PARAMETER;
+    while (g_str_has_prefix(stored->name, KS_OWN_PREFIX))
+        stored->name += strlen(KS_OWN_PREFIX);
+    stored->field =
+        role == KS_ROLE_PARAMETER ? NULL : ks_schema_find(&ks_result_schema, stored->name);
+    if (stored->field)
+        return;
+    KsColumn *column = ks_columns_add_param(reader->contents->columns, stored->name, stored->type,
+                                            stored->name == stored->title);
+    if (legend) {
+        column->role = role;
+        column->unit = legend->unit;
+        column->help = legend->help;
+        column->initial = read_default(column->type, legend->initial);
+    }
+}
+
+static gboolean read_table(Reader *reader, hid_t file, const char *name, const KsSchema *schema,
+                           KsTakeRow take)
+{
+    gboolean came_later = take == take_legend || take == take_attempt;
+    g_auto(KsSource) source;
+    if (!ks_source_open(&source, file, name, schema, came_later))
+        return FALSE;
+    for (guint i = 0; schema == &ks_result_schema && i < source.slots->len; i++)
+        recognise(reader, &g_array_index(source.slots, KsSlot, i).column);
+    return ks_source_read(&source, take, reader);
 }
 
 gboolean ks_h5_read(const char *path, KsContents *contents, GError **error)
 {
-    if (access(path, R_OK) != 0)
-        return ks_refuse(error, "%s: %s", path, g_strerror(errno));
-    H5dont_atexit(); /* after a damaged file, its clean-up prints pages of its own */
-    H5Eset_auto2(H5E_DEFAULT, NULL, NULL);
-    /* Files are never changed in place, and HDF5's lock fails on NFS and Lustre. */
-    g_auto(KsHandle) unlocked = H5Pcreate(H5P_FILE_ACCESS);
-    H5Pset_file_locking(unlocked, FALSE, TRUE);
-    g_auto(KsHandle) file = H5Fopen(path, H5F_ACC_RDONLY, unlocked);
+    g_auto(KsHandle) file = ks_h5_open(path, error);
     if (file < 0)
-        return ks_refuse(error, "%s is not an HDF5 file, or is truncated", path);
-    int64_t version = read_version(file);
-    if (version < 1)
-        return ks_refuse(error, "%s is not a ksweep results file: it has no format_version", path);
-    if (version > KS_FORMAT_VERSION)
-        return ks_refuse(error,
-                         "%s has format %" G_GINT64_FORMAT
-                         ", and this ksweep reads up to %d; use a newer one",
-                         path, version, KS_FORMAT_VERSION);
-    if (!read_datasets(file, contents))
-        return ks_refuse(error, "%s is damaged, or is not a ksweep results file", path);
+        return FALSE;
+    g_auto(KsHandle) samples = H5Dopen2(file, "samples", H5P_DEFAULT);
+    g_autoptr(GHashTable) legends = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
+    Reader reader = {contents, legends, ks_h5_length(samples)};
+    if (reader.sample_count < 0 ||
+        !read_table(&reader, file, "columns", &ks_legend_schema, take_legend) ||
+        !read_table(&reader, file, "devices", &ks_device_schema, take_device) ||
+        !read_table(&reader, file, "runs", &ks_run_schema, take_run) ||
+        !read_table(&reader, file, "results", &ks_result_schema, take_result) ||
+        !read_table(&reader, file, "attempts", &ks_result_schema, take_attempt))
+        return ks_h5_refuse_damaged(path, error);
     ks_contents_tidy(contents, NULL);
     return TRUE;
 }

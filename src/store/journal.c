@@ -1,12 +1,14 @@
 #include "store/journal.h"
 
+#include <unistd.h>
 #include <zlib.h>
 
-#include "model/codec.h"
-#include "model/fault.h"
+#include "store/contents.h"
+#include "store/files.h"
 
 #define MAGIC "\x89KS"
 #define PAYLOAD_TYPE "(yxa{sv})"
+#define WINDOW_BYTES (256 << 10)
 
 G_STATIC_ASSERT(G_BYTE_ORDER == G_LITTLE_ENDIAN);
 
@@ -38,63 +40,75 @@ GBytes *ks_journal_encode(KsRecordKind kind, int64_t row, GVariant *fields)
     return g_bytes_new_take(header, sizeof *header + size);
 }
 
-static gboolean read_header(const guint8 *data, size_t size, Header *header)
+void ks_journal_shelve(KsResult *result, GBytes *record, int64_t offset)
 {
-    if (size < sizeof *header)
-        return FALSE;
-    memcpy(header, data, sizeof *header);
-    return memcmp(header->magic, MAGIC, sizeof header->magic) == 0 &&
-           header->header_crc == header_crc(header) &&
-           header->payload_bytes <= size - sizeof *header &&
-           header->payload_crc == crc32(0, data + sizeof *header, header->payload_bytes);
+    size_t size = 0, bytes = result->sample_count * sizeof(double);
+    const char *data = g_bytes_get_data(record, &size);
+    const char *found = bytes ? memmem(data, size, result->samples_s, bytes) : NULL;
+    if (!found)
+        return;
+    result->shelf =
+        (KsShelf){TRUE, crc32_z(0, (const guint8 *)found, bytes), offset + (found - data)};
+    g_clear_pointer(&result->samples_s, g_free);
 }
 
-static void apply(KsContents *contents, const guint8 *data, size_t size)
+gboolean ks_journal_samples(int fd, const KsResult *result, double *samples_s)
 {
-    g_autoptr(GBytes) bytes = g_bytes_new(data, size);
+    size_t bytes = result->sample_count * sizeof(double);
+    return ks_read_at(fd, result->shelf.offset, samples_s, bytes) &&
+           crc32_z(0, (const guint8 *)samples_s, bytes) == result->shelf.crc;
+}
+
+void ks_journal_reader_init(KsJournalReader *reader, int fd)
+{
+    *reader = (KsJournalReader){fd, fd < 0 ? 0 : lseek(fd, 0, SEEK_END), g_byte_array_new()};
+}
+
+void ks_journal_reader_clear(KsJournalReader *reader)
+{
+    g_byte_array_unref(reader->window);
+}
+
+/* NULL unless the journal has `size` bytes there. Valid until the next call. */
+static const guint8 *bytes_at(KsJournalReader *reader, int64_t offset, int64_t size)
+{
+    GByteArray *window = reader->window;
+    if (size > reader->size - offset)
+        return NULL;
+    if (offset < reader->window_at || offset + size > reader->window_at + window->len) {
+        reader->window_at = offset;
+        g_byte_array_set_size(window, MIN(MAX(size, WINDOW_BYTES), reader->size - offset));
+        if (!ks_read_at(reader->fd, offset, window->data, window->len))
+            g_byte_array_set_size(window, 0);
+    }
+    return window->len ? window->data + (offset - reader->window_at) : NULL;
+}
+
+gboolean ks_journal_read(KsJournalReader *reader, int64_t offset, KsRecord *record)
+{
+    *record = (KsRecord){0};
+    Header header;
+    const guint8 *data = bytes_at(reader, offset, sizeof header);
+    if (!data)
+        return FALSE;
+    memcpy(&header, data, sizeof header);
+    if (memcmp(header.magic, MAGIC, sizeof header.magic) != 0 ||
+        header.header_crc != header_crc(&header) ||
+        !(data = bytes_at(reader, offset, (int64_t)sizeof header + header.payload_bytes)) ||
+        header.payload_crc != crc32(0, data + sizeof header, header.payload_bytes))
+        return FALSE;
+    record->version = header.version;
+    record->bytes = g_bytes_new(data, sizeof header + header.payload_bytes);
+    g_autoptr(GBytes) bytes =
+        g_bytes_new_from_bytes(record->bytes, sizeof header, header.payload_bytes);
     g_autoptr(GVariant) payload =
         g_variant_ref_sink(g_variant_new_from_bytes(G_VARIANT_TYPE(PAYLOAD_TYPE), bytes, FALSE));
-    guint8 kind;
-    gint64 row;
-    g_autoptr(GVariant) fields = NULL;
-    g_variant_get(payload, "(yx@a{sv})", &kind, &row, &fields);
-    if (kind == KS_RECORD_RESULT) {
-        ks_contents_put_result(contents, ks_result_decode(fields));
-    } else if (kind == KS_RECORD_DROP) {
-        g_autoptr(KsResult) result = ks_result_decode(fields);
-        ks_contents_drop(contents, result->spec.case_id, ks_result_place(result));
-    } else if (kind == KS_RECORD_DEVICE) {
-        KsDevice *device = ks_device_new();
-        ks_record_decode(&ks_device_schema, device, fields);
-        ks_contents_put_device(contents, row, device);
-    } else if (kind == KS_RECORD_RUN) {
-        KsRun *run = ks_run_new();
-        ks_record_decode(&ks_run_schema, run, fields);
-        ks_contents_put_run(contents, row, run);
-    }
+    g_variant_get(payload, "(yx@a{sv})", &record->kind, &record->row, &record->fields);
+    return TRUE;
 }
 
-gboolean ks_journal_replay(const guint8 *data, size_t size, KsContents *contents, KsDamage *damage,
-                           GError **error)
+void ks_record_clear(KsRecord *record)
 {
-    *damage = (KsDamage){0};
-    gboolean in_damage = FALSE;
-    for (size_t at = 0; at < size;) {
-        Header header;
-        if (!read_header(data + at, size - at, &header)) {
-            damage->places += !in_damage;
-            damage->bytes++;
-            in_damage = TRUE;
-            at++;
-            continue;
-        }
-        if (header.version > KS_FORMAT_VERSION)
-            return ks_refuse(error,
-                             "has format %d, and this ksweep reads up to %d; use a newer one",
-                             header.version, KS_FORMAT_VERSION);
-        apply(contents, data + at + sizeof header, header.payload_bytes);
-        at += sizeof header + header.payload_bytes;
-        in_damage = FALSE;
-    }
-    return TRUE;
+    g_clear_pointer(&record->fields, g_variant_unref);
+    g_clear_pointer(&record->bytes, g_bytes_unref);
 }

@@ -2,22 +2,45 @@
  * docs/results.md gives the layout. */
 #pragma once
 
-#include "store/contents.h"
+#include "model/records.h"
 
 typedef enum {
     KS_RECORD_RESULT = 'r',
     KS_RECORD_DROP = 'x', /* takes back the row with this result's key */
+    KS_RECORD_ATTEMPT = 'a',
     KS_RECORD_DEVICE = 'd',
     KS_RECORD_RUN = 'u',
+    KS_RECORD_READINGS = 's',
+    KS_RECORD_AFRESH = 'n', /* comes first, and disowns the file beside the journal */
 } KsRecordKind;
 
-/* One record's bytes. `row` numbers a device or a run. Consumes floating `fields`. */
+/* One record's bytes. `row` is its number in its table, but for results. Consumes floating
+ * `fields`. */
 GBytes *ks_journal_encode(KsRecordKind kind, int64_t row, GVariant *fields);
 
-typedef struct {
-    int64_t places, bytes; /* that were passed over */
-} KsDamage;
+/* Frees a result's samples, and notes where they lie in its `record`, which is at `offset`. */
+void ks_journal_shelve(KsResult *result, GBytes *record, int64_t offset);
+gboolean ks_journal_samples(int fd, const KsResult *result, double *samples_s);
 
-/* Applies every sound record to `contents`. Fails only on one from a newer format. */
-gboolean ks_journal_replay(const guint8 *data, size_t size, KsContents *contents, KsDamage *damage,
-                           GError **error);
+typedef struct {
+    int fd;
+    int64_t size;
+    GByteArray *window;
+    int64_t window_at;
+} KsJournalReader;
+
+void ks_journal_reader_init(KsJournalReader *reader, int fd);
+void ks_journal_reader_clear(KsJournalReader *reader);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(KsJournalReader, ks_journal_reader_clear)
+
+typedef struct {
+    guint8 version, kind;
+    gint64 row;
+    GVariant *fields;
+    GBytes *bytes; /* all of it */
+} KsRecord;
+
+/* FALSE unless a sound record starts at `offset`. */
+gboolean ks_journal_read(KsJournalReader *reader, int64_t offset, KsRecord *record);
+void ks_record_clear(KsRecord *record);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(KsRecord, ks_record_clear)

@@ -1,7 +1,6 @@
 #include "store/store.h"
 
 #include <errno.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "model/clock.h"
@@ -9,125 +8,125 @@
 #include "model/fault.h"
 #include "store/files.h"
 #include "store/h5.h"
+#include "store/h5_table.h"
 #include "store/journal.h"
+#include "store/replay.h"
+#include "store/target.h"
 
 #define SYNC_INTERVAL_S 1.0
 
 struct KsStore {
-    char *path, *journal_path;
-    int journal_fd;
+    KsTarget target;
     KsContents *contents;
-    GHashTable *device_rows; /* of this run's devices: 1 + row, by UUID */
-    int64_t run_row;         /* -1 until a run begins */
-    gboolean unpublished, unsynced;
+    KsBulk bulk;
+    void (*warn)(const char *text);
+    GHashTable *known_devices; /* 1 + row, by all that makes a device the same */
+    GHashTable *device_rows;   /* of this run's devices: 1 + row, by UUID */
+    GArray *readings;          /* KsReading, not yet in the journal */
+    int64_t run_row;           /* -1 until a run begins */
+    gboolean disowns_file, has_moved, unpublished, unsynced;
     double synced_at_s;
 };
 
-/* Renaming onto a link would replace the link, and two links would get two locks. */
-static char *resolve(const char *path)
-{
-    return g_file_test(path, G_FILE_TEST_IS_SYMLINK) && g_file_test(path, G_FILE_TEST_EXISTS)
-               ? realpath(path, NULL)
-               : g_strdup(path);
-}
-
-static char *journal_path_of(const char *path)
-{
-    g_autofree char *resolved = resolve(path);
-    return g_strconcat(resolved, ".journal", NULL);
-}
-
 gboolean ks_store_has_journal(const char *path)
 {
-    g_autofree char *journal_path = journal_path_of(path);
+    g_autofree char *journal_path = ks_journal_path_of(path);
     return g_file_test(journal_path, G_FILE_TEST_EXISTS);
 }
 
-static gboolean lock_journal(KsStore *store, GPtrArray *warnings, GError **error)
+/* Which cores a GPU's rank ran on, and its number in the job, do not make it another device. */
+static char *identity_of(const KsDevice *device)
 {
-    struct stat info;
-    if (!*store->path || g_str_has_suffix(store->path, "/") ||
-        (stat(store->path, &info) == 0 && !S_ISREG(info.st_mode)))
-        return ks_refuse(error, "cannot write results to \"%s\": it is not a plain file",
-                         store->path);
-    gboolean lockable = FALSE;
-    store->journal_fd = ks_open_locked(store->journal_path, &lockable);
-    if (store->journal_fd < 0 && errno == EWOULDBLOCK)
-        return ks_refuse(error,
-                         "%s is in use by another ksweep; wait for it, or choose another file",
-                         store->path);
-    if (store->journal_fd < 0)
-        return ks_refuse(error, "cannot write %s: %s", store->journal_path, g_strerror(errno));
-    if (!lockable)
-        g_ptr_array_add(warnings, g_strdup_printf("the file system has no locks, so nothing keeps "
-                                                  "a second ksweep from writing %s",
-                                                  store->path));
-    store->unpublished = lseek(store->journal_fd, 0, SEEK_END) != 0;
-    return TRUE;
+    KsDevice same = *device;
+    same.cpus = "";
+    same.ordinal = -1;
+    GString *identity = g_string_new("");
+    for (int i = 0; i < ks_device_schema.count; i++)
+        ks_value_append(g_string_append_c(identity, '\n'),
+                        ks_field_get(&ks_device_schema.fields[i], &same));
+    return g_string_free(identity, FALSE);
 }
 
-static gboolean replay_journal(KsStore *store, GPtrArray *warnings, GError **error)
+/* Damage to its samples must show now, and not when hours of new rows are to be published. */
+static gboolean read_file(KsStore *store, GError **error)
 {
-    g_autoptr(GMappedFile) journal = g_mapped_file_new_from_fd(store->journal_fd, FALSE, error);
+    const char *path = store->target.path;
+    return ks_h5_read(path, store->contents, error) && ks_bulk_attach(&store->bulk, path, error) &&
+           (ks_bulk_verify(&store->bulk) || ks_h5_refuse_damaged(path, error));
+}
+
+static gboolean resume(KsStore *store, gboolean exists, GError **error)
+{
+    const KsTarget *target = &store->target;
+    if (exists && !ks_journal_starts_afresh(target->journal_fd) && !read_file(store, error))
+        return FALSE;
     KsDamage damage;
-    if (!journal ||
-        !ks_journal_replay((const guint8 *)g_mapped_file_get_contents(journal),
-                           g_mapped_file_get_length(journal), store->contents, &damage, error)) {
-        g_prefix_error(error, "%s: ", store->journal_path);
+    if (!ks_journal_replay(store->contents, &store->bulk, &damage, error)) {
+        g_prefix_error(error, "%s: ", target->journal_path);
         return FALSE;
     }
     if (damage.places > 0)
-        g_ptr_array_add(warnings,
-                        g_strdup_printf("%s is cut short or damaged: gave up %" G_GINT64_FORMAT
-                                        " bytes in %" G_GINT64_FORMAT " place%s, and kept the rest",
-                                        store->journal_path, damage.bytes, damage.places,
-                                        damage.places == 1 ? "" : "s"));
+        store->warn(ks_intern_printf("%s is cut short or damaged: gave up %" G_GINT64_FORMAT
+                                     " bytes in %" G_GINT64_FORMAT " place%s, and kept the rest",
+                                     target->journal_path, damage.bytes, damage.places,
+                                     damage.places == 1 ? "" : "s"));
+    const GPtrArray *devices = store->contents->devices;
+    for (guint row = 0; row < devices->len; row++)
+        g_hash_table_insert(store->known_devices, identity_of(devices->pdata[row]),
+                            GUINT_TO_POINTER(row + 1));
     return TRUE;
 }
 
-static gboolean take_over(KsStore *store, KsStoreMode mode, GPtrArray *warnings, GError **error)
+static gboolean take_over(KsStore *store, KsStoreMode mode, GError **error)
 {
-    gboolean exists = g_file_test(store->path, G_FILE_TEST_EXISTS);
+    const KsTarget *target = &store->target;
+    if (!target->lockable)
+        store->warn(ks_intern_printf(
+            "the file system has no locks, so nothing keeps a second ksweep from writing %s",
+            target->path));
+    store->unpublished = lseek(target->journal_fd, 0, SEEK_END) != 0;
+    gboolean exists = g_file_test(target->path, G_FILE_TEST_EXISTS);
     if (mode == KS_STORE_RESUME)
-        return (!exists || ks_h5_read(store->path, store->contents, error)) &&
-               replay_journal(store, warnings, error);
+        return resume(store, exists, error);
     if (mode == KS_STORE_CREATE && (exists || store->unpublished))
         return ks_refuse(error,
                          "%s exists; go on with --resume, overwrite it with --force, or "
                          "choose another file with -o",
-                         exists ? store->path : store->journal_path);
-    /* The old file goes now: if this run is killed, resuming must not mix its rows with ours. */
-    if ((exists && unlink(store->path) != 0) || ftruncate(store->journal_fd, 0) != 0)
-        return ks_refuse(error, "cannot replace %s: %s", store->path, g_strerror(errno));
+                         exists ? target->path : target->journal_path);
+    if (ftruncate(target->journal_fd, 0) != 0)
+        return ks_refuse(error, "cannot replace %s: %s", target->path, g_strerror(errno));
     store->unpublished = FALSE;
+    store->disowns_file = exists;
     return TRUE;
 }
 
-KsStore *ks_store_open(const char *path, KsStoreMode mode, GPtrArray *warnings, GError **error)
+KsStore *ks_store_open(const char *path, KsStoreMode mode, void (*warn)(const char *text),
+                       GError **error)
 {
     g_autoptr(KsStore) store = g_new(KsStore, 1);
-    *store = (KsStore){.path = resolve(path),
-                       .journal_path = journal_path_of(path),
-                       .journal_fd = -1,
-                       .contents = ks_contents_new(),
-                       .device_rows = g_hash_table_new(g_str_hash, g_str_equal),
-                       .run_row = -1};
-    if (!lock_journal(store, warnings, error) || !take_over(store, mode, warnings, error))
-        return NULL;
-    return g_steal_pointer(&store);
+    *store =
+        (KsStore){.contents = ks_contents_new(),
+                  .warn = warn,
+                  .known_devices = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+                  .device_rows = g_hash_table_new(g_str_hash, g_str_equal),
+                  .readings = g_array_new(FALSE, FALSE, sizeof(KsReading)),
+                  .run_row = -1};
+    gboolean opened = ks_target_open(&store->target, path, error);
+    ks_bulk_init(&store->bulk, store->target.journal_fd);
+    return opened && take_over(store, mode, error) ? g_steal_pointer(&store) : NULL;
 }
 
 void ks_store_close(KsStore *store)
 {
-    if (store->journal_fd >= 0) {
-        if (!store->unpublished)
-            unlink(store->journal_path);
-        close(store->journal_fd);
-    }
+    const KsTarget *target = &store->target;
+    if (!store->unpublished && ks_is_still_at(target->journal_fd, target->journal_path))
+        unlink(target->journal_path);
+    ks_bulk_clear(&store->bulk);
+    ks_target_clear(&store->target);
+    g_array_unref(store->readings);
     g_hash_table_unref(store->device_rows);
+    g_hash_table_unref(store->known_devices);
     ks_contents_free(store->contents);
-    g_free(store->journal_path);
-    g_free(store->path);
     g_free(store);
 }
 
@@ -136,46 +135,63 @@ KsContents *ks_store_contents(KsStore *store)
     return store->contents;
 }
 
-static gboolean journal_fault(KsStore *store, GError **error)
+const char *ks_store_refuge(const KsStore *store)
 {
-    return ks_system_fault(error, "cannot write %s: %s", store->journal_path, g_strerror(errno));
+    return store->has_moved ? store->target.path : NULL;
 }
 
-/* A record that only half fits is taken off again, so that a full disk does not read as damage. */
+static gboolean is_lost(const KsStore *store)
+{
+    return !ks_is_still_at(store->target.journal_fd, store->target.journal_path);
+}
+
+/* A journal that is gone is no reason to stop: the next sync finds the results a new place. */
+static gboolean journal_fault(KsStore *store, GError **error)
+{
+    int cause = errno;
+    return is_lost(store) || ks_system_fault(error, "cannot write %s: %s",
+                                             store->target.journal_path, g_strerror(cause));
+}
+
+/* Returns the record's offset, or -1. One that only half fits is taken off again, so that a full
+ * disk does not read as damage. */
+static int64_t write_record(KsStore *store, GBytes *record)
+{
+    int fd = store->target.journal_fd;
+    off_t end = lseek(fd, 0, SEEK_END);
+    if (ks_write_all(fd, g_bytes_get_data(record, NULL), g_bytes_get_size(record))) {
+        store->unpublished = store->unsynced = TRUE;
+        return end;
+    }
+    int cause = errno;
+    store->unpublished |= ftruncate(fd, end) != 0;
+    errno = cause;
+    return -1;
+}
+
 static gboolean append(KsStore *store, KsRecordKind kind, int64_t row, GVariant *fields,
                        GError **error)
 {
     g_autoptr(GBytes) record = ks_journal_encode(kind, row, fields);
-    off_t end = lseek(store->journal_fd, 0, SEEK_END);
-    if (!ks_write_all(store->journal_fd, record)) {
-        journal_fault(store, error);
-        store->unpublished |= ftruncate(store->journal_fd, end) != 0;
-        return FALSE;
-    }
-    store->unpublished = store->unsynced = TRUE;
-    return TRUE;
+    return write_record(store, record) >= 0 || journal_fault(store, error);
+}
+
+gboolean ks_store_update_run(KsStore *store, GError **error)
+{
+    const KsRun *run = store->contents->runs->pdata[store->run_row];
+    return append(store, KS_RECORD_RUN, store->run_row, ks_record_encode(&ks_run_schema, run),
+                  error);
 }
 
 gboolean ks_store_begin_run(KsStore *store, KsRun *run, GError **error)
 {
     store->run_row = store->contents->runs->len;
     g_ptr_array_add(store->contents->runs, run);
-    return append(store, KS_RECORD_RUN, store->run_row, ks_record_encode(&ks_run_schema, run),
-                  error) &&
-           ks_store_sync(store, TRUE, error);
-}
-
-/* Which cores a GPU's rank ran on, and its number in the job, do not make it another device. */
-static gboolean is_unchanged(const KsDevice *known, const KsDevice *device)
-{
-    KsDevice now = *device;
-    now.cpus = known->cpus;
-    now.ordinal = known->ordinal;
-    for (int i = 0; i < ks_device_schema.count; i++)
-        if (!ks_value_equal(ks_field_get(&ks_device_schema.fields[i], known),
-                            ks_field_get(&ks_device_schema.fields[i], &now)))
-            return FALSE;
-    return TRUE;
+    /* If this run is killed, resuming must not mix the old file's rows with ours. */
+    if (store->disowns_file &&
+        !append(store, KS_RECORD_AFRESH, 0, g_variant_new("a{sv}", NULL), error))
+        return FALSE;
+    return ks_store_update_run(store, error) && ks_store_sync(store, TRUE, error);
 }
 
 /* A device keeps its row from run to run, unless its driver, say, or its power limit has changed.
@@ -183,37 +199,91 @@ static gboolean is_unchanged(const KsDevice *known, const KsDevice *device)
 gboolean ks_store_add_device(KsStore *store, const KsDevice *device, GError **error)
 {
     GPtrArray *devices = store->contents->devices;
-    guint row = 0;
-    while (row < devices->len && !is_unchanged(devices->pdata[row], device))
-        row++;
+    char *identity = identity_of(device);
+    guint known = GPOINTER_TO_UINT(g_hash_table_lookup(store->known_devices, identity));
+    guint row = known ? known - 1 : devices->len;
+    g_hash_table_insert(store->known_devices, identity, GUINT_TO_POINTER(row + 1));
     g_hash_table_insert(store->device_rows, (char *)device->uuid, GUINT_TO_POINTER(row + 1));
-    if (row < devices->len)
+    if (known)
         return TRUE;
     g_ptr_array_add(devices, g_memdup2(device, sizeof *device));
     return append(store, KS_RECORD_DEVICE, row, ks_record_encode(&ks_device_schema, device), error);
 }
 
+static int64_t device_row(const KsStore *store, const char *uuid)
+{
+    return GPOINTER_TO_INT(g_hash_table_lookup(store->device_rows, uuid)) - 1;
+}
+
+static gboolean keep_attempt(KsStore *store, KsResult *attempt, GError **error)
+{
+    int64_t row = store->contents->attempts->len;
+    ks_contents_put_attempt(store->contents, row, attempt);
+    return append(store, KS_RECORD_ATTEMPT, row, ks_result_encode(attempt), error);
+}
+
+gboolean ks_store_add_attempt(KsStore *store, KsResult *attempt, GError **error)
+{
+    attempt->run = store->run_row;
+    attempt->device = device_row(store, attempt->uuid);
+    return keep_attempt(store, attempt, error);
+}
+
+/* Before the row with this result's key goes. */
+static gboolean remember_failure(KsStore *store, const KsResult *result, GError **error)
+{
+    const KsResult *old =
+        ks_contents_find(store->contents, result->spec.case_id, ks_result_place(result));
+    if (!old || !ks_status_is_failure(ks_result_status(old)) || isnan(old->wall_s))
+        return TRUE;
+    return keep_attempt(store, ks_result_copy(old), error);
+}
+
 gboolean ks_store_add(KsStore *store, KsResult *result, GError **error)
 {
     result->run = store->run_row;
-    result->device = GPOINTER_TO_INT(g_hash_table_lookup(store->device_rows, result->uuid)) - 1;
+    result->device = device_row(store, result->uuid);
+    gboolean remembered = remember_failure(store, result, error);
     ks_contents_put_result(store->contents, result);
-    return append(store, KS_RECORD_RESULT, 0, ks_result_encode(result), error);
+    if (!remembered)
+        return FALSE;
+    g_autoptr(GBytes) record = ks_journal_encode(KS_RECORD_RESULT, 0, ks_result_encode(result));
+    int64_t offset = write_record(store, record);
+    if (offset < 0)
+        return journal_fault(store, error);
+    ks_journal_shelve(result, record, offset);
+    return TRUE;
 }
 
 gboolean ks_store_drop(KsStore *store, const KsResult *result, GError **error)
 {
+    GVariant *fields = ks_result_encode(result);
+    gboolean remembered = remember_failure(store, result, error);
     ks_contents_drop(store->contents, result->spec.case_id, ks_result_place(result));
-    return append(store, KS_RECORD_DROP, 0, ks_result_encode(result), error);
+    return append(store, KS_RECORD_DROP, 0, fields, remembered ? error : NULL) && remembered;
 }
 
-gboolean ks_store_sync(KsStore *store, gboolean now, GError **error)
+void ks_store_add_reading(KsStore *store, const char *uuid, const KsReading *reading)
 {
-    if (!store->unsynced || (!now && ks_now_s() - store->synced_at_s < SYNC_INTERVAL_S))
+    KsReading placed = *reading;
+    placed.run = store->run_row;
+    placed.device = device_row(store, uuid);
+    g_array_append_val(store->readings, placed);
+}
+
+static gboolean append_readings(KsStore *store, GError **error)
+{
+    if (store->readings->len == 0)
         return TRUE;
-    store->unsynced = FALSE;
-    store->synced_at_s = ks_now_s();
-    return fdatasync(store->journal_fd) == 0 || journal_fault(store, error);
+    int64_t first = store->bulk.reading_count;
+    g_autoptr(GVariant) batch = g_variant_ref_sink(ks_readings_encode(store->readings));
+    g_autoptr(GBytes) record = ks_journal_encode(KS_RECORD_READINGS, first, batch);
+    int64_t offset = write_record(store, record);
+    if (offset < 0)
+        return journal_fault(store, error);
+    ks_bulk_note_readings(&store->bulk, first, batch, offset);
+    g_array_set_size(store->readings, 0);
+    return TRUE;
 }
 
 /* Libraries are known only once a case has loaded them, so each run's list comes from its rows. */
@@ -228,16 +298,92 @@ static void list_libraries(KsContents *contents)
     }
 }
 
+static gboolean write_file(int fd, void *data)
+{
+    KsStore *store = data;
+    return ks_h5_write(fd, store->contents, &store->bulk);
+}
+
+/* Afterwards all samples lie in the file at `path`. */
+static gboolean publish_at(KsStore *store, const char *path, const GPtrArray *cases, GError **error)
+{
+    GPtrArray *results = store->contents->results;
+    ks_contents_tidy(store->contents, cases);
+    list_libraries(store->contents);
+    store->bulk.lost = 0;
+    if (!ks_replace_file(path, write_file, store, error) ||
+        !ks_bulk_attach(&store->bulk, path, error))
+        return FALSE;
+    for (guint row = 0; row < results->len; row++) {
+        KsResult *result = results->pdata[row];
+        g_clear_pointer(&result->samples_s, g_free);
+        result->shelf = (KsShelf){.offset = result->sample_offset};
+    }
+    return TRUE;
+}
+
+static void warn_of_losses(KsStore *store)
+{
+    if (store->bulk.lost > 0)
+        store->warn(ks_intern_printf("the raw samples or readings of %" G_GINT64_FORMAT
+                                     " records could not be read back; the rows are whole",
+                                     store->bulk.lost));
+}
+
+static gboolean take_refuge(KsStore *store, const GPtrArray *cases, GError **error)
+{
+    KsTarget refuge;
+    if (!ks_target_find_refuge(&refuge, &store->target))
+        return ks_system_fault(error, "%s has vanished, and no other folder can be written",
+                               store->target.journal_path);
+    if (!publish_at(store, refuge.path, cases, error)) {
+        unlink(refuge.journal_path);
+        ks_target_clear(&refuge);
+        g_prefix_error(error, "%s has vanished; ", store->target.journal_path);
+        return FALSE;
+    }
+    gboolean moves = !g_str_equal(refuge.path, store->target.path);
+    const char *warning = ks_intern_printf(
+        "%s has vanished; the results so far are saved in %s, and the rest will be",
+        moves ? store->target.path : store->target.journal_path, refuge.path);
+    ks_target_clear(&store->target);
+    store->target = refuge;
+    store->bulk.journal_fd = refuge.journal_fd;
+    store->has_moved |= moves;
+    store->unpublished = store->unsynced = FALSE;
+    store->warn(warning);
+    warn_of_losses(store);
+    return TRUE;
+}
+
+gboolean ks_store_sync(KsStore *store, gboolean now, GError **error)
+{
+    if (!now && ks_now_s() - store->synced_at_s < SYNC_INTERVAL_S)
+        return TRUE;
+    store->synced_at_s = ks_now_s();
+    if ((is_lost(store) && !take_refuge(store, NULL, error)) || !append_readings(store, error))
+        return FALSE;
+    gboolean was_synced = !store->unsynced;
+    store->unsynced = FALSE;
+    return was_synced || fdatasync(store->target.journal_fd) == 0 || journal_fault(store, error);
+}
+
 gboolean ks_store_publish(KsStore *store, const GPtrArray *cases, GError **error)
 {
-    KsContents *contents = store->contents;
-    ks_contents_tidy(contents, cases);
-    list_libraries(contents);
     if (store->run_row >= 0)
-        ((KsRun *)contents->runs->pdata[store->run_row])->finished = ks_unix_time_s();
-    g_autoptr(GBytes) image = ks_h5_encode(contents, error);
-    if (!image || !ks_replace_file(store->path, image, error))
-        return FALSE;
-    store->unpublished = ftruncate(store->journal_fd, 0) != 0;
-    return TRUE;
+        ((KsRun *)store->contents->runs->pdata[store->run_row])->finished = ks_unix_time_s();
+    append_readings(store, NULL);
+    if (is_lost(store))
+        return take_refuge(store, cases, error);
+    g_autoptr(GError) fault = NULL;
+    if (publish_at(store, store->target.path, cases, &fault)) {
+        store->unpublished = ftruncate(store->target.journal_fd, 0) != 0;
+        warn_of_losses(store);
+        return TRUE;
+    }
+    if (is_lost(store)) /* while it was being written */
+        return take_refuge(store, cases, error);
+    return ks_system_fault(
+        error, "%s; the journal has the results so far, so make room and go on with --resume",
+        fault ? fault->message : "");
 }

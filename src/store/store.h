@@ -7,12 +7,13 @@ typedef struct KsStore KsStore;
 
 typedef enum {
     KS_STORE_CREATE,  /* refuses to overwrite results */
-    KS_STORE_REPLACE, /* deletes them */
+    KS_STORE_REPLACE, /* overwrites them when it publishes */
     KS_STORE_RESUME,  /* reads the file and the journal, where they exist */
 } KsStoreMode;
 
-/* A target that is in use or cannot be written is bad input. Adds texts to `warnings`. */
-KsStore *ks_store_open(const char *path, KsStoreMode mode, GPtrArray *warnings, GError **error);
+/* A target that is in use or cannot be written is bad input. `warn` is kept. */
+KsStore *ks_store_open(const char *path, KsStoreMode mode, void (*warn)(const char *text),
+                       GError **error);
 
 /* Deletes the journal, unless it holds something that has not been published. */
 void ks_store_close(KsStore *store);
@@ -20,19 +21,34 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(KsStore, ks_store_close)
 
 KsContents *ks_store_contents(KsStore *store);
 
+/* Where the results have gone because their folder vanished; NULL while they are where asked. */
+const char *ks_store_refuge(const KsStore *store);
+
 /* Whether a run is writing to `path`, or was killed while it did. */
 gboolean ks_store_has_journal(const char *path);
 
 /* A run begins, lists its devices, and adds results, which are matched to a device by UUID. Run
- * and results are taken, and stay in the contents even if the journal cannot be written. */
+ * and results are taken, and stay in the contents even if the journal cannot be written. A failed
+ * row that is replaced goes to /attempts, unless it has no wall_s: that one never had its chance.
+ */
 gboolean ks_store_begin_run(KsStore *store, KsRun *run, GError **error);
 gboolean ks_store_add_device(KsStore *store, const KsDevice *device, GError **error);
 gboolean ks_store_add(KsStore *store, KsResult *result, GError **error);
 
+/* Takes a failed result that leaves no row. */
+gboolean ks_store_add_attempt(KsStore *store, KsResult *attempt, GError **error);
+
+/* Journals the run's row again, after a change to it. */
+gboolean ks_store_update_run(KsStore *store, GError **error);
+
+/* Copies a reading of that device. It reaches the journal with the next sync. */
+void ks_store_add_reading(KsStore *store, const char *uuid, const KsReading *reading);
+
 /* Takes back the row that has this result's key. */
 gboolean ks_store_drop(KsStore *store, const KsResult *result, GError **error);
 
-/* Makes sure that the journal is on disk: now, or else if a second has passed. */
+/* Makes sure that the journal is on disk: now, or else if a second has passed. If it has been
+ * deleted, publishes at once and starts another. */
 gboolean ks_store_sync(KsStore *store, gboolean now, GError **error);
 
 /* Writes the HDF5 file, with its rows in the order of `cases` (may be NULL). */

@@ -52,7 +52,7 @@ static GPtrArray *make_leads(gboolean json, const GArray *columns)
     for (guint i = 0; i < columns->len; i++) {
         GString *lead = g_string_new(json ? (i ? ", " : "{") : (i ? "," : ""));
         if (json) {
-            append_json_text(lead, g_array_index(columns, KsColumn, i).name);
+            append_json_text(lead, g_array_index(columns, KsColumn, i).title);
             g_string_append(lead, ": ");
         }
         g_ptr_array_add(leads, g_string_free(lead, FALSE));
@@ -67,7 +67,7 @@ void ks_export(KsFormat format, const GArray *columns, const GPtrArray *records)
     g_autoptr(GString) line = g_string_new(json ? "[" : "");
     for (guint i = 0; !json && i < columns->len; i++)
         append_csv_text(g_string_append(line, leads->pdata[i]),
-                        g_array_index(columns, KsColumn, i).name);
+                        g_array_index(columns, KsColumn, i).title);
     puts(line->str);
     for (guint row = 0; row < records->len; row++) {
         g_string_truncate(line, 0);

@@ -13,26 +13,27 @@ static gboolean is_unconverged(const KsResult *result)
 
 static void add_outcome(KsLayout *layout, const KsResult *result)
 {
-    double spread = fmax(result->ci_high_s - result->median_s, result->median_s - result->ci_low_s);
-    ks_layout_add_time(layout, result->median_s);
+    double spread = fmax(result->ci_high_s - result->time_s, result->time_s - result->ci_low_s);
+    ks_layout_add_time(layout, result->time_s);
     if (isnan(spread))
         ks_layout_add(layout, is_unconverged(result) ? "*" : "");
     else
-        ks_layout_add_printf(layout, "%.1f%%%s", 100 * spread / result->median_s,
+        ks_layout_add_printf(layout, "%.1f%%%s", 100 * spread / result->time_s,
                              result->converged ? " " : "*");
     ks_layout_add_number(layout, result->gflops);
     ks_layout_add_number(layout, result->gbytes_s);
     ks_layout_add_number(layout, result->busbw_gbytes_s);
     ks_layout_add_number(layout, result->power_w);
     ks_layout_add(layout, result->status);
-    ks_layout_add(layout, *result->message         ? result->message
-                          : result->throttled == 1 ? "throttled"
-                                                   : "");
+    ks_layout_add(layout, *result->message ? result->message
+                          : ks_throttle_is_abnormal(result->throttle)
+                              ? ks_intern_printf("throttled: %s", result->throttle)
+                              : "");
 }
 
 void ks_listing_print(const GPtrArray *results)
 {
-    static const char *const numbers[] = {"median", "+/- ", "GFLOP/s", "GB/s", "bus GB/s", "W"};
+    static const char *const numbers[] = {"time", "+/- ", "GFLOP/s", "GB/s", "bus GB/s", "W"};
     g_autoptr(GPtrArray) sections = ks_sections_split(results, TRUE);
     for (guint s = 0; s < sections->len; s++) {
         const GPtrArray *rows = sections->pdata[s];

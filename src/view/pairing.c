@@ -1,15 +1,75 @@
 #include "view/pairing.h"
 
-#include "model/fields.h"
 #include "model/median.h"
+#include "view/say.h"
 
-/* What else two variants of a problem may differ in. A match on an earlier one outweighs all
- * the later ones together. */
-static const char *const traits[] = {"members", "timer",  "cache",     "load",   "model",
-                                     "backend", "dtype",  "residency", "pinned", "impl",
-                                     "threads", "env",    "options",   "verify", "precision",
-                                     "warmup",  "samples"};
-#define TRAIT_COUNT ((int)G_N_ELEMENTS(traits))
+/* A bit for each trait, the weightiest highest: a match on one outweighs all below it together. */
+typedef guint64 Traits;
+
+struct KsPairing {
+    const char *by, *baseline;
+    KsColumn traits[64]; /* what else two variants of a problem may differ in */
+    int trait_count;
+    Traits binding;     /* rows that differ in one of these are not compared */
+    Traits of_the_host; /* but a CPU has other types than an accelerator, one clock and no bus */
+    int without_baseline, unlike;
+    Traits obstacles; /* of the unlike ones */
+};
+
+/* The traits with this name; or, if it is NULL, with this role. */
+static Traits traits_of(const KsPairing *pairing, const char *name, KsRole role)
+{
+    Traits traits = 0;
+    for (int i = 0; i < pairing->trait_count; i++) {
+        const KsColumn *column = &pairing->traits[i];
+        traits = traits << 1 | (name ? g_str_equal(column->title, name) : column->role == role);
+    }
+    return traits;
+}
+
+static Traits trait(const KsPairing *pairing, const char *name)
+{
+    return traits_of(pairing, name, 0);
+}
+
+static gboolean has_trait(const KsPairing *pairing, Traits traits, int index)
+{
+    return traits >> (pairing->trait_count - 1 - index) & 1;
+}
+
+static void add_traits(KsPairing *pairing, const GArray *columns, const char *name, KsRole role)
+{
+    for (guint i = 0; i < columns->len && pairing->trait_count < (int)G_N_ELEMENTS(pairing->traits);
+         i++) {
+        const KsColumn *column = &g_array_index(columns, KsColumn, i);
+        if (name ? g_str_equal(column->title, name) : column->role == role)
+            pairing->traits[pairing->trait_count++] = *column;
+    }
+}
+
+KsPairing *ks_pairing_new(const GArray *columns, const char *by, const char *baseline)
+{
+    KsPairing *pairing = g_new0(KsPairing, 1);
+    pairing->by = by;
+    pairing->baseline = ks_intern(baseline);
+    static const char *const first[] = {"member_count", "members", "model", "dtype"};
+    for (size_t i = 0; i < G_N_ELEMENTS(first); i++)
+        add_traits(pairing, columns, first[i], 0);
+    for (KsRole role = KS_ROLE_REGIME; role < KS_ROLE_REPEAT; role++)
+        add_traits(pairing, columns, NULL, role);
+    pairing->binding = traits_of(pairing, NULL, KS_ROLE_REGIME) | trait(pairing, "dtype") |
+                       trait(pairing, "member_count");
+    pairing->of_the_host = trait(pairing, "dtype") | trait(pairing, "timer") |
+                           trait(pairing, "residency") | trait(pairing, "pinned");
+    /* A parameter of that name is what is compared, and not the setting, whose title differs. */
+    pairing->binding &= ~trait(pairing, by);
+    return pairing;
+}
+
+void ks_pairing_free(KsPairing *pairing)
+{
+    g_free(pairing);
+}
 
 const char *ks_pairing_value(const KsResult *row, const char *by)
 {
@@ -21,15 +81,20 @@ const char *ks_pairing_value(const KsResult *row, const char *by)
     return ks_intern(text->str);
 }
 
-/* A bit for each trait in which they differ, the weightiest highest. */
-static guint difference(const KsResult *a, const KsResult *b)
+static Traits difference(const KsPairing *pairing, const KsResult *a, const KsResult *b)
 {
-    guint bits = 0;
-    for (int i = 0; i < TRAIT_COUNT; i++) {
-        const KsField *field = ks_schema_find(&ks_result_schema, traits[i]);
-        bits = bits << 1 | !ks_value_equal(ks_field_get(field, a), ks_field_get(field, b));
-    }
-    return bits;
+    Traits traits = 0;
+    for (const KsColumn *column = pairing->traits; column < pairing->traits + pairing->trait_count;
+         column++)
+        traits = traits << 1 | !ks_value_equal(ks_column_get(column, a), ks_column_get(column, b));
+    return traits;
+}
+
+static Traits obstacles(const KsPairing *pairing, const KsResult *a, const KsResult *b)
+{
+    gboolean one_is_host = g_str_equal(a->spec.backend, KS_HOST_BACKEND) !=
+                           g_str_equal(b->spec.backend, KS_HOST_BACKEND);
+    return difference(pairing, a, b) & pairing->binding & ~(one_is_host ? pairing->of_the_host : 0);
 }
 
 static char *problem_key(const KsResult *row, const char *by)
@@ -60,119 +125,127 @@ static GPtrArray *split_problems(const GPtrArray *rows, const char *by)
     return problems;
 }
 
+static double median_of(const GPtrArray *rows, const char *column)
+{
+    const KsField *field = ks_schema_find(&ks_result_schema, column);
+    g_autofree double *values = g_new(double, rows->len);
+    for (guint i = 0; i < rows->len; i++)
+        values[i] = ks_field_get(field, rows->pdata[i]).number;
+    return ks_sort_for_median(values, rows->len);
+}
+
 /* Takes the first of `rows`, and all that are the same variant, out of it. */
-static KsRival take_variant(GPtrArray *rows, const char *by)
+static KsRival take_variant(const KsPairing *pairing, GPtrArray *rows)
 {
     const KsResult *first = rows->pdata[0];
-    KsRival variant = {first, ks_pairing_value(first, by), .status = "ok", .median_s = NAN};
-    g_autoptr(GArray) medians_s = g_array_new(FALSE, FALSE, sizeof(double));
+    KsRival variant = {first, ks_pairing_value(first, pairing->by), NULL, NAN, NAN, "ok"};
+    g_autoptr(GPtrArray) timed = g_ptr_array_new();
     guint kept = 0;
     for (guint i = 0; i < rows->len; i++) {
-        const KsResult *row = rows->pdata[i];
-        if (ks_pairing_value(row, by) != variant.value || difference(row, first) != 0)
-            rows->pdata[kept++] = rows->pdata[i];
+        KsResult *row = rows->pdata[i];
+        if (ks_pairing_value(row, pairing->by) != variant.value || difference(pairing, row, first))
+            rows->pdata[kept++] = row;
         else if (ks_result_status(row) == KS_OK)
-            g_array_append_val(medians_s, row->median_s);
+            g_ptr_array_add(timed, row);
         else
             variant.status = row->status;
     }
     g_ptr_array_set_size(rows, (int)kept);
-    if (g_str_equal(variant.status, "ok"))
-        variant.median_s = ks_sort_for_median((double *)medians_s->data, medians_s->len);
+    if (g_str_equal(variant.status, "ok")) {
+        variant.time_s = median_of(timed, "time_s");
+        variant.median_s = median_of(timed, "median_s");
+    }
     return variant;
 }
 
 /* Of equally like baselines, the fastest: a speed-up should not be flattered. */
-static KsLine *closest_line(GArray *lines, guint start, const KsRival *variant)
+static void add_to_closest_line(KsPairing *pairing, GArray *lines, guint start,
+                                const KsRival *variant)
 {
     KsLine *closest = NULL;
-    guint least = G_MAXUINT;
+    Traits least = 0, in_the_way = ~(Traits)0;
     for (guint i = start; i < lines->len; i++) {
         KsLine *line = &g_array_index(lines, KsLine, i);
-        guint bits = difference(line->baseline.row, variant->row);
-        if (!closest || bits < least ||
-            (bits == least && line->baseline.median_s < closest->baseline.median_s)) {
+        Traits traits = difference(pairing, line->baseline.row, variant->row);
+        Traits barring = obstacles(pairing, line->baseline.row, variant->row);
+        in_the_way = MIN(in_the_way, barring);
+        if (!barring && (!closest || traits < least ||
+                         (traits == least && line->baseline.time_s < closest->baseline.time_s))) {
             closest = line;
-            least = bits;
+            least = traits;
         }
     }
-    return closest;
+    if (closest) {
+        g_array_append_vals(closest->others, variant, 1);
+    } else if (start == lines->len) {
+        pairing->without_baseline++;
+    } else {
+        pairing->unlike++;
+        pairing->obstacles |= in_the_way;
+    }
 }
 
-static void pair_problem(GArray *lines, GPtrArray *rows, const char *by, const char *baseline,
-                         int *unpaired)
+static void pair_problem(KsPairing *pairing, GArray *lines, GPtrArray *rows)
 {
     guint start = lines->len;
     g_autoptr(GArray) others = g_array_new(FALSE, FALSE, sizeof(KsRival));
     while (rows->len > 0) {
-        KsRival variant = take_variant(rows, by);
-        if (variant.value == baseline) {
+        KsRival variant = take_variant(pairing, rows);
+        if (variant.value == pairing->baseline) {
             KsLine line = {variant, g_array_new(FALSE, FALSE, sizeof(KsRival))};
             g_array_append_val(lines, line);
         } else if (variant.value) {
             g_array_append_val(others, variant);
         }
     }
-    for (guint i = 0; i < others->len; i++) {
-        KsLine *line = closest_line(lines, start, &g_array_index(others, KsRival, i));
-        if (line)
-            g_array_append_val(line->others, g_array_index(others, KsRival, i));
-        *unpaired += !line;
-    }
-}
-
-static guint trait_bit(const char *name)
-{
-    for (int i = 0; i < TRAIT_COUNT; i++)
-        if (g_str_equal(traits[i], name))
-            return 1U << (TRAIT_COUNT - 1 - i);
-    return 0;
+    for (guint i = 0; i < others->len; i++)
+        add_to_closest_line(pairing, lines, start, &g_array_index(others, KsRival, i));
 }
 
 /* What a ratio must own up to. Another backend has its own device and kernels without saying. */
-static guint departures(const KsResult *baseline, const KsResult *row, const char *by)
+static Traits departures(const KsPairing *pairing, const KsResult *baseline, const KsResult *row)
 {
-    guint bits = difference(baseline, row), implied = trait_bit(by) | trait_bit("options");
-    if (bits & trait_bit("backend"))
-        implied |=
-            trait_bit("backend") | trait_bit("model") | trait_bit("impl") | trait_bit("threads");
-    if (g_str_has_prefix(by, "env."))
-        implied |= trait_bit("env");
-    return bits & ~implied;
+    Traits traits = difference(pairing, baseline, row);
+    Traits implied = trait(pairing, pairing->by) | trait(pairing, "options");
+    if (traits & trait(pairing, "backend"))
+        implied |= trait(pairing, "backend") | trait(pairing, "model") | trait(pairing, "impl") |
+                   trait(pairing, "threads");
+    if (g_str_has_prefix(pairing->by, "env."))
+        implied |= trait(pairing, "env");
+    return traits & ~implied;
 }
 
-/* For each value, the traits in which its variants differ from a baseline or from each other. */
-static GHashTable *find_telling_traits(const GArray *lines, const char *by)
+/* For each value, the Traits in which its variants differ from a baseline or from each other. */
+static GHashTable *find_telling_traits(const KsPairing *pairing, const GArray *lines)
 {
-    GHashTable *telling = g_hash_table_new(NULL, NULL);
+    GHashTable *telling = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     for (guint l = 0; l < lines->len; l++) {
         const KsLine *line = &g_array_index(lines, KsLine, l);
         g_autoptr(GHashTable) firsts = g_hash_table_new(NULL, NULL);
         for (guint i = 0; i < line->others->len; i++) {
             const KsRival *variant = &g_array_index(line->others, KsRival, i);
-            const KsResult *first = g_hash_table_lookup(firsts, variant->value);
-            if (!first)
-                g_hash_table_insert(firsts, (char *)variant->value,
-                                    (KsResult *)(first = variant->row));
-            guint bits = GPOINTER_TO_UINT(g_hash_table_lookup(telling, variant->value)) |
-                         difference(first, variant->row) |
-                         departures(line->baseline.row, variant->row, by);
-            g_hash_table_insert(telling, (char *)variant->value, GUINT_TO_POINTER(bits));
+            char *value = (char *)variant->value;
+            if (!g_hash_table_contains(firsts, value))
+                g_hash_table_insert(firsts, value, (KsResult *)variant->row);
+            if (!g_hash_table_contains(telling, value))
+                g_hash_table_insert(telling, value, g_new0(Traits, 1));
+            *(Traits *)g_hash_table_lookup(telling, value) |=
+                difference(pairing, g_hash_table_lookup(firsts, value), variant->row) |
+                departures(pairing, line->baseline.row, variant->row);
         }
     }
     return telling;
 }
 
-static const char *label_of(const KsRival *variant, guint telling_bits)
+static const char *label_of(const KsPairing *pairing, const KsRival *variant, Traits telling)
 {
     g_autoptr(GString) label = g_string_new(variant->value);
-    for (int i = 0; i < TRAIT_COUNT; i++) {
-        const KsField *field = ks_schema_find(&ks_result_schema, traits[i]);
-        KsValue value = ks_field_get(field, variant->row);
-        if (!(telling_bits & trait_bit(traits[i])) ||
-            ks_value_equal(value, ks_value_none(value.type)))
+    for (int i = 0; i < pairing->trait_count; i++) {
+        const KsColumn *column = &pairing->traits[i];
+        KsValue value = ks_column_get(column, variant->row);
+        if (!has_trait(pairing, telling, i) || ks_value_equal(value, ks_value_none(value.type)))
             continue;
-        g_string_append_printf(label, value.type == KS_TEXT ? " " : " %s=", field->name);
+        g_string_append_printf(label, value.type == KS_TEXT ? " " : " %s=", column->title);
         ks_value_append(label, value);
     }
     return ks_intern(label->str);
@@ -200,23 +273,41 @@ static void clear_line(void *line)
     g_array_unref(((KsLine *)line)->others);
 }
 
-GArray *ks_pairing_lines(const GPtrArray *rows, const char *by, const char *baseline, int *unpaired)
+GArray *ks_pairing_lines(KsPairing *pairing, const GPtrArray *rows)
 {
     GArray *lines = g_array_new(FALSE, FALSE, sizeof(KsLine));
     g_array_set_clear_func(lines, clear_line);
-    g_autoptr(GPtrArray) problems = split_problems(rows, by);
+    g_autoptr(GPtrArray) problems = split_problems(rows, pairing->by);
     for (guint i = 0; i < problems->len; i++)
-        pair_problem(lines, problems->pdata[i], by, ks_intern(baseline), unpaired);
+        pair_problem(pairing, lines, problems->pdata[i]);
     group_by_sweep(lines, rows);
-    g_autoptr(GHashTable) telling = find_telling_traits(lines, by);
+    g_autoptr(GHashTable) telling = find_telling_traits(pairing, lines);
     for (guint l = 0; l < lines->len; l++) {
         KsLine *line = &g_array_index(lines, KsLine, l);
         line->baseline.label = line->baseline.value;
         for (guint i = 0; i < line->others->len; i++) {
             KsRival *variant = &g_array_index(line->others, KsRival, i);
             variant->label =
-                label_of(variant, GPOINTER_TO_UINT(g_hash_table_lookup(telling, variant->value)));
+                label_of(pairing, variant, *(Traits *)g_hash_table_lookup(telling, variant->value));
         }
     }
     return lines;
+}
+
+void ks_pairing_warn(const KsPairing *pairing)
+{
+    int count = pairing->without_baseline;
+    if (count > 0)
+        ks_say("warning: left out %d variant%s whose problem has no %s=%s", count,
+               count == 1 ? "" : "s", pairing->by, pairing->baseline);
+    g_autoptr(GString) names = g_string_new("");
+    for (int i = 0; i < pairing->trait_count; i++)
+        if (has_trait(pairing, pairing->obstacles, i))
+            g_string_append_printf(names, "%s%s", names->len ? " or " : "",
+                                   pairing->traits[i].title);
+    if (pairing->unlike > 0)
+        ks_say("warning: left out %d variant%s that cannot be compared with %s=%s, which had "
+               "another %s",
+               pairing->unlike, pairing->unlike == 1 ? "" : "s", pairing->by, pairing->baseline,
+               names->str);
 }

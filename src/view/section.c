@@ -3,6 +3,7 @@
 #include "view/say.h"
 
 #define MAX_PARAMS_BESIDE_NAMES 5
+#define MAX_NAME_WIDTH 48 /* a case that many layers share has all their names */
 
 GPtrArray *ks_sections_split(const GPtrArray *records, gboolean by_sweep)
 {
@@ -67,7 +68,7 @@ static gboolean is_worth_a_caption(const KsColumn *column, const KsCase *first)
 static void append_to_caption(GString *caption, const KsColumn *column, const void *first)
 {
     g_string_append_printf(caption,
-                           g_str_equal(column->name, "model") ? "  on " : "  %s=", column->name);
+                           g_str_equal(column->name, "model") ? "  on " : "  %s=", column->title);
     ks_value_append(caption, ks_column_get(column, first));
 }
 
@@ -106,7 +107,7 @@ void ks_section_begin(KsSection *section, const KsSchema *schema, const GPtrArra
     thin_out(section->keys, rows);
     for (guint i = 0; i < section->keys->len; i++) {
         const KsColumn *column = &g_array_index(section->keys, KsColumn, i);
-        ks_layout_add_column(section->layout, column->name, column->type == KS_INTEGER);
+        ks_layout_add_column(section->layout, column->title, column->type == KS_INTEGER);
     }
     ks_make_printable(caption->str);
     puts(caption->str);
@@ -120,6 +121,12 @@ void ks_section_add_keys(KsSection *section, const void *record)
         g_string_truncate(text, 0);
         if (!ks_value_equal(value, ks_value_none(value.type)))
             ks_value_append(text, value);
+        if (g_str_equal(g_array_index(section->keys, KsColumn, i).name, "name") &&
+            g_utf8_strlen(text->str, -1) > MAX_NAME_WIDTH)
+            g_string_append(
+                g_string_truncate(text, g_utf8_offset_to_pointer(text->str, MAX_NAME_WIDTH - 3) -
+                                            text->str),
+                "...");
         ks_layout_add(section->layout, text->str);
     }
 }

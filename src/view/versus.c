@@ -8,17 +8,18 @@
 #include "view/say.h"
 #include "view/section.h"
 
-/* One variant beside its baseline, for scripts: the variant's row, and three more fields. */
+/* One variant beside its baseline, for scripts: the variant's row, and four more fields. */
 typedef struct {
     KsResult row;
     const char *baseline_case_id;
-    double baseline_median_s, speedup;
+    double baseline_median_s, speedup, baseline_time_s;
 } Pair;
 
 static const KsField pair_fields[] = {
     {"baseline_case_id", offsetof(Pair, baseline_case_id), {KS_TEXT}},
     {"baseline_median_s", offsetof(Pair, baseline_median_s), {KS_NUMBER}},
     {"speedup", offsetof(Pair, speedup), {KS_NUMBER}},
+    {"baseline_time_s", offsetof(Pair, baseline_time_s), {KS_NUMBER}},
 };
 
 static gboolean check_column(const GPtrArray *results, const char *by, GError **error)
@@ -71,10 +72,10 @@ static const KsRival *find_labelled(const KsLine *line, const char *label)
 
 static void add_time(KsLayout *layout, const KsRival *variant)
 {
-    if (variant && isnan(variant->median_s))
+    if (variant && isnan(variant->time_s))
         ks_layout_add(layout, variant->status);
     else
-        ks_layout_add_time(layout, variant ? variant->median_s : NAN);
+        ks_layout_add_time(layout, variant ? variant->time_s : NAN);
 }
 
 static void add_speedup(KsLayout *layout, double speedup)
@@ -87,7 +88,7 @@ static void add_speedup(KsLayout *layout, double speedup)
 
 static double speedup_of(const KsLine *line, const KsRival *variant)
 {
-    return variant ? line->baseline.median_s / variant->median_s : NAN;
+    return variant ? line->baseline.time_s / variant->time_s : NAN;
 }
 
 static void add_means(KsSection *section, const GArray *lines, const GPtrArray *labels)
@@ -163,7 +164,8 @@ static void add_pairs(GPtrArray *pairs, GArray *columns, const GArray *lines)
         for (guint v = 0; v < line->others->len; v++) {
             const KsRival *variant = &g_array_index(line->others, KsRival, v);
             Pair pair = {*variant->row, line->baseline.row->spec.case_id, line->baseline.median_s,
-                         speedup_of(line, variant)};
+                         speedup_of(line, variant), line->baseline.time_s};
+            pair.row.time_s = variant->time_s;
             pair.row.median_s = variant->median_s;
             pair.row.status = variant->status;
             g_ptr_array_add(pairs, g_memdup2(&pair, sizeof pair));
@@ -175,7 +177,7 @@ static void add_pairs(GPtrArray *pairs, GArray *columns, const GArray *lines)
 static GArray *pair_columns(const char *by)
 {
     GArray *columns = ks_columns_new(&ks_case_schema);
-    static const char *const kept[] = {"model", "members", "status", "median_s", NULL};
+    static const char *const kept[] = {"model", "members", "status", "median_s", "time_s", NULL};
     for (int i = ks_case_schema.count; i < ks_result_schema.count; i++) {
         const KsField *field = &ks_result_schema.fields[i];
         if (g_strv_contains(kept, field->name) || g_str_equal(field->name, by))
@@ -186,8 +188,9 @@ static GArray *pair_columns(const char *by)
     return columns;
 }
 
-gboolean ks_versus_print(const GPtrArray *results, const KsRegistry *registry, KsFormat format,
-                         const char *by, const char *baseline, GError **error)
+gboolean ks_versus_print(const GPtrArray *results, const GArray *columns,
+                         const KsRegistry *registry, KsFormat format, const char *by,
+                         const char *baseline, GError **error)
 {
     if (!check_column(results, by, error) ||
         !(baseline = find_baseline(results, registry, by, baseline, error)))
@@ -195,21 +198,19 @@ gboolean ks_versus_print(const GPtrArray *results, const KsRegistry *registry, K
     gboolean for_people = format == KS_FORMAT_TABLE;
     g_autoptr(GPtrArray) sections = ks_sections_split(results, FALSE);
     g_autoptr(GPtrArray) pairs = g_ptr_array_new_with_free_func(g_free);
-    g_autoptr(GArray) columns = pair_columns(by);
-    int unpaired = 0;
+    g_autoptr(GArray) exported = pair_columns(by);
+    g_autoptr(KsPairing) pairing = ks_pairing_new(columns, by, baseline);
     for (guint i = 0; i < sections->len; i++) {
-        g_autoptr(GArray) lines = ks_pairing_lines(sections->pdata[i], by, baseline, &unpaired);
+        g_autoptr(GArray) lines = ks_pairing_lines(pairing, sections->pdata[i]);
         if (!for_people)
-            add_pairs(pairs, columns, lines);
+            add_pairs(pairs, exported, lines);
         else
             print_sections(lines, baseline);
     }
     if (for_people)
         puts("A ratio is the baseline's time over the variant's: above 1x is faster.");
     else
-        ks_export(format, columns, pairs);
-    if (unpaired > 0)
-        ks_say("warning: left out %d variant%s whose problem has no %s=%s", unpaired,
-               unpaired == 1 ? "" : "s", by, baseline);
+        ks_export(format, exported, pairs);
+    ks_pairing_warn(pairing);
     return TRUE;
 }

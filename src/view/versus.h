@@ -4,6 +4,8 @@
 #include "registry/registry.h"
 #include "view/export.h"
 
-/* Fails if there is no such column, or no row with that value. A NULL `baseline` is the first. */
-gboolean ks_versus_print(const GPtrArray *results, const KsRegistry *registry, KsFormat format,
-                         const char *by, const char *baseline, GError **error);
+/* Fails if there is no such column, or no row with that value. A NULL `baseline` is the first.
+ * `columns` (KsColumn) are those of the results. */
+gboolean ks_versus_print(const GPtrArray *results, const GArray *columns,
+                         const KsRegistry *registry, KsFormat format, const char *by,
+                         const char *baseline, GError **error);

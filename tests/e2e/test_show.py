@@ -89,10 +89,10 @@ def test_by_tells_apart_variants_that_share_a_value(run, out):
     sweep = out.with_suffix(".yaml")
     sweep.write_text(
         "show: {by: backend}\ndefaults: {op: wait, us: 1}\n"
-        "sweeps: [{backend: cpu}, {backend: fake, cache: [hot, cold]}]"
+        "sweeps: [{backend: cpu}, {backend: fake, residency: [resident, upload]}]"
     )
     table = ksweep("run", sweep, plugin("fleet"), *QUICK, "--force", "-o", out).stdout
-    assert table.splitlines()[1].split() == ["cpu", "fake", "hot", "fake", "cold"]
+    assert table.splitlines()[1].split() == ["cpu", "fake", "resident", "fake", "upload"]
 
 
 @pytest.mark.parametrize(
@@ -157,11 +157,11 @@ def test_by_pairs_across_entries_and_resumes_and_names_what_else_differs(out):
     sweep = out.with_suffix(".yaml")
     sweep.write_text(
         "defaults: {op: fft, backend: cpu, n: 8, n2: 4, batch: 3}\n"
-        "sweeps: [{name: a}, {name: b, cache: cold, dtype: f64}]"
+        "sweeps: [{name: a}, {name: b, cache: cold, verify: full}]"
     )
     words = ("run", sweep, *QUICK, "--resume", "--by=cache", "-o", out)
     ksweep(*words, "--only=cache=hot")
-    assert ksweep(*words).stdout.splitlines()[1].split() == ["hot", "cold", "f64"]
+    assert ksweep(*words).stdout.splitlines()[1].split() == ["hot", "cold", "full"]
 
 
 def test_a_call_too_slow_for_an_interval_is_marked(out):

@@ -7,8 +7,13 @@
  *   !BYTES                  junk between records
  *
  * What is read back must then be fit to publish, as `ksweep recover` would. */
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "store/files.h"
 #include "store/h5.h"
 #include "store/journal.h"
+#include "store/replay.h"
 
 /* Writing HDF5 takes far longer than reading a journal, so only some inputs go that far. */
 #define PUBLISH_ONE_IN 16
@@ -50,7 +55,7 @@ static gboolean take_step(GByteArray *journal, const char *line, size_t length)
     return TRUE;
 }
 
-static void publish(KsContents *contents, gboolean in_full)
+static void publish(KsContents *contents, KsBulk *bulk, gboolean in_full)
 {
     ks_contents_tidy(contents, NULL);
     for (guint i = 0; i < contents->results->len; i++) {
@@ -60,9 +65,10 @@ static void publish(KsContents *contents, gboolean in_full)
     }
     if (!in_full || contents->devices->len + contents->runs->len > MAX_PUBLISHED_ROWS)
         return;
-    g_autoptr(GError) error = NULL;
-    g_autoptr(GBytes) file = ks_h5_encode(contents, &error);
-    g_assert_true(file || error);
+    int fd = memfd_create("results", 0);
+    ks_h5_write(fd, contents, bulk);
+    g_assert_cmpint(bulk->lost, ==, 0);
+    close(fd);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -75,13 +81,15 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         if (length > 0)
             damaged |= take_step(journal, (const char *)data + at, length);
     }
-    /* An exact copy, so that a read past the end is seen. */
-    g_autofree guint8 *bytes = g_memdup2(journal->data, journal->len);
+    g_auto(KsBulk) bulk;
+    ks_bulk_init(&bulk, memfd_create("journal", 0));
+    g_assert_true(ks_write_all(bulk.journal_fd, journal->data, journal->len));
     g_autoptr(KsContents) contents = ks_contents_new();
     KsDamage damage;
-    gboolean replayed = ks_journal_replay(bytes, journal->len, contents, &damage, NULL);
+    gboolean replayed = ks_journal_replay(contents, &bulk, &damage, NULL);
     g_assert_true(damaged || (replayed && damage.bytes == 0));
     if (replayed)
-        publish(contents, size % PUBLISH_ONE_IN == 0);
+        publish(contents, &bulk, size % PUBLISH_ONE_IN == 0);
+    close(bulk.journal_fd);
     return 0;
 }

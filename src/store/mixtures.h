@@ -1,0 +1,9 @@
+/* Finds what changed between the launches that filled one file, and could move its numbers. */
+#pragma once
+
+#include "store/contents.h"
+
+/* A new array of warnings. It looks at the runs and devices that have rows. For a launch that has
+ * none yet, `run` and `devices` (KsDevice) add its own; both may be NULL. */
+GPtrArray *ks_contents_mixtures(const KsContents *contents, const KsRun *run,
+                                const GPtrArray *devices);
