@@ -54,13 +54,13 @@ def journalled_rows(out):
 
 
 class Job:
-    def __init__(self, *args, out, ranks=None, env=None):
+    def __init__(self, *args, out, ranks=None, launcher=(), env=None):
         self.out = out
         self.log = out.with_suffix(".log")
         self.seen = set()
         with self.log.open("w") as log:
             self.process = subprocess.Popen(
-                harness.command("run", *args, "-o", out, ranks=ranks),
+                harness.command("run", *args, "-o", out, ranks=ranks, launcher=launcher),
                 env=harness.environment(env),
                 stdin=subprocess.DEVNULL,
                 stdout=log,
@@ -109,3 +109,8 @@ class Job:
     @property
     def output(self):
         return self.log.read_text()
+
+
+def on_nodes(ranks_each):
+    """A launcher's wrapper that makes hosts n0, n1 and so on of one machine."""
+    return ("sh", "-c", f'SLURMD_NODENAME=n$((OMPI_COMM_WORLD_RANK / {ranks_each})) exec "$0" "$@"')

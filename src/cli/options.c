@@ -4,8 +4,7 @@
 #include "model/fault.h"
 #include "model/scalar.h"
 #include "model/suggest.h"
-#include "sweep/filter.h"
-#include "view/say.h"
+#include "run/conduct.h"
 
 /* Texts are taken as file names are: as bytes, whatever the locale. */
 #define FLAG(member) G_OPTION_ARG_NONE, offsetof(KsOptions, member)
@@ -48,7 +47,7 @@ static const Option table[] = {
      "order each repeat at random, not dearest first"},
     {"strict", 0, KS_RUN, FLAG(request.strict), NULL, "exit 1 if a case was skipped"},
     {"expect", 0, KS_RUN | KS_DEVICES, LIST(request.expect), "BACKEND=COUNT",
-     "exit 1 if fewer devices are found"},
+     "exit 1 if fewer devices measure"},
     {"silence",
      0,
      KS_RUN,
@@ -58,7 +57,10 @@ static const Option table[] = {
      {"silence", .type = KS_SECONDS, .fallback.real = 60, .min = 1}},
     {"label", 0, KS_RUN, TEXT(request.label), "TEXT", "a name for this run, which reports use"},
     {"quiet", 'q', KS_RUN, FLAG(request.quiet), NULL, "print no progress"},
-    {"only", 0, KS_RUN | KS_PLAN | KS_SHOW, LIST(only), "KEY=VALUE", "keep only what matches"},
+    {"verbose", 'v', KS_RUN | KS_DEVICES, FLAG(request.verbose), NULL,
+     "say what each rank and executor is doing"},
+    {"only", 0, KS_RUN | KS_PLAN | KS_SHOW, LIST(only), "KEY=VALUE",
+     "keep only what matches; also KEY!=VALUE"},
     {"max-cases",
      0,
      KS_RUN | KS_PLAN,
@@ -202,10 +204,5 @@ KsSweep *ks_options_read_sweep(const KsOptions *options, GError **error)
 GPtrArray *ks_options_expand(const KsOptions *options, const KsSweep *sweep,
                              const char *const *present_backends, GError **error)
 {
-    g_autoptr(GPtrArray) cases = ks_sweep_expand(sweep, present_backends, error);
-    if (!cases ||
-        !ks_filter_cases(cases, options->registry, (const char *const *)options->only, error))
-        return NULL;
-    ks_say_warnings(ks_sweep_warnings(sweep));
-    return g_steal_pointer(&cases);
+    return ks_select_cases(sweep, options->registry, options->only, present_backends, error);
 }

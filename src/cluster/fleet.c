@@ -4,6 +4,7 @@
 
 #include "cluster/bitmap.h"
 #include "cluster/machine.h"
+#include "cluster/stop.h"
 #include "executor/probe.h"
 #include "model/codec.h"
 
@@ -21,6 +22,11 @@ typedef struct {
     GHashTable *faults;   /* by backend */
 } Node;
 
+static gboolean go_on(void *data)
+{
+    return !ks_stop_requested();
+}
+
 static GVariant *make_offer(const KsJob *job, const KsRegistry *registry)
 {
     int64_t memory_bytes = ks_machine_memory_bytes();
@@ -30,7 +36,8 @@ static GVariant *make_offer(const KsJob *job, const KsRegistry *registry)
     const GPtrArray *backends = ks_registry_backends(registry);
     for (guint i = 0; i < backends->len; i++) {
         const KsBackendEntry *backend = backends->pdata[i];
-        g_variant_builder_add(&faults, "{ss}", backend->name, ks_probe(registry, backend, found));
+        g_variant_builder_add(&faults, "{ss}", backend->name,
+                              ks_probe_while(registry, backend, found, go_on, NULL));
     }
     for (guint i = 0; i < found->len; i++) {
         KsDevice *device = found->pdata[i];

@@ -1,6 +1,7 @@
 #include "cluster/mail.h"
 
 #include "model/clock.h"
+#include "model/codec.h"
 
 #define SHORTEST_PAUSE_S 30e-6
 #define PAUSE_PER_QUIET 0.0625
@@ -17,19 +18,6 @@ struct KsMail {
     GQueue sending, receiving; /* of Transfer */
     double busy_at_s;
 };
-
-static GBytes *seal(GVariant *body)
-{
-    g_autoptr(GVariant) boxed = g_variant_ref_sink(g_variant_new_variant(body));
-    return g_variant_get_data_as_bytes(boxed);
-}
-
-static GVariant *unseal(GBytes *bytes)
-{
-    g_autoptr(GVariant) boxed =
-        g_variant_ref_sink(g_variant_new_from_bytes(G_VARIANT_TYPE_VARIANT, bytes, TRUE));
-    return g_variant_get_variant(boxed);
-}
 
 static void transfer_free(void *data)
 {
@@ -61,7 +49,7 @@ void ks_mail_free(KsMail *mail)
 void ks_mail_send(KsMail *mail, int rank, KsMailKind kind, GVariant *body)
 {
     Transfer *transfer = g_new(Transfer, 1);
-    transfer->bytes = seal(body ? body : g_variant_new("()"));
+    transfer->bytes = ks_seal(body);
     MPI_Isend(g_bytes_get_data(transfer->bytes, NULL), (int)g_bytes_get_size(transfer->bytes),
               MPI_BYTE, rank, kind, mail->comm, &transfer->request);
     g_queue_push_tail(&mail->sending, transfer);
@@ -111,8 +99,8 @@ KsLetter *ks_mail_poll(KsMail *mail)
     if (!transfer)
         return NULL;
     KsLetter *letter = g_new(KsLetter, 1);
-    *letter =
-        (KsLetter){transfer->status.MPI_TAG, transfer->status.MPI_SOURCE, unseal(transfer->bytes)};
+    *letter = (KsLetter){transfer->status.MPI_TAG, transfer->status.MPI_SOURCE,
+                         ks_unseal(transfer->bytes)};
     transfer_free(transfer);
     if (letter->kind != KS_MAIL_ALIVE)
         mail->busy_at_s = ks_now_s();
@@ -147,7 +135,7 @@ GPtrArray *ks_mpi_gather(MPI_Comm comm, GVariant *own, gboolean to_all)
     int rank = 0, ranks = 0, total = 0;
     MPI_Comm_rank(comm, &rank);
     MPI_Comm_size(comm, &ranks);
-    g_autoptr(GBytes) sealed = seal(own);
+    g_autoptr(GBytes) sealed = ks_seal(own);
     int size = (int)g_bytes_get_size(sealed);
     g_autofree int *sizes = g_new0(int, ranks), *offsets = g_new(int, ranks);
     MPI_Request request;
@@ -168,7 +156,7 @@ GPtrArray *ks_mpi_gather(MPI_Comm comm, GVariant *own, gboolean to_all)
     GPtrArray *gathered = g_ptr_array_new_with_free_func((GDestroyNotify)g_variant_unref);
     for (int i = 0; receives && i < ranks; i++) {
         g_autoptr(GBytes) bytes = g_bytes_new(all + offsets[i], sizes[i]);
-        g_ptr_array_add(gathered, unseal(bytes));
+        g_ptr_array_add(gathered, ks_unseal(bytes));
     }
     return gathered;
 }

@@ -1,8 +1,8 @@
 #include "cluster/placement.h"
 
+#include "cluster/allot.h"
 #include "cluster/bitmap.h"
 #include "cluster/cpu_unit.h"
-#include "cluster/match.h"
 
 typedef struct {
     hwloc_topology_t topology;
@@ -70,7 +70,7 @@ static void place_accelerators(Node *node, const char *backend)
                 fit[g * devices->len + d] = 1 + is_near(device, grant->cpus);
         }
     }
-    g_autofree int *choices = ks_match(fit, node->grant_count, devices->len, node->share);
+    g_autofree int *choices = ks_allot(fit, node->grant_count, devices->len, node->share);
     for (int g = 0; g < node->grant_count; g++) {
         if (choices[g] < 0)
             continue;
@@ -98,7 +98,7 @@ static void place_cpus(Node *node, KsCpuUnit unit)
         }
         reached += most > 0;
     }
-    g_autofree int *choices = ks_match(fit, node->grant_count, units->len, node->share);
+    g_autofree int *choices = ks_allot(fit, node->grant_count, units->len, node->share);
     for (int g = 0; g < node->grant_count; g++)
         if (choices[g] >= 0)
             add_place(node,

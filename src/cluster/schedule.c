@@ -10,6 +10,7 @@ typedef struct {
     const char *backend;
     GPtrArray *cases; /* sorted */
     int64_t left;
+    GHashTable *queues; /* by place */
 } Phase;
 
 typedef struct {
@@ -52,6 +53,7 @@ static void phase_free(void *data)
 {
     Phase *phase = data;
     g_ptr_array_unref(phase->cases);
+    g_hash_table_unref(phase->queues);
     g_free(phase);
 }
 
@@ -69,7 +71,8 @@ static Phase *phase_for(KsSchedule *schedule, const char *backend, const GPtrArr
         if (g_str_equal(((Phase *)schedule->phases->pdata[i])->backend, backend))
             return schedule->phases->pdata[i];
     Phase *phase = g_new(Phase, 1);
-    *phase = (Phase){backend, g_ptr_array_new()};
+    *phase =
+        (Phase){backend, g_ptr_array_new(), .queues = g_hash_table_new(g_str_hash, g_str_equal)};
     for (guint i = 0; i < cases->len; i++)
         if (g_str_equal(((const KsCase *)cases->pdata[i])->backend, backend))
             g_ptr_array_add(phase->cases, cases->pdata[i]);
@@ -81,12 +84,10 @@ static Phase *phase_for(KsSchedule *schedule, const char *backend, const GPtrArr
 static Queue *queue_for(KsSchedule *schedule, Phase *phase, const char *place,
                         KsIsPending is_pending, void *data)
 {
-    for (guint i = 0; i < schedule->queues->len; i++) {
-        Queue *queue = schedule->queues->pdata[i];
-        if (queue->phase == phase && g_str_equal(queue->place, place))
-            return queue;
-    }
-    Queue *queue = g_new(Queue, 1);
+    Queue *queue = g_hash_table_lookup(phase->queues, place);
+    if (queue)
+        return queue;
+    queue = g_new(Queue, 1);
     *queue = (Queue){phase, place, g_ptr_array_new(),
                      .returned = g_array_new(FALSE, FALSE, sizeof(Bundle))};
     for (guint i = 0; i < phase->cases->len; i++)
@@ -94,6 +95,7 @@ static Queue *queue_for(KsSchedule *schedule, Phase *phase, const char *place,
             g_ptr_array_add(queue->cases, phase->cases->pdata[i]);
     phase->left += queue->cases->len;
     g_ptr_array_add(schedule->queues, queue);
+    g_hash_table_insert(phase->queues, (char *)place, queue);
     return queue;
 }
 

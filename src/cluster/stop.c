@@ -1,6 +1,6 @@
 #include "cluster/stop.h"
 
-#include <signal.h>
+#include "executor/signals.h"
 
 static int requested, terminated;
 
@@ -26,29 +26,20 @@ static void on_signal(int number)
     ks_stop_request();
 }
 
-static const int stop_signals[] = {SIGUSR1, SIGINT, SIGTERM};
-
-static void mask_stop_signals(int how)
-{
-    sigset_t set;
-    sigemptyset(&set);
-    for (size_t i = 0; i < G_N_ELEMENTS(stop_signals); i++)
-        sigaddset(&set, stop_signals[i]);
-    pthread_sigmask(how, &set, NULL);
-}
-
 void ks_stop_defer(void)
 {
-    mask_stop_signals(SIG_BLOCK);
+    sigset_t set = ks_stop_signals();
+    pthread_sigmask(SIG_BLOCK, &set, NULL);
+}
+
+static void do_nothing(int number)
+{
 }
 
 void ks_stop_listen(void)
 {
-    struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESTART};
-    for (size_t i = 0; i < G_N_ELEMENTS(stop_signals); i++)
-        sigaction(stop_signals[i], &action, NULL);
-    mask_stop_signals(SIG_UNBLOCK);
+    ks_handle_stop_signals(on_signal);
     /* A log that nobody reads any more, or a file size limit, is an error to handle. */
-    signal(SIGPIPE, SIG_IGN);
-    signal(SIGXFSZ, SIG_IGN);
+    ks_handle_signal(SIGPIPE, do_nothing);
+    ks_handle_signal(SIGXFSZ, do_nothing);
 }

@@ -5,6 +5,12 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "model/codec.h"
+
+typedef struct {
+    guint32 kind, size;
+} Header;
+
 void ks_channel_init(KsChannel *channel, int fd)
 {
     *channel = (KsChannel){fd, g_byte_array_new()};
@@ -16,43 +22,42 @@ void ks_channel_clear(KsChannel *channel)
     g_byte_array_unref(channel->unread);
 }
 
-void ks_channel_send(KsChannel *channel, GVariant *message)
+void ks_channel_send(KsChannel *channel, KsNoteKind kind, GVariant *body)
 {
-    g_autoptr(GVariant) boxed = g_variant_ref_sink(g_variant_new_variant(message));
-    guint64 size = g_variant_get_size(boxed);
-    g_autofree guint64 *frame = g_malloc(sizeof size + size);
-    frame[0] = size;
-    g_variant_store(boxed, &frame[1]);
-    for (size_t sent = 0; sent < sizeof size + size;) {
-        ssize_t count =
-            send(channel->fd, (char *)frame + sent, sizeof size + size - sent, MSG_NOSIGNAL);
+    g_autoptr(GBytes) sealed = ks_seal(body);
+    Header header = {kind, g_bytes_get_size(sealed)};
+    g_autoptr(GByteArray) frame = g_byte_array_sized_new(sizeof header + header.size);
+    g_byte_array_append(frame, (guint8 *)&header, sizeof header);
+    g_byte_array_append(frame, g_bytes_get_data(sealed, NULL), header.size);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&channel->sending);
+    for (size_t sent = 0; sent < frame->len;) {
+        ssize_t count = send(channel->fd, frame->data + sent, frame->len - sent, MSG_NOSIGNAL);
         if (count < 0 && errno != EINTR)
             return;
         sent += MAX(count, 0);
     }
 }
 
-static GVariant *take_message(GByteArray *unread)
+static GVariant *take_message(GByteArray *unread, KsNoteKind *kind)
 {
-    guint64 size = 0;
-    if (unread->len < sizeof size)
+    Header header;
+    if (unread->len < sizeof header)
         return NULL;
-    memcpy(&size, unread->data, sizeof size);
-    if (unread->len - sizeof size < size)
+    memcpy(&header, unread->data, sizeof header);
+    if (unread->len - sizeof header < header.size)
         return NULL;
-    g_autoptr(GBytes) bytes = g_bytes_new(unread->data + sizeof size, size);
-    g_byte_array_remove_range(unread, 0, sizeof size + size);
-    g_autoptr(GVariant) boxed =
-        g_variant_ref_sink(g_variant_new_from_bytes(G_VARIANT_TYPE_VARIANT, bytes, TRUE));
-    return g_variant_get_variant(boxed);
+    g_autoptr(GBytes) sealed = g_bytes_new(unread->data + sizeof header, header.size);
+    g_byte_array_remove_range(unread, 0, sizeof header + header.size);
+    *kind = header.kind;
+    return ks_unseal(sealed);
 }
 
-GVariant *ks_channel_receive(KsChannel *channel, double wait_s)
+GVariant *ks_channel_receive(KsChannel *channel, double wait_s, KsNoteKind *kind)
 {
     struct timespec wait = {(time_t)wait_s, (long)((wait_s - (double)(time_t)wait_s) * 1e9)};
     struct pollfd readable = {channel->fd, POLLIN};
     GVariant *message;
-    while (!(message = take_message(channel->unread)) && !channel->closed &&
+    while (!(message = take_message(channel->unread, kind)) && !channel->closed &&
            ppoll(&readable, 1, &wait, NULL) > 0) {
         guint8 buffer[65536];
         ssize_t count = read(channel->fd, buffer, sizeof buffer);

@@ -1,29 +1,42 @@
-/* Messages between a rank and its executor: GVariants with their length, over a socket. */
+/* Messages between a rank and its executor: GVariants with their kind and length, over a socket. */
 #pragma once
 
 #include <glib.h>
 
 #define KS_CHANNEL_FD 3 /* the executor's end */
 
-/* The first message says what the executor is for. Both start with the plugins' paths.
- * A probe names a backend, and is answered by (what went wrong, devices).
- * A set-up is (backend, uuid, cpus, threads, host memory), and is answered by (). After that,
- * each case is answered by its result. An executor that cannot start answers with a string. */
-#define KS_PROBE "(ass)"
-#define KS_PROBE_REPLY "(saa{sv})"
-#define KS_SETUP "(asssaiix)"
+/* The first message, a probe or a set-up, says what the executor is for. */
+typedef enum {
+    /* to the executor */
+    KS_NOTE_PROBE, /* (plugins, backend) */
+    KS_NOTE_SETUP, /* (plugins, backend, uuid, cpus, threads, host memory) */
+    KS_NOTE_CASE,
+    KS_NOTE_START, /* answers READY */
+    /* from it */
+    KS_NOTE_DEVICES,   /* (what went wrong, devices) */
+    KS_NOTE_BROKEN,    /* why it cannot start */
+    KS_NOTE_PROGRESS,  /* the device is open, or a long load goes on as asked */
+    KS_NOTE_READY,     /* a case with neighbours=same is warm, and waits */
+    KS_NOTE_READING,   /* at any time */
+    KS_NOTE_DISTURBED, /* in place of a result: a signal spoilt the timing */
+    KS_NOTE_RESULT,
+} KsNoteKind;
+
+#define KS_DEVICES_NOTE "(saa{sv})"
 
 typedef struct {
     int fd;
     GByteArray *unread;
     gboolean closed; /* by the other side */
+    GMutex sending;
 } KsChannel;
 
 void ks_channel_init(KsChannel *channel, int fd);
 void ks_channel_clear(KsChannel *channel);
 
-/* Consumes a floating `message`. A dead peer shows when receiving. */
-void ks_channel_send(KsChannel *channel, GVariant *message);
+/* From any thread. Consumes a floating `body`, which may be NULL. A dead peer shows when receiving.
+ */
+void ks_channel_send(KsChannel *channel, KsNoteKind kind, GVariant *body);
 
-/* The next whole message; NULL after `wait_s`, on a signal, or when the channel has closed. */
-GVariant *ks_channel_receive(KsChannel *channel, double wait_s);
+/* The next message's body; NULL after `wait_s`, on a signal, or when the channel has closed. */
+GVariant *ks_channel_receive(KsChannel *channel, double wait_s, KsNoteKind *kind);

@@ -6,12 +6,20 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "executor/signals.h"
 #include "model/clock.h"
 #include "model/fault.h"
 #include "model/value.h"
 
 /* A process stuck in a driver outlives even SIGKILL, and must not take its rank with it. */
 #define KILL_WAIT_S 5.0
+
+static const char *speaker;
+
+void ks_process_be_verbose(const char *rank_name)
+{
+    speaker = rank_name;
+}
 
 static char **child_environment(const char *env)
 {
@@ -24,20 +32,16 @@ static char **child_environment(const char *env)
     return environment;
 }
 
-/* Launchers pass the stop signals on to a rank's children. They stay blocked in the executor from
- * its first instruction, or its death would read as a crash. What a kernel prints goes to stderr,
- * since stdout carries results. */
+/* The stop signals are blocked until the executor can handle them, or its death would read as a
+ * crash. It leads a process group, so that what a kernel starts can be ended with it. What a kernel
+ * prints goes to stderr, since stdout carries results. */
 static int spawn(pid_t *pid, char **argv, char **environment, int channel_fd)
 {
-    sigset_t blocked;
-    sigemptyset(&blocked);
-    sigaddset(&blocked, SIGINT);
-    sigaddset(&blocked, SIGTERM);
-    sigaddset(&blocked, SIGUSR1);
+    sigset_t blocked = ks_stop_signals();
     posix_spawnattr_t attributes;
     posix_spawnattr_init(&attributes);
     posix_spawnattr_setsigmask(&attributes, &blocked);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETPGROUP);
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_adddup2(&actions, channel_fd, KS_CHANNEL_FD);
@@ -56,9 +60,10 @@ KsProcess *ks_process_spawn(const KsRegistry *registry, const char *env, GError 
     g_auto(GStrv) environment = child_environment(env);
     int ends[2] = {-1, -1};
     pid_t pid = 0;
-    int failure = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends)
-                      ? errno
-                      : spawn(&pid, (char *[]){path, parent, NULL}, environment, ends[1]);
+    int failure =
+        socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends)
+            ? errno
+            : spawn(&pid, (char *[]){path, parent, (char *)speaker, NULL}, environment, ends[1]);
     close(ends[1]);
     if (failure) {
         close(ends[0]);
@@ -67,6 +72,7 @@ KsProcess *ks_process_spawn(const KsRegistry *registry, const char *env, GError 
     }
     KsProcess *process = g_new(KsProcess, 1);
     process->pid = pid;
+    g_debug("started executor %d", pid);
     ks_channel_init(&process->channel, ends[0]);
     return process;
 }
@@ -77,26 +83,28 @@ GVariant *ks_process_plugins(const KsRegistry *registry)
     return g_variant_new_strv((const char *const *)plugins->pdata, plugins->len);
 }
 
-static gboolean reap(pid_t pid, double wait_s, int *status)
+/* Leaves it unreaped, so that its number cannot pass to another process. */
+static void await_exit(pid_t pid, double wait_s)
 {
     double start_s = ks_now_s();
-    while (waitpid(pid, status, WNOHANG) == 0) {
+    siginfo_t info = {0};
+    while (waitid(P_PID, pid, &info, WEXITED | WNOHANG | WNOWAIT) == 0 && info.si_pid == 0) {
         double waited_s = ks_now_s() - start_s;
         if (waited_s >= wait_s)
-            return FALSE;
+            return;
         ks_sleep_s(CLAMP(waited_s / 4, 100e-6, 10e-3));
     }
-    return TRUE;
 }
 
 int ks_process_end(KsProcess *process, double grace_s)
 {
     int status = SIGKILL;
     ks_channel_clear(&process->channel);
-    if (!reap(process->pid, grace_s, &status)) {
-        kill(process->pid, SIGKILL);
-        reap(process->pid, KILL_WAIT_S, &status);
-    }
+    await_exit(process->pid, grace_s);
+    kill(-process->pid, SIGKILL);
+    await_exit(process->pid, KILL_WAIT_S);
+    waitpid(process->pid, &status, WNOHANG);
+    g_debug("executor %d %s", process->pid, ks_process_describe_end(status));
     g_free(process);
     return status;
 }

@@ -9,13 +9,17 @@ typedef struct {
     KsChannel channel;
 } KsProcess;
 
+/* Executors that start from now on print what they are doing, after the rank's name. */
+void ks_process_be_verbose(const char *rank_name);
+
 /* `env` holds NAME=VALUE words to add to ours. */
 KsProcess *ks_process_spawn(const KsRegistry *registry, const char *env, GError **error);
 
 /* The plugins' paths, as a floating "as" for the first message. */
 GVariant *ks_process_plugins(const KsRegistry *registry);
 
-/* Closes its channel, gives it `grace_s` to exit, and kills it. Returns its wait status. */
+/* Closes its channel, gives it `grace_s` to exit, and kills it with its children. Returns its wait
+ * status. */
 int ks_process_end(KsProcess *process, double grace_s);
 
 /* "was killed by signal 11 (Segmentation fault)", or "exited with status 1". Interned. */

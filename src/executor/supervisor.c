@@ -2,8 +2,8 @@
 
 #include <sys/wait.h>
 
+#include "executor/deadline.h"
 #include "executor/process.h"
-#include "model/clock.h"
 #include "model/codec.h"
 
 #define START_TIMEOUT_S 60.0 /* for opening the device, on top of the case's own timeout */
@@ -22,9 +22,13 @@ struct KsSupervisor {
     const KsRegistry *registry;
     KsProcess *process;
     Fit fit;
+    gboolean used;     /* the child has measured before */
     KsResult *pending; /* the case in flight */
     gboolean retried;
-    double start_s, deadline_s;
+    enum { UNDER_WAY, READY, RELEASED } stage;
+    double start_s;
+    KsDeadline deadline;
+    GPtrArray *readings; /* GVariant */
 };
 
 static gboolean is_cpu(const KsSeat *seat)
@@ -53,16 +57,30 @@ KsResult *ks_seat_result(const KsSeat *seat, const KsCase *spec)
     return result;
 }
 
+void ks_result_forfeit(KsResult *result, const char *reason)
+{
+    ks_result_set_status(result, KS_ERROR, ks_intern_printf("not measured: %s", reason));
+    result->wall_s = NAN;
+}
+
+gboolean ks_result_is_forfeit(const KsResult *result)
+{
+    ks_status status = ks_result_status(result);
+    return (status == KS_ERROR || status == KS_CRASHED) && isnan(result->wall_s);
+}
+
 KsSupervisor *ks_supervisor_new(const KsRegistry *registry)
 {
     KsSupervisor *supervisor = g_new0(KsSupervisor, 1);
     supervisor->registry = registry;
+    supervisor->readings = g_ptr_array_new_with_free_func((GDestroyNotify)g_variant_unref);
     return supervisor;
 }
 
 void ks_supervisor_free(KsSupervisor *supervisor)
 {
     ks_supervisor_dismiss(supervisor);
+    g_ptr_array_unref(supervisor->readings);
     g_free(supervisor);
 }
 
@@ -75,6 +93,7 @@ void ks_supervisor_dismiss(KsSupervisor *supervisor)
 {
     end_child(supervisor, supervisor->pending ? 0 : EXIT_GRACE_S);
     g_clear_pointer(&supervisor->pending, ks_result_free);
+    supervisor->stage = UNDER_WAY;
 }
 
 gboolean ks_supervisor_is_busy(const KsSupervisor *supervisor)
@@ -92,21 +111,28 @@ static gboolean start_child(KsSupervisor *supervisor, GError **error)
     guint cpu_count = is_cpu(seat) ? MIN((guint)fit->threads, seat->cpus->len) : seat->cpus->len;
     GVariant *cpus =
         g_variant_new_fixed_array(G_VARIANT_TYPE_INT32, seat->cpus->data, cpu_count, sizeof(int));
-    ks_channel_send(&supervisor->process->channel,
+    ks_channel_send(&supervisor->process->channel, KS_NOTE_SETUP,
                     g_variant_new("(@asss@aiix)", ks_process_plugins(supervisor->registry),
                                   seat->device.backend, seat->device.uuid, cpus, fit->threads,
                                   seat->host_memory_bytes));
-    supervisor->deadline_s += START_TIMEOUT_S;
+    supervisor->used = FALSE;
+    supervisor->deadline.left_s += START_TIMEOUT_S;
     return TRUE;
+}
+
+static void renew_deadline(KsSupervisor *supervisor)
+{
+    supervisor->deadline = ks_deadline_in(supervisor->pending->spec.timeout_s);
 }
 
 /* Where no child can be started, the pending row says why, and the next wait returns it. */
 static void send_case(KsSupervisor *supervisor)
 {
     g_autoptr(GError) error = NULL;
-    supervisor->deadline_s = ks_now_s() + supervisor->pending->spec.timeout_s;
+    renew_deadline(supervisor);
     if (supervisor->process || start_child(supervisor, &error))
-        ks_channel_send(&supervisor->process->channel, ks_result_encode(supervisor->pending));
+        ks_channel_send(&supervisor->process->channel, KS_NOTE_CASE,
+                        ks_result_encode(supervisor->pending));
     else
         ks_result_set_status(supervisor->pending, KS_ERROR, error->message);
 }
@@ -124,16 +150,22 @@ void ks_supervisor_start(KsSupervisor *supervisor, const KsSeat *seat, const KsC
     supervisor->pending = ks_seat_result(seat, spec);
     supervisor->retried = FALSE;
     supervisor->start_s = ks_now_s();
+    g_debug("measuring %s %s %s with %s on %s", spec->op, spec->dtype, spec->problem, spec->impl,
+            seat->device.uuid);
     send_case(supervisor);
 }
 
-/* After any failure the child's memory or its device's context may be spoilt. */
 static KsResult *finish(KsSupervisor *supervisor)
 {
     KsResult *result = g_steal_pointer(&supervisor->pending);
-    if (ks_status_is_failure(ks_result_status(result)))
+    ks_status status = ks_result_status(result);
+    /* The child's memory may have leaked, or its device's context be spoilt. */
+    if (status == KS_OOM || ks_status_is_failure(status))
         end_child(supervisor, 0);
+    supervisor->used = TRUE;
+    supervisor->stage = UNDER_WAY;
     result->wall_s = ks_now_s() - supervisor->start_s;
+    g_debug("%s after %.3f s", result->status, result->wall_s);
     return result;
 }
 
@@ -143,51 +175,121 @@ static KsResult *fail(KsSupervisor *supervisor, ks_status status, const char *me
     return finish(supervisor);
 }
 
-static KsResult *on_message(KsSupervisor *supervisor, GVariant *message)
+/* Where the cause may lie outside the case, it gets a new child, once. It is too late for that if
+ * the other devices have started with it. */
+static gboolean retry(KsSupervisor *supervisor, const char *cause)
 {
-    if (g_variant_is_of_type(message, G_VARIANT_TYPE_UNIT)) {
-        supervisor->deadline_s = ks_now_s() + supervisor->pending->spec.timeout_s;
+    if (supervisor->retried || supervisor->stage == RELEASED)
+        return FALSE;
+    g_debug("trying again, since %s", cause);
+    supervisor->retried = TRUE;
+    supervisor->stage = UNDER_WAY;
+    end_child(supervisor, 0);
+    send_case(supervisor);
+    return TRUE;
+}
+
+static KsResult *retry_or_forfeit(KsSupervisor *supervisor, const char *cause)
+{
+    if (retry(supervisor, cause))
         return NULL;
-    }
-    if (g_variant_is_of_type(message, G_VARIANT_TYPE_STRING))
-        return fail(supervisor, KS_ERROR, g_variant_get_string(message, NULL));
+    KsResult *result = finish(supervisor);
+    ks_result_forfeit(result, cause);
+    return result;
+}
+
+static KsResult *on_result(KsSupervisor *supervisor, GVariant *fields)
+{
+    g_autoptr(KsResult) result = ks_result_decode(fields);
+    if (ks_result_status(result) == KS_OOM && supervisor->used &&
+        retry(supervisor, "an earlier case may have leaked"))
+        return NULL;
     ks_result_free(supervisor->pending);
-    supervisor->pending = ks_result_decode(message);
+    supervisor->pending = g_steal_pointer(&result);
     return finish(supervisor);
 }
 
+static KsResult *on_note(KsSupervisor *supervisor, KsNoteKind kind, GVariant *body)
+{
+    if (kind == KS_NOTE_READING)
+        g_ptr_array_add(supervisor->readings,
+                        g_variant_ref_sink(
+                            g_variant_new("(s@a{sv})", supervisor->fit.seat->device.uuid, body)));
+    if (kind == KS_NOTE_READING || !supervisor->pending)
+        return NULL;
+    switch (kind) {
+    case KS_NOTE_PROGRESS:
+        renew_deadline(supervisor);
+        return NULL;
+    case KS_NOTE_READY:
+        supervisor->stage = READY;
+        return NULL;
+    case KS_NOTE_DISTURBED:
+        return retry_or_forfeit(supervisor, "the job was suspended during the case");
+    case KS_NOTE_RESULT:
+        return on_result(supervisor, body);
+    default:
+        return fail(supervisor, KS_ERROR, g_variant_get_string(body, NULL));
+    }
+}
+
 /* SIGKILL comes from outside, from a launcher or an operator, and says nothing about the case
- * until it has happened twice. */
+ * until it has happened twice. A child that dies between cases is just replaced. */
 static KsResult *on_death(KsSupervisor *supervisor)
 {
     int status = end_child(supervisor, EXIT_GRACE_S);
-    if (WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL && !supervisor->retried) {
-        supervisor->retried = TRUE;
-        send_case(supervisor);
+    const char *end = ks_intern_printf("the executor %s", ks_process_describe_end(status));
+    if (!supervisor->pending)
         return NULL;
-    }
-    return fail(supervisor, KS_CRASHED,
-                ks_intern_printf("the executor %s", ks_process_describe_end(status)));
+    if (WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL && !supervisor->retried)
+        return retry_or_forfeit(supervisor, end);
+    return fail(supervisor, KS_CRASHED, end);
 }
 
 KsResult *ks_supervisor_wait(KsSupervisor *supervisor, double wait_s)
 {
-    if (!supervisor->pending) {
+    if (!supervisor->process) {
+        if (supervisor->pending)
+            return finish(supervisor);
         ks_sleep_s(wait_s);
         return NULL;
     }
-    if (!supervisor->process)
-        return finish(supervisor);
+    gboolean timed = supervisor->pending && supervisor->stage != READY;
     KsChannel *channel = &supervisor->process->channel;
-    double left_s = supervisor->deadline_s - ks_now_s();
-    g_autoptr(GVariant) message = ks_channel_receive(channel, CLAMP(left_s, 0, wait_s));
-    if (message)
-        return on_message(supervisor, message);
+    KsNoteKind kind;
+    g_autoptr(GVariant) body = ks_channel_receive(
+        channel, timed ? CLAMP(supervisor->deadline.left_s, 0, wait_s) : wait_s, &kind);
+    if (body)
+        return on_note(supervisor, kind, body);
     if (channel->closed)
         return on_death(supervisor);
-    if (left_s > 0)
+    if (!timed || !ks_deadline_passed(&supervisor->deadline))
         return NULL;
     return fail(supervisor, KS_TIMEOUT,
                 ks_intern_printf("no result within %g s; raise `timeout` if the case is just slow",
                                  supervisor->pending->spec.timeout_s));
+}
+
+gboolean ks_supervisor_is_ready(const KsSupervisor *supervisor)
+{
+    return supervisor->stage == READY;
+}
+
+void ks_supervisor_release(KsSupervisor *supervisor)
+{
+    if (supervisor->stage != READY)
+        return;
+    supervisor->stage = RELEASED;
+    renew_deadline(supervisor);
+    ks_channel_send(&supervisor->process->channel, KS_NOTE_START, NULL);
+}
+
+GVariant *ks_supervisor_take_readings(KsSupervisor *supervisor)
+{
+    GPtrArray *readings = supervisor->readings;
+    if (readings->len == 0)
+        return NULL;
+    GVariant *all = g_variant_new_array(NULL, (GVariant **)readings->pdata, readings->len);
+    g_ptr_array_set_size(readings, 0);
+    return all;
 }

@@ -19,6 +19,11 @@ int ks_seat_threads(const KsSeat *seat, const KsCase *spec);
 /* A result with its place and start filled in, and no outcome yet. */
 KsResult *ks_seat_result(const KsSeat *seat, const KsCase *spec);
 
+/* Fails a row that never had its chance, such as one of a rank that was lost. Its `wall_s` is left
+ * unknown, which is how a later launch tells. */
+void ks_result_forfeit(KsResult *result, const char *reason);
+gboolean ks_result_is_forfeit(const KsResult *result);
+
 typedef struct KsSupervisor KsSupervisor;
 
 KsSupervisor *ks_supervisor_new(const KsRegistry *registry);
@@ -29,8 +34,16 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(KsSupervisor, ks_supervisor_free)
 void ks_supervisor_start(KsSupervisor *supervisor, const KsSeat *seat, const KsCase *spec);
 gboolean ks_supervisor_is_busy(const KsSupervisor *supervisor);
 
-/* The result, whatever became of the case; NULL if there is none after `wait_s`, or a signal. */
+/* The result, whatever became of the case; NULL if there is none yet. Waits `wait_s` at most. */
 KsResult *ks_supervisor_wait(KsSupervisor *supervisor, double wait_s);
+
+/* Whether a case with neighbours=same is warm and waits, which it does until it is released. */
+gboolean ks_supervisor_is_ready(const KsSupervisor *supervisor);
+void ks_supervisor_release(KsSupervisor *supervisor);
+
+/* The sensors' readings since the last call, as a floating KS_READINGS; NULL if there are none. */
+#define KS_READINGS "a(sa{sv})" /* the device's UUID, and a KsReading */
+GVariant *ks_supervisor_take_readings(KsSupervisor *supervisor);
 
 /* Ends the child. A case in flight gets no result. */
 void ks_supervisor_dismiss(KsSupervisor *supervisor);

@@ -142,3 +142,17 @@ KsResult *ks_result_decode(GVariant *fields)
     result->sample_count = (int64_t)sample_count;
     return result;
 }
+
+GBytes *ks_seal(GVariant *value)
+{
+    g_autoptr(GVariant) boxed =
+        g_variant_ref_sink(g_variant_new_variant(value ? value : g_variant_new("()")));
+    return g_variant_get_data_as_bytes(boxed);
+}
+
+GVariant *ks_unseal(GBytes *bytes)
+{
+    g_autoptr(GVariant) boxed =
+        g_variant_ref_sink(g_variant_new_from_bytes(G_VARIANT_TYPE_VARIANT, bytes, TRUE));
+    return g_variant_get_variant(boxed);
+}

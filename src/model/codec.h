@@ -8,6 +8,11 @@
 GVariant *ks_record_encode(const KsSchema *schema, const void *record);
 void ks_record_decode(const KsSchema *schema, void *record, GVariant *fields);
 
+/* A value with its type, as bytes for a peer that is trusted. Sealing consumes a floating `value`,
+ * and takes NULL for (). */
+GBytes *ks_seal(GVariant *value);
+GVariant *ks_unseal(GBytes *bytes);
+
 /* With parameters, and a result with its samples. A case decodes as a result with no outcome. */
 GVariant *ks_case_encode(const KsCase *spec);
 GVariant *ks_result_encode(const KsResult *result);

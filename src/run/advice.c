@@ -56,24 +56,30 @@ static void warn_of_hosts(const KsFleet *fleet, const char *backend)
     int most = most_on_a_host(fleet, backend);
     g_autofree char *hosts = list_short_hosts(fleet, backend, most);
     if (most == 0)
-        ks_say("warning: backend %s is unavailable: %s", backend, ks_fleet_fault(fleet, backend));
+        ks_warn("backend %s is unavailable: %s", backend, ks_fleet_fault(fleet, backend));
     else if (*hosts && !g_str_equal(backend, KS_HOST_BACKEND))
-        ks_say("warning: a host has %d %s devices, but %s", most, backend, hosts);
+        ks_warn("a host has %d %s devices, but %s", most, backend, hosts);
 }
 
-/* Adds the ranks that have a device of the backend to `busy`. */
-static int count_unused(const KsFleet *fleet, const char *backend, GHashTable *busy)
+/* The backend's devices that have a rank, and if `places` is given, their UUID, model or backend in
+ * it. Adds those ranks to `busy`, if that is given. */
+static int count_used(const KsFleet *fleet, const char *backend, GHashTable *places,
+                      GHashTable *busy)
 {
     g_autoptr(GHashTable) used = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     for (guint i = 0; i < fleet->seats->len; i++) {
         const KsSeat *seat = fleet->seats->pdata[i];
-        if (g_str_equal(seat->device.backend, backend)) {
-            g_hash_table_add(
-                used, g_strdup_printf("%s:%d", seat->device.host, (int)seat->device.ordinal));
+        const KsDevice *device = &seat->device;
+        if (!g_str_equal(device->backend, backend) ||
+            (places && !g_hash_table_contains(places, device->uuid) &&
+             !g_hash_table_contains(places, device->model) &&
+             !g_hash_table_contains(places, backend)))
+            continue;
+        g_hash_table_add(used, g_strdup_printf("%s:%d", device->host, (int)device->ordinal));
+        if (busy)
             g_hash_table_add(busy, GINT_TO_POINTER(seat->rank));
-        }
     }
-    return ks_fleet_found(fleet, backend) - (int)g_hash_table_size(used);
+    return (int)g_hash_table_size(used);
 }
 
 static char *launch_line(const KsFleet *fleet, int per_node)
@@ -96,7 +102,7 @@ void ks_advise(const KsFleet *fleet, const char *const *backends, KsCpuUnit unit
     for (const char *const *backend = backends; *backend; backend++) {
         warn_of_hosts(fleet, *backend);
         per_node = MAX(per_node, most_on_a_host(fleet, *backend));
-        int unused = count_unused(fleet, *backend, busy);
+        int unused = ks_fleet_found(fleet, *backend) - count_used(fleet, *backend, NULL, busy);
         if (unused > 0)
             g_string_append_printf(waste, "%s%d of %d %s devices unused", waste->len ? ", " : "",
                                    unused, ks_fleet_found(fleet, *backend), *backend);
@@ -109,10 +115,10 @@ void ks_advise(const KsFleet *fleet, const char *const *backends, KsCpuUnit unit
         return;
     g_autofree char *line = launch_line(fleet, per_node);
     gboolean could_split = unit != KS_UNIT_CORE && g_strv_contains(backends, KS_HOST_BACKEND);
-    ks_say("warning: %s; launch one rank a device with `%s`%s", waste->str, line,
-           idle == 0     ? ""
-           : could_split ? ", or add --cpu-unit core or --share"
-                         : ", or add --share");
+    ks_warn("%s; launch one rank a device with `%s`%s", waste->str, line,
+            idle == 0     ? ""
+            : could_split ? ", or add --cpu-unit core or --share"
+                          : ", or add --share");
 }
 
 static gboolean read_expectation(const KsRegistry *registry, char **parts, ks_value *count,
@@ -129,23 +135,57 @@ static gboolean read_expectation(const KsRegistry *registry, char **parts, ks_va
     return ks_scalar_parse(&param, parts[1], count, error);
 }
 
-gboolean ks_check_expectations(const KsRequest *request, const KsFleet *fleet, gboolean *met,
-                               GError **error)
+gboolean ks_expectations_check(const KsRequest *request, GError **error)
 {
     for (char **expect = request->expect; expect && *expect; expect++) {
         g_auto(GStrv) parts = g_strsplit(*expect, "=", 2);
-        ks_value count = {0};
-        if (!read_expectation(request->registry, parts, &count, error)) {
+        if (!read_expectation(request->registry, parts, &(ks_value){0}, error)) {
             g_prefix_error(error, "--expect %s: ", *expect);
             return FALSE;
         }
-        if (!fleet || ks_fleet_found(fleet, parts[0]) >= count.integer)
-            continue;
-        g_autofree char *odd = list_short_hosts(fleet, parts[0], most_on_a_host(fleet, parts[0]));
-        g_autofree char *all = list_short_hosts(fleet, parts[0], G_MAXINT);
-        ks_say("expected %s %s devices, and found %d: %s", parts[1], parts[0],
-               ks_fleet_found(fleet, parts[0]), *odd ? odd : all);
-        *met = FALSE;
     }
     return TRUE;
+}
+
+/* Under `spread` a row speaks for the devices of its model, of which some may get no case. A
+ * collective speaks for its backend. */
+static GHashTable *places_measured(const GPtrArray *rows)
+{
+    GHashTable *places = g_hash_table_new(g_str_hash, g_str_equal);
+    for (guint i = 0; i < rows->len; i++) {
+        const KsResult *row = rows->pdata[i];
+        if (ks_result_status(row) == KS_OK)
+            g_hash_table_add(places,
+                             (char *)(*row->members ? row->spec.backend : ks_result_place(row)));
+    }
+    return places;
+}
+
+static gboolean has_enough(const KsFleet *fleet, const char *backend, int64_t expected,
+                           GHashTable *places)
+{
+    int found = ks_fleet_found(fleet, backend), used = count_used(fleet, backend, places, NULL);
+    if (found < expected) {
+        g_autofree char *odd = list_short_hosts(fleet, backend, most_on_a_host(fleet, backend));
+        g_autofree char *all = list_short_hosts(fleet, backend, G_MAXINT);
+        ks_warn("expected %" G_GINT64_FORMAT " %s devices, and found %d: %s", expected, backend,
+                found, *odd ? odd : all);
+    } else if (used < expected) {
+        ks_warn("expected %" G_GINT64_FORMAT " %s devices, and found %d, but only %d %s", expected,
+                backend, found, used, places ? "measured" : "got a rank");
+    }
+    return MIN(found, used) >= expected;
+}
+
+gboolean ks_expectations_met(const KsRequest *request, const KsFleet *fleet, const GPtrArray *rows)
+{
+    g_autoptr(GHashTable) places = rows && request->expect ? places_measured(rows) : NULL;
+    gboolean met = TRUE;
+    for (char **expect = request->expect; expect && *expect; expect++) {
+        g_auto(GStrv) parts = g_strsplit(*expect, "=", 2);
+        ks_value count = {0};
+        read_expectation(request->registry, parts, &count, NULL);
+        met &= has_enough(fleet, parts[0], count.integer, places);
+    }
+    return met;
 }

@@ -11,7 +11,9 @@ GPtrArray *ks_backend_names(const KsRegistry *registry, const KsFleet *present_i
  * lack what others have. Only `backends` count; the list ends with NULL. */
 void ks_advise(const KsFleet *fleet, const char *const *backends, KsCpuUnit unit);
 
-/* Checks the --expect options. Without a fleet, only how they are written. With one, says where
- * devices are lacking, and sets `met`. */
-gboolean ks_check_expectations(const KsRequest *request, const KsFleet *fleet, gboolean *met,
-                               GError **error);
+/* Checks how the --expect options are written. */
+gboolean ks_expectations_check(const KsRequest *request, GError **error);
+
+/* Whether enough devices have measured one of `rows`; without rows, whether enough have a rank to
+ * do so. Says where they are lacking. */
+gboolean ks_expectations_met(const KsRequest *request, const KsFleet *fleet, const GPtrArray *rows);

@@ -1,9 +1,19 @@
 #include "run/launch.h"
 
+#include "cluster/machine.h"
 #include "cluster/worker.h"
+#include "executor/process.h"
 #include "model/fault.h"
 #include "run/advice.h"
+#include "run/environment.h"
 #include "view/say.h"
+
+static void be_verbose(const KsJob *job)
+{
+    const char *name = ks_intern_printf("rank %d on %s", job->rank, ks_machine_host());
+    ks_say_debug_as(name);
+    ks_process_be_verbose(name);
+}
 
 static int take_part(const KsRequest *request, KsJob *job, int (*lead)(const KsLaunch *, void *),
                      void *data)
@@ -12,8 +22,7 @@ static int take_part(const KsRequest *request, KsJob *job, int (*lead)(const KsL
         ks_fleet_gather(job, request->registry, request->cpu_unit.integer, request->share);
     if (job->rank != 0)
         return ks_worker_serve(job, fleet, request->registry);
-    KsLaunch launch = {request, job, fleet, TRUE};
-    ks_check_expectations(request, fleet, &launch.expectations_met, NULL);
+    KsLaunch launch = {request, job, fleet, ks_expectations_met(request, fleet, NULL)};
     int code = lead(&launch, data);
     fflush(stdout);
     ks_job_release(job, code);
@@ -24,11 +33,18 @@ int ks_launch(const KsRequest *request, GError **error, int (*lead)(const KsLaun
               void *data)
 {
     g_autoptr(GError) launcher_error = NULL;
+    const char *removed = ks_environment_clean();
     KsJob *job = ks_job_start(request->silence_s.real, &launcher_error);
     if (!job)
         return ks_job_is_first() ? ks_say_error(launcher_error) : KS_EXIT_BAD_INPUT;
+    if (request->verbose)
+        be_verbose(job);
+    if (*removed && job->rank == 0 && !*error)
+        ks_warn("removed %s from the environment; a variable that changes arithmetic counts only "
+                "when the sweep sets it, as env.NAME=VALUE",
+                removed);
     if (!*error)
-        ks_check_expectations(request, NULL, NULL, error);
+        ks_expectations_check(request, error);
     int code = KS_EXIT_BAD_INPUT;
     if (ks_job_agree(job, error))
         code = take_part(request, job, lead, data);

@@ -1,6 +1,7 @@
 #include "run/provenance.h"
 
 #include "model/clock.h"
+#include "run/environment.h"
 
 static const char *command_line(char **argv)
 {
@@ -39,6 +40,7 @@ KsRun *ks_describe_run(const KsLaunch *launch, const KsSweep *sweep, char **argv
     run->mode = ks_mode_name(request);
     run->ranks = launch->job->ranks;
     run->started = ks_unix_time_s();
+    run->environment = ks_environment_describe();
     run->version = KS_VERSION;
     run->slurm_job = ks_intern(slurm_job ? slurm_job : "");
     return run;

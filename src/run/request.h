@@ -8,6 +8,6 @@ typedef struct {
     const KsRegistry *registry;
     char **expect; /* ends with NULL, or is NULL */
     char *output, *label, *by, *baseline;
-    gboolean resume, retry_failed, force, share, shuffle, strict, quiet;
+    gboolean resume, retry_failed, force, share, shuffle, strict, quiet, verbose;
     ks_value replicate, cpu_unit, silence_s;
 } KsRequest;

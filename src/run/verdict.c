@@ -1,6 +1,7 @@
 #include "run/verdict.h"
 
 #include "model/fault.h"
+#include "run/advice.h"
 #include "view/say.h"
 #include "view/versus.h"
 
@@ -31,7 +32,7 @@ static gboolean print_comparison(const KsRecorder *recorder, const GPtrArray *ro
                                KS_FORMAT_TABLE, by, baseline, &error))
         return by != NULL;
     if (is_typed)
-        ks_say("warning: %s", error->message);
+        ks_warn("%s", error->message);
     return FALSE;
 }
 
@@ -50,7 +51,10 @@ int ks_verdict(const KsRecorder *recorder)
     fflush(stdout);
     if (tally.ok == 0)
         ks_say("nothing was measured");
-    gboolean failed = tally.failed > 0 || tally.ok == 0 || !recorder->launch->expectations_met ||
-                      (recorder->launch->request->strict && tally.skipped > 0);
+    const KsLaunch *launch = recorder->launch;
+    gboolean enough =
+        launch->expectations_met && ks_expectations_met(launch->request, launch->fleet, rows);
+    gboolean failed = tally.failed > 0 || tally.ok == 0 || !enough ||
+                      (launch->request->strict && tally.skipped > 0);
     return failed ? KS_EXIT_FAILED : KS_EXIT_OK;
 }

@@ -43,6 +43,11 @@ static void show(KsProgress *progress, gboolean last)
         ks_say("%s", line->str);
 }
 
+const char *ks_device_name(const char *host, const char *uuid)
+{
+    return ks_intern_printf("%s (%s)", host, uuid);
+}
+
 void ks_progress_begin(KsProgress *progress, int64_t total, gboolean quiet)
 {
     *progress = (KsProgress){quiet, total, .start_s = ks_now_s()};
@@ -50,14 +55,40 @@ void ks_progress_begin(KsProgress *progress, int64_t total, gboolean quiet)
         show(progress, FALSE);
 }
 
-void ks_progress_add(KsProgress *progress, const KsResult *result)
+/* Whether this has not been asked before, so that a long run reports each trouble once. */
+static gboolean is_news(const char *uuid, const char *trouble)
+{
+    static GHashTable *known;
+    if (!known)
+        known = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    return g_hash_table_add(known, g_strconcat(uuid, " ", trouble, NULL));
+}
+
+void ks_progress_report(KsProgress *progress, const KsResult *result)
 {
     const KsCase *spec = &result->spec;
-    ks_tally_add(&progress->tally, result);
-    if (ks_status_is_failure(ks_result_status(result)) &&
-        progress->tally.failed <= MAX_FAILURES_REPORTED)
+    ks_status status = ks_result_status(result);
+    if (ks_status_is_failure(status) &&
+        (is_news(result->uuid, result->status) | (++progress->reported <= MAX_FAILURES_REPORTED)))
         ks_say("%s: %s %s %s with %s on %s: %s", result->status, spec->op, spec->dtype,
-               spec->problem, spec->impl, result->host, result->message);
+               spec->problem, spec->impl,
+               *result->members ? result->members : ks_device_name(result->host, result->uuid),
+               result->message);
+    if (status == KS_OK && *result->message)
+        ks_warn("%s: %s", spec->impl, result->message);
+    ks_warn_of_throttling(result->host, result->uuid, result->throttle);
+}
+
+void ks_progress_add(KsProgress *progress, const KsResult *result)
+{
+    ks_tally_add(&progress->tally, result);
+    ks_progress_report(progress, result);
+}
+
+void ks_warn_of_throttling(const char *host, const char *uuid, const char *reasons)
+{
+    if (ks_throttle_is_abnormal(reasons))
+        ks_warn("%s is throttled: %s", ks_device_name(host, uuid), reasons);
 }
 
 void ks_progress_tick(KsProgress *progress)

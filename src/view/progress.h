@@ -6,14 +6,20 @@
 
 typedef struct {
     gboolean quiet;
-    int64_t total;
+    int64_t total, reported;
     KsTally tally;
     double start_s, shown_at_s;
 } KsProgress;
 
 void ks_progress_begin(KsProgress *progress, int64_t total, gboolean quiet);
 
-/* Also reports the first failures as they happen, quiet or not. */
+/* Says at once, quiet or not, what is amiss with a result: its remark, abnormal throttling, or its
+ * failure, if that is among the run's first or its device's first of the kind. */
+void ks_progress_report(KsProgress *progress, const KsResult *result);
+void ks_warn_of_throttling(const char *host, const char *uuid, const char *reasons);
+const char *ks_device_name(const char *host, const char *uuid);
+
+/* Counts a row, and reports it. */
 void ks_progress_add(KsProgress *progress, const KsResult *result);
 
 void ks_progress_tick(KsProgress *progress);

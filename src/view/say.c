@@ -4,6 +4,11 @@
 
 #include "model/fault.h"
 
+#define MAX_WARNINGS 200
+
+static GHashTable *warned;
+static GString *warnings;
+
 void ks_make_printable(char *text)
 {
     for (; *text; text++) {
@@ -25,10 +30,45 @@ void ks_say(const char *format, ...)
     fprintf(stderr, "%sksweep: %s\n", isatty(STDERR_FILENO) ? "\r\033[K" : "", text);
 }
 
+void ks_warn(const char *format, ...)
+{
+    if (!warned) {
+        warned = g_hash_table_new(g_str_hash, g_str_equal);
+        warnings = g_string_new("");
+    }
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *text = g_hash_table_size(warned) < MAX_WARNINGS
+                                ? g_strdup_vprintf(format, arguments)
+                                : g_strdup("further warnings are left out");
+    va_end(arguments);
+    ks_make_printable(text);
+    if (g_hash_table_contains(warned, text))
+        return;
+    ks_say("warning: %s", text);
+    g_string_append_printf(warnings, "%s%s", warnings->len ? "\n" : "", text);
+    g_hash_table_add(warned, g_steal_pointer(&text));
+}
+
+const char *ks_warnings_said(void)
+{
+    return warnings ? warnings->str : "";
+}
+
+static void say_debug(const char *domain, GLogLevelFlags level, const char *text, void *speaker)
+{
+    ks_say("%s: %s", (const char *)speaker, text);
+}
+
+void ks_say_debug_as(const char *speaker)
+{
+    g_log_set_handler(NULL, G_LOG_LEVEL_DEBUG, say_debug, (char *)speaker);
+}
+
 void ks_say_warnings(const GPtrArray *texts)
 {
     for (guint i = 0; i < texts->len; i++)
-        ks_say("warning: %s", (const char *)texts->pdata[i]);
+        ks_warn("%s", (const char *)texts->pdata[i]);
 }
 
 int ks_say_error(const GError *error)

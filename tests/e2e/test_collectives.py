@@ -6,11 +6,7 @@ import signal
 import pytest
 
 from harness import QUICK, ksweep, plugin, read
-from jobs import Job, journalled_rows, wait_until
-
-
-def on_nodes(ranks_each):
-    return ("sh", "-c", f'SLURMD_NODENAME=n$((OMPI_COMM_WORLD_RANK / {ranks_each})) exec "$0" "$@"')
+from jobs import Job, journalled_rows, on_nodes, wait_until
 
 
 def faulty_sweep(out, fault):
@@ -111,8 +107,3 @@ def test_a_signal_during_a_collective_leaves_it_no_row(out, words, number):
 def test_a_collective_has_one_thread_and_alone_says_that_it_is(run):
     (row,) = run("op=all_reduce", "backend=cpu", "bytes=64", "threads=1,2", *QUICK).itertuples()
     assert row.threads == 1 and "nothing was communicated" in row.message
-
-
-def test_a_sustained_load_that_cannot_fit_its_timeout_fails_at_once(run):
-    words = ("op=all_reduce", "backend=cpu", "bytes=64,128", "load=sustained", "max_time=300s")
-    assert run(*words, code=1).message.str.contains("raise timeout").sum() == 2

@@ -5,6 +5,11 @@
  * the list down. The device timer reads 100 us a call on a Fast one and
  * twice that on others. A device draws 300 W.
  *
+ * FLEET_SICK plants faults, as UUID:FAULT,...; a device's calls then give `error` or `oom`, `crash`
+ * or `hang`. With `flip`, one of a process's matmuls has a bit flipped, and with `skew` all of them
+ * do. A `hot` one throttles, and one with `ecc` counts errors. FLEET_CHECKS=1 lets the backend
+ * digest and compare buffers. FLEET=hang hangs the search, and FLEET_POWER_LIMIT sets that limit.
+ *
  * FLEET_TRACE names a file that gets a letter for each event: Alloc (a if pinned), Free, Input
  * filled, Poison, Upload, Download, Evict, Run, Sync, Check. */
 #include <fcntl.h>
@@ -16,6 +21,7 @@
 
 #define MAX_DEVICES 16
 #define POWER_W 300
+#define FLIPPED_CALL 30
 
 typedef struct {
     ks_enqueue enqueue;
@@ -33,6 +39,19 @@ static ks_status trace(char event)
     return trace_fd < 0 || write(trace_fd, &event, 1) == 1 ? KS_OK : KS_ERROR;
 }
 
+static bool is_listed(const char *variable, const char *first, const char *second)
+{
+    char list[1024], entry[160];
+    snprintf(list, sizeof list, ",%s,", getenv(variable) ? getenv(variable) : "");
+    snprintf(entry, sizeof entry, ",%s:%s,", first, second);
+    return strstr(list, entry) != NULL;
+}
+
+static bool has(const char *fault)
+{
+    return is_listed("FLEET_SICK", opened->uuid, fault);
+}
+
 static ks_status count(int *found, ks_message *why)
 {
     char name[64];
@@ -43,6 +62,8 @@ static ks_status count(int *found, ks_message *why)
     list = list ? list : "a:Fast,b:Fast,c:Slow,d:Slow";
     if (strcmp(list, "crash") == 0)
         raise(SIGSEGV);
+    while (strcmp(list, "hang") == 0)
+        pause();
     *found = 0;
     for (int number = 0, length = 0;
          *found < MAX_DEVICES && sscanf(list, "%63[^:]:%95[^,]%n", devices[*found].uuid,
@@ -58,6 +79,11 @@ static ks_status describe(int index, ks_device *device, ks_message *why)
 {
     memcpy(device->uuid, devices[index].uuid, sizeof device->uuid);
     memcpy(device->model, devices[index].model, sizeof device->model);
+    snprintf(device->serial, sizeof device->serial, "S-%.60s", device->uuid);
+    strcpy(device->firmware, "1.0");
+    strcpy(device->ecc, "on");
+    const char *limit = getenv("FLEET_POWER_LIMIT");
+    device->power_limit_w = limit ? atof(limit) : NAN;
     device->cores = 4;
     device->memory_bytes = 1 << 30;
     return KS_OK;
@@ -179,8 +205,54 @@ static void sense(void *device, bool energy, ks_sensors *sensors)
         sensors->energy_j = POWER_W * (now.tv_sec + floor(now.tv_nsec / 1e8) / 10);
     sensors->power_w = 1;
     sensors->clock_mhz = 1500;
-    sensors->temperature_c = 60;
-    sensors->throttled = energy;
+    sensors->temperature_c = has("hot") ? 92 : 60;
+    sensors->throttled = energy || has("hot");
+    sensors->throttle = has("hot") ? KS_THERMAL : 0;
+}
+
+static void count_errors(void *device, ks_errors *errors)
+{
+    errors->ecc_corrected = 7;
+    errors->ecc_uncorrected = has("ecc") ? time(NULL) : 0;
+}
+
+static ks_status digest(void *device, const void *buffer, int64_t bytes, uint64_t *sum,
+                        ks_message *why)
+{
+    *sum = 0;
+    for (int64_t at = 0; at < bytes; at += 8) {
+        uint64_t word = 0;
+        memcpy(&word, (const char *)buffer + at, bytes - at < 8 ? bytes - at : 8);
+        *sum += ks_digest_term(word, at / 8);
+    }
+    return KS_OK;
+}
+
+static ks_status compare(void *device, const ks_operand *operand, const void *buffer,
+                         const void *other, ks_difference *difference, ks_message *why)
+{
+    for (int64_t i = operand->count - 1; i >= 0; i--) {
+        if (((const uint32_t *)buffer)[i] == ((const uint32_t *)other)[i])
+            continue;
+        double gap = fabs((double)((const float *)buffer)[i] - ((const float *)other)[i]);
+        difference->count++;
+        difference->first = i;
+        difference->largest = fmax(difference->largest, isfinite(gap) ? gap : INFINITY);
+    }
+    return KS_OK;
+}
+
+static ks_status call(ks_task *task)
+{
+    if (has("crash"))
+        raise(SIGSEGV);
+    while (has("hang"))
+        pause();
+    if (has("error") || has("oom"))
+        return ks_fail(&task->why, has("oom") ? KS_OOM : KS_ERROR,
+                       "the device has fallen off the bus");
+    calls++;
+    return trace('R');
 }
 
 static ks_status only_f32(ks_task *task)
@@ -191,33 +263,54 @@ static ks_status only_f32(ks_task *task)
 static ks_status run_wait(ks_task *task, void *const *operands, void *stream)
 {
     usleep(ks_int(&task->problem->params, "us"));
-    calls++;
-    return trace('R');
+    return call(task);
 }
 
 /* Long enough that the host's clock takes one call a sample. */
 static ks_status run_matmul(ks_task *task, void *const *operands, void *stream)
 {
     naive_matmul(task, operands, ks_int(&task->problem->params, "m"));
+    static int made;
+    if (has("flip") && ++made == FLIPPED_CALL)
+        ((uint32_t *)operands[2])[5] ^= 1U << 22;
+    if (has("skew")) /* within the tolerance */
+        ((uint32_t *)operands[2])[5] ^= 1;
     usleep(200);
-    calls++;
-    return trace('R');
+    return call(task);
 }
 
-static const ks_backend fake = {sizeof(ks_backend),  "fake",
-                                .count = count,      .describe = describe,
-                                .open = open_device, .alloc = allocate,
-                                .free = release,     .copy = copy,
-                                .fill = fill,        .poison = poison,
-                                .scan = scan,        .gather = gather,
-                                .sync = sync_device, .evict = evict,
-                                .record = record,    .replay = replay,
-                                .forget = forget,    .sense = sense};
+static ks_backend fake = {sizeof(ks_backend),
+                          "fake",
+                          .count = count,
+                          .describe = describe,
+                          .open = open_device,
+                          .alloc = allocate,
+                          .free = release,
+                          .copy = copy,
+                          .fill = fill,
+                          .poison = poison,
+                          .scan = scan,
+                          .gather = gather,
+                          .sync = sync_device,
+                          .evict = evict,
+                          .record = record,
+                          .replay = replay,
+                          .forget = forget,
+                          .sense = sense,
+                          .count_errors = count_errors};
 static const ks_impl wait_impl = {sizeof(ks_impl), "nap", "wait", "fake", .run = run_wait};
 static const ks_impl matmul_impl = {sizeof(ks_impl),      "naive",          "matmul", "fake",
                                     .supports = only_f32, .run = run_matmul};
 
 static const ks_backend *const backends[] = {&fake, NULL};
 static const ks_impl *const impls[] = {&wait_impl, &matmul_impl, NULL};
+
+__attribute__((constructor)) static void add_checks(void)
+{
+    if (getenv("FLEET_CHECKS")) {
+        fake.digest = digest;
+        fake.compare = compare;
+    }
+}
 
 KS_MODULE(.backends = backends, .impls = impls);

@@ -1,0 +1,54 @@
+"""What could change a number unseen is removed or recorded, and the run says so."""
+
+import shlex
+
+from harness import QUICK, ksweep, plugin, read
+
+UNRULY = ("op=wait", "impl=unruly", plugin("unruly"), "--cpu-unit=node", *QUICK)
+FAKE = ("op=wait", "backend=fake", "us=1", plugin("fleet"), *QUICK)
+
+
+def test_a_variable_that_changes_arithmetic_counts_only_when_the_sweep_sets_it(run, out):
+    env = {"NVIDIA_TF32_OVERRIDE": "0", "ONEDNN_DEFAULT_FPMATH_MODE": "BF16"}
+    words = ("op=wait,broadcast", "us=1", "bytes=64", "--share", "-o", out)
+    done = ksweep("run", *UNRULY[1:], *words, env=env, ranks=2)
+    assert list(read(out).algorithm) == ["child=0 tf32="] * 2
+    assert done.stderr.count("removed NVIDIA_TF32_OVERRIDE, ONEDNN_DEFAULT_FPMATH_MODE ") == 1
+    rows = run(*UNRULY, "us=1", "env.NVIDIA_TF32_OVERRIDE=1", env=env)
+    assert list(rows.algorithm) == ["child=0 tf32=1"]
+
+
+def test_the_run_records_what_steers_the_libraries_and_nothing_else(run, out):
+    kept = {"OMP_WAIT_POLICY": "a b", "NCCL_ALGO": "Ring", "CUBLAS_WORKSPACE_CONFIG": ":16:8"}
+    others = ("CUDA_VISIBLE_DEVICES", "NCCL_COMM_ID", "CUDA_HOME", "SLURM_JOB_ID", "MY_TOKEN")
+    run(*UNRULY, "us=1", env=kept | dict.fromkeys(others, "7"))
+    alone = read(out, "runs").environment[0]
+    words = shlex.split(alone)
+    recorded = dict(word.split("=", 1) for word in words)
+    assert words == sorted(words) and kept.items() <= recorded.items()
+    assert not set(others) & set(recorded)
+    run(*UNRULY, "us=1", env=kept, ranks=2)
+    assert read(out, "runs").environment[0] == alone
+
+
+def test_expect_counts_the_devices_that_measured(out):
+    words = ("run", *FAKE, "--expect=fake=4", "--strict", "--force", "-o", out)
+    assert "but only 1 got a rank" in ksweep(*words, code=1).stderr
+    assert "but only 1 got" in ksweep("devices", plugin("fleet"), "--expect=fake=4", code=1).stderr
+    ksweep(*words, ranks=4)
+    done = ksweep(*words, "--mode=replicate", ranks=4, env={"FLEET_SICK": "c:error"}, code=1)
+    assert "but only 3 measured" in done.stderr
+
+
+def test_a_device_has_its_serial_number_firmware_and_ecc_mode(run, out):
+    run(*FAKE)
+    (device,) = read(out, "devices").query("backend == 'fake'").itertuples()
+    assert (device.serial, device.firmware, device.ecc) == ("S-a", "1.0", "on")
+
+
+def test_verbose_says_what_each_rank_and_executor_is_doing(out):
+    done = ksweep("run", *FAKE, "--mode=replicate", "--verbose", "-o", out, ranks=2)
+    lines = [line for line in done.stderr.splitlines() if line.startswith("ksweep: rank 1 on ")]
+    assert any("measuring wait f32 us=1 with nap on b" in line for line in lines)
+    assert any(", executor " in line and "opened fake device b" in line for line in lines)
+    assert "executor" not in done.stdout
