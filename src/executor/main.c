@@ -131,7 +131,7 @@ static void await_start(void *data)
     G_GNUC_UNUSED g_autoptr(GVariant) start = await(link->channel, &kind);
 }
 
-static void report_progress(void *data, double spent_s)
+static void report_progress(void *data)
 {
     ks_channel_send(((const Link *)data)->channel, KS_NOTE_PROGRESS, NULL);
 }
