@@ -1,32 +1,66 @@
+/* Functions are looked up so as to reach the library's runtime, and not a second one. */
 #include "cpu/openmp.h"
 
 #include <dlfcn.h>
 
 #include "cpu/team.h"
 
-/* GCC's entry to a parallel region, which Intel's and LLVM's runtimes have too. It is looked up so
- * as to reach the runtime that the library brought, and not a second one. */
+/* GCC's entry to a parallel region, which Intel's and LLVM's runtimes have too. */
 typedef void (*parallel_region)(void (*body)(void *), void *data, unsigned threads, unsigned flags);
-typedef int (*thread_number)(void);
+typedef int (*getter)(void);
+typedef void (*setter)(int);
 
-static void take_seat(void *number)
+typedef struct roll {
+    bool pinning;
+    _Atomic int count;
+} roll;
+
+static void set_team_size(int threads)
 {
-    int part = ((thread_number)number)();
-    ks_mask core = ks_team_core(part);
-    if (part > 0)
-        sched_setaffinity(0, sizeof core, core.sets);
+    setter set_dynamic = (setter)dlsym(RTLD_DEFAULT, "omp_set_dynamic");
+    setter set_threads = (setter)dlsym(RTLD_DEFAULT, "omp_set_num_threads");
+    if (set_dynamic && set_threads) {
+        set_dynamic(0);
+        set_threads(threads);
+    }
 }
 
-void ks_seat_openmp_threads(int threads)
+/* LLVM's runtime unpins a thread when it first meets it. */
+void ks_openmp_stay_serial(void)
 {
-    static const char *const placements[] = {"OMP_PROC_BIND", "OMP_PLACES", "GOMP_CPU_AFFINITY",
-                                             "KMP_AFFINITY"};
+    static _Thread_local bool done;
+    if (done)
+        return;
+    done = true;
+    ks_mask before = {0};
+    sched_getaffinity(0, sizeof before, before.sets);
+    set_team_size(1);
+    getter max_threads = (getter)dlsym(RTLD_DEFAULT, "omp_get_max_threads");
+    if (max_threads)
+        max_threads();
+    sched_setaffinity(0, sizeof before, before.sets);
+}
+
+static void take_seat(void *context)
+{
+    roll *present = context;
+    int part = ((getter)dlsym(RTLD_DEFAULT, "omp_get_thread_num"))();
+    ks_mask core = ks_team_core(part);
+    if (part > 0 && present->pinning)
+        sched_setaffinity(0, sizeof core, core.sets);
+    present->count++;
+}
+
+int ks_openmp_start_threads(int threads)
+{
     ks_team_find_cores();
-    for (size_t i = 0; i < sizeof placements / sizeof *placements; i++)
-        if (getenv(placements[i]))
-            return;
     parallel_region parallel = (parallel_region)dlsym(RTLD_DEFAULT, "GOMP_parallel");
-    void *number = dlsym(RTLD_DEFAULT, "omp_get_thread_num");
-    if (parallel && number)
-        parallel(take_seat, number, threads, 0);
+    if (!parallel)
+        return threads;
+    roll present = {.pinning = !getenv("OMP_PROC_BIND") && !getenv("OMP_PLACES") &&
+                               !getenv("GOMP_CPU_AFFINITY") && !getenv("KMP_AFFINITY")};
+    set_team_size(threads);
+    parallel(take_seat, &present, threads, 0);
+    set_team_size(present.count);
+    return present.count;
 }

@@ -37,6 +37,16 @@ static inline void ks_note_threads(ks_task *task, int used)
         ks_note(task, ", on %d of %d threads", used, task->threads);
 }
 
+/* The same, where more threads would have helped but the library would not take them. */
+static inline void ks_note_thread_limit(ks_task *task, const char *library, int used)
+{
+    ks_note_threads(task, used);
+    if (used < task->threads)
+        snprintf(task->remark.text, sizeof task->remark.text,
+                 "%s used %d of %d threads: its build or its environment allows no more", library,
+                 used, task->threads);
+}
+
 static inline ks_status ks_require_f32_or_f64(ks_task *task)
 {
     ks_dtype dtype = task->problem->dtype;

@@ -29,6 +29,11 @@ def require(impl):
         pytest.skip(f"{impl} is not built")
 
 
+def require_two_cores():
+    if all(each["cores"] < 2 for each in harness.as_json("devices") if each["backend"] == "cpu"):
+        pytest.skip("needs two cores")
+
+
 def test_each_module_is_bound_to_its_own_library_when_all_run_in_one_sweep(out, tmp_path):
     """As the dynamic loader itself reports it."""
     sweep = tmp_path / "sweep.yaml"
@@ -125,7 +130,7 @@ def busy_threads(pid):
         ]
 
 
-@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two cores")
+# LD_LIBRARY_PATH points this at another OpenBLAS, such as an OpenMP build from conda-forge.
 @pytest.mark.parametrize(
     ("case", "impl"),
     [
@@ -140,8 +145,7 @@ def busy_threads(pid):
 @pytest.mark.parametrize("binding", [{}, {"OMP_PROC_BIND": "true"}], ids=["unbound", "bound"])
 def test_two_threads_work_on_two_cores_whatever_the_environment_says(out, case, impl, binding):
     require(impl)
-    if all(each["cores"] < 2 for each in harness.as_json("devices") if each["backend"] == "cpu"):
-        pytest.skip("needs two cores")
+    require_two_cores()
     ones = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
     endless = [word for word in case if word not in harness.QUICK] + ["warmup=100000000"]
     process = subprocess.Popen(
@@ -162,3 +166,21 @@ def test_two_threads_work_on_two_cores_whatever_the_environment_says(out, case, 
     assert len(threads) == 2
     assert len(threads[0] | threads[1]) == 2
     assert impl == "fftw" or min(map(len, threads)) == 1, "a worker that spins must be pinned"
+
+
+@pytest.mark.parametrize(
+    ("impl", "limit"),
+    [
+        ("openblas", preload("small_openblas")),
+        ("mkl", "env.OMP_THREAD_LIMIT=1"),
+        ("onednn", "env.OMP_THREAD_LIMIT=1"),
+    ],
+    ids=["openblas", "mkl", "onednn"],
+)
+def test_a_library_that_takes_fewer_threads_says_so(run, impl, limit):
+    require(impl)
+    require_two_cores()
+    (held,) = run(*MATMUL, f"impl={impl}", "threads=2", limit).itertuples()
+    assert held.status == "ok" and "on 1 of 2 threads" in held.algorithm
+    (free,) = run(*MATMUL, f"impl={impl}", "threads=2").itertuples()
+    assert free.message == "" and "threads" not in free.algorithm

@@ -3,6 +3,7 @@
 #include "cpu/blas/epilogue.h"
 #include "cpu/blas/openblas_setup.h"
 #include "cpu/blas/patches.h"
+#include "cpu/openmp.h"
 #include "cpu/state.h"
 
 #define TILE_BYTES (4 << 20) /* of patches, unless a single one is larger */
@@ -130,6 +131,7 @@ static void convolve_part(void *context, int part, int parts)
     const convolution *c = context;
     int64_t tiles = c->shape.batch * c->shape.groups * c->tiles;
     ks_range jobs = ks_share(tiles * c->filter_blocks, 1, part, parts);
+    ks_openmp_stay_serial();
     for (int64_t job = jobs.first; job < jobs.first + jobs.count; job++) {
         int64_t tile = job / c->filter_blocks, first = tile % c->tiles * c->tile;
         ks_range pixels = {first, ks_min(c->tile, c->pixels - first)};

@@ -28,8 +28,9 @@ static ks_status start_mkl(ks_task *task, const char *routine)
     MKLVersion version;
     mkl_get_version(&version);
     ks_note(task, "%s, for %.120s", routine, version.Processor);
-    ks_note_threads(task, mkl_get_max_threads());
-    ks_seat_openmp_threads(mkl_get_max_threads());
+    int used = ks_openmp_start_threads(mkl_get_max_threads());
+    mkl_set_num_threads_local(used);
+    ks_note_thread_limit(task, "MKL", used);
     return KS_OK;
 }
 

@@ -12,6 +12,9 @@
 __attribute__((weak)) void gotoblas_dynamic_init(void);
 __attribute__((weak)) void gotoblas_dynamic_quit(void);
 
+/* The most threads that an OpenMP build will use: OMP_NUM_THREADS, as it was on loading. */
+__attribute__((weak)) extern int blas_omp_number_max;
+
 typedef enum level { SSE, AVX, AVX2, AVX512 } level;
 
 /* The kernels that OpenBLAS may choose for a CPU that can do better. */
@@ -67,16 +70,24 @@ static const char *choose_kernels(void)
     return how;
 }
 
-/* OpenBLAS counts the caller as its last thread. */
-static void seat_threads(int threads)
+/* Returns how many it got. An OpenMP build goes by the runtime's count in some versions, and in
+ * others hangs if that is below its own. The other builds count the caller as their last thread. */
+static int start_threads(int threads)
 {
+    openblas_set_num_threads(threads);
+    threads = openblas_get_num_threads();
     ks_team_find_cores();
-    if (openblas_get_parallel() == OPENBLAS_OPENMP)
-        ks_seat_openmp_threads(threads);
+    if (openblas_get_parallel() == OPENBLAS_OPENMP) {
+        threads = ks_openmp_start_threads(threads);
+        openblas_set_num_threads(threads);
+        if (&blas_omp_number_max)
+            blas_omp_number_max = threads;
+    }
     for (int part = 1; openblas_get_parallel() == OPENBLAS_THREAD && part < threads; part++) {
         ks_mask core = ks_team_core(part);
         openblas_setaffinity(part - 1, sizeof core, core.sets);
     }
+    return threads;
 }
 
 ks_status ks_openblas_supports(ks_task *task, const ks_gemm *g)
@@ -96,10 +107,9 @@ ks_status ks_openblas_prepare(ks_task *task, int threads)
     KS_TRY(ks_gemm_require_origin(task, "OpenBLAS", openblas_get_config));
     const char *how = choose_kernels();
     ks_note(task, ", %s kernels%s", openblas_get_corename(), how);
-    openblas_set_num_threads(threads);
-    seat_threads(openblas_get_num_threads());
-    if (openblas_get_num_threads() < threads)
-        ks_note_threads(task, openblas_get_num_threads());
+    int used = start_threads(threads);
+    if (used < threads)
+        ks_note_thread_limit(task, "OpenBLAS", used);
     return KS_OK;
 }
 

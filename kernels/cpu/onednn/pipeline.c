@@ -2,9 +2,6 @@
 
 #include <dnnl_debug.h>
 #include <limits.h>
-#if DNNL_CPU_THREADING_RUNTIME == DNNL_RUNTIME_OMP
-#include <omp.h>
-#endif
 
 #include "cpu/openmp.h"
 #include "cpu/state.h"
@@ -43,15 +40,10 @@ static ks_status check(ks_task *task, dnnl_status_t status)
 }
 
 /* Returns how many it got. TBB goes by the process's binding. */
-static int set_threads(int threads)
+static int start_threads(int threads)
 {
-#if DNNL_CPU_THREADING_RUNTIME == DNNL_RUNTIME_OMP
-    omp_set_dynamic(0);
-    omp_set_num_threads(threads < omp_get_thread_limit() ? threads : omp_get_thread_limit());
-    return omp_get_max_threads();
-#else
-    return DNNL_CPU_THREADING_RUNTIME == DNNL_RUNTIME_SEQ ? 1 : threads;
-#endif
+    int granted = ks_openmp_start_threads(threads);
+    return DNNL_CPU_THREADING_RUNTIME == DNNL_RUNTIME_SEQ ? 1 : granted;
 }
 
 static ks_status start(ks_task *task, pipeline *p, bool relu)
@@ -132,8 +124,7 @@ static ks_status wire(ks_task *task, pipeline *p, int index, const ks_tensor *t)
 
 ks_status ks_pipeline_prepare(ks_task *task, const ks_recipe *recipe)
 {
-    int threads = set_threads(task->threads);
-    ks_seat_openmp_threads(threads);
+    int threads = start_threads(task->threads);
     KS_TRY(ks_keep_state(task, &(pipeline){.count = task->work->operand_count}, sizeof(pipeline)));
     pipeline *p = task->state;
     KS_TRY(start(task, p, recipe->relu));
@@ -146,7 +137,7 @@ ks_status ks_pipeline_prepare(ks_task *task, const ks_recipe *recipe)
     ks_note(task, "%s", kernel);
     for (int i = 0; i < p->count; i++)
         KS_TRY(wire(task, p, i, &recipe->tensors[i]));
-    ks_note_threads(task, threads);
+    ks_note_thread_limit(task, "oneDNN", threads);
     ks_dnnl_desc scratchpad = dnnl_primitive_desc_query_md(p->plan, dnnl_query_scratchpad_md, 0);
     KS_TRY(take_memory(task, p, scratchpad, &p->scratchpad));
     p->arguments[p->count] = (dnnl_exec_arg_t){DNNL_ARG_SCRATCHPAD, p->scratchpad};
