@@ -1,10 +1,12 @@
 add_compile_options(-fopenmp-simd -fno-math-errno)
 
 ksweep_module(cpu
-  SOURCES host/backend.c host/cache.c host/copy.c host/elements.c host/layer_norm.c host/module.c
-          host/sensors.c host/sysfs.c host/wait.c team.c ../ops/inputs.c
+  SOURCES host/backend.c host/cache.c host/copy.c host/elements.c host/layer_norm.c
+          host/memory_test.c host/module.c host/sensors.c host/sysfs.c host/wait.c team.c
+          ../ops/inputs.c
   LIBRARIES Threads::Threads
-  PROVIDES cpu wait/cpu/spin wait/cpu/sleep copy/cpu/stream layer_norm/cpu/simd)
+  PROVIDES cpu wait/cpu/spin wait/cpu/sleep copy/cpu/stream layer_norm/cpu/simd
+           memory_test/cpu/patterns)
 
 pkg_check_modules(OPENBLAS REQUIRED IMPORTED_TARGET openblas)
 add_library(ksweep_openblas OBJECT
@@ -76,4 +78,4 @@ ksweep_module(mpi
   SOURCES mpi.c
   LIBRARIES MPI::MPI_C
   PROVIDES all_reduce/cpu/mpi all_gather/cpu/mpi reduce_scatter/cpu/mpi broadcast/cpu/mpi
-           all_to_all/cpu/mpi)
+           all_to_all/cpu/mpi send_recv/cpu/mpi)

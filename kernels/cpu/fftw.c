@@ -83,6 +83,17 @@ static fftw_plan plan_wide(const request *r)
     return fftw_plan_guru64_dft(rank, r->axes, 1, &r->batch, r->in, r->out, r->sign, r->flags);
 }
 
+/* Timing picks the plan, and two plans round differently, so `algorithm` must tell them apart. */
+static void note_plan(ks_task *task, const transform *self)
+{
+    char *text = self->narrow ? fftwf_sprint_plan(self->narrow) : fftw_sprint_plan(self->wide);
+    uint64_t hash = 0;
+    for (int i = 0; text && text[i]; i++)
+        hash += ks_digest_term((unsigned char)text[i], i);
+    free(text);
+    ks_note(task, ", plan %08x", (uint32_t)hash);
+}
+
 static ks_status prepare(ks_task *task, void *const *operands, void *stream)
 {
     KS_TRY(ks_require_origin(task, "FFTW", fftwf_execute_dft, fftwf_mkplanner));
@@ -101,6 +112,7 @@ static ks_status prepare(ks_task *task, void *const *operands, void *stream)
     ks_note(task, "%s", efforts[ks_int(&task->options, "plan")]);
     if (r.flags != FFTW_ESTIMATE && ks_now_s() - start_s >= r.limit_s)
         ks_note(task, " cut short by plan_time");
+    note_plan(task, self);
     ks_note_threads(task, r.threads);
     return KS_OK;
 }

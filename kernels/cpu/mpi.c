@@ -9,6 +9,7 @@ typedef struct exchange {
     MPI_Comm comm;
     MPI_Datatype type;
     int count; /* as the MPI call counts: the whole buffer, or one rank's share */
+    bool both_ways;
 } exchange;
 
 static ks_status check_count(ks_task *task, int64_t count)
@@ -36,6 +37,12 @@ static ks_status supports_sum(ks_task *task)
     return supports_whole(task);
 }
 
+static ks_status supports_pair(ks_task *task)
+{
+    KS_TRY(ks_require_two_members(task));
+    return supports_whole(task);
+}
+
 static ks_status prepare_count(ks_task *task, int64_t count)
 {
     int64_t bytes = ks_dtype_bytes(task->problem->dtype);
@@ -53,6 +60,13 @@ static ks_status prepare_whole(ks_task *task, void *const *operands, void *strea
 static ks_status prepare_shares(ks_task *task, void *const *operands, void *stream)
 {
     return prepare_count(task, ks_collective_shape_of(task->problem).share);
+}
+
+static ks_status prepare_pair(ks_task *task, void *const *operands, void *stream)
+{
+    KS_TRY(prepare_whole(task, operands, stream));
+    ((exchange *)task->state)->both_ways = ks_both_ways(task->problem);
+    return KS_OK;
 }
 
 static ks_status check(ks_task *task, int error)
@@ -106,6 +120,21 @@ static ks_status all_to_all(ks_task *task, void *const *operands, void *stream)
                                     operands[KS_COLLECTIVE_RECEIVE], e->count, e->type, e->comm));
 }
 
+static ks_status send_recv(ks_task *task, void *const *operands, void *stream)
+{
+    const exchange *e = task->state;
+    void *send = operands[KS_COLLECTIVE_SEND], *receive = operands[KS_COLLECTIVE_RECEIVE];
+    int peer = 1 - task->group->rank;
+    if (e->both_ways)
+        return check(task, MPI_Sendrecv(send, e->count, e->type, peer, 0, receive, e->count,
+                                        e->type, peer, 0, e->comm, MPI_STATUS_IGNORE));
+    for (int sender = 0; sender < 2; sender++)
+        KS_TRY(check(task, sender == peer ? MPI_Recv(receive, e->count, e->type, peer, 0, e->comm,
+                                                     MPI_STATUS_IGNORE)
+                                          : MPI_Send(send, e->count, e->type, peer, 0, e->comm)));
+    return KS_OK;
+}
+
 /* Open MPI's text goes on about its package after a comma. */
 static const char *library(void)
 {
@@ -127,6 +156,8 @@ static const ks_impl *const impls[] = {
                .supports = supports_whole, .prepare = prepare_whole, .run = broadcast},
     &(ks_impl){sizeof(ks_impl), "mpi", "all_to_all", "cpu", "MPI_Alltoall",
                .supports = supports_shares, .prepare = prepare_shares, .run = all_to_all},
+    &(ks_impl){sizeof(ks_impl), "mpi", "send_recv", "cpu", "MPI_Send and MPI_Recv, or MPI_Sendrecv",
+               .supports = supports_pair, .prepare = prepare_pair, .run = send_recv},
     NULL,
 };
 

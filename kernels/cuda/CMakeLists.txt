@@ -75,14 +75,14 @@ ksweep_module(cufft
   PROVIDES fft/cuda/cufft
   IF KSWEEP_CUDA_FOUND ELSE ${KSWEEP_CUDA_MISSING})
 
-add_subdirectory(native)
-
 ksweep_module(nccl
-  SOURCES nccl/communicator.c nccl/module.c
-  LIBRARIES NCCL::nccl CUDA::cudart
+  SOURCES nccl/communicator.c nccl/module.c nccl/watch.c
+  LIBRARIES NCCL::nccl CUDA::cudart Threads::Threads
   PROVIDES all_reduce/cuda/nccl all_gather/cuda/nccl reduce_scatter/cuda/nccl broadcast/cuda/nccl
-           all_to_all/cuda/nccl
+           all_to_all/cuda/nccl send_recv/cuda/nccl
   IF NCCL_FOUND ELSE "${nccl_missing}")
+
+add_subdirectory(native)
 
 # Added from here because the CUDA language is known only below this folder.
 if(BUILD_TESTING AND KSWEEP_CUDA_FOUND)

@@ -33,3 +33,15 @@ static inline ks_status cuda_has_type(ks_dtype dtype, ks_message *why)
     return ks_fail(why, KS_UNSUPPORTED, "%s needs a GPU of compute capability %d.%d or later",
                    ks_dtype_name(dtype), needed / 10, needed % 10);
 }
+
+/* Refuses a MIG instance, which the driver names as in "NVIDIA H100 80GB HBM3 MIG 1g.10gb". */
+static inline ks_status cuda_require_whole_gpu(const char *user, ks_message *why)
+{
+    int device = 0;
+    struct cudaDeviceProp properties;
+    KS_TRY(cuda_status(cudaGetDevice(&device), why));
+    KS_TRY(cuda_status(cudaGetDeviceProperties(&properties, device), why));
+    if (!strstr(properties.name, " MIG "))
+        return KS_OK;
+    return ks_fail(why, KS_UNSUPPORTED, "%s needs whole GPUs, and this is a MIG instance", user);
+}

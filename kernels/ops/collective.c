@@ -2,10 +2,20 @@
 
 #include "ops/ops.h"
 
+static const char *const groups[] = {"world", "node", "pairs", "all_pairs", NULL};
+#define ALL_PAIRS 3
+#define GROUP_HELP "all ranks, each node's, pairs across nodes, or every two"
+
 static const ks_param params[] = {
     {"bytes", "size of a rank's larger buffer", KS_INT, .required = true, .min = 1},
-    {"group", "all ranks, each node's, or pairs across nodes", KS_CHOICE,
-     .choices = KS_NAMES("world", "node", "pairs")},
+    {"group", GROUP_HELP, KS_CHOICE, .choices = groups},
+    {0},
+};
+
+static const ks_param link_params[] = {
+    {"bytes", "size of each of the two messages", KS_INT, .required = true, .min = 1},
+    {"group", GROUP_HELP, KS_CHOICE, .fallback = {ALL_PAIRS}, .choices = groups},
+    {"both_ways", "the messages cross, instead of making a round trip", KS_BOOL},
     {0},
 };
 
@@ -74,6 +84,15 @@ static ks_status describe_all_to_all(const ks_problem *problem, ks_work *work, k
     return describe_move(problem, all, all, remote_fraction(problem), work, why);
 }
 
+/* Both messages count. The bus bandwidth is that of one direction. */
+static ks_status describe_send_recv(const ks_problem *problem, ks_work *work, ks_message *why)
+{
+    int64_t count = ks_collective_shape_of(problem).count;
+    KS_TRY(describe_move(problem, count, count, ks_both_ways(problem) ? 0.5 : 1, work, why));
+    work->byte_count *= 2;
+    return KS_OK;
+}
+
 /* The members' seeds differ as their ranks do. */
 static double sent_by(const ks_problem *problem, const ks_work *work, int64_t rank, int64_t index)
 {
@@ -135,6 +154,14 @@ static ks_status all_to_all(const ks_problem *problem, const ks_work *work, cons
     return KS_OK;
 }
 
+static ks_status send_recv(const ks_problem *problem, const ks_work *work, const int64_t *indices,
+                           int64_t count, double *expected, ks_message *why)
+{
+    for (int64_t i = 0; i < count; i++)
+        expected[i] = sent_by(problem, work, 1 - problem->rank, indices[i]);
+    return KS_OK;
+}
+
 const ks_op ks_all_reduce_op = {
     .size = sizeof(ks_op),
     .name = "all_reduce",
@@ -188,4 +215,15 @@ const ks_op ks_all_to_all_op = {
     .collective = true,
     .describe = describe_all_to_all,
     .reference = all_to_all,
+};
+
+const ks_op ks_send_recv_op = {
+    .size = sizeof(ks_op),
+    .name = "send_recv",
+    .help = "two ranks send each other a buffer; one way at a time, a call is a round trip",
+    .tier = 1,
+    .params = link_params,
+    .collective = true,
+    .describe = describe_send_recv,
+    .reference = send_recv,
 };

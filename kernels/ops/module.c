@@ -7,12 +7,14 @@ static const ks_op *const ops[] = {
     &ks_fft_op,
     &ks_conv2d_op,
     &ks_copy_op,
+    &ks_memory_test_op,
     &ks_wait_op,
     &ks_all_reduce_op,
     &ks_all_gather_op,
     &ks_reduce_scatter_op,
     &ks_broadcast_op,
     &ks_all_to_all_op,
+    &ks_send_recv_op,
     NULL,
 };
 

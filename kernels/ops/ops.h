@@ -20,7 +20,7 @@ enum {
 
 extern const ks_op ks_matmul_op, ks_matmul_bias_relu_op, ks_layer_norm_op, ks_fft_op, ks_conv2d_op,
     ks_copy_op, ks_wait_op, ks_all_reduce_op, ks_all_gather_op, ks_reduce_scatter_op,
-    ks_broadcast_op, ks_all_to_all_op;
+    ks_broadcast_op, ks_all_to_all_op, ks_send_recv_op, ks_memory_test_op;
 
 /* KS_UNSUPPORTED unless the problem's type is in the set `types`. */
 ks_status ks_require_dtype(const ks_problem *problem, int types, ks_message *why);

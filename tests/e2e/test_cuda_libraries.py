@@ -122,3 +122,11 @@ def test_collectives_on_two_ranks_that_may_share_a_gpu(run):
     rows = run(COLLECTIVES, "bytes=4100,1Mi", "timer=sync,device", "--share", *FULL, ranks=2)
     assert_all_ok(rows, 20)
     assert (rows.member_count == 2).all() and (rows.busbw_gbytes_s > 0).all()
+
+
+def test_a_deterministic_convolution_takes_the_same_engine_and_gives_the_same_bits(run):
+    words = ("op=conv2d", "batch=8", "size=28", "kernel=3", "in_channels=64", "out_channels=64")
+    words += ("bias=true", "dtype=bf16", "layout=nhwc", "opt.deterministic=true", "repeats=3")
+    rows = run(*words, "backend=cuda", "verify=every", *QUICK)
+    assert_all_ok(rows, 3)
+    assert rows.algorithm.nunique() == rows.digest.nunique() == 1 and rows.digest[0]

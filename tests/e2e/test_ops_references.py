@@ -185,6 +185,12 @@ def test_collectives(op, received, byte_count, bus_factor):
         assert probe.work.bus_factor == pytest.approx(bus_factor)
 
 
+def test_send_recv():
+    first, second = (Probe("send_recv", bytes=4004, rank=rank, ranks=2) for rank in range(2))
+    assert_agrees(first, second.inputs()[0])
+    assert_agrees(second, first.inputs()[0])
+
+
 @pytest.mark.parametrize(
     ("dtype", "size", "share"),
     [("f32", 2**20, 349_520), ("int8", 95, 16), ("f64", 96, 32), ("f32", 40, 12)],

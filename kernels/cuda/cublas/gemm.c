@@ -187,12 +187,15 @@ static void name_choice(const Gemm *gemm, ks_message *name)
     size_t written = 0;
     cublasLtMatmulAlgoCapGetAttribute(algo, CUBLASLT_ALGO_CAP_NUMERICAL_IMPL_FLAGS, &flags,
                                       sizeof flags, &written);
-    snprintf(name->text, sizeof name->text, "algo=%u tile=%u stages=%u custom=%u split_k=%d, %s",
-             setting(algo, CUBLASLT_ALGO_CONFIG_ID), setting(algo, CUBLASLT_ALGO_CONFIG_TILE_ID),
-             setting(algo, CUBLASLT_ALGO_CONFIG_STAGES_ID),
-             setting(algo, CUBLASLT_ALGO_CONFIG_CUSTOM_OPTION),
-             (int)setting(algo, CUBLASLT_ALGO_CONFIG_SPLITK_NUM),
-             flags & CUBLASLT_NUMERICAL_IMPL_FLAGS_TENSOR_OP_MASK ? "tensor cores" : "FMA");
+    int used = snprintf(
+        name->text, sizeof name->text, "algo=%u tile=%u stages=%u custom=%u split_k=%d, %s",
+        setting(algo, CUBLASLT_ALGO_CONFIG_ID), setting(algo, CUBLASLT_ALGO_CONFIG_TILE_ID),
+        setting(algo, CUBLASLT_ALGO_CONFIG_STAGES_ID),
+        setting(algo, CUBLASLT_ALGO_CONFIG_CUSTOM_OPTION),
+        (int)setting(algo, CUBLASLT_ALGO_CONFIG_SPLITK_NUM),
+        flags & CUBLASLT_NUMERICAL_IMPL_FLAGS_TENSOR_OP_MASK ? "tensor cores" : "FMA");
+    if (gemm->chosen > 0) /* two suggestions may differ only in what is not named above */
+        snprintf(name->text + used, sizeof name->text - used, ", suggestion %d", gemm->chosen);
 }
 
 static ks_status run_candidate(ks_task *task, void *context, int index, cudaStream_t stream)

@@ -11,6 +11,7 @@ enum {
         1 << CUDNN_NUMERICAL_NOTE_WINOGRAD_TILE_6x6 | 1 << CUDNN_NUMERICAL_NOTE_WINOGRAD_TILE_13x13,
     NARROW_INPUTS = 1 << CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS,
     NARROW_REDUCTION = 1 << CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION,
+    NONDETERMINISTIC = 1 << CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC,
     COMPILES = 1 << CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION,
 };
 
@@ -18,8 +19,9 @@ enum {
  * tile, and the 16-bit types have none to spare. */
 static unsigned barred_numerics(const Request *request)
 {
-    unsigned barred =
-        NARROW_INPUTS | LARGE_WINOGRAD | (request->narrow_reduction ? 0 : NARROW_REDUCTION);
+    unsigned barred = NARROW_INPUTS | LARGE_WINOGRAD |
+                      (request->narrow_reduction ? 0 : NARROW_REDUCTION) |
+                      (request->deterministic ? NONDETERMINISTIC : 0);
     if (request->dtype == KS_F32)
         return barred | TENSOR_CORES;
     return barred | (request->dtype == KS_F64 ? 0 : WINOGRAD | FFT);
@@ -112,7 +114,7 @@ ks_status engines_add(Engines *engines, const Request *request, Form form, ks_me
         int64_t count = suggest(builder, graph, modes[mode], configs);
         KS_TRY(carry_on(builder, why));
         for (int i = 0; i < count && engines->count - first < request->count; i++) {
-            Engine engine = {.form = form};
+            Engine engine = {.form = form, .suggestion = i};
             if (make_plan(builder, request, configs[i], &engine))
                 engines->list[engines->count++] = engine;
             builder->status = CUDNN_STATUS_SUCCESS; /* a suggestion need not work */
@@ -129,7 +131,8 @@ void engine_name(const Engine *engine, bool bias, ks_message *name)
     const char *addition = engine->form != FORM_PLAIN ? ", fused bias"
                            : bias                     ? ", separate bias"
                                                       : "";
-    snprintf(name->text, sizeof name->text, "engine=%lld,%s %s%s%s", (long long)engine->index,
-             method, engine->numerics & TENSOR_CORES ? "tensor cores" : "FMA",
+    snprintf(name->text, sizeof name->text, "engine=%lld suggestion=%d,%s %s%s%s",
+             (long long)engine->index, engine->suggestion, method,
+             engine->numerics & TENSOR_CORES ? "tensor cores" : "FMA",
              engine->numerics & NARROW_REDUCTION ? ", narrow reduction" : "", addition);
 }

@@ -7,7 +7,8 @@
 typedef struct Engine {
     Form form;
     Descriptor plan;
-    int64_t index; /* cuDNN's */
+    int64_t index;  /* cuDNN's */
+    int suggestion; /* its place in cuDNN's list, where an engine has several configurations */
     int64_t workspace_bytes;
     unsigned numerics; /* a bit for each cudnnBackendNumericalNote_t */
 } Engine;
@@ -24,7 +25,7 @@ typedef struct Request {
     ks_dtype dtype;
     int count; /* for each form */
     int64_t workspace_limit_bytes;
-    bool narrow_reduction;
+    bool narrow_reduction, deterministic;
 } Request;
 
 /* Appends the best for one form. That cuDNN has none for it is no failure. */

@@ -28,6 +28,9 @@ static const ks_param options[] = {
     {.name = "narrow_reduction",
      .help = "admits engines that may add up partial sums in 16 bits, as PyTorch does",
      .type = KS_BOOL},
+    {.name = "deterministic",
+     .help = "takes the first suggestion whose bits repeat, untimed, so like GPUs take the same",
+     .type = KS_BOOL},
     {0},
 };
 
@@ -76,13 +79,16 @@ static ks_status find_engines(ks_task *task, Convolution *conv)
                        task->problem->dtype,
                        (int)ks_int(&task->options, "candidates"),
                        (int64_t)(WORKSPACE_ALLOWANCE_BYTES + 2 * task->work->byte_count),
-                       ks_int(&task->options, "narrow_reduction")};
+                       ks_int(&task->options, "narrow_reduction"),
+                       ks_int(&task->options, "deterministic")};
     if (conv->shape.bias)
         KS_TRY(engines_add(&conv->engines, &request, FORM_BIAS, &task->why));
     KS_TRY(engines_add(&conv->engines, &request, FORM_PLAIN, &task->why));
     if (conv->engines.count == 0)
         return ks_fail(&task->why, KS_UNSUPPORTED, "cuDNN has no %s engine for this shape",
                        ks_dtype_name(request.dtype));
+    if (request.deterministic)
+        conv->engines.count = 1;
     return KS_OK;
 }
 

@@ -15,7 +15,7 @@ typedef struct Kept {
 } Kept;
 
 static Kept *kept;
-static int64_t failures;
+static _Atomic int64_t failures;
 
 ks_status nccl_status(ncclResult_t result, ks_message *why)
 {

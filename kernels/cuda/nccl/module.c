@@ -1,12 +1,17 @@
-/* The five collectives on NCCL. */
-#include "cuda/nccl/communicator.h"
+/* The collectives on NCCL. */
+#include "cuda/nccl/watch.h"
+#include "cuda/status.h"
 #include "ops/collective.h"
 
 typedef struct Collective {
     ncclComm_t communicator;
     ncclDataType_t type;
     ks_collective_shape shape;
+    bool both_ways;
 } Collective;
+
+/* Queues a collective; an implementation's `data`. */
+typedef ks_status (*Call)(ks_task *task, void *const *operands, void *stream);
 
 /* The 8-bit types are only ever moved, never summed. */
 static const ncclDataType_t TYPES[KS_INT32 + 1] = {
@@ -25,24 +30,6 @@ static void name_algorithm(ks_task *task)
         snprintf(name, sizeof task->algorithm.text, "algorithm=%s protocol=%s%s",
                  algorithm ? algorithm : "auto", protocol ? protocol : "auto",
                  task->group->shared ? ", over the network between ranks on one GPU" : "");
-}
-
-static ks_status prepare(ks_task *task, void *const *operands, void *stream)
-{
-    ncclComm_t communicator = NULL;
-    KS_TRY(communicator_of(task->group, &communicator, &task->why));
-    Collective *c = task->state = malloc(sizeof *c);
-    if (!c)
-        return ks_fail(&task->why, KS_OOM, "out of host memory");
-    *c = (Collective){communicator, TYPES[task->problem->dtype],
-                      ks_collective_shape_of(task->problem)};
-    name_algorithm(task);
-    return KS_OK;
-}
-
-static void release(ks_task *task)
-{
-    free(task->state);
 }
 
 static ks_status all_reduce(ks_task *task, void *const *operands, void *stream)
@@ -79,9 +66,10 @@ static ks_status broadcast(ks_task *task, void *const *operands, void *stream)
                        &task->why);
 }
 
-static ks_status exchange_shares(ks_task *task, const char *send, char *receive, void *stream)
+static ks_status exchange_shares(ks_task *task, void *const *operands, void *stream)
 {
     const Collective *c = task->state;
+    char *send = operands[KS_COLLECTIVE_SEND], *receive = operands[KS_COLLECTIVE_RECEIVE];
     int64_t share_bytes = c->shape.share * ks_dtype_bytes(task->problem->dtype);
     for (int peer = 0; peer < task->group->ranks; peer++) {
         KS_TRY(nccl_status(ncclSend(send + peer * share_bytes, c->shape.share, c->type, peer,
@@ -94,13 +82,81 @@ static ks_status exchange_shares(ks_task *task, const char *send, char *receive,
     return KS_OK;
 }
 
-static ks_status all_to_all(ks_task *task, void *const *operands, void *stream)
+static ks_status round_trip(ks_task *task, void *const *operands, void *stream)
+{
+    const Collective *c = task->state;
+    void *send = operands[KS_COLLECTIVE_SEND], *receive = operands[KS_COLLECTIVE_RECEIVE];
+    int peer = 1 - task->group->rank;
+    for (int sender = 0; sender < 2; sender++)
+        KS_TRY(nccl_status(
+            sender == peer
+                ? ncclRecv(receive, c->shape.count, c->type, peer, c->communicator, stream)
+                : ncclSend(send, c->shape.count, c->type, peer, c->communicator, stream),
+            &task->why));
+    return KS_OK;
+}
+
+static ks_status all_at_once(Call transfers, ks_task *task, void *const *operands, void *stream)
 {
     KS_TRY(nccl_status(ncclGroupStart(), &task->why));
-    ks_status status = exchange_shares(task, operands[KS_COLLECTIVE_SEND],
-                                       operands[KS_COLLECTIVE_RECEIVE], stream);
+    ks_status status = transfers(task, operands, stream);
     ncclResult_t ended = ncclGroupEnd();
     return status != KS_OK ? status : nccl_status(ended, &task->why);
+}
+
+static ks_status all_to_all(ks_task *task, void *const *operands, void *stream)
+{
+    return all_at_once(exchange_shares, task, operands, stream);
+}
+
+static ks_status send_recv(ks_task *task, void *const *operands, void *stream)
+{
+    const Collective *c = task->state;
+    return c->both_ways ? all_at_once(round_trip, task, operands, stream)
+                        : round_trip(task, operands, stream);
+}
+
+static ks_status supports(ks_task *task)
+{
+    if (task->data == send_recv)
+        KS_TRY(ks_require_two_members(task));
+    return cuda_require_whole_gpu("NCCL", &task->why);
+}
+
+static ks_status prepare(ks_task *task, void *const *operands, void *stream)
+{
+    ncclComm_t communicator = NULL;
+    KS_TRY(communicator_of(task->group, &communicator, &task->why));
+    Collective *c = task->state = malloc(sizeof *c);
+    if (!c)
+        return ks_fail(&task->why, KS_OOM, "out of host memory");
+    *c = (Collective){communicator, TYPES[task->problem->dtype],
+                      ks_collective_shape_of(task->problem),
+                      task->data == send_recv && ks_both_ways(task->problem)};
+    name_algorithm(task);
+    return watch_communicator(communicator, &task->why);
+}
+
+static ks_status run(ks_task *task, void *const *operands, void *stream)
+{
+    ks_status status = watch_pause(&task->why);
+    if (status == KS_OK)
+        status = ((Call)task->data)(task, operands, stream);
+    watch_resume();
+    return status;
+}
+
+static ks_status inspect(ks_task *task)
+{
+    ks_status status = watch_pause(&task->why);
+    watch_resume();
+    return status;
+}
+
+static void release(ks_task *task)
+{
+    watch_communicator(NULL, &task->why);
+    free(task->state);
 }
 
 static const char *library(void)
@@ -117,14 +173,18 @@ static const char *library(void)
     &(const ks_impl)                                                                               \
     {                                                                                              \
         .size = sizeof(ks_impl), .name = "nccl", .op = (collective), .backend = "cuda",            \
-        .help = "NVIDIA's collective library", .prepare = prepare, .run = (call),                  \
-        .release = release                                                                         \
+        .help = "NVIDIA's collective library", .supports = supports, .prepare = prepare,           \
+        .run = run, .release = release, .data = (call), .inspect = inspect                         \
     }
 
 static const ks_impl *const impls[] = {
-    NCCL_IMPL("all_reduce", all_reduce),         NCCL_IMPL("all_gather", all_gather),
-    NCCL_IMPL("reduce_scatter", reduce_scatter), NCCL_IMPL("broadcast", broadcast),
-    NCCL_IMPL("all_to_all", all_to_all),         NULL,
+    NCCL_IMPL("all_reduce", all_reduce),
+    NCCL_IMPL("all_gather", all_gather),
+    NCCL_IMPL("reduce_scatter", reduce_scatter),
+    NCCL_IMPL("broadcast", broadcast),
+    NCCL_IMPL("all_to_all", all_to_all),
+    NCCL_IMPL("send_recv", send_recv),
+    NULL,
 };
 
 KS_MODULE(.impls = impls, .library = library);

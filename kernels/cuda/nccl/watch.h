@@ -1,0 +1,12 @@
+/* A link that fails leaves NCCL's kernel spinning, and the process waiting for it. A second thread
+ * reads NCCL's asynchronous errors, and aborts the communicator, which ends the kernel. */
+#pragma once
+
+#include "cuda/nccl/communicator.h"
+
+/* Watches this communicator alone from now on; NULL for none. */
+ks_status watch_communicator(ncclComm_t communicator, ks_message *why);
+
+/* Keeps the communicator from being aborted until watch_resume(), and says whether it has been. */
+ks_status watch_pause(ks_message *why);
+void watch_resume(void);

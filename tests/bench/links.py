@@ -1,0 +1,72 @@
+"""Sets send_recv beside a bare MPI loop, and memory_test beside copy.
+
+    python tests/bench/links.py [mpi] [cpu] [cuda]
+
+Each figure is the median of the ratios of several passes, which alternate between the two.
+Exits with 1 if a target is missed.
+"""
+
+import statistics
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
+
+import harness
+
+PASSES = 5
+
+
+def measure(folder: Path, column: str, *words: str, ranks: int | None = None) -> float:
+    harness.ksweep("run", *words, "--force", "-o", folder / "out.h5", ranks=ranks)
+    return float(harness.read(folder / "out.h5")[column].item())
+
+
+def report(title: str, ratios: list[float], low: float, high: float) -> bool:
+    ratio = statistics.median(ratios)
+    met = low <= ratio <= high
+    print(f"{title}: {ratio:.3f} ({min(ratios):.3f} to {max(ratios):.3f})", "" if met else "MISSED")
+    return met
+
+
+def mpi(folder: Path) -> bool:
+    bare = folder / "ping_pong"
+    subprocess.run(
+        ["mpicc", "-O2", Path(__file__).with_name("ping_pong.c"), "-o", bare], check=True
+    )
+    met = True
+    for size in 8, 2**16, 2**26:
+        for both_ways in 0, 1:
+            words = ("op=send_recv", "backend=cpu", f"bytes={size}", "--cpu-unit=core")
+            words += (f"both_ways={bool(both_ways)}".lower(), "group=world")
+            command = ["mpirun", "-n", "2", str(bare), str(size), str(both_ways)]
+            ratios = [
+                measure(folder, "time_s", *words, ranks=2)
+                / float(subprocess.check_output(command, env=harness.environment()))
+                for _ in range(PASSES)
+            ]
+            title = f"send_recv's time over the loop's, bytes={size} both_ways={both_ways}"
+            met &= report(title, ratios, 0.9, 1.1)
+    return met
+
+
+def memory(folder: Path, backend: str) -> bool:
+    words = (f"backend={backend}", "timer=device", "max_time=0.3s")
+    size = ["bytes=2Gi"] if backend == "cpu" else []
+    ratios = [
+        measure(folder, "gbytes_s", "op=memory_test", *size, *words)
+        / measure(folder, "gbytes_s", "op=copy", "bytes=1Gi", *words)
+        for _ in range(PASSES if backend == "cpu" else 1)
+    ]
+    return report(f"memory_test's bandwidth over copy's on {backend}", ratios, 0.8, float("inf"))
+
+
+if __name__ == "__main__":
+    parts = sys.argv[1:] or ["mpi", "cpu", *["cuda"] * harness.has_gpu()]
+    with tempfile.TemporaryDirectory() as scratch:
+        met = [
+            mpi(Path(scratch)) if part == "mpi" else memory(Path(scratch), part) for part in parts
+        ]
+    sys.exit(not all(met))
