@@ -1,7 +1,5 @@
 pkg_check_modules(GLIB REQUIRED IMPORTED_TARGET glib-2.0>=2.68)
 pkg_check_modules(YAML REQUIRED IMPORTED_TARGET yaml-0.1)
-find_path(CSV_INCLUDE_DIR csv.h REQUIRED)
-find_library(CSV_LIBRARY csv REQUIRED)
 # hwloc's pkg-config file can ask for the headers of libraries that only hwloc itself uses.
 find_path(HWLOC_INCLUDE_DIR hwloc/cpukinds.h REQUIRED)
 find_library(HWLOC_LIBRARY hwloc REQUIRED)
@@ -30,8 +28,7 @@ endfunction()
 
 ksweep_room(model ksweep_plugin PkgConfig::GLIB)
 ksweep_room(registry ksweep_model ${CMAKE_DL_LIBS})
-ksweep_room(sweep ksweep_registry PkgConfig::YAML ${CSV_LIBRARY})
-target_include_directories(ksweep_sweep PRIVATE ${CSV_INCLUDE_DIR})
+ksweep_room(sweep ksweep_registry PkgConfig::YAML)
 ksweep_room(measure ksweep_registry)
 ksweep_room(executor ksweep_measure)
 ksweep_room(cluster ksweep_executor MPI::MPI_C ${HWLOC_LIBRARY})

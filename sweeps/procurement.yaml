@@ -1,7 +1,7 @@
-# What does this machine deliver in a long job? About ten minutes a GPU and two a CPU socket.
+# What does this machine deliver in a long job? About six minutes a GPU and two a CPU socket.
 # The defaults flatter a bid, so here the load is sustained, caches are cold, and each case runs
 # three times. Give every vendor this file unchanged: docs/procurement.md leads from it to a verdict.
-defaults: {timer: device, load: sustained, cache: cold, repeats: 3, max_time: 4s, timeout: 5min}
+defaults: {timer: device, load: sustained, cache: cold, repeats: 3, max_time: 2s, timeout: 5min}
 sweeps:
   - name: square
     op: matmul

@@ -1,4 +1,5 @@
-# Each file in plugins/ is a plugin for the tests, and each file in unit/ a g_test program.
+# Each file in plugins/ is a plugin for the tests, each in unit/ a g_test program, and each in bench/
+# a program that a script there runs.
 file(GLOB plugins CONFIGURE_DEPENDS plugins/*.c)
 foreach(source ${plugins})
   get_filename_component(name ${source} NAME_WE)
@@ -9,15 +10,17 @@ foreach(source ${plugins})
 endforeach()
 
 get_property(rooms GLOBAL PROPERTY KSWEEP_ROOMS)
-file(GLOB units CONFIGURE_DEPENDS unit/*.c)
-foreach(source ${units})
+file(GLOB programs CONFIGURE_DEPENDS unit/*.c bench/*.c)
+foreach(source ${programs})
   get_filename_component(name ${source} NAME_WE)
   add_executable(${name} ${source})
   target_link_libraries(${name} PRIVATE ${rooms})
   target_compile_definitions(${name} PRIVATE
     KS_TEST_MODULE_DIR="${PROJECT_BINARY_DIR}/${KSWEEP_MODULE_DIR}"
     KS_TEST_PLUGIN_DIR="${CMAKE_CURRENT_BINARY_DIR}/plugins")
-  add_test(NAME ${name} COMMAND ${name})
+  if(name MATCHES "^test_")
+    add_test(NAME ${name} COMMAND ${name})
+  endif()
 endforeach()
 
 option(KSWEEP_FUZZ "Build the libFuzzer targets in fuzz/" OFF)

@@ -1,105 +1,108 @@
 #include "measure/check.h"
 
 #include "measure/operands.h"
-#include "measure/places.h"
+#include "measure/shortcut.h"
 
-#define FULL_CHUNK (16 << 20) /* elements compared at a time */
+#define FEWEST_MORE_SAMPLES 8 /* to tell a varying kernel from a faulty device */
+#define PATIENCE_S 2.0
 
-typedef struct {
-    KsTrial *trial;
-    const ks_operand *output;
-    const void *buffer;
-    int64_t count;
-    double sum_squares; /* of the reference */
-    double worst_error, worst_got, worst_expected;
-    int64_t worst_place;
-} Comparison;
-
-static ks_status compare_places(Comparison *comparison, const GArray *places)
+ks_status ks_check_begin(KsCheck *check, KsSampler *sampler, KsResult *result)
 {
-    KsTrial *trial = comparison->trial;
-    const KsBench *bench = trial->bench;
-    const int64_t *place = (const int64_t *)places->data;
-    g_autofree double *got = g_new0(double, places->len), *expected = g_new0(double, places->len);
-    KS_TRY(bench->backend->gather(bench->device, comparison->output, comparison->buffer, place,
-                                  places->len, got, &trial->task.why));
-    KS_TRY(trial->problem.op->reference(trial->task.problem, trial->task.work, place, places->len,
-                                        expected, &trial->task.why));
-    for (guint i = 0; i < places->len; i++) {
-        if (!isfinite(expected[i]))
-            return ks_fail(&trial->task.why, KS_ERROR, "the op's reference gave %g", expected[i]);
-        double error = isfinite(got[i]) ? fabs(got[i] - expected[i]) : INFINITY;
-        comparison->sum_squares += expected[i] * expected[i];
-        if (error > comparison->worst_error) {
-            comparison->worst_error = error;
-            comparison->worst_place = place[i];
-            comparison->worst_got = got[i];
-            comparison->worst_expected = expected[i];
-        }
-    }
-    comparison->count += places->len;
-    return KS_OK;
+    *check = (KsCheck){sampler, result};
+    return ks_trial_agree(sampler->trial, ks_seal_inputs(sampler->trial, &check->seal), NULL, 0);
 }
 
-static ks_status compare_all(Comparison *comparison)
+/* The cause is more telling than the wrong values that follow from it. */
+static ks_status inspect(KsCheck *check)
 {
-    int64_t count = comparison->output->count;
-    g_autoptr(GArray) places = g_array_new(FALSE, FALSE, sizeof(int64_t));
-    for (int64_t start = 0; start < count; start += FULL_CHUNK) {
-        g_array_set_size(places, MIN(FULL_CHUNK, count - start));
-        for (guint i = 0; i < places->len; i++)
-            g_array_index(places, int64_t, i) = start + i;
-        KS_TRY(compare_places(comparison, places));
-    }
-    return KS_OK;
+    KsTrial *trial = check->sampler->trial;
+    check->accuracy = (KsAccuracy){-1, -1};
+    KS_TRY(ks_guards_check(trial));
+    KS_TRY(ks_seal_check(trial, &check->seal));
+    return ks_values_check(trial, &check->accuracy);
 }
 
-static ks_status compare_some(Comparison *comparison)
+/* Poisons the outputs, and takes one more sample by the path that is timed. */
+static ks_status check_a_sample(KsCheck *check)
 {
-    const KsTrial *trial = comparison->trial;
-    uint64_t seed = g_ascii_strtoull(trial->spec->case_id, NULL, 16) + trial->task.problem->rank;
-    g_autoptr(GArray) places = ks_places_choose(trial->task.work, seed);
-    return places->len ? compare_places(comparison, places) : KS_OK;
-}
-
-static ks_status inspect(KsSampler *sampler, double *rel_error)
-{
+    KsSampler *sampler = check->sampler;
     KsTrial *trial = sampler->trial;
-    const KsBench *bench = trial->bench;
-    const ks_work *work = trial->task.work;
-    ks_message *why = &trial->task.why;
-    Comparison comparison = {trial, work->operands[work->operand_count - 1]};
-    int64_t bad_count = 0;
-    KS_TRY(ks_operands_output(trial->operands, sampler->calls, &comparison.buffer));
-    KS_TRY(
-        bench->backend->scan(bench->device, comparison.output, comparison.buffer, &bad_count, why));
-    if (bad_count > 0)
-        return ks_fail(why, KS_WRONG,
-                       "%" G_GINT64_FORMAT " of %" G_GINT64_FORMAT
-                       " output elements are unwritten, NaN or infinite",
-                       bad_count, comparison.output->count);
-
-    KS_TRY(g_str_equal(trial->spec->verify, "full") ? compare_all(&comparison)
-                                                    : compare_some(&comparison));
-    double scale = fmax(sqrt(comparison.sum_squares / comparison.count), work->expected_rms);
-    *rel_error = comparison.worst_error == 0 ? 0 : comparison.worst_error / scale;
-    if (*rel_error <= work->tolerance)
-        return KS_OK;
-    return ks_fail(why, KS_WRONG, "element %" G_GINT64_FORMAT " is %.9g, and should be %.9g",
-                   comparison.worst_place, comparison.worst_got, comparison.worst_expected);
-}
-
-ks_status ks_check(KsSampler *sampler, KsResult *result)
-{
-    KsTrial *trial = sampler->trial;
-    if (trial->task.work->operand_count == 0)
-        return KS_OK;
-    double call_s = 0, rel_error = -1;
-    KS_TRY(ks_trial_agree(trial, ks_operands_poison(trial->operands, sampler->calls), NULL, 0));
-    KS_TRY(ks_sampler_take(sampler, &call_s));
-    ks_status status = inspect(sampler, &rel_error);
-    status = ks_trial_agree(trial, status, &rel_error, 1);
-    result->rel_error = rel_error < 0 ? NAN : rel_error;
-    result->tolerance = trial->task.work->tolerance;
+    KS_TRY(ks_trial_agree(trial, ks_operands_reset(trial->operands, 1, KS_OUTPUTS), NULL, 0));
+    ks_operands_poison_new_outputs(trial->operands, TRUE);
+    KS_TRY(ks_sampler_take_untimed(sampler));
+    ks_operands_poison_new_outputs(trial->operands, FALSE);
+    ks_status status = inspect(check);
+    double figures[] = {check->accuracy.rel_error, check->accuracy.tolerance};
+    status = ks_trial_agree(trial, status, figures, 2);
+    check->result->rel_error = figures[0] < 0 ? NAN : figures[0];
+    check->result->tolerance = figures[1] < 0 ? NAN : figures[1];
     return status;
+}
+
+ks_status ks_check_watch(KsCheck *check)
+{
+    KsTrial *trial = check->sampler->trial;
+    if (!ks_trial_checks_every_call(trial))
+        return KS_OK;
+    KS_TRY(check_a_sample(check));
+    KS_TRY(ks_trial_agree(trial, ks_every_begin(&check->every, trial, &check->accuracy), NULL, 0));
+    check->sampler->every = &check->every;
+    return ks_trial_agree(
+        trial, ks_operands_reset(trial->operands, check->sampler->calls, KS_OUTPUTS), NULL, 0);
+}
+
+static ks_status settle_doubt(KsCheck *check)
+{
+    KsSampler *sampler = check->sampler;
+    double until_s = sampler->clock_s + PATIENCE_S;
+    for (int more = 0; more < FEWEST_MORE_SAMPLES || sampler->clock_s < until_s; more++) {
+        double in_doubt = ks_every_is_in_doubt(&check->every);
+        KS_TRY(ks_trial_agree(sampler->trial, KS_OK, &in_doubt, 1));
+        if (!in_doubt)
+            break;
+        KS_TRY(ks_sampler_take_untimed(sampler));
+    }
+    return ks_trial_agree(sampler->trial, ks_every_conclude(&check->every), NULL, 0);
+}
+
+static ks_status stop_watching(KsCheck *check, ks_status status)
+{
+    if (status == KS_OK)
+        status = settle_doubt(check);
+    double corrupt_calls = (double)check->every.corrupt_calls;
+    status = ks_trial_agree(check->sampler->trial, status, &corrupt_calls, 1);
+    check->result->checked_calls = check->every.calls;
+    check->result->mismatches = (int64_t)corrupt_calls;
+    check->sampler->every = NULL;
+    return status;
+}
+
+static ks_status digest_outputs(KsTrial *trial, uint64_t *all)
+{
+    const KsProblem *problem = &trial->problem;
+    *all = 0;
+    for (int index = problem->input_count;
+         trial->bench->backend->digest && index < problem->work.operand_count; index++) {
+        uint64_t digest = 0;
+        KS_TRY(ks_operands_digest(trial->operands, 0, index, &digest));
+        *all = index == problem->input_count ? digest : ks_digest_term(*all, index) + digest;
+    }
+    return KS_OK;
+}
+
+ks_status ks_check_end(KsCheck *check, ks_status timed)
+{
+    KsTrial *trial = check->sampler->trial;
+    gboolean watched = check->sampler->every != NULL;
+    KS_TRY(watched ? stop_watching(check, timed) : timed);
+    if (trial->problem.work.operand_count == 0)
+        return KS_OK;
+    uint64_t timed_digest = 0, digest = 0;
+    KS_TRY(ks_trial_agree(trial, digest_outputs(trial, &timed_digest), NULL, 0));
+    KS_TRY(check_a_sample(check));
+    KS_TRY(ks_trial_agree(trial, digest_outputs(trial, &digest), NULL, 0));
+    gboolean repeats = watched ? check->every.varied_calls == 0 : digest == timed_digest;
+    if (trial->bench->backend->digest && repeats)
+        check->result->digest = ks_intern_printf("%016" G_GINT64_MODIFIER "x", digest);
+    return ks_shortcut_check(check->sampler, check->result->time_s, &check->accuracy);
 }

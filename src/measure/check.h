@@ -1,8 +1,20 @@
-/* Decides whether the calls that were timed compute the right thing. */
+/* Decides whether the calls that are timed compute the right thing, each time and in their place.
+ * Every member of a team gets the same statuses: KS_WRONG if any of them is off. */
 #pragma once
 
+#include "measure/every.h"
 #include "measure/sampler.h"
+#include "measure/trespass.h"
 
-/* Poisons the output, takes one more sample by the same path, and compares. Sets the result's
- * rel_error and tolerance, and returns KS_WRONG if any member of the team is off. */
-ks_status ks_check(KsSampler *sampler, KsResult *result);
+typedef struct {
+    KsSampler *sampler;
+    KsResult *result; /* gets rel_error, tolerance, digest, checked_calls and mismatches */
+    KsSeal seal;
+    KsAccuracy accuracy;
+    KsEvery every;
+} KsCheck;
+
+/* In this order: with the inputs filled, after the warm-up, and after the timed samples. */
+ks_status ks_check_begin(KsCheck *check, KsSampler *sampler, KsResult *result);
+ks_status ks_check_watch(KsCheck *check);
+ks_status ks_check_end(KsCheck *check, ks_status timed);

@@ -31,11 +31,9 @@ static ks_status check_settings(KsTrial *trial)
     if (spec->threads > bench->threads)
         return ks_fail(why, KS_UNSUPPORTED, "threads=%d, and this device has %d core%s",
                        (int)spec->threads, bench->threads, bench->threads == 1 ? "" : "s");
-    if (g_str_equal(spec->load, "sustained") && spec->samples < 0 &&
-        spec->max_time_s >= spec->timeout_s)
-        return ks_fail(why, KS_ERROR,
-                       "load=sustained takes all of max_time, so raise timeout above %g s",
-                       spec->max_time_s);
+    if (ks_trial_checks_every_call(trial) && !bench->backend->digest)
+        return ks_fail(why, KS_UNSUPPORTED, "backend %s has no digest, which verify=every needs",
+                       spec->backend);
     gboolean device_timer = g_str_equal(spec->timer, "device") && !bench->is_host;
     if (device_timer && !g_str_equal(spec->residency, "resident"))
         return ks_fail(why, KS_UNSUPPORTED, "timer=device times only residency=resident");
@@ -71,8 +69,10 @@ static ks_status admit(KsTrial *trial, const KsImplEntry *entry)
                                                               : 0;
     trial->task.data = trial->impl->data;
     KS_TRY(ks_problem_describe(&trial->problem, why));
-    if (trial->problem.work.operand_count > 0 && !op->reference)
-        return ks_fail(why, KS_ERROR, "op %s has no reference to check its output by", op->name);
+    for (int i = trial->problem.input_count; i < trial->problem.work.operand_count; i++)
+        if (!trial->problem.operands[i].reference)
+            return ks_fail(why, KS_ERROR, "op %s has no reference to check its output by",
+                           op->name);
     KS_TRY(check_settings(trial));
     KS_TRY(bind_options(trial));
     return trial->impl->supports ? trial->impl->supports(&trial->task) : KS_OK;
@@ -80,12 +80,13 @@ static ks_status admit(KsTrial *trial, const KsImplEntry *entry)
 
 static ks_status prepare(KsTrial *trial)
 {
+    KS_TRY(ks_trial_sync(trial));
     if (!trial->impl->prepare)
         return KS_OK;
-    KS_TRY(trial->impl->prepare(&trial->task, ks_operands_first(trial->operands),
+    KS_TRY(trial->impl->prepare(&trial->task, ks_operands_given(trial->operands),
                                 trial->bench->stream));
     KS_TRY(ks_trial_sync(trial));
-    return ks_operands_refill(trial->operands, 1, TRUE);
+    return ks_operands_reset(trial->operands, 1, KS_ACTIVATIONS | KS_WEIGHTS);
 }
 
 /* What filling leaves in a GPU's cache can outlast every call, and move a streaming kernel's time
@@ -100,11 +101,14 @@ static ks_status clear_cache(KsTrial *trial)
 
 static ks_status time_and_check(KsTrial *trial, KsResult *result)
 {
-    KS_TRY(ks_trial_agree(trial, clear_cache(trial), NULL, 0));
     g_auto(KsSampler) sampler;
     ks_sampler_init(&sampler, trial);
-    KS_TRY(ks_time_samples(&sampler, result));
-    return ks_check(&sampler, result);
+    KsCheck check;
+    KS_TRY(ks_check_begin(&check, &sampler, result));
+    KS_TRY(ks_trial_agree(trial, clear_cache(trial), NULL, 0));
+    KS_TRY(ks_warm_up(&sampler));
+    KS_TRY(ks_check_watch(&check));
+    return ks_check_end(&check, ks_time_samples(&sampler, result));
 }
 
 static ks_status run_on_operands(KsTrial *trial, const KsImplEntry *entry, KsResult *result)
@@ -140,11 +144,10 @@ static void set_rates(KsResult *result, const KsTrial *trial)
     const ks_work *work = &trial->problem.work;
     result->spec.flop_count = llround(work->flop_count);
     result->spec.byte_count = llround(work->byte_count);
-    result->time_s = result->median_s;
-    result->gflops = result->spec.flop_count / result->median_s / 1e9;
-    result->gbytes_s = result->spec.byte_count / result->median_s / 1e9;
+    result->gflops = result->spec.flop_count / result->time_s / 1e9;
+    result->gbytes_s = result->spec.byte_count / result->time_s / 1e9;
     result->busbw_gbytes_s = trial->team ? result->gbytes_s * work->bus_factor : NAN;
-    result->energy_j = result->power_w * result->median_s;
+    result->energy_j = result->power_w * result->time_s;
 }
 
 void ks_measure(KsBench *bench, const KsTeam *team, KsResult *result)
@@ -155,13 +158,13 @@ void ks_measure(KsBench *bench, const KsTeam *team, KsResult *result)
                            .work = &trial.problem.work,
                            .threads = bench->threads};
     ks_status status = run_trial(&trial, result);
-    if (status == KS_OK && !(result->median_s > 0))
+    if (status == KS_OK && !(result->time_s > 0))
         status =
             ks_fail(&trial.task.why, KS_ERROR, "the timer saw no work; is it on the stream given?");
     if (status == KS_OK)
         set_rates(result, &trial);
-    const char *remark =
-        team && team->group.ranks == 1 ? "one member, so nothing was communicated" : "";
+    const char *remark = team && team->group.ranks == 1 ? "one member, so nothing was communicated"
+                                                        : trial.task.remark.text;
     ks_result_set_status(result, status, status == KS_OK ? remark : trial.task.why.text);
     result->setup_s += bench->unreported_setup_s;
     bench->unreported_setup_s = 0;

@@ -2,8 +2,8 @@
 
 typedef struct {
     ks_memory kind;
-    int64_t bytes;
-    void *buffer;
+    int64_t bytes, margin; /* `bytes` includes both margins */
+    char *buffer;
 } Block;
 
 void ks_memory_init(KsMemory *memory, KsTrial *trial)
@@ -44,16 +44,18 @@ static ks_status allocate(KsTrial *trial, Block *block)
     return status;
 }
 
-ks_status ks_memory_take(KsMemory *memory, ks_memory kind, int64_t bytes, void **buffer)
+ks_status ks_memory_take(KsMemory *memory, ks_memory kind, int64_t bytes, int64_t margin,
+                         void **buffer)
 {
     KsTrial *trial = memory->trial;
+    bytes = MIN(bytes, INT64_MAX - 2 * margin) + 2 * margin;
     int64_t host_bytes = trial->bench->is_host || kind != KS_DEVICE_MEMORY ? bytes : 0;
-    Block block = {kind, MAX(bytes, 1)};
+    Block block = {kind, MAX(bytes, 1), margin};
     KS_TRY(ks_memory_check(memory, host_bytes));
     KS_TRY(allocate(trial, &block));
     trial->task.host_bytes_left -= host_bytes;
     g_array_append_val(memory->blocks, block);
-    *buffer = block.buffer;
+    *buffer = block.buffer + margin;
     return KS_OK;
 }
 
@@ -61,10 +63,10 @@ ks_status ks_memory_retake(KsMemory *memory, void **buffer)
 {
     const KsBench *bench = memory->trial->bench;
     Block *block = (Block *)memory->blocks->data;
-    while (block->buffer != *buffer)
+    while (block->buffer + block->margin != *buffer)
         block++;
     bench->backend->free(bench->device, block->kind, block->buffer);
-    ks_status status = allocate(memory->trial, block);
-    *buffer = block->buffer;
-    return status;
+    KS_TRY(allocate(memory->trial, block));
+    *buffer = block->buffer + block->margin;
+    return KS_OK;
 }

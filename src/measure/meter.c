@@ -14,7 +14,8 @@ struct KsMeter {
     GThread *thread;
     int stopping;
     int readings;
-    ks_sensors total; /* sums of power and clock; the highest temperature and throttling */
+    ks_sensors
+        total; /* sums of power and clock; the highest temperature and throttling; all reasons */
     /* NVML's counter moves ten times a second, so power is taken between two of its steps. */
     double energy_j;
     Step first, last;
@@ -34,7 +35,7 @@ gboolean ks_bench_read(KsBench *bench, KsReading *reading)
 {
     if (!bench->backend || !bench->backend->sense)
         return FALSE;
-    ks_sensors sensors = sense(bench, false);
+    ks_sensors sensors = sense(bench, true);
     ks_errors errors = {sizeof errors, -1, -1, -1, -1, -1};
     if (bench->backend->count_errors)
         bench->backend->count_errors(bench->device, &errors);
@@ -59,6 +60,7 @@ void ks_meter_glance(KsBench *bench, KsResult *result)
     result->clock_mhz = sensors.clock_mhz;
     result->temperature_c = sensors.temperature_c;
     result->throttled = sensors.throttled;
+    result->throttle = ks_throttle_words(sensors.throttle);
 }
 
 static void take_reading(KsMeter *meter)
@@ -76,6 +78,7 @@ static void take_reading(KsMeter *meter)
     meter->total.clock_mhz += sensors.clock_mhz;
     meter->total.temperature_c = fmax(meter->total.temperature_c, sensors.temperature_c);
     meter->total.throttled = fmax(meter->total.throttled, sensors.throttled);
+    meter->total.throttle |= sensors.throttle;
 }
 
 static void *watch(void *data)
@@ -107,5 +110,6 @@ void ks_meter_stop(KsMeter *meter, KsResult *result)
     result->clock_mhz = meter->total.clock_mhz / meter->readings;
     result->temperature_c = meter->total.temperature_c;
     result->throttled = meter->total.throttled;
+    result->throttle = ks_throttle_words(meter->total.throttle);
     g_free(meter);
 }

@@ -3,7 +3,12 @@
 #include "measure/memory.h"
 
 #define MAX_COPIES 256
+#define MAX_ROTATED_COPIES 2048
 #define MAX_COPIED_BYTES 0x1p30
+
+/* A whole page, so that operands keep their place within one. In every float type its poison is a
+ * tiny number, which does no harm to a kernel that reads past an end and multiplies by zero. */
+const ks_operand ks_guard = {KS_OUTPUT, KS_INT8, 4096, .size = sizeof(ks_operand)};
 
 /* How an operand is kept and moved. */
 typedef struct {
@@ -26,16 +31,17 @@ struct KsOperands {
     Plan plans[KS_MAX_OPERANDS];
     int count;
     double distinct_bytes;
-    gboolean fresh_output; /* each call allocates it */
+    int64_t guard_bytes, rotation;
+    gboolean fresh_output; /* each call allocates the outputs */
     gboolean moves;        /* some plan is `moved` */
-    gboolean poisoning;    /* the next sample is the checked one */
+    gboolean poisoning;    /* the outputs that calls allocate */
     GArray *sets;
 };
 
 static void *take_scratch(ks_task *task, int64_t bytes)
 {
     void *buffer = NULL;
-    ks_memory_take(&((KsTrial *)task)->operands->memory, KS_DEVICE_MEMORY, bytes, &buffer);
+    ks_memory_take(&((KsTrial *)task)->operands->memory, KS_DEVICE_MEMORY, bytes, 0, &buffer);
     return buffer;
 }
 
@@ -50,9 +56,30 @@ static Plan plan_operand(const KsTrial *trial, const ks_operand *operand)
     gboolean fresh = is_output && g_str_equal(spec->residency, "alloc");
     return (Plan){.operand = operand,
                   .bytes = ks_operand_bytes(operand),
-                  .distinct = !fresh && (operand->consumed || g_str_equal(spec->cache, "cold")),
+                  .distinct = !fresh && (operand->consumed || g_str_equal(spec->cache, "cold") ||
+                                         (is_output && ks_trial_checks_every_call(trial))),
                   .has_host = moved || (has_bus && operand->on_host),
                   .moved = moved};
+}
+
+/* Between a set's turns, the others must push it out of the cache. Refilling or inspecting operands
+ * between samples would bring them back in. */
+static int64_t plan_rotation(const KsOperands *operands)
+{
+    const KsTrial *trial = operands->trial;
+    const KsBench *bench = trial->bench;
+    gboolean rotates = g_str_equal(trial->spec->load, "sustained") &&
+                       g_str_equal(trial->spec->cache, "cold") && operands->distinct_bytes > 0 &&
+                       bench->backend->eviction_bytes && !ks_trial_checks_every_call(trial);
+    for (int i = 0; i < operands->count; i++)
+        rotates &= !operands->plans[i].operand->consumed;
+    if (!rotates)
+        return 0;
+    double others = ceil(bench->backend->eviction_bytes(bench->device) / operands->distinct_bytes);
+    double sets = others == 1 && operands->distinct_bytes > MAX_COPIED_BYTES ? 1 : others + 1;
+    /* A team's members may have other caches, and must agree on the calls of a sample. */
+    ks_trial_agree(operands->trial, KS_OK, &sets, 1);
+    return sets <= MAX_ROTATED_COPIES ? (int64_t)sets : 0;
 }
 
 void ks_operands_init(KsTrial *trial)
@@ -68,6 +95,8 @@ void ks_operands_init(KsTrial *trial)
         operands->distinct_bytes += plan.distinct ? plan.bytes + 1 : 0;
         operands->moves |= plan.moved;
     }
+    operands->guard_bytes = trial->bench->backend->digest ? ks_guard.count : 0;
+    operands->rotation = plan_rotation(operands);
     ks_memory_init(&operands->memory, trial);
     trial->task.scratch = take_scratch;
 }
@@ -81,14 +110,28 @@ void ks_operands_clear(KsTrial *trial)
 
 int64_t ks_operands_call_limit(const KsOperands *operands)
 {
-    if (operands->distinct_bytes == 0)
+    if (operands->fresh_output && ks_trial_checks_every_call(operands->trial))
+        return 1; /* the next call frees the output */
+    if (operands->distinct_bytes == 0 || operands->rotation)
         return INT64_MAX;
     return (int64_t)CLAMP(MAX_COPIED_BYTES / operands->distinct_bytes, 1, MAX_COPIES);
 }
 
-static Set *set_of(const KsOperands *operands, int64_t call)
+int64_t ks_operands_rotation(const KsOperands *operands)
 {
-    return &g_array_index(operands->sets, Set, operands->distinct_bytes > 0 ? call : 0);
+    return operands->rotation;
+}
+
+static int64_t sets_for(const KsOperands *operands, int64_t calls)
+{
+    return operands->distinct_bytes == 0 ? 1
+           : operands->rotation          ? MIN(calls, operands->rotation)
+                                         : calls;
+}
+
+static Set *set_at(const KsOperands *operands, int64_t set)
+{
+    return &g_array_index(operands->sets, Set, set);
 }
 
 static gboolean is_given_on_host(const Plan *plan)
@@ -106,16 +149,36 @@ static void **host_buffer(const Plan *plan, Set *set, int index)
     return is_given_on_host(plan) ? &set->given[index] : &set->other[index];
 }
 
-static ks_status copy(KsOperands *operands, Set *set, int index, gboolean to_host)
+/* With `margin` bytes on either side. */
+static ks_status copy(KsOperands *operands, Set *set, int index, gboolean to_host, int64_t margin)
 {
     const KsBench *bench = operands->trial->bench;
     const Plan *plan = &operands->plans[index];
-    void *device = *device_buffer(plan, set, index), *host = *host_buffer(plan, set, index);
-    return bench->backend->copy(bench->device, to_host ? host : device, to_host ? device : host,
-                                plan->bytes, &operands->trial->task.why);
+    char *device = *device_buffer(plan, set, index), *host = *host_buffer(plan, set, index);
+    return bench->backend->copy(bench->device, (to_host ? host : device) - margin,
+                                (to_host ? device : host) - margin, plan->bytes + 2 * margin,
+                                &operands->trial->task.why);
 }
 
-/* Fills an input or poisons the output, on both sides of the bus. */
+/* On the device. The next reset takes them to a kernel that is given the host's buffer. */
+static ks_status post_guards(KsOperands *operands, Set *set, int index)
+{
+    const KsBench *bench = operands->trial->bench;
+    const Plan *plan = &operands->plans[index];
+    char *start = *device_buffer(plan, set, index);
+    char *guards[] = {start - operands->guard_bytes, start + plan->bytes};
+    for (int i = 0; operands->guard_bytes && i < 2; i++)
+        KS_TRY(bench->backend->poison(bench->device, &ks_guard, guards[i],
+                                      &operands->trial->task.why));
+    return KS_OK;
+}
+
+static int64_t margin_given(const KsOperands *operands, int index)
+{
+    return is_given_on_host(&operands->plans[index]) ? operands->guard_bytes : 0;
+}
+
+/* Fills an input or poisons an output, on both sides of the bus. */
 static ks_status reset(KsOperands *operands, Set *set, int index)
 {
     const KsBench *bench = operands->trial->bench;
@@ -123,7 +186,7 @@ static ks_status reset(KsOperands *operands, Set *set, int index)
     KS_TRY((plan->operand->role == KS_OUTPUT ? bench->backend->poison : bench->backend->fill)(
         bench->device, plan->operand, *device_buffer(plan, set, index),
         &operands->trial->task.why));
-    return plan->has_host ? copy(operands, set, index, TRUE) : KS_OK;
+    return plan->has_host ? copy(operands, set, index, TRUE, margin_given(operands, index)) : KS_OK;
 }
 
 /* Takes all the memory before touching any, so that a case that is too large fails at once. */
@@ -132,7 +195,7 @@ static ks_status add_set(KsOperands *operands)
     const KsTrial *trial = operands->trial;
     ks_memory host_kind = trial->spec->pinned ? KS_PINNED_MEMORY : KS_HOST_MEMORY;
     gboolean is_first = operands->sets->len == 0;
-    Set set = is_first ? (Set){0} : *set_of(operands, 0);
+    Set set = is_first ? (Set){0} : *set_at(operands, 0);
     double host_bytes = 0;
     int own[KS_MAX_OPERANDS], own_count = 0;
     for (int i = 0; i < operands->count; i++) {
@@ -146,62 +209,81 @@ static ks_status add_set(KsOperands *operands)
     for (int i = 0; i < own_count; i++) {
         const Plan *plan = &operands->plans[own[i]];
         KS_TRY(ks_memory_take(&operands->memory, KS_DEVICE_MEMORY, plan->bytes,
-                              device_buffer(plan, &set, own[i])));
+                              operands->guard_bytes, device_buffer(plan, &set, own[i])));
         if (plan->has_host)
-            KS_TRY(ks_memory_take(&operands->memory, host_kind, plan->bytes,
+            KS_TRY(ks_memory_take(&operands->memory, host_kind, plan->bytes, operands->guard_bytes,
                                   host_buffer(plan, &set, own[i])));
     }
-    for (int i = 0; i < own_count; i++)
+    for (int i = 0; i < own_count; i++) {
+        KS_TRY(is_first ? post_guards(operands, &set, own[i]) : KS_OK);
         KS_TRY(reset(operands, &set, own[i]));
+    }
     g_array_append_val(operands->sets, set);
     return KS_OK;
 }
 
 ks_status ks_operands_reserve(KsOperands *operands, int64_t calls)
 {
-    while (operands->sets->len < (operands->distinct_bytes > 0 ? calls : 1))
+    while (operands->sets->len < sets_for(operands, calls))
         KS_TRY(add_set(operands));
-    return ks_trial_sync(operands->trial);
+    return KS_OK;
 }
 
-void *const *ks_operands_first(const KsOperands *operands)
+void *const *ks_operands_given(const KsOperands *operands)
 {
-    return set_of(operands, 0)->given;
+    return set_at(operands, 0)->given;
 }
 
-ks_status ks_operands_refill(KsOperands *operands, int64_t calls, gboolean all)
+static unsigned kinds_of(const ks_operand *operand)
 {
-    for (int i = 0; i < operands->count - 1; i++) {
+    if (operand->role == KS_OUTPUT)
+        return KS_OUTPUTS;
+    return (operand->role == KS_WEIGHT ? KS_WEIGHTS : KS_ACTIVATIONS) |
+           (operand->consumed ? KS_CONSUMED : 0);
+}
+
+ks_status ks_operands_reset(KsOperands *operands, int64_t calls, unsigned kinds)
+{
+    for (int i = 0; i < operands->count; i++) {
         const Plan *plan = &operands->plans[i];
-        if (all || plan->operand->consumed)
-            for (int64_t call = 0; call < (plan->distinct ? calls : 1); call++)
-                KS_TRY(reset(operands, set_of(operands, call), i));
+        if (kinds & kinds_of(plan->operand))
+            for (int64_t set = plan->distinct ? sets_for(operands, calls) - 1 : 0; set >= 0; set--)
+                KS_TRY(reset(operands, set_at(operands, set), i));
     }
     return KS_OK;
 }
 
-/* The first set holds the one output that is live. An allocator hands back the block that it has
- * just been given, right answer and all, so the checked sample poisons each new one. */
-static ks_status renew_output(KsOperands *operands, Set *set)
+void ks_operands_poison_new_outputs(KsOperands *operands, gboolean on)
 {
-    int output = operands->count - 1;
-    void **live = &set_of(operands, 0)->given[output];
+    operands->poisoning = on;
+}
+
+/* Set 0 holds the one copy that is live. */
+static ks_status renew_output(KsOperands *operands, Set *set, int index)
+{
+    void **live = &set_at(operands, 0)->given[index];
     KS_TRY(ks_memory_retake(&operands->memory, live));
-    set->given[output] = *live;
-    return operands->poisoning ? reset(operands, set, output) : KS_OK;
+    set->given[index] = *live;
+    if (!operands->poisoning)
+        return KS_OK;
+    KS_TRY(post_guards(operands, set, index));
+    return reset(operands, set, index);
 }
 
 static ks_status run_with_transfers(KsOperands *operands, Set *set)
 {
     KsTrial *trial = operands->trial;
-    int output = operands->count - 1;
-    if (operands->fresh_output)
-        KS_TRY(renew_output(operands, set));
-    for (int i = 0; i < output; i++)
+    int inputs = trial->problem.input_count;
+    for (int i = inputs; operands->fresh_output && i < operands->count; i++)
+        KS_TRY(renew_output(operands, set, i));
+    for (int i = 0; i < inputs; i++)
         if (operands->plans[i].moved)
-            KS_TRY(copy(operands, set, i, FALSE));
+            KS_TRY(copy(operands, set, i, FALSE, 0));
     KS_TRY(trial->impl->run(&trial->task, set->given, trial->bench->stream));
-    return operands->plans[output].moved ? copy(operands, set, output, TRUE) : KS_OK;
+    for (int i = inputs; i < operands->count; i++)
+        if (operands->plans[i].moved)
+            KS_TRY(copy(operands, set, i, TRUE, 0));
+    return KS_OK;
 }
 
 ks_status ks_operands_run(KsOperands *operands, int64_t calls, gboolean sync)
@@ -209,8 +291,8 @@ ks_status ks_operands_run(KsOperands *operands, int64_t calls, gboolean sync)
     KsTrial *trial = operands->trial;
     gboolean bare = !operands->fresh_output && !operands->moves;
     sync = sync && trial->bench->backend->sync;
-    for (int64_t call = 0; call < calls; call++) {
-        Set *set = set_of(operands, call);
+    Set *last = set_at(operands, 0), *first = last + sets_for(operands, calls) - 1, *set = first;
+    for (int64_t call = 0; call < calls; call++, set = set == last ? first : set - 1) {
         KS_TRY(bare ? trial->impl->run(&trial->task, set->given, trial->bench->stream)
                     : run_with_transfers(operands, set));
         if (sync)
@@ -219,19 +301,20 @@ ks_status ks_operands_run(KsOperands *operands, int64_t calls, gboolean sync)
     return KS_OK;
 }
 
-ks_status ks_operands_poison(KsOperands *operands, int64_t calls)
+ks_status ks_operands_fetch(KsOperands *operands, int64_t set, int index, const void **buffer)
 {
-    operands->poisoning = TRUE;
-    if (operands->fresh_output)
-        return KS_OK;
-    return reset(operands, set_of(operands, calls - 1), operands->count - 1);
+    const Plan *plan = &operands->plans[index];
+    *buffer = *device_buffer(plan, set_at(operands, set), index);
+    if (is_given_on_host(plan) || (plan->moved && plan->operand->role == KS_OUTPUT))
+        return copy(operands, set_at(operands, set), index, FALSE, margin_given(operands, index));
+    return KS_OK;
 }
 
-ks_status ks_operands_output(KsOperands *operands, int64_t calls, const void **buffer)
+ks_status ks_operands_digest(KsOperands *operands, int64_t set, int index, uint64_t *digest)
 {
-    int output = operands->count - 1;
-    const Plan *plan = &operands->plans[output];
-    Set *set = set_of(operands, calls - 1);
-    *buffer = *device_buffer(plan, set, output);
-    return plan->has_host ? copy(operands, set, output, FALSE) : KS_OK;
+    const KsBench *bench = operands->trial->bench;
+    const void *buffer = NULL;
+    KS_TRY(ks_operands_fetch(operands, set, index, &buffer));
+    return bench->backend->digest(bench->device, buffer, operands->plans[index].bytes, digest,
+                                  &operands->trial->task.why);
 }

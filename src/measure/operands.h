@@ -1,7 +1,13 @@
-/* The buffers of one case, and one call on them with all that `residency` adds to it. */
+/* The buffers of one case, and one call on them with all that `residency` adds to it.
+ *
+ * Some operands have a copy for each call of a sample. A call's buffers are a set; sets are
+ * numbered from the sample's end, so the last call, or a lone one, always has set 0. */
 #pragma once
 
 #include "measure/trial.h"
+
+/* Where the backend has `digest`, one of these lies before and after each operand, poisoned. */
+extern const ks_operand ks_guard;
 
 typedef struct KsOperands KsOperands;
 
@@ -12,19 +18,34 @@ void ks_operands_clear(KsTrial *trial);
 /* The most calls that a sample can have, given that some need buffers of their own. */
 int64_t ks_operands_call_limit(const KsOperands *operands);
 
-/* Allocates and fills what a sample of `calls` calls needs. */
+/* If this many sets, used in turn, keep the cache cold with no eviction; else 0. A sample must then
+ * have a multiple of that many calls. */
+int64_t ks_operands_rotation(const KsOperands *operands);
+
+/* Allocates and fills what a sample of `calls` calls needs, without waiting for the device. */
 ks_status ks_operands_reserve(KsOperands *operands, int64_t calls);
 
-/* The buffers of the first call. */
-void *const *ks_operands_first(const KsOperands *operands);
+/* Set 0, as the kernel gets it. */
+void *const *ks_operands_given(const KsOperands *operands);
 
-/* Restores the inputs of the first `calls` calls: all, or those that a call consumes. */
-ks_status ks_operands_refill(KsOperands *operands, int64_t calls, gboolean all);
+typedef enum {
+    KS_CONSUMED = 1,
+    KS_ACTIVATIONS = 2,
+    KS_WEIGHTS = 4,
+    KS_OUTPUTS = 8,
+} KsKinds;
+
+/* Fills the inputs and poisons the outputs of these kinds, for a sample of `calls` calls. */
+ks_status ks_operands_reset(KsOperands *operands, int64_t calls, unsigned kinds);
+
+/* While this is on, an output that a call allocates gets poison and guards too. An allocator hands
+ * back the block that it has just been given, right answer and all. */
+void ks_operands_poison_new_outputs(KsOperands *operands, gboolean on);
 
 /* Queues `calls` calls. With `sync`, waits for the device after each. */
 ks_status ks_operands_run(KsOperands *operands, int64_t calls, gboolean sync);
 
-/* Poisons the output that the last of `calls` calls will write; and, after them, gives that
- * output in device memory, from wherever the caller of the kernel would have read it. */
-ks_status ks_operands_poison(KsOperands *operands, int64_t calls);
-ks_status ks_operands_output(KsOperands *operands, int64_t calls, const void **buffer);
+/* An operand in device memory, as the kernel's caller would find it after the calls. Those of set 0
+ * lie between their guards. */
+ks_status ks_operands_fetch(KsOperands *operands, int64_t set, int index, const void **buffer);
+ks_status ks_operands_digest(KsOperands *operands, int64_t set, int index, uint64_t *digest);

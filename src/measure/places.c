@@ -7,8 +7,7 @@
 
 typedef struct {
     GArray *places;
-    const int64_t *dims;
-    int rank;
+    const ks_operand *output;
     uint64_t seed;
     int64_t draws;
 } Chooser;
@@ -23,10 +22,10 @@ static int64_t draw(Chooser *chooser, int64_t below)
 static void add_place(Chooser *chooser, unsigned fixed, unsigned at_end)
 {
     int64_t place = 0;
-    for (int axis = 0; axis < chooser->rank; axis++) {
-        int64_t extent = chooser->dims[axis];
+    for (int axis = 0; axis < chooser->output->axes; axis++) {
+        int64_t extent = chooser->output->dims[axis];
         int64_t end = at_end >> axis & 1 ? extent - 1 : 0;
-        place = place * extent + (fixed >> axis & 1 ? end : draw(chooser, extent));
+        place += chooser->output->strides[axis] * (fixed >> axis & 1 ? end : draw(chooser, extent));
     }
     g_array_append_val(chooser->places, place);
 }
@@ -48,28 +47,21 @@ static void sort_distinct(GArray *places)
     g_array_set_size(places, kept);
 }
 
-GArray *ks_places_choose(const ks_work *work, uint64_t seed)
+GArray *ks_places_choose(const ks_operand *output, uint64_t seed)
 {
-    int64_t count = work->operands[work->operand_count - 1]->count;
-    double affordable = REFERENCE_BUDGET / fmax(work->reference_cost, 1);
+    int64_t count = output->count;
+    double affordable = REFERENCE_BUDGET / fmax(output->reference_cost, 1);
     int64_t wanted = (int64_t)CLAMP(affordable, MIN_PLACES, MAX_PLACES);
-    Chooser chooser = {g_array_new(FALSE, FALSE, sizeof(int64_t)), work->dims, .seed = seed};
+    Chooser chooser = {g_array_new(FALSE, FALSE, sizeof(int64_t)), output, seed};
     if (count <= wanted) {
         for (int64_t place = 0; place < count; place++)
             g_array_append_val(chooser.places, place);
         return chooser.places;
     }
 
-    int64_t spanned = 1;
-    while (chooser.rank < KS_MAX_DIMS && work->dims[chooser.rank] > 0)
-        spanned = ks_times(spanned, work->dims[chooser.rank++]);
-    if (spanned != count) { /* the op gave no shape */
-        chooser.dims = &count;
-        chooser.rank = 1;
-    }
-    for (unsigned corner = 0; corner < 1U << chooser.rank; corner++)
+    for (unsigned corner = 0; corner < 1U << output->axes; corner++)
         add_place(&chooser, ~0U, corner);
-    for (int axis = 0; axis < chooser.rank; axis++) {
+    for (int axis = 0; axis < output->axes; axis++) {
         add_place(&chooser, 1U << axis, 0);
         add_place(&chooser, 1U << axis, ~0U);
     }

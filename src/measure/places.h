@@ -6,4 +6,4 @@
 
 /* Ascending, distinct int64_t indices: every corner, a place on each face, and random ones for as
  * long as the reference stays cheap. All of a small output. */
-GArray *ks_places_choose(const ks_work *work, uint64_t seed);
+GArray *ks_places_choose(const ks_operand *output, uint64_t seed);

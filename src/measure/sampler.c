@@ -1,12 +1,13 @@
 #include "measure/sampler.h"
 
+#include "measure/every.h"
 #include "measure/operands.h"
 #include "model/clock.h"
 
 #define HOST_SAMPLE_S 100e-6
 #define HOST_COPIES_SAMPLE_S 10e-6 /* many copies of an operand would not stay in a CPU's cache */
 #define DEVICE_SAMPLE_S 300e-6     /* too short for the power cap to answer */
-#define SUSTAINED_SAMPLE_S 5e-3    /* the gaps between samples are then under 1% */
+#define SUSTAINED_SAMPLE_S 10e-3   /* the gaps between samples are then under 0.5% */
 #define MAX_HOST_CALLS 1000000
 #define MAX_RECORDED_CALLS 128 /* each costs microseconds to record */
 #define MAX_SUSTAINED_RECORDED_CALLS 2048
@@ -18,12 +19,13 @@
 void ks_sampler_init(KsSampler *sampler, KsTrial *trial)
 {
     const KsCase *spec = trial->spec;
+    int64_t rotation = ks_operands_rotation(trial->operands);
     *sampler = (KsSampler){
         .trial = trial,
         .on_device = g_str_equal(spec->timer, "device") && trial->bench->backend->record,
-        .cold = g_str_equal(spec->cache, "cold"),
+        .evicts = g_str_equal(spec->cache, "cold") && !rotation,
         .sustained = g_str_equal(spec->load, "sustained"),
-        .calls = 1,
+        .calls = MAX(rotation, 1),
         .call_limit = MAX_HOST_CALLS,
         .target_s = HOST_SAMPLE_S,
     };
@@ -39,6 +41,12 @@ void ks_sampler_init(KsSampler *sampler, KsTrial *trial)
     else if (sampler->sustained)
         sampler->target_s = SUSTAINED_SAMPLE_S;
     sampler->call_limit = MIN(sampler->call_limit, copies);
+    sampler->call_limit -= sampler->call_limit % sampler->calls;
+}
+
+KsSampler ks_sampler_of_single_calls(const KsSampler *sampler)
+{
+    return (KsSampler){sampler->trial, sampler->on_device, .calls = 1, .clock_s = sampler->clock_s};
 }
 
 void ks_sampler_clear(KsSampler *sampler)
@@ -71,12 +79,13 @@ static ks_status make_ready(KsSampler *sampler, int64_t calls, gboolean on_devic
 {
     KsTrial *trial = sampler->trial;
     const KsBench *bench = trial->bench;
+    KS_TRY(ks_operands_reserve(trial->operands, calls));
     if (on_device && !sampler->recording)
         KS_TRY(bench->backend->record(bench->device, enqueue, sampler, &sampler->recording,
                                       &trial->task.why));
     rest(sampler);
-    KS_TRY(ks_operands_refill(trial->operands, calls, FALSE));
-    if (sampler->cold)
+    KS_TRY(ks_operands_reset(trial->operands, calls, KS_CONSUMED));
+    if (sampler->evicts)
         KS_TRY(bench->backend->evict(bench->device, &trial->task.why));
     return ks_trial_sync(trial);
 }
@@ -102,6 +111,10 @@ static ks_status sample(KsSampler *sampler, int64_t calls, gboolean on_device, d
     KS_TRY(ks_trial_agree(trial, make_ready(sampler, calls, on_device), NULL, 0));
     double times_s[2] = {0};
     ks_status status = time_calls(sampler, calls, on_device, &times_s[0]);
+    if (status == KS_OK && trial->impl->inspect)
+        status = trial->impl->inspect(&trial->task);
+    if (status == KS_OK && sampler->every)
+        status = ks_every_inspect(sampler->every, calls);
     times_s[1] = ks_now_s() - trial->start_s;
     status = ks_trial_agree(trial, status, times_s, 2);
     *elapsed_s = times_s[0];
@@ -125,15 +138,24 @@ ks_status ks_sampler_take(KsSampler *sampler, double *call_s)
     return KS_OK;
 }
 
-ks_status ks_sampler_fit(KsSampler *sampler, double call_s, gboolean *grown)
+ks_status ks_sampler_take_untimed(KsSampler *sampler)
+{
+    double elapsed_s = 0;
+    gboolean paced = sampler->paced;
+    sampler->paced = FALSE;
+    ks_status status = sample(sampler, sampler->calls, sampler->on_device, &elapsed_s);
+    sampler->paced = paced;
+    return status;
+}
+
+gboolean ks_sampler_fit(KsSampler *sampler, double call_s)
 {
     KsTrial *trial = sampler->trial;
-    *grown =
-        sampler->calls < sampler->call_limit && call_s * sampler->calls < sampler->target_s / 2;
-    if (!*grown)
-        return KS_OK;
-    sampler->calls =
-        (int64_t)fmin(ceil(sampler->target_s / fmax(call_s, 1e-9)), sampler->call_limit);
+    if (sampler->calls >= sampler->call_limit || call_s * sampler->calls >= sampler->target_s / 2)
+        return FALSE;
+    double step = fmax(ks_operands_rotation(trial->operands), 1);
+    double wanted = step * ceil(sampler->target_s / fmax(call_s, 1e-9) / step);
+    sampler->calls = (int64_t)fmin(wanted, sampler->call_limit);
     ks_sampler_clear(sampler);
-    return ks_trial_agree(trial, ks_operands_reserve(trial->operands, sampler->calls), NULL, 0);
+    return TRUE;
 }

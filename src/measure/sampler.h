@@ -7,15 +7,20 @@
 typedef struct {
     KsTrial *trial;
     gboolean on_device; /* timed by the device's own clock */
-    gboolean cold, sustained;
+    gboolean evicts, sustained;
     gboolean paced; /* the device rests between samples */
     int64_t calls, call_limit;
     double target_s; /* how long a sample should be, to be timed well */
     void *recording;
-    double clock_s; /* since the case began, as of the last sample */
+    struct KsEvery *every; /* if set, inspects each sample */
+    double clock_s;        /* since the case began, as of the last sample */
 } KsSampler;
 
 void ks_sampler_init(KsSampler *sampler, KsTrial *trial);
+
+/* One that takes single calls by the same timer, with no rest and no eviction. */
+KsSampler ks_sampler_of_single_calls(const KsSampler *sampler);
+
 void ks_sampler_clear(KsSampler *sampler);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(KsSampler, ks_sampler_clear)
 
@@ -25,5 +30,8 @@ ks_status ks_sampler_call(KsSampler *sampler);
 /* One sample, in seconds per call. */
 ks_status ks_sampler_take(KsSampler *sampler, double *call_s);
 
+/* A sample by the same path, whose time does not matter, so the device need not rest for it. */
+ks_status ks_sampler_take_untimed(KsSampler *sampler);
+
 /* If a sample of `call_s` was too short to time, gives later ones more calls, and says so. */
-ks_status ks_sampler_fit(KsSampler *sampler, double call_s, gboolean *grown);
+gboolean ks_sampler_fit(KsSampler *sampler, double call_s);

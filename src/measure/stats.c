@@ -9,6 +9,8 @@
 #define BLOCKS 6
 #define STUDENT_95 2.571 /* for BLOCKS - 1 degrees of freedom */
 #define STUDENT_99 4.032
+#define STRAY_TO_MARGIN                                                                            \
+    1.3 /* gives 95% for independent samples; tests/unit/test_stats.c counts it */
 
 static double mean_of(const double *values, int64_t count)
 {
@@ -105,6 +107,21 @@ gboolean ks_summary_may_stop(const KsSummary *summary, double precision)
 {
     return is_tight(summary->sure_low, summary->median, summary->sure_high, precision) &&
            2 * fabs(summary->drift) <= precision * summary->median;
+}
+
+double ks_margin_of_mean(const double *samples, int64_t count, double duration_s)
+{
+    if (count < BLOCKS)
+        return NAN;
+    double seconds = floor(duration_s + 0.1);
+    int64_t length = llround(count * (seconds < 2 ? 0.5 : floor(seconds / 2) / duration_s));
+    double mean = mean_of(samples, count), sum = 0, stray = 0;
+    for (int64_t i = 0; i < count; i++) {
+        sum += samples[i] - (i < length ? 0 : samples[i - length]);
+        if (i + 1 >= length)
+            stray = fmax(stray, fabs(sum / length - mean));
+    }
+    return STRAY_TO_MARGIN * stray;
 }
 
 int64_t ks_next_look(int64_t count)

@@ -1,4 +1,4 @@
-/* What a series of samples says about its median. */
+/* What a series of samples says about its median or its mean. */
 #pragma once
 
 #include <glib.h>
@@ -22,6 +22,11 @@ gboolean ks_summary_converged(const KsSummary *summary, double precision);
 /* The same of twice the drift and the 99% interval. Looking again and again for a tight 95%
  * interval would find one by luck, so sampling stops early only on this. */
 gboolean ks_summary_may_stop(const KsSummary *summary, double precision);
+
+/* Half the width of the mean's 95% interval, for samples that span `duration_s` and may swing once
+ * a second; NaN under 6 samples. It is judged by how far the mean of any stretch of half as many
+ * whole seconds strays from it, so it stays wide while the series drifts. */
+double ks_margin_of_mean(const double *samples, int64_t count, double duration_s);
 
 /* The count at which to look next. Few looks keep both their cost and their luck small. */
 int64_t ks_next_look(int64_t count);

@@ -6,48 +6,101 @@
 
 #define HOST_WARMUP_S 20e-3   /* for thread pools to start and a core's clock to rise */
 #define HOST_SAMPLING_S 10e-3 /* spans several of the scheduler's ticks */
-#define MAX_SAMPLES 100000
-#define FEW_SAMPLES 3 /* slow calls get this many if they fit in OVERTIME times max_time */
+#define FEW_SAMPLES 3         /* slow calls get this many if they fit in OVERTIME times max_time */
 #define OVERTIME 5
+#define MAX_BURST_SAMPLES 100000
+#define MAX_SUSTAINED_SAMPLES 8192
 
-#define SETTLE_WINDOW_S 0.25
-#define SETTLE_WINDOWS 4 /* this many in a row must agree */
-#define SETTLE_SPREAD 0.02
-#define MIN_SETTLE_S 1.5 /* an H100 takes a second to reach its power cap */
-#define MAX_SETTLE_S 8.0
+#define LEAD_IN_S 1.0 /* a GPU takes up to a second to reach its power cap */
 #define COOL_DOWN_S 1.0
+#define PROGRESS_S 1.0
 
-/* Adds one sample; or, if it was too short to time, starts the series again with longer ones. */
-static ks_status add_sample(KsSampler *sampler, GArray *samples_s)
+/* When it is full, neighbours are merged, and so are the sampler's samples from then on. */
+typedef struct {
+    KsSampler *sampler;
+    GArray *samples_s;
+    guint capacity;
+    int64_t merged, pending; /* of the sampler's, in each of ours and in the next */
+    double pending_sum_s;
+    double start_s, reported_s; /* by the sampler's clock */
+} Series;
+
+static Series series_new(KsSampler *sampler)
 {
+    gboolean is_counted = sampler->trial->spec->samples >= 0;
+    guint capacity = is_counted           ? G_MAXUINT
+                     : sampler->sustained ? MAX_SUSTAINED_SAMPLES
+                                          : MAX_BURST_SAMPLES;
+    return (Series){sampler, g_array_new(FALSE, FALSE, sizeof(double)), capacity, 1,
+                    .start_s = sampler->clock_s};
+}
+
+static void series_clear(Series *series)
+{
+    g_array_unref(series->samples_s);
+}
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Series, series_clear)
+
+static void series_append(Series *series, double call_s)
+{
+    series->pending_sum_s += call_s;
+    if (++series->pending < series->merged)
+        return;
+    double mean_s = series->pending_sum_s / series->merged;
+    series->pending_sum_s = series->pending = 0;
+    if (g_array_append_val(series->samples_s, mean_s)->len < series->capacity)
+        return;
+    double *sample_s = (double *)series->samples_s->data;
+    for (size_t i = 0; i < series->capacity / 2; i++)
+        sample_s[i] = (sample_s[2 * i] + sample_s[2 * i + 1]) / 2;
+    g_array_set_size(series->samples_s, series->capacity / 2);
+    series->merged *= 2;
+}
+
+static void report_progress(Series *series)
+{
+    const KsSampler *sampler = series->sampler;
+    const KsListener *listener = &sampler->trial->bench->listener;
+    double interval_s = fmin(PROGRESS_S, sampler->trial->spec->timeout_s / 4);
+    if (!sampler->sustained || !listener->progress ||
+        sampler->clock_s < series->reported_s + interval_s)
+        return;
+    series->reported_s = sampler->clock_s;
+    listener->progress(listener->data);
+}
+
+/* Adds one sample; or, if it was too short to time, starts the series again with longer ones. Past
+ * the first second, a short one is kept, so that hours are not lost to it. */
+static ks_status add_sample(Series *series)
+{
+    KsSampler *sampler = series->sampler;
     double call_s = 0;
-    gboolean grown = FALSE;
     KS_TRY(ks_sampler_take(sampler, &call_s));
-    KS_TRY(ks_sampler_fit(sampler, call_s, &grown));
-    if (grown)
-        g_array_set_size(samples_s, 0);
-    else
-        g_array_append_val(samples_s, call_s);
+    report_progress(series);
+    gboolean is_young =
+        series->samples_s->len < FEW_SAMPLES || sampler->clock_s < series->start_s + 1;
+    if (is_young && series->merged == 1 && ks_sampler_fit(sampler, call_s)) {
+        g_array_set_size(series->samples_s, 0);
+        series->start_s = sampler->clock_s;
+    } else {
+        series_append(series, call_s);
+    }
     return KS_OK;
 }
 
-/* Replaces `samples_s` by at least one sample, taken over `duration_s`. */
-static ks_status sample_for(KsSampler *sampler, double duration_s, GArray *samples_s)
+/* Takes at least one sample that is long enough, and throws them away. */
+static ks_status run_for(KsSampler *sampler, double duration_s)
 {
+    g_auto(Series) scrap = series_new(sampler);
     double until_s = sampler->clock_s + duration_s;
-    g_array_set_size(samples_s, 0);
-    while (samples_s->len == 0 || sampler->clock_s < until_s)
-        KS_TRY(add_sample(sampler, samples_s));
+    while (scrap.samples_s->len == 0 || sampler->clock_s < until_s)
+        KS_TRY(add_sample(&scrap));
     return KS_OK;
-}
-
-static KsSummary summarise(const GArray *samples_s)
-{
-    return ks_summarise((const double *)samples_s->data, samples_s->len);
 }
 
 /* A library's lazy loading cannot be recorded, so the device timer always needs one call first. */
-static ks_status warm_up(KsSampler *sampler, GArray *scrap)
+ks_status ks_warm_up(KsSampler *sampler)
 {
     const KsCase *spec = sampler->trial->spec;
     int64_t calls = spec->warmup < 0 ? 1 : MAX(spec->warmup, sampler->on_device);
@@ -56,64 +109,61 @@ static ks_status warm_up(KsSampler *sampler, GArray *scrap)
     if (spec->warmup >= 0)
         return KS_OK;
     gboolean is_host = sampler->trial->bench->is_host;
-    return sample_for(sampler, is_host ? fmin(HOST_WARMUP_S, spec->max_time_s) : 0, scrap);
+    return run_for(sampler, is_host ? fmin(HOST_WARMUP_S, spec->max_time_s) : 0);
 }
 
-/* Runs without rest until the rate has stopped moving, or for as long as we are willing to. */
-static ks_status settle(KsSampler *sampler, GArray *scrap, gboolean *settled)
+static KsSummary summarise(const Series *series)
 {
-    double start_s = sampler->clock_s, medians_s[SETTLE_WINDOWS] = {0};
-    *settled = FALSE;
-    for (int window = 0; !*settled && sampler->clock_s - start_s < MAX_SETTLE_S; window++) {
-        KS_TRY(sample_for(sampler, SETTLE_WINDOW_S, scrap));
-        medians_s[window % SETTLE_WINDOWS] = summarise(scrap).median;
-        KsSummary recent = ks_summarise(medians_s, SETTLE_WINDOWS);
-        *settled = sampler->clock_s - start_s >= MIN_SETTLE_S &&
-                   recent.max - recent.min <= SETTLE_SPREAD * recent.median;
-    }
-    return KS_OK;
+    return ks_summarise((const double *)series->samples_s->data, series->samples_s->len);
 }
 
-/* A sustained load takes all of max_time, since its power needs a long look. */
-static ks_status sample_adaptively(KsSampler *sampler, GArray *samples_s)
+static gboolean is_time_up(const Series *series, double duration_s)
 {
+    guint count = series->samples_s->len;
+    return count > 0 && series->sampler->clock_s - series->start_s >=
+                            duration_s * (count < FEW_SAMPLES ? OVERTIME : 1);
+}
+
+static ks_status sample_until_precise(Series *series)
+{
+    const KsSampler *sampler = series->sampler;
     const KsCase *spec = sampler->trial->spec;
-    double start_s = sampler->clock_s;
-    double least_s = sampler->sustained               ? spec->max_time_s
-                     : sampler->trial->bench->is_host ? HOST_SAMPLING_S
-                                                      : 0;
-    for (int64_t look = ks_next_look(0); samples_s->len < MAX_SAMPLES;) {
-        KS_TRY(add_sample(sampler, samples_s));
-        double spent_s = sampler->clock_s - start_s;
-        int64_t count = samples_s->len;
-        if (count > 0 && spent_s >= spec->max_time_s * (count < FEW_SAMPLES ? OVERTIME : 1))
-            break;
-        if (count < look || spent_s < least_s)
+    double least_s = sampler->trial->bench->is_host ? HOST_SAMPLING_S : 0;
+    for (int64_t look = ks_next_look(0); !is_time_up(series, spec->max_time_s);) {
+        KS_TRY(add_sample(series));
+        int64_t taken = series->samples_s->len * series->merged;
+        if (taken < look || sampler->clock_s - series->start_s < least_s)
             continue;
-        KsSummary summary = summarise(samples_s);
+        KsSummary summary = summarise(series);
         if (ks_summary_may_stop(&summary, spec->precision))
             break;
-        look = ks_next_look(count);
+        look = ks_next_look(taken);
     }
     return KS_OK;
 }
 
-static ks_status sample_as_asked(KsSampler *sampler, GArray *samples_s)
+/* At its power cap, a GPU's rate swings with a period of one second. */
+static double sustained_duration_s(const KsCase *spec)
 {
-    int64_t wanted = sampler->trial->spec->samples;
-    g_array_set_size(samples_s, 0);
-    if (wanted < 0)
-        return sample_adaptively(sampler, samples_s);
-    while (samples_s->len < wanted)
-        KS_TRY(add_sample(sampler, samples_s));
+    return spec->max_time_s < 1 ? spec->max_time_s : ceil(spec->max_time_s);
+}
+
+static ks_status sample_as_asked(Series *series)
+{
+    const KsCase *spec = series->sampler->trial->spec;
+    if (spec->samples < 0 && !series->sampler->sustained)
+        return sample_until_precise(series);
+    while (spec->samples < 0 ? !is_time_up(series, sustained_duration_s(spec))
+                             : series->samples_s->len < spec->samples)
+        KS_TRY(add_sample(series));
     return KS_OK;
 }
 
-static ks_status sample_with_sensors(KsSampler *sampler, GArray *samples_s, KsResult *result)
+static ks_status sample_with_sensors(Series *series, KsResult *result)
 {
-    KsBench *bench = sampler->trial->bench;
-    KsMeter *meter = sampler->sustained ? ks_meter_start(bench) : NULL;
-    ks_status status = sample_as_asked(sampler, samples_s);
+    KsBench *bench = series->sampler->trial->bench;
+    KsMeter *meter = series->sampler->sustained ? ks_meter_start(bench) : NULL;
+    ks_status status = sample_as_asked(series);
     if (meter) {
         ks_meter_stop(meter, result);
         bench->cool_at_s = ks_now_s() + COOL_DOWN_S;
@@ -123,32 +173,48 @@ static ks_status sample_with_sensors(KsSampler *sampler, GArray *samples_s, KsRe
     return status;
 }
 
-ks_status ks_time_samples(KsSampler *sampler, KsResult *result)
+static void set_times(KsResult *result, Series *series)
 {
-    g_autoptr(GArray) samples_s = g_array_new(FALSE, FALSE, sizeof(double));
-    gboolean settled = TRUE;
-    KS_TRY(warm_up(sampler, samples_s));
-    const KsListener *listener = &sampler->trial->bench->listener;
-    if (listener->await_start)
-        listener->await_start(listener->data);
-    if (sampler->sustained)
-        KS_TRY(settle(sampler, samples_s, &settled));
-    double own_clock_s = ks_now_s() - sampler->trial->start_s;
-    KS_TRY(ks_trial_agree(sampler->trial, KS_OK, &own_clock_s, 1));
-    result->setup_s = sampler->clock_s = own_clock_s;
-    KS_TRY(sample_with_sensors(sampler, samples_s, result));
-
-    KsSummary summary = summarise(samples_s);
-    result->median_s = summary.median;
+    const KsSampler *sampler = series->sampler;
+    KsSummary summary = summarise(series);
+    result->time_s = result->median_s = summary.median;
     result->mean_s = summary.mean;
     result->min_s = summary.min;
     result->max_s = summary.max;
     result->stddev_s = summary.stddev;
     result->ci_low_s = summary.low;
     result->ci_high_s = summary.high;
-    result->converged = settled && ks_summary_converged(&summary, result->spec.precision);
-    result->calls_per_sample = sampler->calls;
-    result->sample_count = samples_s->len;
-    result->samples_s = g_array_steal(samples_s, NULL);
+    result->converged = ks_summary_converged(&summary, result->spec.precision);
+    result->calls_per_sample = sampler->calls * series->merged;
+    result->sample_count = series->samples_s->len;
+    result->samples_s = g_array_steal(series->samples_s, NULL);
+    if (!sampler->sustained)
+        return;
+    double margin_s = ks_margin_of_mean(result->samples_s, result->sample_count,
+                                        sampler->clock_s - series->start_s);
+    result->time_s = summary.mean;
+    result->ci_low_s = isnan(margin_s) ? NAN : fmax(summary.min, summary.mean - margin_s);
+    result->ci_high_s = isnan(margin_s) ? NAN : fmin(summary.max, summary.mean + margin_s);
+    result->converged = margin_s <= result->spec.precision * summary.mean;
+}
+
+static ks_status set_clock(KsSampler *sampler)
+{
+    sampler->clock_s = ks_now_s() - sampler->trial->start_s;
+    return ks_trial_agree(sampler->trial, KS_OK, &sampler->clock_s, 1);
+}
+
+ks_status ks_time_samples(KsSampler *sampler, KsResult *result)
+{
+    const KsListener *listener = &sampler->trial->bench->listener;
+    if (listener->await_start)
+        listener->await_start(listener->data);
+    KS_TRY(set_clock(sampler));
+    if (sampler->sustained)
+        KS_TRY(run_for(sampler, LEAD_IN_S));
+    result->setup_s = sampler->clock_s;
+    g_auto(Series) series = series_new(sampler);
+    KS_TRY(sample_with_sensors(&series, result));
+    set_times(result, &series);
     return KS_OK;
 }

@@ -3,5 +3,7 @@
 
 #include "measure/sampler.h"
 
+ks_status ks_warm_up(KsSampler *sampler);
+
 /* Fills the result's samples, their statistics, setup_s and the sensors. */
 ks_status ks_time_samples(KsSampler *sampler, KsResult *result);

@@ -1,5 +1,16 @@
 #include "measure/trial.h"
 
+gboolean ks_trial_checks_every_call(const KsTrial *trial)
+{
+    return trial->problem.work.operand_count > 0 && g_str_equal(trial->spec->verify, "every");
+}
+
+const char *ks_trial_which_output(const KsTrial *trial, int index)
+{
+    gboolean is_alone = trial->problem.work.operand_count == trial->problem.input_count + 1;
+    return is_alone ? "" : ks_intern_printf(" of operand %d", index);
+}
+
 ks_status ks_trial_sync(KsTrial *trial)
 {
     const KsBench *bench = trial->bench;

@@ -16,6 +16,11 @@ typedef struct {
     double start_s;
 } KsTrial;
 
+gboolean ks_trial_checks_every_call(const KsTrial *trial);
+
+/* For messages: " of operand 5" where the op has several outputs, and else nothing. */
+const char *ks_trial_which_output(const KsTrial *trial, int index);
+
 /* Waits for the device. */
 ks_status ks_trial_sync(KsTrial *trial);
 

@@ -6,6 +6,8 @@
 #include "store/h5_driver.h"
 
 #define DEFLATE_LEVEL 1
+#define MAX_DEFLATED_SAMPLES                                                                       \
+    (4 << 20) /* they are noise: a second for each 50 MB, to save a third */
 
 static const KsField legend_fields[] = {
     {"name", offsetof(KsLegend, name), {KS_TEXT}},
@@ -95,7 +97,7 @@ typedef struct {
     gboolean failed;
 } Stream;
 
-/* Takes `type`, and `slots`, which is NULL for samples. Those are noise, and do not compress. */
+/* Takes `type`, and `slots`, which is NULL for samples. */
 static Stream stream_open(const Writer *writer, const char *name, hid_t type, GArray *slots,
                           hsize_t most)
 {
@@ -106,7 +108,7 @@ static Stream stream_open(const Writer *writer, const char *name, hid_t type, GA
     g_auto(KsHandle) space = H5Screate_simple(1, &most, &room);
     g_auto(KsHandle) creation = H5Pcreate(H5P_DATASET_CREATE);
     H5Pset_chunk(creation, 1, &stream.block_rows);
-    if (slots) {
+    if (slots || most <= MAX_DEFLATED_SAMPLES) {
         H5Pset_shuffle(creation);
         H5Pset_deflate(creation, DEFLATE_LEVEL);
     }

@@ -1,7 +1,10 @@
 """The GPU parts of peers.py. The absolute targets are those of an H100 SXM."""
 
+import contextlib
 import datetime
+import io
 import math
+import os
 import random
 import statistics
 import subprocess
@@ -91,12 +94,14 @@ class Bench:
         harness.ksweep("run", *words, "backend=cuda", "timer=device", "-o", path, "--force")
         return harness.read(path).query("status == 'ok'")
 
-    def repeatability(self) -> Iterator[Figure]:
+    def gemms(self) -> tuple[str, ...]:
         shapes = self.folder / "gemms.csv"
         pd.DataFrame(GEMMS, columns=["m", "n", "k"]).to_csv(shapes, index=False)
-        words = ("op=matmul", "dtype=f16", "trans_b=true", f"shapes={shapes}", f"repeats={PASSES}")
+        return ("op=matmul", "dtype=f16", "trans_b=true", f"shapes={shapes}", f"repeats={PASSES}")
+
+    def repeatability(self) -> Iterator[Figure]:
         started_s = time.perf_counter()
-        ours = self.run("repeatability", *words, "--shuffle")
+        ours = self.run("repeatability", *self.gemms(), "--shuffle")
         command_s = time.perf_counter() - started_s
         theirs = do_bench_passes(ours.drop_duplicates("problem"))
 
@@ -107,14 +112,14 @@ class Bench:
             1e3 * theirs.wall_s.mean(),
         )
         print(pd.DataFrame({"ksweep %": ranges, "do_bench %": their_ranges}).round(2).to_string())
-        for name, most in (("median", 1), ("max", 5)):
+        for name, most in (("median", 0.5), ("max", 2.5)):
             peer = f"do_bench {their_ranges.agg(name):.2f}"
             yield Figure(f"range of a case's medians, {name}, %", ranges.agg(name), peer, most=most)
         peer = (
             f"{wall_ms:.1f} ms against {their_wall_ms:.1f}; "
             f"{1e3 * command_s / len(ours):.1f} with the program's start"
         )
-        yield Figure("wall time a case, over do_bench's", wall_ms / their_wall_ms, peer, most=0.2)
+        yield Figure("wall time a case, over do_bench's", wall_ms / their_wall_ms, peer, most=0.125)
 
     def timer(self) -> Iterator[Figure]:
         read_us = 1e6 * self.run("timer", "op=wait", "us=0,10").set_index("us").median_s
@@ -161,21 +166,70 @@ class Bench:
             tflops = best.gflops.get(dtype, math.nan) / 1e3
             yield Figure(f"best burst rate in {dtype}, TFLOP/s", tflops, least=least)
 
-    def power(self) -> Iterator[Figure]:
+    @contextlib.contextmanager
+    def power_log(self) -> Iterator[Path]:
         uuid = next(
             each["uuid"] for each in harness.as_json("devices") if each["backend"] == "cuda"
         )
         query = ("--query-gpu=timestamp,power.draw", "--format=csv,noheader,nounits")
         log = self.folder / "nvidia-smi.csv"
-        with subprocess.Popen(["nvidia-smi", "-i", uuid, *query, "-lms", "100", "-f", log]) as smi:
+        with subprocess.Popen(["nvidia-smi", "-i", uuid, *query, "-lms", "200", "-f", log]) as smi:
             try:
-                words = ("op=matmul", "dtype=bf16", "size=1024,8192", "max_time=2s")
-                rows = self.run("power", *words, "load=sustained")
+                yield log
             finally:
                 smi.terminate()
-        for row in rows.itertuples():
-            span_s = (row.started + row.setup_s, row.started + row.wall_s)
-            their_w = mean_logged_w(log.read_text(), *span_s)
-            peer = f"{row.power_w:.0f} W against {their_w:.0f}, at {row.gflops / 1e3:.0f} TFLOP/s"
-            error = 100 * abs(row.power_w / their_w - 1)
-            yield Figure(f"sustained power at {row.m}³, % off nvidia-smi", error, peer, most=5)
+
+    def sustained(self) -> Iterator[Figure]:
+        """Each matmul of procurement, and then 20 s of the same kernel in a bare loop."""
+        sweep = SWEEPS / "procurement.yaml"
+        only = ("--only=op=matmul", "--only=backend=cuda", "--only=repeat=0")
+        cases = pd.DataFrame(harness.as_json("plan", sweep, *only))
+        loop = [harness.BUILD / "tests/back_to_back", sweep, "cuda", "20", *cases.case_id]
+        with self.power_log() as log:
+            text = subprocess.run(loop, stdout=subprocess.PIPE, text=True, check=True).stdout
+        rows = pd.read_csv(io.StringIO(text), dtype={"case_id": str})
+        rows = rows.merge(cases[["case_id", "dtype", "problem"]])
+        # nvidia-smi gives the mean of the last second.
+        rows["peer_w"] = [
+            mean_logged_w(log.read_text(), row.start + 1, row.end) for row in rows.itertuples()
+        ]
+        rows["time_off"] = 100 * (rows.time_s / rows.peer_s - 1)
+        rows["power_off"] = 100 * (rows.power_w / rows.peer_w - 1)
+        print(rows.drop(columns=["start", "end"]).to_string(index=False))
+        assert rows.same_kernel.all()
+        for name, most in (("time", 1), ("power", 3)):
+            errors = rows[f"{name}_off"].abs()
+            peer = f"median {errors.median():.2f}, of {len(rows)} cases"
+            yield Figure(f"sustained {name}, worst % off 20 s", errors.max(), peer, most=most)
+
+    def procurement(self) -> Iterator[Figure]:
+        path, started_s = self.folder / "procurement.h5", time.perf_counter()
+        words = ("procurement", "--only=backend=cuda", "--strict", "--force", "-o", path)
+        harness.ksweep("run", *words, timeout=3600)
+        yield Figure("procurement's GPU part, s", time.perf_counter() - started_s, most=360)
+        rows = harness.read(path).query("load == 'sustained'")
+        yield Figure("a sustained case, mean s", rows.wall_s.mean(), most=3.5)
+        share = 100 * rows.converged.mean()
+        yield Figure("sustained rows converged, %", share, f"of {len(rows)}", least=95)
+
+    def every(self) -> Iterator[Figure]:
+        words = ("op=matmul", "dtype=bf16", "size=8192", "load=sustained", "max_time=3s")
+        rows = self.run("every", *words, "verify=sample,every", "repeats=2")
+        rows["calls_a_second"] = rows.calls_per_sample * rows.sample_count / 3
+        means = rows.groupby("verify")[["calls_a_second", "power_w"]].mean()
+        share = 100 * means.calls_a_second["every"] / means.calls_a_second["sample"]
+        peer = f"at {means.power_w['every']:.0f} W against {means.power_w['sample']:.0f}"
+        yield Figure("calls a second under verify=every, % of unchecked", share, peer, least=93)
+
+    def checks(self) -> Iterator[Figure]:
+        """Beside a build that has fewer of them, which $KSWEEP_PEER names."""
+        words = ("run", *self.gemms(), "backend=cuda", "timer=device", "--shuffle", "--force")
+        path, parts = self.folder / "checks.h5", []
+        for program in (harness.KSWEEP, os.environ["KSWEEP_PEER"]) * 2:
+            subprocess.run([program, *words, "-o", path], capture_output=True, check=True)
+            parts.append(harness.read(path).assign(is_ours=program == harness.KSWEEP))
+        times = pd.concat(parts).groupby(["problem", "is_ours"]).median_s.median().unstack()
+        moved = 100 * (times[True] / times[False] - 1)
+        print(moved.round(2).to_string())
+        peer = f"median {moved.abs().median():.2f}"
+        yield Figure("medians moved by the checks, worst %", moved.abs().max(), peer, most=0.5)

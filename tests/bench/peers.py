@@ -2,7 +2,8 @@
 
     python tests/bench/peers.py [PART...] [--shapes DIR] [--keep DIR]
 
-The GPU parts need PyTorch with CUDA, and Triton; the CPU part NumPy and SciPy. Exits with 1 if a
+The GPU parts need PyTorch with CUDA, and Triton; the CPU part NumPy and SciPy. `checks` runs only
+when named, and needs the path of another build's ksweep in $KSWEEP_PEER. Exits with 1 if a
 target is missed.
 """
 
@@ -16,14 +17,14 @@ sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 import cpu_peers
 import harness
 
-GPU_PARTS = ("repeatability", "timer", "rates", "peak", "power")
+GPU_PARTS = ("repeatability", "timer", "rates", "peak", "sustained", "procurement", "every")
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parts = (*GPU_PARTS, "cpu")
+    parts = (*GPU_PARTS, "checks", "cpu")
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(parts)}")
     parser.add_argument(
         "--shapes",
@@ -37,9 +38,9 @@ def parse_arguments() -> argparse.Namespace:
     for part in arguments.parts:
         if part not in parts:
             parser.error(f"there is no part {part}; there are {', '.join(parts)}")
-    if not harness.has_gpu() and set(arguments.parts) & set(GPU_PARTS):
+    if not harness.has_gpu() and set(arguments.parts) - {"cpu"}:
         parser.error("ksweep finds no GPU")
-    arguments.parts = arguments.parts or (parts if harness.has_gpu() else ["cpu"])
+    arguments.parts = arguments.parts or ([*GPU_PARTS, "cpu"] if harness.has_gpu() else ["cpu"])
     return arguments
 
 
@@ -58,7 +59,7 @@ def run_gpu_parts(parts: list[str], shapes: Path | None, folder: Path) -> bool:
 def main() -> int:
     arguments = parse_arguments()
     met = True
-    if gpu_parts := [part for part in arguments.parts if part in GPU_PARTS]:
+    if gpu_parts := [part for part in arguments.parts if part != "cpu"]:
         with tempfile.TemporaryDirectory() as scratch:
             met = run_gpu_parts(gpu_parts, arguments.shapes, arguments.keep or Path(scratch))
     if "cpu" in arguments.parts:

@@ -100,5 +100,6 @@ def test_sustained_load_has_power_and_energy(run):
     words = ("op=matmul", "backend=cuda", "size=2048", "timer=device", "max_time=0.6s")
     (row,) = run(*words, "load=sustained").itertuples()
     assert 10 < row.power_w < 2000
-    assert row.energy_j == pytest.approx(row.power_w * row.median_s)
+    assert row.energy_j == pytest.approx(row.power_w * row.time_s)
+    assert row.throttle in ("", "power_cap")
     assert row.clock_mhz > 100 and row.temperature_c > 0 and row.throttled in (0, 1)

@@ -17,7 +17,7 @@ VERDICTS = {
     "last_row_off": ("wrong", "should be"),
     "last_row_skipped": ("wrong", "90 of 6300"),
     "first_call_only": ("wrong", "unwritten"),
-    "clobber": ("wrong", "should be"),
+    "clobber": ("wrong", "changed input 1"),
     "tf32": ("wrong", "should be"),
     "crash": ("crashed", "signal 11"),
     "exit": ("crashed", "exited with status 0"),

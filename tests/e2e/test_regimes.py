@@ -2,6 +2,7 @@
 
 import re
 
+import h5py
 import numpy as np
 import pytest
 
@@ -21,16 +22,17 @@ def trace(run, tmp_path):
     return traced
 
 
-# Each sample starts after a sync: two calls of warm-up, three samples, and the checked one.
+# Each sample starts after a sync: two calls of warm-up, three samples, and the checked one. Then
+# come single calls on new inputs, for as long as their time is in doubt.
 @pytest.mark.parametrize(
     ("settings", "pattern"),
     [
-        ("residency=resident", "AAAIIPSE(SRS){5}PSRSCFFF"),
-        ("residency=alloc", "AAAIIPSE(SFARS){5}SFAPRSCFFF"),
-        ("residency=upload", "AAAAIDIPSE(SURS){5}PSURSCFFFF"),
-        ("residency=roundtrip", "AAAAAIDIPDSE(SURDS){5}PDSURDSUCFFFFF"),
-        ("residency=roundtrip pinned=true", "AaAAaIDIPDSE(SURDS){5}PDSURDSUCFFFFF"),
-        ("cache=cold", "AAAIIPSE(ESRS){5}PESRSCFFF"),
+        ("residency=resident", "AAAIIPSE(SRS){5}PSRSC(ISRS)+FFF"),
+        ("residency=alloc", "AAAIIPSE(SFARS){5}PSFAPRSC(ISFARS)+FFF"),
+        ("residency=upload", "AAAAIDIPSE(SURS){5}PSURSC(IDSURS)+FFFF"),
+        ("residency=roundtrip", "AAAAAIDIPDSE(SURDS){5}PDSURDSUCU(IDSURDSU?)+FFFFF"),
+        ("residency=roundtrip pinned=true", "AaAAaIDIPDSE(SURDS){5}PDSURDSUCU(IDSURDSU?)+FFFFF"),
+        ("cache=cold", "AAAIIPSE(ESRS){5}PESRSC(ISRS)+FFF"),
     ],
 )
 def test_a_timed_call_holds_what_its_settings_say_and_no_more(trace, settings, pattern):
@@ -57,12 +59,30 @@ def test_the_device_timer_is_for_resident_data_only(run):
     assert list(rows.status) == ["ok", "unsupported"]
 
 
-def test_a_sustained_load_settles_first_and_has_its_energy_from_the_counter(run):
-    (row,) = run(*MATMUL, "timer=device", "load=sustained", "max_time=2s").itertuples()
-    assert row.setup_s >= 1.5 and row.wall_s >= row.setup_s + 2
+def test_a_sustained_load_has_a_lead_in_and_has_its_energy_from_the_counter(run):
+    (row,) = run(*MATMUL, "timer=device", "load=sustained", "max_time=1.5s").itertuples()
+    assert row.setup_s >= 1 and row.wall_s >= row.setup_s + 2
     assert row.power_w == pytest.approx(300, rel=0.15)
     assert row.energy_j == pytest.approx(row.power_w * 100e-6)
     assert row.throttled == 1 and row.converged
+
+
+def test_a_sustained_rate_is_time_over_calls_and_outlasts_the_timeout(run):
+    words = ("op=wait", "impl=sleep", "us=300", "load=sustained", "max_time=2s", "timeout=1s")
+    (row,) = run(*words).itertuples()
+    assert row.status == "ok" and row.time_s == row.mean_s
+    assert row.ci_low_s <= row.time_s <= row.ci_high_s
+    assert 1.9 <= row.time_s * row.calls_per_sample * row.sample_count <= row.wall_s - row.setup_s
+
+
+def test_a_long_series_is_merged_and_lasts_as_long_as_asked(run, out):
+    # A consumed input keeps a CPU's samples as short as 10 us.
+    words = ("op=fft", "backend=cpu", "kind=c2r", "n=4096", "threads=1", "load=sustained")
+    (row,) = run(*words, "max_time=3s").itertuples()
+    assert row.wall_s >= row.setup_s + 3 and 4096 <= row.sample_count < 8192
+    with h5py.File(out) as file:
+        assert file["samples"][:].mean() == pytest.approx(row.time_s)
+    assert row.gflops == pytest.approx(row.flop_count / row.time_s / 1e9)
 
 
 def test_times_are_wall_time_and_only_short_calls_are_repeated(run):

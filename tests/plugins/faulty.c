@@ -80,10 +80,10 @@ static ks_status misbehave(ks_task *task, int64_t fault)
     return fault == ERROR ? ks_fail(&task->why, KS_ERROR, "line one\nline two") : KS_OK;
 }
 
-static void drop_to_tf32(const ks_operand *operand, float *values)
+static void refill_as(ks_dtype dtype, const ks_operand *operand, float *values)
 {
     for (int64_t i = 0; i < operand->count; i++)
-        values[i] = (float)ks_truncate(KS_F16, values[i]);
+        values[i] = (float)ks_truncate(dtype, ks_input(operand, i));
 }
 
 static ks_status run_matmul(ks_task *task, void *const *operands, void *stream)
@@ -95,8 +95,10 @@ static ks_status run_matmul(ks_task *task, void *const *operands, void *stream)
     if (calls++ > 0 && fault == FIRST_CALL_ONLY)
         return KS_OK;
     if (fault == TF32)
-        drop_to_tf32(task->work->operands[0], operands[0]);
+        refill_as(KS_F16, task->work->operands[0], operands[0]);
     naive_matmul(task, operands, fault == NOTHING ? 0 : m - (fault == LAST_ROW_SKIPPED));
+    if (fault == TF32)
+        refill_as(KS_F32, task->work->operands[0], operands[0]);
     if (fault == NOT_A_NUMBER)
         c[m * n / 3] = NAN;
     if (fault == ONE_ELEMENT)

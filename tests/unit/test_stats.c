@@ -109,6 +109,34 @@ static void test_wandering_widens_the_interval(void)
     g_assert_cmpint(simulate(wandering).covered, >=, 0.85 * TRIALS);
 }
 
+/* Two seconds of samples about a mean of 1, with a swing of `height` in each last quarter. */
+static void fill_swinging(double *samples, int count, double height, double noise, GRand *rand)
+{
+    int phase = g_rand_int_range(rand, 0, count);
+    for (int i = 0; i < count; i++)
+        samples[i] = 1 + height * ((i + phase) % (count / 2) < count / 8 ? 0.75 : -0.25) +
+                     noise * g_rand_double_range(rand, -1, 1);
+}
+
+static void test_the_margin_of_a_mean_covers_noise_and_sees_past_the_swing(void)
+{
+    enum { COUNT = 200 };
+    g_autoptr(GRand) rand = g_rand_new_with_seed(11);
+    double samples[COUNT];
+    int covered = 0;
+    for (int trial = 0; trial < TRIALS; trial++) {
+        fill_swinging(samples, COUNT, 0.17, 0.02, rand);
+        double margin = ks_margin_of_mean(samples, COUNT, 2);
+        covered += fabs(ks_summarise(samples, COUNT).mean - 1) <= margin;
+        g_assert_cmpfloat(margin, <, 0.01);
+    }
+    g_test_message("covered %d of %d", covered, TRIALS);
+    g_assert_cmpint(covered, >=, 0.94 * TRIALS);
+    for (int i = 0; i < COUNT; i++)
+        samples[i] += 0.05 * i / COUNT;
+    g_assert_cmpfloat(ks_margin_of_mean(samples, COUNT, 2), >, 0.01);
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
@@ -118,5 +146,7 @@ int main(int argc, char **argv)
     g_test_add_func("/stats/two-humps", test_two_equal_humps_rarely_converge);
     g_test_add_func("/stats/drift", test_drift_does_not_converge);
     g_test_add_func("/stats/wandering", test_wandering_widens_the_interval);
+    g_test_add_func("/stats/margin-of-mean",
+                    test_the_margin_of_a_mean_covers_noise_and_sees_past_the_swing);
     return g_test_run();
 }

@@ -24,6 +24,7 @@ typedef struct pass {
     const ks_operand *operand;
     void *buffer;
     atomic_llong bad_count;
+    atomic_ullong digest;
 } pass;
 
 static ks_status open_host(const char *uuid, void **device, void **stream, ks_message *why)
@@ -123,6 +124,41 @@ static ks_status gather(void *device, const ks_operand *operand, const void *buf
     return KS_OK;
 }
 
+static ks_status copy(void *device, void *to, const void *from, int64_t bytes, ks_message *why)
+{
+    memcpy(to, from, bytes);
+    return KS_OK;
+}
+
+static void digest_part(void *context, int part, int parts)
+{
+    pass *p = context;
+    ks_range mine = ks_share(p->operand->count, RUN, part, parts);
+    p->digest += ks_digest_bytes(p->buffer, mine.first, mine.count);
+}
+
+static ks_status digest(void *device, const void *buffer, int64_t bytes, uint64_t *sum,
+                        ks_message *why)
+{
+    pass p = {&(ks_operand){.dtype = KS_INT8, .count = bytes}, (void *)buffer};
+    run_pass(digest_part, &p);
+    *sum = p.digest;
+    return KS_OK;
+}
+
+static ks_status compare(void *device, const ks_operand *operand, const void *buffer,
+                         const void *other, ks_difference *difference, ks_message *why)
+{
+    ks_compare_elements(operand->dtype, buffer, other, operand->count, difference);
+    return KS_OK;
+}
+
+static int64_t eviction_bytes(void *device)
+{
+    const ks_cpus *cpus = ((host *)device)->cpus;
+    return EVICTION_FACTOR * ks_cache_bytes_per_core(cpus) * cpus->count;
+}
+
 /* Untouched pages would all be one page of zeros, and evict nothing. */
 static void touch_part(void *context, int part, int parts)
 {
@@ -145,7 +181,7 @@ static ks_status evict(void *device, ks_message *why)
     int cores = self->cpus->count;
     if (!self->eviction) {
         void *memory = NULL;
-        self->eviction_bytes = EVICTION_FACTOR * ks_cache_bytes_per_core(self->cpus);
+        self->eviction_bytes = eviction_bytes(self) / cores;
         KS_TRY(allocate(self, KS_DEVICE_MEMORY, self->eviction_bytes * cores, &memory, why));
         self->eviction = memory;
         ks_team_run(cores, touch_part, self);
@@ -170,10 +206,14 @@ const ks_backend ks_cpu_backend = {
     .close = close_host,
     .alloc = allocate,
     .free = release,
+    .copy = copy,
     .fill = fill,
     .poison = poison,
     .scan = scan,
     .gather = gather,
     .evict = evict,
     .sense = sense,
+    .digest = digest,
+    .compare = compare,
+    .eviction_bytes = eviction_bytes,
 };

@@ -153,3 +153,33 @@ int64_t ks_count_bad_elements(ks_dtype dtype, const void *buffer, int64_t first,
 {
     return count_bad(dtype, (const char *)buffer + first * ks_dtype_bytes(dtype), count);
 }
+
+void ks_compare_elements(ks_dtype dtype, const void *buffer, const void *other, int64_t count,
+                         ks_difference *difference)
+{
+    int64_t bytes = ks_dtype_bytes(dtype);
+    for (int64_t i = 0; i < count; i++) {
+        if (memcmp((const char *)buffer + i * bytes, (const char *)other + i * bytes, bytes) == 0)
+            continue;
+        double apart = fabs(ks_load_element(dtype, buffer, i) - ks_load_element(dtype, other, i));
+        difference->largest = fmax(difference->largest, isnan(apart) ? INFINITY : apart);
+        if (difference->count++ == 0)
+            difference->first = i;
+    }
+}
+
+uint64_t ks_digest_bytes(const void *buffer, int64_t first, int64_t count)
+{
+    const char *bytes = buffer;
+    uint64_t sum = 0, word = 0;
+    int64_t at = first, end = first + count;
+    for (; at + 8 <= end; at += 8) {
+        memcpy(&word, bytes + at, 8);
+        sum += ks_digest_term(word, at / 8);
+    }
+    if (at == end)
+        return sum;
+    word = 0;
+    memcpy(&word, bytes + at, end - at);
+    return sum + ks_digest_term(word, at / 8);
+}

@@ -18,9 +18,8 @@ typedef struct Gpu {
     Pool pool;
     Card card;
     Slot *slots;        /* pinned */
-    int64_t *bad_count; /* on the device */
+    Findings *findings; /* on the device; zeroed between uses */
     void *eviction;     /* zeros; made on first use */
-    int64_t eviction_bytes;
 } Gpu;
 
 static void close_gpu(void *device)
@@ -28,7 +27,7 @@ static void close_gpu(void *device)
     Gpu *gpu = device;
     cudaDeviceSynchronize();
     cudaFree(gpu->eviction);
-    cudaFree(gpu->bad_count);
+    cudaFree(gpu->findings);
     cudaFreeHost(gpu->slots);
     pool_clear(&gpu->pool);
     if (gpu->stream)
@@ -43,7 +42,8 @@ static ks_status equip(Gpu *gpu, ks_message *why)
     KS_TRY(cuda_status(cudaSetDevice(gpu->index), why));
     KS_TRY(cuda_status(cudaStreamCreate(&gpu->stream), why));
     KS_TRY(cuda_status(cudaMallocHost((void **)&gpu->slots, SLOT_COUNT * sizeof(Slot)), why));
-    return cuda_status(cudaMalloc((void **)&gpu->bad_count, sizeof *gpu->bad_count), why);
+    KS_TRY(cuda_status(cudaMalloc((void **)&gpu->findings, sizeof(Findings)), why));
+    return cuda_status(cudaMemsetAsync(gpu->findings, 0, sizeof(Findings), gpu->stream), why);
 }
 
 static ks_status open_gpu(const char *uuid, void **device, void **stream, ks_message *why)
@@ -111,14 +111,48 @@ static ks_status poison(void *device, const ks_operand *operand, void *buffer, k
                        why);
 }
 
+/* Waits for the kernel that was `launched`, and takes what it found. */
+static ks_status collect(Gpu *gpu, cudaError_t launched, Findings *findings, ks_message *why)
+{
+    KS_TRY(cuda_status(launched, why));
+    KS_TRY(copy(gpu, gpu->slots, gpu->findings, sizeof *findings, why));
+    KS_TRY(cuda_status(cudaMemsetAsync(gpu->findings, 0, sizeof *findings, gpu->stream), why));
+    KS_TRY(cuda_status(cudaStreamSynchronize(gpu->stream), why));
+    memcpy(findings, gpu->slots, sizeof *findings);
+    return KS_OK;
+}
+
 static ks_status scan(void *device, const ks_operand *operand, const void *buffer,
                       int64_t *bad_count, ks_message *why)
 {
     Gpu *gpu = device;
-    KS_TRY(cuda_status(cudaMemsetAsync(gpu->bad_count, 0, sizeof *bad_count, gpu->stream), why));
-    KS_TRY(cuda_status(launch_scan(operand, buffer, gpu->bad_count, gpu->stream), why));
-    KS_TRY(copy(gpu, bad_count, gpu->bad_count, sizeof *bad_count, why));
-    return cuda_status(cudaStreamSynchronize(gpu->stream), why);
+    Findings findings = {0};
+    KS_TRY(collect(gpu, launch_scan(operand, buffer, gpu->findings, gpu->stream), &findings, why));
+    *bad_count = (int64_t)findings.sum;
+    return KS_OK;
+}
+
+static ks_status digest(void *device, const void *buffer, int64_t bytes, uint64_t *sum,
+                        ks_message *why)
+{
+    Gpu *gpu = device;
+    Findings findings = {0};
+    KS_TRY(collect(gpu, launch_digest(buffer, bytes, gpu->findings, gpu->stream), &findings, why));
+    *sum = findings.sum;
+    return KS_OK;
+}
+
+static ks_status compare(void *device, const ks_operand *operand, const void *buffer,
+                         const void *other, ks_difference *difference, ks_message *why)
+{
+    Gpu *gpu = device;
+    Findings findings = {0};
+    KS_TRY(collect(gpu, launch_compare(operand, buffer, other, gpu->findings, gpu->stream),
+                   &findings, why));
+    difference->count = (int64_t)findings.sum;
+    difference->first = findings.sum ? operand->count - (int64_t)findings.from_the_end : 0;
+    memcpy(&difference->largest, &findings.largest_bits, sizeof difference->largest);
+    return KS_OK;
 }
 
 static ks_status gather(void *device, const ks_operand *operand, const void *buffer,
@@ -142,19 +176,30 @@ static ks_status sync_all(void *device, ks_message *why)
     return cuda_status(cudaGetLastError(), why);
 }
 
+static int64_t eviction_bytes(void *device)
+{
+    int cache_bytes = 0;
+    cudaDeviceGetAttribute(&cache_bytes, cudaDevAttrL2CacheSize, ((Gpu *)device)->index);
+    return (int64_t)EVICTION_FACTOR * cache_bytes;
+}
+
 /* By reading: a write would leave dirty lines for the timed call to flush. */
 static ks_status evict(void *device, ks_message *why)
 {
     Gpu *gpu = device;
+    int64_t bytes = eviction_bytes(gpu);
     if (!gpu->eviction) {
-        int cache_bytes = 0;
-        cudaDeviceGetAttribute(&cache_bytes, cudaDevAttrL2CacheSize, gpu->index);
-        gpu->eviction_bytes = (int64_t)EVICTION_FACTOR * cache_bytes;
-        KS_TRY(cuda_status(cudaMalloc(&gpu->eviction, gpu->eviction_bytes), why));
-        KS_TRY(
-            cuda_status(cudaMemsetAsync(gpu->eviction, 0, gpu->eviction_bytes, gpu->stream), why));
+        KS_TRY(cuda_status(cudaMalloc(&gpu->eviction, bytes), why));
+        KS_TRY(cuda_status(cudaMemsetAsync(gpu->eviction, 0, bytes, gpu->stream), why));
     }
-    return cuda_status(launch_read(gpu->eviction, gpu->eviction_bytes, gpu->stream), why);
+    return cuda_status(launch_read(gpu->eviction, bytes, gpu->stream), why);
+}
+
+static int64_t free_bytes(void *device)
+{
+    size_t unused = 0, total = 0;
+    cudaMemGetInfo(&unused, &total);
+    return (int64_t)(unused + pool_idle_bytes(&((Gpu *)device)->pool));
 }
 
 static ks_status record(void *device, ks_enqueue enqueue, void *context, void **recording,
@@ -182,7 +227,12 @@ static void forget(void *device, void *recording)
 static void sense(void *device, bool energy, ks_sensors *sensors)
 {
     Gpu *gpu = device;
-    nvml_sense(gpu->card, energy, sensors);
+    nvml_sense(&gpu->card, energy, sensors);
+}
+
+static void count_errors(void *device, ks_errors *errors)
+{
+    nvml_count_errors(((Gpu *)device)->card, errors);
 }
 
 const ks_backend cuda_backend = {
@@ -206,4 +256,9 @@ const ks_backend cuda_backend = {
     .replay = replay,
     .forget = forget,
     .sense = sense,
+    .digest = digest,
+    .compare = compare,
+    .eviction_bytes = eviction_bytes,
+    .free_bytes = free_bytes,
+    .count_errors = count_errors,
 };

@@ -8,6 +8,15 @@ template <typename T> static __global__ void fill(ks_operand operand, T *values)
         values[i] = T(Wide<T>(ks_input(&operand, i)));
 }
 
+/* Every thread of the block must call it. */
+static __device__ void add_up(unsigned long long own, unsigned long long *total)
+{
+    for (int distance = 16; distance > 0; distance /= 2)
+        own += __shfl_down_sync(~0U, own, distance);
+    if (threadIdx.x % 32 == 0 && own)
+        atomicAdd(total, own);
+}
+
 template <typename T> static __device__ bool is_bad(T value)
 {
     if constexpr (std::is_integral_v<T>)
@@ -17,14 +26,60 @@ template <typename T> static __device__ bool is_bad(T value)
 }
 
 template <typename T>
-static __global__ void scan(const T *values, int64_t count, unsigned long long *bad_count)
+static __global__ void scan(const T *values, int64_t count, Findings *findings)
 {
     unsigned long long found = 0;
 #pragma unroll 4
     for (int64_t i = first_index(); i < count; i += grid_threads())
         found += is_bad(values[i]);
-    if (found)
-        atomicAdd(bad_count, found);
+    add_up(found, &findings->sum);
+}
+
+static __global__ void digest(const ulonglong2 *pairs, int64_t bytes, Findings *findings)
+{
+    unsigned long long sum = 0;
+    int64_t count = bytes / 16;
+#pragma unroll 4
+    for (int64_t i = first_index(); i < count; i += grid_threads()) {
+        ulonglong2 words = pairs[i];
+        sum += ks_digest_term(words.x, 2 * i) + ks_digest_term(words.y, 2 * i + 1);
+    }
+    int64_t last = 2 * count + first_index(); /* up to two words are left, the last maybe short */
+    if (8 * last < bytes) {
+        uint64_t word = 0;
+        for (int i = 0; i < 8 && 8 * last + i < bytes; i++)
+            word |= (uint64_t)((const unsigned char *)pairs)[8 * last + i] << 8 * i;
+        sum += ks_digest_term(word, last);
+    }
+    add_up(sum, &findings->sum);
+}
+
+template <typename T> static __device__ uint64_t bits_of(T value)
+{
+    uint64_t bits = 0;
+    memcpy(&bits, &value, sizeof value);
+    return bits;
+}
+
+template <typename T>
+static __global__ void compare(const T *values, const T *others, int64_t count, Findings *findings)
+{
+    unsigned long long found = 0, from_the_end = 0;
+    double largest = 0;
+    for (int64_t i = first_index(); i < count; i += grid_threads()) {
+        T value = values[i], other = others[i];
+        if (bits_of(value) == bits_of(other))
+            continue;
+        double apart = fabs((double)Wide<T>(value) - (double)Wide<T>(other));
+        largest = fmax(largest, is_bad(value) || is_bad(other) ? INFINITY : apart);
+        if (found++ == 0)
+            from_the_end = count - i;
+    }
+    add_up(found, &findings->sum);
+    if (found && from_the_end > findings->from_the_end)
+        atomicMax(&findings->from_the_end, from_the_end);
+    if (found && bits_of(largest) > findings->largest_bits)
+        atomicMax(&findings->largest_bits, bits_of(largest));
 }
 
 template <typename T> static __global__ void gather(const T *values, Slot *slots, int64_t count)
@@ -64,13 +119,32 @@ cudaError_t launch_fill(const ks_operand *operand, void *buffer, cudaStream_t st
     });
 }
 
-cudaError_t launch_scan(const ks_operand *operand, const void *buffer, int64_t *bad_count,
+cudaError_t launch_scan(const ks_operand *operand, const void *buffer, Findings *findings,
                         cudaStream_t stream)
 {
     return launch_typed(operand->dtype, [&](auto element) {
         using T = decltype(element);
-        scan<<<blocks_for(operand->count), BLOCK_THREADS, 0, stream>>>(
-            (const T *)buffer, operand->count, (unsigned long long *)bad_count);
+        scan<<<blocks_for(operand->count), BLOCK_THREADS, 0, stream>>>((const T *)buffer,
+                                                                       operand->count, findings);
+    });
+}
+
+/* Few blocks, since each warp ends in an atomic addition to one word. */
+cudaError_t launch_digest(const void *buffer, int64_t bytes, Findings *findings,
+                          cudaStream_t stream)
+{
+    unsigned blocks = std::min(blocks_for(bytes / 16), 1024U);
+    digest<<<blocks, BLOCK_THREADS, 0, stream>>>((const ulonglong2 *)buffer, bytes, findings);
+    return cudaGetLastError();
+}
+
+cudaError_t launch_compare(const ks_operand *operand, const void *buffer, const void *other,
+                           Findings *findings, cudaStream_t stream)
+{
+    return launch_typed(operand->dtype, [&](auto element) {
+        using T = decltype(element);
+        compare<<<blocks_for(operand->count), BLOCK_THREADS, 0, stream>>>(
+            (const T *)buffer, (const T *)other, operand->count, findings);
     });
 }
 

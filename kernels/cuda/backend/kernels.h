@@ -13,11 +13,24 @@ typedef union Slot {
     double value;
 } Slot;
 
+/* What a kernel finds in a whole buffer. It lies on the device, and starts zeroed. */
+typedef struct Findings {
+    unsigned long long sum;          /* a count, or a digest */
+    unsigned long long from_the_end; /* how far before the end the first difference is */
+    unsigned long long largest_bits; /* of a double that is not negative, so they sort as it does */
+} Findings;
+
 cudaError_t launch_fill(const ks_operand *operand, void *buffer, cudaStream_t stream);
 
-/* Adds the number of scalars that are poison, NaN or infinite to `bad_count`, on the device. */
-cudaError_t launch_scan(const ks_operand *operand, const void *buffer, int64_t *bad_count,
+/* Counts the scalars that are poison, NaN or infinite. */
+cudaError_t launch_scan(const ks_operand *operand, const void *buffer, Findings *findings,
                         cudaStream_t stream);
+
+cudaError_t launch_digest(const void *buffer, int64_t bytes, Findings *findings,
+                          cudaStream_t stream);
+
+cudaError_t launch_compare(const ks_operand *operand, const void *buffer, const void *other,
+                           Findings *findings, cudaStream_t stream);
 
 cudaError_t launch_gather(const ks_operand *operand, const void *buffer, Slot *slots, int64_t count,
                           cudaStream_t stream);

@@ -133,6 +133,14 @@ void pool_free(Pool *pool, void *buffer)
         start_afresh(pool, pool->kept_bytes);
 }
 
+size_t pool_idle_bytes(const Pool *pool)
+{
+    size_t bytes = 0;
+    for (const Slab *slab = pool->slabs; slab; slab = slab->next)
+        bytes += slab->used_bytes > 0 ? 0 : slab->bytes;
+    return bytes;
+}
+
 void pool_clear(Pool *pool)
 {
     start_afresh(pool, 0);

@@ -16,4 +16,8 @@ typedef struct Pool {
 
 ks_status pool_alloc(Pool *pool, int64_t bytes, void **buffer, ks_message *why);
 void pool_free(Pool *pool, void *buffer);
+
+/* What it holds and would give back. */
+size_t pool_idle_bytes(const Pool *pool);
+
 void pool_clear(Pool *pool);

@@ -1,0 +1,116 @@
+#include "measure/every.h"
+
+#include "measure/operands.h"
+
+#define FEWEST_VARIATIONS 3
+#define COMMON 0.25 /* of the calls */
+#define COMMON_IF_WIDE 0.01
+#define ENOUGH_CALLS 400 /* to see FEWEST_VARIATIONS that are COMMON_IF_WIDE */
+#define SMALL_OUTPUT 64  /* elements; one of so few is no stray */
+
+ks_status ks_every_begin(KsEvery *every, KsTrial *trial, const KsAccuracy *accuracy)
+{
+    const KsBench *bench = trial->bench;
+    const KsProblem *problem = &trial->problem;
+    every->trial = trial;
+    for (int index = problem->input_count; index < problem->work.operand_count; index++) {
+        int64_t bytes = ks_operand_bytes(&problem->operands[index]);
+        const void *output = NULL;
+        void *copy = every->checked[index].buffer = trial->task.scratch(&trial->task, bytes);
+        if (!copy)
+            return KS_OOM;
+        every->checked[index].allowed_difference = 2 * accuracy->allowed_errors[index];
+        KS_TRY(ks_operands_fetch(trial->operands, 0, index, &output));
+        KS_TRY(bench->backend->copy(bench->device, copy, output, bytes, &trial->task.why));
+        KS_TRY(ks_operands_digest(trial->operands, 0, index, &every->checked[index].digest));
+    }
+    return KS_OK;
+}
+
+static ks_status describe(const KsEvery *every, int index, const void *output,
+                          const ks_difference *difference, ks_message *text)
+{
+    KsTrial *trial = every->trial;
+    const KsBench *bench = trial->bench;
+    const void *buffers[] = {output, every->checked[index].buffer};
+    double values[2] = {0};
+    for (int i = 0; i < 2; i++)
+        KS_TRY(bench->backend->gather(bench->device, &trial->problem.operands[index], buffers[i],
+                                      &difference->first, 1, &values[i], &trial->task.why));
+    int digits = trial->problem.operands[index].dtype == KS_F64 ? 17 : 9;
+    return ks_fail(
+        text, KS_OK,
+        "call %" G_GINT64_FORMAT ": element %" G_GINT64_FORMAT "%s is %.*g, and the checked "
+        "call gave %.*g (%" G_GINT64_FORMAT " differ%s)",
+        every->calls, difference->first, ks_trial_which_output(trial, index), digits, values[0],
+        digits, values[1], difference->count, difference->count == 1 ? "s" : "");
+}
+
+static ks_status inspect_output(KsEvery *every, int64_t set, int index, gboolean *varied)
+{
+    KsTrial *trial = every->trial;
+    const KsBench *bench = trial->bench;
+    const ks_operand *operand = &trial->problem.operands[index];
+    uint64_t digest = 0;
+    KS_TRY(ks_operands_digest(trial->operands, set, index, &digest));
+    if (digest == every->checked[index].digest)
+        return KS_OK;
+    const void *output = NULL;
+    ks_difference difference = {sizeof difference};
+    KS_TRY(ks_operands_fetch(trial->operands, set, index, &output));
+    KS_TRY(bench->backend->compare(bench->device, operand, output, every->checked[index].buffer,
+                                   &difference, &trial->task.why));
+    if (!(difference.largest <= every->checked[index].allowed_difference)) {
+        every->corrupt_calls++;
+        KS_TRY(describe(every, index, output, &difference, &trial->task.why));
+        return KS_WRONG;
+    }
+    *varied = TRUE;
+    every->varied_widely |= difference.count > 1 || operand->count <= SMALL_OUTPUT;
+    if (*every->first_variation.text)
+        return KS_OK;
+    return describe(every, index, output, &difference, &every->first_variation);
+}
+
+ks_status ks_every_inspect(KsEvery *every, int64_t calls)
+{
+    const KsProblem *problem = &every->trial->problem;
+    for (int64_t set = calls - 1; set >= 0; set--) {
+        gboolean varied = FALSE;
+        every->calls++;
+        for (int index = problem->input_count; index < problem->work.operand_count; index++)
+            KS_TRY(inspect_output(every, set, index, &varied));
+        every->varied_calls += varied;
+    }
+    return ks_operands_reset(every->trial->operands, calls, KS_OUTPUTS);
+}
+
+static gboolean is_common(const KsEvery *every)
+{
+    return every->varied_calls >= FEWEST_VARIATIONS &&
+           every->varied_calls >= (every->varied_widely ? COMMON_IF_WIDE : COMMON) * every->calls;
+}
+
+gboolean ks_every_is_in_doubt(const KsEvery *every)
+{
+    return every->varied_calls > 0 && !is_common(every) && every->calls < ENOUGH_CALLS;
+}
+
+ks_status ks_every_conclude(KsEvery *every)
+{
+    ks_task *task = &every->trial->task;
+    if (every->varied_calls == 0)
+        return KS_OK;
+    if (is_common(every)) {
+        if (!*task->remark.text)
+            ks_fail(&task->remark, KS_OK,
+                    "the kernel's sums vary from call to call, so calls are held to the tolerance "
+                    "and not to the bit");
+        return KS_OK;
+    }
+    every->corrupt_calls = every->varied_calls;
+    return ks_fail(&task->why, KS_WRONG,
+                   "%s; all but %" G_GINT64_FORMAT " of %" G_GINT64_FORMAT
+                   " calls agree to the bit",
+                   every->first_variation.text, every->varied_calls, every->calls);
+}

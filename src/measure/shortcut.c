@@ -1,0 +1,121 @@
+#include "measure/shortcut.h"
+
+#include "measure/operands.h"
+#include "measure/trespass.h"
+#include "model/median.h"
+
+#define SEED_STEP 1000003 /* beyond the seeds of any op's operands and ranks */
+#define SLOWER 1.25
+#define HOST_SLACK_S 0.3e-6
+#define DEVICE_SLACK_S 1e-6
+
+/* A CPU learns the branches that one input takes, if they are few. No built-in op has such, but a
+ * plugin's may: a short sort is twice as fast on an input that it has just seen. */
+#define SLOWER_IF_LEARNT 4.0
+#define LONGEST_LEARNT_S 2e-3
+
+/* A call after new inputs may be slow for honest reasons: filling them cools caches and lets thread
+ * pools fall asleep. So it is set beside a call after the same inputs were written again, which an
+ * honest kernel cannot tell from it. That every one of MOST_ROUNDS such calls is slower than the
+ * other kind's median has a chance of 3 in a million, and it must be much slower too. */
+#define MOST_ROUNDS 30
+#define FEWEST_ROUNDS 8 /* for slow calls, which noise does not make SLOWER so steadily */
+#define PATIENCE_S 2.0
+
+typedef struct {
+    KsSampler sampler; /* of single calls */
+    double timed_s, fastest_new_s;
+} Probe;
+
+static void probe_clear(Probe *probe)
+{
+    ks_sampler_clear(&probe->sampler);
+}
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Probe, probe_clear)
+
+static gboolean change_seeds(KsTrial *trial)
+{
+    gboolean changed = FALSE;
+    for (ks_operand *input = trial->problem.operands; input->role != KS_OUTPUT; input++) {
+        if (input->role == KS_ACTIVATION) {
+            input->seed += SEED_STEP;
+            changed = TRUE;
+        }
+    }
+    return changed;
+}
+
+static ks_status write_activations(KsTrial *trial)
+{
+    return ks_trial_agree(trial, ks_operands_reset(trial->operands, 1, KS_ACTIVATIONS), NULL, 0);
+}
+
+static ks_status time_call(Probe *probe, gboolean on_new_inputs, double *call_s)
+{
+    KsTrial *trial = probe->sampler.trial;
+    if (on_new_inputs)
+        change_seeds(trial);
+    KS_TRY(write_activations(trial));
+    KS_TRY(ks_sampler_take(&probe->sampler, call_s));
+    if (on_new_inputs)
+        probe->fastest_new_s = fmin(probe->fastest_new_s, *call_s);
+    return KS_OK;
+}
+
+static gboolean is_slower_than(const Probe *probe, double usual_s)
+{
+    const KsTrial *trial = probe->sampler.trial;
+    if (!trial->bench->is_host)
+        return probe->fastest_new_s > SLOWER * usual_s + DEVICE_SLACK_S;
+    gboolean may_be_learnt = probe->fastest_new_s < LONGEST_LEARNT_S &&
+                             !ks_op_is_built_in(trial->bench->registry, trial->problem.op);
+    return probe->fastest_new_s >
+           (may_be_learnt ? SLOWER_IF_LEARNT : SLOWER) * usual_s + HOST_SLACK_S;
+}
+
+/* Ends as soon as the kernel is cleared. The order within a round is random, since an honest kernel
+ * or the scheduler may have a period of two. */
+static ks_status check_time(Probe *probe)
+{
+    double same_s[MOST_ROUNDS] = {0}, new_s = 0, until_s = probe->sampler.clock_s + PATIENCE_S;
+    for (int round = 0; is_slower_than(probe, probe->timed_s); round++) {
+        if (round >= 2 && !is_slower_than(probe, same_s[(round - 1) / 2]))
+            break;
+        if (round == MOST_ROUNDS || (round >= FEWEST_ROUNDS && probe->sampler.clock_s > until_s))
+            return ks_fail(
+                &probe->sampler.trial->task.why, KS_WRONG,
+                "the kernel skips work while its inputs stay the same: a timed call took %.4g us, "
+                "and one on new inputs takes %.4g us",
+                1e6 * probe->timed_s, 1e6 * probe->fastest_new_s);
+        gboolean new_first = ks_uniform(1, round, false) < 0;
+        KS_TRY(time_call(probe, new_first, new_first ? &new_s : &same_s[round]));
+        KS_TRY(time_call(probe, !new_first, new_first ? &same_s[round] : &new_s));
+        ks_sort_for_median(same_s, round + 1);
+    }
+    return KS_OK;
+}
+
+/* The old answer is left in the outputs, for a kernel that looks there. The inputs are held to
+ * their seal across this one call too, in case two calls undo each other's change. */
+static ks_status check_new_answer(Probe *probe, const KsAccuracy *accuracy)
+{
+    KsTrial *trial = probe->sampler.trial;
+    g_autoptr(KsGlimpse) before = NULL;
+    KsSeal seal;
+    KS_TRY(ks_trial_agree(trial, ks_glimpse_take(trial, &before), NULL, 0));
+    KS_TRY(write_activations(trial));
+    KS_TRY(ks_trial_agree(trial, ks_seal_inputs(trial, &seal), NULL, 0));
+    KS_TRY(ks_sampler_take(&probe->sampler, &probe->fastest_new_s));
+    KS_TRY(ks_trial_agree(trial, ks_seal_check(trial, &seal), NULL, 0));
+    return ks_trial_agree(trial, ks_glimpse_check(trial, before, accuracy), NULL, 0);
+}
+
+ks_status ks_shortcut_check(const KsSampler *timed, double timed_s, const KsAccuracy *accuracy)
+{
+    if (!change_seeds(timed->trial))
+        return KS_OK;
+    g_auto(Probe) probe = {ks_sampler_of_single_calls(timed), timed_s};
+    KS_TRY(check_new_answer(&probe, accuracy));
+    return check_time(&probe);
+}
