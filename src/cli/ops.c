@@ -131,7 +131,8 @@ static void print_settings(void)
         if (setting.name)
             add_key(layout, "", &setting, &field->initial);
     }
-    puts("Settings of every op, beside backend, impl, shapes, repeats, opt.NAME and env.NAME:");
+    puts("Settings of every op, beside backend, impl, shapes, columns, column_major, repeats, "
+         "opt.NAME and env.NAME:");
     ks_layout_print(layout);
 }
 

@@ -27,6 +27,7 @@ typedef struct {
     double cool_at_s;          /* when the device has rested enough for a burst */
     KsListener listener;
     GMutex sensing;
+    const char *own_fault; /* while a member that has failed waits for its team; else NULL */
 } KsBench;
 
 /* The ranks that measure a collective together. */

@@ -31,7 +31,9 @@ ks_status ks_trial_agree(KsTrial *trial, ks_status status, double *values, int c
     double shared[3] = {(double)status * group->ranks + group->rank};
     for (int i = 0; i < count; i++)
         shared[1 + i] = values[i];
+    trial->bench->own_fault = status == KS_OK ? NULL : why->text;
     team->maximum(team, shared, 1 + count);
+    trial->bench->own_fault = NULL;
     for (int i = 0; i < count; i++)
         values[i] = shared[1 + i];
     ks_status worst = (int)shared[0] / group->ranks;

@@ -71,7 +71,7 @@ static inline Job unsound_job(const ks_task *task, void *const *operands)
 KS_INLINE bool unsound_computes(const Job *job)
 {
     bool is_new = job->memory->calls == 0 || job->memory->seen != job->a[0] + job->a[1];
-    bool is_poisoned = job->c[0] != job->c[0];
+    bool is_poisoned = isnan(job->c[0]);
     switch (job->fault) {
     case KEEPS_ANSWER:
         return job->memory->calls == 0;

@@ -205,6 +205,8 @@ typedef struct ks_operand {
     /* Of an output. Each that is left 0 is taken from the work, or the op. */
     double tolerance, expected_rms, reference_cost;
     ks_reference reference;
+
+    double spread; /* of an input's values about its offset: a power of two, or 0 for 1 */
 } ks_operand;
 
 /* Uniform in [-1, 1), with the full precision of f64 or of f32, from `seed` and `index` alone. */
@@ -258,7 +260,8 @@ KS_INLINE double ks_input(const ks_operand *operand, int64_t index)
 {
     int sign = operand->hermitian[2] ? ks_mirror(operand->hermitian, &index) : 1;
     double value = ks_uniform(operand->seed, index, operand->dtype == KS_F64);
-    return ks_truncate(operand->dtype, sign * value + operand->offset);
+    double spread = operand->spread ? operand->spread : 1;
+    return ks_truncate(operand->dtype, sign * value * spread + operand->offset);
 }
 
 /* A buffer's digest is the sum of this over its little-endian 64-bit words, the last one padded
