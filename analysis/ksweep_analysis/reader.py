@@ -1,156 +1,157 @@
-"""Results files in, checked tables out."""
+"""Results files in, checked tables out. The raw samples and the sensors stay in the files."""
 
 import os
 import shlex
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import h5py
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from .conditions import select
 from .errors import InputError
-from .schema import EXTRA, FORMAT_VERSION, kinds
-
-SAMPLES_PER_READ = 1 << 22
+from .hdf5 import has_table, opened, read_table
+from .schema import EITHER, EXTRA, LATER, OWN, Roles, kinds, name_in_memory, plain
 
 
 @dataclass(frozen=True)
 class Results:
     """The tables of several files. In each, `source` indexes `paths` and `labels`.
 
-    Known columns keep the file's "" and -1 for "none", so that they can be grouped by.
+    `devices` and `runs` also have `device` and `run`, the numbers by which rows refer to them.
+    A device is `measured` if its file has a row of it, whatever --only leaves out.
+    ksweep's own columns keep the file's "" and -1 for "none", so that they can be grouped by.
     """
 
     paths: list[Path]
     labels: list[str]
+    roles: Roles
     rows: pd.DataFrame
+    attempts: pd.DataFrame
     devices: pd.DataFrame
     runs: pd.DataFrame
+
+    def only(self, conditions: Sequence[str]) -> "Results":
+        """With the rows that meet --only."""
+        if not conditions:
+            return self
+        return replace(self, rows=select(self.rows, conditions, self.runs).reset_index(drop=True))
 
 
 def read_results(files: Sequence[str | os.PathLike[str]]) -> Results:
     if not files:
         raise InputError("name at least one results file")
     paths = [Path(file) for file in files]
-    tables = [_read_file(path, source) for source, path in enumerate(paths)]
-    labels = _labels(paths, [runs for _, _, runs in tables])
-    rows, devices, runs = (
-        pd.concat(parts, ignore_index=True) for parts in zip(*tables, strict=True)
+    own_roles, tables = zip(*map(_read_file, paths), strict=True)
+    roles, labels = Roles.joined(own_roles), _labels(paths, [own["runs"] for own in tables])
+
+    def joined(name: str, defaults: Mapping[str, Any]) -> pd.DataFrame:
+        parts = [
+            with_defaults(own[name], {**defaults, "source": source})
+            for source, own in enumerate(tables)
+        ]
+        return pd.concat([part for part in parts if len(part)] or parts, ignore_index=True)
+
+    rows, attempts = (
+        joined(n, {**roles.default, **LATER["results"]}) for n in ("results", "attempts")
     )
-    rows = rows.assign(**_words(rows["options"], "opt."), **_words(rows["env"], "env."))
-    rows["label"] = rows["source"].map(dict(enumerate(labels)))
-    return Results(paths, labels, rows, devices, runs)
+    devices, runs = (joined(name, LATER[name]) for name in ("devices", "runs"))
+    added = _words(rows["options"], "opt.") | _words(rows["env"], "env.") | _either(rows)
+    added["label"] = rows["source"].map(dict(enumerate(labels)))
+    rows = pd.concat([rows, pd.DataFrame(added)], axis="columns")
+    return Results(paths, labels, roles, rows, attempts, devices, runs)
 
 
-def read_samples(results: Results, counts: NDArray[np.int64]) -> NDArray[np.float64]:
-    """`counts[i]` evenly spaced samples of each row i, end to end."""
-    rows = results.rows
-    owner = np.repeat(np.arange(len(rows)), counts)
-    within = np.arange(len(owner)) - (np.cumsum(counts) - counts)[owner]
-    places = within * rows["sample_count"].to_numpy()[owner] // counts[owner]
-    places += rows["sample_offset"].to_numpy()[owner]
-    sources = rows["source"].to_numpy()[owner]
-    samples = np.empty(len(owner))
-    for source, path in enumerate(results.paths):
-        with _opened(path) as file:
-            for start in range(0, len(file["samples"]), SAMPLES_PER_READ):
-                block = file["samples"][start : start + SAMPLES_PER_READ]
-                wanted = (sources == source) & (places >= start) & (places < start + len(block))
-                samples[wanted] = block[places[wanted] - start]
-    return samples
-
-
-@contextmanager
-def _opened(path: Path) -> Iterator[h5py.File]:
-    if not path.exists() and Path(f"{path}.journal").exists():
-        raise InputError(f"{path}: only its journal exists; `ksweep recover` publishes that")
-    with path.open("rb"):  # says better than HDF5 does why a file cannot be opened
-        pass
-    if not h5py.is_hdf5(path):
-        raise InputError(f"{path}: not a ksweep results file (it is not HDF5)")
-    try:
-        # A results file never changes in place, and HDF5's lock fails on NFS and Lustre.
-        with h5py.File(path, "r", locking=False) as file:
-            yield file
-    except InputError:
-        raise
-    except (OSError, KeyError, RuntimeError, TypeError, ValueError, MemoryError) as error:
-        raise InputError(f"{path}: truncated or damaged; copy it again ({error})") from error
-
-
-def _read_file(path: Path, source: int) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
-    try:
-        with _opened(path) as file:
-            _check_format(path, file)
-            rows, devices, runs = (
-                _read_table(path, file, name).assign(source=source)
-                for name in ("results", "devices", "runs")
-            )
-            _check_rows(path, rows, len(file["samples"]))
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from error
-    ordinal = rows["device"].map(devices["ordinal"]).astype("Int64").astype(str)
-    name = rows["host"] + " " + rows["backend"] + ":" + ordinal
-    return rows.assign(device_name=name.where(rows["device"] >= 0, "")), devices, runs
-
-
-def _check_format(path: Path, file: h5py.File) -> None:
-    version = np.ravel(file.attrs.get("format_version", []))
-    if version.size != 1 or version.dtype.kind not in "iu" or version[0] < 1:
-        raise InputError(f"{path}: not a ksweep results file (it has no format_version)")
-    if version[0] > FORMAT_VERSION:
-        raise InputError(
-            f"{path}: format {version[0]} is newer than the format {FORMAT_VERSION} "
-            "that this release reads; upgrade ksweep-analysis"
-        )
-    for name in ("results", "samples", "devices", "runs"):
-        if not isinstance(file.get(name), h5py.Dataset) or file[name].ndim != 1:
-            raise InputError(f"{path}: not a ksweep results file (it has no table /{name})")
-
-
-def _read_table(path: Path, file: h5py.File, dataset: str) -> pd.DataFrame:
-    layout, known = file[dataset].dtype, kinds(dataset)
-    for name, kind in known.items():
-        if name not in (layout.names or ()) or layout[name].kind != kind:
-            raise InputError(f'{path}: not a ksweep results file (/{dataset} lacks "{name}")')
-    records = file[dataset][:]
-    columns = {}
-    for name in layout.names:
-        if name in known:
-            columns[name] = _column(records[name])
-        elif layout[name].kind in "Sifb":
-            columns[EXTRA + name] = with_missing_values(_column(records[name]))
-    return pd.DataFrame(columns)
-
-
-def _column(values: NDArray[np.generic]) -> pd.Series:
-    if values.dtype.kind != "S":
-        return pd.Series(values.astype(values.dtype.newbyteorder("=")))
-    codes, distinct = pd.factorize(values.astype(object))
-    texts = np.array([text.decode(errors="replace") for text in distinct], dtype=object)
-    return pd.Series(texts[codes], dtype=str)
+def with_defaults(table: pd.DataFrame, defaults: Mapping[str, Any]) -> pd.DataFrame:
+    absent = {name: value for name, value in defaults.items() if name not in table}
+    return pd.concat([table, pd.DataFrame(absent, index=table.index)], axis="columns")
 
 
 def with_missing_values(column: pd.Series) -> pd.Series:
     """Turns the file's -1 and "" into missing values."""
     if column.dtype.kind == "b":
         return column
-    if column.dtype.kind == "i":
-        column = column.astype("Int64")
-    return column.mask(column.isin([-1] if column.dtype.kind in "if" else [""]))
+    absent = column.eq(-1 if column.dtype.kind in "if" else "").fillna(False)
+    return (column.astype("Int64") if column.dtype.kind == "i" else column).mask(absent)
+
+
+def _read_file(path: Path) -> tuple[Roles, dict[str, pd.DataFrame]]:
+    with opened(path) as file:
+        rows, devices, runs = (
+            read_table(file, name, kinds(name)) for name in ("results", "devices", "runs")
+        )
+        attempts = rows.iloc[:0]
+        if has_table(file, "attempts"):
+            attempts = read_table(file, "attempts", kinds("results"))
+        names, roles = _describe(file, rows)
+        rows, attempts = (_in_memory(table, names, devices) for table in (rows, attempts))
+        _check_rows(path, rows, len(file["samples"]))
+    devices["measured"] = devices["uuid"].isin(rows["uuid"].unique())
+    devices["device"], runs["run"] = devices.index, runs.index
+    return roles, {"results": rows, "attempts": attempts, "devices": devices, "runs": runs}
+
+
+def _describe(file: h5py.File, rows: pd.DataFrame) -> tuple[dict[str, str], Roles]:
+    """The name in memory of each column of `rows`, and the roles that the file gives them."""
+    if not has_table(file, "columns"):
+        return {name: name_in_memory(name, None) for name in rows.columns}, Roles({}, {})
+    table = read_table(file, "columns", dict.fromkeys(["name", "role", "default"], "S"))
+    described = table.set_index("name").loc[rows.columns]
+    names, roles, defaults = {}, {}, {}
+    for stored, role, default in zip(
+        rows.columns, described["role"], described["default"], strict=True
+    ):
+        name = names[stored] = name_in_memory(stored, role)
+        if role != "parameter":
+            roles[name], defaults[name] = role, _value(default, rows[stored].dtype.kind)
+    return names, Roles(roles, defaults)
+
+
+def _value(text: str, kind: str) -> Any:
+    if kind in "if":
+        return int(text) if kind == "i" else float(text)
+    return text == "true" if kind == "b" else text
+
+
+def _in_memory(rows: pd.DataFrame, names: dict[str, str], devices: pd.DataFrame) -> pd.DataFrame:
+    columns = {
+        name: with_missing_values(rows[stored]) if name.startswith(EXTRA) else rows[stored]
+        for stored, name in names.items()
+    }
+    columns.setdefault("time_s", columns["median_s"])
+    place = devices["host"] + " " + devices["backend"] + ":" + devices["ordinal"].astype(str)
+    columns["device_name"] = columns["device"].map(place).fillna("").astype(str)
+    return pd.DataFrame(columns, copy=False)
 
 
 def _check_rows(path: Path, rows: pd.DataFrame, sample_count: int) -> None:
-    untimed = (rows["status"] == "ok") & ~rows["median_s"].between(0, np.inf, "neither")
+    timed = rows["time_s"].between(0, np.inf, "neither") & (rows["median_s"] > 0)
     first, count = rows["sample_offset"], rows["sample_count"]
     astray = (count < 0) | ((count > 0) & ((first < 0) | (count > sample_count - first)))
-    for bad, cause in (untimed, "is ok but has no time"), (astray, "points outside /samples"):
+    for bad, cause in (
+        ((rows["status"] == "ok") & ~timed, "is ok but has no time"),
+        (astray, "points outside /samples"),
+        ((rows["device"] >= 0) & (rows["device_name"] == ""), "points outside /devices"),
+    ):
         if bad.any():
             raise InputError(f"{path}: damaged: row {bad.idxmax()} of /results {cause}")
+
+
+def _either(rows: pd.DataFrame) -> dict[str, pd.Series]:
+    """A column for each name that a plugin's parameter shares with one of ksweep's columns."""
+    merged = {}
+    for name in (plain(column) for column in rows.columns if column.startswith(EXTRA)):
+        rival = next((c for c in (name, OWN + name, EXTRA + OWN + name) if c in rows), "source")
+        if rival != "source" and EXTRA + name in rows:
+            theirs, ours = rows[EXTRA + name], rows[rival]
+            numeric = theirs.dtype.kind in "ifb" and ours.dtype.kind in "ifb"
+            kind = pd.Float64Dtype() if numeric else pd.StringDtype()
+            own_op = theirs.notna().groupby(rows["op"]).transform("any")
+            merged[EITHER + name] = theirs.astype(kind).where(own_op, ours.astype(kind))
+    return merged
 
 
 def _labels(paths: list[Path], runs: list[pd.DataFrame]) -> list[str]:
@@ -171,15 +172,22 @@ def _labels(paths: list[Path], runs: list[pd.DataFrame]) -> list[str]:
     return labels
 
 
+def shell_words(text: str) -> list[str]:
+    try:
+        return shlex.split(text)
+    except ValueError as error:
+        raise InputError(f"the results are damaged: cannot read {text!r}") from error
+
+
+def assignments(text: str) -> dict[str, str]:
+    """From NAME=VALUE words."""
+    return dict(word.partition("=")[::2] for word in shell_words(text))
+
+
 def _words(texts: "pd.Series[str]", prefix: str) -> "dict[str, pd.Series[str]]":
     """A column for each NAME of the NAME=VALUE words in `texts`."""
     values: dict[str, dict[str, str]] = {}
     for text in texts.unique():
-        try:
-            words = shlex.split(text)
-        except ValueError as error:
-            raise InputError(f"the results are damaged: cannot read {text!r}") from error
-        for word in words:
-            name, _, value = word.partition("=")
+        for name, value in assignments(text).items():
             values.setdefault(prefix + name, {})[text] = value
     return {name: texts.map(by_text) for name, by_text in values.items()}

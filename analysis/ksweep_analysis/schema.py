@@ -1,4 +1,12 @@
-"""What format 1 holds, as docs/results.md describes it."""
+"""What the columns of the results are, and how they are named in memory.
+
+A file says so itself, in /columns. Only the first release's files do not, and are described here.
+"""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
 
 import pandas as pd
 
@@ -6,7 +14,7 @@ from .errors import InputError, suggestion
 
 FORMAT_VERSION = 1
 
-# Per dataset and NumPy kind: text, integer, number, flag.
+# The columns that every file has, per dataset and NumPy kind: text, integer, number, flag.
 COLUMNS = {
     "results": {
         "S": "case_id problem_id sweep name op tier backend impl dtype problem timer residency "
@@ -30,31 +38,90 @@ COLUMNS = {
         "f": "started finished",
     },
 }
+# The settings of a file without /columns, by role, with their defaults.
+RELEASED_SETTINGS: dict[str, dict[str, Any]] = {
+    "regime": dict(timer="sync", residency="resident", pinned=False, cache="hot", load="burst"),
+    "variant": dict(backend="", impl="", threads=-1, options="", env=""),
+    "effort": dict(verify="sample", warmup=-1, samples=-1, precision=0.01),
+}
+# The later columns that this package reads by name, and their value in a file that lacks them.
+LATER: dict[str, dict[str, Any]] = {
+    "results": dict(time_s=float("nan"), checked_calls=-1, mismatches=-1, digest="", throttle=""),
+    "devices": dict(serial="", firmware="", ecc=""),
+    "runs": dict(environment="", warnings="", shorthands=""),
+}
 
-# Any other column of /results is an op's parameter or a later release's. In memory its name has
-# this prefix, so that it cannot clash with a column that the analysis adds.
-EXTRA = "extra."
-
-# What was timed. Rows that differ here are never averaged, or matched with each other.
-REGIME = ["timer", "residency", "pinned", "cache", "load"]
-# Different ways for one device to solve one problem.
-VARIANT = ["impl", "threads", "options", "env"]
-# A collective among more members is another task, though its problem_id is the same.
-TASK = ["problem_id", "member_count", *REGIME]
+# In memory, every other column has a prefix, so that it cannot clash with one that we add.
+EXTRA = "extra."  # an op's parameter
+OWN = "ksweep."  # a column of ksweep's; in a file, only one whose name a plugin has taken
+EITHER = "either."  # of such a name: the parameter in the plugin's rows, and ksweep's in the rest
 
 FAILED = ["wrong", "timeout", "crashed", "error"]
 SKIPPED = ["unsupported", "unavailable", "oom"]
+
+
+@dataclass(frozen=True)
+class Roles:
+    """The role and the default of ksweep's own columns, by their names in memory."""
+
+    role: Mapping[str, str]
+    default: Mapping[str, Any]
+
+    @staticmethod
+    def joined(parts: Iterable["Roles"]) -> "Roles":
+        """Of several files together, and of the first release."""
+        role = {name: role for role, names in RELEASED_SETTINGS.items() for name in names}
+        default = {k: v for names in RELEASED_SETTINGS.values() for k, v in names.items()}
+        for part in parts:
+            role |= part.role
+            default |= part.default
+        return Roles(role, default)
+
+    def having(self, role: str) -> list[str]:
+        return [name for name, own in self.role.items() if own == role]
+
+    @property
+    def regime(self) -> list[str]:
+        """What was timed. Rows that differ here are never averaged, or matched with each other."""
+        return self.having("regime")
+
+    @property
+    def variant(self) -> list[str]:
+        """Different ways for one device to solve one problem."""
+        return [name for name in self.having("variant") if name != "backend"]
+
+    @property
+    def task(self) -> list[str]:
+        """A collective among more members is another task, though its problem_id is the same."""
+        return ["problem_id", "member_count", *self.regime]
 
 
 def kinds(dataset: str) -> dict[str, str]:
     return {name: kind for kind, names in COLUMNS[dataset].items() for name in names.split()}
 
 
+def name_in_memory(stored: str, role: str | None) -> str:
+    """Of a column of /results. `role` is None in a file without /columns."""
+    if role == "parameter" or (role is None and stored not in kinds("results")):
+        return EXTRA + stored
+    name = stored.removeprefix(OWN)
+    return name if name in kinds("results") or name in LATER["results"] else OWN + name
+
+
+def plain(column: str) -> str:
+    """A column's name, as a message gives it."""
+    return column.removeprefix(EITHER).removeprefix(EXTRA).removeprefix(OWN)
+
+
 def public_names(rows: pd.DataFrame) -> dict[str, str]:
     """The columns that a user may name, from that name to the one in memory."""
-    names = {column.removeprefix(EXTRA): column for column in rows.columns}
-    hidden = ("source", "device_name")
-    return {name: column for name, column in names.items() if column not in hidden}
+    names = {}
+    for column in rows.columns.drop(["source", "device_name"], errors="ignore"):
+        if EITHER + plain(column) not in rows or column.startswith(EITHER):
+            names[plain(column)] = column
+        elif column != EXTRA + plain(column):
+            names[OWN + plain(column)] = column
+    return names
 
 
 def find_column(rows: pd.DataFrame, name: str) -> str:
@@ -62,6 +129,16 @@ def find_column(rows: pd.DataFrame, name: str) -> str:
     if name not in names:
         raise InputError(f'the results have no column "{name}"{suggestion(name, names)}')
     return names[name]
+
+
+def parameters_of(problem: str) -> dict[str, str]:
+    """From the text of the column `problem`."""
+    return dict(word.partition("=")[::2] for word in re.split(r" (?=\w+=)", problem) if word)
+
+
+def has_value(rows: pd.DataFrame, column: str, *values: object) -> "pd.Series[bool]":
+    """False throughout where the files have no such column."""
+    return rows[column].isin(values) if column in rows else pd.Series(False, rows.index)
 
 
 def split_by_value(values: "pd.Series[str]") -> dict[str, pd.Index]:

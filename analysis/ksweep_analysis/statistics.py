@@ -35,17 +35,35 @@ class Variance:
         return np.asarray(-special.stdtrit(self.freedom, chance) * np.sqrt(self.value))
 
 
-def sampling_variance(rows: pd.DataFrame) -> Floats:
-    """Of each row's log median, from its own samples alone; 0 where there is only one."""
-    low, high, stddev, median, count = (
-        rows[name].to_numpy()
-        for name in ("ci_low_s", "ci_high_s", "stddev_s", "median_s", "sample_count")
-    )
-    with np.errstate(all="ignore"):
-        by_interval = np.log(high / low) / (2 * 1.96)
-        by_spread = MEDIAN_TO_MEAN_ERROR * stddev / median / np.sqrt(count)
-    error = np.where(np.isfinite(by_interval), by_interval, by_spread)
-    return np.where(np.isfinite(error), error**2, 0.0)
+def sized_by_device(rows: pd.DataFrame) -> "pd.Series[bool]":
+    """The rows whose work is a share of their device's memory, and so differs within a problem."""
+    return (rows["op"] == "memory_test") & (rows["byte_count"] > 0)
+
+
+def at_equal_work(rows: pd.DataFrame) -> pd.DataFrame:
+    """With those rows' times scaled to their problem's largest size, so that they compare."""
+    sizes = rows["byte_count"].where(sized_by_device(rows))
+    if sizes.isna().all():
+        return rows
+    factor = (sizes.groupby(rows["problem_id"]).transform("max") / sizes).fillna(1)
+    scaled = {n: rows[n] * factor for n in ("time_s", "ci_low_s", "ci_high_s", "min_s", "energy_j")}
+    return rows.assign(**scaled, byte_count=(rows["byte_count"] * factor).round().astype(int))
+
+
+def fastest_logs(rows: pd.DataFrame) -> Floats:
+    """The least that each row's time may be: the end of its interval, or else its best sample."""
+    low = rows["ci_low_s"].where(rows["ci_low_s"] > 0, rows["min_s"])
+    return np.log(np.fmin(low.where(low > 0).to_numpy(), rows["time_s"].to_numpy()))
+
+
+def sampling_variance(rows: pd.DataFrame, log_s: Floats | None = None) -> Floats:
+    """Of each row's log time, from its own samples alone; 0 where there is only one.
+
+    Only the fast side is looked at. A stall can move the slow side any distance.
+    """
+    log_s = np.log(rows["time_s"].to_numpy()) if log_s is None else log_s
+    sigmas = np.sqrt(rows["sample_count"].to_numpy().clip(2) - 1).clip(max=1.96)
+    return np.asarray(((log_s - fastest_logs(rows)).clip(0) / sigmas) ** 2)
 
 
 def robust_scale(deviations: ArrayLike, floor: float) -> float:

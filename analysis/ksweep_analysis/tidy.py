@@ -5,8 +5,9 @@ import os
 import numpy as np
 import pandas as pd
 
-from .reader import Results, read_results, read_samples, with_missing_values
-from .schema import EXTRA, kinds
+from .reader import Results, read_results, with_missing_values
+from .samples import read_samples
+from .schema import EITHER, EXTRA, OWN, plain
 
 ADDED = ("file", "label", "sample", "sample_s")
 
@@ -24,21 +25,28 @@ def load(*files: str | os.PathLike[str], samples: bool = False) -> pd.DataFrame:
 
 def tidy(results: Results, samples: bool) -> pd.DataFrame:
     rows = results.rows
-    table = rows.drop(columns=["source", "device_name", "label"])
-    table = table.assign(**{name: with_missing_values(rows[name]) for name in kinds("results")})
-    table["throttled"] = table["throttled"].astype("boolean")
-    table = table.rename(columns=_plain_name)
-    table.insert(0, "file", rows["source"].map(dict(enumerate(map(str, results.paths)))))
-    table.insert(1, "label", rows["label"])
+    columns: dict[str, pd.Series] = {
+        "file": rows["source"].map(dict(enumerate(map(str, results.paths))))
+    }
+    columns["label"] = rows["label"]
+    for column in rows.columns.drop(["source", "device_name", "label"]):
+        if column.startswith(("opt.", "env.")):
+            columns[column] = rows[column]
+        elif not column.startswith(EITHER):
+            columns[_name(column, rows)] = with_missing_values(rows[column])
+    columns["throttled"] = columns["throttled"].astype("boolean")
+    table = pd.DataFrame(columns)
     if not samples:
         return table
     counts = rows["sample_count"].to_numpy()
     owner = np.repeat(rows.index, counts)
-    raw = pd.DataFrame({"sample_s": read_samples(results, counts)}, index=owner)
+    raw = pd.DataFrame({"sample_s": read_samples(results.paths, rows, counts)}, index=owner)
     raw.insert(0, "sample", raw.groupby(level=0).cumcount().astype("Int64"))
     return table.join(raw).reset_index(drop=True)
 
 
-def _plain_name(column: str) -> str:
-    name = column.removeprefix(EXTRA)
+def _name(column: str, rows: pd.DataFrame) -> str:
+    name = plain(column)
+    if EITHER + name in rows and column != EXTRA + name:
+        return OWN + name
     return f"param_{name}" if name in ADDED else name

@@ -5,7 +5,10 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 import pandas as pd
+
+from .schema import Roles, plain
 
 # Data sheets stop at tera too.
 PREFIXES = {-3: "n", -2: "µ", -1: "m", 0: "", 1: "k", 2: "M", 3: "G", 4: "T"}
@@ -52,20 +55,56 @@ def _binary_size(size_bytes: int) -> str:
     return f"{size_bytes // 1024**power} {('B', 'KiB', 'MiB', 'GiB', 'TiB')[power]}"
 
 
-def regime_text(row: Mapping[Any, Any]) -> str:
-    words = [f"{row['timer']} timer", f"{row['cache']} cache", f"{row['load']} load"]
-    words += [row["residency"]] * (row["residency"] != "resident")
-    words += ["pinned"] * bool(row["pinned"])
+def work_of(rows: pd.DataFrame) -> pd.DataFrame:
+    """The `work` of one call that a rate counts, and its `unit`; empty where an op has no rate."""
+    on_bus = rows["busbw_gbytes_s"] > 0
+    counts_flops = (rows["flop_count"] > 0) & ~on_bus
+    work = rows["flop_count"].where(counts_flops, rows["byte_count"]).astype(float)
+    work = work.mask(on_bus, rows["busbw_gbytes_s"] * 1e9 * rows["time_s"])
+    kinds = [counts_flops & (rows["dtype"] == "int8"), counts_flops, work > 0]
+    unit = pd.Series(np.select(kinds, ["OP", "FLOP", "B"], ""), rows.index, dtype=str)
+    return pd.DataFrame({"work": work.where(work > 0), "unit": unit})
+
+
+def size_text(size_bytes: float) -> str:
+    return f"{size_bytes / 2**30:,.1f} GiB" if size_bytes > 0 else ""
+
+
+def value_text(value: object) -> str:
+    """As a sweep spells it."""
+    if isinstance(value, bool | np.bool_):
+        return str(value).lower()
+    return f"{value:.15g}" if isinstance(value, float) else str(value)
+
+
+def regime_text(row: Mapping[Any, Any], roles: Roles) -> str:
+    """Timer, cache and load, and whatever else is not at its default."""
+    words = [f"{row[name]} {name}" for name in ("timer", "cache", "load")]
+    for name in roles.regime:
+        if name not in ("timer", "cache", "load") and row[name] != roles.default[name]:
+            word = f"{plain(name)}={value_text(row[name])}"
+            words.append({"residency": row[name], "pinned": name}.get(name, word))
     return ", ".join(words)
 
 
-def case_texts(cases: pd.DataFrame, details: list[str]) -> "pd.Series[str]":
-    """Names each case by its problem, and by those `details` in which its op's cases differ."""
-    text = cases["op"] + " " + cases["dtype"] + " " + cases["problem"]
-    text += (" (" + cases["name"] + ")").where(cases["name"] != "", "")
+def case_texts(
+    cases: pd.DataFrame, details: list[str], roles: Roles, brief: bool = False
+) -> "pd.Series[str]":
+    """Names each case by its problem, and by those `details` in which its op's cases differ.
+
+    A `brief` text has the case's name in place of its problem, if no other problem has that name.
+    """
+    problem = cases["problem"].map(brief_problem) if brief else cases["problem"]
+    named = problem + (" (" + cases["name"] + ")").where(cases["name"] != "", "")
+    if brief:
+        apart = cases.groupby(["op", "dtype", "name"])["problem"].transform("nunique") == 1
+        named = cases["name"].where(apart & (cases["name"] != ""), named)
+    computes = (cases["flop_count"] > 0) | (cases["dtype"] != "f32")
+    text = cases["op"] + (" " + cases["dtype"]).where(computes, "") + " " + named
     for name in details:
         varies = cases.groupby("op")[name].transform("nunique") > 1
-        value = cases[name].astype(str)
-        word = value if name in ("options", "env") else f"{name}=" + value
-        text += (" " + word).where(varies & ~value.isin(["", "-1"]), "")
+        value = cases[name].map(value_text).astype(str)
+        word = value if name in ("options", "env") else f"{plain(name)}=" + value
+        silent = value.isin(["", "-1"]) | ((value == "false") & (roles.default.get(name) is False))
+        text = text.str.rstrip() + (" " + word).where(varies & ~silent, "")
     return text.str.strip()

@@ -7,8 +7,12 @@ import h5py
 import numpy as np
 import pandas as pd
 
-from ksweep_analysis.schema import kinds
+from ksweep_analysis.schema import LATER, RELEASED_SETTINGS, kinds
+from ksweep_analysis.sensors import KINDS as SENSOR_KINDS
 
+START = 1.8e9
+# Columns of the rows that go to /devices.
+SETUP = ["memory_bytes", "power_limit_w", "link", "driver", "firmware", "ecc", "cores"]
 NONE = {"S": "", "i": -1, "f": np.nan, "b": False}
 DEFAULTS = {
     **{"tier": "L1", "dtype": "f32", "timer": "sync", "residency": "resident", "cache": "hot"},
@@ -62,6 +66,7 @@ class Noise:
     launch: float = 0.0  # from run to run, for all cases together
     repeat: float = 0.0  # from pass to pass within a run, for all cases together
     device: float = 0.0
+    quirk: float = 0.0  # each device is off by up to this much in each case, every time
     unevenness: float = 0.0  # of the log of `row`, from case to case
 
 
@@ -90,6 +95,7 @@ class Machine:
             + random.normal(0, noise.launch)
             + random.normal(0, noise.repeat, repeats)[repeat]
             + random.normal(0, noise.device, self.devices)[device]
+            + random.uniform(-noise.quirk, noise.quirk, (self.devices, len(cases)))[device, which]
         )
         where = {
             "repeat": repeat,
@@ -105,59 +111,129 @@ class Machine:
         return rows.join(pd.DataFrame(where))
 
 
-def write(path, *parts, label="", libraries="VendorBLAS 1.0", sample_count=15, seed=0):
-    rows = pd.concat(parts, ignore_index=True)
+def write(path, *parts, sample_count=15, seed=0, released=False, spoil=None, **more):
+    """`more` holds columns of /runs (a list for several launches), and any of these:
+
+    `attempts` and `sensors`, tables that name their devices by `uuid`; and `described`, the role
+    and the default of further columns. `spoil` changes the samples before they are summarised.
+    """
+    attempts, sensors = more.pop("attempts", None), more.pop("sensors", None)
+    described = more.pop("described", {})
+    rows = pd.concat([*parts, attempts], ignore_index=True)
     absent = {name: value for name, value in DEFAULTS.items() if name not in rows}
     rows = rows.fillna(DEFAULTS).join(pd.DataFrame(absent, index=rows.index))
-    devices = rows.drop_duplicates("uuid")[["host", "backend", "ordinal", "model", "uuid"]]
-    rows, samples = sampled(rows.assign(device=pd.factorize(rows["uuid"])[0]), seed, sample_count)
-    run = {"label": label, "libraries": libraries, "version": "0.1.0", "mode": rows["mode"][0]}
+    setup = [name for name in SETUP if name in rows]
+    rows["device"] = rows.groupby(["uuid", *setup], sort=False, dropna=False).ngroup()
+    devices = rows.drop_duplicates("device")[
+        ["host", "backend", "ordinal", "model", "uuid", *setup]
+    ]
+    rows, samples = sampled(rows, seed, sample_count, spoil)
+    rows = rows.drop(columns=["true_s", "sample_noise", "ordinal", *setup, *["time_s"] * released])
+    run = {"libraries": "VendorBLAS 1.0", "version": "0.1.0", "mode": rows["mode"][0]}
     run |= {
         "command": "ksweep run",
         "ranks": len(devices),
-        "started": 1.8e9,
-        "finished": 1.8e9 + 60,
+        "started": START,
+        "finished": START + 60,
     }
-    rows = rows.drop(columns=["true_s", "sample_noise", "ordinal"])
-    with h5py.File(path, "w") as file:
+    runs = pd.DataFrame(run | more, index=range(int(rows["run"].max()) + 1))
+    later = {name: {} if released else _kinds_of(values) for name, values in LATER.items()}
+    tables = {"results": rows, "devices": devices, "runs": runs}
+    tables = {name: _records(own, kinds(name) | later[name]) for name, own in tables.items()}
+    if not released:
+        kept = sum(map(len, parts))
+        tables |= {"results": tables["results"][:kept], "attempts": tables["results"][kept:]}
+        tables["columns"] = _columns(tables["results"].dtype, described)
+    if sensors is not None:
+        numbers = dict(zip(devices["uuid"], range(len(devices)), strict=True))
+        sensors = sensors.assign(run=0, device=sensors["uuid"].map(numbers)).drop(columns="uuid")
+        tables["sensors"] = _records(sensors, SENSOR_KINDS)
+    with h5py.File(path, "w", libver="v110") as file:
         file.attrs["format_version"] = 1
-        file["samples"] = samples.ravel()
-        for name, table in ("results", rows), ("devices", devices), ("runs", pd.DataFrame([run])):
-            records = _records(table, kinds(name))
+        file.create_dataset("samples", data=samples.ravel(), fletcher32=True)
+        for name, records in tables.items():
             file.create_dataset(name, data=records, compression="gzip", fletcher32=True)
     return path
 
 
-def sampled(rows, seed, count=15):
+def in_turn(rows, wall_s=3.0):
+    """With the times of a replicated run, in which all devices go through their cases at once."""
+    return rows.assign(started=START + wall_s * rows.groupby("uuid").cumcount(), wall_s=wall_s)
+
+
+def readings(rows, seconds, seed=0):
+    """What the sensors of sound devices say, once a second."""
+    uuids, random = rows["uuid"].unique(), np.random.default_rng(seed)
+    second, device = np.indices((seconds, len(uuids))).reshape(2, -1)
+    warmth = 70 + random.normal(0, 1.5, len(uuids))[device] - 30 * np.exp(-20 * second / seconds)
+    return pd.DataFrame(
+        {"uuid": uuids[device], "time": START + second, "throttle": "power_cap"}
+        | {"power_w": random.normal(690, 5, len(device)), "temperature_c": warmth}
+        | {"ecc_corrected": 7 * device, "pcie_replays": 0}
+    )
+
+
+def doctor(path, change, table="results"):
+    """Edits a table in place, as a vendor might. `change` gets its records."""
+    with h5py.File(path, "r+") as file:
+        records = file[table][:]
+        change(records)
+        file[table][:] = records
+    return path
+
+
+def sampled(rows, seed, count=15, spoil=None):
     """The rows with their statistics, and the samples of those that are ok."""
     ok, random = (rows["status"] == "ok").to_numpy(), np.random.default_rng([seed, 1])
     spread = random.standard_normal((len(rows), count)) * rows["sample_noise"].to_numpy()[:, None]
     samples = np.where(ok, rows["true_s"], np.nan)[:, None] * np.exp(spread)
-    ordered, median_s = np.sort(samples), np.median(samples, axis=1)
+    if spoil:
+        spoil(samples, random)
+    ordered, median_s, mean_s = np.sort(samples), np.median(samples, axis=1), samples.mean(axis=1)
+    time_s = np.where(rows.get("load", "burst") == "sustained", mean_s, median_s)
     outside = max(int((count - 1.96 * count**0.5) / 2 + 0.5) - 1, 0)
     statistics = {
         "sample_count": ok * count,
         "sample_offset": (np.cumsum(ok) - ok) * count,
-        "median_s": median_s,
-        "stddev_s": samples.std(axis=1),
-        "ci_low_s": ordered[:, outside] if count > 5 else np.nan,
-        "ci_high_s": ordered[:, -1 - outside] if count > 5 else np.nan,
+        **{"time_s": time_s, "median_s": median_s, "mean_s": mean_s},
+        **{"min_s": ordered[:, 0], "max_s": ordered[:, -1]},
+        "stddev_s": samples.std(axis=1, ddof=1) if count > 1 else np.nan,
+        "ci_low_s": np.minimum(ordered[:, outside], time_s) if count > 5 else np.nan,
+        "ci_high_s": np.maximum(ordered[:, -1 - outside], time_s) if count > 5 else np.nan,
         **{
-            rate: np.where(rows[work] > 0, rows[work], np.nan) / median_s / 1e9
+            rate: np.where(rows[work] > 0, rows[work], np.nan) / time_s / 1e9
             for rate, work in (("gflops", "flop_count"), ("gbytes_s", "byte_count"))
         },
+        **({"energy_j": rows["power_w"] * time_s} if "power_w" in rows else {}),
     }
     return rows.join(pd.DataFrame(statistics)), samples[ok]
+
+
+def _kinds_of(values):
+    return {name: {str: "S", int: "i", float: "f"}[type(value)] for name, value in values.items()}
+
+
+def _columns(layout, described):
+    known = {**kinds("results"), **LATER["results"]}
+    none = {"S": "", "i": "-1", "f": "nan", "b": "false"}
+    lines = {
+        n: ("outcome" if n in known else "parameter", none[layout[n].kind]) for n in layout.names
+    }
+    for role, defaults in RELEASED_SETTINGS.items():
+        lines |= {name: (role, str(default).lower()) for name, default in defaults.items()}
+    table = pd.DataFrame([(n, *line) for n, line in (lines | described).items()])
+    return _records(table.set_axis(["name", "role", "default"], axis=1), {})
 
 
 def _records(table, known):
     columns = {}
     for name in dict.fromkeys([*known, *table.columns]):
-        values = table[name].to_numpy() if name in table else np.full(len(table), np.nan)
+        values = table[name] if name in table else pd.Series(np.nan, table.index)
         kind = known.get(name) or ("S" if values.dtype.kind == "O" else "i")
-        values = np.where(pd.isna(values), NONE[kind], values.astype(object))
         if kind == "S":
-            columns[name] = np.array([text.encode() for text in values], dtype="S")
+            codes, texts = pd.factorize(values)
+            columns[name] = np.array([*(text.encode() for text in texts), b""], dtype="S")[codes]
         else:
+            values = np.where(values.isna(), NONE[kind], values.to_numpy())
             columns[name] = values.astype({"i": "i8", "f": "f8", "b": "?"}[kind])
     return np.rec.fromarrays(list(columns.values()), names=list(columns))

@@ -142,7 +142,7 @@ def test_prices_are_per_node_and_marked_as_extrapolated(as_json, analyze, refusa
 
 def test_energy_gives_performance_per_watt(as_json):
     for name, machine, watts in ("a.h5", BASE, 400), ("b.h5", FASTER, 500):
-        write(name, machine.measure(CASES[:2]).eval(f"energy_j = true_s * {watts}"))
+        write(name, machine.measure(CASES[:2]).assign(power_w=watts))
     document = as_json("compare", "a.h5", "b.h5")
     assert means(document, "per_watt_ratio")["overall"] == approx(1.6, rel=1e-3)
     assert document["cases"][0]["gflops_per_watt"] == approx(200, rel=1e-3)

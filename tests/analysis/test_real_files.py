@@ -1,7 +1,5 @@
 """Files from the real ksweep, through every command."""
 
-import re
-
 import h5py
 import pandas as pd
 import pytest
@@ -11,7 +9,9 @@ import harness
 import ksweep_analysis
 import synthetic
 from ksweep_analysis.cli import main
-from ksweep_analysis.schema import COLUMNS, kinds
+from ksweep_analysis.reader import read_results
+from ksweep_analysis.schema import COLUMNS, Roles, kinds
+from ksweep_analysis.sensors import KINDS as SENSOR_KINDS
 from pages import assert_every_chart_is_drawn, charts, lines
 
 SWEEP = """
@@ -45,7 +45,6 @@ def run_on_fakes(name, fleet, *args):
 def test_the_schema_and_the_synthetic_files_have_the_real_columns(real):
     cases = [synthetic.matmul(8), synthetic.fft(8, 1), synthetic.copy(8), synthetic.wait(0)]
     made = synthetic.write("made.h5", synthetic.Machine().measure(cases))
-    parameters = set(re.findall(r"\w+", harness.ksweep("ops").stdout))
     with h5py.File(real) as file, h5py.File(made) as imitation:
         for dataset in COLUMNS:
             ours, theirs = (
@@ -53,7 +52,9 @@ def test_the_schema_and_the_synthetic_files_have_the_real_columns(real):
                 for f in (imitation, file)
             )
             assert kinds(dataset).items() <= ours.items() <= theirs.items()
-            assert theirs.keys() - ours.keys() <= parameters
+        sensors = file["sensors"].dtype
+        assert all(sensors[name].kind == kind for name, kind in SENSOR_KINDS.items())
+    assert Roles.joined([]).default.items() <= read_results([real]).roles.default.items()
 
 
 def test_the_package_has_ksweeps_version(capsys):
@@ -65,7 +66,7 @@ def test_the_package_has_ksweeps_version(capsys):
 def test_chromium_draws_a_real_report_and_works_its_filter(real, analyze, open_report):
     analyze("report", real)
     page = open_report("report.html")
-    assert all(charts("report.html").values())
+    assert all(charts("report.html")[name] for name in ("sizes", "grids", "ratios", "crossover"))
     assert_every_chart_is_drawn(page, "report.html")
     assert "matmul: <script>alert(1)</script>" in page.inner_text("#sizes")
     page.fill("#filter", "fft n=64 batch=16 plan=measure")
@@ -97,16 +98,20 @@ def test_two_real_machines_get_their_true_ratio(as_json):
     )
 
 
-def test_a_real_fleet_of_two_models_is_sound_until_one_device_slows(as_json):
+def test_in_a_real_fleet_the_other_model_is_named_and_so_is_a_device_that_slows(as_json):
     path = run_on_fakes("fleet.h5", "a:Fast,b:Fast,c:Fast,d:Slow", "--mode=replicate")
-    document = as_json("outliers", path)
+    document = as_json("outliers", path, code=1)
+    assert [(found["kind"], found["uuid"]) for found in document["findings"]] == [
+        ("odd_model", "d")
+    ]
     assert document["checked"] == ["Fast: 3 devices, 2 cases"]
     assert document["warnings"] == ["Slow: speeds not checked; that takes 3 devices"]
     with h5py.File(path, "r+") as file:
         rows = file["results"][:]
-        rows["median_s"][rows["uuid"] == b"b"] *= 1.08
+        for name in "time_s", "min_s":
+            rows[name][rows["uuid"] == b"b"] *= 1.08
         file["results"][:] = rows
-    (found,) = as_json("outliers", path, code=1)["findings"]
+    (found,) = as_json("outliers", path, "--only=model=Fast", code=1)["findings"]
     assert (found["uuid"], found["device"], found["slowdown"]) == ("b", "fake:1", approx(0.08))
 
 

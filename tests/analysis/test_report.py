@@ -24,7 +24,7 @@ def report(tmp_path_factory):
     parts = (
         gpu,
         rival,
-        sustained.assign(load="sustained", throttled=1.0),
+        sustained.assign(load="sustained", throttled=1.0, throttle="power_cap thermal"),
         broken,
         CPU.measure(cases),
     )
@@ -48,7 +48,7 @@ def report_of(analyze):
 
 
 def test_every_chart_is_drawn_offline_and_without_an_error(page, report):
-    assert all(charts(report).values())
+    assert [name for name, found in charts(report).items() if not found] == ["timelines", "links"]
     assert_every_chart_is_drawn(page, report)
 
 
@@ -83,7 +83,7 @@ def test_the_filter_matches_whole_values_and_headings_sort(page):
     page.fill("#filter", "MATMUL f16 xeon")
     assert page.inner_text("#shown") == "Results 1 to 10 of 10."
     for first in "m=16 n=16 k=16", "m=8192 n=8192 k=8192":
-        page.click("#rows th >> text=Median")
+        page.click("#rows th >> text=Time")
         assert lines(page, "rows")[0][4] == first
     page.fill("#filter", "batch=1")
     assert page.inner_text("#shown") == "No result matches."

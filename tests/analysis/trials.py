@@ -1,18 +1,24 @@
 """How often the verdicts are right, over many seeded draws.
 
-The tests take a few draws of each setting. `python tests/analysis/trials.py [DRAWS]` prints the
-rates that docs/analysis.md gives.
+The tests take a few draws of each setting. `python tests/analysis/trials.py [DRAWS [PART...]]`
+prints the rates that docs/analysis.md gives.
 """
 
 import sys
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
+import pandas as pd
 
 import synthetic
+from ksweep_analysis.acceptance.draft import margin_for
+from ksweep_analysis.acceptance.rates import judge
 from ksweep_analysis.compare.noise import Timings
 from ksweep_analysis.compare.ratios import DEFAULT_DRIFT, Pair
 from ksweep_analysis.compare.verdicts import Gate, means
 from ksweep_analysis.outliers.lags import Fleet
+from ksweep_analysis.statistics import fastest_logs
 from synthetic import Machine, Noise
 
 SLOWDOWNS = {"none": None, "all": lambda rows: True, "one": lambda rows: rows["m"] == 64}
@@ -38,6 +44,36 @@ FLEETS = {
     "one case": (1, 1, 64, Noise(sample=0.01, row=0.007, device=0.005)),
     "four devices": (12, 2, 4, Noise(sample=0.02, row=0.01, device=0.01)),
 }
+# The devices of the bid, and the repeats and noise of both runs: 33 cases on 256 devices.
+HALF_PERCENT = Noise(sample=0.005, row=0.005)
+DELIVERIES = {
+    "0.5% noise": (1, 3, HALF_PERCENT),
+    "no repeats": (1, 1, HALF_PERCENT),
+    "devices differ by 0.5%": (1, 3, replace(HALF_PERCENT, device=0.005)),
+    "up to 2% a case": (1, 3, replace(HALF_PERCENT, quirk=0.01)),
+    "up to 2% a case, bid of 8": (8, 3, replace(HALF_PERCENT, quirk=0.01)),
+}
+
+
+def stall(samples, random, share=0.2):
+    """One sample of so many rows takes a thousand times as long."""
+    samples[random.random(len(samples)) < share, -1] *= 1000
+
+
+def two_humps(samples, random):
+    samples[random.random(samples.shape) < 0.4] *= 1.3
+
+
+# The repeats, the samples of a row, and what befalls them: 12 cases with 1% noise.
+MISHAPS = {
+    "1 sample": (3, 1, None),
+    "2 samples, stalls": (3, 2, stall),
+    "3 samples, stalls, no repeats": (1, 3, stall),
+    "5 samples, stalls, 2 repeats": (2, 5, stall),
+    "8 samples, stalls": (3, 8, stall),
+    "stalled repeats": (3, 1, partial(stall, share=0.05)),
+    "15 samples, two humps": (3, 15, two_humps),
+}
 
 
 def draw(setting, seed, slow=None, factor=1.1):
@@ -49,45 +85,114 @@ def draw(setting, seed, slow=None, factor=1.1):
     return rows
 
 
-def matched(rows, seed):
+def matched(rows, seed, *sampling):
     """The rows as the estimators get them. Leaving out the file makes a draw much quicker."""
     rows = rows.assign(status="ok", source=seed, run=0, members="", member_count=-1)
-    rows, _ = synthetic.sampled(rows, seed)
+    rows, _ = synthetic.sampled(rows, seed, *sampling)
     return rows.assign(case=rows.groupby(["op", "flop_count"]).ngroup(), unit=rows["uuid"])
 
 
-def gate_fails(setting, seed, slowdowns=SLOWDOWNS):
-    """Whether --fail-below 0.97 fails a second run, under each of `slowdowns`."""
-    rows = matched(draw(setting, 2 * seed), 2 * seed)
+def gate_verdicts(setting, seed, slowdowns=SLOWDOWNS, factor=1.1, sampling=()):
+    """What --fail-below 0.97 says of a second run, under each of `slowdowns`."""
+    rows = matched(draw(setting, 2 * seed), 2 * seed, *sampling)
     base, ops, gate = Timings(rows), rows.groupby("case")["op"].first(), Gate(0.97, 1)
     for slow in slowdowns:
-        other = Timings(matched(draw(setting, 2 * seed + 1, SLOWDOWNS[slow]), 2 * seed + 1))
-        pair = Pair(base, other, DEFAULT_DRIFT)
-        yield "regression" in [
-            *map(gate.judge_mean, means(pair, ops, None)),
-            *gate.judge_cases(pair),
-        ]
+        other = draw(setting, 2 * seed + 1, SLOWDOWNS[slow], factor)
+        pair = Pair(base, Timings(matched(other, 2 * seed + 1, *sampling)), DEFAULT_DRIFT)
+        found = [*map(gate.judge_mean, means(pair, ops, {})), *gate.judge_cases(pair)]
+        yield next((worst for worst in ("regression", "uncertain") if worst in found), "ok")
+
+
+def gate_fails(setting, seed, slowdowns=SLOWDOWNS):
+    return (verdict == "regression" for verdict in gate_verdicts(setting, seed, slowdowns))
+
+
+def despite(mishap, seed):
+    """The gate on an unchanged machine and on one half as fast; `outliers` on one such of 8."""
+    repeats, *sampling = mishap
+    noise = Noise(sample=0.01, row=0.01)
+    verdicts = list(gate_verdicts((12, repeats, 1, noise), seed, ["none", "all"], 2, sampling))
+    rows = draw((12, repeats, 8, noise), seed, lambda rows: rows["uuid"] == "Acme G1-0", 2)
+    lags = Fleet(matched(rows, seed, *sampling)).find(0.05)
+    return *verdicts, {lag.unit for lag in lags if lag.sure}
 
 
 def names_the_slow_device_alone(setting, seed):
     slow = f"Acme G1-{seed % setting[2]}"
     rows = matched(draw(setting, seed, lambda rows: rows["uuid"] == slow, 1.08), seed)
-    return {lag.unit for lag in Fleet(rows).find(0.05)} == {slow}
+    return {lag.unit for lag in Fleet(rows).find(0.05) if lag.sure} == {slow}
 
 
-def main(draws):
+def accept_verdicts(setting, seed):
+    """On a sound fleet; and the devices that fail once one of them takes 8% longer."""
+    bid_devices, repeats, noise = setting
+    bid = matched(draw((33, repeats, bid_devices, noise), 2 * seed), 2 * seed).groupby("case")
+    longest = pd.Series(
+        {n: np.log(b["time_s"]).median() - np.log1p(-margin_for(b, 0.05)[0]) for n, b in bid}
+    )
+    rows = matched(draw((33, repeats, 256, noise), 2 * seed + 1), 2 * seed + 1)
+    allowed, unit = rows["case"].map(longest), pd.factorize(rows["uuid"])[0]
+    slack, best = allowed - np.log(rows["time_s"]), allowed - fastest_logs(rows)
+    sound, spoilt = (
+        judge(
+            pd.DataFrame(
+                {
+                    "clause": rows["case"],
+                    "unit": unit,
+                    "variant": 0,
+                    "slack": slack - lag,
+                    "best": best - lag,
+                }
+            )
+        )
+        for lag in (0, np.log(1.08) * (unit == seed % 256))
+    )
+    verdict = next((v for v in ("fail", "inconclusive") if v in set(sound["verdict"])), "pass")
+    return verdict, set(spoilt.loc[spoilt["verdict"] == "fail", "unit"])
+
+
+def main(draws, parts):
     seeds = range(1000, 1000 + draws)
-    print(f"--fail-below 0.97, of {draws}: unchanged, all 10% slower, one case 10% slower")
-    for title, setting in GATES.items():
-        print(
-            f"{title:24}", *np.sum([[*gate_fails(setting, s)] for s in seeds], axis=0), flush=True
-        )
-    print(f"outliers, of {draws}: the device that is 8% slow is named, and no other")
-    for title, setting in FLEETS.items():
-        print(
-            f"{title:24}", sum(names_the_slow_device_alone(setting, s) for s in seeds), flush=True
-        )
+
+    def table(part, heading, settings, outcomes):
+        if part in parts:
+            print(f"{heading}; of {draws}")
+            for title, setting in settings.items():
+                print(
+                    f"  {title:32}",
+                    *np.sum([outcomes(setting, s) for s in seeds], axis=0),
+                    flush=True,
+                )
+
+    def gate(setting, seed):
+        unchanged, *slower = gate_verdicts(setting, seed)
+        return [unchanged == "uncertain", *(v == "regression" for v in (unchanged, *slower))]
+
+    def mishaps(mishap, seed):
+        unchanged, halved, named = despite(mishap, seed)
+        return [
+            unchanged == "regression",
+            halved == "ok",
+            halved == "regression",
+            named == {"Acme G1-0"},
+        ]
+
+    def accept(setting, seed):
+        verdict, named = accept_verdicts(setting, seed)
+        return [verdict == "pass", verdict == "fail", named == {seed % 256}]
+
+    table("gate", "unchanged: inconclusive, fails; fails if 10% slower: all, one case", GATES, gate)
+    table(
+        "mishaps", "unchanged fails; half as fast: passes, fails, is named alone", MISHAPS, mishaps
+    )
+    table(
+        "outliers", "8% slow is named alone", FLEETS, lambda *a: [names_the_slow_device_alone(*a)]
+    )
+    table("accept", "sound: passes, fails; 8% slow fails alone", DELIVERIES, accept)
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if len(sys.argv) > 1 else 200)
+    main(
+        int(sys.argv[1]) if sys.argv[1:] else 200,
+        sys.argv[2:] or ["gate", "mishaps", "outliers", "accept"],
+    )

@@ -71,7 +71,7 @@ def browse(report: Path) -> str:
         steps: dict[str, Callable[[], object]] = {
             "opens": lambda: page.goto(report.as_uri()),
             "all charts": lambda: page.wait_for_selector("body[data-ready]"),
-            "sorts": lambda: page.click("#rows th >> text=Median"),
+            "sorts": lambda: page.click("#rows th >> text=Time"),
             "filters": lambda: page.fill("#filter", "matmul m=64"),
         }
         return ", ".join(f"{name} {seconds(step):.2f} s" for name, step in steps.items())

@@ -1,93 +1,139 @@
 """A whole comparison, from what was asked to its tables."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import pandas as pd
 
+from ..audit.review import quick_audit
+from ..caveats import conditions, version_differences
 from ..errors import InputError, listing
 from ..reader import Results
-from ..schema import find_column
+from ..rerun import more_repeats
 from ..wording import count
-from .caveats import caveats
 from .matching import match
-from .nodes import describe_sides
+from .nodes import describe_sides, price_caveats
+from .noise import STALL
 from .ratios import DEFAULT_DRIFT
-from .sides import by_column, by_file
+from .sides import by_column, by_file, compared_column
 from .tables import Tables
-from .verdicts import Gate
+from .verdicts import Gate, Mixes
 from .weights import read_weights
 
 
 @dataclass(frozen=True)
 class Request:
-    only: Sequence[str] = ()
     by: str | None = None
     baseline: str = ""
     fail_below: float | None = None
     drift: float = DEFAULT_DRIFT
     prices: Mapping[str, float] = field(default_factory=dict)
     devices_per_node: Mapping[str, float] = field(default_factory=dict)
-    weights: Path | None = None
+    weights: Sequence[Path] = ()
 
 
-@dataclass(frozen=True)
 class Comparison:
-    sides: pd.DataFrame
-    summary: pd.DataFrame
-    cases: pd.DataFrame
-    lacking: pd.DataFrame
-    warnings: list[str]
-    fail_below: float | None
+    """`warnings` are about the files, and `notes` about what the intervals rest on."""
+
+    def __init__(self, results: Results, request: Request) -> None:
+        by = request.by and compared_column(results.rows, request.by, request.baseline)
+        rows, labels = by_column(results.rows, by, request.baseline) if by else by_file(results)
+        self._rows = rows = match(rows, labels, by, results.roles)
+        self._results, self._request, self._labels = results, request, labels
+        self.sides = describe_sides(results, rows, labels, request.prices, request.devices_per_node)
+        self._mixes, self._unread = _read_mixes(request.weights, rows, results)
+        self.tables = tables = Tables(rows, self.sides, by, request.drift, results.roles)
+        self.fail_below = request.fail_below
+        gate = Gate(self.fail_below, len(labels) - 1) if self.fail_below else None
+        self.summary = tables.summary(self._mixes, gate)
+        self.cases, self.lacking = tables.cases(gate), tables.lacking(gate)
+        if not tables.pairs and self.verdict != "fail":
+            raise InputError(f"no case is ok both in {labels[0]} and in {listing(labels[1:])}")
 
     def tally(self, verdict: str) -> int:
         tables = (self.summary, self.cases, self.lacking)
         return sum(int((table["verdict"] == verdict).sum()) for table in tables)
 
     @property
-    def failed(self) -> bool:
-        return self.tally("regression") + self.tally("lost") > 0
+    def verdict(self) -> str | None:
+        if self.fail_below is None:
+            return None
+        if self.tally("regression") + self.tally("lost"):
+            return "fail"
+        return "inconclusive" if self.tally("uncertain") or self._unscored() else "pass"
 
+    def _unscored(self) -> bool:
+        return bool(
+            (self.summary["scope"] == "mix").sum() < len(self._mixes) * len(self.tables.pairs)
+        )
 
-def compare(results: Results, request: Request) -> Comparison:
-    if request.by is None:
-        rows, labels = by_file(results, request.only)
-    else:
-        rows, labels = by_column(results, request.only, request.by, request.baseline)
-    by = request.by and find_column(results.rows, request.by)
-    rows = match(rows, labels, by)
-    sides = describe_sides(results, rows, labels, request.prices, request.devices_per_node)
-    warnings = list(caveats(results, rows, labels))
-    calls = None
-    if request.weights:
-        calls, ignored = read_weights(request.weights, rows)
-        warnings += [f"{request.weights}: ignored {listing(ignored)}"] if ignored else []
-    tables = Tables(rows, sides, by, request.drift)
-    gate = Gate(request.fail_below, len(labels) - 1) if request.fail_below else None
-    comparison = Comparison(
-        sides=sides,
-        summary=tables.summary(calls, gate),
-        cases=tables.cases(gate),
-        lacking=tables.lacking(gate),
-        warnings=[*warnings, *_gaps(tables, labels, calls)],
-        fail_below=request.fail_below,
-    )
-    if not tables.pairs and not comparison.failed:
-        raise InputError(f"no case is ok both in {labels[0]} and in {listing(labels[1:])}")
-    return comparison
+    def warnings(self) -> Iterator[str]:
+        results, rows = self._results, self._rows
+        yield from map(str, quick_audit(replace(results, rows=rows), self._request.by is None))
+        yield from version_differences(results, rows, self._labels)
+        yield from conditions(results, rows, self._labels)
+        yield from self.gaps()
 
+    def gaps(self) -> Iterator[str]:
+        """The warnings that only a comparison has."""
+        labels, tables = self._labels, self.tables
+        on_cpu = (self._rows["backend"] == "cpu").groupby(self._rows["side"]).all()
+        for side, label in enumerate(labels):
+            if on_cpu[side] != on_cpu[0]:
+                yield f"{label} against {labels[0]} compares a CPU with a GPU"
+            if stalls := tables.timings[side].stall_count:
+                yield f"{label}: {count(stalls, 'stalled repeat')} counted as {STALL - 1:.0%} slow"
+        yield from price_caveats(self.sides)
+        yield from self._unread
+        if tables.common.empty:
+            yield "no case is ok on every side, so there are no means"
+        for side, pair in tables.pairs.items():
+            if pair.unrepeated_count:
+                yield (
+                    f"{labels[side]} against {labels[0]}: {count(pair.unrepeated_count, 'case')} "
+                    f"without repeats, so run-to-run noise is taken as "
+                    f"{pair.unrepeated_noise.value**0.5:.1%}; repeats=3 or more would measure it"
+                )
+            for name, calls in self._mixes.items():
+                if len(absent := calls.index.difference(pair.cases)):
+                    cases = listing(tables.identity.loc[absent, "title"], 3)
+                    yield f"{labels[side]}: the mix has no score for {name}: a side lacks {cases}"
 
-def _gaps(tables: Tables, labels: list[str], calls: "pd.Series[float] | None") -> Iterator[str]:
-    if tables.common.empty:
-        yield "no case is ok on every side, so there are no means"
-    for side, pair in tables.pairs.items():
-        if pair.unrepeated_count:
+    def notes(self) -> Iterator[str]:
+        tables = self.tables
+        drifting = [pair for pair in tables.pairs.values() if pair.drift_variance]
+        if len(tables.common) and any(
+            2 * pair.drift_variance > pair.geometric_mean(tables.common).variance.value
+            for pair in drifting
+        ):
             yield (
-                f"{labels[side]} against {labels[0]}: {count(pair.unrepeated_count, 'case')} "
-                f"without repeats, so run-to-run noise is taken as "
-                f"{pair.unrepeated_noise.value**0.5:.1%}; repeats=3 or more would measure it"
+                f"The overall interval is mostly assumed: that a whole launch varies by "
+                f"{self._request.drift * 100:.3g}% (--drift)."
             )
-        if calls is not None and len(absent := calls.index.difference(pair.cases)):
-            cases = listing(tables.identity.loc[absent, "case"], 3)
-            yield f"{labels[side]}: the mix has no score, since a side lacks {cases}"
+        single = self.sides.loc[self.sides["devices"] == 1, "label"]
+        if len(single) and self._rows["uuid"].nunique() > 1:
+            yield (
+                f"A single device was measured for {listing(single)}. "
+                "Another of its model may differ by more than the intervals say."
+            )
+
+    def remedies(self) -> list[str]:
+        """Per file, the command that adds repeats of what is uncertain."""
+        if self.verdict != "inconclusive" or not self.tally("uncertain"):
+            return []
+        uncertain = self.cases.index[self.cases["verdict"] == "uncertain"]
+        rows = self._rows[["source", "problem_id", "repeat", "case"]]
+        return more_repeats(self._results, rows[rows["case"].isin(uncertain) | uncertain.empty])
+
+
+def _read_mixes(
+    paths: Sequence[Path], rows: pd.DataFrame, results: Results
+) -> tuple[Mixes, list[str]]:
+    mixes, warnings = {}, []
+    stems = [path.stem for path in paths]
+    for path in paths:
+        name = path.stem if stems.count(path.stem) == 1 else str(path)
+        mixes[name], ignored = read_weights(path, rows, results.roles)
+        warnings += [f"{path}: ignored {listing(ignored)}"] if ignored else []
+    return mixes, warnings

@@ -5,29 +5,30 @@ import re
 import pandas as pd
 
 from ..errors import InputError, listing
-from ..schema import EXTRA, REGIME, SKIPPED, TASK, VARIANT, group_numbers
+from ..schema import EXTRA, SKIPPED, Roles, group_numbers, plain
 
 
-def match(rows: pd.DataFrame, labels: list[str], by: str | None) -> pd.DataFrame:
+def match(rows: pd.DataFrame, labels: list[str], by: str | None, roles: Roles) -> pd.DataFrame:
     """Adds a `case` column, whose numbers follow op, type and size. `by` may differ in a case."""
-    keys = _keys(rows, by)
-    task = group_numbers(keys, [name for name in TASK if name != by])
-    _require_overlap(rows, keys, task, labels)
-    for name in VARIANT:
+    keys = _keys(rows, by, roles)
+    task = group_numbers(keys, [name for name in roles.task if name != by])
+    _require_overlap(rows, keys, task, labels, roles)
+    for name in roles.variant:
         if name != by:
             task = _split_by_variant(rows, task, keys[name], labels)
     rows = rows.assign(case=task)
-    order = rows.sort_values(["op", "dtype", *REGIME, "flop_count", "byte_count"], kind="stable")
-    return rows.assign(case=group_numbers(order, ["case"]))
+    by_size = ["op", "dtype", *roles.regime, "flop_count", "byte_count"]
+    order = rows[[*by_size, "case"]].drop_duplicates().sort_values(by_size, kind="stable")["case"]
+    return rows.assign(case=pd.Index(order.unique()).get_indexer(pd.Index(task)))
 
 
-def _keys(rows: pd.DataFrame, by: str | None) -> pd.DataFrame:
+def _keys(rows: pd.DataFrame, by: str | None, roles: Roles) -> pd.DataFrame:
     """The columns to match on, with all trace of `by` taken out of them."""
-    keys = rows[[*TASK, *VARIANT]].copy()
+    keys = rows[[*roles.task, *roles.variant]].copy()
     if by is None:
         return keys
     kind, _, name = by.partition(".")
-    word = rf"(?:^| )'?{re.escape(name)}=(?:'[^']*'|\S*)"
+    word = rf"(?:^| )'?{re.escape(name if kind in ('opt', 'env') else plain(by))}=(?:'[^']*'|\S*)"
     if kind in ("opt", "env") and name:
         column = "options" if kind == "opt" else "env"
         keys[column] = keys[column].str.replace(word, "", regex=True).str.strip()
@@ -40,7 +41,7 @@ def _keys(rows: pd.DataFrame, by: str | None) -> pd.DataFrame:
 
 
 def _require_overlap(
-    rows: pd.DataFrame, keys: pd.DataFrame, task: "pd.Series[int]", labels: list[str]
+    rows: pd.DataFrame, keys: pd.DataFrame, task: "pd.Series[int]", labels: list[str], roles: Roles
 ) -> None:
     base = rows["side"] == 0
     for side, label in enumerate(labels[1:], 1):
@@ -50,10 +51,10 @@ def _require_overlap(
         cause = "they ran different problems"
         if keys.loc[other, "problem_id"].isin(keys.loc[base, "problem_id"]).any():
             cause = "their problems were timed differently" + "".join(
-                f"; {name} is {listing(rows.loc[base, name].unique())} "
+                f"; {plain(name)} is {listing(rows.loc[base, name].unique())} "
                 f"against {listing(rows.loc[other, name].unique())}"
-                for name in TASK[1:]
-                if set(rows.loc[base, name]) != set(rows.loc[other, name])
+                for name in roles.task[1:]
+                if set(rows.loc[base, name].unique()) != set(rows.loc[other, name].unique())
             )
         raise InputError(f"{labels[0]} and {label} have no case in common: {cause}")
 
@@ -71,7 +72,7 @@ def _split_by_variant(
     choices = several.join(sides_with_variant, on=["task", "variant"])
     unpaired = choices[choices["sides"] < choices["task"].map(sides_with_task)]
     if len(unpaired):
-        first, name = unpaired.iloc[0], variant.name
+        first, name = unpaired.iloc[0], plain(str(variant.name))
         same = (several["task"] == first["task"]) & (several["side"] == first["side"])
         row = rows.loc[unpaired.index[0]]
         raise InputError(

@@ -1,6 +1,6 @@
 """What each side is: its device model, how many a node has, and what a node costs."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 import pandas as pd
 
@@ -15,6 +15,7 @@ def describe_sides(
     prices: Mapping[str, float],
     devices_per_node: Mapping[str, float],
 ) -> pd.DataFrame:
+    rows = rows[["side", "source", "status", "model", "uuid"]]
     sides = pd.DataFrame(
         [_describe(results, rows[rows["side"] == side]) for side in range(len(labels))]
     )
@@ -54,3 +55,19 @@ def _per_side(sides: pd.DataFrame, given: Mapping[str, float], flag: str) -> "pd
             raise InputError(f'{flag}: no side is "{name}"; they are {listing(sides["label"])}')
         values[named] = value
     return values
+
+
+def price_caveats(sides: pd.DataFrame) -> Iterator[str]:
+    if sides["price"].isna().any():
+        return
+    if sides["devices_per_node"].nunique() > 1:
+        counts = listing(sides["devices_per_node"].astype(str) + " in " + sides["label"])
+        yield (
+            f"the priced nodes hold different numbers of devices ({counts}); "
+            "if a price is for another number, give --devices-per-node"
+        )
+    for side in sides[sides["devices_per_node"] > sides["devices"]].itertuples():
+        yield (
+            f"{side.label} is priced with {side.devices_per_node} devices a node, but measured "
+            f"{side.devices}; a full node may not power and cool them as well"
+        )

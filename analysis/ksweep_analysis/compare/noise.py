@@ -4,10 +4,17 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ..statistics import TINY_VARIANCE, Floats, Variance, moderated, sampling_variance
+from ..statistics import TINY_VARIANCE, Floats, Variance, fastest_logs, moderated, sampling_variance
 
 # A pass with fewer cases cannot tell its own shift from their noise.
 MIN_CASES_FOR_SHIFT = 8
+# A repeat counts as at most this much slower than the middle one: the rest is a stall.
+STALL = 1.25
+# What is read of a row, beside its `case`.
+TIMING_COLUMNS = [
+    *("status", "source", "run", "uuid", "members", "member_count", "mode", "repeat"),
+    *("time_s", "ci_low_s", "min_s", "sample_count"),
+]
 
 Codes = NDArray[np.intp]
 
@@ -17,23 +24,30 @@ class Timings:
 
     The independent observations of a case are its `passes`: one per device where it was
     replicated, else one per repeat. `log_s` is their mean. `variance` and `freedom` are of the
-    error that is the case's own; with one pass, that is sample noise alone.
+    error that is the case's own; with one pass, that is sample noise alone. `fastest` and
+    `slowest` span all that was seen.
     """
 
     def __init__(self, rows: pd.DataFrame) -> None:
-        rows = rows[rows["status"] == "ok"]
-        self.places = set(
-            zip(*(rows[c].to_numpy() for c in ("source", "run", "uuid")), strict=True)
-        )
+        rows = rows.loc[rows["status"] == "ok", [*TIMING_COLUMNS, "case"]]
+        places = rows[["source", "run", "uuid"]].drop_duplicates()
+        self.places = set(places.itertuples(index=False, name=None))
         case, self.cases = pd.factorize(rows["case"], sort=True)
-        passed = _pass_numbers(rows, case)
+        passed = _passes(rows, case)
+        number = pd.factorize(passed)[0]
         # A cell is one case in one pass.
         _, first, cell = np.unique(
-            case * len(rows) + passed, return_index=True, return_inverse=True
+            case * len(rows) + number, return_index=True, return_inverse=True
         )
-        self._case, self._pass = case[first], passed[first]
-        log_s = _means(cell, np.log(rows["median_s"].to_numpy()))
-        sampling = _means(cell, sampling_variance(rows)) / np.bincount(cell)
+        self._case, self._pass = case[first], number[first]
+        measured = pd.Series(np.log(rows["time_s"].to_numpy()))
+        repeats = measured.groupby([case, passed.clip(max=0)])
+        tamed = measured.clip(upper=repeats.transform("quantile", 0.5, "lower") + np.log(STALL))
+        self.stall_count = int((tamed < measured).sum())
+        self.fastest = pd.Series(fastest_logs(rows)).groupby(case).min().to_numpy()
+        self.slowest = tamed.groupby(case).max().to_numpy()
+        log_s = _means(cell, tamed.to_numpy())
+        sampling = _means(cell, sampling_variance(rows, tamed.to_numpy())) / np.bincount(cell)
 
         self.passes = np.bincount(self._case)
         self.log_s = _means(self._case, log_s)
@@ -71,8 +85,9 @@ def _means(groups: Codes, values: Floats) -> Floats:
     return np.bincount(groups, values) / np.maximum(np.bincount(groups), 1)
 
 
-def _pass_numbers(rows: pd.DataFrame, case: Codes) -> Codes:
+def _passes(rows: pd.DataFrame, case: Codes) -> Codes:
+    """Each row's repeat; or, where its case was replicated, a number under 0 for its device."""
     device = pd.factorize(rows["uuid"] + rows["members"])[0]
     several = np.bincount(case, device != _means(case, device * 1.0)[case])[case] > 0
     replicated = several & ((rows["mode"] == "replicate") | (rows["member_count"] > 0)).to_numpy()
-    return pd.factorize(np.where(replicated, -1 - device, rows["repeat"]))[0]
+    return np.where(replicated, -1 - device, rows["repeat"])

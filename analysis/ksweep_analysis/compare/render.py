@@ -4,14 +4,14 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from ..output import Block, as_csv, as_json, as_page, as_records
+from ..output import Block, Command, as_csv, as_json, as_page, as_records
 from ..wording import count, quantity, ratio_text
 from .comparison import Comparison
 
 
-def render(comparison: Comparison, style: str) -> str:
+def render(comparison: Comparison, warnings: list[str], style: str) -> str:
     if style == "json":
-        return as_json(_document(comparison))
+        return as_json(_document(comparison, warnings))
     if style == "csv":
         parts = [
             comparison.summary,
@@ -19,32 +19,34 @@ def render(comparison: Comparison, style: str) -> str:
             comparison.lacking.assign(scope="lacking"),
         ]
         return as_csv(pd.concat(parts).astype({"cases": "Int64"}))
-    return as_page(_blocks(comparison, style), style)
+    return as_page(_blocks(comparison, warnings, style), style)
 
 
-def _document(comparison: Comparison) -> dict[str, object]:
+def _document(comparison: Comparison, warnings: list[str]) -> dict[str, object]:
     tables = ("sides", "summary", "cases", "lacking")
     return {
         "fail_below": comparison.fail_below,
-        "verdict": comparison.fail_below and ("fail" if comparison.failed else "pass"),
-        "warnings": comparison.warnings,
+        "verdict": comparison.verdict,
+        "warnings": warnings,
+        "notes": list(comparison.notes()),
+        "commands": comparison.remedies(),
         **{name: as_records(getattr(comparison, name)) for name in tables},
     }
 
 
-def _blocks(comparison: Comparison, style: str) -> Iterator[Block]:
+def _blocks(comparison: Comparison, warnings: list[str], style: str) -> Iterator[Block]:
     """A terminal shows the end of the output and a document its start: the answer goes there."""
     details = [*_cases(comparison.cases), *_lacking(comparison.lacking)]
     answer = [*_sides(comparison.sides), *_summary(comparison), *_verdict(comparison)]
     if style == "table":
         yield from details + answer
     else:
-        yield from [*answer, *(f"Warning: {text}." for text in comparison.warnings), *details]
+        yield from [*answer, *(f"Warning: {text}." for text in warnings), *details]
 
 
-def _ratio_columns(table: pd.DataFrame) -> dict[str, pd.Series]:
-    low, high = (table[name].map(ratio_text) for name in ("ratio_low", "ratio_high"))
-    return {"ratio": table["ratio"].map(ratio_text), "95% interval": low + " to " + high}
+def _ratio_columns(table: pd.DataFrame, name: str = "ratio") -> dict[str, pd.Series]:
+    ratio, low, high = (table[name + end].map(ratio_text) for end in ("", "_low", "_high"))
+    return {"ratio": ratio, "95% interval": low + " to " + high}
 
 
 def _time_columns(table: pd.DataFrame) -> dict[str, pd.Series]:
@@ -59,25 +61,24 @@ def _shown(columns: dict[str, pd.Series]) -> pd.DataFrame:
     return table.dropna(axis="columns", how="all").fillna("")
 
 
-def _optional_ratio(column: pd.Series) -> pd.Series:
-    return column.map(ratio_text, na_action="ignore")
-
-
 def _cases(cases: pd.DataFrame) -> Iterator[Block]:
     if len(cases):
         yield _shown(
-            {"side": cases["label"], "case": cases["case"]}
+            {"side": cases["label"], "case": cases["title"]}
             | _time_columns(cases)
             | _ratio_columns(cases)
-            | {"per watt": _optional_ratio(cases["per_watt_ratio"]), "verdict": cases["verdict"]}
+            | {
+                "per watt": cases["per_watt_ratio"].map(ratio_text, na_action="ignore"),
+                "verdict": cases["verdict"],
+            }
         )
 
 
 def _lacking(lacking: pd.DataFrame) -> Iterator[Block]:
     if len(lacking):
         yield "What each side lacks:"
-        shown = {name: lacking[name] for name in ("case", "status", "message", "verdict")}
-        yield _shown({"side": lacking["label"]} | shown)
+        shown = {name: lacking[name] for name in ("status", "message", "verdict")}
+        yield _shown({"side": lacking["label"], "case": lacking["title"]} | shown)
 
 
 def _sides(sides: pd.DataFrame) -> Iterator[Block]:
@@ -96,35 +97,52 @@ def _summary(comparison: Comparison) -> Iterator[Block]:
         f"Speed against {comparison.sides['label'][0]}, per device; above 1 is faster. "
         "Geometric means over the cases that every side has:"
     )
+    of = summary["op"].fillna(summary["scope"])
+    of = of.mask(summary["scope"] == "mix", "mix: " + summary["workload"].astype(str))
+    named = {"side": summary["label"], "of": of}
     yield _shown(
-        {"side": summary["label"], "of": summary["op"].fillna(summary["scope"])}
+        named
         | {"cases": summary["cases"]}
         | _ratio_columns(summary)
         | _time_columns(summary)
-        | {
-            "per watt": _optional_ratio(summary["per_watt_ratio"]),
-            "per node": _optional_ratio(summary["per_node_ratio"]),
-            "per price": _optional_ratio(summary["per_price_ratio"]),
-            "verdict": summary["verdict"],
-        }
+        | {"verdict": summary["verdict"]}
     )
     if (summary["scope"] == "mix").any():
-        yield "The mix is scored by its total time."
+        yield "A mix is scored by its total time."
+    value = {
+        f"per {w}": _with_interval(summary, f"per_{w}_ratio") for w in ("watt", "node", "price")
+    }
+    if any(column.notna().any() for column in value.values()):
+        yield _shown(named | value)
     if summary["extrapolated"].any():
         yield "Per node and per price are extrapolated: one device's rate times devices per node."
+    yield from comparison.notes()
+
+
+def _with_interval(table: pd.DataFrame, name: str) -> pd.Series:
+    ratio, interval = _ratio_columns(table, name).values()
+    return (ratio + " (" + interval + ")").where(table[name].notna())
 
 
 def _verdict(comparison: Comparison) -> Iterator[Block]:
     if comparison.fail_below is None:
         return
-    limit = f"{comparison.fail_below:g}"
-    if comparison.failed:
+    limit, uncertain = f"{comparison.fail_below:g}", comparison.tally("uncertain")
+    if comparison.verdict == "fail":
         lost, slow = count(comparison.tally("lost"), "case"), comparison.tally("regression")
         yield f"FAIL: {lost} lost, {count(slow, 'ratio')} below {limit} beyond noise."
-    else:
-        yield f"PASS: no case is lost, and no ratio is below {limit} beyond noise."
-    if uncertain := comparison.tally("uncertain"):
+    elif comparison.verdict == "pass":
+        lowest = ratio_text(comparison.cases["ratio_low"].min())
         yield (
-            f"Uncertain: {count(uncertain, 'ratio')} below {limit} but within noise. "
-            "More repeats, or a measured --drift, would settle that."
+            f"PASS: no case is lost, and no ratio is below {limit}. "
+            f"The lowest interval reaches {lowest}."
         )
+    elif uncertain:
+        yield (
+            f"INCONCLUSIVE: {count(uncertain, 'ratio')} may or may not be below {limit}. "
+            "To settle that, add repeats on each side's machine, launched as before. "
+            "Where an interval is mostly the assumed drift, only a measured --drift narrows it."
+        )
+        yield from map(Command, comparison.remedies())
+    else:
+        yield "INCONCLUSIVE: a mix has no score. Measure the cases that it lacks."

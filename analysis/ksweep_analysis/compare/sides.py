@@ -1,33 +1,37 @@
 """Chooses the rows of each side, and says which in a `side` column. Side 0 is the baseline."""
 
-from collections.abc import Sequence
-
 import pandas as pd
 
-from ..conditions import equals, select
+from ..conditions import equals
 from ..errors import InputError, listing
 from ..reader import Results
-from ..schema import SKIPPED, find_column
+from ..schema import EITHER, EXTRA, OWN, SKIPPED, find_column, plain
 
 # Comparing by one of these sets GPUs against CPUs on purpose.
 DEVICE_COLUMNS = ("backend", "model", "device", "uuid")
 
 
-def by_file(results: Results, only: Sequence[str]) -> tuple[pd.DataFrame, list[str]]:
-    rows = select(results.rows, only)
+def by_file(results: Results) -> tuple[pd.DataFrame, list[str]]:
+    rows = results.rows
     for source, path in enumerate(results.paths):
         if not (rows["source"] == source).any():
-            raise InputError(f"{path}: no rows{' meet --only' if only else ''}")
-    rows = _gpus_else_cpus(rows.assign(side=rows["source"]))
-    _require_one_model(rows, results.labels)
+            raise InputError(f"{path}: has no rows, or none that meets --only")
+    rows = gpus_else_cpus(rows.assign(side=rows["source"]))
+    require_one_model(rows, results.labels)
     return rows, results.labels
 
 
-def by_column(
-    results: Results, only: Sequence[str], name: str, baseline: str
-) -> tuple[pd.DataFrame, list[str]]:
-    column = find_column(results.rows, name)
-    rows = select(results.rows, only)
+def compared_column(rows: pd.DataFrame, name: str, baseline: str) -> str:
+    """Of a name that a plugin's parameter shares with ksweep, the one that has the baseline."""
+    column = find_column(rows, name)
+    if not column.startswith(EITHER):
+        return column
+    theirs = EXTRA + name
+    return theirs if equals(rows[theirs], baseline).any() else find_column(rows, OWN + name)
+
+
+def by_column(rows: pd.DataFrame, column: str, baseline: str) -> tuple[pd.DataFrame, list[str]]:
+    name = plain(column)
     values = rows[column].astype(str).where(rows[column].notna(), "")
     is_baseline = equals(rows[column], baseline)
     if not is_baseline.any():
@@ -37,10 +41,10 @@ def by_column(
     applies = ~values.isin(["", "-1"]) | (column in ("options", "env"))
     rows = rows[is_baseline | applies].assign(side=values)
     if column not in DEVICE_COLUMNS:
-        backends = _gpus_else_cpus(rows[rows["side"] == label])["backend"]
+        backends = gpus_else_cpus(rows[rows["side"] == label])["backend"]
         alike = rows[rows["backend"].isin(backends)]
         rows = alike if alike["side"].nunique() > 1 else rows
-    rows = _gpus_else_cpus(rows)
+    rows = gpus_else_cpus(rows)
     if column != "op":
         ops = rows.groupby(rows["side"] == label)["op"].unique()
         rows = rows[rows["op"].isin(ops.get(True, [])) & rows["op"].isin(ops.get(False, []))]
@@ -49,20 +53,22 @@ def by_column(
         raise InputError(f'no op ran with {name} "{baseline}" and with another {name}')
     rows = rows.assign(side=rows["side"].map(labels.index))
     labels = [label or "default" for label in labels]
-    _require_one_model(rows, labels)
+    require_one_model(rows, labels)
     return rows, labels
 
 
-def _gpus_else_cpus(rows: pd.DataFrame) -> pd.DataFrame:
+def gpus_else_cpus(rows: pd.DataFrame) -> pd.DataFrame:
     """A GPU on which everything failed still counts: its CPUs must not stand in for it."""
     on_gpu = rows["backend"] != "cpu"
     has_gpu = (on_gpu & (rows["device"] >= 0)).groupby(rows["side"]).transform("any")
     has_cpu = (~on_gpu).groupby(rows["side"]).transform("any")
-    return rows[on_gpu == (has_gpu | ~has_cpu)]
+    kept = on_gpu == (has_gpu | ~has_cpu)
+    return rows if kept.all() else rows[kept]
 
 
-def _require_one_model(rows: pd.DataFrame, labels: list[str]) -> None:
-    ran = rows[~rows["status"].isin(SKIPPED) & (rows["model"] != "") & (rows["member_count"] < 0)]
+def require_one_model(rows: pd.DataFrame, labels: list[str]) -> None:
+    alone = ~rows["status"].isin(SKIPPED) & (rows["model"] != "") & (rows["member_count"] < 0)
+    ran = rows.loc[alone, ["side", "model"]]
     for side, label in enumerate(labels):
         models = ran.loc[ran["side"] == side, "model"].unique()
         if len(models) > 1:

@@ -6,42 +6,58 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..schema import FAILED, TASK, VARIANT
+from ..schema import EXTRA, FAILED, Roles, has_value, plain
+from ..statistics import at_equal_work
 from ..wording import case_texts
-from .noise import Timings
+from .noise import TIMING_COLUMNS, Timings
 from .ratios import Pair
-from .verdicts import Gate, Mean, means
+from .verdicts import Gate, Mean, Mixes, means
 
+INTERVALS = [
+    f"{name}_ratio_{end}"
+    for name in ("per_watt", "per_node", "per_price")
+    for end in ("low", "high")
+]
 SUMMARY_COLUMNS = [
     *("scope", "label", "op", "cases", "ratio", "ratio_low", "ratio_high", "baseline_s", "time_s"),
     *("per_watt_ratio", "per_node_ratio", "per_price_ratio", "extrapolated", "verdict"),
+    *("workload", *INTERVALS),
 ]
+USED = [*TIMING_COLUMNS, "case", "impl", "message", "energy_j", "flop_count"]
 
 
 class Tables:
     """`rows` have a `side`, which indexes `sides`, and a `case`."""
 
     def __init__(
-        self, rows: pd.DataFrame, sides: pd.DataFrame, by: str | None, drift: float
+        self, rows: pd.DataFrame, sides: pd.DataFrame, by: str | None, drift: float, roles: Roles
     ) -> None:
-        self._sides = sides
-        self._rows = [rows[rows["side"] == side] for side in sides.index]
-        timings = [Timings(side) for side in self._rows]
-        self._measured = list(map(_measured, self._rows, timings))
-        pairs = [Pair(timings[0], other, drift) for other in timings[1:]]
-        self.identity = _identify(rows, by)
-        self.pairs = {side: pair for side, pair in enumerate(pairs, 1) if len(pair.cases)}
-        self.common = reduce(pd.Index.intersection, [pair.cases for pair in pairs])
+        self._sides, rows = sides, at_equal_work(rows)
+        self._rows = [rows.loc[rows["side"] == side, USED] for side in sides.index]
+        self.timings = [Timings(side) for side in self._rows]
+        energies = [Timings(_as_energy(side)) for side in self._rows]
+        self._measured = list(map(_measured, self._rows, self.timings, energies))
+        self.pairs, self._energy_pairs = (_pairs(own, drift) for own in (self.timings, energies))
+        self.common, self._common_energy = (
+            reduce(pd.Index.intersection, [side.cases for side in own]).sort_values()
+            for own in (self.timings, energies)
+        )
+        # A row of each case, from the first side that has it.
+        first = rows[["case", "side"]].sort_values(["case", "side"]).drop_duplicates("case")
+        self.examples = rows.loc[first.index].set_index("case")
+        self.identity = _identify(self.examples, by, roles)
 
-    def summary(self, calls: "pd.Series[float] | None", gate: Gate | None) -> pd.DataFrame:
+    def summary(self, mixes: Mixes, gate: Gate | None) -> pd.DataFrame:
+        ops = op_groups(self.examples.loc[self.common])
         lines = [
-            {"scope": mean.scope, "label": self._sides["label"][side], "op": mean.op}
+            {"scope": mean.scope, "label": self._sides["label"][side]}
+            | {"workload" if mean.scope == "mix" else "op": mean.name}
             | {"cases": len(mean.cases), "verdict": gate and gate.judge_mean(mean)}
-            | {name: float(value) for name, value in mean.ratio.columns().items()}
+            | _floats(mean.ratio.columns())
             | self._per_price(side, mean)
-            | self._totals(side, mean, calls)
+            | self._totals(side, mean, mixes)
             for side, pair in self.pairs.items()
-            for mean in means(pair, self.identity.loc[self.common, "op"], calls)
+            for mean in means(pair, ops, mixes)
         ]
         return pd.DataFrame(lines, columns=SUMMARY_COLUMNS)
 
@@ -51,20 +67,25 @@ class Tables:
         base, other = self._sides.iloc[0], self._sides.iloc[side]
         # A collective already uses all of its devices.
         scaled = self.identity.loc[mean.cases, "member_count"].isna().mean()
-        devices = other["devices_per_node"] / base["devices_per_node"]
-        per_node = np.exp(mean.ratio.log) * devices**scaled
+        per_node = (other["devices_per_node"] / base["devices_per_node"]) ** scaled
         per_price = per_node * base["price"] / other["price"]
-        return {"per_node_ratio": per_node, "per_price_ratio": per_price, "extrapolated": True}
+        columns = mean.ratio.columns("per_node_ratio", per_node)
+        columns |= mean.ratio.columns("per_price_ratio", per_price)
+        return _floats(columns) | {"extrapolated": True}
 
-    def _totals(self, side: int, mean: Mean, calls: "pd.Series[float] | None") -> dict[str, Any]:
+    def _totals(self, side: int, mean: Mean, mixes: Mixes) -> dict[str, Any]:
         """Energy over the cases that have it on every side; of a mix, time and energy in all."""
-        measured = [self._measured[i].loc[mean.cases, ["time_s", "energy_j"]] for i in (0, side)]
-        if mean.scope == "mix" and calls is not None:
-            (base_s, base_j), (time_s, energy_j) = (calls.dot(table) for table in measured)
-            return {"baseline_s": base_s, "time_s": time_s, "per_watt_ratio": base_j / energy_j}
-        known = np.all([t.loc[mean.cases, "energy_j"].notna() for t in self._measured], axis=0)
-        per_watt = (measured[0]["energy_j"] / measured[1]["energy_j"])[known]
-        return {"per_watt_ratio": np.exp(np.log(per_watt).mean())}
+        energy, known = self._energy_pairs.get(side), mean.cases.intersection(self._common_energy)
+        if mean.scope != "mix":
+            if energy is None or known.empty:
+                return {}
+            return _floats(energy.geometric_mean(known).columns("per_watt_ratio"))
+        calls = mixes[str(mean.name)]
+        base_s, time_s = (calls.dot(self._measured[i].loc[mean.cases, "time_s"]) for i in (0, side))
+        totals = {"baseline_s": base_s, "time_s": time_s}
+        if energy and mean.cases.isin(energy.cases).all():
+            totals |= _floats(energy.total_time(calls).columns("per_watt_ratio"))
+        return totals
 
     def cases(self, gate: Gate | None) -> pd.DataFrame:
         tables = []
@@ -96,7 +117,7 @@ class Tables:
         for label, rows, measured in zip(
             self._sides["label"], self._rows, self._measured, strict=True
         ):
-            rows = rows.assign(failed=rows["status"].isin(FAILED))
+            rows = rows[["case", "status", "message"]].assign(failed=rows["status"].isin(FAILED))
             worst = rows.sort_values("failed", kind="stable").drop_duplicates("case", keep="last")
             worst = worst.set_index("case").reindex(cases)
             grades.append(cases.isin(measured.index) * np.where(worst["failed"].isin([True]), 1, 2))
@@ -110,21 +131,46 @@ class Tables:
         return pd.concat(tables)
 
 
-def _identify(rows: pd.DataFrame, by: str | None) -> pd.DataFrame:
-    """What each case is, in the words of the first side that has it."""
-    cases = rows.sort_values(["case", "side"]).drop_duplicates("case").set_index("case")
-    return cases[["op", "dtype", "problem", "name", *TASK]].assign(
-        member_count=cases["member_count"].astype("Int64").where(cases["member_count"] > 0),
-        case=case_texts(cases, [name for name in (*TASK[1:], *VARIANT) if name != by]),
-    )
+def crosses_the_bus(cases: pd.DataFrame) -> "pd.Series[bool]":
+    return (cases["op"] == "copy") & has_value(cases, EXTRA + "direction", "h2d", "d2h")
 
 
-def _measured(rows: pd.DataFrame, timings: Timings) -> pd.DataFrame:
-    ok = rows[rows["status"] == "ok"]
-    amounts = ok[["energy_j", "flop_count"]]
-    table = amounts.where(amounts > 0).groupby(ok["case"]).mean()
+def op_groups(cases: pd.DataFrame) -> "pd.Series[str]":
+    """What each case is averaged with: its op, but copies over the bus never with the memory's."""
+    on_bus = crosses_the_bus(cases)
+    both = ((cases["op"] == "copy") & ~on_bus).any()
+    return cases["op"].mask(on_bus, "copy over the bus") if both else cases["op"]
+
+
+def _pairs(sides: list[Timings], drift: float) -> dict[int, Pair]:
+    shared = [len(sides[0].cases.intersection(other.cases)) for other in sides]
+    return {i: Pair(sides[0], sides[i], drift) for i in range(1, len(sides)) if shared[i]}
+
+
+def _floats(columns: dict[str, Any]) -> dict[str, Any]:
+    return {name: float(value) for name, value in columns.items()}
+
+
+def _as_energy(rows: pd.DataFrame) -> pd.DataFrame:
+    """The rows that have an energy, with joules in the place of seconds."""
+    rows = rows[rows["energy_j"] > 0]
+    power_w = rows["energy_j"] / rows["time_s"]
+    return rows.assign(**{name: rows[name] * power_w for name in ("time_s", "ci_low_s", "min_s")})
+
+
+def _identify(cases: pd.DataFrame, by: str | None, roles: Roles) -> pd.DataFrame:
+    details = [name for name in (*roles.task[1:], *roles.variant) if name != by]
+    table = cases[["op", "dtype", "problem", "name", *roles.task]].rename(columns=plain)
     return table.assign(
-        impl=ok.groupby("case")["impl"].first(),
-        time_s=np.exp(timings.log_s),
-        gflops_per_watt=table["flop_count"] / table["energy_j"] / 1e9,
+        member_count=cases["member_count"].astype("Int64").where(cases["member_count"] > 0),
+        case=case_texts(cases, details, roles),
+        title=case_texts(cases, details, roles, brief=True),
     )
+
+
+def _measured(rows: pd.DataFrame, timings: Timings, energies: Timings) -> pd.DataFrame:
+    ok = rows.loc[rows["status"] == "ok", ["case", "impl", "flop_count"]]
+    table = ok.groupby("case").first().assign(time_s=np.exp(timings.log_s))
+    table["energy_j"] = pd.Series(np.exp(energies.log_s), energies.cases, dtype=float)
+    flop_count = table["flop_count"].where(table["flop_count"] > 0)
+    return table.assign(gflops_per_watt=flop_count / table["energy_j"] / 1e9)

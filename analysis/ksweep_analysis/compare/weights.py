@@ -9,24 +9,28 @@ from pathlib import Path
 
 import pandas as pd
 
-from ..conditions import equals, parse_number
+from ..conditions import equals
 from ..errors import InputError, listing, suggestion
-from ..schema import EXTRA, TASK, VARIANT, public_names
+from ..schema import EITHER, EXTRA, Roles, plain, public_names
+from ..spelling import parse_number
 
 MAX_BYTES = 16 << 20
 WEIGHT_NAMES = ("weight", "weights", "count", "calls")
-CASE_COLUMNS = ("name", "sweep", "op", "dtype", "problem", *TASK, *VARIANT)
+CASE_COLUMNS = ("name", "sweep", "op", "dtype", "problem")
 SEPARATORS = ",;\t|"
 
 Line = tuple[int, list[str]]
 
 
-def read_weights(path: Path, rows: pd.DataFrame) -> tuple["pd.Series[float]", list[str]]:
+def read_weights(
+    path: Path, rows: pd.DataFrame, roles: Roles
+) -> tuple["pd.Series[float]", list[str]]:
     """The calls of each `case` of `rows`, and the headers that were ignored."""
     names = {
         _bare(name): column
         for name, column in public_names(rows).items()
-        if column in CASE_COLUMNS or column.startswith((EXTRA, "opt.", "env."))
+        if column in (*CASE_COLUMNS, *roles.task, *roles.variant)
+        or column.startswith((EXTRA, EITHER, "opt.", "env."))
     }
     (header_line, header), lines = _table(path)
     columns, ignored = _columns(f"{path}:{header_line}", header, names)
@@ -96,7 +100,7 @@ def _columns(
         if column:
             columns[position] = column
         elif cell:
-            hint = suggestion(cell.lower(), (c.removeprefix(EXTRA) for c in names.values()), 0.8)
+            hint = suggestion(cell.lower(), map(plain, names.values()), 0.8)
             if hint:
                 raise InputError(f'{place}: the results have no column "{cell}"{hint}')
             ignored.append(cell)
@@ -123,7 +127,7 @@ def _find_case(place: str, cases: pd.DataFrame, wanted: dict[str, str]) -> int:
         found = cases[equals(cases[column], text)]
         if found.empty:
             raise InputError(
-                f'{place}: no such case: {column.removeprefix(EXTRA)} is "{text}", '
+                f'{place}: no such case: {plain(column)} is "{text}", '
                 f"where the results have {listing(cases[column].dropna().unique()) or 'none'}"
             )
         cases = found

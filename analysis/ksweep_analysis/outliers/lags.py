@@ -7,7 +7,13 @@ import numpy as np
 import pandas as pd
 
 from ..schema import split_by_value
-from ..statistics import MEDIAN_TO_MEAN_ERROR, Variance, robust_scale, sampling_variance
+from ..statistics import (
+    MEDIAN_TO_MEAN_ERROR,
+    Variance,
+    fastest_logs,
+    robust_scale,
+    sampling_variance,
+)
 
 MIN_UNITS = 3
 # The chance that noise alone names any unit at each scope: all cases, an op, a case.
@@ -18,6 +24,8 @@ MIN_UNITS_FOR_SPREAD = 8
 SPREADS = 3.0
 # With fewer cases, a unit's own speed cannot be told from their noise.
 MIN_CASES_FOR_SPEED = 4
+# A unit that at its very best is this far over the threshold is slow, whatever its own noise.
+GROSS = 0.2
 
 
 @dataclass(frozen=True)
@@ -26,6 +34,7 @@ class Lag:
     scope: str  # all, op or case
     cases: list[int]
     excess: float  # time over the fleet's, less 1
+    sure: bool  # or else noise may explain it
 
 
 class Fleet:
@@ -38,7 +47,9 @@ class Fleet:
 
     def __init__(self, rows: pd.DataFrame, fates: Sequence[set[str]] = ()) -> None:
         rows = rows[["unit", "case", "op"]].assign(
-            log_s=np.log(rows["median_s"]), sampling=sampling_variance(rows)
+            log_s=np.log(rows["time_s"]),
+            sampling=sampling_variance(rows),
+            fastest=fastest_logs(rows),
         )
         by_cell = rows.groupby(["unit", "case"])
         times = by_cell["log_s"].median().unstack()
@@ -48,6 +59,7 @@ class Fleet:
         typical = times.loc[self.normal].median().fillna(times.median())
         self.lags = times - typical
         self.best_lags = by_cell["log_s"].min().unstack() - typical
+        self.fastest_lags = by_cell["fastest"].min().unstack() - typical
         self.sampling = (by_cell["sampling"].median() / by_cell.size()).unstack()
         self.ops = rows.groupby("case")["op"].first()
         self.speed = _middle_mean(self.lags)
@@ -65,40 +77,47 @@ class Fleet:
         return Variance(scale**2, 6 + len(sizes) / 2)
 
     def find(self, threshold: float) -> Iterator[Lag]:
-        """Each lag once, at the widest scope that shows it."""
+        """Each lag once, at the widest scope that shows it; then a doubtful one per unit."""
         limit = np.log1p(threshold)
         cases, units = self.ops.index, len(self.lags)
         ops = [group for group in split_by_value(self.ops).values() if len(group) > 1]
         scopes = {"all": [cases], "op": ops, "case": [cases[[i]] for i in range(len(cases))]}
         # How much of each unit's lag in each case has been reported.
         reported = self.lags * 0
+        doubtful: dict[str, Lag] = {}
         for scope, groups in scopes.items():
             for group in groups:
                 lag = _middle_mean(self.lags[group])
-                slow = (lag - reported[group].mean(axis="columns") > limit) & (
-                    _middle_mean(self.best_lags[group]) > limit / 2
-                )
-                if slow.any():
-                    slow &= self._beyond_noise(scope, group, FALSE_ALARM / units / len(groups))
-                for unit in slow.index[slow]:
-                    reported.loc[unit, group] = lag[unit]
-                    measured = self.lags.loc[unit, group].dropna().index
-                    yield Lag(unit, scope, list(measured), float(np.expm1(lag[unit])))
+                over = lag - reported[group].mean(axis="columns") > limit
+                if not over.any():
+                    continue
+                sure = over & (_middle_mean(self.best_lags[group]) > limit / 2)
+                sure &= self._beyond_noise(scope, group, FALSE_ALARM / units / len(groups), limit)
+                reported.loc[sure, group] = np.repeat(lag[sure].to_numpy()[:, None], len(group), 1)
+                for unit in lag.index[sure | (over & ~lag.index.isin(doubtful))]:
+                    measured = list(group[self.lags.loc[unit].loc[group].notna()])
+                    found = Lag(unit, scope, measured, float(np.expm1(lag[unit])), bool(sure[unit]))
+                    yield from [found] * found.sure
+                    doubtful.setdefault(unit, found)
+        yield from (lag for lag in doubtful.values() if not lag.sure)
 
-    def _beyond_noise(self, scope: str, cases: pd.Index, chance: float) -> pd.Series:
+    def _beyond_noise(self, scope: str, cases: pd.Index, chance: float, limit: float) -> pd.Series:
         count = self.lags[cases].count(axis="columns").to_numpy().clip(1)
-        own = np.maximum(self.sampling[cases].mean(axis="columns").to_numpy(), self.noise.value)
+        own = np.maximum(self.sampling[cases].median(axis="columns").to_numpy(), self.noise.value)
         variance = own / count * np.where(count > 2, MEDIAN_TO_MEAN_ERROR, 1)
         lag = _middle_mean((self.lags if scope == "all" else self.residuals)[cases])
         normal = lag[self.normal].dropna()
         spread = robust_scale(np.sort((normal - normal.median()).abs())[1:], NOISE_FLOOR)
+        gross = _middle_mean(self.fastest_lags[cases]) > max(limit + GROSS, 2 * SPREADS * spread)
         if scope == "all":
             beyond = lag.gt(Variance(variance, self.noise.freedom).margin(chance))
-            return beyond & ((lag > SPREADS * spread) | (len(normal) < MIN_UNITS_FOR_SPREAD))
+            return gross | beyond & (
+                (lag > SPREADS * spread) | (len(normal) < MIN_UNITS_FOR_SPREAD)
+            )
         # Some cases are noisier than the rest on every unit.
         variance = np.maximum(variance, spread**2) * (1 + 1 / max(len(normal), 1))
         freedom = min(self.noise.freedom, 12 + len(normal))
-        return lag.gt(Variance(variance, freedom).margin(chance))
+        return gross | lag.gt(Variance(variance, freedom).margin(chance))
 
 
 def _middle_mean(table: pd.DataFrame) -> "pd.Series[float]":

@@ -1,28 +1,53 @@
 """A fleet survey as a table, Markdown, CSV or JSON."""
 
+from collections.abc import Iterator
 from dataclasses import asdict, fields
 
 import pandas as pd
 
-from ..output import Block, as_csv, as_json, as_page, as_records
+from ..output import Block, Command, as_csv, as_json, as_page, as_records
 from ..wording import count
-from .survey import Finding, Survey
+from .findings import Finding
+from .survey import Survey
+
+MAX_LINES = 16  # of one kind
 
 
 def render(survey: Survey, style: str) -> str:
     columns = [column.name for column in fields(Finding)]
-    findings = pd.DataFrame(map(asdict, survey.findings), columns=columns)
+    findings, uncertain = (
+        pd.DataFrame(map(asdict, own), columns=columns)
+        for own in (survey.findings, survey.uncertain)
+    )
     if style == "json":
-        return as_json(asdict(survey) | {"findings": as_records(findings)})
+        tables = {"findings": as_records(findings), "uncertain": as_records(uncertain)}
+        return as_json(vars(survey) | tables | {"verdict": survey.verdict})
     if style == "csv":
         return as_csv(findings.assign(cases=findings["cases"].map("; ".join)))
     blocks: list[Block] = [f"Checked {'; '.join(survey.checked)}."] if survey.checked else []
-    if survey.findings:
-        slower = findings["slowdown"].map("{:.1%}".format, na_action="ignore").fillna("")
-        blocks.append(findings.drop(columns=["model", "cases"]).assign(slowdown=slower))
-        blocks.append(f"FAIL: {count(len(findings), 'finding')}.")
+    limit = f"{survey.threshold * 100:g}%"
+    if survey.verdict == "fail":
+        blocks += [*_table(findings), f"FAIL: {count(len(findings), 'finding')}."]
+    elif survey.verdict == "inconclusive":
+        blocks += _table(uncertain)
+        blocks.append(
+            f"INCONCLUSIVE: {count(len(uncertain), 'lag')} over {limit}, but within noise. "
+            "To settle that, add repeats, launched as before:"
+        )
+        blocks += map(Command, survey.commands)
     else:
-        blocks.append(f"PASS: nothing lags its fleet by more than {survey.threshold * 100:g}%.")
+        blocks.append(f"PASS: nothing lags its fleet by more than {limit}, or is unwell.")
     if style == "markdown":
         blocks += [f"Warning: {text}." for text in survey.warnings]
     return as_page(blocks, style)
+
+
+def _table(findings: pd.DataFrame) -> Iterator[Block]:
+    shown = findings.groupby("kind").head(MAX_LINES)
+    slower = shown["slowdown"].map("{:.1%}".format, na_action="ignore").fillna("")
+    yield shown.drop(columns=["model", "cases"]).assign(slowdown=slower)
+    for kind, rest in findings.drop(shown.index).groupby("kind"):
+        yield (
+            f"And {len(rest):,} more of the kind {kind}, on {count(rest['host'].nunique(), 'host')}"
+            "; --format json lists them."
+        )

@@ -1,30 +1,22 @@
 """Sorts rows into fleets, and gathers what is wrong in each."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-import numpy as np
 import pandas as pd
 
-from ..conditions import select
 from ..errors import InputError, listing
 from ..reader import Results
-from ..schema import EXTRA, FAILED, TASK, VARIANT, group_numbers
-from ..wording import case_texts, count
+from ..rerun import more_repeats
+from ..schema import FAILED
+from ..sensors import read_sensors
+from ..wording import count
+from .findings import Finding, about_device, about_row, devices_of, fleet_rows
+from .health import MIN_REPEATS_FOR_SAG, ailments
 from .lags import MIN_UNITS, Fleet, Lag
-from .links import culprits, host_of, members_of, shared_fates
+from .links import culprits, host_count, host_of, shared_fates
 
-
-@dataclass(frozen=True)
-class Finding:
-    kind: str  # slow, failed, slow_pair or common_member
-    host: str
-    device: str
-    uuid: str
-    model: str
-    slowdown: float
-    what: str
-    cases: list[str]
+PAIR_GROUPS = ["pairs", "all_pairs"]
 
 
 @dataclass
@@ -33,30 +25,39 @@ class Survey:
     checked: list[str] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    uncertain: list[Finding] = field(default_factory=list)  # lags that noise may explain
+    commands: list[str] = field(default_factory=list)  # that would settle those
+
+    @property
+    def verdict(self) -> str:
+        return "fail" if self.findings else "inconclusive" if self.uncertain else "pass"
 
 
-def survey(results: Results, only: Sequence[str], threshold: float) -> Survey:
-    rows = select(results.rows, only)
-    rows = rows[rows["device"] >= 0]
-    rows = rows.assign(case=group_numbers(rows, ["backend", *TASK, *VARIANT]))
-    cases = rows.drop_duplicates("case").set_index("case")
-    rows["text"] = rows["case"].map(case_texts(cases, [*TASK[2:], *VARIANT]))
-    found = Survey(threshold)
+def survey(results: Results, threshold: float) -> Survey:
+    rows, found = fleet_rows(results), Survey(threshold)
     alone = rows[rows["member_count"] < 0]
-    if len(results.paths) == 1:
-        alone = alone[alone["mode"] == "replicate"]
-    for model, fleet in alone.groupby("model"):
-        _check_units(
-            found, str(model), "device", fleet.assign(unit=fleet["host"] + " " + fleet["uuid"])
-        )
-    group = rows.get(EXTRA + "group", pd.Series(index=rows.index))
-    rows["unit"] = rows["members"]
-    for model, fleet in rows[group.isin(["node"]) & (rows["member_count"] > 1)].groupby("model"):
-        _check_units(found, f"{model} collectives", "node", fleet)
-    for backend, fleet in rows[group.isin(["pairs"]) & (rows["member_count"] == 2)].groupby(
-        "backend"
-    ):
-        _check_pairs(found, str(backend), fleet)
+    fleets = alone[alone["mode"] == "replicate"] if len(results.paths) == 1 else alone
+    for model, fleet in fleets.groupby("model"):
+        _check_units(found, str(model), "device", "slow", fleet)
+        found.findings += _incomplete(results, fleet)
+    found.findings += _odd_models(devices_of(results, fleets))
+    nodes = rows[(rows["group"] == "node") & (rows["member_count"] > 1)]
+    for model, fleet in nodes.groupby("model"):
+        _check_units(found, f"{model} collectives", "node", "slow", fleet)
+    pairs = rows[rows["group"].isin(PAIR_GROUPS) & (rows["member_count"] == 2)]
+    hosts = pairs["unit"].map({pair: host_count(pair) for pair in pairs["unit"].unique()})
+    for (backend, number), links in pairs.groupby(["backend", hosts]):
+        where = f"{backend} pairs {'within a host' if number == 1 else 'between hosts'}"
+        _check_units(found, where, "pair", "slow_pair", links)
+    found.findings += ailments(results, rows, read_sensors(results), threshold, {})
+    found.findings = blamed(found.findings, pairs, results.devices)
+    _conclude(found, results, rows)
+    return found
+
+
+def _conclude(found: Survey, results: Results, rows: pd.DataFrame) -> None:
+    if not found.checked and (rows.groupby(["unit", "case"]).size() >= MIN_REPEATS_FOR_SAG).any():
+        found.checked.append(f"the health of {count(rows['uuid'].nunique(), 'device')} over time")
     if not found.checked and not found.findings:
         raise InputError(
             f"nothing to check: no case was measured on {MIN_UNITS} or more devices of one model, "
@@ -66,91 +67,98 @@ def survey(results: Results, only: Sequence[str], threshold: float) -> Survey:
         found.warnings.append("some ranks shared a device, which slows them")
     if failed := int(rows["status"].isin(FAILED).sum()):
         found.warnings.append(f"{count(failed, 'row')} failed; `ksweep show` gives the reasons")
-    return found
+    named = {(finding.host, finding.device) for finding in found.findings}
+    found.uncertain = [one for one in found.uncertain if (one.host, one.device) not in named]
+    if found.verdict == "inconclusive":
+        cases = {case for finding in found.uncertain for case in finding.cases}
+        found.commands = more_repeats(results, rows[rows["text"].isin(cases)])
 
 
-def _comparable(rows: pd.DataFrame) -> pd.DataFrame:
+def _check_units(found: Survey, name: str, noun: str, kind: str, rows: pd.DataFrame) -> None:
     ok = rows[rows["status"] == "ok"]
-    return ok[ok.groupby("case")["unit"].transform("nunique") >= MIN_UNITS]
-
-
-def _check_units(found: Survey, model: str, noun: str, rows: pd.DataFrame) -> None:
-    ok = _comparable(rows)
-    found.findings += _failures(rows)
+    ok = ok[ok.groupby("case")["unit"].transform("nunique") >= MIN_UNITS]
     if ok.empty:
-        found.warnings.append(f"{model}: speeds not checked; that takes {MIN_UNITS} {noun}s")
+        found.warnings.append(f"{name}: speeds not checked; that takes {MIN_UNITS} {noun}s")
         return
-    cases = ok["case"].unique()
-    found.checked.append(f"{model}: {rows['unit'].nunique()} {noun}s, {count(len(cases), 'case')}")
-    coverage = rows[rows["case"].isin(cases)].groupby("device_name")["case"].nunique()
-    if len(partial := coverage.index[coverage < len(cases)]):
-        found.warnings.append(f"{model}: not every case was run on {listing(partial)}")
-    found.findings += [_finding("slow", ok, lag) for lag in Fleet(ok).find(found.threshold)]
+    units, cases = count(rows["unit"].nunique(), noun), count(ok["case"].nunique(), "case")
+    found.checked.append(f"{name}: {units}, {cases}")
+    fates = shared_fates(list(ok["unit"].unique())) if noun == "pair" else []
+    of_unit = ok.groupby("unit").indices
+    for lag in Fleet(ok, fates).find(found.threshold):
+        finding = _lagging(kind, ok.iloc[of_unit[lag.unit]], lag)
+        (found.findings if lag.sure else found.uncertain).append(finding)
 
 
-def _check_pairs(found: Survey, backend: str, rows: pd.DataFrame) -> None:
-    found.findings += _failures(rows)
-    hosts = {pair: len(set(map(host_of, members_of(pair)))) for pair in rows["unit"].unique()}
-    for host_count, links in rows.groupby(rows["unit"].map(hosts)):
-        where = f"{backend} pairs {'within a host' if host_count == 1 else 'between hosts'}"
-        ok = _comparable(links)
-        if ok.empty:
-            found.warnings.append(f"{where}: speeds not checked; that takes {MIN_UNITS} pairs")
-            continue
-        pairs = list(ok["unit"].unique())
-        found.checked.append(f"{where}: {len(pairs)} pairs, {count(ok['case'].nunique(), 'case')}")
-        lags = list(Fleet(ok, shared_fates(pairs)).find(found.threshold))
-        for name, explained in culprits({lag.unit for lag in lags}, pairs):
-            found.findings.append(
-                _common_member(name, [x for x in lags if x.unit in explained], ok)
-            )
-            lags = [lag for lag in lags if lag.unit not in explained]
-        found.findings += [_finding("slow_pair", ok, lag) for lag in lags]
-
-
-def _place(row: pd.Series) -> tuple[str, str, str, str]:
-    if row["member_count"] < 0:
-        return row["host"], row["device_name"].rpartition(" ")[2], row["uuid"], row["model"]
-    hosts = dict.fromkeys(map(host_of, members_of(row["members"])))
-    return ",".join(hosts), row["members"], "", row["model"]
-
-
-def _finding(kind: str, rows: pd.DataFrame, lag: Lag) -> Finding:
-    own = rows[(rows["unit"] == lag.unit) & rows["case"].isin(lag.cases)]
-    cases = list(own["text"].unique())
+def _lagging(kind: str, rows: pd.DataFrame, lag: Lag) -> Finding:
+    own = rows[rows["case"].isin(lag.cases)]
+    cases, first = list(own["text"].unique()), own.iloc[0]
     what = (
-        {
-            "all": f"typical of all {len(cases)} cases",
-            "op": f"typical of {len(cases)} {own['op'].iloc[0]} cases",
-        }.get(lag.scope)
-        if len(cases) > 1
-        else None
+        f"typical of all {len(cases)}"
+        if lag.scope == "all"
+        else f"typical of {len(cases)} {first['op']}"
     )
-    what = what or cases[0] + (" (measured once)" if len(own) == 1 else "")
-    return Finding(kind, *_place(own.iloc[0]), lag.excess, what, cases)
+    one = first["title"] + (" (measured once)" if len(own) == 1 else "")
+    return about_row(kind, first, f"{what} cases" if len(cases) > 1 else one, cases, lag.excess)
 
 
-def _common_member(name: str, lags: list[Lag], rows: pd.DataFrame) -> Finding:
-    pairs = sorted({lag.unit for lag in lags})
-    cases = rows.loc[rows["case"].isin([case for lag in lags for case in lag.cases]), "text"]
-    return Finding(
+def _incomplete(results: Results, rows: pd.DataFrame) -> Iterator[Finding]:
+    """Devices that lack cases of their fleet. Under `spread`, those of one file share them out."""
+    sole = rows.groupby("source")["unit"].transform("nunique") == 1
+    rows = rows[(rows["mode"] == "replicate") | sole]
+    ran = rows.drop_duplicates(["unit", "case"])
+    cases = ran.drop_duplicates("case")
+    for _, own in ran[ran.groupby("unit")["case"].transform("size") < len(cases)].groupby("unit"):
+        absent = cases[~cases["case"].isin(own["case"])]
+        what = f"lacks {len(absent)} of {len(cases)} cases: {listing(absent['title'], 1)}"
+        yield about_row("incomplete", own.iloc[0], what, list(absent["text"]))
+    replicated = rows.loc[rows["mode"] == "replicate", ["source", "model"]].drop_duplicates()
+    idle = results.devices[~results.devices["measured"]].merge(replicated)
+    for device in idle.drop_duplicates(["host", "uuid"]).to_dict("records"):
+        yield about_device("incomplete", device, "has no row at all")
+
+
+def _odd_models(devices: pd.DataFrame) -> Iterator[Finding]:
+    """Devices of a model that is the lesser on their host, or too rare to have a fleet."""
+    devices = devices.drop_duplicates(["source", "host", "uuid"])
+    odd = pd.Series(False, devices.index)
+    for place, enough in (["source", "host", "backend"], len(devices)), (["backend"], MIN_UNITS):
+        alike = devices.groupby([*place, "model"])["uuid"].transform("size")
+        most = alike.groupby([devices[name] for name in place]).transform("max")
+        odd |= (alike < most) & (alike < enough)
+    usual = devices[~odd].groupby("backend")["model"].unique().map(listing)
+    for device in devices[odd].to_dict("records"):
+        what = f"is {device['model']}, among {usual.get(device['backend'], 'other models')}"
+        yield about_device("odd_model", device, what)
+
+
+def blamed(
+    findings: Sequence[Finding], pairs: pd.DataFrame, devices: pd.DataFrame
+) -> list[Finding]:
+    """Puts one finding in the place of those pairs' that a member or a host explains."""
+    left, named = list(findings), []
+    for backend, own in pairs.groupby("backend")["unit"]:
+        every = set(own.unique())
+        for kinds, adjective in (["slow_pair"], "slow"), (["failed", "mismatch"], "failed"):
+            suspect = [one for one in left if one.kind in kinds and one.device in every]
+            for name, explained in culprits({one.device for one in suspect}, every):
+                behind = [one for one in suspect if one.device in explained]
+                named.append(
+                    _culprit(name, adjective, behind, devices[devices["backend"] == backend])
+                )
+                left = [one for one in left if not (one.kind in kinds and one.device in explained)]
+    return left + named
+
+
+def _culprit(name: str, adjective: str, findings: list[Finding], devices: pd.DataFrame) -> Finding:
+    pairs = sorted({finding.device for finding in findings})
+    uuids = devices.loc[devices["host"] + ":" + devices["ordinal"].astype(str) == name, "uuid"]
+    return replace(
+        findings[0],
         kind="common_member",
         host=host_of(name) or name,
         device=name if host_of(name) else "",
-        uuid="",
-        model=rows["model"].iloc[0],
-        slowdown=float(np.median([lag.excess for lag in lags])),
-        what=f"in {len(pairs)} slow pairs: {listing([f'[{pair}]' for pair in pairs], 3)}",
-        cases=list(cases.unique()),
+        uuid=next(iter(uuids), ""),
+        slowdown=float(pd.Series([finding.slowdown for finding in findings]).dropna().median()),
+        what=f"in {len(pairs)} {adjective} pairs: {listing([f'[{pair}]' for pair in pairs], 3)}",
+        cases=list(dict.fromkeys(case for finding in findings for case in finding.cases)),
     )
-
-
-def _failures(rows: pd.DataFrame) -> Iterator[Finding]:
-    """Units that could not do what another of their fleet did."""
-    ok = rows["status"] == "ok"
-    succeeded = rows["case"].map(rows[ok].groupby("case")["unit"].nunique()).fillna(0)
-    by_others = succeeded > ok.groupby([rows["case"], rows["unit"]]).transform("any")
-    for (_, status), own in rows[~ok & by_others].groupby(["unit", "status"]):
-        cases = list(own["text"].unique())
-        what = f"{status} in {count(len(cases), 'case')}: {listing(cases, 1)}"
-        yield Finding("failed", *_place(own.iloc[0]), np.nan, what, cases)

@@ -1,5 +1,6 @@
 """What a chart is, as assets/charts.js draws it."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -12,6 +13,7 @@ from ..wording import prefix_for
 
 MAX_SERIES = 8  # as many as there are colours that everyone can tell apart
 MAX_POINTS = 400  # of one series
+MAX_NAMES = 12  # on one chart
 
 Numbers = list[float | None]
 
@@ -22,6 +24,7 @@ class Axis:
     log: bool = True
     binary: bool = False  # ticks at powers of two
     labels: list[str] | None = None  # of a heat map's cells
+    span: Numbers = field(default_factory=list)  # to be shown, so that panels share a scale
 
 
 @dataclass(frozen=True)
@@ -32,8 +35,18 @@ class Series:
     rows: list[int] = field(default_factory=list)  # the table row behind each point
     low: Numbers | None = None
     high: Numbers | None = None
+    names: list[str] = field(default_factory=list)  # to stand beside the points
     joined: bool = False
     roof: bool = False  # a bare line, in the colour of the series with its name, or else grey
+
+
+@dataclass(frozen=True)
+class Crowd:
+    """Any number of grey lines, which have their names only under the pointer."""
+
+    names: list[str]
+    x: Numbers
+    lines: list[Numbers]
 
 
 @dataclass(frozen=True)
@@ -46,10 +59,18 @@ class Chart:
     parity: bool = False  # a line at 1
     cells: list[Numbers] | None = None
     cell_unit: str = ""
+    cell_span: Numbers = field(default_factory=list)
+    crowd: Crowd | None = None
 
 
-def numbers(values: ArrayLike) -> Numbers:
-    return [float(f"{v:.7g}") if np.isfinite(v) else None for v in np.asarray(values, dtype=float)]
+def numbers(values: ArrayLike, digits: int = 7) -> Numbers:
+    finite = np.asarray(values, dtype=float).tolist()
+    return [float(f"{v:.{digits}g}") if math.isfinite(v) else None for v in finite]
+
+
+def span_of(*values: ArrayLike) -> Numbers:
+    joined = np.concatenate([np.asarray(own, dtype=float) for own in values])
+    return numbers([np.nanmin(joined), np.nanmax(joined)])
 
 
 def series(name: str, points: pd.DataFrame, joined: bool) -> Series:
@@ -61,6 +82,7 @@ def series(name: str, points: pd.DataFrame, joined: bool) -> Series:
     values: dict[str, Any] = {
         key: numbers(points[key]) for key in ("x", "y", "low", "high") if key in points
     }
+    values["names"] = list(points["tag"]) if "tag" in points and any(points["tag"]) else []
     joined = joined and points["x"].is_unique
     return Series(name, rows=points["row"].tolist(), joined=joined, **values)
 
@@ -109,6 +131,12 @@ def panels(points: pd.DataFrame, facts: list[str]) -> Iterator[tuple[str, pd.Dat
 
 
 def all_series(points: pd.DataFrame, joined: bool) -> list[Series]:
-    """By type and then as swept, so that like charts give a series the same colour."""
+    """By type and then as swept, so that like charts give a series the same colour.
+
+    The highest point of each named problem carries the name.
+    """
+    highest = ~points.sort_values("y").duplicated("problem", keep="last")
+    tag = points["name"].where(highest, "")
+    points = points.assign(tag=tag if (tag != "").sum() <= MAX_NAMES else "")
     in_order = points.sort_values(["dtype_rank", "first_row"]).groupby("series", sort=False)
     return [series(str(name), own, joined) for name, own in in_order]

@@ -11,7 +11,7 @@ from .charts import Axis, Chart, all_series, panels
 from .families import Family
 
 # A CPU has one timer and moves no data, so of the regime only these must agree.
-SHARED = ["op", "problem", "cache", "load"]
+SHARED = ["op", "problem", "host_regime"]
 
 
 @dataclass(frozen=True)

@@ -1,30 +1,33 @@
 """Gathers the sections into one HTML file."""
 
 from collections.abc import Iterable, Sequence
-from importlib.metadata import version
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-import jinja2
 import pandas as pd
 from plotly.offline import get_plotlyjs
 
-from ..compare.caveats import version_differences
+from ..audit.review import quick_audit
+from ..caveats import conditions, remarks, version_differences
+from ..compare.comparison import Request
 from ..errors import InputError, listing
-from ..output import replacing
+from ..output import write_page
 from ..reader import Results
 from ..schema import FAILED
-from ..wording import count
+from ..statistics import at_equal_work
 from . import crossover, rivals
 from .cases import annotate, machines, summarise
 from .charts import Chart
+from .decision import Decision
 from .families import families
+from .matrix import matrices
 from .peaks import peak_table
 from .provenance import device_groups, launches
 from .roofline import rooflines
 from .sizes import curves, heat_maps
 from .table import pack_table
+from .timelines import timelines
 from .trouble import troubles
 
 MAX_CHARTS = 100  # of one section
@@ -32,30 +35,47 @@ MAX_FAMILIES = 100
 MAX_CONTESTS = 40
 
 
-def write_report(results: Results, target: Path, title: str | None, only: Sequence[str]) -> None:
+def write_report(
+    results: Results, target: Path, title: str | None, only: Sequence[str], request: Request
+) -> None:
     if results.rows.empty:
         raise InputError(f"{listing(results.paths)}: no rows to report")
-    templates = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__, "assets"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
+    rows = annotate(results)
+    write_page(
+        "page.html",
+        target,
+        [*results.paths, *request.weights],
+        title=title or listing(results.labels, 4),
+        only=only,
+        plotly=get_plotlyjs(),
+        **_verdict(results, request),
+        table=pack_table(results, rows),
+        **_facts(results, rows),
+        **_findings(results, at_equal_work(rows)),
     )
-    templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "default": vars}
-    with replacing(target, results.paths) as draft, draft.open("w", encoding="utf-8") as file:
-        rows = annotate(results)
-        page = templates.get_template("page.html").generate(
-            title=title or listing(results.labels, 4),
-            only=only,
-            version=version("ksweep-analysis"),
-            plotly=get_plotlyjs(),
-            count=count,
-            table=pack_table(results, rows),
-            **_facts(results, rows),
-            **_findings(rows),
-        )
-        file.writelines(page)
+
+
+def _verdict(results: Results, request: Request) -> dict[str, Any]:
+    """Files that cannot be compared still get a report, unless it was to score them."""
+    several, scored = len(results.paths) > 1, request.prices or request.weights
+    if scored and not several:
+        raise InputError("--price and --weights need several files to compare")
+    flaws, decision, gaps = list(quick_audit(results, several)), None, []
+    try:
+        decision = Decision(results, request) if several else None
+    except InputError as error:
+        if scored:
+            raise
+        gaps = [f"There is no verdict, since {error}"]
+    rows = results.rows.assign(side=results.rows["source"])
+    # Without a decision, the table of troubles is near the top, and has the doubtful rows.
+    said = (conditions if decision else remarks)(results, rows, results.labels)
+    gaps += [*(decision.warnings() if decision else []), *said]
+    return {
+        "decision": decision,
+        "doctored": any(flaw.kind == "numbers" for flaw in flaws),
+        "warnings": [*map(str, flaws), *gaps, *version_differences(results, rows, results.labels)],
+    }
 
 
 def _facts(results: Results, rows: pd.DataFrame) -> dict[str, Any]:
@@ -64,15 +84,12 @@ def _facts(results: Results, rows: pd.DataFrame) -> dict[str, Any]:
         "failed_count": int(rows["status"].isin(FAILED).sum()),
         "device_counts": rows.groupby("machine")["device_name"].nunique().to_dict(),
         "troubles": troubles(rows),
-        "differences": list(
-            version_differences(results, rows.assign(side=rows["source"]), results.labels)
-        ),
         "devices": device_groups(results),
         "launches": launches(results),
     }
 
 
-def _findings(rows: pd.DataFrame) -> dict[str, Any]:
+def _findings(results: Results, rows: pd.DataFrame) -> dict[str, Any]:
     cases = summarise(rows)
     all_families = families(cases)
     swept = list(islice(all_families, MAX_FAMILIES))
@@ -81,6 +98,8 @@ def _findings(rows: pd.DataFrame) -> dict[str, Any]:
     judged = [referee.judge(contest) for contest in islice(contests, MAX_CONTESTS)]
     speedups = crossover.speedups(swept, cases)
     sections: dict[str, Iterable[Chart]] = {
+        "timelines": timelines(results, rows),
+        "links": matrices(rows),
         "sizes": curves(swept),
         "grids": heat_maps(swept),
         "roofline": rooflines(cases),

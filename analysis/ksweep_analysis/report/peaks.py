@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..schema import EXTRA
+from ..schema import EXTRA, has_value
 from ..wording import brief_problem, digits, prefix_for, quantity
 from .cases import DOUBTS, prefer
 
@@ -51,7 +51,7 @@ def peak_table(cases: pd.DataFrame) -> dict[str, dict[str, dict[str, Figure]]]:
     collectives = _best(cases[cases["member_count"] > 1], ["op", "member_count"], ["rate"])
     among = collectives["member_count"].astype(str)
     parts.append(collectives.assign(metric=collectives["op"] + " bus bandwidth among " + among))
-    empty = cases[(cases["op"] == "wait") & _has(cases, "us", 0)]
+    empty = cases[(cases["op"] == "wait") & has_value(cases, EXTRA + "us", 0)]
     launches = _best(empty.assign(speed=-empty["time_s"]), [], ["speed"])
     timed = np.where(launches["timer"] == "sync", "Launch cost", "Empty kernel, without launch")
     parts.append(launches.assign(metric=timed))
@@ -63,13 +63,9 @@ def peak_table(cases: pd.DataFrame) -> dict[str, dict[str, dict[str, Figure]]]:
     return dict(sorted(table.items(), key=lambda item: -len(item[1])))
 
 
-def _has(cases: pd.DataFrame, parameter: str, value: object) -> "pd.Series[bool]":
-    return cases.get(EXTRA + parameter, pd.Series(index=cases.index)).isin([value])
-
-
 def _copies(cases: pd.DataFrame, direction: str) -> pd.DataFrame:
     is_copy = (cases["op"] == "copy") & (cases["residency"] == "resident")
-    return cases[is_copy & _has(cases, "direction", direction)]
+    return cases[is_copy & has_value(cases, EXTRA + "direction", direction)]
 
 
 def _best(cases: pd.DataFrame, per: list[str], order: list[str]) -> pd.DataFrame:

@@ -10,7 +10,7 @@ from ..reader import Results
 
 SETUP = [
     *("source", "model", "cores", "memory_bytes", "driver"),
-    *("clock_mhz", "memory_clock_mhz", "power_limit_w", "link"),
+    *("clock_mhz", "memory_clock_mhz", "power_limit_w", "link", "firmware", "ecc"),
 ]
 
 
@@ -31,9 +31,11 @@ def device_groups(results: Results) -> list[dict[str, str]]:
                 "Power limit": _known(first["power_limit_w"], " W"),
                 "Link": first["link"],
                 "Driver": first["driver"],
+                "Firmware": first["firmware"],
+                "ECC": first["ecc"],
             }
         )
-    return groups
+    return [{k: v for k, v in own.items() if any(g[k] for g in groups)} for own in groups]
 
 
 def launches(results: Results) -> list[dict[Any, Any]]:

@@ -6,18 +6,13 @@ from functools import reduce
 
 import pandas as pd
 
-from ..compare.noise import Timings
+from ..compare.noise import TIMING_COLUMNS, Timings
 from ..compare.ratios import DEFAULT_DRIFT, Pair
-from ..schema import TASK, VARIANT, group_numbers, split_by_value
+from ..compare.tables import op_groups
+from ..schema import group_numbers, split_by_value
 from ..wording import ratio_text
 from .cases import machines
-from .charts import Axis, Chart, all_series, panels, work_axis
-
-# What estimating a ratio reads of a row.
-TIMING_COLUMNS = [
-    *("status", "source", "run", "uuid", "members", "member_count", "mode"),
-    *("repeat", "median_s", "ci_low_s", "ci_high_s", "stddev_s", "sample_count"),
-]
+from .charts import Axis, Chart, all_series, panels, span_of, work_axis
 
 
 @dataclass(frozen=True)
@@ -40,7 +35,7 @@ class Contest:
 
 def between_machines(cases: pd.DataFrame) -> Iterator[Contest]:
     """Each takes its fastest variant of a task. GPUs meet GPUs, and CPUs meet CPUs."""
-    fastest = cases.sort_values("time_s").drop_duplicates(["machine", *TASK])
+    fastest = cases.sort_values("time_s").drop_duplicates(["machine", "task"])
     for _, kind in fastest.groupby(fastest["backend"] == "cpu"):
         if len(names := machines(kind)) > 1:
             yield Contest("", {name: kind[kind["machine"] == name] for name in names})
@@ -48,7 +43,7 @@ def between_machines(cases: pd.DataFrame) -> Iterator[Contest]:
 
 def between_variants(cases: pd.DataFrame) -> Iterator[Contest]:
     """The baseline is the variant that ran most tasks, and of those the first."""
-    contested = cases[cases.duplicated(["machine", *TASK], keep=False)]
+    contested = cases[cases.duplicated(["machine", "task"], keep=False)]
     for (machine, _), own in contested.groupby(["machine", "op"], sort=False):
         ranked = own.groupby("variant")["first_row"].agg(["size", "min"])
         ranked = ranked.sort_values(["size", "min"], ascending=[False, True])
@@ -59,8 +54,8 @@ class Referee:
     """Estimates a contest's ratios from the rows behind its cases, as `compare` does."""
 
     def __init__(self, rows: pd.DataFrame) -> None:
-        self._task = group_numbers(rows.sort_values(["op", "dtype", "flop_count"]), TASK)
-        self._line = group_numbers(rows, ["machine", "backend", *TASK, *VARIANT])
+        self._task = group_numbers(rows.sort_values(["op", "dtype", "flop_count"]), ["task"])
+        self._line = rows["line"]
         self._rows = rows[TIMING_COLUMNS].assign(case=self._task)
 
     def judge(self, contest: Contest) -> tuple[list[Mean], Iterator[Chart]]:
@@ -75,7 +70,7 @@ class Referee:
         if not pairs:
             return [], iter(())
         points = pd.concat(_points(name, pair, sides[name]) for name, pair in pairs.items())
-        means = _means(contest.place, baseline, pairs, sides[baseline]["op"])
+        means = _means(contest.place, baseline, pairs, op_groups(sides[baseline]))
         return list(means), _charts(contest.place, baseline, points.reset_index(drop=True))
 
 
@@ -101,11 +96,12 @@ def _means(place: str, baseline: str, pairs: dict[str, Pair], ops: pd.Series) ->
 
 
 def _charts(place: str, baseline: str, points: pd.DataFrame) -> Iterator[Chart]:
+    y = Axis("times as fast", span=span_of(points["low"], points["high"], [1]))
     for (op, regime), own in points.groupby(["op", "regime"], sort=False):
         x, axis = work_axis(own)
         for caption, part in panels(own.assign(x=x), ["rival", "dtype"]):
             if part["problem"].nunique() < 2:
                 continue
             note = f"{', '.join(filter(None, [place, caption]))} · {regime}".strip(" ·")
-            y, series = Axis("times as fast"), all_series(part, joined=False)
+            series = all_series(part, joined=False)
             yield Chart(f"{op} against {baseline}", note, axis, y, series, parity=True)

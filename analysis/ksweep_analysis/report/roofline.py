@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from ..wording import prefix_for, quantity
-from .charts import Axis, Chart, Series, numbers, series
+from .charts import Axis, Chart, Series, numbers, series, span_of
 from .peaks import MEMORY_BANDWIDTH, memory_bandwidths
 
 
@@ -19,11 +19,13 @@ def rooflines(cases: pd.DataFrame) -> Iterator[Chart]:
         if own.empty:
             continue
         fit = 2 * (own["metric"] == MEMORY_BANDWIDTH) + (own["regime"] == regime)
-        yield _roofline(points, own.iloc[int(fit.argmax())])
+        alike = (counted["backend"] == "cpu") == (points["backend"].iloc[0] == "cpu")
+        yield _roofline(points, own.iloc[int(fit.argmax())], counted.loc[alike, "rate"])
 
 
-def _roofline(points: pd.DataFrame, copy: pd.Series) -> Chart:
-    factor, prefix = prefix_for(points["rate"].max(), "/s")
+def _roofline(points: pd.DataFrame, copy: pd.Series, rates: "pd.Series[float]") -> Chart:
+    """`rates` are those of all the charts that share its scale."""
+    factor, prefix = prefix_for(rates.max(), "/s")
     points = points.assign(x=points["flop_count"] / points["byte_count"], y=points["rate"] / factor)
     peaks = points[points["op"] == "matmul"].groupby("dtype")["y"].max()
     slope = copy["rate"] / factor
@@ -42,4 +44,5 @@ def _roofline(points: pd.DataFrame, copy: pd.Series) -> Chart:
     note = f"{regime} · slope: {copy['metric'].lower()}, {quantity(copy['rate'], 'B/s')}"
     note += f" ({copy['regime']})" if copy["regime"] != regime else ""
     unit = " or ".join(f"{prefix}{unit}/s" for unit in sorted(points["unit"].unique()))
-    return Chart(copy["machine"], note, Axis("operations per byte"), Axis(unit), drawn)
+    y = Axis(unit, span=span_of(rates / factor))
+    return Chart(copy["machine"], note, Axis("operations per byte"), y, drawn)

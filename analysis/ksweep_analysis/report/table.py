@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from ..reader import Results, read_samples
+from ..reader import Results
+from ..samples import read_samples
 from .cases import DOUBTS
 
 MAX_SAMPLES = 2_000_000  # in one page; past this, the longest rows are thinned evenly
@@ -21,13 +22,13 @@ def pack_table(results: Results, rows: pd.DataFrame) -> dict[str, Any]:
     texts = {
         "machine": rows["machine"],
         "place": rows["members"].where(rows["members"] != "", rows["device_name"]),
-        "variant": (rows["impl"] + threads + " " + rows["options"] + " " + rows["env"]).str.strip(),
+        "variant": (rows["impl"] + threads + " " + rows["tuning"]).str.strip(),
         "status": status,
         **{name: rows[name] for name in ("op", "dtype", "problem", "name", "sweep", "regime")},
         **{name: rows[name] for name in ("message", "library", "algorithm")},
     }
     numbers = (
-        *("median_s", "ci_low_s", "ci_high_s", "gflops", "gbytes_s", "busbw_gbytes_s", "repeat"),
+        *("time_s", "ci_low_s", "ci_high_s", "gflops", "gbytes_s", "busbw_gbytes_s", "repeat"),
         *("rel_error", "tolerance", "power_w", "sample_count", "calls_per_sample"),
     )
     counts = _thinned(rows["sample_count"].to_numpy())
@@ -36,7 +37,7 @@ def pack_table(results: Results, rows: pd.DataFrame) -> dict[str, Any]:
         "texts": {name: _coded(column) for name, column in texts.items()},
         "numbers": {name: _packed(rows[name], "<f4") for name in numbers},
         "sampleEnds": _packed(np.cumsum(counts), "<u4"),
-        "samples": _packed(read_samples(results, counts), "<f4"),
+        "samples": _packed(read_samples(results.paths, rows, counts), "<f4"),
     }
 
 

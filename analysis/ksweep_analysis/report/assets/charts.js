@@ -8,6 +8,7 @@ const SYMBOLS = [
 ];
 const MAX_TICKS = 8;
 const MAX_LABELLED_COLUMNS = 12;
+const MIN_COLOUR_SPAN = 1.5; // so that noise does not look like a difference
 const PLOT_CONFIG = { displayModeBar: false, responsive: true };
 
 function tickText(value, binary) {
@@ -43,10 +44,11 @@ function axisLayout(axis, values = []) {
     automargin: true, gridcolor: "#e6eaef", linecolor: "#9aa5b1", showline: true, zeroline: false,
   };
   if (axis.labels) return { ...layout, type: "category", showgrid: false, showline: false };
-  if (!axis.log) return { ...layout, rangemode: "tozero", exponentformat: "none" };
-  const shown = values.filter((value) => value > 0);
+  const span = axis.span ?? [];
+  if (!axis.log) return { ...layout, rangemode: "tozero", exponentformat: "none", ...(span.length && { range: [0, span[1] * 1.1] }) };
+  const shown = [...values, ...span].filter((value) => value > 0);
   const [least, most] = [Math.min(...shown), Math.max(...shown)];
-  const room = Math.max((most / least) ** 0.04, most / least < 1.3 ? 1.15 : 1);
+  const room = Math.max((most / least) ** 0.07, most / least < 1.3 ? 1.15 : 1);
   const tickvals = logTicks(least / room, most * room, axis.binary);
   const ticktext = tickvals.map((value) => tickText(value, axis.binary));
   return { ...layout, type: "log", range: [least / room, most * room].map(Math.log10), tickvals, ticktext };
@@ -68,11 +70,19 @@ function seriesTrace(series, style, describe) {
   };
   return {
     x: series.x, y: series.y, line, customdata: series.rows, ...(error_y && { error_y }),
-    mode: series.joined ? "lines+markers" : "markers",
+    mode: (series.joined ? "lines+markers" : "markers") + (series.names.length ? "+text" : ""),
+    text: series.names.map(literal), textposition: "top center", textfont: { size: 11 }, cliponaxis: false,
     marker: { color, symbol: SYMBOLS[style][0], size: series.x.length > 60 ? 4.5 : 6.5 },
-    hovertext: series.rows.map((row, i) => `<b>${digits(series.y[i])}</b><br>${literal(describe(row))}`),
-    hoverinfo: "text",
+    hovertext: series.y.map((y, i) => y !== null && `<b>${digits(y)}</b><br>${literal(i in series.rows ? describe(series.rows[i]) : series.name)}`),
+    hoverinfo: "text", connectgaps: true,
   };
+}
+
+// One trace, since Plotly is slow with a thousand. A null parts one line from the next.
+function crowdTrace({ names, x, lines }) {
+  const points = lines.flatMap((line, i) => [...line.flatMap((y, j) => (y === null ? [] : [[x[j], y, literal(names[i])]])), [null, null, ""]]);
+  const [xs, ys, hovertext] = [0, 1, 2].map((part) => points.map((point) => point[part]));
+  return { x: xs, y: ys, hovertext, hoverinfo: "text+y", mode: "lines", line: { color: "#b4bcc6", width: 0.7, simplify: false } };
 }
 
 function pointPlot(chart, names, describe) {
@@ -80,6 +90,10 @@ function pointPlot(chart, names, describe) {
   const values = (...keys) => chart.series.flatMap((series) => keys.flatMap((key) => series[key] ?? []));
   const heights = [...values("y", "low", "high"), ...(chart.parity ? [1] : [])];
   const layout = baseLayout(axisLayout(chart.x, values("x")), axisLayout(chart.y, heights));
+  if (chart.crowd) {
+    traces.unshift(crowdTrace(chart.crowd));
+    layout.yaxis.rangemode = "normal";
+  }
   if (chart.parity) {
     layout.shapes = [{ type: "line", xref: "paper", x0: 0, x1: 1, y0: 1, y1: 1, line: { width: 1, dash: "dash" } }];
   }
@@ -88,10 +102,13 @@ function pointPlot(chart, names, describe) {
 
 function heatMap(chart) {
   const labelled = Math.max(chart.x.labels.length, chart.y.labels.length) <= MAX_LABELLED_COLUMNS;
-  const known = chart.cells.flat().filter((cell) => cell !== null);
-  const tickvals = logTicks(Math.min(...known), Math.max(...known), false);
+  const known = [...chart.cells.flat().filter((cell) => cell !== null), ...chart.cell_span];
+  const [least, most] = [Math.min, Math.max].map((pick) => known.reduce((a, b) => pick(a, b)));
+  const room = Math.max(Math.sqrt((MIN_COLOUR_SPAN * least) / most), 1);
+  const tickvals = logTicks(least / room, most * room, false);
   const trace = {
-    type: "heatmap", x: chart.x.labels, y: chart.y.labels,
+    type: "heatmap", x: chart.x.labels.map(literal), y: chart.y.labels.map(literal),
+    zmin: Math.log10(least / room), zmax: Math.log10(most * room),
     z: chart.cells.map((line) => line.map((cell) => cell && Math.log10(cell))),
     text: chart.cells.map((line) => line.map((cell) => (cell === null ? "" : digits(cell)))),
     colorscale: "Viridis", hoverongaps: false,
@@ -120,7 +137,7 @@ async function drawChart(figure, chart, table) {
   );
   const [traces, layout] = chart.cells ? heatMap(chart) : pointPlot(chart, names, (row) => table.describe(row));
   await Plotly.newPlot(plot, traces, layout, PLOT_CONFIG);
-  if (!chart.cells) plot.on("plotly_click", ({ points }) => table.reveal(points[0].customdata));
+  if (!chart.cells && !chart.crowd) plot.on("plotly_click", ({ points }) => table.reveal(points[0].customdata));
 }
 
 function drawSamples(plot, samples, medianS) {

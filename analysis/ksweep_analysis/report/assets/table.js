@@ -10,7 +10,7 @@ const COLUMNS = [
   { heading: "Implementation", key: "variant" },
   { heading: "Regime", key: "regime", brief: (text) => text.replace(/ (timer|cache|load)/g, "") },
   { heading: "Status", key: "status" },
-  { heading: "Median", key: "median_s", unit: "s", factor: 1 },
+  { heading: "Time", key: "time_s", unit: "s", factor: 1 },
   { heading: "Rate", key: "gflops", unit: "FLOP/s", factor: 1e9 },
   { heading: "Bandwidth", key: "gbytes_s", unit: "B/s", factor: 1e9 },
 ];
@@ -129,13 +129,13 @@ class ResultsTable {
     figure.querySelector(".note").textContent = this.details(row, samples.length);
     const plot = figure.querySelector(".chart");
     plot.hidden = samples.length === 0;
-    if (samples.length) await drawSamples(plot, samples, this.numbers.median_s[row]);
+    if (samples.length) await drawSamples(plot, samples, this.numbers.time_s[row]);
   }
 
   details(row, keptCount) {
     const n = mapValues(this.numbers, (values) => values[row]);
     return [
-      n.median_s > 0 && `Median ${quantity(n.median_s, "s")}`,
+      n.time_s > 0 && `Time ${quantity(n.time_s, "s")}`,
       n.ci_low_s > 0 && `95% interval ${quantity(n.ci_low_s, "s")} to ${quantity(n.ci_high_s, "s")}`,
       `${n.sample_count} samples of ${n.calls_per_sample} calls`,
       keptCount < n.sample_count && `${keptCount} evenly spaced samples are drawn`,

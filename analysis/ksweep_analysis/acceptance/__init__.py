@@ -1,0 +1,1 @@
+"""A bid becomes a contract, and a delivery is held to it."""

@@ -1,0 +1,257 @@
+"""Holds every device and group of a delivery to a contract."""
+
+import shlex
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from ..audit.launches import mixed_launches, plugins, replaced_failures, worked_apart
+from ..audit.numbers import false_numbers
+from ..caveats import remarks
+from ..errors import InputError, listing
+from ..outliers.findings import Finding, about_device, about_row, fleet_rows
+from ..outliers.health import ailments
+from ..outliers.links import members_of
+from ..outliers.survey import PAIR_GROUPS, blamed
+from ..reader import Results
+from ..rerun import rerun_command
+from ..schema import FAILED, group_numbers
+from ..sensors import read_sensors
+from ..statistics import fastest_logs
+from ..wording import count, work_of
+from .cases import Matcher
+from .contract import Clause, Contract
+from .draft import file_hash
+from .inventory import Shortfall, in_scope, inventory
+from .rates import judge
+from .units import Quantity
+
+SAG = 0.05
+WORK_ROUNDING = 0.005
+
+
+class Acceptance:
+    def __init__(self, contract: Contract, results: Results, without: Sequence[str]) -> None:
+        self.contract, self.without = contract, without
+        self.hashes = {path: file_hash(path) for path in (contract.path, *results.paths)}
+        self.results = results = _counted(results, without)
+        self.devices = in_scope(contract, results.devices)
+        self.warnings = list(self._warnings())
+        self.limits: list[dict[str, str]] = []  # for the record: each one, and how the fleet did
+        self._again: list[int] = []  # rows whose cases would settle something
+        self._unmeasured: list[Clause] = []
+        found = [*inventory(contract, self.devices), *self._integrity(), *self._health()]
+        self.shortfalls = sorted([*found, *self._rates()], key=lambda one: one.verdict != "fail")
+
+    @property
+    def verdict(self) -> str:
+        return self.shortfalls[0].verdict if self.shortfalls else "pass"
+
+    def _warnings(self) -> Iterator[str]:
+        results = self.results
+        yield from map(str, (*replaced_failures(results), *mixed_launches(results)))
+        yield from remarks(
+            results, results.rows.assign(side=results.rows["source"]), results.labels
+        )
+        if failed := int(results.rows["status"].isin(FAILED).sum()):
+            yield f"{count(failed, 'row')} failed; `ksweep show` gives the reasons"
+        for path in results.paths:
+            if self.hashes[path] == self.contract.bid.get("sha256"):
+                yield f"{path} is the bid itself, not a test of what was delivered"
+
+    def _integrity(self) -> Iterator[Shortfall]:
+        results = self.results
+        for flaw in false_numbers(results, samples=True):
+            yield Shortfall("fail", "numbers", measured=str(flaw))
+        for digest, name in plugins(results.runs):
+            if digest not in self.contract.plugins:
+                yield Shortfall("fail", "plugin", measured=f"{name}, SHA-256 {digest}")
+
+    def _health(self) -> Iterator[Shortfall]:
+        results, rows = self.results, fleet_rows(self.results)
+        if (sensors := read_sensors(results)) is None:
+            self.warnings.append("no sensors were recorded, so error counters were not checked")
+        found = list(ailments(results, rows, sensors, SAG, self.contract.max_errors))
+        pairs = rows[rows["group"].isin(PAIR_GROUPS) & (rows["member_count"] == 2)]
+        for one in blamed(found, pairs, results.devices):
+            yield _at(one, Shortfall("fail", one.kind, measured=one.what))
+
+    def _rates(self) -> Iterator[Shortfall]:
+        devices = self.devices[self.devices["agreed"]]
+        rows = self.results.rows
+        rows = rows[rows["uuid"].isin(devices["uuid"].unique())]
+        if rows.empty:
+            return
+        matcher = Matcher(self.contract, rows, self.results.roles)
+        rows = _slim(rows)
+        of_case, timed = rows.groupby(matcher.case).indices, []
+        for number, clause in enumerate(self.contract.clauses):
+            cases, why = matcher.cases(clause)
+            if cases.empty:
+                self._unmeasured.append(clause)
+                yield _unmeasured(clause, why or "on no device")
+                continue
+            own = rows.iloc[np.concatenate([of_case[case] for case in cases])]
+            yield from self._gaps(clause, own, devices.drop_duplicates("uuid"))
+            ok = own[(own["status"] == "ok") & (own["void"] == "")]
+            yield from _other_work(clause, ok)
+            timed.append(_slacks(clause, ok).assign(clause=number))
+        if timed and len(slacks := pd.concat(timed).rename_axis("origin").reset_index()):
+            cells = judge(slacks)
+            cells["row"] = cells["row"].map(slacks["origin"])
+            yield from self._verdicts(cells, rows)
+
+    def _gaps(
+        self, clause: Clause, rows: pd.DataFrame, devices: pd.DataFrame
+    ) -> Iterator[Shortfall]:
+        """The devices and groups that failed the case, or have no row of it that counts."""
+        ok = rows["status"] == "ok"
+        able = rows["unit"].isin(rows.loc[ok, "unit"].unique())
+        for _, row in rows[rows["status"].isin(FAILED) | ~able].drop_duplicates("unit").iterrows():
+            measured = ": ".join(filter(None, [row["status"], row["message"]]))
+            yield _at(about_row("", row, ""), _against(clause, "fail", "unable", measured))
+        void = rows[ok & (rows["void"] != "")].groupby("uuid")["void"].first()
+        rows = rows[~ok | (rows["void"] == "")]
+        if rows["members"].str.endswith("...").any() and rows["member_count"].max() >= len(devices):
+            return
+        members = {member for text in rows["members"].unique() for member in members_of(text)}
+        covered = devices["uuid"].isin(rows["uuid"].unique())
+        covered |= (devices["host"] + ":" + devices["ordinal"].astype(str)).isin(members)
+        self._again += list(ok.index[:1]) if not covered.all() else []
+        for device in devices[~covered].to_dict("records"):
+            how = void.get(device["uuid"], "no row")
+            yield _at(about_device("", device, ""), _unmeasured(clause, how))
+
+    def _verdicts(self, cells: pd.DataFrame, rows: pd.DataFrame) -> Iterator[Shortfall]:
+        for number, own in cells.groupby("clause"):
+            clause = self.contract.clauses[int(str(number))]
+            spread = {"lowest": own["slack"].min(), "median": own["slack"].median()}
+            self.limits.append(
+                {"case": clause.text, "required": clause.limit.text()}
+                | {name: _speed(clause, slack) for name, slack in spread.items()}
+                | {"met": f"{(own['verdict'] == 'pass').sum():,} of {len(own):,}"}
+            )
+            short = own[own["verdict"] != "pass"]
+            self._again += list(short.loc[short["verdict"] != "fail", "row"])
+            places = rows.loc[short["row"]].to_dict("records")
+            for place, slack, verdict in zip(places, short["slack"], short["verdict"], strict=True):
+                kind = "slow" if verdict == "fail" else "near"
+                found = _against(clause, verdict, kind, _speed(clause, slack))
+                yield _at(about_row("", place, ""), replace(found, ratio=float(np.exp(slack))))
+
+    def commands(self) -> Iterator[str]:
+        """That measure just what is inconclusive again."""
+        results = self.results
+        rows = results.rows.loc[self._again, ["source", "backend", "problem_id"]].drop_duplicates()
+        rows = rows.drop_duplicates(["backend", "problem_id"])
+        outputs = (Path(f"again{number}.h5") for number in range(len(results.paths), 10**6))
+        for (source, backend), own in rows.groupby(["source", "backend"])["problem_id"]:
+            added = ["--mode=replicate", "repeats=9", f"--only=backend={backend}"]
+            yield rerun_command(results, int(str(source)), list(own), added, next(outputs))
+        for clause in self._unmeasured:
+            words = {
+                name: text for name, (text, _) in self.contract.settings.items()
+            } | clause.words
+            words |= {
+                "op": clause.op,
+                "dtype": clause.dtype,
+                "backend": self.devices["backend"].iloc[0],
+            }
+            keys = [f"{n}={v}" for n, v in words.items() if n not in ("members", "hosts")]
+            yield shlex.join(
+                ["ksweep", "run", *keys, "repeats=3", "--mode=replicate", "-o", str(next(outputs))]
+            )
+
+
+def _counted(results: Results, without: Sequence[str]) -> Results:
+    """Less the devices that were taken out, and rows that another of the files has too."""
+    rows, devices, attempts = results.rows, results.devices, results.attempts
+    if unknown := [uuid for uuid in without if uuid not in devices["uuid"].to_numpy()]:
+        raise InputError(f"--without: no device has the UUID {listing(unknown)}")
+    gone = rows["uuid"].isin(without)
+    for device in devices[devices["uuid"].isin(without)].itertuples():
+        groups = [
+            t
+            for t in rows["members"].unique()
+            if f"{device.host}:{device.ordinal}" in members_of(t)
+        ]
+        gone |= (rows["source"] == device.source) & rows["members"].isin(groups)
+    if len(results.paths) > 1:
+        same = group_numbers(
+            rows, ["uuid", "members", "case_id", "problem_id", "repeat", "started", "time_s"]
+        )
+        gone |= rows["source"] != rows["source"].groupby(same).transform("min")
+    return replace(
+        results,
+        rows=rows[~gone] if gone.any() else rows,
+        attempts=attempts[~attempts["uuid"].isin(without)],
+        devices=devices[~devices["uuid"].isin(without)],
+    )
+
+
+def _slim(rows: pd.DataFrame) -> pd.DataFrame:
+    kept = ["status", "message", "host", "device_name", "uuid", "model", "members"]
+    kept += ["member_count", "flop_count", "byte_count", "time_s"]
+    on_bus = work_of(rows)["work"].where(rows["member_count"] > 0)
+    # A node that powers one device at a time has shown nothing.
+    apart = worked_apart(rows, ["host"])
+    return rows[kept].assign(
+        void=np.select(
+            [rows["shared"], apart], ["only while shared", "only while its neighbours rested"], ""
+        ),
+        unit=rows["members"].where(rows["member_count"] > 0, rows["uuid"]),
+        variant=group_numbers(rows, ["backend", "impl", "threads", "verify"]),
+        byte_count=on_bus.fillna(rows["byte_count"]),
+        fastest=fastest_logs(rows),
+    )
+
+
+def _work(clause: Clause, rows: pd.DataFrame) -> pd.Series:
+    """Of one call, in what the clause's rate counts."""
+    work = rows["byte_count" if clause.limit.unit == "B/s" else "flop_count"]
+    if len(work) and not (work > 0).any():
+        raise InputError(f"{clause.place}: {clause.op} has no rate in {clause.limit.unit}")
+    return work
+
+
+def _other_work(clause: Clause, rows: pd.DataFrame) -> Iterator[Shortfall]:
+    if clause.work:
+        work = _work(clause, rows)
+        for amount in work[~np.isclose(work, clause.work.value, rtol=WORK_ROUNDING)].unique()[:1]:
+            measured = Quantity(amount, clause.work.unit).text()
+            yield Shortfall(
+                "fail", "work", case=clause.text, required=clause.work.text(), measured=measured
+            )
+
+
+def _slacks(clause: Clause, rows: pd.DataFrame) -> pd.DataFrame:
+    limit = clause.limit
+    longest = np.log(
+        limit.value if limit.unit == "s" else _work(clause, rows).clip(1) / limit.value
+    )
+    slack, best = longest - np.log(rows["time_s"]), longest - rows["fastest"]
+    return rows[["unit", "variant"]].assign(slack=slack, best=best)
+
+
+def _speed(clause: Clause, slack: float) -> str:
+    limit = clause.limit
+    return Quantity(limit.value * np.exp(-slack if limit.unit == "s" else slack), limit.unit).text(
+        limit
+    )
+
+
+def _against(clause: Clause, verdict: str, kind: str, measured: str) -> Shortfall:
+    return Shortfall(
+        verdict, kind, case=clause.text, required=clause.limit.text(), measured=measured
+    )
+
+
+def _unmeasured(clause: Clause, how: str) -> Shortfall:
+    return _against(clause, "inconclusive", "unmeasured", how)
+
+
+def _at(place: Finding, shortfall: Shortfall) -> Shortfall:
+    return replace(shortfall, host=place.host, device=place.device, uuid=place.uuid)

@@ -1,0 +1,1 @@
+"""Holds results files to each other, to a plan and to themselves."""

@@ -1,0 +1,185 @@
+"""Whether the files ran the same cases on the same terms: as each other, and as a plan."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+
+import pandas as pd
+
+from ..errors import InputError, listing
+from ..reader import Results, with_defaults
+from ..schema import OWN, Roles, group_numbers, plain
+from ..statistics import sized_by_device
+from ..wording import count, value_text
+from .flaws import Flaw, some_cases
+from .launches import differing, environment
+
+PLAN = -1  # its `source`
+NAMING = ["problem_id", "op", "dtype", "problem", "name", "flop_count", "byte_count"]
+
+
+def read_plan(path: Path, roles: Roles) -> pd.DataFrame:
+    """The output of `ksweep plan --format json`, as rows."""
+    advice = "write it with `ksweep plan SWEEP --format json`"
+    try:
+        cases = json.loads(path.read_bytes())
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from error
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path}: not JSON ({error}); {advice}") from error
+    needed = {*NAMING, "backend", "repeat", "max_time_s"}
+    if not isinstance(cases, list) or not cases or not all(_is_case(c, needed) for c in cases):
+        raise InputError(f"{path}: not a plan with cases; {advice}")
+    plan = pd.DataFrame(cases)
+    for name in roles.role:
+        if name.startswith(OWN) and name not in plan:
+            plan = plan.rename(columns={plain(name): name})
+    return with_defaults(plan, roles.default).assign(source=PLAN, status="ok", mode="")
+
+
+def _is_case(case: object, needed: set[str]) -> bool:
+    if not isinstance(case, dict) or not needed <= case.keys():
+        return False
+    return all(
+        isinstance(case[name], int if name.endswith(("count", "repeat")) else (str, int, float))
+        for name in needed
+    ) and not any(isinstance(value, list | dict) for value in case.values())
+
+
+class Terms:
+    """A case here is a problem in one regime, on a CPU or on an accelerator of any make."""
+
+    def __init__(self, results: Results, plan: pd.DataFrame | None) -> None:
+        self._results, self._roles = results, results.roles
+        self._settings = [*self._roles.variant, *self._roles.having("effort"), "max_time_s", "mode"]
+        kept = [
+            *NAMING,
+            *self._roles.regime,
+            *self._settings,
+            "source",
+            "backend",
+            "repeat",
+            "status",
+        ]
+        cores = results.devices.set_index(["source", "device"])["cores"]
+        rows = results.rows[[*kept, "device"]].join(cores, on=["source", "device"])
+        rows = rows.drop(columns="device").drop_duplicates()
+        rows = pd.concat([rows] + ([] if plan is None else [plan[kept]]), ignore_index=True)
+        rows["on_cpu"] = rows["backend"] == "cpu"
+        rows["case"] = group_numbers(rows, ["on_cpu", "problem_id", *self._roles.regime])
+        self._rows, self._ok = rows, rows[rows["status"] == "ok"]
+        self._cases = rows.drop_duplicates("case").set_index("case")
+        self._reference = 0 if plan is None else PLAN
+        self._labels = dict(enumerate(results.labels)) | {PLAN: "the plan"}
+
+    def missing(self) -> Iterator[Flaw]:
+        repeats = self._ok.groupby(["case", "source"])["repeat"].nunique().unstack(fill_value=0)
+        repeats = repeats.reindex(columns=list(self._labels), fill_value=0)
+        planned = self._reference == PLAN
+        wanted, whose = (
+            (repeats[PLAN], "the plan") if planned else (repeats.max(axis=1), "another file")
+        )
+        for source, label in enumerate(self._results.labels):
+            short = repeats.index[repeats[source] < wanted]
+            rows = self._rows[self._rows["source"] == source]
+            cause = rows[rows["status"] != "ok"].groupby("case")["status"].first().reindex(short)
+            other_regime = self._cases.loc[short, "problem_id"].isin(
+                rows.loc[
+                    ~rows["case"].isin(wanted.index[repeats.drop(columns=source).any(axis=1)]),
+                    "problem_id",
+                ]
+            )
+            cause = cause.mask(cause.isna() & (repeats.loc[short, source] > 0), "fewer repeats")
+            cause = cause.mask(cause.isna() & other_regime, "timed in another regime")
+            for why, cases in self._cases.loc[short].groupby(cause.fillna("not run")):
+                what = f"lacks what {whose} has ({why}) in {some_cases(cases, self._roles)}"
+                yield Flaw("missing", label, what)
+
+    def differences(self) -> Iterator[Flaw]:
+        for source, label in enumerate(self._results.labels):
+            for name in (*self._settings, "flop_count", "byte_count"):
+                reference = 0 if name == "mode" else self._reference
+                for (ours, theirs), cases in self._different(name, source, reference):
+                    what = f"{plain(name)} is {ours} ({theirs} in {self._labels[reference]})"
+                    yield Flaw("settings", label, f"{what} in {some_cases(cases, self._roles)}")
+        yield from self._environments()
+
+    def _different(
+        self, name: str, source: int, reference: int
+    ) -> Iterator[tuple[tuple[str, str], pd.DataFrame]]:
+        if source == reference:
+            return
+        rows = self._ok[self._ok["source"].isin([source, reference])]
+        if name.endswith("_count"):  # the work of some ops depends on their group or device
+            rows = rows[rows["case"].isin(self._of_fixed_work())]
+
+        def per_side(values: pd.Series) -> pd.DataFrame:
+            table = (
+                rows[["case", "source"]].assign(text=values.map(_setting_text)).drop_duplicates()
+            )
+            texts = table.sort_values("text").groupby(["case", "source"])["text"].agg(", ".join)
+            return texts.unstack().reindex(columns=[source, reference]).dropna()
+
+        def unequal(table: pd.DataFrame) -> "pd.Series[bool]":
+            return table[source] != table[reference]
+
+        if rows.empty:
+            return
+        values = per_side(rows[name])
+        differs = unequal(values)
+        if name == "threads":  # each with all the cores that it has
+            differs &= unequal(per_side(rows[name].mask(rows[name] == rows["cores"], -1)))
+        elif name == "impl":  # another make of device has other libraries
+            differs &= ~unequal(per_side(rows["backend"]))
+        for (ours, theirs), own in values[differs].groupby([source, reference]):
+            yield (str(ours), str(theirs)), self._cases.loc[own.index]
+
+    def _of_fixed_work(self) -> pd.Series:
+        rows = self._results.rows
+        varying = rows.loc[
+            (rows["member_count"] > 0) | sized_by_device(rows), "problem_id"
+        ].unique()
+        return self._rows.loc[~self._rows["problem_id"].isin(varying), "case"]
+
+    def _environments(self) -> Iterator[Flaw]:
+        runs = self._results.runs
+        first, *others = (
+            environment(" ".join(runs.loc[runs["source"] == source, "environment"]))
+            for source in range(len(self._results.labels))
+        )
+        for label, other in zip(self._results.labels[1:], others, strict=True):
+            if names := differing([first, other]):
+                words = (
+                    f"{n}={other.get(n, '(unset)')} against {first.get(n, '(unset)')}"
+                    for n in names
+                )
+                what = (
+                    f"the environment differs from that of {self._labels[0]}: {listing(words, 4)}"
+                )
+                yield Flaw("settings", label, what)
+
+
+def _setting_text(value: object) -> str:
+    return {"-1": "auto", "": "unset"}.get(text := value_text(value), text)
+
+
+def uneven_devices(results: Results) -> Iterator[Flaw]:
+    """Replicated devices with fewer ok rows than their fellows, as if the worst were taken out."""
+    rows = results.rows
+    meant = (rows["mode"] == "replicate") & (rows["member_count"] < 0) & (rows["status"] == "ok")
+    case = ["problem_id", *results.roles.regime, *results.roles.variant]
+    timed = results.runs.loc[results.runs["command"].str.contains("--duration"), "source"]
+    for (source, model), own in rows.loc[meant, ["source", "model", "uuid", *case]].groupby(
+        ["source", "model"]
+    ):
+        devices = results.devices.merge(pd.DataFrame({"source": [source], "model": [model]}))
+        devices = devices[~devices["measured"] | devices["uuid"].isin(own["uuid"].unique())]
+        counts = own.groupby(["uuid", group_numbers(own, case)]).size().unstack(fill_value=0)
+        counts = counts.reindex(devices["uuid"].unique(), fill_value=0)
+        # In a given time, faster devices get further.
+        short = counts < (1 if source in timed.to_numpy() else counts.max())
+        if len(lacking := counts.index[short.any(axis="columns")]):
+            what = f"rows that other devices have are missing on {count(len(lacking), 'device')}"
+            yield Flaw(
+                "missing", results.labels[int(str(source))], f"{what}: {listing(lacking, 2)}"
+            )

@@ -1,0 +1,100 @@
+"""What a reader must know before trusting a figure. The `side` of `rows` indexes `labels`."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+import pandas as pd
+
+from .errors import listing
+from .reader import Results
+from .wording import count
+
+# A row's interval is often a little wider than `precision`. Up to this much is no cause for doubt.
+VAGUE = 0.05
+MAX_REMARKS = 3
+# The warnings of a launch that only ranks or CPU units had nothing to do, which changes no figure.
+HARMLESS = r"^(warning: )?(\d+ of \d+ (ranks idle|cpu devices unused)(, )?)+;"
+
+
+def abnormal(reasons: "pd.Series[str]") -> "pd.Series[str]":
+    """`throttle` words, less the power cap, at which every device under load runs."""
+    kept = {
+        text: " ".join(w for w in text.split() if w != "power_cap") for text in reasons.unique()
+    }
+    return reasons.map(kept).astype(str)
+
+
+def doubts(rows: pd.DataFrame) -> "dict[str, pd.Series[bool]]":
+    """Which ok rows were measured under each condition that puts their time in doubt."""
+    ok, sustained = rows["status"] == "ok", rows["load"] == "sustained"
+    unexplained = (rows["throttled"] == 1) & (rows["throttle"] == "") & ~sustained
+    close = rows["ci_high_s"] < rows["ci_low_s"] * (1 + 2 * VAGUE)
+    return {
+        "throttled": ok & ((abnormal(rows["throttle"]) != "") | unexplained),
+        "unconverged": ok & ~rows["converged"] & (rows["samples"] < 0) & ~close,
+        "shared": ok & rows["shared"],
+    }
+
+
+def conditions(results: Results, rows: pd.DataFrame, labels: list[str]) -> Iterator[str]:
+    found = doubts(rows)
+    for side, label in enumerate(labels):
+        own = (rows["side"] == side) & (rows["status"] == "ok")
+        reasons = abnormal(rows.loc[own & found["throttled"], "throttle"]).unique()
+        why = listing(sorted({word for text in reasons for word in text.split()}))
+        for doubt, what in (
+            ("throttled", f"throttled ({why})" if why else "throttled"),
+            ("shared", "measured on a device that other ranks were using"),
+            ("unconverged", "did not converge"),
+        ):
+            if affected := (own & found[doubt]).sum():
+                yield f"{label}: {affected:,} of {count(own.sum(), 'row')} {what}"
+    yield from remarks(results, rows, labels)
+
+
+def remarks(results: Results, rows: pd.DataFrame, labels: list[str]) -> Iterator[str]:
+    """What ksweep itself said of ok rows, and of the launches."""
+    remarked = rows.loc[(rows["status"] == "ok") & (rows["message"] != ""), ["side", "message"]]
+    for side, label in enumerate(labels):
+        messages = remarked.loc[remarked["side"] == side, "message"].value_counts()
+        for message, number in messages[:MAX_REMARKS].items():
+            yield f"{label}: {count(number, 'row')}: {message}"
+        if len(messages) > MAX_REMARKS:
+            yield f"{label}: {count(len(messages) - MAX_REMARKS, 'more remark')}; see `ksweep show`"
+    for source, runs in results.runs.groupby("source")["warnings"]:
+        for line in dict.fromkeys("\n".join(runs).splitlines()):
+            if line and not re.search(HARMLESS, line):
+                yield f"{results.labels[int(str(source))]}: when it ran: {line}"
+
+
+def version_differences(results: Results, rows: pd.DataFrame, labels: list[str]) -> Iterator[str]:
+    rows = rows[["side", "source", "run", "uuid", "library"]].drop_duplicates()
+    sides = [rows[rows["side"] == side] for side in range(len(labels))]
+    base, *others = (_software(results, side) if len(side) else {} for side in sides)
+    for label, other in zip(labels[1:], others, strict=True):
+        for name, version in other.items():
+            if base.get(name, version) != version:
+                yield f"{name} versions differ: {base[name]} in {labels[0]}, {version} in {label}"
+
+
+def _software(results: Results, rows: pd.DataFrame) -> dict[str, str]:
+    source = rows["source"].iloc[0]
+    runs = results.runs[results.runs["source"] == source]
+    runs = runs[runs["run"].isin(rows["run"])]
+    devices = results.devices[results.devices["source"] == source]
+    used = devices[devices["uuid"].isin(rows["uuid"].unique()) & (devices["driver"] != "")]
+    drivers = used.groupby("backend")["driver"].unique()
+    libraries = [*rows["library"].unique(), *"\n".join(runs["libraries"]).splitlines()]
+    return {
+        **_versions([*libraries, *("ksweep " + runs["version"])]),
+        **{f"{backend} driver": listing(sorted(found)) for backend, found in drivers.items()},
+    }
+
+
+def _versions(libraries: Iterable[str]) -> dict[str, str]:
+    """From "FFTW 3.3.10" and the like: a name ends where a word first holds a version."""
+    versions: dict[str, set[str]] = {}
+    for library in libraries:
+        if match := re.fullmatch(r"(.+?)[ -](\S*\d.*)", library.strip()):
+            versions.setdefault(match[1], set()).add(match[2])
+    return {name: listing(sorted(found)) for name, found in versions.items()}

@@ -1,0 +1,198 @@
+"""The first screen of a report on several files: who is faster at what, and at what price."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..compare.comparison import Comparison, Request
+from ..compare.tables import crosses_the_bus
+from ..errors import listing
+from ..reader import Results
+from ..schema import group_numbers
+from ..wording import count, size_text
+
+MAX_BARS = 24
+# A case with fewer operations a byte waits for memory, on any accelerator of today.
+MEMORY_BOUND = 32
+LIMITS = {
+    "memory": "where memory speed is the limit",
+    "arithmetic": "where arithmetic is the limit",
+    "bus": "in transfers to and from the host",
+    "network": "in exchanges between devices",
+}
+OPS = {
+    **{"matmul": "Matrix product", "conv2d": "Convolution", "fft": "Fourier transform"},
+    **{"layer_norm": "Layer norm", "copy": "Copy in memory", "wait": "Starting a task"},
+}
+
+
+@dataclass(frozen=True)
+class Bar:
+    """One line of the chart. Each rival has its ratio, low end and high end, or None."""
+
+    name: str
+    detail: str
+    ratios: list[tuple[float, ...] | None]
+    whole: bool = False  # it sums others up
+
+
+class Decision:
+    """Raises InputError for files that cannot be compared."""
+
+    def __init__(self, results: Results, request: Request) -> None:
+        self._results = results
+        self.comparison = Comparison(replace(results, rows=_fastest_variants(results)), request)
+        self.base, *self.rivals = self.comparison.sides["label"]
+        summary = self.comparison.summary
+        wholes = summary[summary["scope"] != "op"]
+        self._wholes = wholes.assign(workload=wholes["workload"].astype("string").fillna(""))
+        self._cases = self.comparison.tables.examples.loc[self.comparison.tables.common]
+        self.bars, self.bars_left_out = self._bars()
+        overall = summary[(summary["scope"] == "overall") & summary["per_price_ratio"].notna()]
+        self.break_even = dict(
+            zip(overall["label"], overall["ratio"] / overall["per_price_ratio"], strict=True)
+        )
+        shown = [x for bar in self.bars for ratio in bar.ratios for x in ratio or ()]
+        ends = np.log([*shown, *self.break_even.values(), 0.95, 1.05])
+        self._span = ends.min() - 0.03 * np.ptp(ends), ends.max() + 0.03 * np.ptp(ends)
+
+    def place(self, ratio: float) -> float:
+        """On the chart's logarithmic axis, in percent of its width."""
+        return round(float(np.interp(np.log(ratio), self._span, (0, 100))), 2)
+
+    def headline(self) -> str:
+        priced = bool(self.break_even)
+        name, winners = "per_price_ratio" if priced else "ratio", {}
+        for workload, own in self._wholes.groupby("workload", sort=False):
+            ends = {
+                r["label"]: (r[f"{name}_low"], r[f"{name}_high"]) for r in own.to_dict("records")
+            }
+            ends[self.base] = (1, 1)
+            best = max(ends, key=lambda label: ends[label][0])
+            clear = all(high < ends[best][0] for label, (_, high) in ends.items() if label != best)
+            winners[f"for {workload}" if workload else "over all cases"] = (
+                best if clear else "too close to call"
+            )
+        if len(set(winners.values())) == 1:
+            answer = next(iter(winners.values()))
+        else:
+            answer = "; ".join(f"{winner} {where}" for where, winner in winners.items())
+        return (
+            f"{'Most work for the money' if priced else 'Fastest device'}: {answer or 'not shown'}"
+        )
+
+    def sentences(self) -> Iterator[str]:
+        for line in self._wholes.to_dict("records"):
+            speed, value = " ".join([*_faster(line), self.base]), " and ".join(_value(line))
+            if line["scope"] == "mix":
+                yield f"On {line['workload']}, {line['label']} is {speed}" + (
+                    f", and does {value}." if value else "."
+                )
+                continue
+            parts = "; ".join(self._by_limit(line["label"]))
+            yield f"Over all {count(line['cases'], 'case')}, {line['label']} is {speed}" + (
+                f". It is {parts}." if parts else "."
+            )
+            if price := self.break_even.get(line["label"]):
+                cost = _change(price, "more", "less")
+                yield f"Each of its devices costs {cost}. It does {value}."
+            elif value:
+                yield f"It does {value}."
+
+    def _by_limit(self, rival: str) -> Iterator[str]:
+        pair, cases = self.comparison.tables.pairs[self.rivals.index(rival) + 1], self._cases
+        kinds = [cases["member_count"] > 0, crosses_the_bus(cases), cases["byte_count"] <= 0]
+        kinds.append(cases["flop_count"] < MEMORY_BOUND * cases["byte_count"])
+        limit = np.select(kinds, ["network", "bus", "", "memory"], "arithmetic")
+        for name, words in LIMITS.items() if len(set(limit) - {""}) > 1 else []:
+            if (limit == name).any():
+                line = pair.geometric_mean(cases.index[limit == name]).columns()
+                yield f"{_faster(line)[0]} {words}"
+
+    def _bars(self) -> tuple[list[Bar], int]:
+        """A bar for each named case, and one for the rest of each op and type."""
+        cases, tables = self._cases, self.comparison.tables
+        op = cases["op"].map(lambda name: OPS.get(name, name)).astype(str)
+        op = op.mask(crosses_the_bus(cases), "Copy to or from the host")
+        op += (", " + cases["dtype"]).where(cases["flop_count"] > 0, "")
+        bars = []
+        for (name, what), own in cases.groupby([cases["name"], op]):
+            ratios = [tables.pairs[s].geometric_mean(own.index).columns() for s in tables.pairs]
+            several = count(len(own), "case") if len(own) > 1 else ""
+            detail = ", ".join(filter(None, [str(what).lower() if name else "", several]))
+            bars.append(
+                Bar(str(name or what), detail, [tuple(map(float, r.values())) for r in ratios])
+            )
+        bars.sort(key=_order)
+        left_out = max(len(bars) - MAX_BARS, 0)
+        del bars[MAX_BARS // 2 : MAX_BARS // 2 + left_out]
+        for workload, own in self._wholes.groupby("workload"):
+            ends = {
+                r["label"]: (r["ratio"], r["ratio_low"], r["ratio_high"])
+                for r in own.to_dict("records")
+            }
+            detail = "your workload" if workload else count(own["cases"].iloc[0], "case")
+            bars.append(
+                Bar(str(workload or "Overall"), detail, [ends.get(r) for r in self.rivals], True)
+            )
+        return sorted(bars, key=_order), left_out
+
+    def facts(self) -> dict[str, list[str]]:
+        """The lines of the table that sets the sides beside each other."""
+        sides, devices = self.comparison.sides, self._results.devices
+        own = devices[devices["model"] == devices["source"].map(sides["model"])].groupby("source")
+        least = own[["memory_bytes", "power_limit_w"]].min().reindex(sides.index)
+        lines = {
+            "Model": sides["model"],
+            "Memory": least["memory_bytes"].map(size_text),
+            "Power limit": least["power_limit_w"].map("{:,.0f} W".format, na_action="ignore"),
+            "Price of a node": sides["price"].map("{:,.12g}".format, na_action="ignore"),
+            "Devices in a node": sides["devices_per_node"].astype("string"),
+            "Devices measured": sides["devices"].astype(str),
+        }
+        texts = {name: list(line.astype(object).fillna("")) for name, line in lines.items()}
+        return {name: line for name, line in texts.items() if any(line)}
+
+    def warnings(self) -> Iterator[str]:
+        for label, own in self.comparison.lacking.groupby("label"):
+            cases = listing(own["title"] + " (" + own["status"] + ")", 2)
+            yield f"{label} lacks or failed {count(len(own), 'case')}: {cases}"
+        yield from self.comparison.gaps()
+
+
+def _order(bar: Bar) -> float:
+    return -max(ratio[0] for ratio in bar.ratios if ratio)
+
+
+def _fastest_variants(results: Results) -> pd.DataFrame:
+    rows, roles = results.rows, results.roles
+    task = group_numbers(rows, ["source", "backend", "model", *roles.task])
+    way = group_numbers(rows[roles.variant].assign(task=task), ["task", *roles.variant])
+    time_s = rows["time_s"].where(rows["status"] == "ok").groupby(way).median().fillna(np.inf)
+    fastest = time_s.groupby(task.groupby(way).first()).idxmin()
+    return rows if len(fastest) == len(time_s) else rows[way.isin(fastest)]
+
+
+def _change(ratio: float, more: str, less: str) -> str:
+    if round(ratio, 2) == 1:
+        return "the same"
+    return f"{abs(ratio - 1):,.0%} {more if ratio > 1 else less}"
+
+
+def _faster(line: dict[Any, Any]) -> tuple[str, str]:
+    """With the word that leads on to the baseline."""
+    if line["ratio_low"] <= 1 <= line["ratio_high"] or round(float(line["ratio"]), 2) == 1:
+        vague = line["ratio_high"] > 1.25 * line["ratio_low"]
+        return ("too noisy to tell", "from") if vague else ("about as fast", "as")
+    return _change(float(line["ratio"]), "faster", "slower"), "than"
+
+
+def _value(line: dict[Any, Any]) -> Iterator[str]:
+    for name, words in ("per_price_ratio", "for the money"), ("per_watt_ratio", "per watt"):
+        if line[name] > 0:
+            unsure = line[f"{name}_low"] <= 1 <= line[f"{name}_high"]
+            amount = "about as much" if unsure else _change(line[name], "more", "less")
+            yield f"{amount} work {words}"
