@@ -6,7 +6,7 @@ ksweep_module(cpu
           ../ops/inputs.c
   LIBRARIES Threads::Threads
   PROVIDES cpu wait/cpu/spin wait/cpu/sleep copy/cpu/stream layer_norm/cpu/simd
-           memory_test/cpu/patterns)
+           rms_norm/cpu/simd memory_test/cpu/patterns)
 
 pkg_check_modules(OPENBLAS REQUIRED IMPORTED_TARGET openblas)
 add_library(ksweep_openblas OBJECT
@@ -67,12 +67,19 @@ endif()
 ksweep_module(onednn IF HAVE_ONEDNN ELSE "oneDNN 2.5 or later was not found; set DNNL_ROOT"
   SOURCES onednn/module.c onednn/pipeline.c onednn/versions.c openmp.c team.c
   LIBRARIES ksweep_onednn Threads::Threads ${CMAKE_DL_LIBS}
-  PROVIDES matmul/cpu/onednn matmul_bias_relu/cpu/onednn layer_norm/cpu/onednn conv2d/cpu/onednn)
+  PROVIDES matmul/cpu/onednn matmul_bias_relu/cpu/onednn layer_norm/cpu/onednn conv2d/cpu/onednn
+           layer_norm_backward/cpu/onednn batch_norm/cpu/onednn batch_norm_backward/cpu/onednn
+           conv2d_backward_data/cpu/onednn conv2d_backward_weights/cpu/onednn)
 
 ksweep_module(im2col
   SOURCES blas/im2col.c blas/patches.c
   LIBRARIES ksweep_openblas
   PROVIDES conv2d/cpu/im2col)
+
+ksweep_module(attention
+  SOURCES blas/attention.c
+  LIBRARIES ksweep_openblas
+  PROVIDES attention/cpu/openblas attention_backward/cpu/openblas)
 
 ksweep_module(mpi
   SOURCES mpi.c

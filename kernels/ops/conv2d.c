@@ -1,5 +1,8 @@
+/* conv2d and its two gradients. */
 #include "ops/conv2d.h"
 
+#include "ops/conv2d_reference.h"
+#include "ops/lines.h"
 #include "ops/ops.h"
 #include "ops/product.h"
 
@@ -39,7 +42,7 @@ static const ks_shorthand shorthands[] = {
     {0},
 };
 
-static ks_status check_shape(const ks_conv2d_shape *s, ks_message *why)
+static ks_status check_problem(const ks_problem *problem, const ks_conv2d_shape *s, ks_message *why)
 {
     if (s->in_channels % s->groups || s->out_channels % s->groups)
         return ks_fail(why, KS_ERROR,
@@ -50,122 +53,169 @@ static ks_status check_shape(const ks_conv2d_shape *s, ks_message *why)
                        "the %lldx%lld kernel, dilated, does not fit the padded %lldx%lld image",
                        (long long)s->kernel_h, (long long)s->kernel_w, (long long)s->height,
                        (long long)s->width);
-    return KS_OK;
+    return ks_require_dtype(problem, KS_PRODUCT_FLOATS, why);
 }
 
-static void describe_check(const ks_conv2d_shape *s, ks_dtype dtype, ks_work *work)
+static ks_operand *add_x(ks_work *work, ks_role role, ks_dtype dtype, const ks_conv2d_shape *s)
 {
-    bool nhwc = s->layout == KS_NHWC;
-    work->dims[0] = s->batch;
-    work->dims[nhwc ? 3 : 1] = s->out_channels;
-    work->dims[nhwc ? 1 : 2] = s->out_height;
-    work->dims[nhwc ? 2 : 3] = s->out_width;
+    return ks_add_tensor(work, role, dtype, KS_DIMS(s->batch, s->in_channels, s->height, s->width),
+                         ks_layout_order(s->layout));
+}
 
-    int64_t depth = s->in_channels / s->groups;
+static ks_operand *add_w(ks_work *work, ks_role role, ks_dtype dtype, const ks_conv2d_shape *s)
+{
+    int64_t dims[] = {s->out_channels, s->in_channels / s->groups, s->kernel_h, s->kernel_w};
+    return ks_add_tensor(work, role, dtype, 4, dims, ks_layout_order(s->layout));
+}
+
+static ks_operand *add_y(ks_work *work, ks_role role, ks_dtype dtype, const ks_conv2d_shape *s)
+{
+    int64_t dims[] = {s->batch, s->out_channels, s->out_height, s->out_width};
+    return ks_add_tensor(work, role, dtype, 4, dims, ks_layout_order(s->layout));
+}
+
+/* An output sums `runs` runs of `depth` products, of which up to `live_runs` are not padding. */
+static void describe_sums(const ks_conv2d_shape *s, ks_dtype dtype, double runs, double live_runs,
+                          double depth, ks_work *work)
+{
     double taps = (double)s->kernel_h * s->kernel_w;
-    double taps_on_image = (double)ks_min(s->kernel_h, (s->height - 1) / s->dilation_h + 1) *
-                           ks_min(s->kernel_w, (s->width - 1) / s->dilation_w + 1);
-    work->expected_rms = sqrt(taps_on_image * depth / 9 + s->bias / 3.0);
-    work->tolerance = ks_dot_tolerance(dtype, taps * depth, 2);
+    int64_t filter_depth = s->in_channels / s->groups;
+    work->flop_count =
+        2.0 * s->batch * s->out_channels * s->out_height * s->out_width * filter_depth * taps;
+    work->byte_count = ks_operands_bytes(work);
+    work->expected_rms = sqrt(live_runs * depth) / 3;
+    work->tolerance = ks_dot_tolerance(dtype, runs * depth, 2);
     if (taps > 1 && (dtype == KS_F64 || dtype == KS_F32))
         work->tolerance = fmax(work->tolerance, TRANSFORM_ROUNDOFFS * ks_roundoff(dtype));
-    work->reference_cost = taps * (2.0 * depth + 16); /* for making inputs, and finding a tap */
+    work->reference_cost = runs * (2 * depth + 16); /* for making inputs, and finding a run */
+}
+
+/* How many of `count` points, `step` apart, fit in `extent`. */
+static double fitting(int64_t count, int64_t step, int64_t extent)
+{
+    return ks_min(count, ks_divide_up(extent, step));
 }
 
 static ks_status describe(const ks_problem *problem, ks_work *work, ks_message *why)
 {
     ks_conv2d_shape s = ks_conv2d_shape_of(problem);
-    KS_TRY(check_shape(&s, why));
-    KS_TRY(ks_require_dtype(problem, KS_PRODUCT_FLOATS, why));
+    KS_TRY(check_problem(problem, &s, why));
     ks_dtype dtype = problem->dtype;
-    int64_t depth = s.in_channels / s.groups;
-    const int *order = s.layout == KS_NHWC ? (int[]){0, 2, 3, 1} : NULL;
-    ks_add_tensor(work, KS_ACTIVATION, dtype, KS_DIMS(s.batch, s.in_channels, s.height, s.width),
-                  order);
-    ks_add_tensor(work, KS_WEIGHT, dtype, KS_DIMS(s.out_channels, depth, s.kernel_h, s.kernel_w),
-                  order);
+    add_x(work, KS_ACTIVATION, dtype, &s);
+    int64_t depth = add_w(work, KS_WEIGHT, dtype, &s)->dims[1];
     if (s.bias)
         ks_add_tensor(work, KS_WEIGHT, dtype, KS_DIMS(s.out_channels), NULL);
-    int64_t outputs =
-        ks_add_tensor(work, KS_OUTPUT, dtype,
-                      KS_DIMS(s.batch, s.out_channels, s.out_height, s.out_width), order)
-            ->count;
-    work->flop_count = 2.0 * outputs * depth * s.kernel_h * s.kernel_w;
-    work->byte_count = ks_operands_bytes(work);
-    describe_check(&s, dtype, work);
+    const ks_operand *y = add_y(work, KS_OUTPUT, dtype, &s);
+    const int *order = ks_layout_order(s.layout);
+    for (int i = 0; i < y->axes; i++)
+        work->dims[i] = y->dims[order ? order[i] : i];
+    double live =
+        fitting(s.kernel_h, s.dilation_h, s.height) * fitting(s.kernel_w, s.dilation_w, s.width);
+    describe_sums(&s, dtype, (double)s.kernel_h * s.kernel_w, live, depth, work);
+    work->expected_rms = hypot(work->expected_rms, s.bias * KS_INPUT_RMS);
     return KS_OK;
 }
 
-/* As a product, each image has a matrix per channel group, with a row per filter and a column
- * per output pixel. A run goes along the input channels. */
-
-static int64_t filter_start(const void *shape, int64_t group, int64_t row, int64_t tap)
+/* The most taps along an axis that reach one pixel of X. */
+static double taps_reaching(int64_t kernel, int64_t stride, int64_t dilation, int64_t outputs)
 {
-    const ks_conv2d_shape *s = shape;
-    int64_t filter = group % s->groups * (s->out_channels / s->groups) + row;
-    int64_t depth = s->in_channels / s->groups, taps = s->kernel_h * s->kernel_w;
-    return filter * depth * taps + tap * (s->layout == KS_NHWC ? depth : 1);
+    int64_t divisor = stride;
+    for (int64_t rest = dilation; rest > 0;) {
+        int64_t next = divisor % rest;
+        divisor = rest;
+        rest = next;
+    }
+    return fitting(outputs, stride / divisor, kernel);
 }
 
-static int64_t patch_start(const void *shape, int64_t group, int64_t pixel, int64_t tap)
+static ks_status describe_data(const ks_problem *problem, ks_work *work, ks_message *why)
 {
-    const ks_conv2d_shape *s = shape;
-    int64_t y = pixel / s->out_width * s->stride_h - s->pad_h + tap / s->kernel_w * s->dilation_h;
-    int64_t x = pixel % s->out_width * s->stride_w - s->pad_w + tap % s->kernel_w * s->dilation_w;
-    if (y < 0 || y >= s->height || x < 0 || x >= s->width)
-        return KS_PADDING;
-    int64_t image = group / s->groups, channel = group % s->groups * (s->in_channels / s->groups);
-    if (s->layout == KS_NHWC)
-        return ((image * s->height + y) * s->width + x) * s->in_channels + channel;
-    return ((image * s->in_channels + channel) * s->height + y) * s->width + x;
+    ks_conv2d_shape s = ks_conv2d_shape_of(problem);
+    KS_TRY(check_problem(problem, &s, why));
+    int64_t depth = add_y(work, KS_ACTIVATION, problem->dtype, &s)->dims[1] / s.groups;
+    add_w(work, KS_WEIGHT, problem->dtype, &s);
+    add_x(work, KS_OUTPUT, problem->dtype, &s);
+    double live = taps_reaching(s.kernel_h, s.stride_h, s.dilation_h, s.out_height) *
+                  taps_reaching(s.kernel_w, s.stride_w, s.dilation_w, s.out_width);
+    describe_sums(&s, problem->dtype, (double)s.kernel_h * s.kernel_w, live, depth, work);
+    return KS_OK;
 }
 
-static int64_t index_of(const void *shape, ks_place place)
+static ks_status bias_reference(const ks_problem *problem, const ks_work *work,
+                                const int64_t *indices, int64_t count, double *expected,
+                                ks_message *why)
 {
-    const ks_conv2d_shape *s = shape;
-    int64_t image = place.group / s->groups, pixels = s->out_height * s->out_width;
-    int64_t channel = place.group % s->groups * (s->out_channels / s->groups) + place.row;
-    if (s->layout == KS_NHWC)
-        return (image * pixels + place.column) * s->out_channels + channel;
-    return (image * s->out_channels + channel) * pixels + place.column;
+    ks_line_sums(work->operands[KS_CONV2D_WEIGHTS_DY], indices, count, expected);
+    return KS_OK;
 }
 
-static int64_t channel_of(const ks_conv2d_shape *s, int64_t index)
+static ks_status describe_weights(const ks_problem *problem, ks_work *work, ks_message *why)
 {
-    int64_t pixels = s->out_height * s->out_width;
-    return (s->layout == KS_NHWC ? index : index / pixels) % s->out_channels;
+    ks_conv2d_shape s = ks_conv2d_shape_of(problem);
+    KS_TRY(check_problem(problem, &s, why));
+    add_x(work, KS_ACTIVATION, problem->dtype, &s);
+    add_y(work, KS_ACTIVATION, problem->dtype, &s);
+    add_w(work, KS_OUTPUT, problem->dtype, &s);
+    double pixels = (double)s.out_height * s.out_width;
+    if (s.bias) {
+        ks_operand *bias =
+            ks_add_tensor(work, KS_OUTPUT, problem->dtype, KS_DIMS(s.out_channels), NULL);
+        bias->reference = bias_reference;
+        bias->expected_rms = sqrt(pixels * s.batch) * KS_INPUT_RMS;
+    }
+    double live =
+        fitting(s.out_height, s.stride_h, s.height) * fitting(s.out_width, s.stride_w, s.width);
+    describe_sums(&s, problem->dtype, pixels, live, s.batch, work);
+    return KS_OK;
 }
 
-static ks_place place_of(const void *shape, int64_t index)
+static void drop_bias(const ks_values *given, ks_value *values)
 {
-    const ks_conv2d_shape *s = shape;
-    int64_t pixels = s->out_height * s->out_width, filters = s->out_channels / s->groups;
-    int64_t image = index / pixels / s->out_channels, channel = channel_of(s, index);
-    int64_t pixel = (s->layout == KS_NHWC ? index / s->out_channels : index) % pixels;
-    return (ks_place){image * s->groups + channel / filters, channel % filters, pixel};
+    values[ks_index(given, "bias")].integer = false;
+}
+
+/* The three are positions among the operands. */
+static ks_convolution convolution_of(const ks_problem *problem, const ks_work *work, int x, int w,
+                                     int y)
+{
+    ks_conv2d_shape s = ks_conv2d_shape_of(problem);
+    return (ks_convolution){.x = work->operands[x],
+                            .w = work->operands[w],
+                            .y = work->operands[y],
+                            .groups = s.groups,
+                            .stride = {s.stride_h, s.stride_w},
+                            .pad = {s.pad_h, s.pad_w},
+                            .dilation = {s.dilation_h, s.dilation_w}};
 }
 
 static ks_status reference(const ks_problem *problem, const ks_work *work, const int64_t *indices,
                            int64_t count, double *expected, ks_message *why)
 {
     ks_conv2d_shape s = ks_conv2d_shape_of(problem);
-    bool nhwc = s.layout == KS_NHWC;
-    ks_product product = {
-        .shape = &s,
-        .groups = s.batch * s.groups,
-        .rows = s.out_channels / s.groups,
-        .columns = s.out_height * s.out_width,
-        .taps = s.kernel_h * s.kernel_w,
-        .depth = s.in_channels / s.groups,
-        .left = {work->operands[KS_CONV2D_W], nhwc ? 1 : s.kernel_h * s.kernel_w, filter_start},
-        .right = {work->operands[KS_CONV2D_X], nhwc ? 1 : s.height * s.width, patch_start},
-        .index_of = index_of,
-        .place_of = place_of,
-    };
-    KS_TRY(ks_product_reference(&product, indices, count, expected, why));
+    ks_convolution c = convolution_of(problem, work, KS_CONV2D_X, KS_CONV2D_W, s.y_operand);
+    KS_TRY(ks_convolution_reference(&c, indices, count, expected, why));
     for (int64_t i = 0; s.bias && i < count; i++)
-        expected[i] += ks_input(work->operands[KS_CONV2D_BIAS], channel_of(&s, indices[i]));
+        expected[i] +=
+            ks_input(work->operands[KS_CONV2D_BIAS], ks_line_at(ks_lines_of(c.y, 1), indices[i]));
     return KS_OK;
+}
+
+static ks_status data_reference(const ks_problem *problem, const ks_work *work,
+                                const int64_t *indices, int64_t count, double *expected,
+                                ks_message *why)
+{
+    ks_convolution c =
+        convolution_of(problem, work, KS_CONV2D_DATA_DX, KS_CONV2D_DATA_W, KS_CONV2D_DATA_DY);
+    return ks_convolution_reference(&c, indices, count, expected, why);
+}
+
+static ks_status weights_reference(const ks_problem *problem, const ks_work *work,
+                                   const int64_t *indices, int64_t count, double *expected,
+                                   ks_message *why)
+{
+    ks_convolution c = convolution_of(problem, work, KS_CONV2D_WEIGHTS_X, KS_CONV2D_WEIGHTS_DW,
+                                      KS_CONV2D_WEIGHTS_DY);
+    return ks_convolution_reference(&c, indices, count, expected, why);
 }
 
 const ks_op ks_conv2d_op = {
@@ -177,4 +227,27 @@ const ks_op ks_conv2d_op = {
     .shorthands = shorthands,
     .describe = describe,
     .reference = reference,
+};
+
+const ks_op ks_conv2d_backward_data_op = {
+    .size = sizeof(ks_op),
+    .name = "conv2d_backward_data",
+    .help = "the gradient of conv2d's input",
+    .tier = 1,
+    .params = params,
+    .shorthands = shorthands,
+    .normalise = drop_bias,
+    .describe = describe_data,
+    .reference = data_reference,
+};
+
+const ks_op ks_conv2d_backward_weights_op = {
+    .size = sizeof(ks_op),
+    .name = "conv2d_backward_weights",
+    .help = "the gradient of conv2d's filters, and of its bias",
+    .tier = 1,
+    .params = params,
+    .shorthands = shorthands,
+    .describe = describe_weights,
+    .reference = weights_reference,
 };

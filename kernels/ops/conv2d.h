@@ -4,10 +4,15 @@
 
 #include <ksweep/plugin.h>
 
+#include "ops/layout.h"
+
 /* The bias is there only if the shape says so; Y comes last, at ks_conv2d_shape.y_operand. */
 enum { KS_CONV2D_X, KS_CONV2D_W, KS_CONV2D_BIAS };
 
-typedef enum ks_layout { KS_NCHW, KS_NHWC } ks_layout;
+/* conv2d_backward_data and conv2d_backward_weights. The bias's gradient is there only if the shape
+ * says so. */
+enum { KS_CONV2D_DATA_DY, KS_CONV2D_DATA_W, KS_CONV2D_DATA_DX };
+enum { KS_CONV2D_WEIGHTS_X, KS_CONV2D_WEIGHTS_DY, KS_CONV2D_WEIGHTS_DW, KS_CONV2D_WEIGHTS_DBIAS };
 
 typedef struct ks_conv2d_shape {
     int64_t batch, in_channels, height, width, out_channels, groups;

@@ -6,7 +6,10 @@
 KS_ALWAYS_INLINE void generate_as(ks_dtype dtype, const ks_operand *operand, int64_t first,
                                   int64_t stride, int64_t count, double *values)
 {
-    const ks_operand plain = {.dtype = dtype, .seed = operand->seed, .offset = operand->offset};
+    const ks_operand plain = {.dtype = dtype,
+                              .seed = operand->seed,
+                              .offset = operand->offset,
+                              .spread = operand->spread};
     for (int64_t i = 0; i < count; i++)
         values[i] = ks_input(&plain, first + i * stride);
 }

@@ -9,6 +9,8 @@
 /* Past this, an output that is plainly wrong could pass. */
 #define KS_MAX_TOLERANCE 0.25
 
+#define KS_MAX_F16 65504
+
 #define KS_NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 /* Sets of types. */
@@ -20,7 +22,9 @@ enum {
 
 extern const ks_op ks_matmul_op, ks_matmul_bias_relu_op, ks_layer_norm_op, ks_fft_op, ks_conv2d_op,
     ks_copy_op, ks_wait_op, ks_all_reduce_op, ks_all_gather_op, ks_reduce_scatter_op,
-    ks_broadcast_op, ks_all_to_all_op, ks_send_recv_op, ks_memory_test_op;
+    ks_broadcast_op, ks_all_to_all_op, ks_send_recv_op, ks_memory_test_op, ks_attention_op,
+    ks_attention_backward_op, ks_conv2d_backward_data_op, ks_conv2d_backward_weights_op,
+    ks_rms_norm_op, ks_layer_norm_backward_op, ks_batch_norm_op, ks_batch_norm_backward_op;
 
 /* KS_UNSUPPORTED unless the problem's type is in the set `types`. */
 ks_status ks_require_dtype(const ks_problem *problem, int types, ks_message *why);
@@ -30,3 +34,9 @@ double ks_operands_bytes(const ks_work *work);
 
 /* The largest relative error of rounding to a floating-point type. */
 double ks_roundoff(ks_dtype dtype);
+
+/* The type that sums are kept in. */
+static inline ks_dtype ks_sum_dtype(ks_dtype dtype)
+{
+    return dtype == KS_F64 ? KS_F64 : KS_F32;
+}

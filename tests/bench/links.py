@@ -32,10 +32,7 @@ def report(title: str, ratios: list[float], low: float, high: float) -> bool:
 
 
 def mpi(folder: Path) -> bool:
-    bare = folder / "ping_pong"
-    subprocess.run(
-        ["mpicc", "-O2", Path(__file__).with_name("ping_pong.c"), "-o", bare], check=True
-    )
+    bare = harness.BUILD / "tests/ping_pong"
     met = True
     for size in 8, 2**16, 2**26:
         for both_ways in 0, 1:

@@ -151,6 +151,29 @@ def test_conv2d(check, impl):
     check("conv2d", impl, *variants, *few_pixels)
 
 
+@pytest.mark.parametrize("op", ["conv2d_backward_data", "conv2d_backward_weights"])
+def test_conv2d_gradients(check, op):
+    check(op, "onednn", "layout=nchw,nhwc", "bias=false,true", shapes=list(convolutions()))
+
+
+def test_attention(check):
+    lengths = [1, 2, 31, 128, 300]
+    shapes = random_shapes(
+        30, batch=[1, 3], heads=[6], kv_heads=[1, 2, 6], seq_q=lengths, seq_kv=lengths,
+        head_dim=[1, 24, 64], causal=[0, 1],
+    )  # fmt: skip
+    shapes = [each for each in shapes if not each["causal"] or each["seq_q"] <= each["seq_kv"]]
+    check("attention,attention_backward", "openblas", shapes=shapes)
+
+
+def test_training_norms(check):
+    sizes = "rows=1,37,2000", "hidden=1,2,15,768,1023"
+    check("rms_norm", "simd", "dtype=f32,bf16", *sizes)
+    check("layer_norm_backward", "onednn", *sizes)
+    images = "batch=1,2,9", "channels=1,17,64", "height=1,7", "width=1,30", "layout=nchw,nhwc"
+    check("batch_norm,batch_norm_backward", "onednn", *images)
+
+
 @pytest.mark.parametrize("impl", ["spin", "sleep"])
 def test_a_wait_lasts_at_least_as_long_as_asked(check, impl):
     rows = check("wait", impl, "us=0,300,2000")
@@ -175,7 +198,18 @@ SMALL = {
     "fft": {"n": 30, "kind": "c2r"},
     "conv2d": {"in_channels": 8, "out_channels": 16, "size": 9, "kernel": 3, "bias": "true"},
     "copy": {"bytes": 4096},
+    "attention": {"heads": 4, "kv_heads": 2, "seq": 20, "head_dim": 16, "causal": "true"},
+    "batch_norm": {"batch": 3, "channels": 20, "size": 5},
+    "rms_norm": {"rows": 3, "hidden": 70},
 }
+SMALL |= {f"{op}_backward": SMALL[op] for op in ("attention", "layer_norm", "batch_norm")}
+SMALL |= {f"conv2d_backward_{side}": SMALL["conv2d"] for side in ("data", "weights")}
+
+
+def available(rows):
+    if rows.message.str.contains("not built").any() and "ok" not in set(rows.status):
+        pytest.skip(rows.message[0])
+    return rows[rows.status != "unavailable"]
 
 
 def small(op):
@@ -184,8 +218,7 @@ def small(op):
 
 @pytest.mark.parametrize("op", SMALL)
 def test_each_type_is_right_or_else_unsupported_with_a_reason(run, op):
-    rows = run(*small(op), "dtype=f64,f32,tf32,f16,bf16,fp8,int8")
-    rows = rows[rows.status != "unavailable"]
+    rows = available(run(*small(op), "dtype=f64,f32,tf32,f16,bf16,fp8,int8", code=None))
     assert set(rows.status) == {"ok", "unsupported"}
     assert (rows[rows.dtype == "f32"].status == "ok").all()
     assert (rows[rows.dtype == "tf32"].status == "unsupported").all()
@@ -194,8 +227,8 @@ def test_each_type_is_right_or_else_unsupported_with_a_reason(run, op):
 
 @pytest.mark.parametrize("op", SMALL)
 def test_a_call_works_on_the_buffers_it_is_handed(run, op):
-    rows = run(*small(op), "cache=hot,cold", "residency=resident,alloc")
-    assert set(rows.status) - {"unavailable"} == {"ok"}
+    rows = available(run(*small(op), "cache=hot,cold", "residency=resident,alloc", code=None))
+    assert set(rows.status) == {"ok"}
 
 
 def test_flop_counts_do_not_overflow(run):

@@ -182,5 +182,6 @@ def test_a_library_that_takes_fewer_threads_says_so(run, impl, limit):
     require_two_cores()
     (held,) = run(*MATMUL, f"impl={impl}", "threads=2", limit).itertuples()
     assert held.status == "ok" and "on 1 of 2 threads" in held.algorithm
+    assert "used 1 of 2 threads" in held.message
     (free,) = run(*MATMUL, f"impl={impl}", "threads=2").itertuples()
     assert free.message == "" and "threads" not in free.algorithm

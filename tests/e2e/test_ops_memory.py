@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import QUICK, read
+from harness import QUICK, plugin, read
 
 BACKENDS = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
 MIB = 2**20
@@ -33,3 +33,15 @@ def test_the_default_is_nine_tenths_of_a_gpu(run, out):
     (row,) = run("op=memory_test", "backend=cuda", *QUICK).itertuples()
     (memory_bytes, *_) = read(out, "devices").query("backend == 'cuda'").memory_bytes
     assert row.status == "ok" and 0.8 < row.byte_count / 2 / memory_bytes <= 0.9
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_a_bit_that_flips_once_is_named_wherever_it_lies(run, backend):
+    places = ("bytes=8Mi", f"opt.offset=0,1234567,{8 * MIB - 1}", "opt.bit=5")
+    words = ("op=memory_test", f"backend={backend}", "impl=flipping", "timer=device", "samples=9")
+    rows = run(*words, *places, plugin("bad_memory"), code=1)
+    assert list(rows.status) == ["wrong"] * 3
+    for row in rows.itertuples():
+        word, byte = divmod(int(row.options.rpartition("offset=")[2]), 8)
+        assert row.message.startswith(f"bit {8 * byte + 5} of the word at address 0x")
+        assert f"(offset {8 * word})" in row.message and row.message.endswith("wrong words: 1")

@@ -5,12 +5,7 @@ import pytest
 import scipy.fft
 
 from op_probe import Probe
-
-
-def to_bits(values, bits, how=np.round):
-    """Keeps this many significant bits."""
-    fraction, exponent = np.frexp(values)
-    return np.ldexp(how(np.ldexp(fraction, bits)), exponent - bits)
+from training import to_bits
 
 
 def matmul(dtype, m, n, k):

@@ -1,5 +1,5 @@
-/* Each row is read from memory once, and a second time from the cache. */
-#include "ops/layer_norm.h"
+/* layer_norm and rms_norm. Each row is read from memory once, and a second time from the cache. */
+#include "ops/norm.h"
 
 #include "cpu/host/cache.h"
 #include "cpu/host/host.h"
@@ -15,7 +15,7 @@ typedef struct normaliser {
     ks_layer_norm_shape shape;
     ks_dtype dtype;
     int parts;
-    bool streaming;
+    bool centred, streaming; /* rms_norm is not centred, and has no shift */
     void *const *operands;
 } normaliser;
 
@@ -24,6 +24,7 @@ typedef struct row {
     const char *x, *scale, *shift;
     const char *ahead; /* a later row: each pass fetches half of it, so that memory never rests */
     float pivot, rest, gain;
+    bool centred;
 } row;
 
 KS_ALWAYS_INLINE float load(ks_dtype dtype, const void *from, int64_t i)
@@ -80,12 +81,12 @@ KS_ALWAYS_INLINE void add_run(ks_dtype dtype, const row *r, int64_t first, int64
 KS_ALWAYS_INLINE void find_moments(ks_dtype dtype, row *r, int64_t hidden)
 {
     double totals[2] = {0}, weight = 1.0 / hidden;
-    r->pivot = load(dtype, r->x, 0);
+    r->pivot = r->centred ? load(dtype, r->x, 0) : 0;
     for (int64_t first = 0; first < hidden; first += SUM_RUN)
         add_run(dtype, r, first, ks_min(hidden, first + SUM_RUN), totals);
-    double rest = totals[0] * weight;
+    double rest = r->centred ? totals[0] * weight : 0;
     r->rest = (float)rest;
-    r->gain = 1 / sqrtf((float)(totals[1] * weight - rest * rest + KS_LAYER_NORM_EPS));
+    r->gain = 1 / sqrtf((float)(totals[1] * weight - rest * rest + KS_NORM_EPS));
 }
 
 /* Columns `first` to `first + count`, written from the start of `to`. */
@@ -95,8 +96,8 @@ KS_ALWAYS_INLINE void normalise(ks_dtype dtype, const row *r, int64_t first, int
 #pragma omp simd
     for (int64_t i = 0; i < count; i++) {
         float normal = (load(dtype, r->x, first + i) - r->pivot - r->rest) * r->gain;
-        store(dtype, to, i,
-              normal * load(dtype, r->scale, first + i) + load(dtype, r->shift, first + i));
+        float scaled = normal * load(dtype, r->scale, first + i);
+        store(dtype, to, i, r->centred ? scaled + load(dtype, r->shift, first + i) : scaled);
     }
 }
 
@@ -114,13 +115,15 @@ KS_ALWAYS_INLINE void normalise_streaming(ks_dtype dtype, const row *r, int64_t 
     normalise(dtype, r, done, hidden - done, y + done * bytes);
 }
 
-KS_ALWAYS_INLINE void normalise_rows(ks_dtype dtype, const normaliser *self, ks_range rows)
+KS_ALWAYS_INLINE void normalise_rows(ks_dtype dtype, bool centred, const normaliser *self,
+                                     ks_range rows)
 {
     int64_t hidden = self->shape.hidden, row_bytes = hidden * ks_dtype_bytes(dtype);
     row r = {.scale = self->operands[KS_LAYER_NORM_SCALE],
-             .shift = self->operands[KS_LAYER_NORM_SHIFT]};
+             .shift = centred ? self->operands[KS_LAYER_NORM_SHIFT] : NULL,
+             .centred = centred};
     for (int64_t i = rows.first; i < rows.first + rows.count; i++) {
-        char *y = (char *)self->operands[KS_LAYER_NORM_Y] + i * row_bytes;
+        char *y = (char *)self->operands[centred ? KS_LAYER_NORM_Y : KS_RMS_NORM_Y] + i * row_bytes;
         r.x = (const char *)self->operands[KS_LAYER_NORM_X] + i * row_bytes;
         r.ahead = r.x + (row_bytes > AHEAD_BYTES ? row_bytes : AHEAD_BYTES);
         find_moments(dtype, &r, hidden);
@@ -135,10 +138,14 @@ KS_ALWAYS_INLINE void normalise_rows(ks_dtype dtype, const normaliser *self, ks_
 
 KS_VECTORISED static void normalise_share(const normaliser *self, ks_range rows)
 {
-    if (self->dtype == KS_F32)
-        normalise_rows(KS_F32, self, rows);
+    if (self->dtype == KS_F32 && self->centred)
+        normalise_rows(KS_F32, true, self, rows);
+    else if (self->dtype == KS_F32)
+        normalise_rows(KS_F32, false, self, rows);
+    else if (self->centred)
+        normalise_rows(KS_BF16, true, self, rows);
     else
-        normalise_rows(KS_BF16, self, rows);
+        normalise_rows(KS_BF16, false, self, rows);
 }
 
 static void normalise_part(void *context, int part, int parts)
@@ -161,6 +168,7 @@ static ks_status prepare(ks_task *task, void *const *operands, void *stream)
     ks_team_keep(KS_IDLE_SPINNING);
     normaliser self = {ks_layer_norm_shape_of(task->problem), task->problem->dtype};
     self.parts = ks_min(self.shape.rows, ks_team_parts(task->work->byte_count, GRAIN_BYTES));
+    self.centred = task->work->operand_count > KS_LAYER_NORM_Y;
     self.streaming = ks_outgrows_cache(task->work->byte_count);
     ks_note(task, "%s%s", ks_instruction_set(), self.streaming ? ", streaming stores" : "");
     ks_note_threads(task, self.parts);
@@ -179,6 +187,18 @@ const ks_impl ks_layer_norm_simd = {
     .size = sizeof(ks_impl),
     .name = "simd",
     .op = "layer_norm",
+    .backend = "cpu",
+    .help = "ksweep's own: vectorised for the CPU it finds, with rows shared among the cores",
+    .supports = supports,
+    .prepare = prepare,
+    .run = run,
+    .release = ks_team_release,
+};
+
+const ks_impl ks_rms_norm_simd = {
+    .size = sizeof(ks_impl),
+    .name = "simd",
+    .op = "rms_norm",
     .backend = "cpu",
     .help = "ksweep's own: vectorised for the CPU it finds, with rows shared among the cores",
     .supports = supports,

@@ -1,8 +1,8 @@
-/* matmul, matmul_bias_relu, layer_norm and conv2d on oneDNN. */
+/* Products, normalisations and convolutions on oneDNN. */
 #include "cpu/onednn/pipeline.h"
 #include "ops/conv2d.h"
-#include "ops/layer_norm.h"
 #include "ops/matmul_bias_relu.h"
+#include "ops/norm.h"
 
 #ifdef __x86_64__
 static bool has_isa(dnnl_cpu_isa_t isa)
@@ -87,18 +87,73 @@ static ks_status prepare_linear(ks_task *task, void *const *operands, void *stre
 static dnnl_status_t plan_layer_norm(dnnl_primitive_desc_t *plan, const ks_dnnl_request *request,
                                      const ks_problem *problem)
 {
-    return ks_dnnl_layer_norm(plan, request, (float)KS_LAYER_NORM_EPS);
+    return ks_dnnl_layer_norm(plan, request, (float)KS_NORM_EPS);
 }
+
+static ks_tensor vector(int argument, int64_t length)
+{
+    return (ks_tensor){argument, dnnl_a, 1, {length}};
+}
+
+/* X, or any operand of its shape. */
+static ks_tensor normalised(int argument, const ks_task *task)
+{
+    const ks_operand *x = task->work->operands[0];
+    if (x->axes == 2)
+        return matrices(argument, 1, x->dims[0], x->dims[1], false);
+    bool nchw = ks_int(&task->problem->params, "layout") == KS_NCHW;
+    return (ks_tensor){argument,
+                       nchw ? dnnl_nchw : dnnl_nhwc,
+                       4,
+                       {x->dims[0], x->dims[1], x->dims[2], x->dims[3]}};
+}
+
+static dnnl_status_t plan_batch_norm(dnnl_primitive_desc_t *plan, const ks_dnnl_request *request,
+                                     const ks_problem *problem)
+{
+    return ks_dnnl_batch_norm(plan, request, (float)KS_NORM_EPS);
+}
+
+/* `arguments` say what each operand is to oneDNN. */
+static ks_status prepare_norm(ks_task *task, dnnl_prop_kind_t direction,
+                              const int arguments[KS_MAX_TENSORS])
+{
+    bool of_rows = task->work->operands[0]->axes == 2;
+    ks_recipe recipe = {.direction = direction,
+                        .plan = of_rows ? plan_layer_norm : plan_batch_norm};
+    for (int i = 0; i < task->work->operand_count; i++) {
+        const ks_operand *operand = task->work->operands[i];
+        recipe.tensors[i] = operand->axes == 1 ? vector(arguments[i], operand->count)
+                                               : normalised(arguments[i], task);
+    }
+    return ks_pipeline_prepare(task, &recipe);
+}
+
+static const int forward_arguments[KS_MAX_TENSORS] = {
+    [KS_LAYER_NORM_X] = DNNL_ARG_SRC,       [KS_LAYER_NORM_SCALE] = DNNL_ARG_SCALE,
+    [KS_LAYER_NORM_SHIFT] = DNNL_ARG_SHIFT, [KS_LAYER_NORM_Y] = DNNL_ARG_DST,
+    [KS_BATCH_NORM_MEAN] = DNNL_ARG_MEAN,   [KS_BATCH_NORM_RSTD] = DNNL_ARG_VARIANCE,
+};
 
 static ks_status prepare_layer_norm(ks_task *task, void *const *operands, void *stream)
 {
-    ks_layer_norm_shape s = ks_layer_norm_shape_of(task->problem);
-    ks_recipe recipe = {.plan = plan_layer_norm};
-    recipe.tensors[KS_LAYER_NORM_X] = matrices(DNNL_ARG_SRC, 1, s.rows, s.hidden, false);
-    recipe.tensors[KS_LAYER_NORM_SCALE] = (ks_tensor){DNNL_ARG_SCALE, dnnl_a, 1, {s.hidden}};
-    recipe.tensors[KS_LAYER_NORM_SHIFT] = (ks_tensor){DNNL_ARG_SHIFT, dnnl_a, 1, {s.hidden}};
-    recipe.tensors[KS_LAYER_NORM_Y] = matrices(DNNL_ARG_DST, 1, s.rows, s.hidden, false);
-    return ks_pipeline_prepare(task, &recipe);
+    return prepare_norm(task, dnnl_forward_inference, forward_arguments);
+}
+
+static ks_status prepare_batch_norm(ks_task *task, void *const *operands, void *stream)
+{
+    return prepare_norm(task, dnnl_forward_training, forward_arguments);
+}
+
+static ks_status prepare_norm_backward(ks_task *task, void *const *operands, void *stream)
+{
+    static const int arguments[KS_MAX_TENSORS] = {
+        [KS_NORM_DY] = DNNL_ARG_DIFF_DST,       [KS_NORM_X] = DNNL_ARG_SRC,
+        [KS_NORM_SCALE] = DNNL_ARG_SCALE,       [KS_NORM_MEAN] = DNNL_ARG_MEAN,
+        [KS_NORM_RSTD] = DNNL_ARG_VARIANCE,     [KS_NORM_DX] = DNNL_ARG_DIFF_SRC,
+        [KS_NORM_DSCALE] = DNNL_ARG_DIFF_SCALE, [KS_NORM_DSHIFT] = DNNL_ARG_DIFF_SHIFT,
+    };
+    return prepare_norm(task, dnnl_backward, arguments);
 }
 
 static dnnl_status_t plan_conv2d(dnnl_primitive_desc_t *plan, const ks_dnnl_request *request,
@@ -119,17 +174,24 @@ static ks_tensor images(int argument, const ks_conv2d_shape *s, int64_t channels
         argument, nchw ? dnnl_nchw : dnnl_nhwc, 4, {s->batch, channels, height, width}, nchw};
 }
 
-static ks_tensor filters(const ks_conv2d_shape *s)
+static ks_tensor x_images(int argument, const ks_conv2d_shape *s)
+{
+    return images(argument, s, s->in_channels, s->height, s->width);
+}
+
+static ks_tensor y_images(int argument, const ks_conv2d_shape *s)
+{
+    return images(argument, s, s->out_channels, s->out_height, s->out_width);
+}
+
+static ks_tensor filters(int argument, const ks_conv2d_shape *s)
 {
     bool nchw = s->layout == KS_NCHW;
     int64_t out = s->out_channels / s->groups, in = s->in_channels / s->groups;
     if (s->groups == 1)
-        return (ks_tensor){DNNL_ARG_WEIGHTS,
-                           nchw ? dnnl_oihw : dnnl_ohwi,
-                           4,
-                           {out, in, s->kernel_h, s->kernel_w},
-                           true};
-    return (ks_tensor){DNNL_ARG_WEIGHTS,
+        return (ks_tensor){
+            argument, nchw ? dnnl_oihw : dnnl_ohwi, 4, {out, in, s->kernel_h, s->kernel_w}, true};
+    return (ks_tensor){argument,
                        nchw ? dnnl_goihw : dnnl_gohwi,
                        5,
                        {s->groups, out, in, s->kernel_h, s->kernel_w},
@@ -140,12 +202,32 @@ static ks_status prepare_conv2d(ks_task *task, void *const *operands, void *stre
 {
     ks_conv2d_shape s = ks_conv2d_shape_of(task->problem);
     ks_recipe recipe = {.plan = plan_conv2d};
-    recipe.tensors[KS_CONV2D_X] = images(DNNL_ARG_SRC, &s, s.in_channels, s.height, s.width);
-    recipe.tensors[KS_CONV2D_W] = filters(&s);
+    recipe.tensors[KS_CONV2D_X] = x_images(DNNL_ARG_SRC, &s);
+    recipe.tensors[KS_CONV2D_W] = filters(DNNL_ARG_WEIGHTS, &s);
     if (s.bias)
-        recipe.tensors[KS_CONV2D_BIAS] = (ks_tensor){DNNL_ARG_BIAS, dnnl_a, 1, {s.out_channels}};
-    recipe.tensors[s.y_operand] =
-        images(DNNL_ARG_DST, &s, s.out_channels, s.out_height, s.out_width);
+        recipe.tensors[KS_CONV2D_BIAS] = vector(DNNL_ARG_BIAS, s.out_channels);
+    recipe.tensors[s.y_operand] = y_images(DNNL_ARG_DST, &s);
+    return ks_pipeline_prepare(task, &recipe);
+}
+
+static ks_status prepare_conv2d_data(ks_task *task, void *const *operands, void *stream)
+{
+    ks_conv2d_shape s = ks_conv2d_shape_of(task->problem);
+    ks_recipe recipe = {.direction = dnnl_backward_data, .plan = plan_conv2d};
+    recipe.tensors[KS_CONV2D_DATA_DY] = y_images(DNNL_ARG_DIFF_DST, &s);
+    recipe.tensors[KS_CONV2D_DATA_W] = filters(DNNL_ARG_WEIGHTS, &s);
+    recipe.tensors[KS_CONV2D_DATA_DX] = x_images(DNNL_ARG_DIFF_SRC, &s);
+    return ks_pipeline_prepare(task, &recipe);
+}
+
+static ks_status prepare_conv2d_weights(ks_task *task, void *const *operands, void *stream)
+{
+    ks_conv2d_shape s = ks_conv2d_shape_of(task->problem);
+    ks_recipe recipe = {.direction = dnnl_backward_weights, .plan = plan_conv2d};
+    recipe.tensors[KS_CONV2D_WEIGHTS_X] = x_images(DNNL_ARG_SRC, &s);
+    recipe.tensors[KS_CONV2D_WEIGHTS_DY] = y_images(DNNL_ARG_DIFF_DST, &s);
+    recipe.tensors[KS_CONV2D_WEIGHTS_DW] = filters(DNNL_ARG_DIFF_WEIGHTS, &s);
+    recipe.tensors[KS_CONV2D_WEIGHTS_DBIAS] = vector(DNNL_ARG_DIFF_BIAS, s.out_channels);
     return ks_pipeline_prepare(task, &recipe);
 }
 
@@ -157,20 +239,30 @@ static const char *library(void)
     return text;
 }
 
+#define CONVOLUTION_HELP "oneDNN's direct convolution, with the reorders that it needs"
+
+#define ONEDNN_IMPL(op, help, supports, prepare)                                                   \
+    &(const ks_impl)                                                                               \
+    {                                                                                              \
+        sizeof(ks_impl), "onednn", op, "cpu", help, NULL, supports, prepare, ks_pipeline_run,      \
+            ks_pipeline_release                                                                    \
+    }
+
 static const ks_impl *const impls[] = {
-    &(ks_impl){sizeof(ks_impl), "onednn", "matmul", "cpu", "oneDNN's matmul primitive",
-               .supports = supports_product, .prepare = prepare_matmul, .run = ks_pipeline_run,
-               .release = ks_pipeline_release},
-    &(ks_impl){sizeof(ks_impl), "onednn", "matmul_bias_relu", "cpu",
-               "oneDNN's matmul primitive, with bias and ReLU fused", .supports = supports_product,
-               .prepare = prepare_linear, .run = ks_pipeline_run, .release = ks_pipeline_release},
-    &(ks_impl){sizeof(ks_impl), "onednn", "layer_norm", "cpu", "oneDNN's layer normalisation",
-               .supports = supports_layer_norm, .prepare = prepare_layer_norm,
-               .run = ks_pipeline_run, .release = ks_pipeline_release},
-    &(ks_impl){sizeof(ks_impl), "onednn", "conv2d", "cpu",
-               "oneDNN's direct convolution, with the reorders that it needs",
-               .supports = supports_product, .prepare = prepare_conv2d, .run = ks_pipeline_run,
-               .release = ks_pipeline_release},
+    ONEDNN_IMPL("matmul", "oneDNN's matmul primitive", supports_product, prepare_matmul),
+    ONEDNN_IMPL("matmul_bias_relu", "oneDNN's matmul primitive, with bias and ReLU fused",
+                supports_product, prepare_linear),
+    ONEDNN_IMPL("layer_norm", "oneDNN's layer normalisation", supports_layer_norm,
+                prepare_layer_norm),
+    ONEDNN_IMPL("layer_norm_backward", "oneDNN's layer normalisation", supports_layer_norm,
+                prepare_norm_backward),
+    ONEDNN_IMPL("batch_norm", "oneDNN's batch normalisation", supports_product, prepare_batch_norm),
+    ONEDNN_IMPL("batch_norm_backward", "oneDNN's batch normalisation", supports_product,
+                prepare_norm_backward),
+    ONEDNN_IMPL("conv2d", CONVOLUTION_HELP, supports_product, prepare_conv2d),
+    ONEDNN_IMPL("conv2d_backward_data", CONVOLUTION_HELP, supports_product, prepare_conv2d_data),
+    ONEDNN_IMPL("conv2d_backward_weights", CONVOLUTION_HELP, supports_product,
+                prepare_conv2d_weights),
     NULL,
 };
 

@@ -6,6 +6,7 @@
 #include "cpu/openmp.h"
 #include "cpu/state.h"
 #include "cpu/team.h"
+#include "ops/norm.h"
 
 #define TRY_DNNL(task, call) KS_TRY(check(task, call))
 
@@ -14,6 +15,7 @@ typedef struct slot {
     dnnl_memory_t operand, reordered;
     dnnl_primitive_desc_t reorder_plan;
     dnnl_primitive_t reorder; /* NULL where the primitive takes the operand as it is */
+    float *variances;         /* where the operand is an rstd */
 } slot;
 
 typedef struct pipeline {
@@ -23,9 +25,9 @@ typedef struct pipeline {
     dnnl_primitive_desc_t plan;
     dnnl_primitive_t primitive;
     dnnl_memory_t scratchpad;
-    int count;
+    int count, argument_count;
     slot slots[KS_MAX_TENSORS];
-    dnnl_exec_arg_t arguments[KS_MAX_TENSORS + 1];
+    dnnl_exec_arg_t arguments[KS_MAX_TENSORS + 2];
 } pipeline;
 
 static ks_status check(ks_task *task, dnnl_status_t status)
@@ -80,13 +82,13 @@ static ks_status describe(ks_task *task, pipeline *p, int index, const ks_tensor
     if (t->may_reorder)
         TRY_DNNL(task, ks_dnnl_desc_create(&s->any, t->rank, t->dims, type, dnnl_format_tag_any));
     ks_dnnl_desc offered = t->may_reorder ? s->any : s->plain;
-    if (t->argument == DNNL_ARG_SRC)
+    if (t->argument == DNNL_ARG_SRC || t->argument == DNNL_ARG_DIFF_SRC)
         p->request.source = offered;
-    else if (t->argument == DNNL_ARG_WEIGHTS)
+    else if (t->argument == DNNL_ARG_WEIGHTS || t->argument == DNNL_ARG_DIFF_WEIGHTS)
         p->request.weights = offered;
-    else if (t->argument == DNNL_ARG_BIAS)
+    else if (t->argument == DNNL_ARG_BIAS || t->argument == DNNL_ARG_DIFF_BIAS)
         p->request.bias = offered;
-    else if (t->argument == DNNL_ARG_DST)
+    else if (t->argument == DNNL_ARG_DST || t->argument == DNNL_ARG_DIFF_DST)
         p->request.destination = offered;
     return check(task,
                  dnnl_memory_create(&s->operand, s->plain, p->request.engine, DNNL_MEMORY_NONE));
@@ -103,6 +105,11 @@ static ks_status wire(ks_task *task, pipeline *p, int index, const ks_tensor *t)
 {
     slot *s = &p->slots[index];
     p->arguments[index] = (dnnl_exec_arg_t){t->argument, s->operand};
+    if (t->argument == DNNL_ARG_VARIANCE) {
+        KS_TRY(take_memory(task, p, s->plain, &s->reordered));
+        p->arguments[index].memory = s->reordered;
+        return check(task, dnnl_memory_get_data_handle(s->reordered, (void **)&s->variances));
+    }
     if (!t->may_reorder)
         return KS_OK;
     ks_dnnl_desc own = dnnl_primitive_desc_query_md(p->plan, dnnl_query_exec_arg_md, t->argument);
@@ -110,16 +117,29 @@ static ks_status wire(ks_task *task, pipeline *p, int index, const ks_tensor *t)
         return KS_OK;
     KS_TRY(take_memory(task, p, own, &s->reordered));
     p->arguments[index].memory = s->reordered;
-    bool output = t->argument == DNNL_ARG_DST;
+    bool output = task->work->operands[index]->role == KS_OUTPUT;
     dnnl_engine_t engine = p->request.engine;
     TRY_DNNL(task,
              dnnl_reorder_primitive_desc_create(&s->reorder_plan, output ? own : s->plain, engine,
                                                 output ? s->plain : own, engine, NULL));
     ks_note(task, ", reorders %s",
-            output                        ? "output"
-            : t->argument == DNNL_ARG_SRC ? "input"
-                                          : "weights");
+            output                            ? "output"
+            : t->argument == DNNL_ARG_WEIGHTS ? "weights"
+                                              : "input");
     return check(task, dnnl_primitive_create(&s->reorder, s->reorder_plan));
+}
+
+static dnnl_status_t make_plan(const ks_task *task, pipeline *p, const ks_recipe *recipe)
+{
+    dnnl_prop_kind_t direction = recipe->direction ? recipe->direction : dnnl_forward_inference;
+    if (direction != dnnl_forward_inference && direction != dnnl_forward_training) {
+        p->request.direction = dnnl_forward_training;
+        dnnl_status_t status = recipe->plan(&p->request.forward, &p->request, task->problem);
+        if (status != dnnl_success)
+            return status;
+    }
+    p->request.direction = direction;
+    return recipe->plan(&p->plan, &p->request, task->problem);
 }
 
 ks_status ks_pipeline_prepare(ks_task *task, const ks_recipe *recipe)
@@ -130,7 +150,7 @@ ks_status ks_pipeline_prepare(ks_task *task, const ks_recipe *recipe)
     KS_TRY(start(task, p, recipe->relu));
     for (int i = 0; i < p->count; i++)
         KS_TRY(describe(task, p, i, &recipe->tensors[i]));
-    TRY_DNNL(task, recipe->plan(&p->plan, &p->request, task->problem));
+    TRY_DNNL(task, make_plan(task, p, recipe));
 
     const char *kernel = "";
     TRY_DNNL(task, dnnl_primitive_desc_query(p->plan, dnnl_query_impl_info_str, 0, &kernel));
@@ -140,27 +160,54 @@ ks_status ks_pipeline_prepare(ks_task *task, const ks_recipe *recipe)
     ks_note_thread_limit(task, "oneDNN", threads);
     ks_dnnl_desc scratchpad = dnnl_primitive_desc_query_md(p->plan, dnnl_query_scratchpad_md, 0);
     KS_TRY(take_memory(task, p, scratchpad, &p->scratchpad));
-    p->arguments[p->count] = (dnnl_exec_arg_t){DNNL_ARG_SCRATCHPAD, p->scratchpad};
+    p->argument_count = p->count;
+    p->arguments[p->argument_count++] = (dnnl_exec_arg_t){DNNL_ARG_SCRATCHPAD, p->scratchpad};
+    if (recipe->direction == dnnl_backward) /* oneDNN 2 wants a shift, which it does not read */
+        p->arguments[p->argument_count++] =
+            (dnnl_exec_arg_t){DNNL_ARG_SHIFT, p->slots[KS_NORM_SCALE].operand};
     return check(task, dnnl_primitive_create(&p->primitive, p->plan));
 }
 
-static dnnl_status_t reorder(const pipeline *p, const slot *s, dnnl_memory_t from, dnnl_memory_t to)
+static void convert_rstd(const ks_operand *operand, float *rstd, float *variances)
 {
-    dnnl_exec_arg_t arguments[] = {{DNNL_ARG_FROM, from}, {DNNL_ARG_TO, to}};
-    return s->reorder ? dnnl_primitive_execute(s->reorder, p->stream, 2, arguments) : dnnl_success;
+    const float eps = (float)KS_NORM_EPS;
+    for (int64_t i = 0; i < operand->count; i++)
+        if (operand->role == KS_OUTPUT)
+            rstd[i] = 1 / sqrtf(variances[i] + eps);
+        else
+            variances[i] = 1 / (rstd[i] * rstd[i]) - eps;
+}
+
+/* Turns the inputs into what the primitive takes, or what it gave into the outputs. */
+static ks_status convert(ks_task *task, void *const *operands, bool outputs)
+{
+    const pipeline *p = task->state;
+    for (int i = 0; i < p->count; i++) {
+        const slot *s = &p->slots[i];
+        if ((task->work->operands[i]->role == KS_OUTPUT) != outputs)
+            continue;
+        dnnl_exec_arg_t arguments[] = {{outputs ? DNNL_ARG_TO : DNNL_ARG_FROM, s->operand},
+                                       {outputs ? DNNL_ARG_FROM : DNNL_ARG_TO, s->reordered}};
+        if (s->reorder)
+            TRY_DNNL(task, dnnl_primitive_execute(s->reorder, p->stream, 2, arguments));
+        if (s->variances) {
+            TRY_DNNL(task, dnnl_stream_wait(p->stream));
+            convert_rstd(task->work->operands[i], operands[i], s->variances);
+        }
+    }
+    return KS_OK;
 }
 
 ks_status ks_pipeline_run(ks_task *task, void *const *operands, void *stream)
 {
     const pipeline *p = task->state;
-    const slot *output = &p->slots[p->count - 1];
     ks_team_take_first_core();
     for (int i = 0; i < p->count; i++)
         TRY_DNNL(task, dnnl_memory_set_data_handle(p->slots[i].operand, operands[i]));
-    for (const slot *input = p->slots; input < output; input++)
-        TRY_DNNL(task, reorder(p, input, input->operand, input->reordered));
-    TRY_DNNL(task, dnnl_primitive_execute(p->primitive, p->stream, p->count + 1, p->arguments));
-    TRY_DNNL(task, reorder(p, output, output->reordered, output->operand));
+    KS_TRY(convert(task, operands, false));
+    TRY_DNNL(task,
+             dnnl_primitive_execute(p->primitive, p->stream, p->argument_count, p->arguments));
+    KS_TRY(convert(task, operands, true));
     return check(task, dnnl_stream_wait(p->stream));
 }
 
@@ -180,6 +227,7 @@ void ks_pipeline_release(ks_task *task)
     dnnl_memory_destroy(p->scratchpad);
     dnnl_primitive_destroy(p->primitive);
     dnnl_primitive_desc_destroy(p->plan);
+    dnnl_primitive_desc_destroy(p->request.forward);
     dnnl_post_ops_destroy(p->post_ops);
     dnnl_primitive_attr_destroy(p->request.attributes);
     dnnl_stream_destroy(p->stream);

@@ -1,13 +1,14 @@
 /* One oneDNN primitive, with the reorders between the operands' layouts and its own. The reorders
  * are part of every call, those of the weights too: a copy made beforehand would stay in the cache
- * under cache=cold, and no other implementation gets one. */
+ * under cache=cold, and no other implementation gets one. So is the conversion between an op's rstd
+ * and the variance that oneDNN has in its place. */
 #pragma once
 
 #include <ksweep/plugin.h>
 
 #include "cpu/onednn/versions.h"
 
-#define KS_MAX_TENSORS 4
+#define KS_MAX_TENSORS 8
 
 typedef struct ks_tensor {
     int argument; /* DNNL_ARG_SRC and so on */
@@ -20,6 +21,7 @@ typedef struct ks_tensor {
 typedef struct ks_recipe {
     ks_tensor tensors[KS_MAX_TENSORS]; /* one for each operand, in their order */
     bool relu;
+    dnnl_prop_kind_t direction; /* 0 for inference */
     dnnl_status_t (*plan)(dnnl_primitive_desc_t *plan, const ks_dnnl_request *request,
                           const ks_problem *problem);
 } ks_recipe;

@@ -30,18 +30,40 @@ dnnl_status_t ks_dnnl_matmul(dnnl_primitive_desc_t *plan, const ks_dnnl_request 
 
 dnnl_status_t ks_dnnl_layer_norm(dnnl_primitive_desc_t *plan, const ks_dnnl_request *r, float eps)
 {
-    return dnnl_layer_normalization_forward_primitive_desc_create(
-        plan, r->engine, dnnl_forward_inference, r->source, r->destination, NULL, eps,
-        SCALE_AND_SHIFT, r->attributes);
+    if (r->direction == dnnl_backward)
+        return dnnl_layer_normalization_backward_primitive_desc_create(
+            plan, r->engine, r->direction, r->source, r->source, r->source, NULL, eps,
+            SCALE_AND_SHIFT, r->forward, r->attributes);
+    return dnnl_layer_normalization_forward_primitive_desc_create(plan, r->engine, r->direction,
+                                                                  r->source, r->source, NULL, eps,
+                                                                  SCALE_AND_SHIFT, r->attributes);
+}
+
+dnnl_status_t ks_dnnl_batch_norm(dnnl_primitive_desc_t *plan, const ks_dnnl_request *r, float eps)
+{
+    if (r->direction == dnnl_backward)
+        return dnnl_batch_normalization_backward_primitive_desc_create(
+            plan, r->engine, r->direction, r->source, r->source, r->source, eps, SCALE_AND_SHIFT,
+            r->forward, r->attributes);
+    return dnnl_batch_normalization_forward_primitive_desc_create(
+        plan, r->engine, r->direction, r->source, r->source, eps, SCALE_AND_SHIFT, r->attributes);
 }
 
 dnnl_status_t ks_dnnl_convolution(dnnl_primitive_desc_t *plan, const ks_dnnl_request *r,
                                   const dnnl_dims_t strides, const dnnl_dims_t gaps,
                                   const dnnl_dims_t pads)
 {
+    if (r->direction == dnnl_backward_data)
+        return dnnl_convolution_backward_data_primitive_desc_create(
+            plan, r->engine, dnnl_convolution_direct, r->source, r->weights, r->destination,
+            strides, gaps, pads, pads, r->forward, r->attributes);
+    if (r->direction == dnnl_backward_weights)
+        return dnnl_convolution_backward_weights_primitive_desc_create(
+            plan, r->engine, dnnl_convolution_direct, r->source, r->weights, r->bias,
+            r->destination, strides, gaps, pads, pads, r->forward, r->attributes);
     return dnnl_convolution_forward_primitive_desc_create(
-        plan, r->engine, dnnl_forward_inference, dnnl_convolution_direct, r->source, r->weights,
-        r->bias, r->destination, strides, gaps, pads, pads, r->attributes);
+        plan, r->engine, r->direction, dnnl_convolution_direct, r->source, r->weights, r->bias,
+        r->destination, strides, gaps, pads, pads, r->attributes);
 }
 
 #else
@@ -68,7 +90,7 @@ static dnnl_status_t plan_op(dnnl_primitive_desc_t *plan, const ks_dnnl_request 
                              dnnl_status_t described)
 {
     return described ? described
-                     : dnnl_primitive_desc_create(plan, op, r->attributes, r->engine, NULL);
+                     : dnnl_primitive_desc_create(plan, op, r->attributes, r->engine, r->forward);
 }
 
 dnnl_status_t ks_dnnl_matmul(dnnl_primitive_desc_t *plan, const ks_dnnl_request *r)
@@ -81,9 +103,25 @@ dnnl_status_t ks_dnnl_matmul(dnnl_primitive_desc_t *plan, const ks_dnnl_request 
 dnnl_status_t ks_dnnl_layer_norm(dnnl_primitive_desc_t *plan, const ks_dnnl_request *r, float eps)
 {
     dnnl_layer_normalization_desc_t op;
+    if (r->direction == dnnl_backward)
+        return plan_op(plan, r, &op,
+                       dnnl_layer_normalization_backward_desc_init(
+                           &op, r->direction, r->source, r->source, NULL, eps, SCALE_AND_SHIFT));
     return plan_op(plan, r, &op,
-                   dnnl_layer_normalization_forward_desc_init(
-                       &op, dnnl_forward_inference, r->source, NULL, eps, SCALE_AND_SHIFT));
+                   dnnl_layer_normalization_forward_desc_init(&op, r->direction, r->source, NULL,
+                                                              eps, SCALE_AND_SHIFT));
+}
+
+dnnl_status_t ks_dnnl_batch_norm(dnnl_primitive_desc_t *plan, const ks_dnnl_request *r, float eps)
+{
+    dnnl_batch_normalization_desc_t op;
+    if (r->direction == dnnl_backward)
+        return plan_op(plan, r, &op,
+                       dnnl_batch_normalization_backward_desc_init(
+                           &op, r->direction, r->source, r->source, eps, SCALE_AND_SHIFT));
+    return plan_op(plan, r, &op,
+                   dnnl_batch_normalization_forward_desc_init(&op, r->direction, r->source, eps,
+                                                              SCALE_AND_SHIFT));
 }
 
 dnnl_status_t ks_dnnl_convolution(dnnl_primitive_desc_t *plan, const ks_dnnl_request *r,
@@ -91,10 +129,20 @@ dnnl_status_t ks_dnnl_convolution(dnnl_primitive_desc_t *plan, const ks_dnnl_req
                                   const dnnl_dims_t pads)
 {
     dnnl_convolution_desc_t op;
+    if (r->direction == dnnl_backward_data)
+        return plan_op(plan, r, &op,
+                       dnnl_dilated_convolution_backward_data_desc_init(
+                           &op, dnnl_convolution_direct, r->source, r->weights, r->destination,
+                           strides, gaps, pads, pads));
+    if (r->direction == dnnl_backward_weights)
+        return plan_op(plan, r, &op,
+                       dnnl_dilated_convolution_backward_weights_desc_init(
+                           &op, dnnl_convolution_direct, r->source, r->weights, r->bias,
+                           r->destination, strides, gaps, pads, pads));
     return plan_op(plan, r, &op,
                    dnnl_dilated_convolution_forward_desc_init(
-                       &op, dnnl_forward_inference, dnnl_convolution_direct, r->source, r->weights,
-                       r->bias, r->destination, strides, gaps, pads, pads));
+                       &op, r->direction, dnnl_convolution_direct, r->source, r->weights, r->bias,
+                       r->destination, strides, gaps, pads, pads));
 }
 
 #endif

@@ -10,10 +10,13 @@ typedef const_dnnl_memory_desc_t ks_dnnl_desc;
 typedef const dnnl_memory_desc_t *ks_dnnl_desc;
 #endif
 
+/* Each of the four stands for its gradient too. */
 typedef struct ks_dnnl_request {
     dnnl_engine_t engine;
     dnnl_primitive_attr_t attributes;
     ks_dnnl_desc source, weights, bias, destination;
+    dnnl_prop_kind_t direction;
+    dnnl_primitive_desc_t forward; /* a backward plan follows this one */
 } ks_dnnl_request;
 
 dnnl_status_t ks_dnnl_desc_create(ks_dnnl_desc *desc, int rank, const dnnl_dims_t dims,
@@ -25,6 +28,9 @@ dnnl_status_t ks_dnnl_append_relu(dnnl_post_ops_t post_ops);
 dnnl_status_t ks_dnnl_matmul(dnnl_primitive_desc_t *plan, const ks_dnnl_request *request);
 
 dnnl_status_t ks_dnnl_layer_norm(dnnl_primitive_desc_t *plan, const ks_dnnl_request *request,
+                                 float eps);
+
+dnnl_status_t ks_dnnl_batch_norm(dnnl_primitive_desc_t *plan, const ks_dnnl_request *request,
                                  float eps);
 
 /* `gaps` are the dilations less 1. */

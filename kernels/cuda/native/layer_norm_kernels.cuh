@@ -5,7 +5,7 @@
 #pragma once
 
 #include "cuda/native/pack.cuh"
-#include "ops/layer_norm.h"
+#include "ops/norm.h"
 
 constexpr int WARP_THREADS = 32, MAX_BLOCK_THREADS = 1024;
 
@@ -44,7 +44,7 @@ template <int Call> __device__ float row_sum(float value)
 template <typename P, typename Stored = typename P::Stored>
 __device__ Stored normalised(P centred, float variance, const LayerNormCall &call, int64_t column)
 {
-    float gain = rsqrtf(variance + (float)KS_LAYER_NORM_EPS);
+    float gain = rsqrtf(variance + (float)KS_NORM_EPS);
     P scale = P::load((const Stored *)call.scale + column);
     P shift = P::load((const Stored *)call.shift + column);
     for (int i = 0; i < P::WIDTH; i++)
