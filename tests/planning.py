@@ -36,3 +36,13 @@ class Planner:
         assert not done.stdout
         (line,) = done.stderr.splitlines()
         return line
+
+
+def exported(results, *words):
+    """The rows that `ksweep-analyze export` writes, or None where it refuses."""
+    from ksweep_analysis.cli import main  # slow to load, and most tests do without
+
+    target = results.with_suffix(".json")
+    code = main(["export", str(results), "-o", str(target), *words])
+    assert code in (0, 2)
+    return json.loads(target.read_text()) if code == 0 else None

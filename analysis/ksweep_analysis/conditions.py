@@ -13,8 +13,6 @@ from .errors import InputError, listing
 from .schema import EXTRA, find_column, public_names
 from .spelling import Span, dtype_named, parse_number, parse_span
 
-__all__ = ["equals", "parse_number", "select"]
-
 NAME_JOINT = " | "  # between the names of a case that several shapes rows gave
 SWEEP_KEYS = {"max_time": "max_time_s", "timeout": "timeout_s"}
 MAX_DERIVED_VALUES = 1000
@@ -29,9 +27,7 @@ conv2d pad pad_h pad_w
 conv2d dilation dilation_h dilation_w"""
 
 
-def select(
-    rows: pd.DataFrame, conditions: Sequence[str], runs: pd.DataFrame | None = None
-) -> pd.DataFrame:
+def select(rows: pd.DataFrame, conditions: Sequence[str], runs: pd.DataFrame) -> pd.DataFrame:
     """The rows that meet every KEY=VALUES and KEY!=VALUES. `runs` names their shorthands."""
     kept = pd.Series(True, index=rows.index)
     for condition in conditions:
@@ -62,9 +58,9 @@ def equals(column: pd.Series, text: str) -> "pd.Series[bool]":
     return exact if exact.any() else _has_text(column, [text.strip()], [])
 
 
-def _targets_by_op(key: str, runs: pd.DataFrame | None) -> dict[str, list[str]]:
+def _targets_by_op(key: str, runs: pd.DataFrame) -> dict[str, list[str]]:
     """Of the ops that have this shorthand. One that derives its value has no targets."""
-    texts = [FIRST_SHORTHANDS, *([] if runs is None else runs.get("shorthands", []))]
+    texts = [FIRST_SHORTHANDS, *runs["shorthands"]]
     lines = [line.split() for text in texts for line in text.splitlines()]
     return {words[0]: words[2:] for words in lines if words[1:2] == [key]}
 

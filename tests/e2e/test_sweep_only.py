@@ -5,7 +5,7 @@ import json
 import pytest
 
 import harness
-from ksweep_analysis.cli import main
+from planning import exported
 
 TUNABLE = harness.plugin("tunable")
 SWEEP = """
@@ -158,14 +158,6 @@ def kept_by_ksweep(folder, *words):
     done = harness.ksweep(*words, TUNABLE, "--format=json", cwd=folder, code=None)
     assert done.returncode in (0, 2), done.stderr
     return lettered(json.loads(done.stdout)) if done.returncode == 0 else REFUSED
-
-
-def exported(results, *words):
-    """The rows that `ksweep-analyze export` writes, or None where it refuses."""
-    target = results.with_suffix(".json")
-    code = main(["export", str(results), "-o", str(target), *words])
-    assert code in (0, 2)
-    return json.loads(target.read_text()) if code == 0 else None
 
 
 @pytest.mark.parametrize(("condition", "kept"), (OF_CASES | OF_RESULTS).items())
