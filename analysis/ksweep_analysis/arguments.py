@@ -62,6 +62,7 @@ def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
     parser.add_argument("--version", action="version", version=version("ksweep-analysis"))
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for name, purpose, add_options in (
+        ("import", "turn profiles of a job into a workload that ksweep runs", _import),
         ("report", "write one HTML page that opens offline", _report),
         ("compare", "speed ratios against the first file", _compare),
         ("audit", "hold files to each other, to a plan and to themselves", _audit),
@@ -91,6 +92,12 @@ def _rivalry(add: Add) -> None:
         ("--devices-per-node", _labelled_count, "LABEL=COUNT", "default: as many as were used"),
     ):
         add(flag, type=kind, action="append", default=[], metavar=metavar, help=purpose)
+
+
+def _import(add: Add) -> None:
+    purpose = "a trace of PyTorch's profiler, or a log of MKL_VERBOSE=1"
+    add("traces", nargs="+", type=Path, metavar="TRACE", help=purpose)
+    add("-o", "--output", type=Path, default=Path("workload.csv"), help="default: workload.csv")
 
 
 def _report(add: Add) -> None:

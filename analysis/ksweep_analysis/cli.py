@@ -23,6 +23,7 @@ from .output import printable, replacing, wrapped
 from .reader import Results, read_results
 from .report.page import write_report
 from .wording import count
+from .workload.command import import_traces
 
 FINE, FAILED_VERDICT, BAD_INPUT, INCONCLUSIVE = 0, 1, 2, 3
 
@@ -54,6 +55,11 @@ def _request(options: argparse.Namespace) -> Request:
         devices_per_node=dict(options.devices_per_node),
         weights=options.weights,
     )
+
+
+def _import(options: argparse.Namespace) -> int:
+    _print(*import_traces(options.traces, options.output))
+    return FINE
 
 
 def _report(options: argparse.Namespace) -> int:
@@ -127,6 +133,7 @@ def _print(text: str, warnings: list[str]) -> None:
 
 
 COMMANDS = {
+    "import": _import,
     "report": _report,
     "compare": _compare,
     "audit": _audit,

@@ -1,0 +1,1 @@
+"""Profiles of a real job in, one workload file out."""

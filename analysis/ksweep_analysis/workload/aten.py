@@ -1,0 +1,221 @@
+"""PyTorch's operators as ksweep's problems, from the arguments that its profiler records."""
+
+import json
+from collections.abc import Callable, Mapping
+from functools import partial
+from math import prod
+from typing import Any
+
+from . import tally
+from .tally import Problem, Value, problem
+
+DTYPES = {
+    "double": "f64",
+    "float": "f32",
+    "c10::Half": "f16",
+    "c10::BFloat16": "bf16",
+    "signed char": "int8",
+}
+BOTTOM_RIGHT_MASK = 2  # a custom_mask_type
+
+
+class Arguments:
+    """Of one call, by their position in the operator's schema."""
+
+    def __init__(self, recorded: Mapping[str, Any]) -> None:
+        self.dims: list[list[int]] = recorded["Input Dims"]
+        self.strides: list[list[int]] = recorded["Input Strides"]
+        self.types: list[str] = recorded["Input type"]
+        self.texts: list[str] = recorded["Concrete Inputs"]
+
+    def dtype(self, position: int) -> str:
+        """Empty for one that ksweep lacks. The kinds of fp8 all run at one speed."""
+        name = self.types[position]
+        return "fp8" if name.startswith("c10::Float8") else DTYPES.get(name, "")
+
+    def value(self, position: int) -> Any:
+        """A whole number, a flag or a list of them; None for an argument that was left out."""
+        text = self.texts[position] if position < len(self.texts) else ""
+        return json.loads(text.lower()) if text else None
+
+    def is_channels_last(self, position: int) -> bool:
+        dims, strides = self.dims[position], self.strides[position]
+        return len(dims) >= 4 and strides[1] == 1 and strides[-1] >= max(dims[1], 2)
+
+
+def _product(a: int, call: Arguments) -> list[Problem]:
+    """`a` is the position of the left factor. The right one follows it, and may be a vector."""
+    *batch, m, k = call.dims[a]
+    b_dims = call.dims[a + 1]
+    trans_a, trans_b = (
+        len(strides) > 1 and strides[-2] == 1 and strides[-1] >= dims[-2]
+        for dims, strides in zip(call.dims[a : a + 2], call.strides[a : a + 2], strict=True)
+    )
+    dtype = call.dtype(a) if call.dtype(a) == call.dtype(a + 1) else ""
+    n = b_dims[-1] if len(b_dims) > 1 else 1
+    return [tally.matmul(dtype, m, n, k, prod(batch), trans_a, trans_b)]
+
+
+def _convolution(call: Arguments, image: int, geometry: int) -> tuple[dict[str, Value], bool]:
+    """conv2d's parameters, and whether it is transposed: that is, the gradient of those."""
+    batch, channels, *size = call.dims[image]
+    filters, depth, *kernel = call.dims[image + 1]
+    stride, pad, dilation, transposed, extra, groups = map(
+        call.value, range(geometry, geometry + 6)
+    )
+    if len(size) not in (1, 2):
+        raise ValueError("conv2d has at most two axes")
+
+    def both_axes(values: list[int], unit: int) -> list[int]:
+        return [unit, values[0]] if len(size) == 1 else [values[0], values[-1]]
+
+    image_size, kernel, stride, dilation = (
+        both_axes(v, 1) for v in (size, kernel, stride, dilation)
+    )
+    pad, extra = both_axes(pad, 0), both_axes(extra, 0)
+    if transposed:
+        channels = depth * groups
+        image_size = [
+            (image_size[i] - 1) * stride[i]
+            - 2 * pad[i]
+            + dilation[i] * (kernel[i] - 1)
+            + extra[i]
+            + 1
+            for i in range(2)
+        ]
+    parameters: dict[str, Value] = {"batch": batch, "in_channels": channels}
+    parameters |= {"height": image_size[0], "width": image_size[1], "out_channels": filters}
+    for name, pair in dict(kernel=kernel, stride=stride, pad=pad, dilation=dilation).items():
+        parameters |= {f"{name}_h": pair[0], f"{name}_w": pair[1]}
+    is_nhwc = call.is_channels_last(image) or call.is_channels_last(image + 1)
+    layout = "nhwc" if is_nhwc else "nchw"
+    return parameters | {"groups": groups, "bias": False, "layout": layout}, transposed
+
+
+def _convolution_forward(call: Arguments) -> list[Problem]:
+    parameters, transposed = _convolution(call, image=0, geometry=3)
+    if transposed:
+        return [problem("conv2d_backward_data", call.dtype(0), **parameters)]
+    return [problem("conv2d", call.dtype(0), **(parameters | {"bias": bool(call.dims[2])}))]
+
+
+def _convolution_backward(call: Arguments) -> list[Problem]:
+    parameters, transposed = _convolution(call, image=1, geometry=4)
+    ops = "conv2d" if transposed else "conv2d_backward_data", "conv2d_backward_weights"
+    wanted = [op for op, asked in zip(ops, call.value(10), strict=False) if asked]
+    return [problem(op, call.dtype(1), **parameters) for op in wanted]
+
+
+def _attention(
+    q: int, causal: int, call: Arguments, *, heads_axis: int = -3, window: int | None = None
+) -> list[Problem]:
+    """`q`, `causal` and `window` are positions. A backward's queries follow the gradient."""
+    queries, keys, values = call.dims[q : q + 3]
+    if heads_axis == -3:
+        queries, keys = ([1] * (4 - len(dims)) + dims for dims in (queries, keys))
+    seq_axis = -2 if heads_axis == -3 else -3
+    width = call.value(window) if window else None
+    is_windowed = width is not None and 0 <= width < keys[seq_axis] - 1
+    is_packed = len(queries) < 4 or any(
+        len(dims) == 1 and kind == "int" for dims, kind in zip(call.dims, call.types, strict=False)
+    )
+    seq_q, seq_kv, mask = queries[seq_axis], keys[seq_axis], call.value(causal)
+    # ksweep's mask ends at the last key, as FlashAttention's does. SDPA's starts at the first.
+    ends_at_last_key = heads_axis == -2 and (mask is True or mask == BOTTOM_RIGHT_MASK)
+    mask_fits = not mask or seq_q == seq_kv or (ends_at_last_key and seq_q < seq_kv)
+    if is_windowed or is_packed or not mask_fits or values[-1] != queries[-1]:
+        return []
+    found = problem(
+        "attention_backward" if q else "attention",
+        call.dtype(q),
+        batch=prod(queries[:-3]),
+        heads=queries[heads_axis],
+        kv_heads=keys[heads_axis],
+        seq_q=seq_q,
+        seq_kv=seq_kv,
+        head_dim=queries[-1],
+        causal=bool(mask) and seq_q > 1,
+    )
+    return [found]
+
+
+def _row_norm(op: str, x: int, call: Arguments) -> list[Problem]:
+    hidden = prod(call.value(x + 1))
+    return [problem(op, call.dtype(x), rows=prod(call.dims[x]) // hidden, hidden=hidden)]
+
+
+def _batch_norm(op: str, x: int, call: Arguments) -> list[Problem]:
+    """The first flag, where there is one, says whether the statistics are the batch's own."""
+    if next((text for text in call.texts if text in ("True", "False")), "True") == "False":
+        return []
+    batch, channels, *size = call.dims[x]
+    layout = "nhwc" if call.is_channels_last(x) else "nchw"
+    shape = dict(batch=batch, channels=channels, height=prod(size[:-1]), width=prod(size[-1:]))
+    return [problem(op, call.dtype(x), **shape, layout=layout)]
+
+
+def _fft(kind: str, call: Arguments) -> list[Problem]:
+    dims, axes = call.dims[0], call.value(1)
+    extents = [dims[axis] for axis in axes]
+    batch = prod(dims) // prod(extents)
+    if kind == "c2r":
+        extents[-1] = call.value(3)
+    dtype = DTYPES.get(call.types[0].removeprefix("c10::complex<").removesuffix(">"), "")
+    inverse = not call.value(3) if kind == "c2c" else kind == "c2r"
+    found = tally.fft(dtype, extents, batch, kind, inverse)
+    return [found] if found else []
+
+
+SDPA = "_scaled_dot_product_"
+_BY_NAMES: dict[str, Callable[[Arguments], list[Problem]]] = {
+    "mm bmm _int_mm _scaled_mm _scaled_mm_v2": partial(_product, 0),
+    "addmm addmm_ _addmm_activation baddbmm baddbmm_ addmv addmv_": partial(_product, 1),
+    "convolution _convolution": _convolution_forward,
+    "convolution_backward": _convolution_backward,
+    f"{SDPA}flash_attention {SDPA}flash_attention_for_cpu": partial(_attention, 0, 4),
+    f"{SDPA}attention_math {SDPA}fused_attention_overrideable": partial(_attention, 0, 5),
+    f"{SDPA}efficient_attention {SDPA}cudnn_attention": partial(_attention, 0, 6),
+    f"{SDPA}flash_attention_for_cpu_backward": partial(_attention, 1, 7),
+    f"{SDPA}flash_attention_backward": partial(_attention, 1, 11),
+    f"{SDPA}efficient_attention_backward": partial(_attention, 1, 11),
+    f"{SDPA}fused_attention_overrideable_backward": partial(_attention, 1, 13),
+    f"{SDPA}cudnn_attention_backward _cudnn_attention_backward": partial(_attention, 1, 14),
+    "_cudnn_attention_forward": partial(_attention, 0, 10),
+    "_flash_attention_forward": partial(_attention, 0, 8, heads_axis=-2, window=11),
+    "_flash_attention_backward": partial(_attention, 1, 11, heads_axis=-2, window=15),
+    "_efficient_attention_forward": partial(_attention, 0, 9, heads_axis=-2, window=13),
+    "_efficient_attention_backward": partial(_attention, 1, 14, heads_axis=-2, window=18),
+    "flash_attn::_flash_attn_forward": partial(_attention, 0, 5, heads_axis=-2, window=6),
+    "flash_attn::_flash_attn_backward": partial(_attention, 1, 11, heads_axis=-2, window=12),
+    "native_layer_norm": partial(_row_norm, "layer_norm", 0),
+    "native_layer_norm_backward": partial(_row_norm, "layer_norm_backward", 1),
+    "rms_norm _fused_rms_norm": partial(_row_norm, "rms_norm", 0),
+    "native_batch_norm cudnn_batch_norm miopen_batch_norm _native_batch_norm_legit "
+    "_batch_norm_with_update": partial(_batch_norm, "batch_norm", 0),
+    "native_batch_norm_backward batch_norm_backward": partial(
+        _batch_norm, "batch_norm_backward", 1
+    ),
+    "cudnn_batch_norm_backward miopen_batch_norm_backward": partial(
+        _batch_norm, "batch_norm_backward", 0
+    ),
+    **{f"_fft_{kind}": partial(_fft, kind) for kind in ("c2c", "r2c", "c2r")},
+}
+READERS = {
+    name if "::" in name else f"aten::{name}": reader
+    for names, reader in _BY_NAMES.items()
+    for name in names.split()
+}
+
+# Below another operator, these do work on its operands that ksweep's op does not.
+EXTRAS = {f"aten::{name}" for name in ("copy_", "fill_", "mul", "mul_", "div_", "sum")}
+# These may be made of nothing but such steps.
+COMPOSITES = {f"aten::{name}" for name in (f"{SDPA}attention_math", "rms_norm", "_fused_rms_norm")}
+
+
+def problems_of(name: str, recorded: Mapping[str, Any]) -> tuple[Problem, ...]:
+    """What one call of an operator in READERS solves. Nothing, if no op of ksweep's fits."""
+    try:
+        found = READERS[name](Arguments(recorded))
+    except (LookupError, TypeError, ValueError, ZeroDivisionError):  # as for a nested tensor
+        return ()
+    return tuple(filter(tally.can_run, found))
