@@ -2,13 +2,14 @@
 
 typedef struct {
     ks_memory kind;
-    int64_t bytes, margin; /* `bytes` includes both margins */
+    int64_t bytes; /* with both guards */
     char *buffer;
 } Block;
 
 void ks_memory_init(KsMemory *memory, KsTrial *trial)
 {
-    *memory = (KsMemory){trial, g_array_new(FALSE, FALSE, sizeof(Block))};
+    *memory = (KsMemory){trial, g_array_new(FALSE, FALSE, sizeof(Block)),
+                         trial->bench->backend->digest ? KS_GUARD_BYTES : 0};
     trial->task.host_bytes_left = trial->bench->host_memory_bytes;
 }
 
@@ -44,18 +45,17 @@ static ks_status allocate(KsTrial *trial, Block *block)
     return status;
 }
 
-ks_status ks_memory_take(KsMemory *memory, ks_memory kind, int64_t bytes, int64_t margin,
-                         void **buffer)
+ks_status ks_memory_take(KsMemory *memory, ks_memory kind, int64_t bytes, void **buffer)
 {
     KsTrial *trial = memory->trial;
-    bytes = MIN(bytes, INT64_MAX - 2 * margin) + 2 * margin;
+    bytes = MIN(bytes, INT64_MAX - 2 * memory->guard_bytes) + 2 * memory->guard_bytes;
     int64_t host_bytes = trial->bench->is_host || kind != KS_DEVICE_MEMORY ? bytes : 0;
-    Block block = {kind, MAX(bytes, 1), margin};
+    Block block = {kind, MAX(bytes, 1)};
     KS_TRY(ks_memory_check(memory, host_bytes));
     KS_TRY(allocate(trial, &block));
     trial->task.host_bytes_left -= host_bytes;
     g_array_append_val(memory->blocks, block);
-    *buffer = block.buffer + margin;
+    *buffer = block.buffer + memory->guard_bytes;
     return KS_OK;
 }
 
@@ -63,10 +63,10 @@ ks_status ks_memory_retake(KsMemory *memory, void **buffer)
 {
     const KsBench *bench = memory->trial->bench;
     Block *block = (Block *)memory->blocks->data;
-    while (block->buffer + block->margin != *buffer)
+    while (block->buffer + memory->guard_bytes != *buffer)
         block++;
     bench->backend->free(bench->device, block->kind, block->buffer);
     KS_TRY(allocate(memory->trial, block));
-    *buffer = block->buffer + block->margin;
+    *buffer = block->buffer + memory->guard_bytes;
     return KS_OK;
 }

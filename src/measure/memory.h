@@ -7,6 +7,7 @@
 typedef struct {
     KsTrial *trial;
     GArray *blocks;
+    int64_t guard_bytes; /* on either side of every buffer */
 } KsMemory;
 
 void ks_memory_init(KsMemory *memory, KsTrial *trial);
@@ -15,9 +16,7 @@ void ks_memory_clear(KsMemory *memory); /* frees all that was taken */
 /* KS_OOM unless the host has room for this much more. */
 ks_status ks_memory_check(KsMemory *memory, double host_bytes);
 
-/* `*buffer` has `margin` bytes more on either side. */
-ks_status ks_memory_take(KsMemory *memory, ks_memory kind, int64_t bytes, int64_t margin,
-                         void **buffer);
+ks_status ks_memory_take(KsMemory *memory, ks_memory kind, int64_t bytes, void **buffer);
 
 /* Frees `*buffer`, which must have been taken, and takes one like it. */
 ks_status ks_memory_retake(KsMemory *memory, void **buffer);

@@ -6,9 +6,9 @@
 #define MAX_ROTATED_COPIES 2048
 #define MAX_COPIED_BYTES 0x1p30
 
-/* A whole page, so that operands keep their place within one. In every float type its poison is a
+/* In every float type its poison is a
  * tiny number, which does no harm to a kernel that reads past an end and multiplies by zero. */
-const ks_operand ks_guard = {KS_OUTPUT, KS_INT8, 4096, .size = sizeof(ks_operand)};
+const ks_operand ks_guard = {KS_OUTPUT, KS_INT8, KS_GUARD_BYTES, .size = sizeof(ks_operand)};
 
 /* How an operand is kept and moved. */
 typedef struct {
@@ -31,7 +31,7 @@ struct KsOperands {
     Plan plans[KS_MAX_OPERANDS];
     int count;
     double distinct_bytes;
-    int64_t guard_bytes, rotation;
+    int64_t rotation;
     gboolean fresh_output; /* each call allocates the outputs */
     gboolean moves;        /* some plan is `moved` */
     gboolean poisoning;    /* the outputs that calls allocate */
@@ -41,7 +41,7 @@ struct KsOperands {
 static void *take_scratch(ks_task *task, int64_t bytes)
 {
     void *buffer = NULL;
-    ks_memory_take(&((KsTrial *)task)->operands->memory, KS_DEVICE_MEMORY, bytes, 0, &buffer);
+    ks_memory_take(&((KsTrial *)task)->operands->memory, KS_DEVICE_MEMORY, bytes, &buffer);
     return buffer;
 }
 
@@ -95,7 +95,6 @@ void ks_operands_init(KsTrial *trial)
         operands->distinct_bytes += plan.distinct ? plan.bytes + 1 : 0;
         operands->moves |= plan.moved;
     }
-    operands->guard_bytes = trial->bench->backend->digest ? ks_guard.count : 0;
     operands->rotation = plan_rotation(operands);
     ks_memory_init(&operands->memory, trial);
     trial->task.scratch = take_scratch;
@@ -166,8 +165,8 @@ static ks_status post_guards(KsOperands *operands, Set *set, int index)
     const KsBench *bench = operands->trial->bench;
     const Plan *plan = &operands->plans[index];
     char *start = *device_buffer(plan, set, index);
-    char *guards[] = {start - operands->guard_bytes, start + plan->bytes};
-    for (int i = 0; operands->guard_bytes && i < 2; i++)
+    char *guards[] = {start - operands->memory.guard_bytes, start + plan->bytes};
+    for (int i = 0; operands->memory.guard_bytes && i < 2; i++)
         KS_TRY(bench->backend->poison(bench->device, &ks_guard, guards[i],
                                       &operands->trial->task.why));
     return KS_OK;
@@ -175,7 +174,7 @@ static ks_status post_guards(KsOperands *operands, Set *set, int index)
 
 static int64_t margin_given(const KsOperands *operands, int index)
 {
-    return is_given_on_host(&operands->plans[index]) ? operands->guard_bytes : 0;
+    return is_given_on_host(&operands->plans[index]) ? operands->memory.guard_bytes : 0;
 }
 
 /* Fills an input or poisons an output, on both sides of the bus. */
@@ -209,9 +208,9 @@ static ks_status add_set(KsOperands *operands)
     for (int i = 0; i < own_count; i++) {
         const Plan *plan = &operands->plans[own[i]];
         KS_TRY(ks_memory_take(&operands->memory, KS_DEVICE_MEMORY, plan->bytes,
-                              operands->guard_bytes, device_buffer(plan, &set, own[i])));
+                              device_buffer(plan, &set, own[i])));
         if (plan->has_host)
-            KS_TRY(ks_memory_take(&operands->memory, host_kind, plan->bytes, operands->guard_bytes,
+            KS_TRY(ks_memory_take(&operands->memory, host_kind, plan->bytes,
                                   host_buffer(plan, &set, own[i])));
     }
     for (int i = 0; i < own_count; i++) {

@@ -2,7 +2,6 @@
 
 #include "measure/operands.h"
 #include "measure/trespass.h"
-#include "model/median.h"
 
 #define SEED_STEP 1000003 /* beyond the seeds of any op's operands and ranks */
 #define SLOWER 1.25
@@ -15,12 +14,17 @@
 #define LONGEST_LEARNT_S 2e-3
 
 /* A call after new inputs may be slow for honest reasons: filling them cools caches and lets thread
- * pools fall asleep. So it is set beside a call after the same inputs were written again, which an
- * honest kernel cannot tell from it. That every one of MOST_ROUNDS such calls is slower than the
- * other kind's median has a chance of 3 in a million, and it must be much slower too. */
-#define MOST_ROUNDS 30
-#define FEWEST_ROUNDS 8 /* for slow calls, which noise does not make SLOWER so steadily */
+ * pools fall asleep. So each round sets it beside a call after the same inputs were written again,
+ * which an honest kernel cannot tell from it. A witness is such a call that is clearly faster than
+ * every call on new inputs. Whatever the noise, n of them come by chance once in 2^n cases. */
+#define WITNESSES 20
+#define WITNESSES_OF_SLOW_CALLS 10 /* past PATIENCE_S; noise does not set those clearly apart */
 #define PATIENCE_S 2.0
+#define FEWEST_ROUNDS 2
+#define FEWEST_ROUNDS_IF_FAR 12 /* from the timed calls: a busy machine could hide the witnesses   \
+                                 */
+#define FAR 2.0
+#define MOST_ROUNDS 100
 
 typedef struct {
     KsSampler sampler; /* of single calls */
@@ -78,20 +82,27 @@ static gboolean is_slower_than(const Probe *probe, double usual_s)
  * or the scheduler may have a period of two. */
 static ks_status check_time(Probe *probe)
 {
-    double same_s[MOST_ROUNDS] = {0}, new_s = 0, until_s = probe->sampler.clock_s + PATIENCE_S;
-    for (int round = 0; is_slower_than(probe, probe->timed_s); round++) {
-        if (round >= 2 && !is_slower_than(probe, same_s[(round - 1) / 2]))
-            break;
-        if (round == MOST_ROUNDS || (round >= FEWEST_ROUNDS && probe->sampler.clock_s > until_s))
+    double same_s[MOST_ROUNDS], new_s = 0, until_s = probe->sampler.clock_s + PATIENCE_S;
+    for (int rounds = 0; rounds < MOST_ROUNDS && is_slower_than(probe, probe->timed_s); rounds++) {
+        int witnesses = 0;
+        for (int i = 0; i < rounds; i++)
+            witnesses += is_slower_than(probe, same_s[i]);
+        gboolean is_late = probe->sampler.clock_s > until_s;
+        if (witnesses >= (is_late ? WITNESSES_OF_SLOW_CALLS : WITNESSES))
             return ks_fail(
                 &probe->sampler.trial->task.why, KS_WRONG,
                 "the kernel skips work while its inputs stay the same: a timed call took %.4g us, "
                 "and one on new inputs takes %.4g us",
                 1e6 * probe->timed_s, 1e6 * probe->fastest_new_s);
-        gboolean new_first = ks_uniform(1, round, false) < 0;
-        KS_TRY(time_call(probe, new_first, new_first ? &new_s : &same_s[round]));
-        KS_TRY(time_call(probe, !new_first, new_first ? &same_s[round] : &new_s));
-        ks_sort_for_median(same_s, round + 1);
+        gboolean is_far = !is_late && is_slower_than(probe, FAR * probe->timed_s);
+        if ((witnesses == 0 && rounds >= (is_far ? FEWEST_ROUNDS_IF_FAR : FEWEST_ROUNDS)) ||
+            (is_late && rounds >= WITNESSES))
+            break;
+        if (is_late)
+            ks_trial_report_progress(probe->sampler.trial);
+        gboolean new_first = ks_uniform(1, rounds, false) < 0;
+        KS_TRY(time_call(probe, new_first, new_first ? &new_s : &same_s[rounds]));
+        KS_TRY(time_call(probe, !new_first, new_first ? &same_s[rounds] : &new_s));
     }
     return KS_OK;
 }

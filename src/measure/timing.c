@@ -61,13 +61,11 @@ static void series_append(Series *series, double call_s)
 static void report_progress(Series *series)
 {
     const KsSampler *sampler = series->sampler;
-    const KsListener *listener = &sampler->trial->bench->listener;
     double interval_s = fmin(PROGRESS_S, sampler->trial->spec->timeout_s / 4);
-    if (!sampler->sustained || !listener->progress ||
-        sampler->clock_s < series->reported_s + interval_s)
+    if (!sampler->sustained || sampler->clock_s < series->reported_s + interval_s)
         return;
     series->reported_s = sampler->clock_s;
-    listener->progress(listener->data);
+    ks_trial_report_progress(sampler->trial);
 }
 
 /* Adds one sample; or, if it was too short to time, starts the series again with longer ones. Past

@@ -11,6 +11,13 @@ const char *ks_trial_which_output(const KsTrial *trial, int index)
     return is_alone ? "" : ks_intern_printf(" of operand %d", index);
 }
 
+void ks_trial_report_progress(const KsTrial *trial)
+{
+    const KsListener *listener = &trial->bench->listener;
+    if (listener->progress)
+        listener->progress(listener->data);
+}
+
 ks_status ks_trial_sync(KsTrial *trial)
 {
     const KsBench *bench = trial->bench;

@@ -21,6 +21,9 @@ gboolean ks_trial_checks_every_call(const KsTrial *trial);
 /* For messages: " of operand 5" where the op has several outputs, and else nothing. */
 const char *ks_trial_which_output(const KsTrial *trial, int index);
 
+/* Renews the timeout, for work that is bound to end. */
+void ks_trial_report_progress(const KsTrial *trial);
+
 /* Waits for the device. */
 ks_status ks_trial_sync(KsTrial *trial);
 

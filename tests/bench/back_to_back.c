@@ -25,9 +25,10 @@ static void *take(ks_task *task, int64_t bytes)
 {
     Loop *loop = (Loop *)task;
     void *buffer = NULL;
-    loop->bench->backend->alloc(loop->bench->device, KS_DEVICE_MEMORY, bytes, &buffer, &task->why);
+    loop->bench->backend->alloc(loop->bench->device, KS_DEVICE_MEMORY, bytes + 2L * KS_GUARD_BYTES,
+                                &buffer, &task->why);
     g_ptr_array_add(loop->buffers, buffer);
-    return buffer;
+    return (char *)buffer + KS_GUARD_BYTES;
 }
 
 static ks_status enqueue(void *context)

@@ -25,10 +25,13 @@ static size_t round_up(size_t bytes, size_t unit)
     return (bytes + unit - 1) / unit * unit;
 }
 
-/* A large buffer starts on a page, as it would from cudaMalloc(). */
+/* The data of a large buffer starts on a page, as it would from cudaMalloc(). A page's offset moves
+ * a small GEMM's time by several percent. */
 static void *cut(Slab *slab, size_t bytes)
 {
-    size_t offset = round_up(slab->used_bytes, bytes >= PAGE_BYTES ? PAGE_BYTES : KS_ALIGNMENT);
+    size_t offset = round_up(slab->used_bytes + KS_GUARD_BYTES,
+                             bytes >= PAGE_BYTES ? PAGE_BYTES : KS_ALIGNMENT) -
+                    KS_GUARD_BYTES;
     if (offset + bytes > slab->bytes)
         return NULL;
     slab->used_bytes = offset + bytes;
@@ -54,7 +57,8 @@ static void trim(Pool *pool, size_t kept_bytes)
 static ks_status grow(Pool *pool, size_t bytes, void **buffer, ks_message *why)
 {
     size_t free_bytes = 0, total_bytes = 0;
-    size_t slab_bytes = round_up(bytes > LEAST_SLAB_BYTES ? bytes : LEAST_SLAB_BYTES, PAGE_BYTES);
+    size_t slab_bytes =
+        round_up(bytes > LEAST_SLAB_BYTES ? bytes : LEAST_SLAB_BYTES, PAGE_BYTES) + PAGE_BYTES;
     KS_TRY(cuda_status(cudaMemGetInfo(&free_bytes, &total_bytes), why));
     pool->kept_bytes = KEPT_SHARE * total_bytes;
     /* Libraries take memory of their own, so idle slabs go well before the card is full. */

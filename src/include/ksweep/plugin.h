@@ -25,6 +25,8 @@
 #define KS_MAX_AXES 8    /* of an operand */
 #define KS_ALIGNMENT 256 /* bytes; of every buffer that the harness hands out */
 
+#define KS_GUARD_BYTES 4096 /* see ks_backend.digest */
+
 #ifdef __CUDACC__
 #define KS_INLINE static inline __host__ __device__
 #else
@@ -512,7 +514,8 @@ typedef struct ks_backend {
     /* Optional, both or neither; they take device memory and wait for the result. Without them
      * there is no `verify: every`, and nothing guards the inputs or the memory around operands.
      * A backend that has them has `copy`, and takes addresses inside its buffers; a buffer to
-     * digest is aligned to KS_ALIGNMENT. See ks_digest_term(). */
+     * digest is aligned to KS_ALIGNMENT. See ks_digest_term(). Each buffer that the harness
+     * takes from it has KS_GUARD_BYTES at either end, and its data between them. */
     ks_status (*digest)(void *device, const void *buffer, int64_t bytes, uint64_t *digest,
                         ks_message *why);
     ks_status (*compare)(void *device, const ks_operand *operand, const void *buffer,
