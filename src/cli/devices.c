@@ -62,8 +62,9 @@ static int lead(const KsLaunch *launch, void *data)
         export_seats(options->format.integer, launch->fleet->seats);
     fflush(stdout);
     g_autoptr(GPtrArray) backends = ks_backend_names(options->registry, NULL);
-    ks_advise(launch->fleet, (const char *const *)backends->pdata,
-              options->request.cpu_unit.integer);
+    ks_advise(launch, (const char *const *)backends->pdata);
+    for (char **backend = (char **)backends->pdata; *backend; backend++)
+        ks_advise_on_collectives(launch->fleet, *backend);
     return launch->expectations_met ? KS_EXIT_OK : KS_EXIT_FAILED;
 }
 

@@ -27,5 +27,6 @@ int ks_command_run(char **argv)
             &error) &&
         ks_job_is_first())
         sweep = read_request(&options, &error);
-    return ks_launch(&options.request, &error, ks_conduct, &(KsOrder){argv, sweep, options.only});
+    return ks_launch(&options.request, &error, ks_conduct,
+                     &(KsOrder){argv, sweep, options.only, options.max_cases.integer});
 }

@@ -20,20 +20,33 @@ static void add_homeless(Work *work, const KsCase *spec, const char *reason)
     g_ptr_array_add(work->homeless, result);
 }
 
+static void add_round(Work *work, const KsCampaign *campaign, const KsCase *spec, void **groups,
+                      guint count)
+{
+    KsRound *round = ks_round_new(campaign, spec, (GPtrArray **)groups, count);
+    work->round_rows += round->rows->len;
+    if (round->rows->len > 0)
+        g_ptr_array_add(work->rounds, round);
+    else
+        ks_round_free(round);
+}
+
 static void add_collective(Work *work, const KsCampaign *campaign, const KsCase *spec)
 {
     KsValue kind;
     ks_case_lookup(spec, "group", &kind);
     g_autoptr(GPtrArray) rounds = ks_group_rounds(campaign->fleet->seats, spec->backend, kind.text);
     if (rounds->len == 0)
-        add_homeless(work, spec, "group=pairs needs two nodes");
+        add_homeless(
+            work, spec,
+            g_str_equal(kind.text, "all_pairs")
+                ? "group=all_pairs needs from 2 to " G_STRINGIFY(KS_MAX_ALL_PAIRS) " devices"
+                : "group=pairs needs two nodes");
     for (guint i = 0; i < rounds->len; i++) {
-        KsRound *round = ks_round_new(campaign, spec, rounds->pdata[i]);
-        work->round_rows += round->rows->len;
-        if (round->rows->len > 0)
-            g_ptr_array_add(work->rounds, round);
-        else
-            ks_round_free(round);
+        const GPtrArray *groups = rounds->pdata[i];
+        guint at_once = g_str_equal(spec->neighbours, "idle") ? 1 : groups->len;
+        for (guint first = 0; first < groups->len; first += at_once)
+            add_round(work, campaign, spec, groups->pdata + first, at_once);
     }
 }
 
@@ -63,35 +76,50 @@ static int compare_repeats(const void *a, const void *b)
     return (x->spec.repeat > y->spec.repeat) - (x->spec.repeat < y->spec.repeat);
 }
 
-/* MPI cannot run a collective around a rank that is lost. */
-static gboolean run_rounds(const KsCampaign *campaign, GPtrArray *rounds, const char *loss)
+static gboolean run_rounds(KsCampaign *campaign, GPtrArray *rounds)
 {
     const KsSink *sink = &campaign->sink;
-    gboolean going = rounds->len == 0 || (!ks_stop_requested() && sink->secure(sink->data));
-    KsMember *member = ks_member_new(campaign->job, campaign->fleet, campaign->registry);
+    gboolean going = TRUE;
+    if (rounds->len > 0 && !campaign->member) {
+        campaign->member = ks_member_new(campaign->job, campaign->fleet, campaign->registry);
+        going = !ks_stop_requested() && sink->secure(sink->data);
+    }
     g_ptr_array_sort(rounds, compare_repeats);
-    for (guint i = 0; going && i < rounds->len; i++)
-        going = loss ? ks_round_fail(rounds->pdata[i], campaign, loss)
-                     : !ks_stop_requested() && ks_round_run(rounds->pdata[i], campaign, member);
-    ks_member_free(member);
+    for (guint i = 0; going && i < rounds->len; i++) {
+        going = !ks_stop_requested() && ks_round_run(rounds->pdata[i], campaign);
+        g_ptr_array_set_size(((KsRound *)rounds->pdata[i])->rows, 0);
+    }
     return going;
 }
 
-gboolean ks_coordinate(const KsCampaign *campaign, const GPtrArray *cases)
+gboolean ks_coordinate(KsCampaign *campaign, const GPtrArray *cases)
 {
     const KsSink *sink = &campaign->sink;
+    if (!campaign->standing)
+        campaign->standing = ks_standing_new(sink->blame, sink->data);
     g_autoptr(GPtrArray) single = g_ptr_array_new();
     g_autoptr(GPtrArray) rounds = g_ptr_array_new_with_free_func((GDestroyNotify)ks_round_free);
     g_autoptr(GPtrArray) homeless = g_ptr_array_new_with_free_func((GDestroyNotify)ks_result_free);
     Work work = {single, rounds, homeless};
     sort_cases(&work, campaign, cases);
-    g_autoptr(KsSchedule) schedule =
-        ks_schedule_new(campaign->fleet->seats, campaign->job->ranks, single, campaign->replicate,
-                        sink->is_pending, sink->data);
-    sink->begin(homeless->len + ks_schedule_left(schedule) + work.round_rows, sink->data);
+    int64_t single_rows = 0;
+    g_autoptr(KsDispatcher) dispatcher = ks_dispatcher_new(campaign, single, &single_rows);
+    sink->expect(homeless->len + single_rows + work.round_rows, sink->data);
     for (guint i = 0; i < homeless->len; i++)
         if (!sink->record(g_steal_pointer(&homeless->pdata[i]), sink->data))
             return FALSE;
-    const char *loss = NULL;
-    return ks_dispatch(campaign, schedule, &loss) && run_rounds(campaign, rounds, loss);
+    return ks_dispatch(dispatcher) && run_rounds(campaign, rounds);
+}
+
+void ks_campaign_clear(KsCampaign *campaign)
+{
+    g_clear_pointer(&campaign->standing, ks_standing_free);
+    g_clear_pointer(&campaign->member, ks_member_free);
+}
+
+const char *ks_campaign_absence(const KsCampaign *campaign, const KsSeat *seat)
+{
+    if (ks_standing_is_retired(campaign->standing, &seat->device))
+        return ks_intern_printf("%s (%s) was retired", seat->device.host, seat->device.uuid);
+    return campaign->job->peers[seat->rank].lost;
 }

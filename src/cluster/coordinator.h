@@ -1,21 +1,25 @@
 /* What rank 0 does: hands out the pending cases, measures too, and passes on every result. */
 #pragma once
 
-#include "cluster/fleet.h"
+#include "cluster/member.h"
 #include "cluster/schedule.h"
 
 /* Where results go. A function that returns FALSE stops the run, and keeps the reason itself. */
 typedef struct {
     void *data;
     KsIsPending is_pending;
-    void (*begin)(int64_t rows, void *data);
+    void (*expect)(int64_t more_rows, void *data);
     gboolean (*record)(KsResult *result, void *data); /* takes it */
     gboolean (*tick)(void *data);                     /* several times a second */
-    void (*warn)(const char *text, void *data);
+    /* Takes a result that is no row: another device tries its case, or this one has a row already.
+     */
+    gboolean (*set_aside)(KsResult *result, void *data);
+    void (*sense)(const char *host, const char *uuid, const KsReading *reading, void *data);
+    KsBlame blame;
 
     /* A collective can end the job. Before the first, all else is made safe by `secure`. Before
-     * each, `announce` durably stores the rows that are to stand if the job does end; afterwards
-     * each is replaced by `record` or taken back by `retract`. */
+     * each, `announce` fails its rows and stores them durably, to stand if the job does end;
+     * afterwards each is replaced by `record` or taken back by `retract`. */
     gboolean (*secure)(void *data);
     gboolean (*announce)(const GPtrArray *rows, void *data);
     void (*retract)(const KsResult *row, void *data);
@@ -29,7 +33,17 @@ typedef struct {
     const KsRegistry *registry;
     gboolean replicate;
     KsSink sink;
+    /* What lasts from one ks_coordinate() to the next; NULL before the first. */
+    KsStanding *standing;
+    KsMember *member;
 } KsCampaign;
 
-/* TRUE if every pending case has its row; FALSE if it was stopped. */
-gboolean ks_coordinate(const KsCampaign *campaign, const GPtrArray *cases);
+void ks_campaign_clear(KsCampaign *campaign);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(KsCampaign, ks_campaign_clear)
+
+/* TRUE if every pending case has its row; FALSE if it was stopped. The cases must outlive the
+ * campaign. */
+gboolean ks_coordinate(KsCampaign *campaign, const GPtrArray *cases);
+
+/* Why a seat measures no more, or NULL if it does. */
+const char *ks_campaign_absence(const KsCampaign *campaign, const KsSeat *seat);

@@ -1,128 +1,202 @@
 #include "cluster/dispatch.h"
 
+#include "cluster/roll.h"
 #include "cluster/stop.h"
-#include "model/clock.h"
+#include "executor/binding.h"
 #include "model/codec.h"
 
 #define LONGEST_PAUSE_S 4e-3
 #define TICK_S 0.1
 
-typedef struct {
+/* In a large job, rank 0 measures nothing on its CPU while results come in faster than this: each
+ * takes a quarter of a millisecond of a core that the case would be using. */
+#define LARGE_JOB_RANKS 32
+#define RUSH_PER_S 40.0
+#define RUSH_MEMORY_S 1.0
+
+struct KsDispatcher {
     const KsCampaign *campaign;
     KsJob *job;
     KsSchedule *schedule;
     KsSupervisor *supervisor;
-    double *silent_s; /* by rank; NaN once it is lost */
     double ticked_at_s;
-    const char *loss;
-} Dispatcher;
+    double recent_results; /* of other ranks; each fades within RUSH_MEMORY_S or so */
+};
 
-static void offer(Dispatcher *dispatcher, int rank)
+static void record(const KsSink *sink, KsResult *result)
 {
-    KsAssignment next;
-    if (!ks_schedule_next(dispatcher->schedule, rank, &next))
-        return;
-    if (rank == 0)
-        ks_supervisor_start(dispatcher->supervisor, next.seat, next.spec);
-    else
-        ks_mail_send(dispatcher->job->mail, rank, KS_MAIL_CASE, ks_case_encode(next.spec));
-}
-
-/* Rank 0 comes last: starting its own executor must not hold up the others. */
-static void offer_to_all(Dispatcher *dispatcher)
-{
-    for (int rank = 1; rank <= dispatcher->job->ranks; rank++)
-        offer(dispatcher, rank % dispatcher->job->ranks);
-}
-
-static void record(Dispatcher *dispatcher, KsResult *result)
-{
-    const KsSink *sink = &dispatcher->campaign->sink;
     if (!sink->record(result, sink->data))
         ks_stop_request();
 }
 
-/* The rank gets its next case before this one is stored, and works meanwhile. */
-static void on_result(Dispatcher *dispatcher, int rank, KsResult *result)
+static gboolean is_pending(const KsCase *spec, const char *place, void *data)
 {
-    if (ks_schedule_finish(dispatcher->schedule, rank))
-        offer_to_all(dispatcher);
-    else
-        offer(dispatcher, rank);
-    record(dispatcher, result);
+    const KsSink *sink = &((KsDispatcher *)data)->campaign->sink;
+    return sink->is_pending(spec, place, sink->data);
 }
 
-static void on_letter(Dispatcher *dispatcher, const KsLetter *letter)
+static void give_up(const KsAssignment *orphan, void *data)
 {
-    if (isnan(dispatcher->silent_s[letter->sender]))
-        return;
-    dispatcher->silent_s[letter->sender] = 0;
-    if (letter->kind == KS_MAIL_RESULT)
-        on_result(dispatcher, letter->sender, ks_result_decode(letter->body));
-    else if (letter->kind == KS_MAIL_STOP)
+    const KsCampaign *campaign = ((KsDispatcher *)data)->campaign;
+    KsResult *result = ks_seat_result(orphan->seat, orphan->spec);
+    ks_result_forfeit(result, ks_campaign_absence(campaign, orphan->seat));
+    record(&campaign->sink, result);
+}
+
+KsDispatcher *ks_dispatcher_new(const KsCampaign *campaign, const GPtrArray *cases, int64_t *rows)
+{
+    KsDispatcher *dispatcher = g_new(KsDispatcher, 1);
+    KsTerms terms = {campaign->fleet->seats,
+                     campaign->job->ranks,
+                     campaign->replicate,
+                     campaign->standing,
+                     is_pending,
+                     give_up,
+                     dispatcher};
+    *dispatcher = (KsDispatcher){campaign, campaign->job,
+                                 .supervisor = ks_supervisor_new(campaign->registry)};
+    dispatcher->schedule = ks_schedule_new(terms, cases);
+    *rows = ks_schedule_rows(dispatcher->schedule);
+    return dispatcher;
+}
+
+void ks_dispatcher_free(KsDispatcher *dispatcher)
+{
+    ks_supervisor_free(dispatcher->supervisor);
+    ks_schedule_free(dispatcher->schedule);
+    g_free(dispatcher);
+}
+
+static void hand_out(KsDispatcher *dispatcher)
+{
+    for (KsAssignment next; ks_schedule_next(dispatcher->schedule, &next);) {
+        if (next.seat->rank == 0)
+            ks_supervisor_start(dispatcher->supervisor, next.seat, next.spec);
+        else
+            ks_mail_send(dispatcher->job->mail, next.seat->rank, KS_MAIL_CASE,
+                         ks_case_encode(next.spec));
+    }
+    if (ks_schedule_take_start(dispatcher->schedule)) {
+        g_debug("starting all devices together");
+        ks_job_tell_all(dispatcher->job, KS_MAIL_START, NULL);
+        ks_supervisor_release(dispatcher->supervisor);
+    }
+}
+
+/* A sick device may answer `oom` or `unavailable` as well. */
+static KsOutcome outcome_of(const KsResult *result)
+{
+    ks_status status = ks_result_status(result);
+    if (status == KS_UNSUPPORTED || ks_result_is_forfeit(result))
+        return KS_UNTRIED;
+    return status == KS_OK ? KS_PASSED : KS_FAILED;
+}
+
+/* The rank gets its next case before this one is stored, and works meanwhile. */
+static void on_result(KsDispatcher *dispatcher, int rank, KsResult *result)
+{
+    const KsSink *sink = &dispatcher->campaign->sink;
+    gboolean is_row = ks_schedule_finish(dispatcher->schedule, rank, outcome_of(result));
+    dispatcher->recent_results += rank != 0;
+    hand_out(dispatcher);
+    if (is_row)
+        record(sink, result);
+    else if (!sink->set_aside(result, sink->data))
         ks_stop_request();
 }
 
-static void lose(Dispatcher *dispatcher, int rank)
+static void on_readings(KsDispatcher *dispatcher, int rank, GVariant *readings)
 {
     const KsSink *sink = &dispatcher->campaign->sink;
-    const char *host = dispatcher->campaign->fleet->hosts->pdata[rank];
-    dispatcher->silent_s[rank] = NAN;
-    dispatcher->job->has_lost = TRUE;
-    dispatcher->loss = ks_intern_printf("rank %d on %s fell silent", rank, host);
-    sink->warn(dispatcher->loss, sink->data);
-    g_autoptr(GArray) orphans = ks_schedule_lose(dispatcher->schedule, rank);
-    for (guint i = 0; i < orphans->len; i++) {
-        const KsAssignment *orphan = &g_array_index(orphans, KsAssignment, i);
-        KsResult *result = ks_seat_result(orphan->seat, orphan->spec);
-        ks_result_set_status(result, KS_ERROR, dispatcher->loss);
-        record(dispatcher, result);
+    GVariantIter iter;
+    g_variant_iter_init(&iter, readings);
+    const char *uuid;
+    for (GVariant *fields; g_variant_iter_loop(&iter, "(&s@a{sv})", &uuid, &fields);) {
+        g_autofree KsReading *reading = ks_reading_new();
+        ks_record_decode(&ks_reading_schema, reading, fields);
+        sink->sense(dispatcher->job->peers[rank].host, ks_intern(uuid), reading, sink->data);
     }
-    offer_to_all(dispatcher);
 }
 
-/* Time in which rank 0 was itself held up, by a slow disk or a suspended job, is nobody's silence.
- */
-static void tick(Dispatcher *dispatcher)
+static void take_own_readings(KsDispatcher *dispatcher)
+{
+    g_autoptr(GVariant) readings = ks_supervisor_take_readings(dispatcher->supervisor);
+    if (readings)
+        on_readings(dispatcher, 0, readings);
+}
+
+static void on_letter(KsDispatcher *dispatcher, const KsLetter *letter)
+{
+    if (letter->kind == KS_MAIL_RESULT)
+        on_result(dispatcher, letter->sender, ks_result_decode(letter->body));
+    else if (letter->kind == KS_MAIL_READY)
+        ks_schedule_ready(dispatcher->schedule, letter->sender);
+    else if (g_variant_is_of_type(letter->body, G_VARIANT_TYPE(KS_READINGS)))
+        on_readings(dispatcher, letter->sender, letter->body);
+}
+
+static void drop_lost_ranks(KsDispatcher *dispatcher)
+{
+    for (int rank = 1; rank < dispatcher->job->ranks; rank++)
+        if (dispatcher->job->peers[rank].lost)
+            ks_schedule_lose(dispatcher->schedule, rank);
+}
+
+static void tick(KsDispatcher *dispatcher)
 {
     const KsSink *sink = &dispatcher->campaign->sink;
     double elapsed_s = ks_now_s() - dispatcher->ticked_at_s;
     if (elapsed_s < TICK_S)
         return;
     dispatcher->ticked_at_s += elapsed_s;
-    for (int rank = 1; rank < dispatcher->job->ranks; rank++) {
-        dispatcher->silent_s[rank] += MIN(elapsed_s, 3 * TICK_S);
-        if (dispatcher->silent_s[rank] > dispatcher->job->silence_s)
-            lose(dispatcher, rank);
-    }
+    if (ks_roll_call(dispatcher->job))
+        drop_lost_ranks(dispatcher);
+    dispatcher->recent_results *= exp(-elapsed_s / RUSH_MEMORY_S);
+    ks_schedule_hold(dispatcher->schedule,
+                     dispatcher->job->ranks >= LARGE_JOB_RANKS &&
+                         dispatcher->recent_results > RUSH_PER_S * RUSH_MEMORY_S);
+    take_own_readings(dispatcher);
     if (!sink->tick(sink->data))
         ks_stop_request();
 }
 
-static void step(Dispatcher *dispatcher)
+static void step(KsDispatcher *dispatcher)
 {
     KsJob *job = dispatcher->job;
-    g_autoptr(KsLetter) letter = job->ranks > 1 ? ks_mail_poll(job->mail) : NULL;
+    g_autoptr(KsLetter) letter = job->ranks > 1 ? ks_roll_receive(job) : NULL;
     if (letter)
         on_letter(dispatcher, letter);
     double pause_s = job->ranks > 1 ? ks_mail_pause_s(job->mail, LONGEST_PAUSE_S) : TICK_S;
     g_autoptr(KsResult) own = ks_supervisor_wait(dispatcher->supervisor, letter ? 0 : pause_s);
     if (own && !ks_stop_requested())
         on_result(dispatcher, 0, g_steal_pointer(&own));
+    if (ks_supervisor_is_ready(dispatcher->supervisor))
+        ks_schedule_ready(dispatcher->schedule, 0);
     tick(dispatcher);
 }
 
-gboolean ks_dispatch(const KsCampaign *campaign, KsSchedule *schedule, const char **loss)
+/* A large job is taken to be in a rush until it shows otherwise. Rank 0 keeps to its own CPU, so as
+ * not to slow the other ranks of its host instead. */
+static void expect_rush(KsDispatcher *dispatcher)
 {
-    KsJob *job = campaign->job;
-    g_autoptr(KsSupervisor) supervisor = ks_supervisor_new(campaign->registry);
-    g_autofree double *silent_s = g_new0(double, job->ranks);
-    Dispatcher dispatcher = {campaign, job, schedule, supervisor, silent_s, ks_now_s()};
-    offer_to_all(&dispatcher);
-    while (ks_schedule_left(schedule) > 0 && !ks_stop_requested())
-        step(&dispatcher);
-    for (int rank = 1; rank < job->ranks; rank++)
-        ks_mail_send(job->mail, rank, KS_MAIL_HALT, NULL);
-    *loss = dispatcher.loss;
-    return ks_schedule_left(schedule) == 0;
+    const KsSeat *own = ks_fleet_seat(dispatcher->campaign->fleet, 0, KS_HOST_BACKEND);
+    if (own)
+        ks_bind_to_cpus((const int *)own->cpus->data, (int)own->cpus->len, NULL);
+    dispatcher->recent_results = 2 * RUSH_PER_S * RUSH_MEMORY_S;
+    ks_schedule_hold(dispatcher->schedule, TRUE);
+}
+
+gboolean ks_dispatch(KsDispatcher *dispatcher)
+{
+    if (dispatcher->job->ranks >= LARGE_JOB_RANKS)
+        expect_rush(dispatcher);
+    dispatcher->ticked_at_s = ks_now_s();
+    drop_lost_ranks(dispatcher);
+    while (!ks_stop_requested() &&
+           (hand_out(dispatcher), !ks_schedule_is_done(dispatcher->schedule)))
+        step(dispatcher);
+    ks_job_tell_all(dispatcher->job, KS_MAIL_HALT, NULL);
+    take_own_readings(dispatcher);
+    ks_supervisor_dismiss(dispatcher->supervisor);
+    return ks_schedule_is_done(dispatcher->schedule);
 }

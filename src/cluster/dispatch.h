@@ -3,6 +3,12 @@
 
 #include "cluster/coordinator.h"
 
-/* Runs the schedule to its end, or returns FALSE once stopped. Every rank is then idle. `loss` is
- * set to a sentence about a rank that fell silent, if one did. */
-gboolean ks_dispatch(const KsCampaign *campaign, KsSchedule *schedule, const char **loss);
+typedef struct KsDispatcher KsDispatcher;
+
+/* Sets `rows` to how many are pending. */
+KsDispatcher *ks_dispatcher_new(const KsCampaign *campaign, const GPtrArray *cases, int64_t *rows);
+void ks_dispatcher_free(KsDispatcher *dispatcher);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(KsDispatcher, ks_dispatcher_free)
+
+/* Runs the cases to their end, or returns FALSE once stopped. Every rank is then idle. */
+gboolean ks_dispatch(KsDispatcher *dispatcher);

@@ -4,14 +4,17 @@
 
 #include "cluster/bitmap.h"
 #include "cluster/machine.h"
+#include "cluster/roll.h"
 #include "cluster/stop.h"
 #include "executor/probe.h"
 #include "model/codec.h"
 
-/* Between the ranks of a node: (rank, host, CPUs, memory, accelerators, faults by backend). */
+/* (rank, machine, CPUs, memory, accelerators, faults by backend). */
 #define OFFER "(issxaa{sv}a{ss})"
-/* To rank 0: (host, pid, seats as (device, shared, memory), stocks as (backend, found, fault)). */
-#define CLAIM "(sia(a{sv}bx)a(sis))"
+/* (CPU unit, share, the offers of one host) */
+#define OFFERS "(iba" OFFER ")"
+/* (host, pid, seats as (device, shared, memory), stocks as (backend, found, fault, hidden)) */
+#define CLAIM "(sia(a{sv}bx)a(sisb))"
 
 /* The ranks on this one's host. */
 typedef struct {
@@ -24,10 +27,14 @@ typedef struct {
 
 static gboolean go_on(void *data)
 {
+    KsJob *job = data;
+    ks_mail_push(job->mail);
+    if (job->rank != 0 && ks_roll_beat_is_due(job))
+        ks_roll_report(job, KS_MAIL_ALIVE, NULL);
     return !ks_stop_requested();
 }
 
-static GVariant *make_offer(const KsJob *job, const KsRegistry *registry)
+GVariant *ks_fleet_offer(KsJob *job, const KsRegistry *registry)
 {
     int64_t memory_bytes = ks_machine_memory_bytes();
     GVariantBuilder devices = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("aa{sv}"));
@@ -37,15 +44,15 @@ static GVariant *make_offer(const KsJob *job, const KsRegistry *registry)
     for (guint i = 0; i < backends->len; i++) {
         const KsBackendEntry *backend = backends->pdata[i];
         g_variant_builder_add(&faults, "{ss}", backend->name,
-                              ks_probe_while(registry, backend, found, go_on, NULL));
+                              ks_probe_while(registry, backend, found, go_on, job));
     }
     for (guint i = 0; i < found->len; i++) {
         KsDevice *device = found->pdata[i];
         device->cpus = ks_machine_cpus_near(device->pci);
         g_variant_builder_add_value(&devices, ks_record_encode(&ks_device_schema, device));
     }
-    return g_variant_new(OFFER, job->rank, ks_machine_host(), ks_bitmap_text(job->cpus),
-                         memory_bytes, &devices, &faults);
+    return g_variant_new(OFFER, job->rank, ks_machine_id(), ks_bitmap_text(job->cpus), memory_bytes,
+                         &devices, &faults);
 }
 
 static void clear_grant(void *data)
@@ -59,11 +66,9 @@ static void take_offer(Node *node, const KsJob *job, GVariant *offer)
 {
     int rank;
     gint64 memory_bytes;
-    g_autofree char *host = NULL, *cpus = NULL;
+    g_autofree char *cpus = NULL;
     g_autoptr(GVariantIter) devices = NULL, faults = NULL;
-    g_variant_get(offer, OFFER, &rank, &host, &cpus, &memory_bytes, &devices, &faults);
-    if (!g_str_equal(host, node->host))
-        return;
+    g_variant_get(offer, OFFER, &rank, NULL, &cpus, &memory_bytes, &devices, &faults);
     if (rank == job->rank)
         node->own = (int)node->grants->len;
     node->memory_bytes = MIN(node->memory_bytes, memory_bytes);
@@ -79,16 +84,6 @@ static void take_offer(Node *node, const KsJob *job, GVariant *offer)
             g_hash_table_insert(node->faults, (char *)ks_intern(backend), (char *)ks_intern(fault));
 }
 
-static GPtrArray *exchange_offers(const KsJob *job, const KsRegistry *registry)
-{
-    MPI_Comm neighbours;
-    MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, job->rank, MPI_INFO_NULL,
-                        &neighbours);
-    GPtrArray *offers = ks_mpi_gather(neighbours, make_offer(job, registry), TRUE);
-    MPI_Comm_free(&neighbours);
-    return offers;
-}
-
 /* The ranks that measure on a backend do so at the same time, so they divide the host's memory. */
 static int64_t memory_share(const Node *node, const GArray *places, const char *backend)
 {
@@ -98,12 +93,27 @@ static int64_t memory_share(const Node *node, const GArray *places, const char *
     return node->memory_bytes / MAX(sharers, 1);
 }
 
+/* Whether a rank with a device of the backend cannot see that of another. */
+static gboolean is_hidden(const Node *node, const GArray *places, const char *backend)
+{
+    for (guint i = 0; i < places->len && !g_str_equal(backend, KS_HOST_BACKEND); i++) {
+        const KsPlaced *own = &g_array_index(places, KsPlaced, i);
+        for (guint j = 0; j < places->len && g_str_equal(own->device.backend, backend); j++) {
+            const KsDevice *other = &g_array_index(places, KsPlaced, j).device;
+            if (g_str_equal(other->backend, backend) &&
+                !ks_grant_sees(&g_array_index(node->grants, KsGrant, own->grant), other))
+                return TRUE;
+        }
+    }
+    return FALSE;
+}
+
 /* The node's first rank also reports what the node has. */
 static GVariant *make_claim(const Node *node, const KsPlacement *placement,
                             const KsRegistry *registry)
 {
     GVariantBuilder seats = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("a(a{sv}bx)"));
-    GVariantBuilder stocks = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("a(sis)"));
+    GVariantBuilder stocks = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("a(sisb)"));
     for (guint i = 0; i < placement->places->len; i++) {
         const KsPlaced *place = &g_array_index(placement->places, KsPlaced, i);
         if (place->grant == node->own)
@@ -115,23 +125,24 @@ static GVariant *make_claim(const Node *node, const KsPlacement *placement,
     for (guint i = 0; node->own == 0 && i < backends->len; i++) {
         const char *backend = ((const KsBackendEntry *)backends->pdata[i])->name;
         const char *fault = g_hash_table_lookup(node->faults, backend);
-        g_variant_builder_add(&stocks, "(sis)", backend,
+        g_variant_builder_add(&stocks, "(sisb)", backend,
                               GPOINTER_TO_INT(g_hash_table_lookup(placement->counts, backend)),
-                              fault ? fault : "");
+                              fault ? fault : "", is_hidden(node, placement->places, backend));
     }
     return g_variant_new(CLAIM, node->host, getpid(), &seats, &stocks);
 }
 
-static GVariant *claim_seats(const KsJob *job, const KsRegistry *registry, KsCpuUnit unit,
-                             gboolean share)
+static GVariant *claim_seats(const KsJob *job, const KsRegistry *registry, GVariant *letter)
 {
-    g_autoptr(GPtrArray) offers = exchange_offers(job, registry);
+    int unit, share;
+    g_autoptr(GVariantIter) offers = NULL;
+    g_variant_get(letter, OFFERS, &unit, &share, &offers);
     g_autoptr(GArray) grants = g_array_new(FALSE, FALSE, sizeof(KsGrant));
     g_array_set_clear_func(grants, clear_grant);
     g_autoptr(GHashTable) faults = g_hash_table_new(g_str_hash, g_str_equal);
     Node node = {ks_machine_host(), grants, .memory_bytes = INT64_MAX, .faults = faults};
-    for (guint i = 0; i < offers->len; i++)
-        take_offer(&node, job, offers->pdata[i]);
+    for (GVariant *offer; g_variant_iter_loop(offers, "@" OFFER, &offer);)
+        take_offer(&node, job, offer);
     g_autoptr(KsPlacement) placement =
         ks_place(job->topology, (KsGrant *)grants->data, (int)grants->len, node.host, unit, share);
     return make_claim(&node, placement, registry);
@@ -161,8 +172,8 @@ static void take_claim(KsFleet *fleet, const KsJob *job, int rank, GVariant *cla
     g_autoptr(GVariantIter) seats = NULL, stocks = NULL;
     pid_t pid;
     g_variant_get(claim, CLAIM, &host, &pid, &seats, &stocks);
+    g_array_set_size(fleet->pids, rank);
     g_array_append_val(fleet->pids, pid);
-    g_ptr_array_add(fleet->hosts, (char *)ks_intern(host));
     KsSeat seat = {.rank = rank};
     for (GVariant *fields; g_variant_iter_loop(seats, "(@a{sv}bx)", &fields, &seat.shared,
                                                &seat.host_memory_bytes);) {
@@ -172,26 +183,82 @@ static void take_claim(KsFleet *fleet, const KsJob *job, int rank, GVariant *cla
         seat.cpus = binding_of(job, device);
         g_ptr_array_add(fleet->seats, g_memdup2(&seat, sizeof seat));
     }
-    int found;
+    int found, hidden;
     for (const char *backend, *fault;
-         g_variant_iter_next(stocks, "(&si&s)", &backend, &found, &fault);) {
-        KsStock stock = {ks_intern(host), ks_intern(backend), found, ks_intern(fault)};
+         g_variant_iter_next(stocks, "(&si&sb)", &backend, &found, &fault, &hidden);) {
+        KsStock stock = {ks_intern(host), ks_intern(backend), found, ks_intern(fault), hidden};
         g_array_append_val(fleet->stocks, stock);
     }
 }
 
+GVariant *ks_fleet_claim(KsFleet *own, const KsJob *job, const KsRegistry *registry,
+                         GVariant *offers)
+{
+    GVariant *claim = claim_seats(job, registry, offers);
+    take_claim(own, job, job->rank, claim);
+    return claim;
+}
+
+static const char *machine_of(GVariant *offer)
+{
+    const char *machine;
+    g_variant_get_child(offer, 1, "&s", &machine);
+    return ks_intern(machine);
+}
+
+/* Sends each rank the offers of its host, and returns those of rank 0's, floating. */
+static GVariant *pass_on(KsJob *job, const GPtrArray *offers, KsCpuUnit unit, gboolean share)
+{
+    g_autoptr(GHashTable) by_machine =
+        g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref);
+    g_autofree GPtrArray **neighbours = g_new0(GPtrArray *, job->ranks);
+    for (int rank = 0; rank < job->ranks; rank++) {
+        if (job->peers[rank].lost)
+            continue;
+        char *machine = (char *)machine_of(offers->pdata[rank]);
+        if (!g_hash_table_contains(by_machine, machine))
+            g_hash_table_insert(by_machine, machine, g_ptr_array_new());
+        neighbours[rank] = g_hash_table_lookup(by_machine, machine);
+        g_ptr_array_add(neighbours[rank], offers->pdata[rank]);
+    }
+    GVariant *letter = NULL;
+    for (int rank = job->ranks - 1; rank >= 0; rank--) {
+        if (!neighbours[rank])
+            continue;
+        letter = g_variant_new(
+            "(ib*)", unit, share,
+            g_variant_new_array(NULL, (GVariant **)neighbours[rank]->pdata, neighbours[rank]->len));
+        if (rank > 0)
+            ks_mail_send(job->mail, rank, KS_MAIL_OFFERS, letter);
+    }
+    return letter;
+}
+
 KsFleet *ks_fleet_gather(KsJob *job, const KsRegistry *registry, KsCpuUnit unit, gboolean share)
+{
+    ks_job_tell_all(job, KS_MAIL_SURVEY, NULL);
+    g_autoptr(GPtrArray) offers =
+        ks_roll_collect(job, KS_MAIL_OFFER, ks_fleet_offer(job, registry));
+    if (ks_stop_requested())
+        return NULL;
+    g_autoptr(GVariant) own = pass_on(job, offers, unit, share);
+    g_autoptr(GPtrArray) claims =
+        ks_roll_collect(job, KS_MAIL_CLAIM, claim_seats(job, registry, own));
+    if (ks_stop_requested())
+        return NULL;
+    KsFleet *fleet = ks_fleet_new();
+    for (int rank = 0; rank < job->ranks; rank++)
+        if (claims->pdata[rank])
+            take_claim(fleet, job, rank, claims->pdata[rank]);
+    return fleet;
+}
+
+KsFleet *ks_fleet_new(void)
 {
     KsFleet *fleet = g_new(KsFleet, 1);
     *fleet = (KsFleet){g_ptr_array_new_with_free_func(seat_free),
-                       g_array_new(FALSE, FALSE, sizeof(KsStock)), g_ptr_array_new(),
-                       g_array_new(FALSE, FALSE, sizeof(pid_t))};
-    g_autoptr(GVariant) own = g_variant_ref_sink(claim_seats(job, registry, unit, share));
-    g_autoptr(GPtrArray) claims = ks_mpi_gather(MPI_COMM_WORLD, own, FALSE);
-    for (guint rank = 0; rank < claims->len; rank++)
-        take_claim(fleet, job, (int)rank, claims->pdata[rank]);
-    if (job->rank != 0)
-        take_claim(fleet, job, job->rank, own);
+                       g_array_new(FALSE, FALSE, sizeof(KsStock)),
+                       g_array_new(FALSE, TRUE, sizeof(pid_t))};
     return fleet;
 }
 
@@ -199,7 +266,6 @@ void ks_fleet_free(KsFleet *fleet)
 {
     g_ptr_array_unref(fleet->seats);
     g_array_unref(fleet->stocks);
-    g_ptr_array_unref(fleet->hosts);
     g_array_unref(fleet->pids);
     g_free(fleet);
 }

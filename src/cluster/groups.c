@@ -41,6 +41,29 @@ static GPtrArray *ring_of(const GPtrArray *world, int64_t ordinal)
     return ring;
 }
 
+static void add_pair(GPtrArray *round, const GPtrArray *seats, guint one, guint other)
+{
+    GPtrArray *pair = g_ptr_array_new();
+    g_ptr_array_add(pair, seats->pdata[MIN(one, other)]);
+    g_ptr_array_add(pair, seats->pdata[MAX(one, other)]);
+    g_ptr_array_add(round, pair);
+}
+
+/* A round-robin tournament. An odd number of seats stand in a circle, and in round r each meets its
+ * mirror image about seat r. That one meets the seat that is left over, if there is one. */
+static void add_tournament(GPtrArray *rounds, const GPtrArray *world)
+{
+    guint circle = world->len - (world->len % 2 == 0);
+    for (guint r = 0; r < circle; r++) {
+        GPtrArray *round = new_nested();
+        for (guint step = 1; step <= circle / 2; step++)
+            add_pair(round, world, (r + step) % circle, (r + circle - step) % circle);
+        if (circle < world->len)
+            add_pair(round, world, r, circle);
+        g_ptr_array_add(rounds, round);
+    }
+}
+
 /* Link i joins nodes i and i + 1. Even and odd links make a round each; in an odd ring the link
  * that closes it needs a third. */
 static void add_ring_rounds(GPtrArray *rounds, const GPtrArray *ring)
@@ -50,12 +73,8 @@ static void add_ring_rounds(GPtrArray *rounds, const GPtrArray *ring)
         g_autoptr(GPtrArray) round = new_nested();
         for (guint link = 0; link < links; link++) {
             guint next = (link + 1) % ring->len;
-            if ((next == 0 && ring->len % 2 ? 2 : link % 2) != colour)
-                continue;
-            GPtrArray *pair = g_ptr_array_new();
-            g_ptr_array_add(pair, ring->pdata[MIN(link, next)]);
-            g_ptr_array_add(pair, ring->pdata[MAX(link, next)]);
-            g_ptr_array_add(round, pair);
+            if ((next == 0 && ring->len % 2 ? 2 : link % 2) == colour)
+                add_pair(round, ring, link, next);
         }
         if (round->len > 0)
             g_ptr_array_add(rounds, g_steal_pointer(&round));
@@ -81,6 +100,9 @@ GPtrArray *ks_group_rounds(const GPtrArray *seats, const char *backend, const ch
             g_autoptr(GPtrArray) ring = ring_of(world, ordinal);
             add_ring_rounds(rounds, ring);
         }
+    } else if (g_str_equal(kind, "all_pairs")) {
+        if (world->len > 1 && world->len <= KS_MAX_ALL_PAIRS)
+            add_tournament(rounds, world);
     } else if (g_str_equal(kind, "node")) {
         g_ptr_array_add(rounds, split_by_node(world));
     } else {

@@ -3,12 +3,13 @@
 #include <unistd.h>
 
 #include "cluster/machine.h"
+#include "cluster/roll.h"
 #include "cluster/stop.h"
-#include "model/clock.h"
 #include "model/fault.h"
 #include "model/value.h"
 
 #define ABORT_WAIT_S 10
+#define HOST_NAME_BYTES 256
 
 static int env_number(const char *name, int fallback)
 {
@@ -42,7 +43,21 @@ static gboolean check_launcher(GError **error)
     return TRUE;
 }
 
-KsJob *ks_job_start(double silence_s, GError **error)
+/* Before anything that can hang, so that rank 0 can always name a host. */
+static void meet_peers(KsJob *job)
+{
+    char own[HOST_NAME_BYTES] = "";
+    g_strlcpy(own, ks_machine_host(), sizeof own);
+    int count = job->rank == 0 ? job->ranks : 0;
+    g_autofree char *names = g_malloc_n(count, sizeof own);
+    MPI_Gather(own, sizeof own, MPI_CHAR, names, sizeof own, MPI_CHAR, 0, MPI_COMM_WORLD);
+    job->peers = g_new(KsPeer, count);
+    for (int rank = 0; rank < count; rank++)
+        job->peers[rank] =
+            (KsPeer){ks_intern(names + rank * sizeof own), ks_deadline_in(job->silence_s)};
+}
+
+KsJob *ks_job_start(double silence_s, void (*warn)(const char *text), GError **error)
 {
     if (!check_launcher(error))
         return NULL;
@@ -59,6 +74,8 @@ KsJob *ks_job_start(double silence_s, GError **error)
     MPI_Comm_size(MPI_COMM_WORLD, &job->ranks);
     job->mail = ks_mail_new();
     job->silence_s = silence_s;
+    job->warn = warn;
+    meet_peers(job);
 
     int asked_for = ks_machine_binding_was_asked_for();
     MPI_Allreduce(MPI_IN_PLACE, &asked_for, 1, MPI_INT, MPI_LOR, MPI_COMM_WORLD);
@@ -70,36 +87,35 @@ KsJob *ks_job_start(double silence_s, GError **error)
 
 gboolean ks_job_agree(KsJob *job, GError **error)
 {
-    int failed_rank = *error ? job->rank : G_MAXINT;
-    MPI_Request request;
-    MPI_Iallreduce(MPI_IN_PLACE, &failed_rank, 1, MPI_INT, MPI_MIN, MPI_COMM_WORLD, &request);
-    ks_mpi_wait(&request);
-    if (failed_rank == G_MAXINT)
-        return TRUE;
-    const char *text =
-        *error ? ks_intern_printf("on %s: %s", ks_machine_host(), (*error)->message) : "";
-    g_autoptr(GPtrArray) texts = ks_mpi_gather(MPI_COMM_WORLD, g_variant_new_string(text), FALSE);
-    if (job->rank == 0 && failed_rank != 0)
-        ks_refuse(error, "%s", g_variant_get_string(texts->pdata[failed_rank], NULL));
-    return FALSE;
+    g_autoptr(GPtrArray) hellos = *error ? NULL : ks_roll_collect(job, KS_MAIL_HELLO, NULL);
+    for (int rank = 1; !*error && rank < job->ranks; rank++) {
+        const char *text =
+            hellos->pdata[rank] ? g_variant_get_string(hellos->pdata[rank], NULL) : "";
+        if (*text)
+            ks_refuse(error, "on %s: %s", job->peers[rank].host, text);
+    }
+    return !*error;
+}
+
+void ks_job_tell_all(KsJob *job, KsMailKind kind, GVariant *body)
+{
+    g_autoptr(GVariant) kept = body ? g_variant_ref_sink(body) : NULL;
+    for (int rank = 1; rank < job->ranks; rank++)
+        if (!job->peers[rank].lost)
+            ks_mail_send(job->mail, rank, kind, kept);
 }
 
 void ks_job_release(KsJob *job, int code)
 {
     if (job->has_lost)
         return;
-    for (int rank = 1; rank < job->ranks; rank++)
-        ks_mail_send(job->mail, rank, KS_MAIL_RELEASE, g_variant_new_int32(code));
-    double deadline_s = ks_now_s() + job->silence_s;
-    int waiting = job->ranks - 1;
-    while (waiting > 0 && ks_now_s() < deadline_s) {
-        g_autoptr(KsLetter) letter = ks_mail_poll(job->mail);
-        if (letter)
-            waiting -= letter->kind == KS_MAIL_BYE;
-        else
-            ks_sleep_s(ks_mail_pause_s(job->mail, 10e-3));
+    ks_job_tell_all(job, KS_MAIL_RELEASE, g_variant_new_int32(code));
+    g_ptr_array_unref(ks_roll_collect(job, KS_MAIL_BYE, NULL));
+    for (int rank = 1; rank < job->ranks && !job->has_lost; rank++) {
+        job->has_lost = !job->peers[rank].gone_home;
+        if (job->has_lost)
+            job->warn(ks_intern_printf("rank %d on %s does not stop", rank, job->peers[rank].host));
     }
-    job->has_lost = waiting > 0;
 }
 
 void ks_job_abort(int code)
@@ -120,5 +136,6 @@ void ks_job_end(KsJob *job, int code)
     ks_mail_free(job->mail);
     hwloc_bitmap_free(job->cpus);
     hwloc_topology_destroy(job->topology);
+    g_free(job->peers);
     g_free(job);
 }

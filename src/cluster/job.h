@@ -4,24 +4,42 @@
 #include <hwloc.h>
 
 #include "cluster/mail.h"
+#include "executor/deadline.h"
+
+/* A rank, as rank 0 knows it. */
+typedef struct {
+    const char *host;
+    KsDeadline deadline; /* for its next letter */
+    const char *lost;    /* a sentence, once it has been given up */
+    gboolean gone_home;
+} KsPeer;
 
 typedef struct {
     int rank, ranks;
     hwloc_topology_t topology;
     hwloc_bitmap_t cpus; /* that this rank may use */
     KsMail *mail;
-    double silence_s;  /* after which rank 0 gives a rank up */
-    gboolean has_lost; /* on rank 0: it has, so the job cannot end in order */
+    double silence_s; /* after which rank 0 gives a rank up */
+    /* On rank 0 */
+    KsPeer *peers;
+    gboolean has_lost; /* any, so the job cannot end in order */
+    void (*warn)(const char *text);
+    /* On the others */
+    double reported_at_s;
+    gboolean has_told_stop;
 } KsJob;
 
 /* Whether this is the process that speaks for the launch; it can be asked before MPI starts. */
 gboolean ks_job_is_first(void);
 
 /* Starts MPI. A launcher that would make several copies of rank 0 is bad input. */
-KsJob *ks_job_start(double silence_s, GError **error);
+KsJob *ks_job_start(double silence_s, void (*warn)(const char *text), GError **error);
 
-/* All ranks call this. If any has an error, all return FALSE, and rank 0's `error` is one. */
+/* On rank 0: FALSE if it or another rank has an error, which `error` then holds. */
 gboolean ks_job_agree(KsJob *job, GError **error);
+
+/* On rank 0: mails every rank that is not lost. Consumes a floating `body`, which may be NULL. */
+void ks_job_tell_all(KsJob *job, KsMailKind kind, GVariant *body);
 
 /* On rank 0: has the other ranks, which must be serving, exit with `code`. */
 void ks_job_release(KsJob *job, int code);

@@ -23,6 +23,12 @@ G_GNUC_PRINTF(2, 3) static char *read_file(gsize *size, const char *path_format,
     return g_file_get_contents(path, &text, size, NULL) ? text : g_strdup("");
 }
 
+const char *ks_machine_id(void)
+{
+    g_autofree char *boot = read_file(NULL, "/proc/sys/kernel/random/boot_id");
+    return ks_intern_printf("%s %s", ks_machine_host(), boot);
+}
+
 static int64_t number_after(const char *text, const char *label)
 {
     const char *found = strstr(text, label);

@@ -7,6 +7,9 @@
 /* Slurm's name for the node, or else the host's. */
 const char *ks_machine_host(void);
 
+/* The same, made unique: containers on two machines can have one name. */
+const char *ks_machine_id(void);
+
 /* The CPUs that this rank is bound to. */
 hwloc_bitmap_t ks_machine_cpus(hwloc_topology_t topology);
 

@@ -88,10 +88,15 @@ static gboolean begin_receiving(KsMail *mail)
     return TRUE;
 }
 
-KsLetter *ks_mail_poll(KsMail *mail)
+void ks_mail_push(KsMail *mail)
 {
     for (Transfer *sent; (sent = pop_finished(&mail->sending));)
         transfer_free(sent);
+}
+
+KsLetter *ks_mail_poll(KsMail *mail)
+{
+    ks_mail_push(mail);
     /* A probe that finds nothing is what makes Open MPI look at the network. */
     if (!begin_receiving(mail))
         begin_receiving(mail);
@@ -117,7 +122,7 @@ double ks_mail_pause_s(const KsMail *mail, double longest_s)
     return pause_s(mail->busy_at_s, longest_s);
 }
 
-void ks_mpi_wait(MPI_Request *request)
+static void await(MPI_Request *request)
 {
     double start_s = ks_now_s();
     for (int finished = 0; MPI_Test(request, &finished, MPI_STATUS_IGNORE), !finished;)
@@ -127,36 +132,5 @@ void ks_mpi_wait(MPI_Request *request)
 void ks_mail_flush(KsMail *mail)
 {
     for (Transfer *transfer; (transfer = g_queue_pop_head(&mail->sending)); transfer_free(transfer))
-        ks_mpi_wait(&transfer->request);
-}
-
-GPtrArray *ks_mpi_gather(MPI_Comm comm, GVariant *own, gboolean to_all)
-{
-    int rank = 0, ranks = 0, total = 0;
-    MPI_Comm_rank(comm, &rank);
-    MPI_Comm_size(comm, &ranks);
-    g_autoptr(GBytes) sealed = ks_seal(own);
-    int size = (int)g_bytes_get_size(sealed);
-    g_autofree int *sizes = g_new0(int, ranks), *offsets = g_new(int, ranks);
-    MPI_Request request;
-    MPI_Iallgather(&size, 1, MPI_INT, sizes, 1, MPI_INT, comm, &request);
-    ks_mpi_wait(&request);
-
-    gboolean receives = to_all || rank == 0;
-    for (int i = 0; i < ranks; total += sizes[i++])
-        offsets[i] = total;
-    g_autofree char *all = receives ? g_malloc(total) : NULL;
-    const void *data = g_bytes_get_data(sealed, NULL);
-    if (to_all)
-        MPI_Iallgatherv(data, size, MPI_BYTE, all, sizes, offsets, MPI_BYTE, comm, &request);
-    else
-        MPI_Igatherv(data, size, MPI_BYTE, all, sizes, offsets, MPI_BYTE, 0, comm, &request);
-    ks_mpi_wait(&request);
-
-    GPtrArray *gathered = g_ptr_array_new_with_free_func((GDestroyNotify)g_variant_unref);
-    for (int i = 0; receives && i < ranks; i++) {
-        g_autoptr(GBytes) bytes = g_bytes_new(all + offsets[i], sizes[i]);
-        g_ptr_array_add(gathered, ks_unseal(bytes));
-    }
-    return gathered;
+        await(&transfer->request);
 }

@@ -7,15 +7,24 @@
 
 typedef enum {
     /* to rank 0 */
+    KS_MAIL_HELLO, /* why the sender cannot take part, or an empty text */
+    KS_MAIL_OFFER, /* this and the next: see fleet.h */
+    KS_MAIL_CLAIM,
+    KS_MAIL_READY,
     KS_MAIL_RESULT,
-    KS_MAIL_ALIVE,
+    KS_MAIL_ALIVE,    /* with any KS_READINGS */
+    KS_MAIL_PROGRESS, /* this and the next: see member.h */
+    KS_MAIL_STUCK,
     KS_MAIL_STOP, /* the sender got a signal */
     KS_MAIL_BYE,
     /* from rank 0 */
+    KS_MAIL_SURVEY, /* answered by OFFER */
+    KS_MAIL_OFFERS, /* answered by CLAIM */
     KS_MAIL_CASE,
-    KS_MAIL_COLLECTIVE, /* see member.h */
-    KS_MAIL_HALT,       /* drop the case in flight, and end the executor */
-    KS_MAIL_RELEASE,    /* the exit code */
+    KS_MAIL_START, /* for those that are READY */
+    KS_MAIL_COLLECTIVE,
+    KS_MAIL_HALT,    /* drop the case in flight, and end the executor */
+    KS_MAIL_RELEASE, /* the exit code */
 } KsMailKind;
 
 typedef struct {
@@ -38,15 +47,11 @@ void ks_mail_send(KsMail *mail, int rank, KsMailKind kind, GVariant *body);
 /* The next letter that has arrived whole, or NULL. Also moves on what is being sent. */
 KsLetter *ks_mail_poll(KsMail *mail);
 
+/* Only moves on what is being sent. */
+void ks_mail_push(KsMail *mail);
+
 /* Waits until all that was sent has left. Unlike the rest, this can hang on a dead peer. */
 void ks_mail_flush(KsMail *mail);
 
 /* How long to sleep before the next poll: a small part of the time since the last letter. */
 double ks_mail_pause_s(const KsMail *mail, double longest_s);
-
-/* Sleeps until a request is complete. */
-void ks_mpi_wait(MPI_Request *request);
-
-/* Every rank's `own`, in a new array on every rank, or only on rank 0. Consumes a floating `own`.
- */
-GPtrArray *ks_mpi_gather(MPI_Comm comm, GVariant *own, gboolean to_all);

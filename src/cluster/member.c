@@ -1,7 +1,10 @@
 #include "cluster/member.h"
 
+#include "cluster/roll.h"
 #include "cluster/stop.h"
+#include "cluster/watchdog.h"
 #include "executor/binding.h"
+#include "executor/signals.h"
 #include "measure/measure.h"
 #include "model/clock.h"
 #include "model/codec.h"
@@ -11,6 +14,7 @@
 typedef struct {
     KsTeam team; /* first, so that the callbacks find the rest */
     MPI_Comm comm;
+    int64_t steps;
 } Team;
 
 struct KsMember {
@@ -19,26 +23,33 @@ struct KsMember {
     const KsRegistry *registry;
     GHashTable *teams;   /* by backend and ranks; a library may keep state for a communicator */
     GHashTable *benches; /* by backend */
+    /* Of the case in flight */
+    Team *team;
+    const KsBench *bench;
+    void (*carry_on)(void *data);
+    void *data;
 };
 
-static MPI_Comm comm_of(const void *team)
+/* Members take the same steps, so in a hang the one with the fewest keeps the others waiting. */
+static MPI_Comm take_step(const void *team)
 {
+    ((Team *)team)->steps++;
     return ((const Team *)team)->comm;
 }
 
 static void barrier(const ks_group *group)
 {
-    MPI_Barrier(comm_of(group));
+    MPI_Barrier(take_step(group));
 }
 
 static void broadcast(const ks_group *group, void *data, int bytes, int root)
 {
-    MPI_Bcast(data, bytes, MPI_BYTE, root, comm_of(group));
+    MPI_Bcast(data, bytes, MPI_BYTE, root, take_step(group));
 }
 
 static void maximum(const KsTeam *team, double *values, int count)
 {
-    MPI_Allreduce(MPI_IN_PLACE, values, count, MPI_DOUBLE, MPI_MAX, comm_of(team));
+    MPI_Allreduce(MPI_IN_PLACE, values, count, MPI_DOUBLE, MPI_MAX, take_step(team));
 }
 
 static gboolean any_of(const KsTeam *team, gboolean own)
@@ -92,7 +103,7 @@ static Team *team_new(GVariant *ranks, gboolean shared)
     return team;
 }
 
-static const KsTeam *team_for(KsMember *member, const KsResult *row, GVariant *ranks)
+static Team *team_for(KsMember *member, const KsResult *row, GVariant *ranks)
 {
     g_autofree char *list = g_variant_print(ranks, FALSE);
     g_autofree char *key = g_strconcat(row->spec.backend, list, NULL);
@@ -101,7 +112,8 @@ static const KsTeam *team_for(KsMember *member, const KsResult *row, GVariant *r
         team = team_new(ranks, row->shared != 0);
         g_hash_table_insert(member->teams, g_steal_pointer(&key), team);
     }
-    return &team->team;
+    team->steps = 0;
+    return team;
 }
 
 static KsBench *bench_for(KsMember *member, const KsSeat *seat, const KsCase *spec)
@@ -116,20 +128,71 @@ static KsBench *bench_for(KsMember *member, const KsSeat *seat, const KsCase *sp
     return bench;
 }
 
-void ks_member_take_part(KsMember *member, GVariant *invitation)
+static void report_progress(void *data)
+{
+    KsMember *member = data;
+    ks_watchdog_renew();
+    if (member->team->team.group.rank == 0) {
+        ks_mail_send(member->job->mail, 0, KS_MAIL_PROGRESS, NULL);
+        ks_mail_push(member->job->mail);
+    }
+}
+
+static void bark(int fatal_signal, void *data)
+{
+    KsMember *member = data;
+    KsJob *job = member->job;
+    const char *fault = member->bench ? member->bench->own_fault : NULL;
+    ks_roll_beat_is_due(job);
+    ks_roll_report(job, KS_MAIL_STUCK,
+                   g_variant_new(KS_STUCK, fatal_signal, member->team ? member->team->steps : -1,
+                                 fault ? ks_intern(fault) : ""));
+    if (member->carry_on)
+        member->carry_on(member->data);
+    for (;; ks_sleep_s(10e-3))
+        ks_mail_push(job->mail);
+}
+
+/* NULL if the job was suspended meanwhile, which spoils the times. */
+static KsResult *measure(KsMember *member, const KsSeat *seat, const KsResult *blank)
 {
     double start_s = ks_now_s();
+    g_autoptr(KsResult) row = ks_result_copy(blank);
+    KsBench *bench = bench_for(member, seat, &row->spec);
+    member->bench = bench;
+    bench->listener = (KsListener){member, .progress = report_progress};
+    ks_was_suspended();
+    ks_measure(bench, &member->team->team, row);
+    row->wall_s = ks_now_s() - start_s;
+    report_progress(member);
+    return any_of(&member->team->team, ks_was_suspended()) ? NULL : g_steal_pointer(&row);
+}
+
+void ks_member_take_part(KsMember *member, GVariant *invitation, void (*carry_on)(void *data),
+                         void *data)
+{
     g_autoptr(GVariant) fields = NULL, ranks = NULL;
     g_variant_get(invitation, INVITATION, &fields, &ranks);
-    g_autoptr(KsResult) row = ks_result_decode(fields);
-    const KsSeat *seat = ks_fleet_seat(member->fleet, member->job->rank, row->spec.backend);
+    g_autoptr(KsResult) blank = ks_result_decode(fields);
+    const KsCase *spec = &blank->spec;
+    const KsSeat *seat = ks_fleet_seat(member->fleet, member->job->rank, spec->backend);
     ks_bind_to_cpus((const int *)seat->cpus->data, (int)seat->cpus->len, NULL);
+    g_debug("measuring %s %s %s with %s on %s", spec->op, spec->dtype, spec->problem, spec->impl,
+            blank->members);
 
-    const KsTeam *team = team_for(member, row, ranks);
-    ks_measure(bench_for(member, seat, &row->spec), team, row);
-    row->wall_s = ks_now_s() - start_s;
-    gboolean interrupted = any_of(team, ks_stop_requested());
-    if (team->group.rank == 0)
+    member->team = NULL;
+    member->bench = NULL;
+    member->carry_on = carry_on;
+    member->data = data;
+    ks_watchdog_start(spec->timeout_s, bark, member);
+    member->team = team_for(member, blank, ranks);
+    g_autoptr(KsResult) row = measure(member, seat, blank);
+    row = row ? row : measure(member, seat, blank);
+    gboolean interrupted = any_of(&member->team->team, ks_stop_requested());
+    ks_watchdog_stop();
+    if (!row)
+        ks_result_forfeit(blank, KS_SUSPENDED);
+    if (member->team->team.group.rank == 0)
         ks_mail_send(member->job->mail, 0, KS_MAIL_RESULT,
-                     interrupted ? NULL : ks_result_encode(row));
+                     interrupted ? NULL : ks_result_encode(row ? row : blank));
 }

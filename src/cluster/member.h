@@ -11,6 +11,14 @@ void ks_member_free(KsMember *member);
 /* The body of a KS_MAIL_COLLECTIVE, floating. `row` is the group's, with no outcome yet. */
 GVariant *ks_member_invitation(const KsResult *row, const GPtrArray *group);
 
-/* Measures with the other members. The first of them then mails rank 0 the result, which has
- * no body if any was interrupted. */
-void ks_member_take_part(KsMember *member, GVariant *invitation);
+/* Measures with the other members. The first of them mails rank 0 KS_MAIL_PROGRESS while a long
+ * load goes on, and then the result, which has no body if any member was interrupted.
+ *
+ * If it hangs or crashes, this does not return. Another thread mails a KS_MAIL_STUCK, and calls
+ * `carry_on` to end the job; if that is NULL, it waits for rank 0 to do so. */
+void ks_member_take_part(KsMember *member, GVariant *invitation, void (*carry_on)(void *data),
+                         void *data);
+
+/* (the fatal signal or 0, how often the member has turned to the others in this case, and the
+ * failure that it waits to tell them of, or an empty text) */
+#define KS_STUCK "(ixs)"

@@ -28,6 +28,11 @@ static gboolean has_uuid(const void *device, const void *uuid)
     return g_str_equal(((const KsDevice *)device)->uuid, uuid);
 }
 
+gboolean ks_grant_sees(const KsGrant *grant, const KsDevice *accelerator)
+{
+    return g_ptr_array_find_with_equal_func(grant->accelerators, accelerator->uuid, has_uuid, NULL);
+}
+
 static int compare_addresses(const void *a, const void *b)
 {
     const KsDevice *x = *(KsDevice *const *)a, *y = *(KsDevice *const *)b;
@@ -66,7 +71,7 @@ static void place_accelerators(Node *node, const char *backend)
         const KsGrant *grant = &node->grants[g];
         for (guint d = 0; d < devices->len; d++) {
             const KsDevice *device = devices->pdata[d];
-            if (g_ptr_array_find_with_equal_func(grant->accelerators, device->uuid, has_uuid, NULL))
+            if (ks_grant_sees(grant, device))
                 fit[g * devices->len + d] = 1 + is_near(device, grant->cpus);
         }
     }

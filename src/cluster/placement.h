@@ -14,6 +14,8 @@ typedef struct {
     GPtrArray *accelerators; /* KsDevice, of any backend; `cpus` lists those nearest, if known */
 } KsGrant;
 
+gboolean ks_grant_sees(const KsGrant *grant, const KsDevice *accelerator);
+
 typedef struct {
     KsDevice device; /* with its ordinal, and the CPUs to bind to */
     int grant;       /* whose it is */

@@ -1,22 +1,44 @@
 #include "cluster/round.h"
 
 #include <signal.h>
+#include <unistd.h>
 
 #include "cluster/groups.h"
+#include "cluster/roll.h"
 #include "cluster/stop.h"
 #include "cluster/watchdog.h"
-#include "model/clock.h"
 #include "model/codec.h"
 
-#define STOP_GRACE_S 0.5 /* mpirun allows a second in all */
 #define PAUSE_S 4e-3
+#define STRAGGLER_S 3.0    /* members time themselves, and each began when its invitation came */
+#define LAST_LETTERS_S 0.1 /* for those of other members, when rank 0 has waited out a stop */
+#define FROZEN_ALARM_S 30  /* the frozen thread may hold a lock that this one needs */
+#define MAX_CULPRITS_NAMED 3
+
+/* What became of one group. */
+typedef struct {
+    const GPtrArray *seats;
+    KsResult *row; /* as announced */
+    KsDeadline deadline;
+    enum { UNDER_WAY, ANSWERED, OVERDUE } state;
+    const char *fault; /* of a member that could not tell the others */
+    KsResult *result;  /* NULL unless it answered, and if it was interrupted */
+} Fate;
+
+/* What is known of one member. */
+typedef struct {
+    Fate *fate;
+    gboolean stuck;
+    int fatal_signal;
+    gint64 steps;
+} Witness;
 
 typedef struct {
-    const KsRound *round;
     const KsCampaign *campaign;
-    GMutex lock;        /* for the rest, which the watchdog reads */
-    int own_group;      /* that rank 0 is measuring in, or -1 */
-    GPtrArray *results; /* by group; NULL until it has arrived, and if it was interrupted */
+    Fate *fates;
+    guint count;
+    Witness *witnesses; /* by rank */
+    gboolean frozen;    /* rank 0's main thread is */
 } Attempt;
 
 static KsResult *group_row(const KsCase *spec, const GPtrArray *group)
@@ -31,16 +53,17 @@ static KsResult *group_row(const KsCase *spec, const GPtrArray *group)
     return row;
 }
 
-KsRound *ks_round_new(const KsCampaign *campaign, const KsCase *spec, const GPtrArray *candidates)
+KsRound *ks_round_new(const KsCampaign *campaign, const KsCase *spec, GPtrArray **candidates,
+                      guint count)
 {
     const KsSink *sink = &campaign->sink;
     KsRound *round = g_new(KsRound, 1);
     *round = (KsRound){g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref),
                        g_ptr_array_new_with_free_func((GDestroyNotify)ks_result_free)};
-    for (guint i = 0; i < candidates->len; i++) {
-        g_autoptr(KsResult) row = group_row(spec, candidates->pdata[i]);
+    for (guint i = 0; i < count; i++) {
+        g_autoptr(KsResult) row = group_row(spec, candidates[i]);
         if (sink->is_pending(spec, ks_result_place(row), sink->data)) {
-            g_ptr_array_add(round->groups, g_ptr_array_ref(candidates->pdata[i]));
+            g_ptr_array_add(round->groups, g_ptr_array_ref(candidates[i]));
             g_ptr_array_add(round->rows, g_steal_pointer(&row));
         }
     }
@@ -54,142 +77,205 @@ void ks_round_free(KsRound *round)
     g_free(round);
 }
 
-gboolean ks_round_fail(KsRound *round, const KsCampaign *campaign, const char *reason)
+static int rank_at(const Fate *fate, guint index)
 {
-    gboolean going = TRUE;
-    for (guint i = 0; i < round->rows->len; i++) {
-        KsResult *row = g_steal_pointer(&round->rows->pdata[i]);
-        ks_result_set_status(row, KS_ERROR, reason);
-        going &= campaign->sink.record(row, campaign->sink.data);
-    }
-    return going;
+    return ((const KsSeat *)fate->seats->pdata[index])->rank;
 }
 
-/* mpirun sends the same SIGTERM for Ctrl-C as for a rank's death. Only a member on this host can
- * be seen to be alive; were the others taken to be, a crash would recur at every resume. */
-static gboolean may_have_lost_a_member(const KsFleet *fleet, const GPtrArray *group)
+static void take_letter(Attempt *attempt, const KsLetter *letter)
 {
+    Witness *witness = &attempt->witnesses[letter->sender];
+    Fate *fate = witness->fate;
+    if (!fate || fate->state != UNDER_WAY)
+        return;
+    if (letter->kind == KS_MAIL_PROGRESS) {
+        fate->deadline = ks_deadline_in(fate->row->spec.timeout_s + STRAGGLER_S);
+    } else if (letter->kind == KS_MAIL_STUCK) {
+        witness->stuck = TRUE;
+        g_autofree char *fault = NULL;
+        g_variant_get(letter->body, KS_STUCK, &witness->fatal_signal, &witness->steps, &fault);
+        if (*fault)
+            fate->fault =
+                ks_intern_printf("rank %d on %s failed while others hung: %s", letter->sender,
+                                 attempt->campaign->job->peers[letter->sender].host, fault);
+        fate->deadline.left_s = MIN(fate->deadline.left_s, witness->fatal_signal ? 0 : STRAGGLER_S);
+    } else if (letter->kind == KS_MAIL_RESULT) {
+        fate->state = ANSWERED;
+        if (g_variant_is_of_type(letter->body, G_VARIANT_TYPE_VARDICT))
+            fate->result = ks_result_decode(letter->body);
+    }
+}
+
+static gboolean is_any_under_way(Attempt *attempt)
+{
+    gboolean any = FALSE;
+    for (Fate *fate = attempt->fates; fate < attempt->fates + attempt->count; fate++) {
+        if (ks_stop_requested())
+            fate->deadline.left_s =
+                MIN(fate->deadline.left_s, attempt->frozen ? LAST_LETTERS_S : KS_STOP_GRACE_S);
+        if (fate->state == UNDER_WAY && ks_deadline_passed(&fate->deadline))
+            fate->state = OVERDUE;
+        any |= fate->state == UNDER_WAY;
+    }
+    return any;
+}
+
+static void await_fates(Attempt *attempt)
+{
+    KsJob *job = attempt->campaign->job;
+    for (Fate *fate = attempt->fates; fate < attempt->fates + attempt->count; fate++)
+        fate->deadline = ks_deadline_in(fate->row->spec.timeout_s + STRAGGLER_S);
+    for (;;) {
+        if (attempt->frozen)
+            alarm(FROZEN_ALARM_S);
+        g_autoptr(KsLetter) letter = ks_roll_receive(job);
+        if (letter)
+            take_letter(attempt, letter);
+        else if (is_any_under_way(attempt))
+            ks_sleep_s(ks_mail_pause_s(job->mail, PAUSE_S));
+        else
+            break;
+    }
+}
+
+/* mpirun sends the same SIGTERM for Ctrl-C as for a rank's death, after which the row must stand:
+ * else a case that kills its rank would do so at every resume. */
+static gboolean may_have_lost_a_member(const Attempt *attempt, const Fate *fate)
+{
+    const KsPeer *peers = attempt->campaign->job->peers;
     if (!ks_stop_was_terminate() || !g_getenv("OMPI_COMM_WORLD_SIZE"))
         return FALSE;
-    for (guint i = 0; i < group->len; i++) {
-        int rank = ((const KsSeat *)group->pdata[i])->rank;
-        if (fleet->hosts->pdata[rank] != fleet->hosts->pdata[0] ||
-            kill(g_array_index(fleet->pids, pid_t, rank), 0) != 0)
+    for (guint i = 0; i < fate->seats->len; i++) {
+        int rank = rank_at(fate, i);
+        if (!attempt->witnesses[rank].stuck &&
+            (peers[rank].host != peers[0].host ||
+             kill(g_array_index(attempt->campaign->fleet->pids, pid_t, rank), 0) != 0))
             return TRUE;
     }
     return FALSE;
 }
 
-/* Replaces each announced row by its result, or else by nothing. */
+/* A member that crashed is furthest behind, then one that has not even said that it is stuck. */
+static int64_t headway(const Witness *witness)
+{
+    return witness->fatal_signal ? -3 : witness->stuck ? witness->steps : -2;
+}
+
+/* Names those who are furthest behind, unless all are level. */
+static void blame(const Attempt *attempt, const Fate *fate, KsResult *row)
+{
+    const Witness *last = &attempt->witnesses[rank_at(fate, 0)];
+    for (guint i = 1; i < fate->seats->len; i++)
+        if (headway(&attempt->witnesses[rank_at(fate, i)]) < headway(last))
+            last = &attempt->witnesses[rank_at(fate, i)];
+    g_autoptr(GString) names = g_string_new("");
+    guint count = 0;
+    for (guint i = 0; i < fate->seats->len; i++) {
+        int rank = rank_at(fate, i);
+        if (headway(&attempt->witnesses[rank]) == headway(last) && ++count <= MAX_CULPRITS_NAMED)
+            g_string_append_printf(names, "%srank %d on %s", count > 1 ? ", " : "", rank,
+                                   attempt->campaign->job->peers[rank].host);
+    }
+    if (count > MAX_CULPRITS_NAMED)
+        g_string_append_printf(names, " and %u more", count - MAX_CULPRITS_NAMED);
+    row->wall_s = ks_unix_time_s() - row->started;
+    if (last->fatal_signal)
+        ks_result_set_status(row, KS_CRASHED,
+                             ks_intern_printf("%s crashed with signal %d (%s)", names->str,
+                                              last->fatal_signal, g_strsignal(last->fatal_signal)));
+    else if (fate->fault)
+        ks_result_set_status(row, KS_TIMEOUT, fate->fault);
+    else
+        ks_result_set_status(row, KS_TIMEOUT,
+                             ks_intern_printf("no result within %g s; %s%s", row->spec.timeout_s,
+                                              count < fate->seats->len
+                                                  ? "the group waited for "
+                                                  : "no member got past the same call",
+                                              count < fate->seats->len ? names->str : ""));
+}
+
+/* Replaces each announced row by its result, or else by nothing, and ends the job if need be. */
 static gboolean settle(Attempt *attempt)
 {
     const KsSink *sink = &attempt->campaign->sink;
-    gboolean complete = TRUE;
-    for (guint i = 0; i < attempt->results->len; i++) {
-        KsResult *result = g_steal_pointer(&attempt->results->pdata[i]);
-        if (!result)
-            sink->retract(attempt->round->rows->pdata[i], sink->data);
-        complete &= result && sink->record(result, sink->data);
+    gboolean complete = TRUE, stuck = attempt->frozen, interrupted = ks_stop_requested();
+    for (Fate *fate = attempt->fates; fate < attempt->fates + attempt->count; fate++) {
+        if (fate->state == OVERDUE && (!interrupted || may_have_lost_a_member(attempt, fate))) {
+            fate->result = ks_result_copy(fate->row);
+            if (!interrupted)
+                blame(attempt, fate, fate->result);
+        }
+        stuck |= fate->state == OVERDUE;
+        if (!fate->result)
+            sink->retract(fate->row, sink->data);
+        complete &= fate->result && sink->record(fate->result, sink->data);
     }
+    if (stuck)
+        ks_job_abort(sink->abandon(interrupted, sink->data));
     return complete;
 }
 
-/* While rank 0 is stuck in its own group it cannot hear the others, so they are not blamed. */
-static void bark(gboolean interrupted, void *data)
+static void carry_on(void *data)
 {
     Attempt *attempt = data;
-    const KsRound *round = attempt->round;
-    const KsCampaign *campaign = attempt->campaign;
-    g_mutex_lock(&attempt->lock);
-    for (int i = 0; i < (int)round->rows->len; i++) {
-        if (attempt->results->pdata[i] || (attempt->own_group >= 0 && attempt->own_group != i) ||
-            (interrupted && !may_have_lost_a_member(campaign->fleet, round->groups->pdata[i])))
-            continue;
-        KsResult *row = attempt->results->pdata[i] = round->rows->pdata[i];
-        if (!interrupted)
-            ks_result_set_status(row, KS_TIMEOUT,
-                                 ks_intern_printf("no result within %g s, so the job was ended",
-                                                  row->spec.timeout_s));
-    }
+    attempt->frozen = TRUE;
+    await_fates(attempt);
+    alarm(0);
     settle(attempt);
-    ks_job_abort(campaign->sink.abandon(interrupted, campaign->sink.data));
 }
 
-static void set_own_group(Attempt *attempt, int group)
+/* Rank 0 hears nothing while it measures, but MPI goes on sending. */
+static void invite(Attempt *attempt)
 {
-    g_mutex_lock(&attempt->lock);
-    attempt->own_group = group;
-    g_mutex_unlock(&attempt->lock);
-}
-
-static void invite(Attempt *attempt, KsJob *job, KsMember *member)
-{
-    const KsRound *round = attempt->round;
     g_autoptr(GVariant) own = NULL;
-    for (guint i = 0; i < round->groups->len; i++) {
-        const GPtrArray *group = round->groups->pdata[i];
+    for (guint group = 0; group < attempt->count; group++) {
+        Fate *fate = &attempt->fates[group];
         g_autoptr(GVariant) invitation =
-            g_variant_ref_sink(ks_member_invitation(round->rows->pdata[i], group));
-        for (guint j = 0; j < group->len; j++) {
-            int rank = ((const KsSeat *)group->pdata[j])->rank;
-            if (rank != 0) {
-                ks_mail_send(job->mail, rank, KS_MAIL_COLLECTIVE, invitation);
-            } else {
+            g_variant_ref_sink(ks_member_invitation(fate->row, fate->seats));
+        for (guint i = 0; i < fate->seats->len; i++) {
+            int rank = rank_at(fate, i);
+            attempt->witnesses[rank].fate = fate;
+            if (rank == 0)
                 own = g_variant_ref(invitation);
-                set_own_group(attempt, (int)i);
-            }
+            else
+                ks_mail_send(attempt->campaign->job->mail, rank, KS_MAIL_COLLECTIVE, invitation);
         }
     }
-    if (!own)
-        return;
-    ks_mail_flush(job->mail);
-    ks_member_take_part(member, own);
-    set_own_group(attempt, -1);
+    if (own)
+        ks_member_take_part(attempt->campaign->member, own, carry_on, attempt);
 }
 
-static void take_result(Attempt *attempt, const KsLetter *letter)
+static const char *absence_in(const KsCampaign *campaign, const GPtrArray *group)
 {
-    g_mutex_lock(&attempt->lock);
-    for (guint i = 0; i < attempt->round->rows->len; i++)
-        if (((const KsResult *)attempt->round->rows->pdata[i])->rank == letter->sender &&
-            g_variant_is_of_type(letter->body, G_VARIANT_TYPE_VARDICT))
-            attempt->results->pdata[i] = ks_result_decode(letter->body);
-    g_mutex_unlock(&attempt->lock);
+    const char *absence = NULL;
+    for (guint i = 0; !absence && i < group->len; i++)
+        absence = ks_campaign_absence(campaign, group->pdata[i]);
+    return absence;
 }
 
-static void await_results(Attempt *attempt, KsJob *job)
-{
-    for (guint waiting = attempt->results->len; waiting > 0;) {
-        g_autoptr(KsLetter) letter = ks_mail_poll(job->mail);
-        if (!letter) {
-            ks_sleep_s(ks_mail_pause_s(job->mail, PAUSE_S));
-        } else if (letter->kind == KS_MAIL_STOP) {
-            ks_stop_request();
-        } else if (letter->kind == KS_MAIL_RESULT) {
-            take_result(attempt, letter);
-            waiting--;
-        }
-    }
-}
-
-gboolean ks_round_run(KsRound *round, const KsCampaign *campaign, KsMember *member)
+gboolean ks_round_run(KsRound *round, const KsCampaign *campaign)
 {
     const KsSink *sink = &campaign->sink;
-    double timeout_s = 0;
+    g_autofree Fate *fates = g_new0(Fate, round->rows->len);
+    g_autofree Witness *witnesses = g_new0(Witness, campaign->job->ranks);
+    g_autoptr(GPtrArray) announced = g_ptr_array_new();
+    Attempt attempt = {campaign, fates, 0, witnesses};
+    gboolean going = TRUE;
     for (guint i = 0; i < round->rows->len; i++) {
         KsResult *row = round->rows->pdata[i];
-        timeout_s = row->spec.timeout_s;
         row->started = ks_unix_time_s();
-        ks_result_set_status(row, KS_CRASHED, "the job ended during this collective");
+        const char *absence = absence_in(campaign, round->groups->pdata[i]);
+        if (absence) {
+            ks_result_forfeit(row, absence);
+            going &= sink->record(ks_result_copy(row), sink->data);
+        } else {
+            fates[attempt.count++] = (Fate){round->groups->pdata[i], row};
+            g_ptr_array_add(announced, row);
+        }
     }
-    g_autoptr(GPtrArray) results = g_ptr_array_new();
-    g_ptr_array_set_size(results, (int)round->rows->len);
-    Attempt attempt = {round, campaign, .results = results, .own_group = -1};
-    if (sink->announce(round->rows, sink->data)) {
-        KsWatchdog *watchdog = ks_watchdog_start(timeout_s, STOP_GRACE_S, bark, &attempt);
-        invite(&attempt, campaign->job, member);
-        await_results(&attempt, campaign->job);
-        ks_watchdog_stop(watchdog);
+    if (going && sink->announce(announced, sink->data)) {
+        invite(&attempt);
+        await_fates(&attempt);
     }
-    return settle(&attempt) && sink->tick(sink->data);
+    return settle(&attempt) && going && sink->tick(sink->data);
 }

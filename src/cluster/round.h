@@ -3,7 +3,6 @@
 #pragma once
 
 #include "cluster/coordinator.h"
-#include "cluster/member.h"
 
 typedef struct {
     GPtrArray *groups; /* each an array of KsSeat */
@@ -11,11 +10,10 @@ typedef struct {
 } KsRound;
 
 /* The groups of `candidates` for which the case is pending; there may be none. */
-KsRound *ks_round_new(const KsCampaign *campaign, const KsCase *spec, const GPtrArray *candidates);
+KsRound *ks_round_new(const KsCampaign *campaign, const KsCase *spec, GPtrArray **candidates,
+                      guint count);
 void ks_round_free(KsRound *round);
 
-/* FALSE if it was stopped. If it hangs, this does not return: a watchdog ends the job. */
-gboolean ks_round_run(KsRound *round, const KsCampaign *campaign, KsMember *member);
-
-/* Records every row as an error, without running it. */
-gboolean ks_round_fail(KsRound *round, const KsCampaign *campaign, const char *reason);
+/* FALSE if it was stopped. A group with a member that is lost or retired is not run. If one hangs
+ * or crashes, this does not return: only ending the job can free its ranks. */
+gboolean ks_round_run(KsRound *round, const KsCampaign *campaign);

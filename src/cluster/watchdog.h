@@ -1,14 +1,18 @@
-/* A thread that acts when the main one is stuck in a collective, where nothing else can reach it.
- */
+/* A thread that takes over when the main one hangs or crashes in a collective, where nothing else
+ * can reach it. A process has one at a time. */
 #pragma once
 
 #include <glib.h>
 
-typedef struct KsWatchdog KsWatchdog;
+#define KS_STOP_GRACE_S                                                                            \
+    0.5 /* for a collective to end after a wish to stop; mpirun allows 1 s in all */
 
-/* Must end the process. It runs while the main thread cannot leave ks_watchdog_stop(). */
-typedef void (*KsBark)(gboolean interrupted, void *data);
+/* Must not return. The main thread is frozen wherever it was, so this may call MPI: that is no
+ * promise of MPI's, but the job is lost anyway, and it is the only way to learn whose fault it is.
+ * `fatal_signal` is 0 unless the process crashed. */
+typedef void (*KsBark)(int fatal_signal, void *data);
 
-/* Barks after `timeout_s`, or `grace_s` after a wish to stop. */
-KsWatchdog *ks_watchdog_start(double timeout_s, double grace_s, KsBark bark, void *data);
-void ks_watchdog_stop(KsWatchdog *watchdog);
+/* Barks on a crash, `timeout_s` after the last renewal, or soon after a wish to stop. */
+void ks_watchdog_start(double timeout_s, KsBark bark, void *data);
+void ks_watchdog_renew(void);
+void ks_watchdog_stop(void);

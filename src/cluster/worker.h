@@ -3,5 +3,6 @@
 
 #include "cluster/fleet.h"
 
-/* Measures what rank 0 sends until it is released, and returns the job's exit code. */
-int ks_worker_serve(KsJob *job, const KsFleet *fleet, const KsRegistry *registry);
+/* Measures what rank 0 sends until it is released, and returns the job's exit code. With an
+ * `error`, which it passes on, it gets nothing to do and needs no registry. */
+int ks_worker_serve(KsJob *job, const KsRegistry *registry, const GError *error);

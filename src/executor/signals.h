@@ -14,6 +14,8 @@ void ks_handle_stop_signals(void (*handler)(int));
 /* System calls go on afterwards. */
 void ks_handle_signal(int number, void (*handler)(int));
 
+#define KS_SUSPENDED "the job was suspended during the case"
+
 /* From now on, notes that this process has been suspended, which spoils what it was timing. */
 void ks_notice_suspensions(void);
 

@@ -4,6 +4,7 @@
 
 #include "executor/deadline.h"
 #include "executor/process.h"
+#include "executor/signals.h"
 #include "model/codec.h"
 
 #define START_TIMEOUT_S 60.0 /* for opening the device, on top of the case's own timeout */
@@ -225,7 +226,7 @@ static KsResult *on_note(KsSupervisor *supervisor, KsNoteKind kind, GVariant *bo
         supervisor->stage = READY;
         return NULL;
     case KS_NOTE_DISTURBED:
-        return retry_or_forfeit(supervisor, "the job was suspended during the case");
+        return retry_or_forfeit(supervisor, KS_SUSPENDED);
     case KS_NOTE_RESULT:
         return on_result(supervisor, body);
     default:

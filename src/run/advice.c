@@ -82,11 +82,11 @@ static int count_used(const KsFleet *fleet, const char *backend, GHashTable *pla
     return (int)g_hash_table_size(used);
 }
 
-static char *launch_line(const KsFleet *fleet, int per_node)
+static char *launch_line(const KsJob *job, int per_node)
 {
     gboolean one_node = TRUE;
-    for (guint i = 0; i < fleet->hosts->len; i++)
-        one_node &= g_str_equal(fleet->hosts->pdata[i], fleet->hosts->pdata[0]);
+    for (int rank = 0; rank < job->ranks; rank++)
+        one_node &= g_str_equal(job->peers[rank].host, job->peers[0].host);
     if (g_getenv("SLURM_STEP_ID") && !g_getenv("OMPI_COMM_WORLD_SIZE"))
         return g_strdup_printf("srun --mpi=pmix --ntasks-per-node=%d --cpu-bind=none", per_node);
     if (one_node)
@@ -94,8 +94,10 @@ static char *launch_line(const KsFleet *fleet, int per_node)
     return g_strdup_printf("mpirun --map-by ppr:%d:node --bind-to none", per_node);
 }
 
-void ks_advise(const KsFleet *fleet, const char *const *backends, KsCpuUnit unit)
+void ks_advise(const KsLaunch *launch, const char *const *backends)
 {
+    const KsFleet *fleet = launch->fleet;
+    const KsJob *job = launch->job;
     g_autoptr(GHashTable) busy = g_hash_table_new(NULL, NULL);
     g_autoptr(GString) waste = g_string_new("");
     int per_node = 0;
@@ -107,18 +109,34 @@ void ks_advise(const KsFleet *fleet, const char *const *backends, KsCpuUnit unit
             g_string_append_printf(waste, "%s%d of %d %s devices unused", waste->len ? ", " : "",
                                    unused, ks_fleet_found(fleet, *backend), *backend);
     }
-    guint idle = fleet->hosts->len - g_hash_table_size(busy);
+    int idle = job->ranks - (int)g_hash_table_size(busy);
     if (idle > 0)
-        g_string_append_printf(waste, "%s%u of %u ranks idle", waste->len ? ", " : "", idle,
-                               fleet->hosts->len);
-    if (waste->len == 0 || per_node == 0)
+        g_string_append_printf(waste, "%s%d of %d ranks idle", waste->len ? ", " : "", idle,
+                               job->ranks);
+    if (waste->len == 0 || per_node == 0 || job->has_lost)
         return;
-    g_autofree char *line = launch_line(fleet, per_node);
-    gboolean could_split = unit != KS_UNIT_CORE && g_strv_contains(backends, KS_HOST_BACKEND);
+    g_autofree char *line = launch_line(job, per_node);
+    gboolean could_split = launch->request->cpu_unit.integer != KS_UNIT_CORE &&
+                           g_strv_contains(backends, KS_HOST_BACKEND);
     ks_warn("%s; launch one rank a device with `%s`%s", waste->str, line,
             idle == 0     ? ""
             : could_split ? ", or add --cpu-unit core or --share"
                           : ", or add --share");
+}
+
+void ks_advise_on_collectives(const KsFleet *fleet, const char *backend)
+{
+    for (guint i = 0; i < fleet->stocks->len; i++) {
+        const KsStock *stock = &g_array_index(fleet->stocks, KsStock, i);
+        if (!stock->hidden || !g_str_equal(stock->backend, backend))
+            continue;
+        ks_warn(
+            "the ranks on %s cannot see one another's %s devices, as under --gpus-per-task=1, so "
+            "collectives may fail or fall back from NVLink; launch with `srun --mpi=pmix "
+            "--gpus-per-node=%d --ntasks-per-node=%d --gpu-bind=none`",
+            stock->host, backend, stock->found, stock->found);
+        return;
+    }
 }
 
 static gboolean read_expectation(const KsRegistry *registry, char **parts, ks_value *count,

@@ -1,15 +1,17 @@
 /* Tells the user where the launch does not fit the machines. */
 #pragma once
 
-#include "cluster/fleet.h"
-#include "run/request.h"
+#include "run/launch.h"
 
 /* All the backends, or those with a device in a fleet. The list ends with NULL. */
 GPtrArray *ks_backend_names(const KsRegistry *registry, const KsFleet *present_in);
 
 /* Warns, once, of unused devices and idle ranks, with the launch line to use; and of hosts that
  * lack what others have. Only `backends` count; the list ends with NULL. */
-void ks_advise(const KsFleet *fleet, const char *const *backends, KsCpuUnit unit);
+void ks_advise(const KsLaunch *launch, const char *const *backends);
+
+/* Warns if the launch hides a host's devices from one another's ranks. */
+void ks_advise_on_collectives(const KsFleet *fleet, const char *backend);
 
 /* Checks how the --expect options are written. */
 gboolean ks_expectations_check(const KsRequest *request, GError **error);

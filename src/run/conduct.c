@@ -2,7 +2,7 @@
 
 #include "model/fault.h"
 #include "run/advice.h"
-#include "run/recorder.h"
+#include "run/passes.h"
 #include "sweep/filter.h"
 #include "view/say.h"
 
@@ -16,25 +16,26 @@ GPtrArray *ks_select_cases(const KsSweep *sweep, const KsRegistry *registry, cha
     return g_steal_pointer(&cases);
 }
 
-static GPtrArray *backends_of(const GPtrArray *cases)
+static GPtrArray *backends_of(const GPtrArray *cases, const KsRegistry *collectives_in)
 {
     GPtrArray *names = g_ptr_array_new();
     for (guint i = 0; i < cases->len; i++) {
-        const char *backend = ((const KsCase *)cases->pdata[i])->backend;
-        if (!g_ptr_array_find_with_equal_func(names, backend, g_str_equal, NULL))
-            g_ptr_array_add(names, (char *)backend);
+        const KsCase *spec = cases->pdata[i];
+        if (!g_ptr_array_find_with_equal_func(names, spec->backend, g_str_equal, NULL) &&
+            (!collectives_in || ks_registry_op(collectives_in, spec->op)->collective))
+            g_ptr_array_add(names, (char *)spec->backend);
     }
     g_ptr_array_add(names, NULL);
     return names;
 }
 
-/* The schedule goes by cost, and keeps the variants of a problem together if theirs are equal. */
-static void shuffle(GPtrArray *cases)
+static void advise(const KsLaunch *launch, const GPtrArray *cases)
 {
-    for (guint i = 0; i < cases->len; i++) {
-        KsCase *spec = cases->pdata[i];
-        spec->cost_s = ks_uniform(g_str_hash(spec->problem_id), spec->repeat, true);
-    }
+    g_autoptr(GPtrArray) used = backends_of(cases, NULL),
+                         talking = backends_of(cases, launch->request->registry);
+    ks_advise(launch, (const char *const *)used->pdata);
+    for (char **backend = (char **)talking->pdata; *backend; backend++)
+        ks_advise_on_collectives(launch->fleet, *backend);
 }
 
 int ks_conduct(const KsLaunch *launch, void *data)
@@ -51,16 +52,11 @@ int ks_conduct(const KsLaunch *launch, void *data)
         ks_say("nothing was measured: no case matches --only");
         return KS_EXIT_FAILED;
     }
-    if (request->shuffle)
-        shuffle(cases);
-    g_autoptr(GPtrArray) used = backends_of(cases);
     g_auto(KsRecorder) recorder = {launch, order->sweep, cases};
     if (!ks_recorder_open(&recorder, order->argv, &error)) {
         ks_say_error(error);
         return KS_EXIT_BAD_INPUT;
     }
-    ks_advise(launch->fleet, (const char *const *)used->pdata, request->cpu_unit.integer);
-    KsCampaign campaign = {launch->job, launch->fleet, request->registry,
-                           request->replicate.integer != 0, ks_recorder_sink(&recorder)};
-    return ks_recorder_finish(&recorder, ks_coordinate(&campaign, cases));
+    advise(launch, cases);
+    return ks_recorder_finish(&recorder, ks_run_passes(&recorder, cases, order->max_cases));
 }

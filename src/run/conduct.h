@@ -8,6 +8,7 @@ typedef struct {
     char **argv; /* from the command's name on */
     const KsSweep *sweep;
     char **only;
+    int64_t max_cases;
 } KsOrder;
 
 /* The `lead` of a launch, whose data is a KsOrder. */

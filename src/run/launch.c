@@ -15,18 +15,22 @@ static void be_verbose(const KsJob *job)
     ks_process_be_verbose(name);
 }
 
-static int take_part(const KsRequest *request, KsJob *job, int (*lead)(const KsLaunch *, void *),
-                     void *data)
+static int preside(const KsRequest *request, KsJob *job, GError **error,
+                   int (*lead)(const KsLaunch *, void *), void *data)
 {
+    if (!ks_job_agree(job, error)) {
+        ks_say_error(*error);
+        return KS_EXIT_BAD_INPUT;
+    }
     g_autoptr(KsFleet) fleet =
         ks_fleet_gather(job, request->registry, request->cpu_unit.integer, request->share);
-    if (job->rank != 0)
-        return ks_worker_serve(job, fleet, request->registry);
-    KsLaunch launch = {request, job, fleet, ks_expectations_met(request, fleet, NULL)};
-    int code = lead(&launch, data);
-    fflush(stdout);
-    ks_job_release(job, code);
-    return code;
+    if (!fleet) {
+        ks_say("stopped while looking for devices");
+        return KS_EXIT_INTERRUPTED;
+    }
+    KsLaunch launch = {request, job, fleet,
+                       ks_expectations_met(request, fleet, NULL) && !job->has_lost};
+    return lead(&launch, data);
 }
 
 int ks_launch(const KsRequest *request, GError **error, int (*lead)(const KsLaunch *, void *),
@@ -34,7 +38,7 @@ int ks_launch(const KsRequest *request, GError **error, int (*lead)(const KsLaun
 {
     g_autoptr(GError) launcher_error = NULL;
     const char *removed = ks_environment_clean();
-    KsJob *job = ks_job_start(request->silence_s.real, &launcher_error);
+    KsJob *job = ks_job_start(request->silence_s.real, ks_warn_of, &launcher_error);
     if (!job)
         return ks_job_is_first() ? ks_say_error(launcher_error) : KS_EXIT_BAD_INPUT;
     if (request->verbose)
@@ -45,11 +49,11 @@ int ks_launch(const KsRequest *request, GError **error, int (*lead)(const KsLaun
                 removed);
     if (!*error)
         ks_expectations_check(request, error);
-    int code = KS_EXIT_BAD_INPUT;
-    if (ks_job_agree(job, error))
-        code = take_part(request, job, lead, data);
-    else if (job->rank == 0)
-        ks_say_error(*error);
+    int code = job->rank == 0 ? preside(request, job, error, lead, data)
+                              : ks_worker_serve(job, request->registry, *error);
+    fflush(stdout);
+    if (job->rank == 0)
+        ks_job_release(job, code);
     ks_job_end(job, code);
     return code;
 }

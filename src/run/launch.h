@@ -8,7 +8,7 @@ typedef struct {
     const KsRequest *request;
     KsJob *job;
     const KsFleet *fleet;
-    gboolean expectations_met;
+    gboolean expectations_met; /* --expect is, so far, and every rank has answered */
 } KsLaunch;
 
 /* Starts MPI, finds the devices, calls `lead` on rank 0 and has the other ranks serve it. Every

@@ -36,6 +36,7 @@ KsRun *ks_describe_run(const KsLaunch *launch, const KsSweep *sweep, char **argv
     run->label = ks_intern(request->label ? request->label : "");
     run->command = command_line(argv);
     run->sweep = ks_intern(ks_sweep_text(sweep));
+    run->shorthands = ks_sweep_shorthands(sweep);
     run->hashes = list_hashes(sweep, request->registry);
     run->mode = ks_mode_name(request);
     run->ranks = launch->job->ranks;

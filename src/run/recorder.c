@@ -4,7 +4,17 @@
 #include "run/provenance.h"
 #include "run/results_file.h"
 #include "run/verdict.h"
+#include "store/mixtures.h"
 #include "view/say.h"
+
+/* A job can be killed from outside, so a collective gets one more try, as an executor does. */
+#define ENDED_ONCE "the job ended during this collective"
+#define ENDED_TWICE ENDED_ONCE ", twice"
+
+static gboolean is_for_all(const KsResult *row)
+{
+    return ks_case_is_for_all(&row->spec) && !*row->members;
+}
 
 /* A row's key depends on its mode, so a file holds one. */
 static gboolean check_mode(const KsRecorder *recorder, GError **error)
@@ -13,12 +23,22 @@ static gboolean check_mode(const KsRecorder *recorder, GError **error)
     const char *mode = ks_mode_name(recorder->launch->request);
     for (guint i = 0; i < results->len; i++) {
         const KsResult *result = results->pdata[i];
-        if (result && !g_str_equal(result->mode, mode))
+        if (result && !is_for_all(result) && !g_str_equal(result->mode, mode))
             return ks_refuse(error,
                              "%s was begun with --mode %s; resume it so, or choose another file",
                              recorder->path, result->mode);
     }
     return TRUE;
+}
+
+static void warn_of_mixtures(const KsRecorder *recorder, const GPtrArray *seats)
+{
+    g_autoptr(GPtrArray) devices = g_ptr_array_new();
+    for (guint i = 0; i < seats->len; i++)
+        g_ptr_array_add(devices, &((KsSeat *)seats->pdata[i])->device);
+    g_autoptr(GPtrArray) mixtures =
+        ks_contents_mixtures(ks_store_contents(recorder->store), recorder->run, devices);
+    ks_say_warnings(mixtures);
 }
 
 gboolean ks_recorder_open(KsRecorder *recorder, char **argv, GError **error)
@@ -30,8 +50,13 @@ gboolean ks_recorder_open(KsRecorder *recorder, char **argv, GError **error)
                                                                 : KS_STORE_CREATE;
     recorder->path = request->output ? request->output : "results.h5";
     recorder->store = ks_open_results(recorder->path, mode, request->registry, error);
-    if (!recorder->store || !check_mode(recorder, error) ||
-        !ks_store_begin_run(recorder->store, ks_describe_run(launch, recorder->sweep, argv), error))
+    if (!recorder->store || !check_mode(recorder, error))
+        return FALSE;
+    recorder->readings = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
+    recorder->grievances = g_ptr_array_new();
+    recorder->run = ks_describe_run(launch, recorder->sweep, argv);
+    warn_of_mixtures(recorder, launch->fleet->seats);
+    if (!ks_store_begin_run(recorder->store, recorder->run, error))
         return FALSE;
     for (guint i = 0; i < launch->fleet->seats->len; i++)
         if (!ks_store_add_device(recorder->store,
@@ -43,6 +68,8 @@ gboolean ks_recorder_open(KsRecorder *recorder, char **argv, GError **error)
 void ks_recorder_clear(KsRecorder *recorder)
 {
     g_clear_pointer(&recorder->store, ks_store_close);
+    g_clear_pointer(&recorder->readings, g_hash_table_unref);
+    g_clear_pointer(&recorder->grievances, g_ptr_array_unref);
     g_clear_error(&recorder->fault);
 }
 
@@ -51,26 +78,36 @@ static GError **fault_of(KsRecorder *recorder)
     return recorder->fault ? NULL : &recorder->fault;
 }
 
+static const KsResult *row_at(const KsRecorder *recorder, const KsCase *spec, const char *place)
+{
+    return ks_contents_find(ks_store_contents(recorder->store), spec->case_id, place);
+}
+
 static gboolean is_pending(const KsCase *spec, const char *place, void *data)
 {
     KsRecorder *recorder = data;
-    const KsResult *row =
-        ks_contents_find(ks_store_contents(recorder->store), spec->case_id, place);
-    ks_status status = row ? ks_result_status(row) : KS_UNAVAILABLE;
+    const KsResult *row = row_at(recorder, spec, place);
+    if (!row || (ks_result_is_forfeit(row) && !g_str_equal(row->message, ENDED_TWICE)))
+        return TRUE;
+    ks_status status = ks_result_status(row);
     return status == KS_UNAVAILABLE || (recorder->launch->request->retry_failed &&
                                         (status == KS_OOM || ks_status_is_failure(status)));
 }
 
-static void begin(int64_t rows, void *data)
+static void expect(int64_t more_rows, void *data)
 {
-    KsRecorder *recorder = data;
-    ks_progress_begin(&recorder->progress, rows, recorder->launch->request->quiet);
+    ks_progress_expect(&((KsRecorder *)data)->progress, more_rows);
+}
+
+static KsResult *with_mode(const KsRecorder *recorder, KsResult *result)
+{
+    result->mode = is_for_all(result) ? "replicate" : ks_mode_name(recorder->launch->request);
+    return result;
 }
 
 static gboolean add(KsRecorder *recorder, KsResult *result)
 {
-    result->mode = ks_mode_name(recorder->launch->request);
-    return ks_store_add(recorder->store, result, fault_of(recorder));
+    return ks_store_add(recorder->store, with_mode(recorder, result), fault_of(recorder));
 }
 
 static gboolean record(KsResult *result, void *data)
@@ -80,16 +117,64 @@ static gboolean record(KsResult *result, void *data)
     return add(recorder, result);
 }
 
+static gboolean set_aside(KsResult *result, void *data)
+{
+    KsRecorder *recorder = data;
+    ks_progress_report(&recorder->progress, result);
+    if (ks_status_is_failure(ks_result_status(result)))
+        return ks_store_add_attempt(recorder->store, with_mode(recorder, result),
+                                    fault_of(recorder));
+    ks_result_free(result);
+    return TRUE;
+}
+
+/* A reading's integers are its error counters. */
+static void sense(const char *host, const char *uuid, const KsReading *reading, void *data)
+{
+    KsRecorder *recorder = data;
+    ks_store_add_reading(recorder->store, uuid, reading);
+    ks_warn_of_throttling(host, uuid, reading->throttle);
+    const KsReading *first = g_hash_table_lookup(recorder->readings, uuid);
+    if (!first)
+        g_hash_table_insert(recorder->readings, (char *)uuid, g_memdup2(reading, sizeof *reading));
+    for (int i = 0; first && i < ks_reading_schema.count; i++) {
+        const KsField *field = &ks_reading_schema.fields[i];
+        KsValue before = ks_field_get(field, first);
+        if (before.type == KS_INTEGER && before.integer >= 0 &&
+            ks_field_get(field, reading).integer > before.integer)
+            ks_warn("%s counts more %s than at the start", ks_device_name(host, uuid), field->name);
+    }
+}
+
+void ks_recorder_fail(KsRecorder *recorder, const char *reason)
+{
+    ks_warn_of(reason);
+    if (!g_ptr_array_find(recorder->grievances, reason, NULL))
+        g_ptr_array_add(recorder->grievances, (char *)reason);
+}
+
+static void blame(const KsDevice *device, gboolean retired, void *data)
+{
+    const char *name = ks_device_name(device->host, device->uuid);
+    ks_recorder_fail(data, retired ? ks_intern_printf("%s is retired, after %d such cases in a row",
+                                                      name, KS_STRIKES_TO_RETIRE)
+                                   : ks_intern_printf("%s failed a case that another %s passed",
+                                                      name, device->model));
+}
+
+static gboolean keep_warnings(KsRecorder *recorder)
+{
+    if (g_str_equal(recorder->run->warnings, ks_warnings_said()))
+        return TRUE;
+    recorder->run->warnings = ks_intern(ks_warnings_said());
+    return ks_store_update_run(recorder->store, fault_of(recorder));
+}
+
 static gboolean tick(void *data)
 {
     KsRecorder *recorder = data;
     ks_progress_tick(&recorder->progress);
-    return ks_store_sync(recorder->store, FALSE, fault_of(recorder));
-}
-
-static void warn(const char *text, void *data)
-{
-    ks_say("warning: %s", text);
+    return keep_warnings(recorder) && ks_store_sync(recorder->store, FALSE, fault_of(recorder));
 }
 
 static gboolean secure(void *data)
@@ -101,9 +186,15 @@ static gboolean secure(void *data)
 static gboolean announce(const GPtrArray *rows, void *data)
 {
     KsRecorder *recorder = data;
-    for (guint i = 0; i < rows->len; i++)
-        if (!add(recorder, ks_result_copy(rows->pdata[i])))
+    for (guint i = 0; i < rows->len; i++) {
+        KsResult *row = rows->pdata[i];
+        const KsResult *old = row_at(recorder, &row->spec, ks_result_place(row));
+        ks_result_set_status(row, KS_CRASHED,
+                             old && g_str_has_prefix(old->message, ENDED_ONCE) ? ENDED_TWICE
+                                                                               : ENDED_ONCE);
+        if (!add(recorder, ks_result_copy(row)))
             return FALSE;
+    }
     return ks_store_sync(recorder->store, TRUE, fault_of(recorder));
 }
 
@@ -119,6 +210,7 @@ static gboolean publish(KsRecorder *recorder)
     ks_progress_end(&recorder->progress);
     if (recorder->fault)
         ks_say_error(recorder->fault);
+    keep_warnings(recorder);
     ks_store_sync(recorder->store, TRUE, NULL);
     g_autoptr(GError) error = NULL;
     if (ks_store_publish(recorder->store, recorder->cases, &error))
@@ -129,6 +221,8 @@ static gboolean publish(KsRecorder *recorder)
 
 int ks_recorder_finish(KsRecorder *recorder, gboolean complete)
 {
+    if (complete)
+        ks_verdict_prepare(recorder);
     if (!publish(recorder))
         return KS_EXIT_INTERRUPTED;
     const char *refuge = ks_store_refuge(recorder->store);
@@ -143,7 +237,7 @@ static int abandon(gboolean interrupted, void *data)
 {
     KsRecorder *recorder = data;
     if (!interrupted)
-        ks_say("a collective hangs, and only ending the job can free its ranks");
+        ks_say("a collective is stuck, and only ending the job can free its ranks");
     int code = ks_recorder_finish(recorder, FALSE);
     ks_recorder_clear(recorder);
     return interrupted ? code : KS_EXIT_FAILED;
@@ -151,6 +245,6 @@ static int abandon(gboolean interrupted, void *data)
 
 KsSink ks_recorder_sink(KsRecorder *recorder)
 {
-    return (KsSink){recorder, is_pending, begin,    record,  tick,
-                    warn,     secure,     announce, retract, abandon};
+    return (KsSink){recorder, is_pending, expect, record,   tick,    set_aside,
+                    sense,    blame,      secure, announce, retract, abandon};
 }

@@ -14,7 +14,11 @@ typedef struct {
     const char *path;
     KsStore *store;
     KsProgress progress;
-    GError *fault; /* the first that the store had */
+    KsRun *run;            /* this launch's; the store owns it */
+    GHashTable *readings;  /* each device's first, by UUID */
+    GPtrArray *grievances; /* why the run fails, whatever its rows say */
+    gboolean has_enough;   /* devices that measured, for --expect */
+    GError *fault;         /* the first that the store had */
 } KsRecorder;
 
 /* Opens the results file, and writes the run and its devices. */
@@ -23,6 +27,9 @@ void ks_recorder_clear(KsRecorder *recorder);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(KsRecorder, ks_recorder_clear)
 
 KsSink ks_recorder_sink(KsRecorder *recorder);
+
+/* Warns, and makes the run fail. */
+void ks_recorder_fail(KsRecorder *recorder, const char *reason);
 
 /* Publishes, prints the outcome, and returns the exit code. */
 int ks_recorder_finish(KsRecorder *recorder, gboolean complete);

@@ -9,5 +9,5 @@ typedef struct {
     char **expect; /* ends with NULL, or is NULL */
     char *output, *label, *by, *baseline;
     gboolean resume, retry_failed, force, share, shuffle, strict, quiet, verbose;
-    ks_value replicate, cpu_unit, silence_s;
+    ks_value replicate, cpu_unit, silence_s, duration_s;
 } KsRequest;

@@ -2,15 +2,10 @@
 
 #include "view/say.h"
 
-static void warn(const char *text)
-{
-    ks_say("warning: %s", text);
-}
-
 KsStore *ks_open_results(const char *path, KsStoreMode mode, const KsRegistry *registry,
                          GError **error)
 {
-    KsStore *store = ks_store_open(path, mode, warn, error);
+    KsStore *store = ks_store_open(path, mode, ks_warn_of, error);
     const GPtrArray *ops = ks_registry_ops(registry);
     for (guint i = 0; store && i < ops->len; i++) {
         const ks_op *op = ops->pdata[i];

@@ -14,7 +14,8 @@ static GPtrArray *rows_of(const KsContents *contents, const GPtrArray *cases)
         g_hash_table_add(ids, (char *)((const KsCase *)cases->pdata[i])->case_id);
     GPtrArray *rows = g_ptr_array_new();
     for (guint i = 0; i < contents->results->len; i++)
-        if (g_hash_table_contains(ids,
+        if (contents->results->pdata[i] &&
+            g_hash_table_contains(ids,
                                   ((const KsResult *)contents->results->pdata[i])->spec.case_id))
             g_ptr_array_add(rows, contents->results->pdata[i]);
     return rows;
@@ -36,6 +37,14 @@ static gboolean print_comparison(const KsRecorder *recorder, const GPtrArray *ro
     return FALSE;
 }
 
+void ks_verdict_prepare(KsRecorder *recorder)
+{
+    const KsLaunch *launch = recorder->launch;
+    g_autoptr(GPtrArray) rows = rows_of(ks_store_contents(recorder->store), recorder->cases);
+    recorder->has_enough =
+        launch->expectations_met && ks_expectations_met(launch->request, launch->fleet, rows);
+}
+
 int ks_verdict(const KsRecorder *recorder)
 {
     g_autoptr(GPtrArray) rows = rows_of(ks_store_contents(recorder->store), recorder->cases);
@@ -51,10 +60,10 @@ int ks_verdict(const KsRecorder *recorder)
     fflush(stdout);
     if (tally.ok == 0)
         ks_say("nothing was measured");
-    const KsLaunch *launch = recorder->launch;
-    gboolean enough =
-        launch->expectations_met && ks_expectations_met(launch->request, launch->fleet, rows);
-    gboolean failed = tally.failed > 0 || tally.ok == 0 || !enough ||
-                      (launch->request->strict && tally.skipped > 0);
+    for (guint i = 0; i < recorder->grievances->len; i++)
+        ks_say("%s", (const char *)recorder->grievances->pdata[i]);
+    gboolean failed = tally.failed > 0 || tally.ok == 0 || !recorder->has_enough ||
+                      recorder->grievances->len > 0 ||
+                      (recorder->launch->request->strict && tally.skipped > 0);
     return failed ? KS_EXIT_FAILED : KS_EXIT_OK;
 }

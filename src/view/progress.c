@@ -9,6 +9,7 @@
 #define MIN_LOG_INTERVAL_S 2.0 /* it grows with the run, so that a long job's log stays short */
 #define MAX_LOG_INTERVAL_S 60.0
 #define MAX_FAILURES_REPORTED 20
+#define MAX_REMARKS 50
 
 static void append_duration(GString *out, double duration_s)
 {
@@ -34,7 +35,8 @@ static void show(KsProgress *progress, gboolean last)
         append_duration(g_string_append(line, ", in "), elapsed_s);
     } else if (tally->ok + tally->failed > 0) { /* skipped cases take no time, and predict none */
         append_duration(g_string_append(line, ", about "),
-                        elapsed_s * (progress->total - done) / (tally->ok + tally->failed));
+                        fmax(elapsed_s * (progress->total - done) / (tally->ok + tally->failed),
+                             ks_progress_time_left_s(progress)));
         g_string_append(line, " left");
     }
     if (isatty(STDERR_FILENO) && !last)
@@ -48,33 +50,45 @@ const char *ks_device_name(const char *host, const char *uuid)
     return ks_intern_printf("%s (%s)", host, uuid);
 }
 
-void ks_progress_begin(KsProgress *progress, int64_t total, gboolean quiet)
+void ks_progress_begin(KsProgress *progress, double duration_s, gboolean quiet)
 {
-    *progress = (KsProgress){quiet, total, .start_s = ks_now_s()};
-    if (!quiet && total > 0)
+    *progress = (KsProgress){quiet, .start_s = ks_now_s(), .duration_s = duration_s};
+}
+
+void ks_progress_expect(KsProgress *progress, int64_t more_rows)
+{
+    progress->total += more_rows;
+    if (!progress->quiet && more_rows > 0 && progress->total == more_rows)
         show(progress, FALSE);
 }
 
+double ks_progress_time_left_s(const KsProgress *progress)
+{
+    return progress->start_s + progress->duration_s - ks_now_s();
+}
+
 /* Whether this has not been asked before, so that a long run reports each trouble once. */
-static gboolean is_news(const char *uuid, const char *trouble)
+static gboolean is_news(const char *subject, const char *trouble)
 {
     static GHashTable *known;
     if (!known)
         known = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    return g_hash_table_add(known, g_strconcat(uuid, " ", trouble, NULL));
+    return g_hash_table_add(known, g_strconcat(subject, " ", trouble, NULL));
 }
 
 void ks_progress_report(KsProgress *progress, const KsResult *result)
 {
     const KsCase *spec = &result->spec;
     ks_status status = ks_result_status(result);
-    if (ks_status_is_failure(status) &&
+    /* A row with no wall_s was not measured, which is no news about its case. */
+    if (ks_status_is_failure(status) && !isnan(result->wall_s) &&
         (is_news(result->uuid, result->status) | (++progress->reported <= MAX_FAILURES_REPORTED)))
         ks_say("%s: %s %s %s with %s on %s: %s", result->status, spec->op, spec->dtype,
                spec->problem, spec->impl,
                *result->members ? result->members : ks_device_name(result->host, result->uuid),
                result->message);
-    if (status == KS_OK && *result->message)
+    if (status == KS_OK && *result->message && is_news(spec->impl, result->message) &&
+        ++progress->remarks <= MAX_REMARKS)
         ks_warn("%s: %s", spec->impl, result->message);
     ks_warn_of_throttling(result->host, result->uuid, result->throttle);
 }

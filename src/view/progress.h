@@ -6,12 +6,15 @@
 
 typedef struct {
     gboolean quiet;
-    int64_t total, reported;
+    int64_t total, reported, remarks;
     KsTally tally;
-    double start_s, shown_at_s;
+    double start_s, duration_s, shown_at_s;
 } KsProgress;
 
-void ks_progress_begin(KsProgress *progress, int64_t total, gboolean quiet);
+/* The run lasts `duration_s` at least. */
+void ks_progress_begin(KsProgress *progress, double duration_s, gboolean quiet);
+void ks_progress_expect(KsProgress *progress, int64_t more_rows);
+double ks_progress_time_left_s(const KsProgress *progress); /* of that duration */
 
 /* Says at once, quiet or not, what is amiss with a result: its remark, abnormal throttling, or its
  * failure, if that is among the run's first or its device's first of the kind. */

@@ -50,6 +50,11 @@ void ks_warn(const char *format, ...)
     g_hash_table_add(warned, g_steal_pointer(&text));
 }
 
+void ks_warn_of(const char *text)
+{
+    ks_warn("%s", text);
+}
+
 const char *ks_warnings_said(void)
 {
     return warnings ? warnings->str : "";
@@ -68,7 +73,7 @@ void ks_say_debug_as(const char *speaker)
 void ks_say_warnings(const GPtrArray *texts)
 {
     for (guint i = 0; i < texts->len; i++)
-        ks_warn("%s", (const char *)texts->pdata[i]);
+        ks_warn_of(texts->pdata[i]);
 }
 
 int ks_say_error(const GError *error)

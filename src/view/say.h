@@ -8,6 +8,7 @@ void ks_say(const char *format, ...) G_GNUC_PRINTF(1, 2);
 
 /* Says each distinct warning once, up to a limit. */
 void ks_warn(const char *format, ...) G_GNUC_PRINTF(1, 2);
+void ks_warn_of(const char *text);
 void ks_say_warnings(const GPtrArray *texts);
 const char *ks_warnings_said(void); /* one a line; lasts until the next warning */
 

@@ -83,13 +83,90 @@ def test_one_members_fault_is_the_groups_and_the_slowest_sets_the_time(run, out,
     assert rows.min_s[2] >= 0.002
 
 
-@pytest.mark.parametrize(("fault", "status"), [("hang", "timeout"), ("crash", "crashed")])
-def test_a_collective_that_ends_the_job_is_failed_and_resuming_goes_on(out, fault, status):
-    words = ("run", *faulty_sweep(out, fault), "timeout=4s", "--resume", "-o", out)
-    assert ksweep(*words, ranks=2, code=None).returncode != 0
+@pytest.mark.parametrize(
+    ("fault", "status", "cause"),
+    [
+        ("hang", "timeout", "waited for rank 2 on n2"),
+        ("crash", "crashed", "rank 2 on n2 crashed with signal 11"),
+    ],
+)
+def test_a_collective_that_ends_the_job_names_the_culprit_and_resuming_goes_on(
+    out, fault, status, cause
+):
+    words = ("run", *faulty_sweep(out, fault), "timeout=3s", "--resume", "-o", out)
+    assert cause in ksweep(*words, ranks=3, launcher=on_nodes(1), code=1).stderr
+    assert cause in read(out).message[1]
     assert read(out).status[0] == "ok"
     ksweep(*words, ranks=2, code=1)
     assert list(read(out).status) == ["ok", status, "ok"]
+
+
+@pytest.mark.full
+def test_a_member_that_freezes_in_the_librarys_call_is_named(out):
+    words = (
+        "op=all_reduce",
+        "backend=cpu",
+        "bytes=1Mi",
+        "samples=1000000",
+        "timeout=3s",
+        "--verbose",
+    )
+    with Job(*words, out=out, ranks=3, launcher=on_nodes(1)) as job:
+        wait_until(lambda: job.output.count("measuring all_reduce") == 3)
+        os.kill(job.rank(1), signal.SIGSTOP)
+        assert job.wait() == 1
+    assert read(out).message[0].endswith("the group waited for rank 1 on n1")
+
+
+def test_a_collective_that_is_killed_gets_one_more_try(out):
+    words = ("run", *faulty_sweep(out, "killed"), "--resume", "-o", out)
+    for _ in range(2):
+        assert ksweep(*words, ranks=2, code=None).returncode != 0
+    ksweep(*words, ranks=2, code=1)
+    rows = read(out)
+    assert list(rows.status) == ["ok", "crashed", "ok"] and list(rows.run) == [0, 1, 2]
+
+
+def test_all_pairs_are_measured_around_a_retired_device(run):
+    words = (
+        "op=wait,send_recv",
+        "backend=fake",
+        "us=1..4/1",
+        "bytes=64",
+        "timer=device",
+        "--mode=replicate",
+    )
+    env = {
+        "FLEET": "a:Fast,b:Fast,c:Fast,d:Fast",
+        "FLEET_SICK": "d:crash",
+        "FLEET_SLOW_LINK": "a:c",
+        "SLURMD_NODENAME": "n",
+    }
+    rows = run(*words, plugin("fleet"), *QUICK, ranks=4, env=env, code=1).query("op == 'send_recv'")
+    sound, rest = rows[rows.status == "ok"], rows[rows.status != "ok"]
+    assert dict(zip(sound.members, sound.median_s, strict=True)) == pytest.approx(
+        {"n:0-1": 1e-4, "n:0,n:2": 3e-4, "n:1-2": 1e-4}
+    )
+    assert list(rest.message) == ["not measured: n (d) was retired"] * 3
+
+
+def test_a_launch_that_hides_a_hosts_other_devices_is_a_warning(out):
+    words = (
+        "run",
+        "op=send_recv",
+        "backend=fake",
+        "bytes=64",
+        plugin("fleet"),
+        *QUICK,
+        "--force",
+        "-o",
+        out,
+    )
+    one_each = ("sh", "-c", 'CUDA_VISIBLE_DEVICES=$OMPI_COMM_WORLD_RANK exec "$0" "$@"')
+    assert (
+        "--gpus-per-node=2 --ntasks-per-node=2" in ksweep(*words, ranks=2, launcher=one_each).stderr
+    )
+    assert "--gpus-per-node" not in ksweep(*words, ranks=2).stderr
 
 
 @pytest.mark.parametrize("number", [signal.SIGUSR1, signal.SIGTERM])
@@ -107,3 +184,18 @@ def test_a_signal_during_a_collective_leaves_it_no_row(out, words, number):
 def test_a_collective_has_one_thread_and_alone_says_that_it_is(run):
     (row,) = run("op=all_reduce", "backend=cpu", "bytes=64", "threads=1,2", *QUICK).itertuples()
     assert row.threads == 1 and "nothing was communicated" in row.message
+
+
+@pytest.mark.full
+def test_a_failure_that_leaves_the_others_hanging_is_the_cause(run):
+    words = ("op=broadcast", "impl=unruly", "opt.does=desert", "bytes=64", "timeout=2s")
+    (row,) = run(*words, plugin("unruly"), ranks=2, launcher=on_nodes(1), code=1).itertuples()
+    assert row.message == "rank 1 on n1 failed while others hung: the link is down"
+
+
+@pytest.mark.full
+def test_a_sustained_load_may_outlast_its_timeout(run):
+    words = ("op=wait,all_reduce", "us=1000", "bytes=64Ki", "group=node", "backend=cpu")
+    lasting = ("load=sustained", "max_time=7s", "timeout=3s")
+    rows = run(*words, *lasting, ranks=2, launcher=on_nodes(1))
+    assert list(rows.status) == ["ok"] * 3 and (rows.wall_s > 7).all()

@@ -31,6 +31,34 @@ def test_the_run_records_what_steers_the_libraries_and_nothing_else(run, out):
     assert read(out, "runs").environment[0] == alone
 
 
+def test_abnormal_throttling_is_a_warning(out):
+    env = {"FLEET": "a:Fast,b:Fast", "FLEET_SICK": "b:hot"}
+    done = ksweep("run", *FAKE, "repeats=3", "--mode=replicate", "-o", out, env=env, ranks=2)
+    assert done.stderr.count("is throttled") == 1 and "(b) is throttled: thermal" in done.stderr
+
+
+def test_each_remark_is_a_warning_once_and_the_file_keeps_the_warnings(out):
+    words = ("run", "op=broadcast", "bytes=64,128", *UNRULY[1:], "-o", out)
+    done = ksweep(*words, env={"NVIDIA_TF32_OVERRIDE": "0"})
+    said = [
+        line.removeprefix("ksweep: warning: ")
+        for line in done.stderr.splitlines()
+        if "warning" in line
+    ]
+    assert said[1:] == ["unruly: one member, so nothing was communicated"]
+    assert read(out, "runs").warnings[0].splitlines() == said
+
+
+def test_resuming_under_other_conditions_is_a_warning(out):
+    def resume(repeats, **env):
+        words = ("run", *FAKE, f"repeats={repeats}", "--resume", "-o", out)
+        return ksweep(*words, env={"FLEET": "a:Fast", "FLEET_POWER_LIMIT": "700"} | env).stderr
+
+    assert "warning" not in resume(1) + resume(2)
+    assert "350" in resume(3, FLEET_POWER_LIMIT="350")
+    assert "OMP_WAIT_POLICY" in resume(4, OMP_WAIT_POLICY="active")
+
+
 def test_expect_counts_the_devices_that_measured(out):
     words = ("run", *FAKE, "--expect=fake=4", "--strict", "--force", "-o", out)
     assert "but only 1 got a rank" in ksweep(*words, code=1).stderr

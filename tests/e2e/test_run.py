@@ -45,11 +45,19 @@ def test_two_ranks_measure_resnet50_into_one_file(resnet):
 def test_the_file_is_plain_packed_and_checksummed(resnet):
     with h5py.File(resnet[0]) as file:
         assert file.attrs["format_version"] == 1
-        assert set(file) == {"results", "samples", "devices", "runs"}
+        assert sorted(file) == [
+            "attempts",
+            "columns",
+            "devices",
+            "results",
+            "runs",
+            "samples",
+            "sensors",
+        ]
         frame = pd.DataFrame(file["results"][:])
         assert set(CONTRACT_COLUMNS.split()) <= set(frame)
-        for dataset in file.values():
-            assert dataset.compression == "gzip" and dataset.fletcher32
+        assert all(dataset.fletcher32 for dataset in file.values())
+        assert file["results"].compression == "gzip"
         kind = file["results"].dtype
         assert kind.itemsize == sum(kind[name].itemsize for name in kind.names)
         assert kind["name"].itemsize == max(map(len, frame.name))

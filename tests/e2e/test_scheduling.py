@@ -5,8 +5,8 @@ import signal
 
 import pytest
 
-from harness import QUICK, plugin, read
-from jobs import Job
+from harness import QUICK, ksweep, plugin, read
+from jobs import Job, on_nodes
 
 FLEET = ("op=wait", "backend=fake", "timer=device", plugin("fleet"), *QUICK)
 
@@ -80,12 +80,14 @@ def test_a_silent_rank_loses_its_cases_to_another_of_its_model(out):
     assert code == 0 and list(rows.status) == ["ok"] * 40
 
 
-def test_in_replicate_a_silent_ranks_cases_are_failed(out):
+def test_in_replicate_a_silent_ranks_cases_are_failed_until_it_is_back(out):
     code, rows = freeze_rank_1(out, "--mode=replicate")
     assert code == 1 and len(rows) == 80
     assert set(rows[rows.uuid == "a"].status) == {"ok"}
     failed = rows[rows.status != "ok"]
     assert set(failed.status) == {"error"} and failed.message.str.contains("fell silent").all()
+    ksweep("run", *FLEET, "us=10000..10039/1", "--mode=replicate", "--resume", "-o", out, ranks=2)
+    assert list(read(out).status) == ["ok"] * 80 and len(read(out, "attempts")) == 0
 
 
 def test_a_rank_in_a_long_case_is_not_silent(run):
@@ -100,3 +102,40 @@ def test_a_rank_in_a_long_case_is_not_silent(run):
         ranks=2,
     )
     assert list(rows.status) == ["ok", "ok"]
+
+
+def test_with_the_same_neighbours_all_devices_start_together_though_one_is_dead(out):
+    words = (
+        "op=wait",
+        "backend=fake",
+        "us=20000,20001",
+        "neighbours=same",
+        "warmup=1",
+        "samples=3",
+    )
+    env = {"FLEET_SICK": "d:hang"}
+    ksweep("run", *words, "timeout=2s", plugin("fleet"), "-o", out, ranks=4, env=env, code=1)
+    rows = read(out)
+    assert (
+        list(rows.uuid) == list("abcd") * 2 and list(rows.status) == (["ok"] * 3 + ["timeout"]) * 2
+    )
+    # The others wait for the dead one's warm-up, and their own timeout does not run meanwhile.
+    for _, case in rows.groupby("us"):
+        given_up = case.started.iloc[3] + 2
+        assert (case.started + case.wall_s > given_up).all()
+
+
+def test_devices_that_have_their_row_keep_the_others_company(out):
+    words = ("run", *FLEET, "us=1", "neighbours=same", "--resume", "--verbose", "-o", out)
+    ksweep(*words, ranks=2)
+    assert ksweep(*words, ranks=3).stderr.count("measuring wait") == 3
+    assert list(zip(read(out).uuid, read(out).run, strict=True)) == [("a", 0), ("b", 0), ("c", 1)]
+
+
+def test_with_idle_neighbours_a_host_has_one_case_in_flight(run):
+    env = {"FLEET_n0": "a:Fast,b:Fast", "FLEET_n1": "c:Fast,d:Fast"}
+    words = ("us=30000,30001", "neighbours=idle", "--mode=replicate")
+    rows = run(*FLEET, *words, ranks=4, launcher=on_nodes(2), env=env).sort_values("started")
+    assert list(rows.status) == ["ok"] * 8
+    for _, host in rows.groupby("host"):
+        assert (host.started.values[1:] > (host.started + host.wall_s).values[:-1] - 1e-3).all()

@@ -59,12 +59,12 @@ def test_the_gpu_script_has_a_rank_on_every_gpu(slurm, sbatch, out):
     assert "warning" not in log_of(out)
 
 
-@pytest.mark.parametrize("gpus", ["--gpus-per-task=1", "--gpus-per-node=2"])
+@pytest.mark.parametrize("gpus", ["--gpus-per-task=1", "--gpus-per-node=2 --gpu-bind=none"])
 def test_placement_is_right_whether_a_task_sees_one_gpu_or_all(slurm, gpus):
-    launch = ("srun", "--mpi=pmix", "-N2", "--ntasks-per-node=2", gpus)
-    rows = json.loads(
-        slurm.call(*launch, KSWEEP, "devices", "--format=json", plugin("fleet"), env=FLEET).stdout
-    )
+    launch = ("srun", "--mpi=pmix", "-N2", "--ntasks-per-node=2", *gpus.split())
+    done = slurm.call(*launch, KSWEEP, "devices", "--format=json", plugin("fleet"), env=FLEET)
+    assert ("cannot see one another's" in done.stderr) == (gpus == "--gpus-per-task=1")
+    rows = json.loads(done.stdout)
     assert [(row["rank"], row["uuid"]) for row in rows if row["backend"] == "fake"] == list(
         enumerate("abcd")
     )
@@ -144,3 +144,13 @@ def test_srun_without_pmix_gets_one_clear_message(slurm, out):
 def test_one_task_needs_no_pmix(slurm, out):
     slurm.call("srun", "--mpi=none", "-n1", KSWEEP, "run", *SLEEP, "us=1", "-o", out)
     assert list(read(out).status) == ["ok"]
+
+
+def test_the_burn_in_script_loads_every_socket_until_the_time_is_spent(slurm, sbatch, out):
+    briefly = ("size=256", "bytes=1Mi", "max_time=1s", "--duration=20s")
+    job = sbatch("burn_in", *briefly, flags=["--exclusive=user"])
+    assert slurm.wait_for(job) == 0, log_of(out)
+    rows = read(out)
+    assert set(rows.status) == {"ok"} and set(rows.sweep) == {"heat", "pulse", "memory"}
+    assert list(rows.host).count("n1") == list(rows.host).count("n2")
+    assert (rows.started + rows.wall_s).max() - read(out, "runs").started[0] > 19

@@ -7,8 +7,9 @@
  *
  * FLEET_SICK plants faults, as UUID:FAULT,...; a device's calls then give `error` or `oom`, `crash`
  * or `hang`. With `flip`, one of a process's matmuls has a bit flipped, and with `skew` all of them
- * do. A `hot` one throttles, and one with `ecc` counts errors. FLEET_CHECKS=1 lets the backend
- * digest and compare buffers. FLEET=hang hangs the search, and FLEET_POWER_LIMIT sets that limit.
+ * do. A `hot` one throttles, and one with `ecc` counts errors. FLEET_SLOW_LINK=a:b triples the
+ * device time of send_recv between those two. FLEET_CHECKS=1 lets the backend digest and compare
+ * buffers. FLEET=hang hangs the search, and FLEET_POWER_LIMIT sets that limit.
  *
  * FLEET_TRACE names a file that gets a letter for each event: Alloc (a if pinned), Free, Input
  * filled, Poison, Upload, Download, Evict, Run, Sync, Check. */
@@ -31,7 +32,7 @@ typedef struct {
 static ks_device devices[MAX_DEVICES];
 static const ks_device *opened;
 static int trace_fd = -1;
-static int64_t calls;
+static int64_t calls, slowness = 1;
 static const void *device_blocks[1024];
 
 static ks_status trace(char event)
@@ -187,7 +188,7 @@ static ks_status replay(void *device, void *recording, double *elapsed_s, ks_mes
 {
     calls = 0;
     KS_TRY(((Recording *)recording)->enqueue(((Recording *)recording)->context));
-    *elapsed_s = calls * (strcmp(opened->model, "Fast") == 0 ? 100e-6 : 200e-6);
+    *elapsed_s = slowness * calls * (strcmp(opened->model, "Fast") == 0 ? 100e-6 : 200e-6);
     return KS_OK;
 }
 
@@ -279,6 +280,25 @@ static ks_status run_matmul(ks_task *task, void *const *operands, void *stream)
     return call(task);
 }
 
+static ks_status meet_partner(ks_task *task, void *const *operands, void *stream)
+{
+    char uuids[2][sizeof opened->uuid];
+    memcpy(uuids[task->group->rank], opened->uuid, sizeof opened->uuid);
+    for (int root = 0; root < 2; root++)
+        task->group->broadcast(task->group, uuids[root], sizeof opened->uuid, root);
+    slowness = is_listed("FLEET_SLOW_LINK", uuids[0], uuids[1]) ? 3 : 1;
+    return KS_OK;
+}
+
+static ks_status run_send_recv(ks_task *task, void *const *operands, void *stream)
+{
+    const ks_group *group = task->group;
+    int bytes = (int)(task->work->operands[0]->count * sizeof(float));
+    for (int root = 0; root < 2; root++)
+        group->broadcast(group, operands[root != group->rank], bytes, root);
+    return call(task);
+}
+
 static ks_backend fake = {sizeof(ks_backend),
                           "fake",
                           .count = count,
@@ -302,8 +322,12 @@ static const ks_impl wait_impl = {sizeof(ks_impl), "nap", "wait", "fake", .run =
 static const ks_impl matmul_impl = {sizeof(ks_impl),      "naive",          "matmul", "fake",
                                     .supports = only_f32, .run = run_matmul};
 
+static const ks_impl link_impl = {
+    sizeof(ks_impl),     "wire", "send_recv", "fake", .supports = only_f32, .prepare = meet_partner,
+    .run = run_send_recv};
+
 static const ks_backend *const backends[] = {&fake, NULL};
-static const ks_impl *const impls[] = {&wait_impl, &matmul_impl, NULL};
+static const ks_impl *const impls[] = {&wait_impl, &matmul_impl, &link_impl, NULL};
 
 __attribute__((constructor)) static void add_checks(void)
 {

@@ -1,14 +1,14 @@
-/* An implementation of `wait` that troubles its process in the way that opt.does names.
+/* Implementations of `wait` and `broadcast` that make trouble in the way that opt.does names.
  * `algorithm` tells the test its child's id, and what it sees of NVIDIA_TF32_OVERRIDE. */
 #include <ksweep/plugin.h>
 #include <signal.h>
 #include <spawn.h>
 #include <unistd.h>
 
-enum { NOTHING, LEAK, SPAWN, FORK, FORK_AND_CRASH, REMARK };
+enum { NOTHING, LEAK, SPAWN, FORK, FORK_AND_CRASH, DESERT };
 
 static const char *const deeds[] = {"nothing",        "leak",   "spawn", "fork",
-                                    "fork_and_crash", "remark", NULL};
+                                    "fork_and_crash", "desert", NULL};
 static const ks_param options[] = {{"does", "what it does", KS_CHOICE, .choices = deeds}, {0}};
 
 static ks_status prepare(ks_task *task, void *const *operands, void *stream)
@@ -26,8 +26,6 @@ static ks_status prepare(ks_task *task, void *const *operands, void *stream)
     }
     if (deed == FORK_AND_CRASH)
         raise(SIGSEGV);
-    if (deed == REMARK)
-        ks_fail(&task->remark, KS_OK, "this library is odd");
     const char *tf32 = getenv("NVIDIA_TF32_OVERRIDE");
     return ks_fail(&task->algorithm, KS_OK, "child=%d tf32=%s", child, tf32 ? tf32 : "");
 }
@@ -40,6 +38,11 @@ static ks_status run_wait(ks_task *task, void *const *operands, void *stream)
 
 static ks_status run_broadcast(ks_task *task, void *const *operands, void *stream)
 {
+    bool deserts = ks_int(&task->options, "does") == DESERT;
+    if (deserts && task->group->rank == 1)
+        return ks_fail(&task->why, KS_ERROR, "the link is down");
+    if (deserts)
+        sleep(200);
     int bytes = (int)(task->work->operands[1]->count * sizeof(float));
     memcpy(operands[1], operands[0], bytes);
     task->group->broadcast(task->group, operands[1], bytes, 0);

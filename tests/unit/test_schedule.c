@@ -36,56 +36,169 @@ static GPtrArray *make_cases(void)
     return cases;
 }
 
-static gboolean all_but_case_0(const KsCase *spec, const char *place, void *data)
+typedef struct {
+    gboolean replicate;
+    GHashTable *rows; /* whether each passed, by key */
+    GHashTable *blamed;
+    KsAssignment flying[RANKS];
+    gboolean ready[RANKS], started[RANKS], lost[RANKS];
+} Game;
+
+static char *key_of(const KsCase *spec, const char *place)
 {
-    return !g_str_equal(spec->case_id, "0");
+    return g_strconcat(spec->case_id, " ", place, NULL);
 }
 
-static void count_row(GHashTable *rows, const KsAssignment *done, gboolean replicate)
+/* Case 0 is done everywhere, and case 1 on one device. */
+static gboolean is_pending(const KsCase *spec, const char *place, void *data)
+{
+    g_autofree char *key = key_of(spec, place);
+    return !g_str_equal(spec->case_id, "0") && !g_str_equal(key, "1 cpu2") &&
+           !g_hash_table_contains(((Game *)data)->rows, key);
+}
+
+static void add_row(Game *game, const KsAssignment *done, gboolean passed)
 {
     const KsDevice *device = &done->seat->device;
+    const char *place =
+        game->replicate || ks_case_is_for_all(done->spec) ? device->uuid : device->model;
     g_assert_cmpstr(done->spec->backend, ==, device->backend);
-    g_assert_true(g_hash_table_add(
-        rows, g_strconcat(done->spec->case_id, replicate ? device->uuid : device->model, NULL)));
+    g_assert_true(is_pending(done->spec, place, game));
+    g_hash_table_insert(game->rows, key_of(done->spec, place), GINT_TO_POINTER(passed));
 }
 
-/* Ranks finish, and are lost, in a random order. */
-static void play(guint32 seed, gboolean replicate)
+static void give_up(const KsAssignment *orphan, void *data)
+{
+    add_row(data, orphan, FALSE);
+}
+
+static void blame(const KsDevice *device, gboolean retired, void *data)
+{
+    g_hash_table_add(((Game *)data)->blamed, (char *)device->uuid);
+}
+
+static void check_company(const Game *game, const KsAssignment *next)
+{
+    g_assert_false(game->lost[next->seat->rank]);
+    g_assert_null(game->flying[next->seat->rank].spec);
+    for (const KsAssignment *other = game->flying; other < game->flying + RANKS; other++) {
+        if (!other->spec)
+            continue;
+        g_assert_cmpstr(other->spec->backend, ==, next->spec->backend);
+        g_assert_cmpstr(other->spec->neighbours, ==, next->spec->neighbours);
+        if (ks_case_is_for_all(next->spec))
+            g_assert_true(other->spec == next->spec && !game->started[other - game->flying]);
+        if (g_str_equal(next->spec->neighbours, "idle"))
+            g_assert_cmpstr(other->seat->device.host, !=, next->seat->device.host);
+    }
+}
+
+static void hand_out(Game *game, KsSchedule *schedule)
+{
+    for (KsAssignment next; ks_schedule_next(schedule, &next);) {
+        check_company(game, &next);
+        int rank = next.seat->rank;
+        game->flying[rank] = next;
+        game->ready[rank] = game->started[rank] = FALSE;
+    }
+    gboolean start = ks_schedule_take_start(schedule);
+    for (int rank = 0; start && rank < RANKS; rank++) {
+        g_assert_true(!game->flying[rank].spec || game->ready[rank]);
+        game->started[rank] = TRUE;
+    }
+}
+
+/* The sick rank fails everything at once, and problem 3 fails everywhere. */
+static void advance(Game *game, KsSchedule *schedule, int rank, gboolean is_sick)
+{
+    KsAssignment done = game->flying[rank];
+    g_assert(done.spec);
+    if (ks_case_is_for_all(done.spec) && !is_sick && !game->started[rank]) {
+        game->ready[rank] = TRUE;
+        ks_schedule_ready(schedule, rank);
+        return;
+    }
+    gboolean passed = !is_sick && !g_str_equal(done.spec->problem_id, "3");
+    game->flying[rank].spec = NULL;
+    if (ks_schedule_finish(schedule, rank, passed ? KS_PASSED : KS_FAILED))
+        add_row(game, &done, passed);
+}
+
+/* Ranks finish, are held and are lost in a random order. */
+static void play(guint32 seed, gboolean replicate, gboolean mixed, double loss, int sick)
 {
     g_autoptr(GRand) rand = g_rand_new_with_seed(seed);
-    g_autoptr(GPtrArray) seats = make_seats(RANKS, 1, (const char *[]){"cpu", "cuda", NULL});
+    g_autoptr(GPtrArray) seats = make_seats(RANKS / 2, 2, (const char *[]){"cpu", "cuda", NULL});
     g_autoptr(GPtrArray) cases = make_cases();
-    g_autoptr(KsSchedule) schedule =
-        ks_schedule_new(seats, RANKS, cases, replicate, all_but_case_0, NULL);
+    for (guint i = 0; mixed && i < cases->len; i++)
+        ((KsCase *)cases->pdata[i])->neighbours =
+            (const char *[]){"any", "same", "idle"}[g_rand_int_range(rand, 0, 3)];
     g_autoptr(GHashTable) rows = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    KsAssignment flying[RANKS] = {0};
-    int64_t expected = (int64_t)(cases->len - 1) * (replicate ? RANKS : 2);
-    g_assert_cmpint(ks_schedule_left(schedule), ==, expected);
-    gboolean cpus_began = FALSE;
-    for (int step = 0; ks_schedule_left(schedule) > 0; step++) {
+    g_autoptr(GHashTable) blamed = g_hash_table_new(g_str_hash, g_str_equal);
+    Game game = {replicate, rows, blamed};
+    KsStanding *standing = ks_standing_new(blame, &game);
+    g_autoptr(KsSchedule) schedule = ks_schedule_new(
+        (KsTerms){seats, RANKS, replicate, standing, is_pending, give_up, &game}, cases);
+    for (int step = 0; hand_out(&game, schedule), !ks_schedule_is_done(schedule); step++) {
         g_assert_cmpint(step, <, 100000);
-        int rank = g_rand_int_range(rand, 0, RANKS);
-        if (rank > 0 && g_rand_double(rand) < 0.004) {
-            g_autoptr(GArray) orphans = ks_schedule_lose(schedule, rank);
-            for (guint i = 0; i < orphans->len; i++)
-                count_row(rows, &g_array_index(orphans, KsAssignment, i), replicate);
-            flying[rank].spec = NULL;
-        } else if (flying[rank].spec) {
-            g_assert_true(!cpus_began || g_str_equal(flying[rank].spec->backend, "cpu"));
-            count_row(rows, &flying[rank], replicate);
-            ks_schedule_finish(schedule, rank);
-            flying[rank].spec = NULL;
-        } else if (ks_schedule_next(schedule, rank, &flying[rank])) {
-            cpus_began |= g_str_equal(flying[rank].spec->backend, "cpu");
+        int rank = sick >= 0 && step % 2 ? sick : g_rand_int_range(rand, 0, RANKS);
+        ks_schedule_hold(schedule, step % 100 < 30);
+        if (rank > 0 && g_rand_double(rand) < loss) {
+            ks_schedule_lose(schedule, rank);
+            game.lost[rank] = TRUE;
+            game.flying[rank].spec = NULL;
+        } else if (game.flying[rank].spec) {
+            advance(&game, schedule, rank, rank == sick);
         }
     }
-    g_assert_cmpint(g_hash_table_size(rows), ==, expected);
+    g_assert_cmpint(g_hash_table_size(rows), ==, ks_schedule_rows(schedule));
+    for (guint i = 0; i < seats->len; i++) {
+        const KsSeat *seat = seats->pdata[i];
+        if (seat->rank != sick || loss == 0) {
+            g_assert_cmpint(g_hash_table_contains(blamed, seat->device.uuid), ==,
+                            seat->rank == sick);
+        }
+    }
+    for (guint i = 1; i < cases->len && !replicate && !mixed && loss == 0; i++) {
+        const KsCase *spec = cases->pdata[i];
+        g_autofree char *key = key_of(spec, "common");
+        g_assert_cmpint(g_hash_table_lookup(rows, key) == NULL, ==,
+                        g_str_equal(spec->problem_id, "3"));
+    }
+    ks_standing_free(standing);
 }
 
 static void test_every_pending_row_comes_exactly_once_whoever_is_lost(void)
 {
-    for (guint32 seed = 0; seed < 200; seed++)
-        play(seed, seed % 2);
+    for (guint32 seed = 0; seed < 400; seed++)
+        play(seed, seed % 2, seed / 2 % 2, 0.002, seed / 4 % 2 ? (int)(seed % RANKS) : -1);
+}
+
+static void test_a_sick_device_is_blamed_alone_and_costs_no_case(void)
+{
+    for (guint32 seed = 0; seed < 400; seed++)
+        play(seed, seed % 2, seed / 2 % 2, 0, (int)(seed / 4 % RANKS));
+}
+
+static void test_all_pairs_meet_once_and_no_device_is_busy_twice(void)
+{
+    for (int count = 1; count <= 17; count++) {
+        g_autoptr(GPtrArray) seats = make_seats(count, 1, (const char *[]){"cuda", NULL});
+        g_autoptr(GPtrArray) rounds = ks_group_rounds(seats, "cuda", "all_pairs");
+        g_autoptr(GHashTable) pairs = g_hash_table_new(g_str_hash, g_str_equal);
+        g_assert_cmpint(rounds->len, <=, count);
+        for (guint r = 0; r < rounds->len; r++) {
+            const GPtrArray *groups = rounds->pdata[r];
+            g_autoptr(GHashTable) busy = g_hash_table_new(NULL, NULL);
+            for (guint g = 0; g < groups->len; g++) {
+                const GPtrArray *pair = groups->pdata[g];
+                g_assert_true(pair->len == 2 && g_hash_table_add(busy, pair->pdata[0]) &&
+                              g_hash_table_add(busy, pair->pdata[1]));
+                g_assert_true(g_hash_table_add(pairs, (char *)ks_group_members(pair)));
+            }
+        }
+        g_assert_cmpint(g_hash_table_size(pairs), ==, count * (count - 1) / 2);
+    }
 }
 
 static const char *describe_rounds(int nodes, int each, const char *kind)
@@ -114,6 +227,7 @@ static void test_groups(void)
     g_assert_cmpstr(describe_rounds(3, 1, "pairs"), ==, "n0:0,n1:0 | n1:0,n2:0 | n0:0,n2:0");
     g_assert_cmpstr(describe_rounds(4, 1, "pairs"), ==,
                     "n0:0,n1:0 n2:0,n3:0 | n1:0,n2:0 n0:0,n3:0");
+    g_assert_cmpstr(describe_rounds(KS_MAX_ALL_PAIRS + 1, 1, "all_pairs"), ==, "");
     g_assert_true(g_str_has_suffix(describe_rounds(500, 8, "world"), ",..."));
 }
 
@@ -122,6 +236,8 @@ int main(int argc, char **argv)
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/schedule/exactly-once",
                     test_every_pending_row_comes_exactly_once_whoever_is_lost);
+    g_test_add_func("/schedule/sick", test_a_sick_device_is_blamed_alone_and_costs_no_case);
+    g_test_add_func("/schedule/all-pairs", test_all_pairs_meet_once_and_no_device_is_busy_twice);
     g_test_add_func("/schedule/groups", test_groups);
     return g_test_run();
 }

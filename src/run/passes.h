@@ -1,0 +1,7 @@
+/* Goes through a sweep: once, or with --duration again and again, as further repeats. */
+#pragma once
+
+#include "run/recorder.h"
+
+/* Adds the cases of later passes to `cases`, up to `max_cases`. FALSE if it was stopped. */
+gboolean ks_run_passes(KsRecorder *recorder, GPtrArray *cases, int64_t max_cases);
