@@ -24,17 +24,22 @@ struct KsIgnored {
     int row_count, collapsed_count;
 };
 
-/* What another op requires, such as `hidden`, is here a remark on where a shape comes from; and so
- * are the keys of calibrations and collectives, such as `us` and `group`. */
+static gboolean computes(const ks_op *op)
+{
+    return op->tier > 0 && !op->collective;
+}
+
+/* Another op's sizes, such as `hidden`, only remark on where a shape comes from. Its flags,
+ * choices, batch and groups would change the work. */
 static const ks_param *find_foreign(const KsRegistry *registry, const char *title)
 {
     const GPtrArray *ops = ks_registry_ops(registry);
     const char *synonym = ks_title_synonym(title);
     for (guint i = 0; i < ops->len; i++) {
         const ks_op *op = ops->pdata[i];
-        for (const ks_param *param = op->params; param->name; param++)
-            if (op->tier > 0 && !op->collective && !param->required &&
-                ks_title_is(synonym ? synonym : title, param->name))
+        for (const ks_param *param = op->params; computes(op) && param->name; param++)
+            if (ks_title_is(synonym ? synonym : title, param->name) &&
+                (param->type != KS_INT || ks_title_is(param->name, "batch groups")))
                 return param;
     }
     return NULL;
@@ -60,7 +65,7 @@ KsIgnored *ks_ignored_new(const KsCsvHeader *header, const KsVocabulary *vocabul
             ks_title_is(title, KS_WEIGHT_TITLES))
             continue;
         Column column = {i, title, .is_type = g_strcmp0(synonym, "dtype") == 0};
-        if (!synonym || ks_csv_header_position(header, synonym) < 0)
+        if (computes(ops->pdata[0]) && (!synonym || ks_csv_header_position(header, synonym) < 0))
             column.foreign = find_foreign(registry, title);
         g_array_append_val(ignored->columns, column);
     }

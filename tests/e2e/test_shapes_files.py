@@ -177,9 +177,11 @@ def test_other_tools_words_are_read(plan, titles, cells, problem, dtype):
     [
         ("batch", "6", True),
         ("B Transpose", "T", True),
+        ("groups", "2", True),
         ("batch", "1", False),
         ("trans_b", "no", False),
         ("hidden", "6", False),
+        ("kv_heads", "6", False),
         ("us", "6", False),
         ("kind", "encoder", False),
     ],
