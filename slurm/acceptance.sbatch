@@ -3,6 +3,7 @@
 # case fails or is skipped, or if a GPU that Slurm knows of is missing. Arguments go to `ksweep run`:
 #
 #     sbatch --nodes 16 --gpus-per-node 8 acceptance.sbatch -o acceptance.h5
+#     ksweep-analyze accept contract.yaml acceptance.h5 -o acceptance.html
 #     ksweep-analyze outliers acceptance.h5
 #
 # A job without GPUs tests the CPUs alone.

@@ -127,7 +127,7 @@ def write(path, *parts, sample_count=15, seed=0, released=False, spoil=None, **m
     devices = rows.drop_duplicates("device")[
         ["host", "backend", "ordinal", "model", "uuid", *setup]
     ]
-    rows, samples = sampled(rows, seed, sample_count, spoil)
+    rows, samples = sampled(rows, seed, sample_count, spoil, released)
     rows = rows.drop(columns=["true_s", "sample_noise", "ordinal", *setup, *["time_s"] * released])
     run = {"libraries": "VendorBLAS 1.0", "version": "0.1.0", "mode": rows["mode"][0]}
     run |= {
@@ -182,7 +182,7 @@ def doctor(path, change, table="results"):
     return path
 
 
-def sampled(rows, seed, count=15, spoil=None):
+def sampled(rows, seed, count=15, spoil=None, released=False):
     """The rows with their statistics, and the samples of those that are ok."""
     ok, random = (rows["status"] == "ok").to_numpy(), np.random.default_rng([seed, 1])
     spread = random.standard_normal((len(rows), count)) * rows["sample_noise"].to_numpy()[:, None]
@@ -190,7 +190,7 @@ def sampled(rows, seed, count=15, spoil=None):
     if spoil:
         spoil(samples, random)
     ordered, median_s, mean_s = np.sort(samples), np.median(samples, axis=1), samples.mean(axis=1)
-    time_s = np.where(rows.get("load", "burst") == "sustained", mean_s, median_s)
+    time_s = np.where(not released and rows.get("load", "") == "sustained", mean_s, median_s)
     outside = max(int((count - 1.96 * count**0.5) / 2 + 0.5) - 1, 0)
     statistics = {
         "sample_count": ok * count,

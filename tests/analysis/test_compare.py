@@ -1,11 +1,12 @@
 import csv
 import io
+import re
 
 import pandas as pd
 import pytest
 from pytest import approx
 
-from synthetic import Machine, Noise, case, fft, matmul, mixed, write
+from synthetic import Machine, Noise, case, copy, fft, matmul, mixed, wait, write
 
 CASES = [matmul(1024), matmul(2048), fft(1024, 4096)]
 BASE = Machine(launch_s=0, noise=Noise(row=1e-4))
@@ -127,12 +128,86 @@ def test_one_disturbed_repeat_is_not_a_regression(as_json):
     assert verdicts.count("uncertain") == 1
 
 
+def test_what_is_uncertain_is_inconclusive_and_says_what_to_run(analyze, as_json, files):
+    rows = BASE.measure(CASES, 3, seed=1).eval("true_s = true_s * 1.02")
+    write("c.h5", rows, command="ksweep run s.yaml repeats=3 'name=a b' --force -o old.h5")
+    command = ("compare", "a.h5", "c.h5", "--fail-below=0.99")
+    text = analyze(*command).out
+    assert "INCONCLUSIVE" in text and "PASS" not in text and "mostly the assumed drift" in text
+    again = as_json(*command, "--strict", code=3)["commands"][1]
+    assert again.startswith("ksweep run s.yaml 'name=a b' repeats=6 --resume --only problem_id=")
+    assert again.endswith(" -o c.h5")
+    assert "PASS" in analyze(*command[:3], "--fail-below=0.97", "--strict").out
+
+
+@pytest.mark.parametrize(("count", "factor"), [(2, 2), (3, 2), (5, 2), (8, 2), (3, 2500)])
+def test_a_stalled_sample_does_not_excuse_a_slower_side(as_json, count, factor):
+    def stall(samples, _):
+        samples[:, 0] *= 1e4
+
+    rows = BASE.measure(CASES[:1])
+    write("b.h5", rows.assign(true_s=rows["true_s"] * factor), sample_count=count, spoil=stall)
+    document = as_json("compare", write("a.h5", rows), "b.h5", "--fail-below=0.97", code=1)
+    assert 0 < document["cases"][0]["ratio_low"] < document["cases"][0]["ratio_high"] < 0.7
+
+
+@pytest.mark.parametrize(
+    ("base", "other", "verdict"),
+    [
+        ([1, 1], [1.5, 2], "fail"),
+        ([1, 1, 50], [2, 2, 2], "fail"),
+        ([1, 1], [1, 50], "inconclusive"),
+        ([1, 1.2], [1.2, 1], "inconclusive"),
+    ],
+)
+def test_wild_repeats_never_give_a_pass(as_json, base, other, verdict):
+    for name, factors in ("a.h5", base), ("b.h5", other):
+        rows = BASE.measure(CASES[:1], len(factors))
+        write(name, rows.assign(true_s=rows["true_s"] * factors))
+    document = as_json("compare", "a.h5", "b.h5", "--fail-below=0.97", code=int(verdict == "fail"))
+    assert document["verdict"] == verdict
+
+
+def test_memory_and_bus_copies_have_means_of_their_own_and_all_fits_a_terminal(analyze, as_json):
+    upload = case("copy", 0, 1 << 28, settings={"pinned": True}, bytes=1 << 28, direction="h2d")
+    long = case("conv2d", 1, 1, **{f"parameter_{number}": 100 for number in range(12)})
+    for name, machine in ("a.h5", BASE), ("b.h5", Machine("B", bytes_s=4e12, launch_s=0)):
+        rows = machine.measure([copy(1 << 30, pinned=False), upload, wait(0), long], 3)
+        rows["true_s"] = rows["true_s"].where(rows["bytes"] == 1 << 30, 1e-3)
+        write(name, rows.assign(power_w=500), label=name * 5)
+    found = means(as_json("compare", "a.h5", "b.h5"))
+    assert (found["copy"], found["copy over the bus"]) == approx((2, 1), rel=1e-3)
+    done = analyze(
+        "compare", "a.h5", "b.h5", "--price=a.h5=1", "--price=b.h5=2", "--fail-below=0.9"
+    )
+    assert max(map(len, (done.out + done.err).splitlines())) <= 120
+    assert "pinned=true" in done.out and not re.search("False|false|wait f32", done.out)
+
+
+def test_only_abnormal_throttling_and_what_ksweep_remarked_are_warnings(as_json):
+    def warnings(rows, **run):
+        return as_json("compare", *[write("a.h5", rows, **run)] * 2)["warnings"]
+
+    rows = BASE.measure(CASES, 3).assign(load="sustained", throttled=1.0)
+    assert warnings(rows, released=True) == warnings(rows.assign(throttle="power_cap")) == []
+    assert "9 rows throttled (thermal)" in warnings(rows.assign(throttle="power_cap thermal"))[0]
+    assert "9 rows: 64 threads, not 96" in warnings(rows.assign(message="64 threads, not 96"))[0]
+    assert warnings(rows, warnings="6 of 8 ranks idle; launch one rank a device") == []
+    assert "cuda devices unused" in warnings(rows, warnings="7 of 8 cuda devices unused; launch")[0]
+
+
 def test_prices_are_per_node_and_marked_as_extrapolated(as_json, analyze, refusal, files):
     four = write("four.h5", Machine("B", flops=100e12, launch_s=0, devices=8).measure(CASES))
     command = ("compare", files[0], four, "--price=a=10000", "--price=four=50k")
     document = as_json(*command)
     assert means(document, "per_node_ratio")["matmul"] == approx(8, rel=1e-3)
     assert means(document, "per_price_ratio")["matmul"] == approx(1.6, rel=1e-3)
+    overall = document["summary"][0]
+    assert overall["per_price_ratio_low"] / overall["ratio_low"] == approx(0.8)
+    assert any(
+        "different numbers of devices (1 in a, 4 in four)" in w for w in document["warnings"]
+    )
+    assert any("single device was measured for a." in note for note in document["notes"])
     assert "extrapolated" in analyze(*command).out
     stated = as_json(*command, "--devices-per-node=a=8")
     assert means(stated, "per_node_ratio")["matmul"] == approx(1, rel=1e-3)
@@ -145,6 +220,7 @@ def test_energy_gives_performance_per_watt(as_json):
         write(name, machine.measure(CASES[:2]).assign(power_w=watts))
     document = as_json("compare", "a.h5", "b.h5")
     assert means(document, "per_watt_ratio")["overall"] == approx(1.6, rel=1e-3)
+    assert 1.5 < means(document, "per_watt_ratio_low")["overall"] < 1.59
     assert document["cases"][0]["gflops_per_watt"] == approx(200, rel=1e-3)
 
 

@@ -1,3 +1,5 @@
+from itertools import combinations
+
 import pandas as pd
 import pytest
 from pytest import approx
@@ -112,3 +114,43 @@ def test_a_node_whose_own_collective_lags_is_named(as_json):
     nodes = [(f"n{host}:0-1",) for host in range(4)]
     path = collectives(nodes, lambda members: members == nodes[2], group="node")
     assert [found["host"] for found in as_json("outliers", path, code=1)["findings"]] == ["n2"]
+
+
+def named(document):
+    return [(found["kind"], found["uuid"] or found["device"]) for found in document["findings"]]
+
+
+def test_a_device_of_another_model_or_without_its_cases_is_named(as_json):
+    rows = fleet(4, slow="ordinal == 3", factor=2)
+    odd = write("a.h5", rows.assign(model=rows["model"].mask(rows["ordinal"] == 3, "Acme G0")))
+    assert named(as_json("outliers", odd, code=1)) == [("odd_model", "Acme G1-3")]
+    sparse = write("b.h5", fleet(4).query("ordinal != 2 or m == 64"))
+    assert named(as_json("outliers", sparse, code=1)) == [("incomplete", "Acme G1-2")]
+
+
+@pytest.mark.parametrize(("factor", "code", "word"), [(2, 1, "FAIL"), (1, 3, "INCONCLUSIVE")])
+def test_a_stalled_sample_gives_no_pass(analyze, factor, code, word):
+    def stall(samples, _):
+        samples[0, 0] *= 1e4
+
+    rows = fleet(4, 1, "ordinal == 0", factor).query("m == 64")
+    path = write("a.h5", rows, sample_count=2, spoil=stall)
+    assert word in analyze("outliers", path, "--strict", code=code).out
+
+
+@pytest.mark.parametrize(
+    ("is_slow", "expected"),
+    [
+        (lambda pair: False, []),
+        (lambda pair: pair == ("n0:1", "n2:0"), [("slow_pair", "n0:1,n2:0")]),
+        (lambda pair: "n1:2" in pair, [("common_member", "n1:2")]),
+        (lambda pair: "n1:2" in pair and pair[0][:2] != pair[1][:2], [("common_member", "n1:2")]),
+    ],
+)
+def test_among_all_pairs_a_slow_link_is_told_from_a_slow_member(as_json, is_slow, expected):
+    pairs = list(combinations([f"n{host}:{n}" for host in range(3) for n in range(4)], 2))
+    sent = case("send_recv", 0, 1 << 28, bytes=1 << 28, group="all_pairs")
+    rows = Machine(noise=NOISE).measure([sent] * len(pairs))
+    rows["true_s"] *= [(1 if a[:2] == b[:2] else 9) * (1 + is_slow((a, b))) for a, b in pairs]
+    write("a.h5", rows.assign(members=list(map(",".join, pairs)), member_count=2))
+    assert named(as_json("outliers", "a.h5", code=int(bool(expected)))) == expected

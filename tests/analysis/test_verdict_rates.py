@@ -45,6 +45,13 @@ def test_the_command_gives_the_same_verdicts_from_files(analyze, slow, code):
     analyze("compare", "base.h5", "other.h5", "--fail-below=0.97", code=code)
 
 
+@pytest.mark.parametrize("title", trials.MISHAPS)
+def test_stalls_humps_and_few_samples_hide_no_side_or_device_that_is_half_as_fast(title):
+    for seed in range(2):
+        unchanged, halved, named = trials.despite(trials.MISHAPS[title], seed)
+        assert (unchanged != "regression", halved, named) == (True, "regression", {"Acme G1-0"})
+
+
 def test_a_device_8_percent_slow_is_named_and_no_other():
     right = [
         trials.names_the_slow_device_alone(setting, seed)

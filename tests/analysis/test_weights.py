@@ -69,3 +69,10 @@ def test_a_side_that_lacks_a_weighted_case_gets_no_score(as_json, command):
 
 def test_a_size_that_may_count_in_1000s_or_1024s_is_refused(command, analyze):
     assert "two ways" in analyze(*command(b"m,weight\n2k,1\n"), code=2).err
+
+
+def test_each_of_several_mixes_gets_its_own_score(as_json, command):
+    Path("up.csv").write_text("name,calls\nup,1\n")
+    summary = as_json(*command("name,weight\nup,24\ndown,1\n"), "--weights=up.csv")["summary"]
+    scores = {line["workload"]: line["ratio"] for line in summary if line["scope"] == "mix"}
+    assert scores == approx({"mix": 1.6, "up": 2})

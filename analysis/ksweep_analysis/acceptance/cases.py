@@ -7,7 +7,7 @@ import pandas as pd
 from ..conditions import equals
 from ..errors import InputError, listing, suggestion
 from ..outliers.links import host_count
-from ..schema import EXTRA, OWN, Roles, group_numbers, parameters_of, plain
+from ..schema import EXTRA, OWN, Roles, parameters_of, plain
 from ..spelling import DTYPES, dtype_named, parse_span
 from ..wording import value_text
 from .contract import Clause, Contract
@@ -15,9 +15,11 @@ from .contract import Clause, Contract
 # A delivery may always leave these to ksweep, whatever the bid fixed.
 ADAPTIVE = ["samples", "warmup"]
 
+Terms = dict[str, tuple[pd.Series, Any]]  # each one's values, and its default
 
-def terms(rows: pd.DataFrame, roles: Roles) -> dict[str, tuple[pd.Series, Any]]:
-    """What a contract holds equal beside the problem: each term's values, and its default."""
+
+def terms(rows: pd.DataFrame, roles: Roles) -> Terms:
+    """What a contract holds equal beside the problem."""
     found = {
         (name if EXTRA + plain(name) in rows else plain(name)): (rows[name], roles.default[name])
         for name in (*roles.regime, *ADAPTIVE)
@@ -32,14 +34,17 @@ def terms(rows: pd.DataFrame, roles: Roles) -> dict[str, tuple[pd.Series, Any]]:
     }
 
 
+def case_numbers(rows: pd.DataFrame, own: Terms, columns: list[str]) -> "pd.Series[int]":
+    """Numbers the rows that are alike in these terms and columns."""
+    keys = [*(values for values, _ in own.values()), *(rows[name] for name in columns)]
+    return rows.groupby(keys, sort=False, dropna=False).ngroup()
+
+
 class Matcher:
     """Raises InputError for a word of the contract that can only be a slip."""
 
     def __init__(self, contract: Contract, rows: pd.DataFrame, roles: Roles) -> None:
-        own = terms(rows, roles)
-        keys = pd.DataFrame({name: values for name, (values, _) in own.items()})
-        keys = keys.join(rows[["problem_id", "op", "dtype", "problem", "max_time_s"]], rsuffix="'")
-        self.case = group_numbers(keys, list(keys.columns))
+        self.case = case_numbers(rows, terms(rows, roles), ["op", "dtype", "problem", "max_time_s"])
         self._cases = rows[~self.case.duplicated()].reset_index(drop=True)
         self._terms = terms(self._cases, roles)
         self._settings = contract.settings

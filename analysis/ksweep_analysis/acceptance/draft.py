@@ -24,7 +24,7 @@ from ..schema import EXTRA, group_numbers, has_value, parameters_of
 from ..sensors import COUNTERS
 from ..statistics import at_equal_work, robust_scale, sampling_variance, sized_by_device
 from ..wording import value_text, work_of
-from .cases import terms
+from .cases import ADAPTIVE, case_numbers, terms
 from .units import Quantity
 
 # A margin of this many standard deviations lets the unluckiest of a large, sound fleet pass.
@@ -56,9 +56,8 @@ class Draft:
         rows = rows[rows["member_count"] != 1]  # a group of one communicates nothing
         self._results, self._count, self._margin = results, device_count, margin
         self._terms = terms(rows, results.roles)
-        words = pd.DataFrame({name: values for name, (values, _) in self._terms.items()})
-        words = words.drop(columns=["samples", "warmup"]).assign(problem_id=rows["problem_id"])
-        self._rows = rows.assign(case=group_numbers(words, list(words.columns)))
+        fixed = {name: term for name, term in self._terms.items() if name not in ADAPTIVE}
+        self._rows = rows.assign(case=case_numbers(rows, fixed, ["problem_id"]))
         self._ok = self._rows[self._rows["status"] == "ok"]
         if self._ok.empty:
             raise InputError(f"{results.paths[0]}: no ok row to make a contract of")

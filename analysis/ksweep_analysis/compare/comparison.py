@@ -108,8 +108,8 @@ class Comparison:
             for pair in drifting
         ):
             yield (
-                f"The overall interval is mostly assumed: that a whole launch varies by "
-                f"{self._request.drift * 100:.3g}% (--drift)."
+                "The overall interval is mostly the assumed drift: that a whole launch runs "
+                f"{self._request.drift * 100:.3g}% fast or slow (--drift)."
             )
         single = self.sides.loc[self.sides["devices"] == 1, "label"]
         if len(single) and self._rows["uuid"].nunique() > 1:

@@ -73,7 +73,7 @@ class Decision:
             ends[self.base] = (1, 1)
             best = max(ends, key=lambda label: ends[label][0])
             clear = all(high < ends[best][0] for label, (_, high) in ends.items() if label != best)
-            winners[f"for {workload}" if workload else "over all cases"] = (
+            winners[f"for {workload!s}" if workload else "over all cases"] = (
                 best if clear else "too close to call"
             )
         if len(set(winners.values())) == 1:
@@ -86,19 +86,15 @@ class Decision:
 
     def sentences(self) -> Iterator[str]:
         for line in self._wholes.to_dict("records"):
-            speed, value = " ".join([*_faster(line), self.base]), " and ".join(_value(line))
+            speed = " ".join([line["label"], "is", *_faster(line), self.base])
+            value = " and ".join(_value(line))
             if line["scope"] == "mix":
-                yield f"On {line['workload']}, {line['label']} is {speed}" + (
-                    f", and does {value}." if value else "."
-                )
+                yield f"On {line['workload']}, {speed}{value and ', and does '}{value}."
                 continue
-            parts = "; ".join(self._by_limit(line["label"]))
-            yield f"Over all {count(line['cases'], 'case')}, {line['label']} is {speed}" + (
-                f". It is {parts}." if parts else "."
-            )
+            parts = ", ".join(self._by_limit(line["label"]))
+            yield f"Over all {count(line['cases'], 'case')}, {speed}{parts and ': '}{parts}."
             if price := self.break_even.get(line["label"]):
-                cost = _change(price, "more", "less")
-                yield f"Each of its devices costs {cost}. It does {value}."
+                yield f"It costs {_change(price, 'more', 'less')} a device, and does {value}."
             elif value:
                 yield f"It does {value}."
 

@@ -45,7 +45,7 @@ function axisLayout(axis, values = []) {
   };
   if (axis.labels) return { ...layout, type: "category", showgrid: false, showline: false };
   const span = axis.span ?? [];
-  if (!axis.log) return { ...layout, rangemode: "tozero", exponentformat: "none", ...(span.length && { range: [0, span[1] * 1.1] }) };
+  if (!axis.log) return { ...layout, rangemode: "tozero", exponentformat: "none", ...(span.length && { range: [0, span[1] * 1.15] }) };
   const shown = [...values, ...span].filter((value) => value > 0);
   const [least, most] = [Math.min(...shown), Math.max(...shown)];
   const room = Math.max((most / least) ** 0.07, most / least < 1.3 ? 1.15 : 1);
@@ -71,7 +71,8 @@ function seriesTrace(series, style, describe) {
   return {
     x: series.x, y: series.y, line, customdata: series.rows, ...(error_y && { error_y }),
     mode: (series.joined ? "lines+markers" : "markers") + (series.names.length ? "+text" : ""),
-    text: series.names.map(literal), textposition: "top center", textfont: { size: 11 }, cliponaxis: false,
+    // Every other name stands a line higher, clear of its neighbours.
+    text: series.names.map((name, i) => literal(name) + (i % 2 ? "<br> " : "")), textposition: "top center", textfont: { size: 11 }, cliponaxis: false,
     marker: { color, symbol: SYMBOLS[style][0], size: series.x.length > 60 ? 4.5 : 6.5 },
     hovertext: series.y.map((y, i) => y !== null && `<b>${digits(y)}</b><br>${literal(i in series.rows ? describe(series.rows[i]) : series.name)}`),
     hoverinfo: "text", connectgaps: true,

@@ -1,0 +1,186 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import harness
+from synthetic import START, Machine, Noise, doctor, in_turn, mixed, write
+
+CASES = [case | {"load": "sustained", "timer": "device", "max_time_s": 1} for case in mixed(3)]
+TIMES = ["time_s", "median_s", "mean_s", "min_s", "max_s", "stddev_s", "ci_low_s", "ci_high_s"]
+
+
+def bid(seed=0, devices=4, **columns):
+    rows = Machine(devices=devices, noise=Noise(sample=0.01, row=0.005)).measure(CASES, 2, seed)
+    calls = (1 / 15 / rows["true_s"]).astype(int)
+    return in_turn(rows).assign(calls_per_sample=calls, power_w=690, power_limit_w=700, **columns)
+
+
+@pytest.fixture
+def findings(as_json):
+    def audit(*args):
+        found = as_json("audit", *args, code=1)["findings"]
+        return "\n".join(f"{one['kind']} {one['label']}: {one['what']}" for one in found)
+
+    return audit
+
+
+def scale(records, names, factor):
+    for name in names:
+        records[name][0] *= factor
+
+
+def flatter(records, names=TIMES, factor=0.8):
+    """Makes the first row faster, in every figure that follows from its time."""
+    scale(records, [*names, "energy_j"], factor)
+    scale(records, ["gflops", "gbytes_s"], 1 / factor)
+
+
+def test_honest_files_pass_though_their_makes_and_releases_differ(analyze):
+    other = bid(1, 2).assign(backend="torch", impl="torch", model="Bolt B2")
+    assert "PASS" in analyze("audit", write("a.h5", bid()), write("b.h5", other, released=True)).out
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        (lambda r: scale(r, ["gflops"], 1.1), "gflops is not flop_count over time"),
+        (lambda r: scale(r, ["energy_j"], 0.9), "energy_j is not power times time"),
+        (lambda r: scale(r, ["gflops", "flop_count"], 2), "one problem has different work"),
+        (lambda r: flatter(r, ["time_s"], 0.999), "time_s is not the samples' statistic"),
+        (lambda r: flatter(r, factor=0.99), "the summaries disagree with the raw samples"),
+        (lambda r: scale(r, ["median_s"], 0.999), "the summaries disagree with the raw samples"),
+        (lambda r: scale(r, ["calls_per_sample"], 4), "the samples outlast the wall time"),
+        (lambda r: scale(r, ["sample_count"], 0), "raw samples are missing"),
+        (lambda r: scale(r, ["power_w", "energy_j"], 1.3), "over the stated power limit"),
+        (lambda r: r["mismatches"].fill(2), "ok though the check failed"),
+        (lambda r: r["model"].fill(b"Acme G9"), "not the one that /devices lists"),
+        (lambda r: r["sample_offset"].fill(0), "a copy of another"),
+    ],
+)
+def test_a_doctored_figure_is_found(findings, change, words):
+    assert words in findings(doctor(write("a.h5", bid()), change))
+
+
+def test_samples_that_were_shortened_with_their_summaries_no_longer_fill_the_time(findings):
+    doctor(write("a.h5", bid()), flatter)
+    doctor("a.h5", lambda samples: np.multiply(samples[:15], 0.8, out=samples[:15]), "samples")
+    assert findings("a.h5").startswith("numbers a: the samples are too short to fill max_time in 1")
+
+
+def test_compare_and_report_show_the_findings(analyze):
+    files = write("a.h5", bid()), doctor(write("b.h5", bid(1)), lambda r: flatter(r, factor=0.99))
+    assert "b: the summaries disagree with the raw samples" in analyze("compare", *files).err
+    analyze("report", *files)
+    page = Path("report.html").read_text()
+    assert "Do not decide on these figures" in page and "b: the summaries disagree" in page
+
+
+@pytest.mark.parametrize(
+    ("columns", "run", "words"),
+    [
+        ({"warmup": 0}, {}, "settings b: warmup is 0 (auto in a) in 3 cases"),
+        ({"samples": 15}, {}, "samples is 15 (auto in a)"),
+        ({"options": "fast=true"}, {}, "options is fast=true (unset in a)"),
+        ({"env": "X=1"}, {}, "env is X=1 (unset in a)"),
+        ({"impl": "mine"}, {}, "impl is mine (vendor in a)"),
+        ({"max_time_s": 0.1}, {}, "max_time_s is 0.1 (1 in a)"),
+        ({"mode": "spread"}, {}, "mode is spread (replicate in a)"),
+        ({"cache": "cold"}, {}, "missing b: lacks what another file has (timed in another regime)"),
+        ({}, {"environment": "CUBLAS_X=1"}, "CUBLAS_X=1 against (unset)"),
+        (
+            {},
+            {"hashes": "12ab  /x/fast.so\n34cd  shapes.csv"},
+            "plugin b: loaded the plugin fast.so",
+        ),
+    ],
+)
+def test_other_terms_are_found(findings, columns, run, words):
+    assert words in findings(write("a.h5", bid()), write("b.h5", bid(1, **columns), **run))
+
+
+def test_each_cpu_may_use_all_its_cores_but_no_other_number(analyze, findings):
+    for name, cores, threads in ("a.h5", 16, 16), ("b.h5", 96, 96), ("c.h5", 96, 64):
+        write(name, bid(backend="cpu", cores=cores, threads=threads))
+    analyze("audit", "a.h5", "b.h5")
+    assert "threads is 64 (16 in a)" in findings("a.h5", "c.h5")
+
+
+@pytest.mark.parametrize(
+    ("dropped", "words"),
+    [
+        ("op == 'fft'", "lacks what another file has (not run) in 1 case: fft"),
+        ("op == 'fft' and repeat == 1", "(fewer repeats)"),
+        ("op == 'fft' and repeat == 1 and ordinal == 2", "missing on 1 device: Acme G1-2"),
+    ],
+)
+def test_rows_that_were_left_out_are_found(findings, dropped, words):
+    assert words in findings(write("a.h5", bid()), write("b.h5", bid(1).query(f"not ({dropped})")))
+
+
+def test_a_failure_that_was_measured_again_is_found(findings):
+    write("a.h5", bid(), attempts=bid()[:1].assign(status="wrong"))
+    assert findings("a.h5").startswith("replaced a: measured again what was wrong, in 1 row")
+
+
+@pytest.mark.parametrize(
+    ("second", "run", "words"),
+    [
+        ({"driver": "590"}, {}, "drivers on Acme G1 (580, 590)"),
+        ({"power_limit_w": 900}, {}, "power limits on Acme G1 (700, 900)"),
+        ({}, {"hashes": ["12  p.so", "34  p.so"]}, "builds of p.so"),
+        ({}, {"environment": ["", "OMP_NUM_THREADS=1"]}, "environments (OMP_NUM_THREADS)"),
+    ],
+)
+def test_launches_that_differ_within_one_file_are_warned_of(analyze, second, run, words):
+    rows = bid(driver="580")
+    write(
+        "a.h5", rows.query("repeat == 0"), rows.query("repeat == 1").assign(run=1, **second), **run
+    )
+    assert f"mixes launches with different {words}" in analyze("compare", "a.h5", "a.h5").err
+
+
+@pytest.mark.parametrize(
+    "start",
+    [
+        "started + 100 * ordinal",
+        "started + 100 * (ordinal // 2)",
+        "4 * (started - @START) + 3 * ordinal",
+    ],
+    ids=["one by one", "half by half", "case by case"],
+)
+def test_devices_that_took_turns_are_found(findings, start):
+    rows = bid().eval(f"started = {start}", local_dict={"START": START})
+    assert findings(write("a.h5", rows)).startswith("apart a: the devices of 1 host were not")
+
+
+def test_a_slow_device_that_ends_alone_did_not_take_turns(analyze):
+    rows = bid().assign(stretch=lambda rows: 1 + 3 * (rows["ordinal"] == 1))
+    rows = rows.eval("started = (started - 1.8e9) * stretch").eval("wall_s = 3 * stretch")
+    analyze("audit", write("a.h5", rows.drop(columns="stretch")))
+
+
+@pytest.mark.parametrize("content", ["", "{}", "[]", "[1]", '[{"op": "fft"}]', "op: fft"])
+def test_what_is_no_plan_is_refused(refusal, content):
+    Path("plan.json").write_text(content)
+    assert "ksweep plan" in refusal("audit", write("a.h5", bid()), "--plan=plan.json")
+
+
+def test_a_real_file_meets_its_plan_and_no_other_and_its_ids_tell_of_an_edit(analyze, findings):
+    sweep = ["op=matmul", "m=8", "n=16", "k=4,32", "trans_b=true", "precision=2%"]
+    sweep += ["backend=cpu", "repeats=2", "max_time=20ms"]
+    harness.ksweep("run", *sweep, "-o", "a.h5")
+    plans = {"same": [], "more": ["dtype=f32,f64"], "fixed": ["samples=5"]}
+    for name, words in plans.items():
+        Path(name).write_text(json.dumps(harness.as_json("plan", *sweep, *words)))
+    analyze("audit", "a.h5", "--plan=same")
+    assert "lacks what the plan has (not run) in 2 cases" in findings("a.h5", "--plan=more")
+    assert "samples is auto (5 in the plan)" in findings("a.h5", "--plan=fixed")
+    doctor("a.h5", lambda records: records["timer"].fill(b"dev"))
+    assert "the ids are not those of the case as stated in 4 rows" in findings("a.h5")
+
+
+def test_the_first_releases_file_agrees_with_itself(as_json, analyze):
+    done = analyze("compare", *[harness.ROOT / "tests/fixtures/format1.h5"] * 2, "--only=status=ok")
+    assert "disagree" not in done.err and " is not " not in done.err and "ids" not in done.err
