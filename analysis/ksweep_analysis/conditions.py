@@ -35,10 +35,10 @@ def select(rows: pd.DataFrame, conditions: Sequence[str], runs: pd.DataFrame) ->
         if not match:
             raise InputError(f'--only takes KEY=VALUE or KEY!=VALUE, not "{condition}"')
         key = SWEEP_KEYS.get(match[1].strip(), match[1].strip())
-        shorthands = _targets_by_op(key, runs)
-        found = _matches(rows, key, match[3].strip(), shorthands)
+        by_op = shorthands(runs).get(key, {})
+        found = _matches(rows, key, match[3].strip(), by_op)
         if not found.any() and not match[2]:
-            present = [] if shorthands else rows[find_column(rows, key)].dropna().unique()
+            present = [] if by_op else rows[find_column(rows, key)].dropna().unique()
             hint = f"; the values are {listing(present)}" if len(present) else ""
             raise InputError(f"--only {condition} matches no row{hint}")
         kept &= ~found if match[2] else found
@@ -58,18 +58,20 @@ def equals(column: pd.Series, text: str) -> "pd.Series[bool]":
     return exact if exact.any() else _has_text(column, [text.strip()], [])
 
 
-def _targets_by_op(key: str, runs: pd.DataFrame) -> dict[str, list[str]]:
-    """Of the ops that have this shorthand. One that derives its value has no targets."""
-    texts = [FIRST_SHORTHANDS, *runs["shorthands"]]
-    lines = [line.split() for text in texts for line in text.splitlines()]
-    return {words[0]: words[2:] for words in lines if words[1:2] == [key]}
+def shorthands(runs: pd.DataFrame) -> dict[str, dict[str, list[str]]]:
+    """The targets of each shorthand, by op. One that derives its value has none."""
+    found: dict[str, dict[str, list[str]]] = {}
+    for line in "\n".join([FIRST_SHORTHANDS, *runs["shorthands"]]).splitlines():
+        if len(words := line.split()) > 1:
+            found.setdefault(words[1], {})[words[0]] = words[2:]
+    return found
 
 
 def _matches(
-    rows: pd.DataFrame, key: str, text: str, shorthands: dict[str, list[str]]
+    rows: pd.DataFrame, key: str, text: str, by_op: dict[str, list[str]]
 ) -> "pd.Series[bool]":
     pieces = _split(key, text)
-    if shorthands and key not in public_names(rows):
+    if by_op and key not in public_names(rows):
         column = pd.Series(pd.NA, rows.index, dtype="Int64")
     else:
         column = rows[find_column(rows, key)]
@@ -80,10 +82,10 @@ def _matches(
         numeric = str(column.name).startswith(("opt.", "env.", "either."))
         numbers = [piece for piece in pieces if numeric or ".." in piece]
         found = _has_text(column, [text, *pieces], _readable_spans(numbers, whole=False))
-    for op, targets in shorthands.items():
+    for op, targets in by_op.items():
         own, spans = rows[rows["op"] == op], _readable_spans(pieces, whole=True)
         if len(own):
-            found[own.index] = _sets(own, targets, spans) if targets else _derives(own, key, spans)
+            found[own.index] = sets(own, key, targets, spans)
     return found
 
 
@@ -137,8 +139,10 @@ def _has_text(column: pd.Series, texts: list[str], spans: list[Span]) -> "pd.Ser
     return values.isin([value for value in values.unique() if is_wanted(value)])
 
 
-def _sets(rows: pd.DataFrame, targets: list[str], spans: list[Span]) -> "pd.Series[bool]":
-    """Where all the targets have one value, and that is in `spans`."""
+def sets(rows: pd.DataFrame, key: str, targets: list[str], spans: list[Span]) -> "pd.Series[bool]":
+    """Where all the targets of a shorthand have one value, and that is in `spans`."""
+    if not targets:
+        return _derives(rows, key, spans)
     values = rows[[EXTRA + target for target in targets]].astype(float)
     return _within(values.min(axis=1), spans) & (values.min(axis=1) == values.max(axis=1))
 

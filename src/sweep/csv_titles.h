@@ -3,8 +3,9 @@
 
 #include "sweep/layer.h"
 
-#define KS_IGNORE "ignore"                               /* as the OURS of columns.THEIRS=OURS */
-#define KS_WEIGHT_TITLES "calls traced_s weight weights" /* which the analysis reads */
+#define KS_IGNORE "ignore" /* as the OURS of columns.THEIRS=OURS */
+#define KS_WEIGHT_TITLES                                                                           \
+    "calls traced_s weight weights share time_share" /* which the analysis reads */
 
 typedef struct {
     GHashTable *keys; /* by their letters */

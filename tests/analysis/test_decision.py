@@ -42,15 +42,15 @@ def page(report, open_report):
 
 
 def test_plain_sentences_say_who_is_faster_at_what_and_what_to_buy(page):
-    headline = "Most work for the money: bolt over all cases; acme for training"
+    headline = "Most work for the money: acme for training"
     assert page.inner_text(".verdict") == headline
     assert page.locator("#sentences li").all_inner_texts() == [
+        "On training, bolt is about as fast as acme, and does 20% less work for the money and 17% "
+        "less work per watt.",
         "Over all 7 cases, bolt is 42% faster than acme: 50% faster where memory speed is the "
         "limit, about as fast where arithmetic is the limit.",
         "It costs 25% more a device, and does 13% more work for the money and 18% more work per "
         "watt.",
-        "On training, bolt is about as fast as acme, and does 20% less work for the money and 17% "
-        "less work per watt.",
     ]
 
 
@@ -89,6 +89,31 @@ def test_panels_share_a_scale_and_points_carry_their_names(page, report):
 def test_a_difference_within_the_interval_is_too_close_to_call(analyze, tmp_path):
     analyze("report", *bids(tmp_path), "--price=acme=100", "--price=bolt=141")
     assert "for the money: too close to call" in Path("report.html").read_text()
+
+
+def test_a_dearer_bid_is_said_to_pay_only_where_it_does(analyze, tmp_path):
+    analyze("report", *bids(tmp_path), "--price=acme=100", "--price=bolt=143")
+    assert "better buy only where memory speed is the limit." in Path("report.html").read_text()
+
+
+@pytest.mark.parametrize(
+    ("price", "answer"), [(90, "bolt"), (110, "too close to call"), (130, "acme")]
+)
+def test_a_step_is_decided_by_its_whole_range(analyze, tmp_path, price, answer):
+    Path("step.csv").write_text("name,share\nprefill,50%\n")
+    flags = "--weights=step.csv", "--price=acme=100", f"--price=bolt={price}"
+    analyze("report", *bids(tmp_path), *flags)
+    page = Path("report.html").read_text()
+    assert f"for the money: {answer} for step" in page
+    assert "in the 50% of the time that was measured" in page
+    assert "The whole step should be between the same and 20% faster" in page
+
+
+def test_a_workload_that_a_bid_cannot_run_has_no_winner(analyze, tmp_path):
+    Path("step.csv").write_text("name,calls\nprefill,1\n")
+    files = next(bids(tmp_path)), write("b.h5", Machine().measure(CASES[1:]).assign(**LOADED))
+    analyze("report", *files, "--weights=step.csv")
+    assert "Fastest device: not shown for step" in Path("report.html").read_text()
 
 
 def test_files_that_cannot_be_compared_get_a_report_but_no_score(analyze, refusal, tmp_path):

@@ -211,7 +211,7 @@ def test_a_kernel_of_no_operator_is_kept_under_its_own_name(imported):
         for name in ("void at::(anonymous namespace)::soft<float>(int)", "=1+1")
     ]
     rows = imported(trace([MM], more=replayed))
-    assert rows["name"].tolist() == ["aten::mm", "at::soft", "'=1+1"]
+    assert rows["name"].tolist() == ["aten::mm", "memory speed", "at::soft", "'=1+1"]
     assert "no operator launched 75%" in imported.printed.err
 
 
@@ -286,15 +286,21 @@ MKL_VERBOSE oneMKL 2026 Product build for Intel(R) 64 architecture, Lnx 2.60GHz 
 MKL_VERBOSE SGEMM_BATCH({{N,T}},{{N,N}},{{2,4}},{{3,3}},{{5,5}},0x1,{{9,9}},2,{{1,2}}) 500us {TAIL}
 MKL_VERBOSE DGEMM(N,N,3,"""
     rows = imported(log, "slurm-1.out")
-    assert rows["traced_s"].tolist() == approx([4e-4, 1e-4, 2])
-    assert planned() == ["matmul f32 m=3 n=4 k=5 batch=2 trans_b=true", "matmul f32 m=3 n=2 k=5"]
+    assert rows["traced_s"].tolist() == approx([4e-4, 1e-4, 0, 2])
+    assert planned()[:2] == [
+        "matmul f32 m=3 n=4 k=5 batch=2 trans_b=true",
+        "matmul f32 m=3 n=2 k=5",
+    ]
     assert "1 of 3 calls are cut short" in imported.printed.err
 
 
-def test_a_workload_runs_as_it_is(imported):
+def test_a_workload_runs_and_weighs_as_it_is(imported, as_json):
     product = Op("aten::mm", [T([35, 129], kind=F32), T([129, 17], TRANSPOSED, F32)])
     transform = Op("aten::_fft_r2c", [T([3, 20], kind=F32), [1], 0, True])
     imported(trace([product, transform, Op("aten::add"), product]))
     done = harness.ksweep("run", "shapes=workload.csv", "backend=cpu", *harness.QUICK)
     assert "warning" not in done.stderr
-    assert harness.read("results.h5")["status"].tolist() == ["ok", "ok"]
+    assert harness.read("results.h5")["status"].tolist() == ["ok"] * 3
+    document = as_json("compare", "results.h5", "results.h5", "--weights=workload.csv")
+    (mix,) = (line for line in document["summary"] if line["scope"] == "mix")
+    assert (mix["cases"], mix["covered_share"], mix["step_ratio_high"]) == approx((2, 0.75, 1))

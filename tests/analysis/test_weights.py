@@ -3,7 +3,8 @@ from pathlib import Path
 import pytest
 from pytest import approx
 
-from synthetic import Machine, matmul, write
+import harness
+from synthetic import Machine, copy, matmul, write
 
 CASES = [matmul(1000, name="up"), matmul(2000, name="down"), matmul(2000, "f16")]
 
@@ -50,8 +51,15 @@ def test_a_mix_is_scored_by_its_total_time(as_json, command, content):
         ("name,weight\nup,\n", "not a number"),
         ("name,weight\n,25\n", "names no case"),
         ("name,weight,count\nup,1,2\n", "repeats an earlier column"),
+        ("m,calls\n7,1\n1000,1\n8,5\n9,6\n", "nor for line 4 (weight 5), line 5 (weight 6)"),
+        ("op,m,calls\nmatmull,1000,1\n", 'did you mean "matmul"'),
+        ("op,n,calls\nfft,8,1\n", "none of its cases, such as fft n=8"),
+        ("name,weight\nup,40%\n", 'go in a column "share"'),
+        ("name,share\nup,40\n", "a share such as 40% or 0.4"),
+        ("name,share\nup,70%\ndown,0.6\n", "add up to 130%"),
+        ("1000,24\nm,weight\n2000,1\n", "mix.csv:1: this looks like data"),
         ("name,weight\n", "no row has a weight"),
-        ("name,share\nup,1\n", 'no header with a "weight" column'),
+        ("name,owner\nup,1\n", 'no header with a "weight" column'),
         ("name,weight\nup,1\n".encode("utf-16"), "save it as CSV UTF-8"),
     ],
 )
@@ -59,12 +67,105 @@ def test_an_unclear_mix_is_refused_with_its_line(refusal, command, content, word
     assert words in refusal(*command(content))
 
 
-def test_a_side_that_lacks_a_weighted_case_gets_no_score(as_json, command):
-    arguments = command("name,weight\nup,24\ndown,1\n")
-    write("b.h5", Machine().measure(CASES[:1], 2))
+def mix_of(document):
+    return next((line for line in document["summary"] if line["scope"] == "mix"), None)
+
+
+def test_a_side_that_lacks_weighted_cases_gets_no_score_and_all_are_listed(
+    as_json, analyze, command
+):
+    arguments = command("name,dtype,weight\nup,,24\ndown,,1\n,f16,7\n")
+    write("b.h5", Machine().measure(CASES, 2).assign(status=["ok", "oom", "wrong"] * 2))
     document = as_json(*arguments)
-    assert "mix" not in [line["scope"] for line in document["summary"]]
+    assert mix_of(document) is None
     assert any("the mix has no score" in warning for warning in document["warnings"])
+    lacking = [(c["label"], c["status"], c["calls"]) for c in document["mix_lacking"]]
+    assert lacking == [("b", "wrong", 7), ("b", "oom", 1)]
+    assert "matmul f32 down        oom     1" in analyze(*arguments).out
+
+
+def test_what_no_side_ran_is_left_out_in_plain_sight_and_passes_no_gate(as_json, command):
+    arguments = command("op,m,heads,calls\nmatmul,1000,,3\nattention,,8,5\n")
+    document = as_json(*arguments, "--fail-below=0.5", "--strict", code=3)
+    assert mix_of(document)["ratio"] == approx(2)
+    assert document["warnings"] == [
+        "the score for mix leaves out what no side measured, 1 case: attention heads=8 (5 calls)"
+    ]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "op,name,calls,traced_s\nmatmul,up,24,0.024\nmatmul,down,1,8ms\nother,add,9,0.032\n",
+        "op;name;traced_s\nmatmul;up;2,4E-02\nmatmul;down;0,008\nfft;gone;0,032\n",
+        "name,share\nup,37.5%\ndown,0.125\n",
+        "Name,Time share (%)\nup,37.5\ndown,12.5\nsideways,20\n",
+    ],
+)
+def test_half_a_step_gives_a_range_for_the_whole(as_json, analyze, command, content):
+    """That half is 1.6 times as fast, and the memory twice."""
+    assert "add op=copy bytes=1Gi" in " ".join(analyze(*command(content)).err.split())
+    for name, up_s, memory in ("a.h5", 1e-3, 1e12), ("b.h5", 0.5e-3, 2e12):
+        rows = Machine(flops=2e12, bytes_s=memory, launch_s=0).measure([*CASES, copy(1 << 30)], 2)
+        write(name, rows.assign(true_s=rows["true_s"].mask(rows["m"] == 1000, up_s)))
+    mix = mix_of(as_json(*command(content)))
+    assert (mix["ratio"], mix["covered_share"], mix["memory_ratio"]) == approx((1.6, 0.5, 2))
+    assert (mix["step_ratio_low"], mix["step_ratio_high"]) == approx((16 / 13, 16 / 9))
+    assert "50.0%    1.600        2.000   1.231 to 1.778" in analyze(*command(content)).out
+
+
+MATMUL, CONV = ["op=matmul"], ["op=conv2d", "in_channels=2", "out_channels=2"]
+SHAPES = [  # a file, the words that run it, and the calls of each case in the order of the plan
+    (
+        'm,n,k,calls\n"1,536",4,2,"1,536"\n# 8,4,2,9\nSmall\n8,4,2,1\nTotal,,,1537\n',
+        MATMUL,
+        [1536, 1],
+    ),
+    (
+        "Layers\n\n;M;N;K;Calls\n0;1 024;4;2,0;0,5\n\ufeff;m;n;k;calls\n1;8;4;2;3\n",
+        MATMUL,
+        [0.5, 3],
+    ),
+    ("# m|n|k|weight\n3|4|5|7\n", MATMUL, [7]),
+    ("name,m,n,k,calls\nq,3,4,4,32\nout,3,4,4,32\nmlp,3,8,4,32\n", MATMUL, [64, 32]),
+    (
+        "M,N,K,A Transpose,num_batches,calls\n3,4,5,N,,1\n3,4,5,T,,2\n3,4,5,N,6,4\n",
+        MATMUL,
+        [1, 2, 4],
+    ),
+    ("m,n,k,a_type,b_type,d_type,calls\n3,4,5,double,f64,f32,3\n", MATMUL, [3]),
+    ("size,k,calls\n4,,1\n4,8,2\n16..32/x2,,4\n", MATMUL, [1, 2, 4, 4]),
+    (
+        "m,n,k,transA,calls\n3,4,5,T,1\n4,3,5,N,2\n3,4,5,N,4\n",
+        [*MATMUL, "column_major=true"],
+        [1, 2, 4],
+    ),
+    ("op,m,n,k,calls\naten::mm,3,4,5,2\n", MATMUL, [2]),
+    ("op,m,n,k,elements,calls\nmatmul,3,4,5,,2\nfft,,4,,64,3\nother,,,,,9\n", [], [2, 3]),
+    (
+        "S,K,k,B,calls\n9,3,1,x,2\n9,1,3,y,5\n",
+        [*CONV, "columns.S=size", "columns.K=kernel_h", "columns.k=kernel_w", "columns.B=ignore"],
+        [2, 5],
+    ),
+    ("size,kernel,stride,calls\n9,3,,1\n9,3,2,6\n", CONV, [1, 6]),
+    ("rows,n,k,calls\n3,4,5,1\n4,3,5,8\n", ["sweep.yaml"], [1, 8]),
+]
+
+
+@pytest.mark.parametrize(("content", "words", "calls"), SHAPES)
+def test_what_ksweep_ran_as_shapes_serves_as_weights(as_json, content, words, calls):
+    Path("mix.csv").write_text(content)
+    Path("sweep.yaml").write_text(
+        "defaults: {columns: {rows: m}}\nsweeps: [{op: matmul, shapes: mix.csv, column_major: yes}]"
+    )
+    sweep = [*words, "backend=cpu", *["shapes=mix.csv"] * ("sweep.yaml" not in words)]
+    harness.ksweep("run", *sweep, *harness.QUICK, "-o", "a.h5")
+    time_s = harness.read("a.h5").set_index("problem_id")["time_s"]
+    planned = [case["problem_id"] for case in harness.as_json("plan", *sweep)]
+    document = as_json("compare", "a.h5", "a.h5", "--weights=mix.csv")
+    assert mix_of(document)["baseline_s"] == approx(time_s[planned].dot(calls), rel=1e-9)
+    ignored = [warning for warning in document["warnings"] if warning.startswith("mix.csv")]
+    assert len(ignored) == 3 * ("Total" in content)
 
 
 def test_a_size_that_may_count_in_1000s_or_1024s_is_refused(command, analyze):

@@ -13,12 +13,13 @@ from ..reader import Results
 from ..rerun import more_repeats
 from ..wording import count
 from .matching import match
+from .mixes import Mix, weighed
 from .nodes import describe_sides, price_caveats
 from .noise import STALL
 from .ratios import DEFAULT_DRIFT
 from .sides import by_column, by_file, compared_column
 from .tables import Tables
-from .verdicts import Gate, Mixes
+from .verdicts import Gate
 from .weights import read_weights
 
 
@@ -43,11 +44,13 @@ class Comparison:
         self._results, self._request, self._labels = results, request, labels
         self.sides = describe_sides(results, rows, labels, request.prices, request.devices_per_node)
         self._mixes, self._unread = _read_mixes(request.weights, rows, results)
+        self.workloads = list(self._mixes)
         self.tables = tables = Tables(rows, self.sides, by, request.drift, results.roles)
         self.fail_below = request.fail_below
         gate = Gate(self.fail_below, len(labels) - 1) if self.fail_below else None
         self.summary = tables.summary(self._mixes, gate)
         self.cases, self.lacking = tables.cases(gate), tables.lacking(gate)
+        self.mix_lacking = tables.mix_lacking(self._mixes)
         if not tables.pairs and self.verdict != "fail":
             raise InputError(f"no case is ok both in {labels[0]} and in {listing(labels[1:])}")
 
@@ -61,12 +64,7 @@ class Comparison:
             return None
         if self.tally("regression") + self.tally("lost"):
             return "fail"
-        return "inconclusive" if self.tally("uncertain") or self._unscored() else "pass"
-
-    def _unscored(self) -> bool:
-        return bool(
-            (self.summary["scope"] == "mix").sum() < len(self._mixes) * len(self.tables.pairs)
-        )
+        return "inconclusive" if self.tally("uncertain") or len(self.mix_lacking) else "pass"
 
     def warnings(self) -> Iterator[str]:
         results, rows = self._results, self._rows
@@ -95,10 +93,23 @@ class Comparison:
                     f"without repeats, so run-to-run noise is taken as "
                     f"{pair.unrepeated_noise.value**0.5:.1%}; repeats=3 or more would measure it"
                 )
-            for name, calls in self._mixes.items():
-                if len(absent := calls.index.difference(pair.cases)):
-                    cases = listing(tables.identity.loc[absent, "title"], 3)
-                    yield f"{labels[side]}: the mix has no score for {name}: a side lacks {cases}"
+        yield from self._mix_gaps()
+
+    def _mix_gaps(self) -> Iterator[str]:
+        scored = self.summary[self.summary["scope"] == "mix"]
+        for name, own in self.mix_lacking.groupby("workload", sort=False):
+            cases = own.drop_duplicates("title")
+            which = f"{count(len(cases), 'case')}: {listing(weighed(cases), 3)}"
+            rivals = scored.loc[scored["workload"] == name, "label"]
+            if unscored := [label for label in self._labels[1:] if label not in set(rivals)]:
+                yield f"{listing(unscored)}: the mix has no score for {name}: a side lacks {which}"
+            else:
+                yield f"the score for {name} leaves out what no side measured, {which}"
+        if ((scored["covered_share"] < 1) & scored["step_ratio_low"].isna()).any():
+            yield (
+                "a whole step's speed takes that of the memory, and no large copy was measured on "
+                "both sides; add op=copy bytes=1Gi"
+            )
 
     def notes(self) -> Iterator[str]:
         tables = self.tables
@@ -129,11 +140,11 @@ class Comparison:
 
 def _read_mixes(
     paths: Sequence[Path], rows: pd.DataFrame, results: Results
-) -> tuple[Mixes, list[str]]:
+) -> tuple[dict[str, Mix], list[str]]:
     mixes, warnings = {}, []
     stems = [path.stem for path in paths]
     for path in paths:
         name = path.stem if stems.count(path.stem) == 1 else str(path)
-        mixes[name], ignored = read_weights(path, rows, results.roles)
-        warnings += [f"{path}: ignored {listing(ignored)}"] if ignored else []
+        mixes[name], own = read_weights(path, rows, results)
+        warnings += own
     return mixes, warnings

@@ -17,13 +17,15 @@ def render(comparison: Comparison, warnings: list[str], style: str) -> str:
             comparison.summary,
             comparison.cases.assign(scope="case"),
             comparison.lacking.assign(scope="lacking"),
+            *[comparison.mix_lacking.assign(scope="mix_lacking")]
+            * bool(len(comparison.mix_lacking)),
         ]
         return as_csv(pd.concat(parts).astype({"cases": "Int64"}))
     return as_page(_blocks(comparison, warnings, style), style)
 
 
 def _document(comparison: Comparison, warnings: list[str]) -> dict[str, object]:
-    tables = ("sides", "summary", "cases", "lacking")
+    tables = ("sides", "summary", "cases", "lacking", "mix_lacking")
     return {
         "fail_below": comparison.fail_below,
         "verdict": comparison.verdict,
@@ -37,6 +39,7 @@ def _document(comparison: Comparison, warnings: list[str]) -> dict[str, object]:
 def _blocks(comparison: Comparison, warnings: list[str], style: str) -> Iterator[Block]:
     """A terminal shows the end of the output and a document its start: the answer goes there."""
     details = [*_cases(comparison.cases), *_lacking(comparison.lacking)]
+    details += _mix_lacking(comparison.mix_lacking)
     answer = [*_sides(comparison.sides), *_summary(comparison), *_verdict(comparison)]
     if style == "table":
         yield from details + answer
@@ -81,6 +84,35 @@ def _lacking(lacking: pd.DataFrame) -> Iterator[Block]:
         yield _shown({"side": lacking["label"], "case": lacking["title"]} | shown)
 
 
+def _mix_lacking(lacking: pd.DataFrame) -> Iterator[Block]:
+    if len(lacking):
+        yield "The cases of each mix that a side has no time for:"
+        yield _shown(
+            {"mix": lacking["workload"], "side": lacking["label"], "case": lacking["title"]}
+            | {"status": lacking["status"]}
+            | {"calls": lacking["calls"].map("{:,.12g}".format, na_action="ignore")}
+            | {"share of time": lacking["share"].map("{:.1%}".format, na_action="ignore")}
+        )
+
+
+def _steps(summary: pd.DataFrame) -> Iterator[Block]:
+    mixes = summary[summary["covered_share"] < 1]
+    if len(mixes):
+        low, high = (mixes[f"step_ratio_{end}"].map(ratio_text) for end in ("low", "high"))
+        yield _shown(
+            {"side": mixes["label"], "mix": mixes["workload"]}
+            | {"covered": mixes["covered_share"].map("{:.1%}".format)}
+            | {"ratio there": mixes["ratio"].map(ratio_text)}
+            | {"memory": mixes["memory_ratio"].map(ratio_text, na_action="ignore")}
+            | {"whole step": (low + " to " + high).where(mixes["step_ratio_low"].notna())}
+        )
+    if mixes["step_ratio_low"].notna().any():
+        yield (
+            "The rest of a step is taken as no faster at one end of its range, "
+            "and as fast as the memory at the other."
+        )
+
+
 def _sides(sides: pd.DataFrame) -> Iterator[Block]:
     columns = {"side": sides["label"], "model": sides["model"], "devices": sides["devices"]}
     if sides["price"].notna().all():
@@ -109,6 +141,7 @@ def _summary(comparison: Comparison) -> Iterator[Block]:
     )
     if (summary["scope"] == "mix").any():
         yield "A mix is scored by its total time."
+        yield from _steps(summary)
     value = {
         f"per {w}": _with_interval(summary, f"per_{w}_ratio") for w in ("watt", "node", "price")
     }
@@ -145,4 +178,4 @@ def _verdict(comparison: Comparison) -> Iterator[Block]:
         )
         yield from map(Command, comparison.remedies())
     else:
-        yield "INCONCLUSIVE: a mix has no score. Measure the cases that it lacks."
+        yield "INCONCLUSIVE: a side lacks cases of a mix. Measure those."

@@ -1,5 +1,6 @@
 """The tables of a comparison. docs/analysis.md lists their columns."""
 
+from collections.abc import Mapping
 from functools import reduce
 from typing import Any
 
@@ -9,9 +10,10 @@ import pandas as pd
 from ..schema import EXTRA, FAILED, Roles, has_value, plain
 from ..statistics import at_equal_work
 from ..wording import case_texts
+from .mixes import Mix, whole_step
 from .noise import TIMING_COLUMNS, Timings
 from .ratios import Pair
-from .verdicts import Gate, Mean, Mixes, means
+from .verdicts import Gate, Mean, means
 
 INTERVALS = [
     f"{name}_ratio_{end}"
@@ -21,8 +23,9 @@ INTERVALS = [
 SUMMARY_COLUMNS = [
     *("scope", "label", "op", "cases", "ratio", "ratio_low", "ratio_high", "baseline_s", "time_s"),
     *("per_watt_ratio", "per_node_ratio", "per_price_ratio", "extrapolated", "verdict"),
-    *("workload", *INTERVALS),
+    *("workload", *INTERVALS, "covered_share", "memory_ratio", "step_ratio_low", "step_ratio_high"),
 ]
+MEMORY_BYTES = 1 << 29  # a copy that moves less may stay in a cache
 USED = [*TIMING_COLUMNS, "case", "impl", "message", "energy_j", "flop_count"]
 
 
@@ -42,22 +45,30 @@ class Tables:
             reduce(pd.Index.intersection, [side.cases for side in own]).sort_values()
             for own in (self.timings, energies)
         )
+        self._anywhere = reduce(pd.Index.union, [side.cases for side in self.timings])
         # A row of each case, from the first side that has it.
         first = rows[["case", "side"]].sort_values(["case", "side"]).drop_duplicates("case")
         self.examples = rows.loc[first.index].set_index("case")
         self.identity = _identify(self.examples, by, roles)
 
-    def summary(self, mixes: Mixes, gate: Gate | None) -> pd.DataFrame:
+    def summary(self, mixes: Mapping[str, Mix], gate: Gate | None) -> pd.DataFrame:
+        """A mix leaves out the cases that no side has. One that only some lack costs its score."""
         ops = op_groups(self.examples.loc[self.common])
+        baseline_s = self._measured[0]["time_s"]
+        calls = {name: mix.calls(self._anywhere, baseline_s) for name, mix in mixes.items()}
         lines = [
             {"scope": mean.scope, "label": self._sides["label"][side]}
             | {"workload" if mean.scope == "mix" else "op": mean.name}
             | {"cases": len(mean.cases), "verdict": gate and gate.judge_mean(mean)}
             | _floats(mean.ratio.columns())
             | self._per_price(side, mean)
-            | self._totals(side, mean, mixes)
+            | (
+                self._of_mix(side, mean, mixes[str(mean.name)], calls[str(mean.name)])
+                if mean.scope == "mix"
+                else self._per_watt(side, mean)
+            )
             for side, pair in self.pairs.items()
-            for mean in means(pair, ops, mixes)
+            for mean in means(pair, ops, calls)
         ]
         return pd.DataFrame(lines, columns=SUMMARY_COLUMNS)
 
@@ -73,19 +84,38 @@ class Tables:
         columns |= mean.ratio.columns("per_price_ratio", per_price)
         return _floats(columns) | {"extrapolated": True}
 
-    def _totals(self, side: int, mean: Mean, mixes: Mixes) -> dict[str, Any]:
-        """Energy over the cases that have it on every side; of a mix, time and energy in all."""
+    def _per_watt(self, side: int, mean: Mean) -> dict[str, Any]:
+        """Over the cases that have an energy on every side."""
         energy, known = self._energy_pairs.get(side), mean.cases.intersection(self._common_energy)
-        if mean.scope != "mix":
-            if energy is None or known.empty:
-                return {}
-            return _floats(energy.geometric_mean(known).columns("per_watt_ratio"))
-        calls = mixes[str(mean.name)]
-        base_s, time_s = (calls.dot(self._measured[i].loc[mean.cases, "time_s"]) for i in (0, side))
-        totals = {"baseline_s": base_s, "time_s": time_s}
+        if energy is None or known.empty:
+            return {}
+        return _floats(energy.geometric_mean(known).columns("per_watt_ratio"))
+
+    def _of_mix(self, side: int, mean: Mean, mix: Mix, calls: "pd.Series[float]") -> dict[str, Any]:
+        """Time and energy in all, and what follows for the whole step."""
+        covered, memory = mix.covered(mean.cases), self._memory_ratio(side)
+        columns = {"covered_share": covered, "memory_ratio": memory}
+        if memory > 0 or covered == 1:
+            ratio = float(np.exp(mean.ratio.log))
+            ends = sorted(
+                whole_step(covered, ratio, rest) for rest in (1, np.nan_to_num(memory, nan=1))
+            )
+            columns |= {"step_ratio_low": ends[0], "step_ratio_high": ends[1]}
+        if mix.counts_calls:
+            for name, which in ("baseline_s", 0), ("time_s", side):
+                columns[name] = calls.dot(self._measured[which].loc[mean.cases, "time_s"])
+        energy = self._energy_pairs.get(side)
         if energy and mean.cases.isin(energy.cases).all():
-            totals |= _floats(energy.total_time(calls).columns("per_watt_ratio"))
-        return totals
+            columns |= _floats(energy.total_time(calls).columns("per_watt_ratio"))
+        return columns
+
+    def _memory_ratio(self, side: int) -> float:
+        """That of the largest copy within the device."""
+        cases = self.examples.loc[self.pairs[side].cases]
+        sizes = cases.loc[(cases["op"] == "copy") & ~crosses_the_bus(cases), "byte_count"]
+        if not sizes.max() >= MEMORY_BYTES:
+            return np.nan
+        return float(np.exp(self.pairs[side].geometric_mean(sizes.index[sizes == sizes.max()]).log))
 
     def cases(self, gate: Gate | None) -> pd.DataFrame:
         tables = []
@@ -112,8 +142,7 @@ class Tables:
         A case is lost where the baseline did better: always against sometimes, or sometimes
         against never.
         """
-        cases = reduce(pd.Index.union, [table.index for table in self._measured])
-        tables, grades = [], []
+        cases, tables, grades = self._anywhere, [], []
         for label, rows, measured in zip(
             self._sides["label"], self._rows, self._measured, strict=True
         ):
@@ -129,6 +158,20 @@ class Tables:
             )
             tables.append(table[grades[-1] < 2])
         return pd.concat(tables)
+
+    def mix_lacking(self, mixes: Mapping[str, Mix]) -> pd.DataFrame:
+        """Per workload and side, the cases that the side has no time for, with their weight."""
+        columns, tables = ["workload", "label", "title", "status", "calls", "share"], []
+        for name, mix in mixes.items():
+            for label, rows, timings in zip(
+                self._sides["label"], self._rows, self.timings, strict=True
+            ):
+                own, status = mix.without(timings.cases), rows.groupby("case")["status"].first()
+                own["title"] = own["case"].map(self.identity["title"]).astype(object)
+                own["title"] = own["title"].where(own["title"].notna(), own["text"])
+                own["status"] = [status.get(case, "not run") for case in own["case"]]
+                tables += [own.assign(workload=name, label=label)[columns]] * bool(len(own))
+        return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=columns)
 
 
 def crosses_the_bus(cases: pd.DataFrame) -> "pd.Series[bool]":

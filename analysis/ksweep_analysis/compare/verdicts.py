@@ -32,7 +32,7 @@ def means(pair: Pair, ops: "pd.Series[str]", mixes: Mixes) -> Iterator[Mean]:
     if len(ops):
         yield Mean("overall", None, ops.index, pair.geometric_mean(ops.index), 1)
     for name, calls in mixes.items():
-        if calls.index.isin(pair.cases).all():
+        if len(calls) and calls.index.isin(pair.cases).all():
             yield Mean("mix", name, calls.index, pair.total_time(calls), len(mixes))
     by_op = split_by_value(ops)
     for op, cases in by_op.items():

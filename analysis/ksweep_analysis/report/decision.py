@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..compare.comparison import Comparison, Request
+from ..compare.mixes import whole_step
 from ..compare.tables import crosses_the_bus
 from ..errors import listing
 from ..reader import Results
@@ -26,6 +27,7 @@ LIMITS = {
 OPS = {
     **{"matmul": "Matrix product", "conv2d": "Convolution", "fft": "Fourier transform"},
     **{"layer_norm": "Layer norm", "copy": "Copy in memory", "wait": "Starting a task"},
+    **{"attention": "Attention", "rms_norm": "RMS norm", "batch_norm": "Batch norm"},
 }
 
 
@@ -48,7 +50,12 @@ class Decision:
         self.base, *self.rivals = self.comparison.sides["label"]
         summary = self.comparison.summary
         wholes = summary[summary["scope"] != "op"]
-        self._wholes = wholes.assign(workload=wholes["workload"].astype("string").fillna(""))
+        wholes = wholes.assign(workload=wholes["workload"].astype("string").fillna(""))
+        # A buyer's own workloads come before a mean over whatever was run.
+        self._wholes = wholes.sort_values("scope", kind="stable")
+        self._steps = pd.DataFrame(
+            map(_of_whole_step, self._wholes.to_dict("records")), columns=wholes.columns
+        )
         self._cases = self.comparison.tables.examples.loc[self.comparison.tables.common]
         self.bars, self.bars_left_out = self._bars()
         overall = summary[(summary["scope"] == "overall") & summary["per_price_ratio"].notna()]
@@ -57,6 +64,8 @@ class Decision:
         )
         shown = [x for bar in self.bars for ratio in bar.ratios for x in ratio or ()]
         ends = np.log([*shown, *self.break_even.values(), 0.95, 1.05])
+        for even in np.log(list(self.break_even.values())):  # leaves room for words on both sides
+            ends = np.append(ends, even + np.array([-0.35, 0.35]) * np.ptp(ends))
         self._span = ends.min() - 0.03 * np.ptp(ends), ends.max() + 0.03 * np.ptp(ends)
 
     def place(self, ratio: float) -> float:
@@ -66,52 +75,70 @@ class Decision:
     def headline(self) -> str:
         priced = bool(self.break_even)
         name, winners = "per_price_ratio" if priced else "ratio", {}
-        for workload, own in self._wholes.groupby("workload", sort=False):
+        mixes = self.comparison.workloads
+        for workload in mixes or [""]:
+            own = self._steps[self._steps["workload"] == workload]
             ends = {
                 r["label"]: (r[f"{name}_low"], r[f"{name}_high"]) for r in own.to_dict("records")
             }
             ends[self.base] = (1, 1)
             best = max(ends, key=lambda label: ends[label][0])
             clear = all(high < ends[best][0] for label, (_, high) in ends.items() if label != best)
-            winners[f"for {workload!s}" if workload else "over all cases"] = (
-                best if clear else "too close to call"
-            )
-        if len(set(winners.values())) == 1:
-            answer = next(iter(winners.values()))
-        else:
-            answer = "; ".join(f"{winner} {where}" for where, winner in winners.items())
-        return (
-            f"{'Most work for the money' if priced else 'Fastest device'}: {answer or 'not shown'}"
+            winners[workload] = "not shown" if own.empty else best if clear else "too close to call"
+        answer = "; ".join(
+            winner
+            + (f" for {listing(w for w in winners if winners[w] == winner)}" * bool(len(mixes)))
+            for winner in dict.fromkeys(winners.values())
         )
+        return f"{'Most work for the money' if priced else 'Fastest device'}: {answer}"
 
     def sentences(self) -> Iterator[str]:
         for line in self._wholes.to_dict("records"):
             speed = " ".join([line["label"], "is", *_faster(line), self.base])
             value = " and ".join(_value(line))
             if line["scope"] == "mix":
-                yield f"On {line['workload']}, {speed}{value and ', and does '}{value}."
+                yield self._of_mix(line, speed)
                 continue
-            parts = ", ".join(self._by_limit(line["label"]))
+            limits = dict(self._by_limit(line["label"]))
+            parts = ", ".join(f"{_faster(own)[0]} {words}" for words, own in limits.items())
             yield f"Over all {count(line['cases'], 'case')}, {speed}{parts and ': '}{parts}."
             if price := self.break_even.get(line["label"]):
-                yield f"It costs {_change(price, 'more', 'less')} a device, and does {value}."
+                cost = f"It costs {_change(price, 'more', 'less')} a device, and does {value}."
+                pays = [words for words, own in limits.items() if own["ratio_low"] > price]
+                but = line["ratio"] < price and pays
+                yield cost + (f" It is the better buy only {' and '.join(pays)}." if but else "")
             elif value:
                 yield f"It does {value}."
 
-    def _by_limit(self, rival: str) -> Iterator[str]:
+    def _of_mix(self, line: dict[Any, Any], speed: str) -> str:
+        text, covered = f"On {line['workload']}, {speed}", line["covered_share"]
+        if line["workload"] in set(self.comparison.mix_lacking["workload"]) and not covered < 1:
+            text += " in the cases that were measured"
+        if covered < 1:
+            text += f" in the {covered:.0%} of the time that was measured"
+        if not line["step_ratio_high"] > line["step_ratio_low"]:
+            value = " and ".join(_value(line))
+            return f"{text}{value and ', and does '}{value}."
+        ends = [line["step_ratio_low"], line["step_ratio_high"]]
+        text += f". The whole step should be {_between(ends, 'faster', 'slower')}"
+        if (per_price := line["per_price_ratio"] / line["ratio"]) > 0:
+            work = _between([end * per_price for end in ends], "more", "less")
+            text += f", and its work for the money {work}"
+        return text + "."
+
+    def _by_limit(self, rival: str) -> Iterator[tuple[str, dict[str, Any]]]:
         pair, cases = self.comparison.tables.pairs[self.rivals.index(rival) + 1], self._cases
         kinds = [cases["member_count"] > 0, crosses_the_bus(cases), cases["byte_count"] <= 0]
         kinds.append(cases["flop_count"] < MEMORY_BOUND * cases["byte_count"])
         limit = np.select(kinds, ["network", "bus", "", "memory"], "arithmetic")
         for name, words in LIMITS.items() if len(set(limit) - {""}) > 1 else []:
             if (limit == name).any():
-                line = pair.geometric_mean(cases.index[limit == name]).columns()
-                yield f"{_faster(line)[0]} {words}"
+                yield words, pair.geometric_mean(cases.index[limit == name]).columns()
 
     def _bars(self) -> tuple[list[Bar], int]:
         """A bar for each named case, and one for the rest of each op and type."""
         cases, tables = self._cases, self.comparison.tables
-        op = cases["op"].map(lambda name: OPS.get(name, name)).astype(str)
+        op = cases["op"].map(_op_text).astype(str)
         op = op.mask(crosses_the_bus(cases), "Copy to or from the host")
         op += (", " + cases["dtype"]).where(cases["flop_count"] > 0, "")
         bars = []
@@ -125,12 +152,14 @@ class Decision:
         bars.sort(key=_order)
         left_out = max(len(bars) - MAX_BARS, 0)
         del bars[MAX_BARS // 2 : MAX_BARS // 2 + left_out]
-        for workload, own in self._wholes.groupby("workload"):
+        for workload, own in self._steps.groupby("workload"):
             ends = {
                 r["label"]: (r["ratio"], r["ratio_low"], r["ratio_high"])
                 for r in own.to_dict("records")
             }
             detail = "your workload" if workload else count(own["cases"].iloc[0], "case")
+            if (own["step_ratio_high"] > own["step_ratio_low"]).any():
+                detail = "your whole step, estimated"
             bars.append(
                 Bar(str(workload or "Overall"), detail, [ends.get(r) for r in self.rivals], True)
             )
@@ -157,6 +186,30 @@ class Decision:
             cases = listing(own["title"] + " (" + own["status"] + ")", 2)
             yield f"{label} lacks or failed {count(len(own), 'case')}: {cases}"
         yield from self.comparison.gaps()
+
+
+def _op_text(op: str) -> str:
+    forward, backward, _ = op.partition("_backward")
+    return OPS[forward] + " gradient" * bool(backward) if forward in OPS else op
+
+
+def _of_whole_step(line: dict[Any, Any]) -> dict[Any, Any]:
+    """Where a step has a range: its middle, and its ends with the measured part's noise added."""
+    if not line["step_ratio_high"] > line["step_ratio_low"]:
+        return line
+    covered, rests = line["covered_share"], sorted([1, line["memory_ratio"]])
+    ratios = {
+        "ratio": (line["step_ratio_low"] * line["step_ratio_high"]) ** 0.5,
+        "ratio_low": whole_step(covered, line["ratio_low"], rests[0]),
+        "ratio_high": whole_step(covered, line["ratio_high"], rests[1]),
+    }
+    per_price = line["per_price_ratio"] / line["ratio"]
+    return line | ratios | {f"per_price_{name}": r * per_price for name, r in ratios.items()}
+
+
+def _between(ends: list[float], more: str, less: str) -> str:
+    low, high = (_change(end, more, less) for end in ends)
+    return low if low == high else f"between {low} and {high}"
 
 
 def _order(bar: Bar) -> float:

@@ -34,9 +34,13 @@ def import_traces(paths: Sequence[Path], output: Path) -> tuple[str, list[str]]:
         workload.warnings.append(f"this adds up {clocks} time; import each kind by itself")
     if (table["op"] == OTHER).all():
         workload.warnings.append("ksweep has no op for anything in this job, so nothing can be run")
+    elif (table["op"] == OTHER).any():
+        workload.add_yardstick()
     with replacing(output, paths) as draft:
-        seconds = table["traced_s"].map("{:.9f}".format)
-        draft.write_bytes(as_csv(table.assign(traced_s=seconds)).encode())
+        rows = workload.table()
+        draft.write_bytes(
+            as_csv(rows.assign(traced_s=rows["traced_s"].map("{:.9f}".format))).encode()
+        )
     return _summary(table, " and ".join(sorted(workload.clocks)), output), workload.warnings
 
 

@@ -70,6 +70,10 @@ class Workload:
         row.calls += 1
         row.seconds_by_name[name] += seconds
 
+    def add_yardstick(self) -> None:
+        """A copy with no calls. It measures the memory, whose speed bounds that of the gaps."""
+        self.rows[problem("copy", "f32", bytes=1 << 30)].seconds_by_name["memory speed"] = 0
+
     def table(self) -> pd.DataFrame:
         """What can be run, then the rest; the longest first."""
         lines = [
