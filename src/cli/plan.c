@@ -1,6 +1,7 @@
 #include "cli/commands.h"
 #include "cli/options.h"
 #include "executor/probe.h"
+#include "run/estimate.h"
 #include "view/export.h"
 #include "view/say.h"
 #include "view/section.h"
@@ -34,6 +35,9 @@ static void print_cases(const GPtrArray *cases)
         }
         ks_section_end(&section);
     }
+    g_autofree char *estimate = ks_estimate_text(cases);
+    if (cases->len > 0)
+        printf("Estimated time on one device: %s\n", estimate);
     printf("%u case%s\n", cases->len, cases->len == 1 ? "" : "s");
 }
 

@@ -1,10 +1,12 @@
 """The ready sweeps hold what they say, and run on whatever devices are present."""
 
+import pandas as pd
 import pytest
 
 from harness import ROOT, as_json, ksweep, read
 
 SWEEPS = sorted(path.stem for path in ROOT.glob("sweeps/*.yaml"))
+WORKLOADS = sorted(path.stem for path in ROOT.glob("sweeps/*.csv"))  # too large for a CPU
 BRIEFLY = ("warmup=0", "samples=1", "repeats=1", "load=burst")
 
 
@@ -12,7 +14,22 @@ BRIEFLY = ("warmup=0", "samples=1", "repeats=1", "load=burst")
 def test_a_shipped_sweep_plans_by_name_without_a_warning(name):
     done = ksweep("plan", name)
     warnings = [line for line in done.stderr.splitlines() if "can be loaded here" not in line]
+    if name in WORKLOADS:
+        warnings = [line for line in warnings if "has no implementation of it" not in line]
     assert not warnings and done.stdout.endswith(" cases\n")
+
+
+@pytest.mark.parametrize(
+    ("words", "estimate"),
+    [
+        ("us=0 load=sustained max_time=1h repeats=3", "cpu 3 h to 3 h"),
+        ("us=1e6 samples=56 repeats=10", "cpu 10 min to 10 min"),
+        ("us=0 repeats=40 backend=cuda,cpu", "cpu 1 s to 80 s, cuda 1 s to 80 s"),
+    ],
+)
+def test_plan_estimates_the_time(words, estimate):
+    lines = ksweep("plan", "op=wait", *words.split(), *["backend=cpu"] * ("backend" not in words))
+    assert lines.stdout.splitlines()[-2] == f"Estimated time on one device: {estimate}"
 
 
 def test_resnet50_has_the_multiply_adds_of_the_network():
@@ -34,6 +51,32 @@ def test_llama3_8b_has_the_weights_of_the_model():
     assert 32 * sum(weights.values()) + embeddings + norms == 8_030_261_248
 
 
+def flops_by_op(workload):
+    calls = pd.read_csv(ROOT / f"sweeps/{workload}.csv").set_index("name")["calls"]
+    cases = pd.DataFrame(as_json("plan", workload, "backend=cpu", "repeats=1"))
+    cases = cases.assign(name=cases["name"].str.split(" | ", regex=False)).explode("name")
+    assert sorted(cases["name"]) == sorted(calls.index)
+    return (cases["flop_count"] * cases["name"].map(calls)).groupby(cases["op"]).sum()
+
+
+def test_the_llama_workloads_multiply_each_token_by_each_weight():
+    layers, head = 6_979_321_856, 128256 * 4096
+    assert layers + 2 * head + 65 * 4096 == 8_030_261_248
+    assert flops_by_op("llama3_8b_train")["matmul"] == 6 * 4096 * (layers + head)
+    assert flops_by_op("llama3_8b_prefill")["matmul"] == 2 * (4096 * layers + head)
+    decode = flops_by_op("llama3_8b_decode")
+    assert decode["matmul"] == 2 * 16 * (layers + head)
+    assert decode["attention"] == 32 * 16 * 4 * 4096 * 4096
+
+
+def test_resnet50_train_has_every_gradient_but_that_of_the_images():
+    flops, stem = flops_by_op("resnet50_train") // (2 * 128), 112 * 112 * 64 * 3 * 7 * 7
+    assert flops["conv2d"] == flops["conv2d_backward_weights"] == 4_087_136_256
+    assert flops["conv2d_backward_data"] == 4_087_136_256 - stem
+    calls = pd.read_csv(ROOT / "sweeps/resnet50_train.csv").groupby("op")["calls"].sum()
+    assert calls["batch_norm"] == calls["batch_norm_backward"] == 53
+
+
 def test_tiers_has_every_op_and_only_picks_a_tier():
     listed = [line.split() for line in ksweep("ops").stdout.splitlines() if " (L" in line[:40]]
     tiers = {words[0]: words[1][1:3] for words in listed}
@@ -44,7 +87,7 @@ def test_tiers_has_every_op_and_only_picks_a_tier():
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("name", SWEEPS)
+@pytest.mark.parametrize("name", [name for name in SWEEPS if name not in WORKLOADS])
 def test_every_row_of_a_shipped_sweep_is_ok_or_skipped_with_a_reason(name, out):
     done = ksweep("run", name, *BRIEFLY, "-o", out, timeout=900)
     rows = read(out)
