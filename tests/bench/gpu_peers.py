@@ -2,7 +2,6 @@
 
 import contextlib
 import datetime
-import io
 import math
 import os
 import random
@@ -185,9 +184,10 @@ class Bench:
         only = ("--only=op=matmul", "--only=backend=cuda", "--only=repeat=0")
         cases = pd.DataFrame(harness.as_json("plan", sweep, *only))
         loop = [harness.BUILD / "tests/back_to_back", sweep, "cuda", "20", *cases.case_id]
-        with self.power_log() as log:
-            text = subprocess.run(loop, stdout=subprocess.PIPE, text=True, check=True).stdout
-        rows = pd.read_csv(io.StringIO(text), dtype={"case_id": str})
+        times = self.folder / "back_to_back.csv"
+        with self.power_log() as log, times.open("w") as file:
+            subprocess.run(loop, stdout=file, check=True)
+        rows = pd.read_csv(times, dtype={"case_id": str})
         rows = rows.merge(cases[["case_id", "dtype", "problem"]])
         # nvidia-smi gives the mean of the last second.
         rows["peer_w"] = [

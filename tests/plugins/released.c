@@ -1,0 +1,144 @@
+/* Built against the header of the first release. Its op, implementation, backend and parameters
+ * all have names that ksweep took later. */
+#include <ksweep/plugin.h>
+
+#include "naive.h"
+
+_Static_assert(KS_ABI_VERSION == 1, "the released header must come first on the include path");
+
+enum { INPUTS = KS_MAX_OPERANDS - 1 };
+
+static const ks_param params[] = {
+    {"neighbours", "elements", KS_INT, .fallback = {5}},
+    {"time_s", "", KS_REAL},
+    {"checked_calls", "", KS_SECONDS},
+    {"mismatches", "", KS_FRACTION},
+    {"throttle", "spoils the output", KS_BOOL},
+    {"digest", "", KS_CHOICE, .choices = (const char *const[]){"md5", "sha", NULL}},
+    {0},
+};
+
+static ks_status describe(const ks_problem *problem, ks_work *work, ks_message *why)
+{
+    for (int i = 0; i <= INPUTS; i++)
+        ks_add_operand(work, i < INPUTS ? KS_ACTIVATION : KS_OUTPUT, KS_F32,
+                       ks_int(&problem->params, "neighbours"));
+    work->flop_count = (double)work->operands[INPUTS]->count * INPUTS;
+    work->tolerance = 1e-5;
+    return KS_OK;
+}
+
+static ks_status reference(const ks_problem *problem, const ks_work *work, const int64_t *indices,
+                           int64_t count, double *expected, ks_message *why)
+{
+    for (int64_t i = 0; i < count; i++) {
+        expected[i] = 0;
+        for (int input = 0; input < INPUTS; input++)
+            expected[i] += ks_input(work->operands[input], indices[i]);
+    }
+    return KS_OK;
+}
+
+static ks_status add(ks_task *task, void *const *operands, void *stream)
+{
+    float *sum = operands[INPUTS];
+    for (int64_t i = 0; i < task->work->operands[INPUTS]->count; i++) {
+        sum[i] = (float)ks_int(&task->problem->params, "throttle");
+        for (int input = 0; input < INPUTS; input++)
+            sum[i] += ((const float *)operands[input])[i];
+    }
+    return KS_OK;
+}
+
+static ks_status multiply(ks_task *task, void *const *operands, void *stream)
+{
+    naive_matmul(task, operands, task->work->operands[2]->count / ks_int(&task->problem->params, "n"));
+    return ks_fail(&task->algorithm, KS_OK, "the plugin's");
+}
+
+static ks_status count_devices(int *count, ks_message *why)
+{
+    *count = 1;
+    return KS_OK;
+}
+
+static ks_status describe_device(int index, ks_device *device, ks_message *why)
+{
+    strcpy(device->model, "Old");
+    strcpy(device->uuid, "old-0");
+    device->power_limit_w = 75;
+    return KS_OK;
+}
+
+static ks_status open_device(const char *uuid, void **device, void **stream, ks_message *why)
+{
+    return KS_OK;
+}
+
+static ks_status alloc(void *device, ks_memory memory, int64_t bytes, void **buffer,
+                       ks_message *why)
+{
+    return posix_memalign(buffer, KS_ALIGNMENT, bytes) ? KS_OOM : KS_OK;
+}
+
+static void release(void *device, ks_memory memory, void *buffer)
+{
+    free(buffer);
+}
+
+static ks_status copy(void *device, void *to, const void *from, int64_t bytes, ks_message *why)
+{
+    memcpy(to, from, bytes);
+    return KS_OK;
+}
+
+static ks_status fill(void *device, const ks_operand *operand, void *buffer, ks_message *why)
+{
+    for (int64_t i = 0; i < operand->count; i++)
+        ((float *)buffer)[i] = (float)ks_input(operand, i);
+    return KS_OK;
+}
+
+static ks_status poison(void *device, const ks_operand *operand, void *buffer, ks_message *why)
+{
+    memset(buffer, ks_poison_byte(operand->dtype), operand->count * sizeof(float));
+    return KS_OK;
+}
+
+static ks_status scan(void *device, const ks_operand *operand, const void *buffer,
+                      int64_t *bad_count, ks_message *why)
+{
+    *bad_count = 0;
+    for (int64_t i = 0; i < operand->count; i++)
+        *bad_count += !isfinite(((const float *)buffer)[i]);
+    return KS_OK;
+}
+
+static ks_status gather(void *device, const ks_operand *operand, const void *buffer,
+                        const int64_t *indices, int64_t count, double *values, ks_message *why)
+{
+    for (int64_t i = 0; i < count; i++)
+        values[i] = ((const float *)buffer)[indices[i]];
+    return KS_OK;
+}
+
+static void sense(void *device, bool energy, ks_sensors *sensors)
+{
+    sensors->clock_mhz = 900;
+    sensors->throttled = 1;
+}
+
+static const ks_backend backend = {
+    sizeof(ks_backend),  "torch",         "",           count_devices,    describe_device,
+    open_device,         .alloc = alloc,  .free = release, .copy = copy,  .fill = fill,
+    .poison = poison,    .scan = scan,    .gather = gather, .sense = sense};
+static const ks_op op = {sizeof(ks_op), "attention", "adds", 1, params, .describe = describe, .reference = reference};
+static const ks_impl on_cpu = {sizeof(ks_impl), "add", "attention", "cpu", .run = add};
+static const ks_impl on_own = {sizeof(ks_impl), "add", "attention", "torch", .run = add};
+static const ks_impl matmul = {sizeof(ks_impl), "torch", "matmul", "cpu", .run = multiply};
+
+static const ks_op *const ops[] = {&op, NULL};
+static const ks_backend *const backends[] = {&backend, NULL};
+static const ks_impl *const impls[] = {&on_cpu, &on_own, &matmul, NULL};
+
+KS_MODULE(.ops = ops, .backends = backends, .impls = impls);
