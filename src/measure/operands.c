@@ -6,8 +6,8 @@
 #define MAX_ROTATED_COPIES 2048
 #define MAX_COPIED_BYTES 0x1p30
 
-/* In every float type its poison is a
- * tiny number, which does no harm to a kernel that reads past an end and multiplies by zero. */
+/* In every float type its poison is a tiny number, which does no harm to a kernel that reads past
+ * an end and multiplies by zero. */
 const ks_operand ks_guard = {KS_OUTPUT, KS_INT8, KS_GUARD_BYTES, .size = sizeof(ks_operand)};
 
 /* How an operand is kept and moved. */
@@ -62,8 +62,20 @@ static Plan plan_operand(const KsTrial *trial, const ks_operand *operand)
                   .moved = moved};
 }
 
-/* Between a set's turns, the others must push it out of the cache. Refilling or inspecting operands
- * between samples would bring them back in. */
+/* How many other sets push one out of the cache. Written outputs may not displace what was read, so
+ * the inputs alone must do it, as far as memory allows. */
+static double sets_that_evict(const KsOperands *operands)
+{
+    const KsBench *bench = operands->trial->bench;
+    double eviction_bytes = bench->backend->eviction_bytes(bench->device), input_bytes = 1;
+    for (int i = 0; i < operands->trial->problem.input_count; i++)
+        input_bytes += operands->plans[i].bytes;
+    double most = fmin(floor(MAX_COPIED_BYTES / operands->distinct_bytes), MAX_ROTATED_COPIES - 1);
+    return fmax(ceil(eviction_bytes / operands->distinct_bytes),
+                fmin(ceil(eviction_bytes / input_bytes), most));
+}
+
+/* Refilling or inspecting operands between samples would bring them back into the cache. */
 static int64_t plan_rotation(const KsOperands *operands)
 {
     const KsTrial *trial = operands->trial;
@@ -75,7 +87,7 @@ static int64_t plan_rotation(const KsOperands *operands)
         rotates &= !operands->plans[i].operand->consumed;
     if (!rotates)
         return 0;
-    double others = ceil(bench->backend->eviction_bytes(bench->device) / operands->distinct_bytes);
+    double others = sets_that_evict(operands);
     double sets = others == 1 && operands->distinct_bytes > MAX_COPIED_BYTES ? 1 : others + 1;
     /* A team's members may have other caches, and must agree on the calls of a sample. */
     ks_trial_agree(operands->trial, KS_OK, &sets, 1);

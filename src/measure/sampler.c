@@ -12,7 +12,7 @@
 #define MAX_RECORDED_CALLS 128 /* each costs microseconds to record */
 #define MAX_SUSTAINED_RECORDED_CALLS 2048
 
-#define REST_PER_WORK 2.0
+#define REST_PER_WORK 1.0
 #define MAX_REST_S 0.2
 #define SPIN_S 2e-3 /* the end of a rest: a core that has just woken launches slowly */
 
@@ -36,6 +36,8 @@ void ks_sampler_init(KsSampler *sampler, KsTrial *trial)
         sampler->call_limit =
             sampler->sustained ? MAX_SUSTAINED_RECORDED_CALLS : MAX_RECORDED_CALLS;
     }
+    sampler->rewarms = sampler->paced && sampler->on_device && copies == INT64_MAX &&
+                       trial->bench->backend->evict && trial->problem.work.operand_count > 0;
     if (trial->bench->is_host && copies != INT64_MAX)
         sampler->target_s = HOST_COPIES_SAMPLE_S;
     else if (sampler->sustained)
@@ -74,6 +76,15 @@ static ks_status enqueue(void *context)
     return ks_operands_run(sampler->trial->operands, sampler->calls, FALSE);
 }
 
+/* Where operands come to lie in a GPU's cache is chance. It moves a short kernel's time by up to
+ * 5%, and lasts until they are evicted: so each sample draws anew, or all would agree on one draw.
+ */
+static ks_status rewarm(KsTrial *trial)
+{
+    KS_TRY(trial->bench->backend->evict(trial->bench->device, &trial->task.why));
+    return ks_operands_run(trial->operands, 1, FALSE);
+}
+
 /* All that comes before a sample, untimed. */
 static ks_status make_ready(KsSampler *sampler, int64_t calls, gboolean on_device)
 {
@@ -83,6 +94,8 @@ static ks_status make_ready(KsSampler *sampler, int64_t calls, gboolean on_devic
     if (on_device && !sampler->recording)
         KS_TRY(bench->backend->record(bench->device, enqueue, sampler, &sampler->recording,
                                       &trial->task.why));
+    if (sampler->rewarms && sampler->paced && calls > 1)
+        KS_TRY(rewarm(trial));
     rest(sampler);
     KS_TRY(ks_operands_reset(trial->operands, calls, KS_CONSUMED));
     if (sampler->evicts)

@@ -8,7 +8,8 @@ typedef struct {
     KsTrial *trial;
     gboolean on_device; /* timed by the device's own clock */
     gboolean evicts, sustained;
-    gboolean paced; /* the device rests between samples */
+    gboolean paced;   /* the device rests between samples */
+    gboolean rewarms; /* and its cache is evicted and warmed again */
     int64_t calls, call_limit;
     double target_s; /* how long a sample should be, to be timed well */
     void *recording;

@@ -89,10 +89,14 @@ def main() -> int:
         tried = [rows, harness.read(out, "attempts")]
     print(rows.groupby(["op", "impl"]).status.value_counts().unstack(fill_value=0).to_string())
     failures = [
-        row for part in tried for row in part.query("status not in ('ok', 'unsupported')").itertuples()
+        row
+        for part in tried
+        for row in part.query("status not in ('ok', 'unsupported')").itertuples()
     ]
     for row in failures:
-        print(row.status, row.op, row.impl, row.dtype, row.problem, row.timer, row.verify, row.message)
+        print(
+            row.status, row.op, row.impl, row.dtype, row.problem, row.timer, row.verify, row.message
+        )
     print(f"{len(failures)} failed, and {sum(rows.status == 'ok')} passed")
     return bool(failures)
 

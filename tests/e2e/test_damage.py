@@ -87,7 +87,9 @@ def test_rows_whose_folder_vanishes_are_saved_elsewhere(tmp_path, monkeypatch):
         job.process.send_signal(signal.SIGUSR1)
         assert job.wait() != 0
         said = log.read()
-    assert "has vanished" in said and str(rescued) in said and "scratch/results.h5.journal" not in said
+    assert (
+        "has vanished" in said and str(rescued) in said and "scratch/results.h5.journal" not in said
+    )
     rows = read(rescued)
     assert len(rows) >= measured and set(rows.status) == {"ok"}
     with h5py.File(rescued) as file:

@@ -46,6 +46,10 @@ def test_a_cold_sample_of_several_calls_gives_each_its_own_operands(trace):
     assert calls > 1 and events.count("A") == 3 * calls
 
 
+def test_each_hot_sample_of_several_calls_warms_the_cache_anew(trace):
+    assert len(re.findall("ERS", trace("timer=device"))) == 3
+
+
 def test_the_device_timer_gives_the_devices_time_per_call(run):
     (row,) = run(*MATMUL, "timer=device").itertuples()
     assert row.median_s == pytest.approx(100e-6) and row.calls_per_sample > 1

@@ -56,7 +56,12 @@ def add_setting(path, role):
         rows, columns = read(path), read(path, "columns")
         rows["boost"] = ["off", "on"]
         del file["attempts"]
-        columns.loc[len(columns)] = {**columns.iloc[0], "name": "boost", "role": role, "default": "off"}
+        columns.loc[len(columns)] = {
+            **columns.iloc[0],
+            "name": "boost",
+            "role": role,
+            "default": "off",
+        }
         for name, frame in ("results", rows), ("columns", columns):
             texts = {c: "S200" for c in frame if isinstance(frame[c][0], str)}
             del file[name]
@@ -64,7 +69,9 @@ def add_setting(path, role):
 
 
 @pytest.mark.parametrize(("role", "comparable"), [("regime", False), ("effort", True)])
-def test_a_setting_of_a_later_ksweep_is_known_by_the_role_that_the_file_gives(out, capsys, role, comparable):
+def test_a_setting_of_a_later_ksweep_is_known_by_the_role_that_the_file_gives(
+    out, capsys, role, comparable
+):
     measure(out, "")
     add_setting(out, role)
     assert verdicts(out, capsys) == (comparable, comparable)

@@ -34,7 +34,8 @@ static ks_status describe(const ks_problem *problem, ks_work *work, ks_message *
     for (int64_t i = ks_int(&problem->params, "inputs"); i > 0; i--)
         ks_add_tensor(work, KS_ACTIVATION, KS_F32, KS_DIMS(ROWS, COLUMNS), NULL);
     ks_add_tensor(work, KS_OUTPUT, KS_F32, KS_DIMS(ROWS, COLUMNS), NULL);
-    ks_operand *second = ks_add_tensor(work, KS_OUTPUT, KS_F64, KS_DIMS(ROWS, COLUMNS), (int[]){1, 0});
+    ks_operand *second =
+        ks_add_tensor(work, KS_OUTPUT, KS_F64, KS_DIMS(ROWS, COLUMNS), (int[]){1, 0});
     work->tolerance = 1e-4;
     second->tolerance = 1e-12;
     second->reference = doubled;
@@ -51,8 +52,10 @@ static ks_status run(ks_task *task, void *const *operands, void *stream)
             double sum = 0;
             for (int i = 0; i < inputs; i++)
                 sum += ((const float *)operands[i])[row * COLUMNS + column];
-            ((float *)operands[inputs])[row * COLUMNS + column] = (float)(sum + 1e-6 * (stray == 1));
-            ((double *)operands[inputs + 1])[row * second->strides[0] + column * second->strides[1]] =
+            ((float *)operands[inputs])[row * COLUMNS + column] =
+                (float)(sum + 1e-6 * (stray == 1));
+            ((double *)
+                 operands[inputs + 1])[row * second->strides[0] + column * second->strides[1]] =
                 *(const double *)task->data * sum + 1e-6 * (stray == 2);
         }
     }
@@ -60,9 +63,12 @@ static ks_status run(ks_task *task, void *const *operands, void *stream)
 }
 
 static const double two = 2, three = 3;
-static const ks_op op = {sizeof(ks_op), "many", "", 1, params, .describe = describe, .reference = sums};
-static const ks_impl twice = {sizeof(ks_impl), "twice", "many", "cpu", "", options, .run = run, .data = &two};
-static const ks_impl thrice = {sizeof(ks_impl), "thrice", "many", "cpu", "", options, .run = run, .data = &three};
+static const ks_op op = {sizeof(ks_op),        "many",           "", 1, params,
+                         .describe = describe, .reference = sums};
+static const ks_impl twice = {sizeof(ks_impl), "twice",    "many",      "cpu", "",
+                              options,         .run = run, .data = &two};
+static const ks_impl thrice = {sizeof(ks_impl), "thrice",   "many",        "cpu", "",
+                               options,         .run = run, .data = &three};
 
 static const ks_op *const ops[] = {&op, NULL};
 static const ks_impl *const impls[] = {&twice, &thrice, NULL};

@@ -52,7 +52,8 @@ static ks_status add(ks_task *task, void *const *operands, void *stream)
 
 static ks_status multiply(ks_task *task, void *const *operands, void *stream)
 {
-    naive_matmul(task, operands, task->work->operands[2]->count / ks_int(&task->problem->params, "n"));
+    naive_matmul(task, operands,
+                 task->work->operands[2]->count / ks_int(&task->problem->params, "n"));
     return ks_fail(&task->algorithm, KS_OK, "the plugin's");
 }
 
@@ -128,11 +129,13 @@ static void sense(void *device, bool energy, ks_sensors *sensors)
     sensors->throttled = 1;
 }
 
-static const ks_backend backend = {
-    sizeof(ks_backend),  "torch",         "",           count_devices,    describe_device,
-    open_device,         .alloc = alloc,  .free = release, .copy = copy,  .fill = fill,
-    .poison = poison,    .scan = scan,    .gather = gather, .sense = sense};
-static const ks_op op = {sizeof(ks_op), "attention", "adds", 1, params, .describe = describe, .reference = reference};
+static const ks_backend backend = {sizeof(ks_backend), "torch",          "",
+                                   count_devices,      describe_device,  open_device,
+                                   .alloc = alloc,     .free = release,  .copy = copy,
+                                   .fill = fill,       .poison = poison, .scan = scan,
+                                   .gather = gather,   .sense = sense};
+static const ks_op op = {sizeof(ks_op),        "attention",           "adds", 1, params,
+                         .describe = describe, .reference = reference};
 static const ks_impl on_cpu = {sizeof(ks_impl), "add", "attention", "cpu", .run = add};
 static const ks_impl on_own = {sizeof(ks_impl), "add", "attention", "torch", .run = add};
 static const ks_impl matmul = {sizeof(ks_impl), "torch", "matmul", "cpu", .run = multiply};

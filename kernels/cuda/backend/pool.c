@@ -25,13 +25,14 @@ static size_t round_up(size_t bytes, size_t unit)
     return (bytes + unit - 1) / unit * unit;
 }
 
-/* The data of a large buffer starts on a page, as it would from cudaMalloc(). A page's offset moves
- * a small GEMM's time by several percent. */
+/* Alignment moves a small GEMM's time by several percent, so the guards must not disturb it: data
+ * starts on a multiple of the largest power of two that it holds, up to a page. */
 static void *cut(Slab *slab, size_t bytes)
 {
-    size_t offset = round_up(slab->used_bytes + KS_GUARD_BYTES,
-                             bytes >= PAGE_BYTES ? PAGE_BYTES : KS_ALIGNMENT) -
-                    KS_GUARD_BYTES;
+    size_t alignment = PAGE_BYTES;
+    while (alignment > KS_ALIGNMENT && alignment + 2UL * KS_GUARD_BYTES > bytes)
+        alignment /= 2;
+    size_t offset = round_up(slab->used_bytes + KS_GUARD_BYTES, alignment) - KS_GUARD_BYTES;
     if (offset + bytes > slab->bytes)
         return NULL;
     slab->used_bytes = offset + bytes;
