@@ -26,7 +26,7 @@ IMAGES = dict(batch=8, channels=32, size=range(2, 20), layout=LAYOUTS, dtype=FLO
 CONV = dict(batch=4, in_channels=48, out_channels=48, size=range(3, 30), kernel=3, stride=2)
 CONV |= dict(pad=[0, 1], bias=EITHER, layout=LAYOUTS, dtype=[*FLOATS, "tf32"])
 ATTENTION = dict(batch=2, heads=[2, 4], kv_heads=[1, 2], seq=100, head_dim=[16, 64], causal=EITHER)
-COLLECTIVES = "all_reduce all_gather reduce_scatter broadcast all_to_all send_recv".split()
+COLLECTIVES = ["all_reduce", "all_gather", "reduce_scatter", "broadcast", "all_to_all", "send_recv"]
 
 # A number is the most that a key gets, and anything else holds its values.
 KEYS = {
