@@ -7,6 +7,7 @@ import pandas as pd
 
 from .errors import listing
 from .reader import Results
+from .schema import group_numbers
 from .wording import count
 
 # A row's interval is often a little wider than `precision`. Up to this much is no cause for doubt.
@@ -65,6 +66,28 @@ def remarks(results: Results, rows: pd.DataFrame, labels: list[str]) -> Iterator
         for line in dict.fromkeys("\n".join(runs).splitlines()):
             if line and not re.search(HARMLESS, line):
                 yield f"{results.labels[int(str(source))]}: when it ran: {line}"
+
+
+def software_of(rows: pd.DataFrame) -> list[str]:
+    ran = rows.loc[rows["status"] == "ok", ["backend", "impl"]].drop_duplicates()
+    return sorted(ran["backend"] + "/" + ran["impl"])
+
+
+def software_differences(rows: pd.DataFrame, labels: list[str]) -> Iterator[str]:
+    """Of the problems that a side and the first both solved, on the same kind of device."""
+    columns = ["side", "problem_id", "backend", "impl", "status"]
+    ran = rows.loc[rows["status"] == "ok", columns].drop_duplicates()
+    task = group_numbers(ran.assign(on_cpu=ran["backend"] == "cpu"), ["problem_id", "on_cpu"])
+    ways = (ran["backend"] + "/" + ran["impl"]).groupby([task, ran["side"]]).agg(frozenset)
+    table = ways.unstack().reindex(columns=range(len(labels)))
+    for side, label in enumerate(labels[1:], 1):
+        both = table[[0, side]].dropna()
+        if len(apart := both[both[0] != both[side]]):
+            theirs, ours = (listing(sorted(frozenset().union(*apart[s])), 4) for s in (side, 0))
+            yield (
+                f"{label} used other software than {labels[0]} in {count(len(apart), 'problem')}: "
+                f"{theirs} against {ours}"
+            )
 
 
 def version_differences(results: Results, rows: pd.DataFrame, labels: list[str]) -> Iterator[str]:

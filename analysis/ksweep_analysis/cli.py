@@ -1,6 +1,7 @@
 """The ksweep-analyze command: arguments in, exit code out."""
 
 import argparse
+import io
 import os
 import signal
 import sys
@@ -29,6 +30,8 @@ FINE, FAILED_VERDICT, BAD_INPUT, INCONCLUSIVE = 0, 1, 2, 3
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # not every locale has µ
     try:
         options = parse(arguments)
         code = COMMANDS[options.command](options)
@@ -96,7 +99,7 @@ def _outliers(options: argparse.Namespace) -> int:
 
 def _audit(options: argparse.Namespace) -> int:
     found = review.audit(_selected(options), options.plan)
-    _print(review.render(found, options.format), [])
+    _print(review.render(found, options.format), found.warnings)
     return _exit_code(found.verdict)
 
 

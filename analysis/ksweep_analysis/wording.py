@@ -40,6 +40,10 @@ def ratio_text(ratio: float) -> str:
     return f"{ratio:.3f}" if 0.1 <= ratio < 10 else digits(ratio)
 
 
+def error_text(rel_error: float) -> str:
+    return f"{rel_error:.1e}".replace("e-0", "e-") if rel_error > 0 else digits(rel_error)
+
+
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 

@@ -4,6 +4,7 @@ import hashlib
 import re
 import shlex
 import shutil
+from itertools import combinations
 from pathlib import Path
 
 import pandas as pd
@@ -250,7 +251,7 @@ def test_a_contract_is_read_as_people_write_it(contract, accept, old, new):
         (
             "memory:",
             "memroy:",
-            'contract.yaml:12: devices has no key "memroy"; did you mean "memory"',
+            'contract.yaml:13: devices has no key "memroy"; did you mean "memory"',
         ),
         ("  count: 16\n", "", "devices needs count"),
         ("count: 16", "count: 1.024", "not a whole number"),
@@ -278,6 +279,25 @@ def test_a_slip_in_a_contract_is_refused_by_name(contract, refusal, old, new, wo
     assert words in refusal("accept", "contract.yaml", "bid.h5")
 
 
+def test_a_dead_device_is_named_once_and_not_again_in_each_of_its_pairs(analyze, as_json):
+    pairs = list(map(",".join, combinations([f"n0:{number}" for number in range(4)], 2)))
+    sent = case("send_recv", 0, 1 << 28, bytes=1 << 28, group="all_pairs")
+    links = fleet(1, repeats=1, cases=[sent] * 6).assign(members=pairs, member_count=2)
+    analyze("contract", write("bid.h5", fleet(4), links), "--count=4")
+    untried = {"status": "error", "message": "not measured: retired"}
+    rows = changed(
+        changed(fleet(4), "number == 3", **untried),
+        "number == 3 and m > 0",
+        status="crashed",
+        message="",
+    )
+    write("d.h5", rows, changed(links, "members.str.endswith(':3')", **untried))
+    found = as_json("accept", "contract.yaml", "d.h5", code=1)["findings"]
+    assert [(f["kind"], f["uuid"]) for f in found if f["verdict"] == "fail"] == [
+        (kind, "Acme G1-3") for kind in ("failed", "common_member", *["unable"] * 5)
+    ]
+
+
 def test_findings_of_one_kind_are_grouped_and_fit_a_terminal(contract, analyze):
     rows = changed(fleet(128, "number < 100", 1.1), "number > 27", link="PCIe 5.0 x8")
     rows["uuid"] = "GPU-9ae794b9-7066-9de9-6a09-348250fe7" + rows["number"].astype(str)
@@ -299,6 +319,7 @@ def test_the_record_has_the_hashes_every_device_and_room_to_sign(analyze, open_r
     assert page.inner_text("#verdict").startswith("FAIL") and HOSTILE in page.inner_text("h1")
     assert [line[-1] for line in lines(page, "limits")] == ["15 of 16"] * 5
     assert (page.locator("#roster li").count(), page.locator("script").count()) == (16, 0)
+    assert "power limit 700 W, link PCIe 5.0 x16, ECC on, speed in 5" in page.inner_text("#terms")
     assert "Signature" in page.inner_text("#signatures")
 
 

@@ -42,6 +42,30 @@ def test_honest_files_pass_though_their_makes_and_releases_differ(analyze):
     assert "PASS" in analyze("audit", write("a.h5", bid()), write("b.h5", other, released=True)).out
 
 
+def test_other_software_is_named_and_its_error_stands_beside_its_speed(analyze, as_json):
+    other = bid(1, rel_error=3e-4).assign(backend="torch", impl="torch")
+    files = write("a.h5", bid(rel_error=2e-6)), write("b.h5", other)
+    said = "b used other software than a in 3 problems: torch/torch against cuda/vendor"
+    compared, (software, accuracy) = (
+        analyze("compare", *files),
+        as_json("audit", *files)["warnings"],
+    )
+    analyze("report", *files)
+    assert software == said and said in compared.err and said in Path("report.html").read_text()
+    assert accuracy.startswith("b: rel_error") and accuracy.endswith("(3.0e-4 against 2.0e-6)")
+    assert compared.out.count("2.0e-6, 3.0e-4") == 3
+    write("c.h5", bid(1, rel_error=4e-6))
+    assert as_json("audit", "a.h5", "c.h5")["warnings"] == []
+    assert "rel_error" not in analyze("compare", "a.h5", "c.h5").out
+
+    analyze("contract", "a.h5", "--count=4")
+    assert Path("contract.yaml").read_text().count("with error 2.0e-6") == 3
+    for name, differs in ("b.h5", True), ("c.h5", False):
+        accepted = as_json("accept", "contract.yaml", name)
+        assert any("than the bid: torch/torch" in w for w in accepted["warnings"]) == differs
+    assert {limit["rel_error"] for limit in accepted["limits"]} == {"4.0e-6"}
+
+
 @pytest.mark.parametrize(
     ("change", "words"),
     [

@@ -215,6 +215,15 @@ def test_prices_are_per_node_and_marked_as_extrapolated(as_json, analyze, refusa
     assert 'no side is "c"' in refusal(*command, "--price=c=1")
 
 
+def test_the_first_releases_csv_columns_keep_their_places(analyze, files):
+    assert analyze("compare", *files, "--format=csv").out.startswith(
+        "scope,label,op,cases,ratio,ratio_low,ratio_high,baseline_s,time_s,per_watt_ratio,"
+        "per_node_ratio,per_price_ratio,extrapolated,verdict,dtype,problem,name,problem_id,"
+        "member_count,timer,residency,pinned,cache,load,case,baseline_impl,impl,"
+        "baseline_gflops_per_watt,gflops_per_watt,status,message,"
+    )
+
+
 def test_energy_gives_performance_per_watt(as_json):
     for name, machine, watts in ("a.h5", BASE, 400), ("b.h5", FASTER, 500):
         write(name, machine.measure(CASES[:2]).assign(power_w=watts))

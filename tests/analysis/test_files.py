@@ -3,6 +3,7 @@
 import csv
 import fcntl
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -166,3 +167,12 @@ def test_a_bad_output_name_loses_nothing(refusal, good, tmp_path):
     assert "must end in" in refusal("export", good, "-o", "out.xlsx")
     assert [path.name for path in tmp_path.iterdir()] == [good]
     assert len(ksweep_analysis.load(good)) == 3
+
+
+def test_a_locale_without_the_micro_sign_is_no_crash():
+    command = [sys.executable, "-m", "ksweep_analysis", "compare", "a.h5", "a.h5"]
+    write("a.h5", Machine().measure([matmul(8)]))
+    done = subprocess.run(
+        command, env=os.environ | {"PYTHONIOENCODING": "ascii"}, capture_output=True
+    )
+    assert (done.returncode, b"5.00 \\xb5s" in done.stdout) == (0, True)

@@ -99,6 +99,7 @@ def test_what_no_side_ran_is_left_out_in_plain_sight_and_passes_no_gate(as_json,
         "op,name,calls,traced_s\nmatmul,up,24,0.024\nmatmul,down,1,8ms\nother,add,9,0.032\n",
         "op;name;traced_s\nmatmul;up;2,4E-02\nmatmul;down;0,008\nfft;gone;0,032\n",
         "name,share\nup,37.5%\ndown,0.125\n",
+        "dtype,name,share\n,up,37.5%\n,down,12.5%\n,Total,50%\n",
         "Name,Time share (%)\nup,37.5\ndown,12.5\nsideways,20\n",
     ],
 )

@@ -63,7 +63,7 @@ def read_contract(path: Path) -> Contract:
     if not clauses or not setup["count"]:
         raise InputError(f"{path}: a contract needs at least one device and one line in limits")
     errors = file.mapping(top.get("max_errors"), "max_errors", COUNTERS)
-    bid = file.mapping(top.get("bid"), "bid", ["file", "sha256"])
+    bid = file.mapping(top.get("bid"), "bid", ["file", "sha256", "software"])
     return Contract(
         path=path,
         count=setup.pop("count"),

@@ -10,18 +10,18 @@ import pandas as pd
 
 from ..audit.launches import mixed_launches, plugins, replaced_failures, worked_apart
 from ..audit.numbers import false_numbers
-from ..caveats import remarks
+from ..caveats import remarks, software_of
 from ..errors import InputError, listing
 from ..outliers.findings import Finding, about_device, about_row, fleet_rows
 from ..outliers.health import ailments
-from ..outliers.links import members_of
+from ..outliers.links import host_of, members_of
 from ..outliers.survey import PAIR_GROUPS, blamed
 from ..reader import Results
 from ..rerun import rerun_command
 from ..schema import FAILED, group_numbers
 from ..sensors import read_sensors
 from ..statistics import fastest_logs
-from ..wording import count, work_of
+from ..wording import count, error_text, work_of
 from .cases import Matcher
 from .contract import Clause, Contract
 from .draft import file_hash
@@ -42,9 +42,11 @@ class Acceptance:
         self.warnings = list(self._warnings())
         self.limits: list[dict[str, str]] = []  # for the record: each one, and how the fleet did
         self._again: list[int] = []  # rows whose cases would settle something
+        self._errors: dict[int, float] = {}  # the largest rel_error under each clause
         self._unmeasured: list[Clause] = []
         found = [*inventory(contract, self.devices), *self._integrity(), *self._health()]
-        self.shortfalls = sorted([*found, *self._rates()], key=lambda one: one.verdict != "fail")
+        found = _unexplained([*found, *self._rates()])
+        self.shortfalls = sorted(found, key=lambda one: one.verdict != "fail")
 
     @property
     def verdict(self) -> str:
@@ -87,7 +89,7 @@ class Acceptance:
             return
         matcher = Matcher(self.contract, rows, self.results.roles)
         rows = _slim(rows)
-        of_case, timed = rows.groupby(matcher.case).indices, []
+        of_case, timed, software = rows.groupby(matcher.case).indices, [], set()
         for number, clause in enumerate(self.contract.clauses):
             cases, why = matcher.cases(clause)
             if cases.empty:
@@ -99,6 +101,11 @@ class Acceptance:
             ok = own[(own["status"] == "ok") & (own["void"] == "")]
             yield from _other_work(clause, ok)
             timed.append(_slacks(clause, ok).assign(clause=number))
+            software.update(software_of(ok))
+            self._errors[number] = ok["rel_error"].max()
+        bid = self.contract.bid.get("software", "").split()
+        if bid and (other := sorted(software - set(bid))):
+            self.warnings.append(f"the delivery used other software than the bid: {listing(other)}")
         if timed and len(slacks := pd.concat(timed).rename_axis("origin").reset_index()):
             cells = judge(slacks)
             cells["row"] = cells["row"].map(slacks["origin"])
@@ -132,6 +139,7 @@ class Acceptance:
             self.limits.append(
                 {"case": clause.text, "required": clause.limit.text()}
                 | {name: _speed(clause, slack) for name, slack in spread.items()}
+                | {"rel_error": error_text(self._errors[int(str(number))])}
                 | {"met": f"{(own['verdict'] == 'pass').sum():,} of {len(own):,}"}
             )
             short = own[own["verdict"] != "pass"]
@@ -166,6 +174,17 @@ class Acceptance:
             )
 
 
+def _unexplained(found: list[Shortfall]) -> list[Shortfall]:
+    """Less the groups that could not run for a member that is named already."""
+    named = {one.device or one.host for one in found if one.kind == "common_member"}
+
+    def is_explained(one: Shortfall) -> bool:
+        members = members_of(one.device) if one.kind == "unable" and not one.uuid else []
+        return bool(named & {*members, *map(host_of, members)})
+
+    return [one for one in found if not is_explained(one)]
+
+
 def _counted(results: Results, without: Sequence[str]) -> Results:
     """Less the devices that were taken out, and rows that another of the files has too."""
     rows, devices, attempts = results.rows, results.devices, results.attempts
@@ -194,7 +213,7 @@ def _counted(results: Results, without: Sequence[str]) -> Results:
 
 def _slim(rows: pd.DataFrame) -> pd.DataFrame:
     kept = ["status", "message", "host", "device_name", "uuid", "model", "members"]
-    kept += ["member_count", "flop_count", "byte_count", "time_s"]
+    kept += ["member_count", "flop_count", "byte_count", "time_s", "backend", "impl", "rel_error"]
     on_bus = work_of(rows)["work"].where(rows["member_count"] > 0)
     # A node that powers one device at a time has shown nothing.
     apart = worked_apart(rows, ["host"])

@@ -15,6 +15,7 @@ import yaml
 
 from ..audit.launches import plugins
 from ..audit.review import quick_audit
+from ..caveats import software_of
 from ..compare.sides import gpus_else_cpus, require_one_model
 from ..errors import InputError, listing
 from ..outliers.findings import devices_of
@@ -23,7 +24,7 @@ from ..reader import Results
 from ..schema import EXTRA, group_numbers, has_value, parameters_of
 from ..sensors import COUNTERS
 from ..statistics import at_equal_work, robust_scale, sampling_variance, sized_by_device
-from ..wording import value_text, work_of
+from ..wording import error_text, value_text, work_of
 from .cases import ADAPTIVE, case_numbers, terms
 from .units import Quantity
 
@@ -68,7 +69,10 @@ class Draft:
     def _lines(self) -> Iterator[str]:
         path, cases = self._results.paths[0], [own for _, own in self._ok.groupby("case")]
         yield HEAD
-        yield from _section("bid", {"file": path.name, "sha256": file_hash(path)})
+        software = " ".join(software_of(self._ok))
+        yield from _section(
+            "bid", {"file": path.name, "sha256": file_hash(path), "software": software}
+        )
         yield from self._devices()
         yield "\n# How far a device's error counters may rise during the test."
         yield "max_errors: {" + ", ".join(f"{name}: 0" for name in COUNTERS) + "}"
@@ -164,6 +168,8 @@ class Draft:
         fixed = unit and not sized_by_device(rows).any()
         value = limit.text() + (f" on {Quantity(work, unit).text()}" if fixed else "")
         case, remarks = self._case(rows, settings), [rows["name"].iloc[0], f"bid {bid.text(limit)}"]
+        if (error := rows["rel_error"].max()) > 0:
+            remarks[-1] += f" with error {error_text(error)}"
         if margin > self._margin:
             remarks.append(f"WIDENED to {margin:.1%}: the bid's own rows vary by {scatter:.1%}")
             self.warnings.append(f"widened the margin to {margin:.1%} for {case}, which is noisy")

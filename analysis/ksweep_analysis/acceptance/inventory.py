@@ -42,27 +42,34 @@ def inventory(contract: Contract, devices: pd.DataFrame) -> Iterator[Shortfall]:
         place = device["host"], f"{device['backend']}:{device['ordinal']}", device["uuid"], ""
         stated = contract.setup if device["agreed"] else {"model": contract.model}
         for name, wanted in stated.items():
-            required, measured, holds = _check(name, wanted, device)
+            measured, holds = _check(name, wanted, device)
             if not holds:
                 verdict = "fail" if measured else "inconclusive"
-                found.append(Shortfall(verdict, name, *place, required, measured or "not reported"))
+                texts = required(name, wanted), measured or "not reported"
+                found.append(Shortfall(verdict, name, *place, *texts))
     yield from dict.fromkeys(found)
 
 
-def _check(name: str, wanted: Any, device: dict[Any, Any]) -> tuple[str, str, bool]:
-    """What is required, what the device has ("" if it does not say), and whether that will do."""
+def required(name: str, wanted: Any) -> str:
+    if name == "memory":
+        return size_text(wanted.value)
+    return f"{wanted.value:g} W" if name == "power_limit" else str(wanted)
+
+
+def _check(name: str, wanted: Any, device: dict[Any, Any]) -> tuple[str, bool]:
+    """What the device has ("" if it does not say), and whether that will do."""
     if name == "memory":
         has = device["memory_bytes"]
-        return size_text(wanted.value), size_text(has), has >= wanted.value
+        return size_text(has), has >= wanted.value
     if name == "power_limit":
         # Under a higher limit, the test shows rates that the agreed one would not give.
         has = device["power_limit_w"]
         holds = abs(has / wanted.value - 1) <= POWER_ROUNDING
-        return f"{wanted.value:g} W", f"{has:g} W" if has > 0 else "", holds
+        return f"{has:g} W" if has > 0 else "", holds
     has = device[name]
     if name == "link" and (theirs := pcie_link(has)) and (ours := pcie_link(wanted)):
-        return wanted, has, theirs[0] >= ours[0] and theirs[1] >= ours[1]
-    return wanted, has, _bare(has) == _bare(wanted)
+        return has, theirs[0] >= ours[0] and theirs[1] >= ours[1]
+    return has, _bare(has) == _bare(wanted)
 
 
 def _bare(text: str) -> str:

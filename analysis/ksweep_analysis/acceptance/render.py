@@ -11,8 +11,9 @@ from ..errors import listing
 from ..output import Block, Command, as_csv, as_json, as_page, as_records, write_page
 from ..report.provenance import launches
 from ..wording import count
+from .contract import Contract
 from .delivery import Acceptance
-from .inventory import Shortfall
+from .inventory import Shortfall, required
 
 MAX_LINES = 10  # of one kind, in a terminal
 MAX_COMMANDS = 3
@@ -47,6 +48,7 @@ class Group:
 
     verdict: str
     heading: str
+    hosts: str
     lines: pd.DataFrame
 
 
@@ -73,7 +75,9 @@ def _groups(acceptance: Acceptance) -> Iterator[Group]:
         parts = ["".join(extent), count(named.nunique(), "case") if len(named) else ""]
         heading = HEADINGS[str(kind)] + (": " + ", ".join(filter(None, parts))) * any(parts)
         shown = lines[["host", "device", "uuid", "case", "required", "measured"]]
-        yield Group(str(verdict), heading, shown.loc[:, (shown != "").any()])
+        yield Group(
+            str(verdict), heading, listing(hosts.unique(), 4), shown.loc[:, (shown != "").any()]
+        )
 
 
 def _conclusion(acceptance: Acceptance) -> str:
@@ -124,6 +128,15 @@ def _blocks(acceptance: Acceptance) -> Iterator[Block]:
             yield f"And {len(commands) - MAX_COMMANDS} more; --format json lists them."
 
 
+def _terms(contract: Contract) -> str:
+    stated = [
+        f"{name.replace('_', ' ').replace('ecc', 'ECC')} {required(name, wanted)}"
+        for name, wanted in contract.setup.items()
+    ]
+    speed = f"speed in {count(len(contract.clauses), 'case')}"
+    return f"Each is held to: {', '.join([*stated, speed])}."
+
+
 def write_record(acceptance: Acceptance, target: Path) -> None:
     devices = acceptance.devices.drop_duplicates(["host", "uuid"])
     write_page(
@@ -133,6 +146,7 @@ def write_record(acceptance: Acceptance, target: Path) -> None:
         acceptance=acceptance,
         contract=acceptance.contract,
         conclusion=_conclusion(acceptance),
+        terms=_terms(acceptance.contract),
         groups=list(_groups(acceptance)),
         commands=list(acceptance.commands()),
         devices=devices.sort_values(["host", "ordinal"]).to_dict("records"),

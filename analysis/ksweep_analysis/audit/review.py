@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from ..caveats import software_differences, version_differences
 from ..errors import listing
 from ..output import Block, as_csv, as_json, as_page
 from ..reader import Results
@@ -13,7 +14,7 @@ from ..wording import count
 from .flaws import Flaw
 from .launches import loaded_plugins, mixed_launches, replaced_failures, run_apart
 from .numbers import false_numbers
-from .terms import Terms, read_plan, uneven_devices
+from .terms import Terms, less_accurate, read_plan, uneven_devices
 
 # Beyond a few bids' worth, only `audit` and `accept` go through the raw samples.
 QUICK_SAMPLES = 10_000_000
@@ -24,6 +25,7 @@ class Audit:
     verdict: str
     checked: str
     findings: list[Flaw]
+    warnings: list[str]
 
 
 def audit(results: Results, plan_path: Path | None) -> Audit:
@@ -40,7 +42,10 @@ def audit(results: Results, plan_path: Path | None) -> Audit:
         f"{count(len(results.paths), 'file')}, against {' and '.join(against)}"
     )
     shown = ok["source"].nunique() == len(results.paths)
-    return Audit("fail" if flaws else "pass" if shown else "inconclusive", checked, flaws)
+    rows, labels = results.rows.assign(side=results.rows["source"]), results.labels
+    warnings = [*software_differences(rows, labels), *version_differences(results, rows, labels)]
+    warnings += less_accurate(rows, labels, results.roles)
+    return Audit("fail" if flaws else "pass" if shown else "inconclusive", checked, flaws, warnings)
 
 
 def quick_audit(results: Results, rivals: bool) -> Iterator[Flaw]:

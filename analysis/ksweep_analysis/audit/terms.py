@@ -10,11 +10,12 @@ from ..errors import InputError, listing
 from ..reader import Results, with_defaults
 from ..schema import OWN, Roles, group_numbers, plain
 from ..statistics import sized_by_device
-from ..wording import count, value_text
+from ..wording import count, error_text, value_text
 from .flaws import Flaw, some_cases
 from .launches import differing, environment
 
 PLAN = -1  # its `source`
+LESS_ACCURATE = 10
 NAMING = ["problem_id", "op", "dtype", "problem", "name", "flop_count", "byte_count"]
 
 
@@ -161,6 +162,21 @@ class Terms:
 
 def _setting_text(value: object) -> str:
     return {"-1": "auto", "": "unset"}.get(text := value_text(value), text)
+
+
+def less_accurate(rows: pd.DataFrame, labels: list[str], roles: Roles) -> Iterator[str]:
+    """Within tolerance, yet far behind another file: its speed may have been bought so."""
+    ok = rows.loc[rows["status"] == "ok", ["problem_id", "side", "rel_error", "backend"]]
+    task = [ok["problem_id"], ok["backend"] == "cpu"]
+    worst = ok["rel_error"].groupby([*task, ok["side"]]).transform("max")
+    best = worst.where(worst > 0).groupby(task).transform("min")
+    behind = ok[worst > LESS_ACCURATE * best].drop_duplicates(["side", "problem_id"])
+    for side, own in rows.loc[behind.index].groupby("side"):
+        errors = " against ".join(error_text(each[own.index[0]]) for each in (worst, best))
+        yield (
+            f"{labels[int(str(side))]}: rel_error is over {LESS_ACCURATE} times another file's in "
+            f"{some_cases(own, roles)} ({errors})"
+        )
 
 
 def uneven_devices(results: Results) -> Iterator[Flaw]:

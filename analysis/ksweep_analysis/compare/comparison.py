@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from ..audit.review import quick_audit
-from ..caveats import conditions, version_differences
+from ..caveats import conditions, software_differences, version_differences
 from ..errors import InputError, listing
 from ..reader import Results
 from ..rerun import more_repeats
@@ -69,6 +69,7 @@ class Comparison:
     def warnings(self) -> Iterator[str]:
         results, rows = self._results, self._rows
         yield from map(str, quick_audit(replace(results, rows=rows), self._request.by is None))
+        yield from software_differences(rows, self._labels) if self._request.by is None else []
         yield from version_differences(results, rows, self._labels)
         yield from conditions(results, rows, self._labels)
         yield from self.gaps()

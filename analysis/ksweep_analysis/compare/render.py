@@ -5,8 +5,18 @@ from collections.abc import Iterator
 import pandas as pd
 
 from ..output import Block, Command, as_csv, as_json, as_page, as_records
-from ..wording import count, quantity, ratio_text
+from ..schema import RELEASED_SETTINGS
+from ..wording import count, error_text, quantity, ratio_text
 from .comparison import Comparison
+from .tables import SUMMARY_COLUMNS
+
+# In CSV these keep their places, and whatever is added comes after them.
+FIRST_COLUMNS = [
+    *SUMMARY_COLUMNS[: SUMMARY_COLUMNS.index("workload")],
+    *("dtype", "problem", "name", "problem_id", "member_count", *RELEASED_SETTINGS["regime"]),
+    *("case", "baseline_impl", "impl", "baseline_gflops_per_watt", "gflops_per_watt"),
+    *("status", "message"),
+]
 
 
 def render(comparison: Comparison, warnings: list[str], style: str) -> str:
@@ -20,7 +30,8 @@ def render(comparison: Comparison, warnings: list[str], style: str) -> str:
             *[comparison.mix_lacking.assign(scope="mix_lacking")]
             * bool(len(comparison.mix_lacking)),
         ]
-        return as_csv(pd.concat(parts).astype({"cases": "Int64"}))
+        table = pd.concat(parts).astype({"cases": "Int64"})
+        return as_csv(table[sorted(table.columns, key=lambda name: name not in FIRST_COLUMNS)])
     return as_page(_blocks(comparison, warnings, style), style)
 
 
@@ -59,6 +70,14 @@ def _time_columns(table: pd.DataFrame) -> dict[str, pd.Series]:
     }
 
 
+def _error_columns(cases: pd.DataFrame) -> dict[str, pd.Series]:
+    """Other software may buy its speed with accuracy."""
+    if all(cases[name].equals(cases[f"baseline_{name}"]) for name in ("backend", "impl")):
+        return {}
+    base, other = (cases[f"{side}rel_error"].map(error_text) for side in ("baseline_", ""))
+    return {"rel_error of each": (base + ", " + other).where(cases["rel_error"].notna())}
+
+
 def _shown(columns: dict[str, pd.Series]) -> pd.DataFrame:
     table = pd.DataFrame({name: column.to_numpy() for name, column in columns.items()})
     return table.dropna(axis="columns", how="all").fillna("")
@@ -70,6 +89,7 @@ def _cases(cases: pd.DataFrame) -> Iterator[Block]:
             {"side": cases["label"], "case": cases["title"]}
             | _time_columns(cases)
             | _ratio_columns(cases)
+            | _error_columns(cases)
             | {
                 "per watt": cases["per_watt_ratio"].map(ratio_text, na_action="ignore"),
                 "verdict": cases["verdict"],

@@ -88,7 +88,7 @@ def _read_rows(sheet: Sheet, path: Path, lines: list[str], header_line: int) -> 
     for number, cells in _rows(path, uncommented(), sheet.separator, header_line + 1):
         if list(map(str.lower, cells)) == list(map(str.lower, sheet.titles)):
             continue
-        if cells[0].lower() in TOTALS:
+        if next(filter(None, cells)).lower() in TOTALS:
             ignore(number, "is a total")
         elif len(cells) > len(sheet.titles):
             raise InputError(

@@ -26,7 +26,16 @@ SUMMARY_COLUMNS = [
     *("workload", *INTERVALS, "covered_share", "memory_ratio", "step_ratio_low", "step_ratio_high"),
 ]
 MEMORY_BYTES = 1 << 29  # a copy that moves less may stay in a cache
-USED = [*TIMING_COLUMNS, "case", "impl", "message", "energy_j", "flop_count"]
+USED = [
+    *TIMING_COLUMNS,
+    "case",
+    "backend",
+    "impl",
+    "message",
+    "energy_j",
+    "flop_count",
+    "rel_error",
+]
 
 
 class Tables:
@@ -132,6 +141,10 @@ class Tables:
                 gflops_per_watt=other["gflops_per_watt"],
                 per_watt_ratio=base["energy_j"] / other["energy_j"],
                 verdict=gate.judge_cases(pair) if gate else None,
+                baseline_backend=base["backend"],
+                backend=other["backend"],
+                baseline_rel_error=base["rel_error"],
+                rel_error=other["rel_error"],
             )
             tables.append(table)
         return pd.concat(tables) if tables else pd.DataFrame(columns=["verdict"])
@@ -212,8 +225,9 @@ def _identify(cases: pd.DataFrame, by: str | None, roles: Roles) -> pd.DataFrame
 
 
 def _measured(rows: pd.DataFrame, timings: Timings, energies: Timings) -> pd.DataFrame:
-    ok = rows.loc[rows["status"] == "ok", ["case", "impl", "flop_count"]]
+    ok = rows.loc[rows["status"] == "ok", ["case", "backend", "impl", "flop_count", "rel_error"]]
     table = ok.groupby("case").first().assign(time_s=np.exp(timings.log_s))
+    table["rel_error"] = ok.groupby("case")["rel_error"].max()
     table["energy_j"] = pd.Series(np.exp(energies.log_s), energies.cases, dtype=float)
     flop_count = table["flop_count"].where(table["flop_count"] > 0)
     return table.assign(gflops_per_watt=flop_count / table["energy_j"] / 1e9)

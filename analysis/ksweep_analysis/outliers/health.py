@@ -44,6 +44,9 @@ def _failures(rows: pd.DataFrame) -> Iterator[Finding]:
     by_others = succeeded > ok.groupby([fleet, rows["unit"]]).transform("any")
     corrupt = rows["mismatches"] > 0
     bad = rows[corrupt | (rows["status"] == "wrong") | (~ok & by_others)]
+    # What a retired device never ran says no more than the failure that retired it.
+    untried = bad["message"].str.startswith("not measured:")
+    bad = bad[~(untried & bad["unit"].isin(bad.loc[~untried, "unit"].unique()))]
     for (_, status), own in bad.groupby(["unit", bad["status"].mask(corrupt, "")]):
         cases, first = list(own["text"].unique()), own.iloc[0]
         how = status or count(own["mismatches"].sum(), "corrupt output")

@@ -9,7 +9,7 @@ import pandas as pd
 from plotly.offline import get_plotlyjs
 
 from ..audit.review import quick_audit
-from ..caveats import conditions, remarks, version_differences
+from ..caveats import conditions, remarks, software_differences, version_differences
 from ..compare.comparison import Request
 from ..errors import InputError, listing
 from ..output import write_page
@@ -71,6 +71,7 @@ def _verdict(results: Results, request: Request) -> dict[str, Any]:
     # Without a decision, the table of troubles is near the top, and has the doubtful rows.
     said = (conditions if decision else remarks)(results, rows, results.labels)
     gaps += [*(decision.warnings() if decision else []), *said]
+    gaps += software_differences(rows, results.labels)
     return {
         "decision": decision,
         "doctored": any(flaw.kind == "numbers" for flaw in flaws),

@@ -72,4 +72,4 @@ def _standing_out(grid: pd.DataFrame, least: float) -> pd.Index:
     """The devices furthest from the median in some quarter of the time, if that is far."""
     quarter = np.arange(grid.shape[1]) * 4 // grid.shape[1]
     gaps = (grid - grid.median()).T.groupby(quarter).median().abs().max()
-    return gaps[gaps > max(least, 3 * robust_scale(gaps, 0))].nlargest(MAX_NAMED).index
+    return gaps[gaps > max(least, 5 * robust_scale(gaps, 0))].nlargest(MAX_NAMED).index
