@@ -1,4 +1,4 @@
-# Loads every device and checks every result. A pass takes about three minutes on GPUs and one on CPUs:
+# Loads every device and checks every result. A pass takes about 140 s on GPUs and a minute on CPUs:
 #
 #     ksweep run burn_in --mode replicate --duration 8h
 #
@@ -11,7 +11,7 @@ sweeps:
     size: 8192
     trans_b: true
     dtype: [f64, f32, tf32, f16, bf16, fp8]
-    max_time: 20s
+    max_time: 15s
   - {name: heat, op: matmul, backend: cpu, size: 2048, dtype: [f64, f32], max_time: 15s}
 
   # All devices start and stop together, as in training. That tries the power supplies.
