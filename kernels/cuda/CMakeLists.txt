@@ -9,13 +9,22 @@ if(KSWEEP_CUDA)
 endif()
 
 if(KSWEEP_CUDA AND CUDAToolkit_FOUND)
-  # Machine code for Ampere to Hopper. The driver compiles the PTX for older and newer cards.
+  # Machine code for each generation from Volta on that the toolkit knows: that of its first chip
+  # runs on all of it. A driver compiles the newest one's PTX for later cards.
   if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
-    set(oldest 75)
-    if(CUDAToolkit_VERSION_MAJOR LESS 13)
-      set(oldest 70)
-    endif()
-    set(CMAKE_CUDA_ARCHITECTURES ${oldest}-virtual 80-real 90 CACHE STRING "CUDA architectures")
+    execute_process(COMMAND ${CUDAToolkit_NVCC_EXECUTABLE} --list-gpu-code OUTPUT_VARIABLE known)
+    string(REGEX MATCHALL "[0-9]+" known "${known}")
+    list(SORT known COMPARE NATURAL)
+    set(firsts "")
+    set(next 70)
+    foreach(chip ${known})
+      if(chip GREATER_EQUAL next)
+        list(APPEND firsts ${chip})
+        math(EXPR next "${chip} / 10 * 10 + 10")
+      endif()
+    endforeach()
+    string(REPLACE ";" "-real;" firsts "${firsts}")
+    set(CMAKE_CUDA_ARCHITECTURES "${firsts}" CACHE STRING "CUDA architectures")
   endif()
 
   # A toolkit that is not on the PATH still counts; one that rejects the host compiler does not.
@@ -29,8 +38,9 @@ if(KSWEEP_CUDA AND CUDAToolkit_FOUND)
     set(CMAKE_CUDA_RUNTIME_LIBRARY Shared)
     enable_language(CUDA)
     add_compile_options($<$<COMPILE_LANGUAGE:CUDA>:-Wno-deprecated-gpu-targets>)
-    find_package(CUDNN)
-    find_package(NCCL)
+    include(KsweepFindNvidia)
+    ksweep_find_nvidia(cuDNN 9.0 cudnn_version.h 9)
+    ksweep_find_nvidia(NCCL 2.16 nccl.h 2)
     set(KSWEEP_CUDA_FOUND ON)
   endif()
 endif()
@@ -42,11 +52,18 @@ if(KSWEEP_CUDA_FOUND)
   target_link_libraries(ksweep_cuda_common PUBLIC ksweep_plugin CUDA::cudart)
   set_target_properties(ksweep_cuda_common PROPERTIES
     C_VISIBILITY_PRESET hidden CUDA_VISIBILITY_PRESET hidden)
-  set(cudnn_missing "cuDNN 9 or later was not found (CUDNN_ROOT says where it is)")
-  set(nccl_missing "NCCL was not found (NCCL_ROOT says where it is)")
+  # A toolkit can be installed in parts.
+  foreach(part cublasLt cufft)
+    find_file(${part}_header ${part}.h PATHS ${CUDAToolkit_INCLUDE_DIRS} NO_DEFAULT_PATH NO_CACHE)
+    if(TARGET CUDA::${part} AND ${part}_header)
+      set(${part}_FOUND ON)
+    endif()
+    set(${part}_missing "the CUDA toolkit lacks ${part}")
+  endforeach()
 else()
-  set(cudnn_missing ${KSWEEP_CUDA_MISSING})
-  set(nccl_missing ${KSWEEP_CUDA_MISSING})
+  foreach(part cublasLt cufft cudnn nccl)
+    set(${part}_missing ${KSWEEP_CUDA_MISSING})
+  endforeach()
 endif()
 
 ksweep_module(cuda
@@ -67,13 +84,13 @@ ksweep_module(cublas
   LIBRARIES ksweep_cuda_common CUDA::cublasLt
   PROVIDES matmul/cuda/cublas matmul_bias_relu/cuda/cublas matmul_bias_relu/cuda/cublas_unfused
            conv2d/cuda/im2col
-  IF KSWEEP_CUDA_FOUND ELSE ${KSWEEP_CUDA_MISSING})
+  IF cublasLt_FOUND ELSE "${cublasLt_missing}")
 
 ksweep_module(cufft
   SOURCES cufft.c
   LIBRARIES CUDA::cufft CUDA::cudart
   PROVIDES fft/cuda/cufft
-  IF KSWEEP_CUDA_FOUND ELSE ${KSWEEP_CUDA_MISSING})
+  IF cufft_FOUND ELSE "${cufft_missing}")
 
 ksweep_module(nccl
   SOURCES nccl/communicator.c nccl/module.c nccl/watch.c

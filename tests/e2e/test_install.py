@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -61,7 +62,23 @@ def compile_plugin(source, folder, include=ROOT / "src/include"):
 def test_a_moved_installation_runs_a_shipped_sweep_by_name(prefix, tmp_path):
     (tmp_path / "link").symlink_to(prefix / "bin/ksweep")
     assert_runs_the_main_job(tmp_path / "link", tmp_path)
-    assert len(list((prefix / "share/ksweep/slurm").glob("*.sbatch"))) == 4
+
+
+@pytest.mark.parametrize(
+    ("source", "place"),
+    [
+        ("slurm", "share/ksweep"),
+        ("sweeps", "share/ksweep"),
+        ("examples", "share/ksweep"),
+        ("docs", "share/doc/ksweep"),
+    ],
+)
+def test_the_installation_has_every_script_sweep_example_and_page(prefix, source, place):
+    assert set(os.listdir(prefix / place / source)) == set(os.listdir(ROOT / source))
+
+
+def test_the_installation_has_every_module_of_the_build(prefix):
+    assert set(os.listdir(prefix / "lib/ksweep")) == set(os.listdir(BUILD / "lib/ksweep"))
 
 
 def test_the_example_kernel_gives_a_checked_ab_table(prefix, examples, tmp_path):
@@ -193,8 +210,12 @@ def test_the_python_package_installs_from_its_wheel_and_from_a_git_url(run, out,
     pip, analyze = tmp_path / "venv/bin/pip", tmp_path / "venv/bin/ksweep-analyze"
     shutil.copytree(ROOT / "analysis", tmp_path / "source")
     call(pip, "wheel", "--no-deps", tmp_path / "source", "--wheel-dir", tmp_path)
+    source = ROOT / "analysis"
+    tracked = call("git", "ls-files", "ksweep_analysis", cwd=source).split()
+    (wheel,) = tmp_path.glob("ksweep_analysis-*.whl")
+    assert tracked and set(tracked) <= set(zipfile.ZipFile(wheel).namelist())
     for origin in (
-        *tmp_path.glob("ksweep_analysis-*.whl"),
+        wheel,
         f"git+{ROOT.as_uri()}#subdirectory=analysis",
     ):
         call(pip, "install", "--no-compile", origin)

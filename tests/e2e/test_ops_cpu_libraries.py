@@ -185,3 +185,14 @@ def test_a_library_that_takes_fewer_threads_says_so(run, impl, limit):
     assert "used 1 of 2 threads" in held.message
     (free,) = run(*MATMUL, f"impl={impl}", "threads=2").itertuples()
     assert free.message == "" and "threads" not in free.algorithm
+
+
+@pytest.mark.parametrize(("build", "message"), [("serial", "used 1 of 2 threads"), ("openmp", "")])
+def test_openblas_works_in_its_other_builds(run, build, message):
+    require_two_cores()
+    folder = next(Path("/usr/lib").glob(f"*/openblas-{build}"), None)
+    if not folder:
+        pytest.skip(f"needs libopenblas0-{build}")
+    words = ("impl=openblas", "threads=2", f"env.LD_LIBRARY_PATH={folder}", "env.OMP_NUM_THREADS=1")
+    (row,) = run(*MATMUL, *words).itertuples()
+    assert row.status == "ok" and message in row.message and bool(row.message) == bool(message)

@@ -12,6 +12,9 @@
 __attribute__((weak)) void gotoblas_dynamic_init(void);
 __attribute__((weak)) void gotoblas_dynamic_quit(void);
 
+/* Only a build on POSIX threads is sure to have this. */
+#pragma weak openblas_setaffinity
+
 /* The most threads that an OpenMP build will use: OMP_NUM_THREADS, as it was on loading. */
 __attribute__((weak)) extern int blas_omp_number_max;
 
@@ -83,7 +86,8 @@ static int start_threads(int threads)
         if (&blas_omp_number_max)
             blas_omp_number_max = threads;
     }
-    for (int part = 1; openblas_get_parallel() == OPENBLAS_THREAD && part < threads; part++) {
+    bool can_pin = openblas_get_parallel() == OPENBLAS_THREAD && openblas_setaffinity;
+    for (int part = 1; can_pin && part < threads; part++) {
         ks_mask core = ks_team_core(part);
         openblas_setaffinity(part - 1, sizeof core, core.sets);
     }

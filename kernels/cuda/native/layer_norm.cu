@@ -53,10 +53,8 @@ template <typename T, int Width, int Held = 1> void choose_kernel(Plan *plan)
 template <typename T, int Width> Plan plan_with_packs(ks_layer_norm_shape shape)
 {
     int64_t packs = shape.hidden / Width;
-    Plan plan = {.block = block_for(packs, Width == 1 ? 16 : 4),
-                 .access_bytes = sizeof(T) * Width,
-                 .shape = shape,
-                 .packs = packs};
+    Plan plan = {nullptr, block_for(packs, Width == 1 ? 16 : 4), sizeof(T) * Width, false, shape,
+                 packs};
     choose_kernel<T, Width>(&plan);
     return plan;
 }

@@ -71,7 +71,7 @@ __global__ void __launch_bounds__(MAX_BLOCK_THREADS) normalise_held_rows(LayerNo
 #pragma unroll
     for (int i = 0; i < Held; i++)
         held[i] = P::load(x + min(column(i), packs - 1));
-    float first = (float)__ldg((const T *)x), sum = 0, squares = 0;
+    float first = (float)load_read_only((const T *)x), sum = 0, squares = 0;
 #pragma unroll
     for (int i = 0; i < Held; i++) {
         held[i] = held[i] - first;

@@ -7,6 +7,15 @@
 
 constexpr int WIDEST_ACCESS_BYTES = sizeof(uint4);
 
+/* Early toolkits have no __ldg of bf16 for cards before Ampere, so 16-bit types go as integers. */
+template <typename T> __device__ T load_read_only(const T *from)
+{
+    auto bits = __ldg((const std::conditional_t<sizeof(T) == 2, unsigned short, T> *)from);
+    T value;
+    memcpy(&value, &bits, sizeof value);
+    return value;
+}
+
 template <typename T, int Width> struct Pack {
     /* How a pack lies in memory. */
     using Stored = std::conditional_t<Width == 1, T, uint4>;
@@ -17,7 +26,7 @@ template <typename T, int Width> struct Pack {
 
     __device__ static Pack load(const Stored *from)
     {
-        Stored stored = __ldg(from);
+        Stored stored = load_read_only(from);
         T elements[Width];
         memcpy(elements, &stored, sizeof stored);
         Pack pack;

@@ -13,10 +13,13 @@ typedef struct Collective {
 /* Queues a collective; an implementation's `data`. */
 typedef ks_status (*Call)(ks_task *task, void *const *operands, void *stream);
 
+/* Up to NCCL 2.23 the header hides the name from C. */
+#define NCCL_BFLOAT16 ((ncclDataType_t)9)
+
 /* The 8-bit types are only ever moved, never summed. */
 static const ncclDataType_t TYPES[KS_INT32 + 1] = {
-    [KS_F64] = ncclFloat64,   [KS_F32] = ncclFloat32, [KS_F16] = ncclFloat16,
-    [KS_BF16] = ncclBfloat16, [KS_FP8] = ncclUint8,   [KS_INT8] = ncclInt8,
+    [KS_F64] = ncclFloat64,    [KS_F32] = ncclFloat32, [KS_F16] = ncclFloat16,
+    [KS_BF16] = NCCL_BFLOAT16, [KS_FP8] = ncclUint8,   [KS_INT8] = ncclInt8,
 };
 
 /* NCCL does not tell what it chose; the environment is how a user overrules it. */
