@@ -23,11 +23,26 @@ GPtrArray *ks_cpu_units(hwloc_topology_t topology, KsCpuUnit unit)
     return units;
 }
 
+/* Linux gives an Arm CPU no name, only the numbers of its designer and its core. */
+static const char *arm_name(const char *implementer, const char *part)
+{
+    static const char *const cores[][2] = {{"0xd0c", "N1"}, {"0xd49", "N2"}, {"0xd8e", "N3"},
+                                           {"0xd40", "V1"}, {"0xd4f", "V2"}, {"0xd84", "V3"}};
+    for (size_t i = 0; g_str_equal(implementer, "0x41") && i < G_N_ELEMENTS(cores); i++)
+        if (g_str_equal(part, cores[i][0]))
+            return ks_intern_printf("Arm Neoverse %s", cores[i][1]);
+    return ks_intern_printf("Arm implementer %s part %s", implementer, part);
+}
+
 static const char *processor_name(hwloc_topology_t topology, hwloc_const_bitmap_t cpus)
 {
     hwloc_obj_t object = hwloc_get_pu_obj_by_os_index(topology, hwloc_bitmap_first(cpus));
     for (; object; object = object->parent) {
-        const char *name = hwloc_obj_get_info_by_name(object, "CPUModel");
+        const char *implementer = hwloc_obj_get_info_by_name(object, "CPUImplementer"),
+                   *part = hwloc_obj_get_info_by_name(object, "CPUPart"),
+                   *name = hwloc_obj_get_info_by_name(object, "CPUModel");
+        if (implementer && part)
+            return arm_name(implementer, part);
         if (name) {
             g_autofree char *stripped = g_strstrip(g_strdup(name));
             return ks_intern(stripped);

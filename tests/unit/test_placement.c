@@ -1,4 +1,5 @@
 #include "cluster/bitmap.h"
+#include "cluster/cpu_unit.h"
 #include "cluster/placement.h"
 
 #define TWO_SOCKETS "package:2 numa:2 core:4 pu:2" /* CPUs 0-15 and 16-31 */
@@ -113,6 +114,28 @@ static void test_each_unit_has_its_size(void)
         "0:0@0-1 1:1@2-3 of 2");
 }
 
+static const char *arm_model(const char *implementer, const char *part)
+{
+    hwloc_topology_t topology;
+    hwloc_topology_init(&topology);
+    hwloc_topology_set_synthetic(topology, "package:1 core:2 pu:1");
+    hwloc_topology_load(topology);
+    hwloc_obj_t package = hwloc_get_obj_by_type(topology, HWLOC_OBJ_PACKAGE, 0);
+    hwloc_obj_add_info(package, "CPUModel", "ARMv8 Processor rev 1 (v8l)");
+    hwloc_obj_add_info(package, "CPUImplementer", implementer);
+    hwloc_obj_add_info(package, "CPUPart", part);
+    const char *model = ks_cpu_device(topology, package, package->cpuset, "n1").model;
+    hwloc_topology_destroy(topology);
+    return model;
+}
+
+static void test_arm_chips_are_told_apart(void)
+{
+    g_assert_cmpstr(arm_model("0x41", "0xd4f"), ==, "Arm Neoverse V2 (2 cores)");
+    g_assert_cmpstr(arm_model("0x41", "0xd0c"), ==, "Arm Neoverse N1 (2 cores)");
+    g_assert_cmpstr(arm_model("0x48", "0xd40"), ==, "Arm implementer 0x48 part 0xd40 (2 cores)");
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
@@ -123,5 +146,6 @@ int main(int argc, char **argv)
     g_test_add_func("/placement/uneven", test_uneven_nodes_leave_ranks_idle_unless_they_share);
     g_test_add_func("/placement/restricted", test_a_restricted_cpuset_cuts_the_units_down);
     g_test_add_func("/placement/units", test_each_unit_has_its_size);
+    g_test_add_func("/placement/arm", test_arm_chips_are_told_apart);
     return g_test_run();
 }
