@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <mntent.h>
 #include <stdio.h>
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -34,6 +35,28 @@ int ks_open_locked(const char *path, gboolean *lockable)
             return -1;
         }
     }
+}
+
+static gboolean is_within(const char *path, const char *folder)
+{
+    size_t length = g_str_equal(folder, "/") ? 0 : strlen(folder);
+    return strncmp(path, folder, length) == 0 && path[length] == '/';
+}
+
+/* Of the mounts that hold the path, the last lies on top. */
+gboolean ks_lock_is_local(const char *path, const char *mounts)
+{
+    g_autofree char *real = realpath(path, NULL);
+    FILE *table = real ? setmntent(mounts, "re") : NULL;
+    if (!table)
+        return FALSE;
+    gboolean is_local = FALSE;
+    for (struct mntent *mount; (mount = getmntent(table));)
+        if (is_within(real, mount->mnt_dir))
+            is_local = hasmntopt(mount, "localflock") || hasmntopt(mount, "local_lock=all") ||
+                       hasmntopt(mount, "local_lock=flock");
+    endmntent(table);
+    return is_local;
 }
 
 gboolean ks_write_all(int fd, const void *data, size_t size)

@@ -8,6 +8,10 @@
  * FALSE where the file system has no locks. Returns -1 on error, EWOULDBLOCK if it is taken. */
 int ks_open_locked(const char *path, gboolean *lockable);
 
+/* Whether a lock on `path` holds on this host only, as Lustre and NFS can be mounted. `mounts` is a
+ * table such as /proc/self/mounts. */
+gboolean ks_lock_is_local(const char *path, const char *mounts);
+
 /* FALSE leaves the cause in errno. */
 gboolean ks_write_all(int fd, const void *data, size_t size);
 

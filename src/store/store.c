@@ -84,6 +84,11 @@ static gboolean take_over(KsStore *store, KsStoreMode mode, GError **error)
         store->warn(ks_intern_printf(
             "the file system has no locks, so nothing keeps a second ksweep from writing %s",
             target->path));
+    else if (ks_lock_is_local(target->journal_path, "/proc/self/mounts"))
+        store->warn(ks_intern_printf(
+            "the file system's locks do not span hosts (as with Lustre's localflock), so nothing "
+            "keeps a ksweep on another host from writing %s",
+            target->path));
     store->unpublished = lseek(target->journal_fd, 0, SEEK_END) != 0;
     gboolean exists = g_file_test(target->path, G_FILE_TEST_EXISTS);
     if (mode == KS_STORE_RESUME)
