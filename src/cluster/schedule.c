@@ -26,9 +26,10 @@ typedef struct {
     gboolean ready;
 } Post;
 
-typedef struct {
+typedef struct Rank {
     GArray *posts;
     Post *busy;
+    struct Rank *mate; /* the next in a ring of its host's; NULL if it has no seat */
 } Rank;
 
 struct KsSchedule {
@@ -123,6 +124,22 @@ static void staff(KsSchedule *schedule, Phase *phase)
     }
 }
 
+static void find_mates(KsSchedule *schedule)
+{
+    g_autoptr(GHashTable) latest = g_hash_table_new(g_str_hash, g_str_equal);
+    for (guint i = 0; i < schedule->terms.seats->len; i++) {
+        const KsSeat *seat = schedule->terms.seats->pdata[i];
+        Rank *rank = &schedule->ranks[seat->rank];
+        if (rank->mate)
+            continue;
+        Rank *other = g_hash_table_lookup(latest, seat->device.host);
+        rank->mate = other ? other->mate : rank;
+        if (other)
+            other->mate = rank;
+        g_hash_table_insert(latest, (char *)seat->device.host, rank);
+    }
+}
+
 static void ask_all(KsSchedule *schedule)
 {
     schedule->unasked = schedule->terms.ranks;
@@ -143,6 +160,7 @@ KsSchedule *ks_schedule_new(KsTerms terms, const GPtrArray *cases)
     g_ptr_array_sort(schedule->phases, compare_phases);
     for (guint i = 0; i < schedule->phases->len; i++)
         staff(schedule, schedule->phases->pdata[i]);
+    find_mates(schedule);
     ask_all(schedule);
     return schedule;
 }
@@ -252,16 +270,26 @@ static gboolean assign(KsSchedule *schedule, Rank *rank, KsAssignment *assignmen
     return FALSE;
 }
 
+/* With neighbours=idle, a rank that has nothing left passes its host on to another. */
+static gboolean assign_to_freed(KsSchedule *schedule, Rank *freed, KsAssignment *assignment)
+{
+    const Phase *phase = current_phase(schedule);
+    Rank *rank = freed;
+    do {
+        if (assign(schedule, rank, assignment))
+            return TRUE;
+        rank = rank->mate;
+    } while (phase && phase->busy_hosts && rank != freed);
+    return FALSE;
+}
+
 /* Rank 0 is asked last: starting its own executor must not hold up the others. */
 gboolean ks_schedule_next(KsSchedule *schedule, KsAssignment *assignment)
 {
     int freed = schedule->freed, ranks = schedule->terms.ranks;
     schedule->freed = -1;
-    if (freed >= 0 && assign(schedule, &schedule->ranks[freed], assignment))
+    if (freed >= 0 && assign_to_freed(schedule, &schedule->ranks[freed], assignment))
         return TRUE;
-    const Phase *phase = current_phase(schedule);
-    if (freed >= 0 && phase && phase->busy_hosts)
-        ask_all(schedule);
     while (schedule->unasked > 0)
         if (assign(schedule, &schedule->ranks[(ranks - --schedule->unasked) % ranks], assignment))
             return TRUE;
