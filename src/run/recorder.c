@@ -228,7 +228,7 @@ int ks_recorder_finish(KsRecorder *recorder, gboolean complete)
     const char *refuge = ks_store_refuge(recorder->store);
     recorder->path = refuge ? refuge : recorder->path;
     if (complete)
-        return MAX(ks_verdict(recorder), refuge ? KS_EXIT_FAILED : KS_EXIT_OK);
+        return ks_verdict(recorder) != KS_EXIT_OK || refuge ? KS_EXIT_FAILED : KS_EXIT_OK;
     ks_say("stopped; %s has the results so far, and --resume goes on", recorder->path);
     return KS_EXIT_INTERRUPTED;
 }

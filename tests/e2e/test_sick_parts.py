@@ -16,7 +16,7 @@ FOUR = {"FLEET": "a:Fast,b:Fast,c:Fast,d:Fast", "SLURMD_NODENAME": "n1"}
 def test_a_device_that_fails_fast_is_retired_and_takes_no_case_with_it(out, sick):
     env = FOUR | {"FLEET_SICK": sick}
     done = ksweep("run", *FAKE, "us=5000..5059/1", "-o", out, ranks=4, env=env, code=1)
-    assert list(read(out).status) == ["ok"] * 60
+    assert list(read(out).status) == ["ok"] * 60 and done.stdout.count("60 ok") == 1
     named = {uuid for uuid in "abcd" if f"n1 ({uuid}) is retired" in read(out, "runs").warnings[0]}
     assert named == {word[0] for word in sick.split(",")} and "n1 (c) is retired" in done.stderr
     assert set(read(out, "attempts").uuid) == (set() if "oom" in sick else named)
