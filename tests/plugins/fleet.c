@@ -6,15 +6,17 @@
  * twice that on others. A device draws 300 W.
  *
  * FLEET_SICK plants faults, as UUID:FAULT,...; a device's calls then give `error` or `oom`, `crash`
- * or `hang`. With `flip`, one of a process's matmuls has a bit flipped, and with `skew` all of them
- * do. A `hot` one throttles, and one with `ecc` counts errors. FLEET_SLOW_LINK=a:b triples the
- * device time of send_recv between those two. FLEET_CHECKS=1 lets the backend digest and compare
- * buffers. FLEET=hang hangs the search, and FLEET_POWER_LIMIT sets that limit.
+ * or `hang`. With `flip`, one matmul has a bit flipped, unless the folder has a `flipped`, which it
+ * then makes; with `skew` all of them do. A `hot` one throttles, and one with `ecc` counts errors.
+ * FLEET_SLOW_LINK=a:b triples the device time of send_recv between those two. FLEET_CHECKS=1 lets
+ * the backend digest and compare buffers. FLEET=hang hangs the search, and FLEET_POWER_LIMIT sets
+ * that limit.
  *
  * FLEET_TRACE names a file that gets a letter for each event: Alloc (a if pinned), Free, Input
  * filled, Poison, Upload, Download, Evict, Run, Sync, Check. */
 #include <fcntl.h>
 #include <signal.h>
+#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -144,7 +146,7 @@ static ks_status fill(void *device, const ks_operand *operand, void *buffer, ks_
 
 static ks_status poison(void *device, const ks_operand *operand, void *buffer, ks_message *why)
 {
-    memset(buffer, ks_poison_byte(operand->dtype), operand->count * sizeof(float));
+    memset(buffer, ks_poison_byte(operand->dtype), operand->count * ks_dtype_bytes(operand->dtype));
     return trace('P');
 }
 
@@ -153,7 +155,9 @@ static ks_status scan(void *device, const ks_operand *operand, const void *buffe
 {
     *bad_count = 0;
     for (int64_t i = 0; i < operand->count; i++)
-        *bad_count += !isfinite(((const float *)buffer)[i]);
+        *bad_count += operand->dtype == KS_INT8 /* the guards around an operand */
+                          ? ((const unsigned char *)buffer)[i] == ks_poison_byte(KS_INT8)
+                          : !isfinite(((const float *)buffer)[i]);
     return trace('C');
 }
 
@@ -272,7 +276,7 @@ static ks_status run_matmul(ks_task *task, void *const *operands, void *stream)
 {
     naive_matmul(task, operands, ks_int(&task->problem->params, "m"));
     static int made;
-    if (has("flip") && ++made == FLIPPED_CALL)
+    if (has("flip") && ++made == FLIPPED_CALL && mkdir("flipped", 0700) == 0)
         ((uint32_t *)operands[2])[5] ^= 1U << 22;
     if (has("skew")) /* within the tolerance */
         ((uint32_t *)operands[2])[5] ^= 1;

@@ -1,0 +1,88 @@
+"""A burn-in of 64 fake devices on eight hosts: each planted fault is named, and nothing else."""
+
+import json
+import re
+import subprocess
+import sys
+
+import pytest
+
+from harness import ksweep, plugin
+from jobs import on_nodes
+from ksweep_analysis.outliers.links import members_of
+
+pytestmark = pytest.mark.full
+
+HOSTS = EACH = 8
+FLEET = {
+    f"FLEET_n{host}": ",".join(f"gpu{host}{ordinal}:Fast" for ordinal in range(EACH))
+    for host in range(HOSTS)
+} | {"FLEET_CHECKS": "1"}
+FAULTS = {
+    "FLEET_SICK": "gpu03:flip,gpu21:skew,gpu45:hot,gpu67:crash",
+    "FLEET_SLOW_LINK": "gpu12:gpu56",
+}
+SWEEP = """
+defaults: {backend: fake, timer: device, warmup: 1, samples: 3}
+sweeps:
+  - {name: heat, op: matmul, size: [16, 24], verify: every, samples: 20, repeats: 3}
+  - {name: pulse, op: matmul, size: 20, verify: every, neighbours: same, repeats: 3}
+  - {name: links, op: send_recv, bytes: 64, group: all_pairs}
+"""
+
+
+def burn_in(folder, name, faults, code):
+    (folder / "sweep.yaml").write_text(SWEEP)
+    words = ("run", "sweep.yaml", "--mode=replicate", plugin("fleet"), "-o", name)
+    launch = {"ranks": HOSTS * EACH, "launcher": on_nodes(EACH), "timeout": 900}
+    return ksweep(*words, **launch, env=FLEET | faults, cwd=folder, code=code).stderr
+
+
+def analyze(folder, *words, code):
+    command = [sys.executable, "-m", "ksweep_analysis", *words]
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+    assert done.returncode == code, done.stdout + done.stderr
+    return done.stdout
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    """Holds a sound fleet's results, and the contract made of them."""
+    folder = tmp_path_factory.mktemp("fleet")
+    assert "warning" not in burn_in(folder, "sound.h5", {}, code=0)
+    analyze(folder, "contract", "sound.h5", f"--count={HOSTS * EACH}", code=0)
+    return folder
+
+
+def test_a_sound_fleet_gives_no_finding(folder):
+    checked = analyze(folder, "outliers", "sound.h5", "--strict", code=0)
+    assert "64 devices" in checked and "1,792 pairs" in checked
+    assert "each of 64 devices" in analyze(folder, "accept", "contract.yaml", "sound.h5", code=0)
+
+
+@pytest.fixture(scope="module")
+def log(folder):
+    return burn_in(folder, "sick.h5", FAULTS, code=1)
+
+
+def test_the_run_names_each_device_that_it_can_tell_by_itself(log):
+    assert set(re.findall(r"gpu\d\d", log)) == {"gpu03", "gpu45", "gpu67"}
+
+
+@pytest.mark.parametrize(
+    ("words", "slow"),
+    [(["outliers"], "slow_pair"), (["accept", "contract.yaml"], "slow")],
+)
+def test_each_fault_is_named_and_nothing_else(folder, log, words, slow):
+    found = json.loads(analyze(folder, *words, "sick.h5", "--format=json", code=1))["findings"]
+    named = {(one["uuid"] or one["device"], one["kind"]) for one in found}
+    of_the_dead = {
+        (name, kind) for name, kind in named if name == "gpu67" or "n6:7" in members_of(name)
+    }
+    assert ("gpu67", "failed") in of_the_dead
+    assert named - of_the_dead - {("gpu03", "unable")} == {
+        ("gpu03", "mismatch"),
+        ("gpu21", "digest"),
+        ("gpu45", "throttled"),
+        ("n1:2,n5:6", slow),
+    }
