@@ -13,6 +13,12 @@
 #SBATCH --time=1:00:00
 #SBATCH --signal=USR1@120
 
+# Open MPI needs PMIx. Another MPI gets the site's default, unless SLURM_MPI_TYPE is set.
+ksweep=${KSWEEP:-ksweep}
+if ldd "$(command -v "$ksweep")" | grep -q libopen-pal; then
+    export SLURM_MPI_TYPE=${SLURM_MPI_TYPE:-pmix}
+fi
+
 sockets=$(lscpu --parse=socket | grep -v '^#' | sort -u | wc -l)
 gpus=${SLURM_GPUS_ON_NODE:-0}
 if ((gpus > 0)); then
@@ -20,5 +26,5 @@ if ((gpus > 0)); then
 else
     scope=(--only backend=cpu)
 fi
-exec srun --mpi=pmix --cpu-bind=none --ntasks-per-node=$((gpus > sockets ? gpus : sockets)) \
-    "${KSWEEP:-ksweep}" run acceptance --mode replicate --strict "${scope[@]}" "$@"
+exec srun --cpu-bind=none --ntasks-per-node=$((gpus > sockets ? gpus : sockets)) \
+    "$ksweep" run acceptance --mode replicate --strict "${scope[@]}" "$@"

@@ -12,6 +12,12 @@
 #SBATCH --time=8:30:00
 #SBATCH --signal=USR1@300
 
+# Open MPI needs PMIx. Another MPI gets the site's default, unless SLURM_MPI_TYPE is set.
+ksweep=${KSWEEP:-ksweep}
+if ldd "$(command -v "$ksweep")" | grep -q libopen-pal; then
+    export SLURM_MPI_TYPE=${SLURM_MPI_TYPE:-pmix}
+fi
+
 sockets=$(lscpu --parse=socket | grep -v '^#' | sort -u | wc -l)
 gpus=${SLURM_GPUS_ON_NODE:-0}
 if ((gpus > 0)); then
@@ -19,5 +25,5 @@ if ((gpus > 0)); then
 else
     scope=(--only backend=cpu)
 fi
-exec srun --mpi=pmix --cpu-bind=none --ntasks-per-node=$((gpus > sockets ? gpus : sockets)) \
-    "${KSWEEP:-ksweep}" run burn_in --mode replicate --duration 8h --resume "${scope[@]}" "$@"
+exec srun --cpu-bind=none --ntasks-per-node=$((gpus > sockets ? gpus : sockets)) \
+    "$ksweep" run burn_in --mode replicate --duration 8h --resume "${scope[@]}" "$@"

@@ -8,6 +8,12 @@
 #SBATCH --time=1:00:00
 #SBATCH --signal=USR1@120
 
+# Open MPI needs PMIx. Another MPI gets the site's default, unless SLURM_MPI_TYPE is set.
+ksweep=${KSWEEP:-ksweep}
+if ldd "$(command -v "$ksweep")" | grep -q libopen-pal; then
+    export SLURM_MPI_TYPE=${SLURM_MPI_TYPE:-pmix}
+fi
+
 sockets=$(lscpu --parse=socket | grep -v '^#' | sort -u | wc -l)
-exec srun --mpi=pmix --cpu-bind=none --ntasks-per-node="$sockets" \
-    "${KSWEEP:-ksweep}" run --only backend=cpu "$@"
+exec srun --cpu-bind=none --ntasks-per-node="$sockets" \
+    "$ksweep" run --only backend=cpu "$@"

@@ -10,6 +10,12 @@
 #SBATCH --time=1:00:00
 #SBATCH --signal=USR1@120
 
-exec srun --mpi=pmix --cpu-bind=none \
+# Open MPI needs PMIx. Another MPI gets the site's default, unless SLURM_MPI_TYPE is set.
+ksweep=${KSWEEP:-ksweep}
+if ldd "$(command -v "$ksweep")" | grep -q libopen-pal; then
+    export SLURM_MPI_TYPE=${SLURM_MPI_TYPE:-pmix}
+fi
+
+exec srun --cpu-bind=none \
     --ntasks-per-node="${SLURM_GPUS_ON_NODE:?ask for GPUs with sbatch --gpus-per-node}" \
-    "${KSWEEP:-ksweep}" run "$@"
+    "$ksweep" run "$@"

@@ -13,9 +13,15 @@
 #SBATCH --requeue
 #SBATCH --open-mode=append
 
+# Open MPI needs PMIx. Another MPI gets the site's default, unless SLURM_MPI_TYPE is set.
+ksweep=${KSWEEP:-ksweep}
+if ldd "$(command -v "$ksweep")" | grep -q libopen-pal; then
+    export SLURM_MPI_TYPE=${SLURM_MPI_TYPE:-pmix}
+fi
+
 sockets=$(lscpu --parse=socket | grep -v '^#' | sort -u | wc -l)
-srun --mpi=pmix --cpu-bind=none --ntasks-per-node="${SLURM_GPUS_ON_NODE:-$sockets}" \
-    "${KSWEEP:-ksweep}" run --resume "$@"
+srun --cpu-bind=none --ntasks-per-node="${SLURM_GPUS_ON_NODE:-$sockets}" \
+    "$ksweep" run --resume "$@"
 code=$?
 
 # 3 is "interrupted and resumable". A full disk gives it too, and must not requeue for ever.

@@ -24,9 +24,19 @@ def plugin(name):
     return f"--plugin={BUILD}/tests/plugins/{name}.so"
 
 
+@functools.cache
+def is_open_mpi():
+    """Or else the mpirun on the path, and the build, are MPICH's."""
+    return "HYDRA" not in subprocess.check_output(["mpirun", "--version"], text=True)
+
+
+def rank_variable():
+    return "OMPI_COMM_WORLD_RANK" if is_open_mpi() else "PMI_RANK"
+
+
 def command(*args, ranks=None, launcher=()):
     # Open MPI 5 drops its bindings under --oversubscribe, so one rank goes without.
-    crowded = ["--oversubscribe"] if ranks != 1 else []
+    crowded = ["--oversubscribe"] if ranks != 1 and is_open_mpi() else []
     launch = ["mpirun", *crowded, "-n", ranks, *launcher] if ranks else []
     return [str(word) for word in (*launch, KSWEEP, *args)]
 

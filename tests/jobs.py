@@ -81,7 +81,7 @@ class Job:
         """The job's processes that run `program`, of all ranks or one."""
         pids = descendants(self.process.pid)
         self.seen.update(pids)
-        mark = f"OMPI_COMM_WORLD_RANK={rank}".encode()
+        mark = f"{harness.rank_variable()}={rank}".encode()
         return [
             pid
             for pid in pids
@@ -111,6 +111,11 @@ class Job:
         return self.log.read_text()
 
 
+def with_variable(name, value):
+    """A launcher's wrapper that sets a variable to shell text, in which $rank is the rank."""
+    return ("sh", "-c", f'rank=${harness.rank_variable()}; {name}={value} exec "$0" "$@"')
+
+
 def on_nodes(ranks_each):
     """A launcher's wrapper that makes hosts n0, n1 and so on of one machine."""
-    return ("sh", "-c", f'SLURMD_NODENAME=n$((OMPI_COMM_WORLD_RANK / {ranks_each})) exec "$0" "$@"')
+    return with_variable("SLURMD_NODENAME", f"n$((rank / {ranks_each}))")

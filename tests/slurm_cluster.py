@@ -11,7 +11,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from harness import KSWEEP
+from harness import KSWEEP, is_open_mpi
 from jobs import wait_until
 
 ADDRESS = "10.77.0.1"
@@ -49,6 +49,8 @@ class Cluster:
             "OMPI_MCA_btl": "self,tcp",
             "KSWEEP": str(KSWEEP),
         }
+        if not is_open_mpi():
+            self.env["SLURM_MPI_TYPE"] = "pmi2"
 
     def start_daemon(self, *words, **streams):
         log = self.stack.enter_context((self.home / "daemons.log").open("a"))

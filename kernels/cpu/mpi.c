@@ -135,13 +135,17 @@ static ks_status send_recv(ks_task *task, void *const *operands, void *stream)
     return KS_OK;
 }
 
-/* Open MPI's text goes on about its package after a comma. */
+/* Open MPI's text goes on about its package after a comma. MPICH's is a table, padded with blanks.
+ */
 static const char *library(void)
 {
     static char text[MPI_MAX_LIBRARY_VERSION_STRING];
     int length = 0;
     MPI_Get_library_version(text, &length);
     text[strcspn(text, ",\n")] = '\0';
+    char version[32];
+    if (sscanf(text, "MPICH Version: %31s", version) == 1)
+        snprintf(text, sizeof text, "MPICH %s", version);
     return text;
 }
 

@@ -19,8 +19,7 @@ int ks_command_run(char **argv)
     g_autoptr(KsSweep) sweep = NULL;
     if (ks_options_parse(
             &options, KS_RUN, argv, "[SWEEP.yaml] [KEY=VALUE...]",
-            "Measures a sweep on this machine, or on all that mpirun or `srun --mpi=pmix` gives "
-            "it.\n"
+            "Measures a sweep on this machine, or on all that mpirun or srun gives it.\n"
             "The sweep is a file, the name of a shipped one, or words: op=fft n=64..1Mi/x4\n"
             "`ksweep ops` lists the keys.\n\n"
             "Exit: 0 fine, 1 a case failed, 2 bad input, 3 interrupted and resumable.",

@@ -22,25 +22,42 @@ gboolean ks_job_is_first(void)
     return env_number("PMIX_RANK", env_number("PMI_RANK", env_number("SLURM_PROCID", 0))) == 0;
 }
 
-/* Open MPI learns its rank through PMIx alone. */
-static gboolean check_launcher(GError **error)
+gboolean ks_job_is_under_srun(void)
 {
-    if (g_getenv("PMIX_RANK"))
-        return TRUE;
-    int tasks = env_number("SLURM_STEP_NUM_TASKS", 1);
-    if (tasks > 1)
-        return ks_refuse(error,
-                         "srun started %d tasks without PMIx, so they cannot find each "
-                         "other; launch with `srun --mpi=pmix`",
-                         tasks);
-    if (env_number("PMI_SIZE", 1) > 1)
-        return ks_refuse(error,
-                         "this launcher belongs to another MPI, and every task would be rank "
-                         "0; launch with Open MPI's mpirun, or `srun --mpi=pmix`");
-    /* A lone rank needs no daemon, and must not be taken for part of a Slurm step. */
+    return g_getenv("SLURM_STEP_ID") && !g_getenv("OMPI_COMM_WORLD_SIZE") &&
+           !g_getenv("MPI_LOCALNRANKS");
+}
+
+/* Open MPI learns its rank through PMIx alone. Without it a rank needs no daemon, and must not be
+ * taken for part of a Slurm step, or MPI_Init would abort. */
+static void allow_lone_start(void)
+{
+    if (!KS_IS_OPEN_MPI || g_getenv("PMIX_RANK"))
+        return;
     g_setenv("OMPI_MCA_ess_singleton_isolated", "1", FALSE);
     g_unsetenv("SLURM_NODELIST");
-    return TRUE;
+}
+
+/* The innermost launcher counts: mpirun may be running inside a Slurm step. */
+static int count_launched(void)
+{
+    return env_number("OMPI_COMM_WORLD_SIZE",
+                      env_number("PMI_SIZE", env_number("SLURM_STEP_NUM_TASKS", 1)));
+}
+
+static gboolean check_world(int launched, GError **error)
+{
+    int ranks = 0;
+    MPI_Comm_size(MPI_COMM_WORLD, &ranks);
+    if (ranks > 1 || launched <= 1)
+        return TRUE;
+    return ks_refuse(error,
+                     "the launcher started %d tasks that cannot find each other, since it does not "
+                     "suit the MPI that ksweep was built with; launch with %s",
+                     launched,
+                     KS_IS_OPEN_MPI ? "Open MPI's mpirun, or `srun --mpi=pmix`"
+                                    : "that MPI's mpiexec, or `srun --mpi=pmi2` (for a batch "
+                                      "script, export SLURM_MPI_TYPE=pmi2)");
 }
 
 /* Before anything that can hang, so that rank 0 can always name a host. */
@@ -59,8 +76,8 @@ static void meet_peers(KsJob *job)
 
 KsJob *ks_job_start(double silence_s, void (*warn)(const char *text), GError **error)
 {
-    if (!check_launcher(error))
-        return NULL;
+    int launched = count_launched(); /* a lone MPI_Init may set those variables itself */
+    allow_lone_start();
     ks_stop_defer(); /* so that they never interrupt MPI's start, or its threads */
     KsJob *job = g_new0(KsJob, 1);
     hwloc_topology_init(&job->topology);
@@ -68,11 +85,15 @@ KsJob *ks_job_start(double silence_s, void (*warn)(const char *text), GError **e
     job->cpus = ks_machine_cpus(job->topology);
 
     int threading = 0;
-    MPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &threading);
+    MPI_Init_thread(NULL, NULL, MPI_THREAD_SERIALIZED, &threading); /* see watchdog.h */
+    job->mail = ks_mail_new();
+    if (!check_world(launched, error)) {
+        ks_job_end(job, 0);
+        return NULL;
+    }
     ks_stop_listen();
     MPI_Comm_rank(MPI_COMM_WORLD, &job->rank);
     MPI_Comm_size(MPI_COMM_WORLD, &job->ranks);
-    job->mail = ks_mail_new();
     job->silence_s = silence_s;
     job->warn = warn;
     meet_peers(job);

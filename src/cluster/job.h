@@ -6,6 +6,13 @@
 #include "cluster/mail.h"
 #include "executor/deadline.h"
 
+/* Any other MPI is taken to launch as MPICH does, from which Cray's and Intel's derive. */
+#ifdef OPEN_MPI
+#define KS_IS_OPEN_MPI TRUE
+#else
+#define KS_IS_OPEN_MPI FALSE
+#endif
+
 /* A rank, as rank 0 knows it. */
 typedef struct {
     const char *host;
@@ -31,6 +38,9 @@ typedef struct {
 
 /* Whether this is the process that speaks for the launch; it can be asked before MPI starts. */
 gboolean ks_job_is_first(void);
+
+/* Whether srun started the ranks, and not an mpirun inside a Slurm job. */
+gboolean ks_job_is_under_srun(void);
 
 /* Starts MPI. A launcher that would make several copies of rank 0 is bad input. */
 KsJob *ks_job_start(double silence_s, void (*warn)(const char *text), GError **error);

@@ -7,9 +7,9 @@
 #define KS_STOP_GRACE_S                                                                            \
     0.5 /* for a collective to end after a wish to stop; mpirun allows 1 s in all */
 
-/* Must not return. The main thread is frozen wherever it was, so this may call MPI: that is no
- * promise of MPI's, but the job is lost anyway, and it is the only way to learn whose fault it is.
- * `fatal_signal` is 0 unless the process crashed. */
+/* Must not return. It may call MPI, which is started with MPI_THREAD_SERIALIZED: the main thread is
+ * frozen for good. If that was inside a call of MPI's, no standard promises an answer, so whoever
+ * waits for one sets an alarm. `fatal_signal` is 0 unless the process crashed. */
 typedef void (*KsBark)(int fatal_signal, void *data);
 
 /* Barks on a crash, `timeout_s` after the last renewal, or soon after a wish to stop. */

@@ -6,6 +6,7 @@
 #include "view/say.h"
 
 #define MAX_HOSTS_NAMED 8
+#define SRUN (KS_IS_OPEN_MPI ? "srun --mpi=pmix" : "srun")
 
 GPtrArray *ks_backend_names(const KsRegistry *registry, const KsFleet *present_in)
 {
@@ -87,11 +88,12 @@ static char *launch_line(const KsJob *job, int per_node)
     gboolean one_node = TRUE;
     for (int rank = 0; rank < job->ranks; rank++)
         one_node &= g_str_equal(job->peers[rank].host, job->peers[0].host);
-    if (g_getenv("SLURM_STEP_ID") && !g_getenv("OMPI_COMM_WORLD_SIZE"))
-        return g_strdup_printf("srun --mpi=pmix --ntasks-per-node=%d --cpu-bind=none", per_node);
+    if (ks_job_is_under_srun())
+        return g_strdup_printf("%s --ntasks-per-node=%d --cpu-bind=none", SRUN, per_node);
     if (one_node)
         return g_strdup_printf("mpirun -n %d", per_node);
-    return g_strdup_printf("mpirun --map-by ppr:%d:node --bind-to none", per_node);
+    return KS_IS_OPEN_MPI ? g_strdup_printf("mpirun --map-by ppr:%d:node --bind-to none", per_node)
+                          : g_strdup_printf("mpiexec -ppn %d", per_node);
 }
 
 void ks_advise(const KsLaunch *launch, const char *const *backends)
@@ -132,9 +134,9 @@ void ks_advise_on_collectives(const KsFleet *fleet, const char *backend)
             continue;
         ks_warn(
             "the ranks on %s cannot see one another's %s devices, as under --gpus-per-task=1, so "
-            "collectives may fail or fall back from NVLink; launch with `srun --mpi=pmix "
+            "collectives may fail or fall back from NVLink; launch with `%s "
             "--gpus-per-node=%d --ntasks-per-node=%d --gpu-bind=none`",
-            stock->host, backend, stock->found, stock->found);
+            stock->host, backend, SRUN, stock->found, stock->found);
         return;
     }
 }

@@ -11,7 +11,8 @@ static const char arithmetic[] =
 
 static const char steering[] =
     "^((CUDA|CUBLAS|CUBLASLT|CUDNN|CUFFT|NCCL|HIP|HSA|ROCBLAS|HIPBLASLT|MIOPEN|RCCL|TORCH|PYTORCH|"
-    "TRITON|OMP|GOMP|KMP|MKL|OPENBLAS|GOTO|ONEDNN|DNNL|FFTW|UCX|OMPI_MCA_(btl|coll|mtl|pml))(_|$)|"
+    "TRITON|OMP|GOMP|KMP|MKL|OPENBLAS|GOTO|ONEDNN|DNNL|FFTW|UCX|MPIR_CVAR|OMPI_MCA_(btl|coll|mtl|"
+    "pml))(_|$)|"
     "LD_PRELOAD$)";
 
 /* Words in a name that mark a place, an identity, a log or a secret. */

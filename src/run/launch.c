@@ -38,9 +38,10 @@ int ks_launch(const KsRequest *request, GError **error, int (*lead)(const KsLaun
 {
     g_autoptr(GError) launcher_error = NULL;
     const char *removed = ks_environment_clean();
+    gboolean is_first = ks_job_is_first();
     KsJob *job = ks_job_start(request->silence_s.real, ks_warn_of, &launcher_error);
     if (!job)
-        return ks_job_is_first() ? ks_say_error(launcher_error) : KS_EXIT_BAD_INPUT;
+        return is_first ? ks_say_error(launcher_error) : KS_EXIT_BAD_INPUT;
     if (request->verbose)
         be_verbose(job);
     if (*removed && job->rank == 0 && !*error)

@@ -6,7 +6,7 @@ import signal
 import pytest
 
 from harness import QUICK, ksweep, plugin, read
-from jobs import Job, journalled_rows, on_nodes, wait_until
+from jobs import Job, journalled_rows, on_nodes, wait_until, with_variable
 
 
 def faulty_sweep(out, fault):
@@ -162,7 +162,7 @@ def test_a_launch_that_hides_a_hosts_other_devices_is_a_warning(out):
         "-o",
         out,
     )
-    one_each = ("sh", "-c", 'CUDA_VISIBLE_DEVICES=$OMPI_COMM_WORLD_RANK exec "$0" "$@"')
+    one_each = with_variable("CUDA_VISIBLE_DEVICES", "$rank")
     assert (
         "--gpus-per-node=2 --ntasks-per-node=2" in ksweep(*words, ranks=2, launcher=one_each).stderr
     )

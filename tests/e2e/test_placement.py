@@ -8,9 +8,10 @@ import pytest
 
 import harness
 from harness import QUICK, as_json, ksweep, plugin
-from jobs import Job, proc
+from jobs import Job, on_nodes, proc, with_variable
 
 CPUS = sorted(os.sched_getaffinity(0))
+OPEN_MPI = pytest.mark.skipif(not harness.is_open_mpi(), reason="an option of Open MPI's")
 FAULTY = ("op=matmul", "impl=faulty", "size=8", plugin("faulty"), *QUICK)
 
 
@@ -27,7 +28,12 @@ def cores():
 
 
 @pytest.mark.parametrize(
-    "wrapper", [(), ("sh", "-c", '"$0" "$@"; exit $?'), ("--map-by", "ppr:1:node")]
+    "wrapper",
+    [
+        (),
+        ("sh", "-c", '"$0" "$@"; exit $?'),
+        pytest.param(("--map-by", "ppr:1:node"), marks=OPEN_MPI),
+    ],
 )
 def test_the_one_core_that_mpirun_gives_by_default_is_widened(run, cores, wrapper):
     (row,) = run(*FAULTY, "--cpu-unit=node", ranks=1, launcher=wrapper).itertuples()
@@ -36,7 +42,12 @@ def test_the_one_core_that_mpirun_gives_by_default_is_widened(run, cores, wrappe
 
 
 @pytest.mark.parametrize(
-    "binding", [("--bind-to", "core"), ("--map-by", "slot:PE=1"), ("taskset", "-c", CPUS[-1])]
+    "binding",
+    [
+        ("--bind-to", "core"),
+        pytest.param(("--map-by", "slot:PE=1"), marks=OPEN_MPI),
+        ("taskset", "-c", CPUS[-1]),
+    ],
 )
 def test_an_explicit_binding_is_kept(run, cores, binding):
     (row,) = run(*FAULTY, "--cpu-unit=node", ranks=1, launcher=binding).itertuples()
@@ -76,9 +87,9 @@ def test_unused_devices_get_one_warning_with_the_launch_line(out):
     assert done.stderr.count("2 of 4 fake devices unused") == 1 and "`mpirun -n 4`" in done.stderr
 
 
-@pytest.mark.parametrize("visible", ["0,1,2,3", "$((3 - OMPI_COMM_WORLD_RANK))"])
+@pytest.mark.parametrize("visible", ["0,1,2,3", "$((3 - rank))"])
 def test_each_rank_gets_its_own_accelerator_however_they_are_numbered(visible):
-    wrapper = ("sh", "-c", f'CUDA_VISIBLE_DEVICES={visible} exec "$0" "$@"')
+    wrapper = with_variable("CUDA_VISIBLE_DEVICES", visible)
     rows = devices("fake", plugin("fleet"), ranks=4, launcher=wrapper)
     assert sorted((row["uuid"], row["ordinal"]) for row in rows) == list(
         zip("abcd", range(4), strict=True)
@@ -99,7 +110,7 @@ def test_a_synthetic_machine_of_two_sockets_gives_one_to_each_rank():
 
 
 def test_expect_fails_the_run_and_names_the_host_that_is_short(out):
-    two_nodes = ("sh", "-c", 'SLURMD_NODENAME=n$((OMPI_COMM_WORLD_RANK / 2)) exec "$0" "$@"')
+    two_nodes = on_nodes(2)
     env = {"FLEET_n0": "a:Fast,b:Fast", "FLEET_n1": "c:Fast"}
     words = (
         "run",
@@ -123,7 +134,8 @@ def test_expect_fails_the_run_and_names_the_host_that_is_short(out):
 )
 def test_the_wrong_launcher_gets_one_message_and_no_writer(size, rank, out):
     tasks = [ksweep("run", *FAULTY, "-o", out, env={size: "2", rank: n}, code=2) for n in "01"]
-    assert "--mpi=pmix" in tasks[0].stderr and tasks[1].stderr == ""
+    way_out = "--mpi=pmix" if harness.is_open_mpi() else "--mpi=pmi2"
+    assert way_out in tasks[0].stderr and tasks[1].stderr == ""
     assert not list(out.parent.iterdir())
 
 

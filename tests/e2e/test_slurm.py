@@ -5,12 +5,13 @@ import os
 
 import pytest
 
-from harness import KSWEEP, QUICK, ROOT, ksweep, plugin, read
+from harness import KSWEEP, QUICK, ROOT, is_open_mpi, ksweep, plugin, read
 from jobs import is_alive, journalled_rows, wait_until
 from slurm_cluster import private_cluster
 
 pytestmark = [pytest.mark.full, pytest.mark.skipif(os.geteuid() != 0, reason="starts Slurm")]
 
+PMI = "--mpi=pmix" if is_open_mpi() else "--mpi=pmi2"
 FLEET = {"FLEET_n1": "a:Fast,b:Fast", "FLEET_n2": "c:Fast,d:Slow"}
 SLEEP = ("op=wait", "impl=sleep", "warmup=0", "samples=1")
 
@@ -36,6 +37,7 @@ def log_of(out):
     return out.with_suffix(".h5.log").read_text()
 
 
+@pytest.mark.any_mpi
 def test_the_gpu_script_has_a_rank_on_every_gpu(slurm, sbatch, out):
     words = (
         "op=wait",
@@ -61,7 +63,7 @@ def test_the_gpu_script_has_a_rank_on_every_gpu(slurm, sbatch, out):
 
 @pytest.mark.parametrize("gpus", ["--gpus-per-task=1", "--gpus-per-node=2 --gpu-bind=none"])
 def test_placement_is_right_whether_a_task_sees_one_gpu_or_all(slurm, gpus):
-    launch = ("srun", "--mpi=pmix", "-N2", "--ntasks-per-node=2", *gpus.split())
+    launch = ("srun", PMI, "-N2", "--ntasks-per-node=2", *gpus.split())
     done = slurm.call(*launch, KSWEEP, "devices", "--format=json", plugin("fleet"), env=FLEET)
     assert ("cannot see one another's" in done.stderr) == (gpus == "--gpus-per-task=1")
     rows = json.loads(done.stdout)
@@ -70,6 +72,7 @@ def test_placement_is_right_whether_a_task_sees_one_gpu_or_all(slurm, gpus):
     )
 
 
+@pytest.mark.any_mpi
 def test_the_cpu_script_uses_both_nodes_and_runs_collectives_between_them(slurm, sbatch, out):
     job = sbatch(
         "cpu", "op=matmul,all_reduce", "size=64..79/1", "bytes=4Ki", "group=world,pairs", *QUICK
@@ -119,6 +122,7 @@ def test_the_time_limits_signal_reaches_the_ranks(slurm, sbatch, out):
     assert set(read(out).status) <= {"ok"} and "stopped" in log_of(out)
 
 
+@pytest.mark.any_mpi
 def test_scancel_in_a_long_case_publishes_and_leaves_nothing_behind(slurm, sbatch, out):
     sweep = out.with_suffix(".yaml")
     sweep.write_text(
@@ -135,12 +139,14 @@ def test_scancel_in_a_long_case_publishes_and_leaves_nothing_behind(slurm, sbatc
     assert ksweep("show", out).stderr == ""
 
 
+@pytest.mark.any_mpi
 def test_srun_without_pmix_gets_one_clear_message(slurm, out):
     done = slurm.call("srun", "--mpi=none", "-N2", KSWEEP, "run", *SLEEP, "us=1", "-o", out, code=2)
-    assert done.stderr.count("ksweep:") == 1 and "srun --mpi=pmix" in done.stderr
+    assert done.stderr.count("ksweep:") == 1 and f"srun {PMI}" in done.stderr
     assert not list(out.parent.iterdir())
 
 
+@pytest.mark.any_mpi
 def test_one_task_needs_no_pmix(slurm, out):
     slurm.call("srun", "--mpi=none", "-n1", KSWEEP, "run", *SLEEP, "us=1", "-o", out)
     assert list(read(out).status) == ["ok"]
