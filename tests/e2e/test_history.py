@@ -22,11 +22,13 @@ def test_run_show_and_compare_all_name_a_rebuilt_plugin(out, tmp_path, capsys):
 
 
 def test_a_wrong_row_that_a_retry_replaces_is_kept_in_attempts(out):
-    words = ("run", "op=matmul", "size=4", "backend=fake", plugin("fleet"), *QUICK, "-o", out)
-    ksweep(*words, env={"FLEET": "a:Fast", "FLEET_SICK": "a:wrong"}, code=1)
+    words = ("run", "op=matmul", "size=9", "backend=fake", plugin("fleet"), "-o", out)
+    words += ("verify=every", "warmup=1", "samples=50")
+    sound = {"FLEET": "a:Fast", "FLEET_CHECKS": "1"}
+    ksweep(*words, env=sound | {"FLEET_SICK": "a:flip"}, code=1, cwd=out.parent)
     (failed,) = read(out).itertuples()
-    ksweep(*words, "--retry-failed", env={"FLEET": "a:Fast"})
-    ksweep(*words, "--resume", "repeats=2", env={"FLEET": "a:Fast"})
+    ksweep(*words, "--retry-failed", env=sound)
+    ksweep(*words, "--resume", "repeats=2", env=sound)
     assert list(read(out).status) == ["ok", "ok"]
     (attempt,) = read(out, "attempts").itertuples()
     assert (attempt.status, attempt.message, attempt.run) == ("wrong", failed.message, 0)
