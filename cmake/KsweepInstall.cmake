@@ -3,7 +3,7 @@ include(CMakePackageConfigHelpers)
 
 get_property(modules GLOBAL PROPERTY KSWEEP_MODULES)
 install(TARGETS ksweep DESTINATION bin)
-install(TARGETS ksweep-executor ${modules} DESTINATION ${KSWEEP_MODULE_DIR})
+install(TARGETS ksweep-executor ksweep-executor-library ${modules} DESTINATION ${KSWEEP_MODULE_DIR})
 install(FILES ${PROJECT_BINARY_DIR}/${KSWEEP_MODULE_DIR}/modules.ini DESTINATION ${KSWEEP_MODULE_DIR})
 install(DIRECTORY src/include/ksweep DESTINATION include)
 install(DIRECTORY sweeps slurm examples DESTINATION ${KSWEEP_DATA_DIR})

@@ -55,4 +55,10 @@ add_executable(ksweep-executor executor/main.c)
 target_link_libraries(ksweep-executor PRIVATE ksweep_executor)
 set_target_properties(ksweep-executor PROPERTIES
                       RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${KSWEEP_MODULE_DIR})
-add_dependencies(ksweep ksweep-executor)
+
+# The same executor as a library, which the user's Python loads.
+add_library(ksweep-executor-library MODULE executor/serve.c)
+target_link_libraries(ksweep-executor-library PRIVATE ksweep_executor)
+set_target_properties(ksweep-executor-library PROPERTIES PREFIX "" OUTPUT_NAME executor
+                      LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${KSWEEP_MODULE_DIR})
+add_dependencies(ksweep ksweep-executor ksweep-executor-library)

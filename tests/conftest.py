@@ -1,3 +1,8 @@
+import os
+import shutil
+import subprocess
+import sys
+
 import pytest
 
 import harness
@@ -30,6 +35,16 @@ def run(out):
         return harness.read(out)
 
     return run_and_read
+
+
+@pytest.fixture(scope="session")
+def torch_python():
+    """An interpreter that has PyTorch."""
+    for python in (harness.BUILD / "torch/bin/python", sys.executable, shutil.which("python3")):
+        look = "import importlib.util, sys; sys.exit(not importlib.util.find_spec('torch'))"
+        if python and os.path.exists(python) and not subprocess.call([python, "-c", look]):
+            return str(python)
+    pytest.skip("no PyTorch; `scripts/setup --full` installs it where there is micromamba")
 
 
 @pytest.fixture

@@ -62,6 +62,11 @@ static int lead(const KsLaunch *launch, void *data)
         export_seats(options->format.integer, launch->fleet->seats);
     fflush(stdout);
     g_autoptr(GPtrArray) backends = ks_backend_names(options->registry, NULL);
+    guint torch;
+    if (ks_fleet_found(launch->fleet, KS_TORCH_BACKEND) == 0 &&
+        g_ptr_array_find(backends, ks_registry_backend(options->registry, KS_TORCH_BACKEND)->name,
+                         &torch))
+        g_ptr_array_remove_index(backends, torch);
     ks_advise(launch, (const char *const *)backends->pdata);
     for (char **backend = (char **)backends->pdata; *backend; backend++)
         ks_advise_on_collectives(launch->fleet, *backend);
@@ -76,5 +81,6 @@ int ks_command_devices(char **argv)
             &options, KS_DEVICES, argv, "",
             "Says which rank would measure on which device. Start it as you would `run`.", &error))
         ks_options_count_words(&options, 0, 0, "only options", &error);
+    options.request.seek = KS_SEEK_ANY;
     return ks_launch(&options.request, &error, lead, &options);
 }

@@ -4,6 +4,7 @@
 #include "model/fault.h"
 #include "model/scalar.h"
 #include "model/suggest.h"
+#include "registry/interpreter.h"
 #include "run/conduct.h"
 
 /* Texts are taken as file names are: as bytes, whatever the locale. */
@@ -86,7 +87,10 @@ static const Option table[] = {
      "FORMAT",
      "table (default), csv or json",
      {"format", KS_ONE_OF("table", "csv", "json")}},
-    {"plugin", 0, ~0U, LIST(plugins), "FILE.so", "load ops, backends and implementations"},
+    {"plugin", 0, ~0U, LIST(plugins), "FILE",
+     "load ops, backends and implementations from FILE.so, or kernels from FILE.py"},
+    {"python", 0, ~0U, TEXT(python), "PATH",
+     "the interpreter for Python kernels and PyTorch ($" KS_PYTHON_VARIABLE ", or python3)"},
 };
 
 static void *member_of(KsOptions *options, const Option *option)
@@ -161,10 +165,14 @@ gboolean ks_options_parse(KsOptions *options, KsCommand command, char **argv, co
         options->words = g_new0(char *, 1);
     if (!read_typed(options, texts, error))
         return FALSE;
+    if (options->python)
+        g_setenv(KS_PYTHON_VARIABLE, options->python, TRUE);
     g_autofree char *module_dir = ks_module_dir();
     options->registry = ks_registry_new(module_dir, (const char *const *)options->plugins, error);
     options->request.registry = options->registry;
-    return options->registry != NULL;
+    gboolean is_told_later = command & (KS_RUN | KS_DEVICES) && !ks_job_is_first();
+    return options->registry &&
+           (is_told_later || ks_registry_add_python(options->registry, NULL, error));
 }
 
 void ks_options_clear(KsOptions *options)

@@ -18,6 +18,7 @@ typedef enum {
 typedef struct {
     char **words; /* the arguments that are no options; never NULL */
     char **plugins, **only;
+    char *python;
     ks_value format, max_cases;
     KsRequest request;
     KsRegistry *registry; /* with the plugins loaded */

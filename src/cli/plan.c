@@ -6,16 +6,16 @@
 #include "view/say.h"
 #include "view/section.h"
 
-static GPtrArray *backends_here(const KsRegistry *registry)
+static GPtrArray *backends_here(const KsRegistry *registry, KsSeek seek)
 {
+    g_autoptr(GPtrArray) devices = g_ptr_array_new_with_free_func(g_free);
+    g_hash_table_unref(ks_probe_all(registry, seek, devices, NULL, NULL));
     GPtrArray *names = g_ptr_array_new();
-    const GPtrArray *backends = ks_registry_backends(registry);
-    for (guint i = 0; i < backends->len; i++) {
-        const KsBackendEntry *backend = backends->pdata[i];
-        g_autoptr(GPtrArray) devices = g_ptr_array_new_with_free_func(g_free);
-        ks_probe(registry, backend, devices);
-        if (devices->len > 0 || g_str_equal(backend->name, KS_HOST_BACKEND))
-            g_ptr_array_add(names, (char *)backend->name);
+    g_ptr_array_add(names, KS_HOST_BACKEND);
+    for (guint i = 0; i < devices->len; i++) {
+        const char *backend = ((const KsDevice *)devices->pdata[i])->backend;
+        if (!g_ptr_array_find_with_equal_func(names, backend, g_str_equal, NULL))
+            g_ptr_array_add(names, (char *)backend);
     }
     g_ptr_array_add(names, NULL);
     return names;
@@ -65,7 +65,7 @@ int ks_command_plan(char **argv)
             &error) ||
         !(sweep = ks_options_read_sweep(&options, &error)))
         return ks_say_error(error);
-    g_autoptr(GPtrArray) present = backends_here(options.registry);
+    g_autoptr(GPtrArray) present = backends_here(options.registry, ks_sweep_seek(sweep));
     g_autoptr(GPtrArray) cases =
         ks_options_expand(&options, sweep, (const char *const *)present->pdata, &error);
     if (!cases)

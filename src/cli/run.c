@@ -26,6 +26,7 @@ int ks_command_run(char **argv)
             &error) &&
         ks_job_is_first())
         sweep = read_request(&options, &error);
+    options.request.seek = sweep ? ks_sweep_seek(sweep) : KS_SEEK_NATIVE;
     return ks_launch(&options.request, &error, ks_conduct,
                      &(KsOrder){argv, sweep, options.only, options.max_cases.integer});
 }

@@ -34,18 +34,17 @@ static gboolean go_on(void *data)
     return !ks_stop_requested();
 }
 
-GVariant *ks_fleet_offer(KsJob *job, const KsRegistry *registry)
+GVariant *ks_fleet_offer(KsJob *job, const KsRegistry *registry, KsSeek seek)
 {
     int64_t memory_bytes = ks_machine_memory_bytes();
     GVariantBuilder devices = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("aa{sv}"));
     GVariantBuilder faults = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("a{ss}"));
     g_autoptr(GPtrArray) found = g_ptr_array_new_with_free_func(g_free);
-    const GPtrArray *backends = ks_registry_backends(registry);
-    for (guint i = 0; i < backends->len; i++) {
-        const KsBackendEntry *backend = backends->pdata[i];
-        g_variant_builder_add(&faults, "{ss}", backend->name,
-                              ks_probe_while(registry, backend, found, go_on, job));
-    }
+    g_autoptr(GHashTable) texts = ks_probe_all(registry, seek, found, go_on, job);
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, texts);
+    for (void *backend, *text; g_hash_table_iter_next(&each, &backend, &text);)
+        g_variant_builder_add(&faults, "{ss}", backend, text);
     for (guint i = 0; i < found->len; i++) {
         KsDevice *device = found->pdata[i];
         device->cpus = ks_machine_cpus_near(device->pci);
@@ -234,11 +233,13 @@ static GVariant *pass_on(KsJob *job, const GPtrArray *offers, KsCpuUnit unit, gb
     return letter;
 }
 
-KsFleet *ks_fleet_gather(KsJob *job, const KsRegistry *registry, KsCpuUnit unit, gboolean share)
+KsFleet *ks_fleet_gather(KsJob *job, const KsRegistry *registry, KsSeek seek, KsCpuUnit unit,
+                         gboolean share)
 {
-    ks_job_tell_all(job, KS_MAIL_SURVEY, NULL);
+    ks_job_tell_all(job, KS_MAIL_SURVEY,
+                    g_variant_new(KS_SURVEY, seek, ks_registry_descriptions(registry)));
     g_autoptr(GPtrArray) offers =
-        ks_roll_collect(job, KS_MAIL_OFFER, ks_fleet_offer(job, registry));
+        ks_roll_collect(job, KS_MAIL_OFFER, ks_fleet_offer(job, registry, seek));
     if (ks_stop_requested())
         return NULL;
     g_autoptr(GVariant) own = pass_on(job, offers, unit, share);

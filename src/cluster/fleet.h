@@ -23,10 +23,13 @@ typedef struct {
 /* On rank 0, while the others serve. Each rank looks for accelerators and makes an offer of what it
  * sees. It gets back the offers of its host, divides the host up, and claims its own part. Ranks
  * that fall silent are left out. NULL after a wish to stop. */
-KsFleet *ks_fleet_gather(KsJob *job, const KsRegistry *registry, KsCpuUnit unit, gboolean share);
+KsFleet *ks_fleet_gather(KsJob *job, const KsRegistry *registry, KsSeek seek, KsCpuUnit unit,
+                         gboolean share);
+
+#define KS_SURVEY "(i@aay)" /* KsSeek, and the descriptions of the Python plugins */
 
 /* A rank's two answers, floating. Claiming adds its seats to `own`. */
-GVariant *ks_fleet_offer(KsJob *job, const KsRegistry *registry);
+GVariant *ks_fleet_offer(KsJob *job, const KsRegistry *registry, KsSeek seek);
 GVariant *ks_fleet_claim(KsFleet *own, const KsJob *job, const KsRegistry *registry,
                          GVariant *offers);
 

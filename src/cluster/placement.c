@@ -63,6 +63,19 @@ static gboolean is_near(const KsDevice *device, hwloc_const_bitmap_t cpus)
     return hwloc_bitmap_intersects(near, cpus);
 }
 
+/* A GPU that two backends see goes to the same ranks under both, which take it in turns. */
+static gboolean is_anothers(const Node *node, int grant, const KsDevice *device)
+{
+    gboolean is_taken = FALSE;
+    for (guint i = 0; i < node->placement->places->len; i++) {
+        const KsPlaced *place = &g_array_index(node->placement->places, KsPlaced, i);
+        if (has_uuid(&place->device, device->uuid) && place->grant == grant)
+            return FALSE;
+        is_taken |= has_uuid(&place->device, device->uuid);
+    }
+    return is_taken;
+}
+
 static void place_accelerators(Node *node, const char *backend)
 {
     g_autoptr(GPtrArray) devices = distinct_devices(node, backend);
@@ -71,7 +84,7 @@ static void place_accelerators(Node *node, const char *backend)
         const KsGrant *grant = &node->grants[g];
         for (guint d = 0; d < devices->len; d++) {
             const KsDevice *device = devices->pdata[d];
-            if (ks_grant_sees(grant, device))
+            if (ks_grant_sees(grant, device) && !is_anothers(node, g, device))
                 fit[g * devices->len + d] = 1 + is_near(device, grant->cpus);
         }
     }

@@ -11,7 +11,7 @@
 
 typedef struct {
     KsJob *job;
-    const KsRegistry *registry;
+    KsRegistry *registry;
     KsFleet *fleet;
     KsSupervisor *supervisor;
     KsMember *member;
@@ -26,12 +26,22 @@ static void start_case(Worker *worker, GVariant *fields)
         ks_supervisor_start(worker->supervisor, seat, &request->spec);
 }
 
+static void answer_survey(Worker *worker, GVariant *survey)
+{
+    int seek;
+    g_autoptr(GVariant) packed = NULL;
+    g_variant_get(survey, KS_SURVEY, &seek, &packed);
+    g_autofree const char **descriptions = g_variant_get_bytestring_array(packed, NULL);
+    ks_registry_add_python(worker->registry, descriptions, NULL); /* rank 0 has accepted them */
+    ks_roll_report(worker->job, KS_MAIL_OFFER, ks_fleet_offer(worker->job, worker->registry, seek));
+}
+
 static void obey(Worker *worker, const KsLetter *letter)
 {
     KsJob *job = worker->job;
     switch (letter->kind) {
     case KS_MAIL_SURVEY:
-        ks_roll_report(job, KS_MAIL_OFFER, ks_fleet_offer(job, worker->registry));
+        answer_survey(worker, letter->body);
         break;
     case KS_MAIL_OFFERS:
         ks_roll_report(job, KS_MAIL_CLAIM,
@@ -74,7 +84,7 @@ static void attend(Worker *worker)
         ks_mail_send(job->mail, 0, KS_MAIL_READY, NULL);
 }
 
-int ks_worker_serve(KsJob *job, const KsRegistry *registry, const GError *error)
+int ks_worker_serve(KsJob *job, KsRegistry *registry, const GError *error)
 {
     g_autoptr(KsFleet) fleet = ks_fleet_new();
     g_autoptr(KsSupervisor) supervisor = ks_supervisor_new(registry);

@@ -5,4 +5,4 @@
 
 /* Measures what rank 0 sends until it is released, and returns the job's exit code. With an
  * `error`, which it passes on, it gets nothing to do and needs no registry. */
-int ks_worker_serve(KsJob *job, const KsRegistry *registry, const GError *error);
+int ks_worker_serve(KsJob *job, KsRegistry *registry, const GError *error);

@@ -3,6 +3,7 @@
 #include "executor/deadline.h"
 #include "executor/process.h"
 #include "model/codec.h"
+#include "registry/interpreter.h"
 
 #define PROBE_TIMEOUT_S 60.0
 
@@ -20,30 +21,34 @@ static const char *read_reply(GVariant *reply, GPtrArray *devices)
     return has_none && !*why ? "no device was found" : ks_intern(why);
 }
 
-const char *ks_probe_while(const KsRegistry *registry, const KsBackendEntry *backend,
-                           GPtrArray *devices, gboolean (*go_on)(void *data), void *data)
+static const char *probe_while(const KsRegistry *registry, const KsBackendEntry *backend,
+                               GPtrArray *devices, gboolean (*go_on)(void *data), void *data)
 {
     if (g_str_equal(backend->name, KS_HOST_BACKEND))
         return "";
     if (backend->missing)
         return backend->missing;
     g_autoptr(GError) error = NULL;
-    KsProcess *process = ks_process_spawn(registry, "", &error);
+    KsProcess *process =
+        ks_process_spawn(registry, "", ks_module_is_python(backend->module), &error);
     if (!process)
         return ks_intern(error->message);
     KsChannel *channel = &process->channel;
     ks_channel_send(channel, KS_NOTE_PROBE,
-                    g_variant_new("(@ass)", ks_process_plugins(registry), backend->name));
+                    g_variant_new("(*s)", ks_process_plugins(registry), backend->name));
     g_autoptr(GVariant) reply = NULL;
     KsNoteKind kind = KS_NOTE_BROKEN;
     KsDeadline deadline = ks_deadline_in(PROBE_TIMEOUT_S);
     while (!reply && !channel->closed && !ks_deadline_passed(&deadline) && (!go_on || go_on(data)))
         reply = ks_channel_receive(channel, 0.1, &kind);
     gboolean died = channel->closed;
+    const char *python = process->python;
     int status = ks_process_end(process, died ? 1 : 0);
     if (reply)
         return kind == KS_NOTE_DEVICES ? read_reply(reply, devices)
                                        : ks_intern(g_variant_get_string(reply, NULL));
+    if (python && ks_interpreter_was_unfit(status))
+        return ks_interpreter_fault(python, NULL);
     if (died)
         return ks_intern_printf("the search for devices %s", ks_process_describe_end(status));
     return ks_intern_printf("the driver did not answer within %g s", PROBE_TIMEOUT_S);
@@ -51,5 +56,25 @@ const char *ks_probe_while(const KsRegistry *registry, const KsBackendEntry *bac
 
 const char *ks_probe(const KsRegistry *registry, const KsBackendEntry *backend, GPtrArray *devices)
 {
-    return ks_probe_while(registry, backend, devices, NULL, NULL);
+    return probe_while(registry, backend, devices, NULL, NULL);
+}
+
+GHashTable *ks_probe_all(const KsRegistry *registry, KsSeek seek, GPtrArray *devices,
+                         gboolean (*go_on)(void *data), void *data)
+{
+    GHashTable *faults = g_hash_table_new(g_str_hash, g_str_equal);
+    const GPtrArray *backends = ks_registry_backends(registry);
+    for (gboolean on_request = FALSE; on_request <= TRUE; on_request++) {
+        gboolean is_sought =
+            !on_request || seek == KS_SEEK_ALL || (seek == KS_SEEK_ANY && devices->len == 0);
+        for (guint i = 0; i < backends->len; i++) {
+            const KsBackendEntry *backend = backends->pdata[i];
+            if (ks_module_is_on_request(backend->module) != on_request)
+                continue;
+            const char *fault =
+                is_sought ? probe_while(registry, backend, devices, go_on, data) : KS_NOT_SOUGHT;
+            g_hash_table_insert(faults, (char *)backend->name, (char *)fault);
+        }
+    }
+    return faults;
 }

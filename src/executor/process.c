@@ -10,6 +10,7 @@
 #include "model/clock.h"
 #include "model/fault.h"
 #include "model/value.h"
+#include "registry/interpreter.h"
 
 /* A process stuck in a driver outlives even SIGKILL, and must not take its rank with it. */
 #define KILL_WAIT_S 5.0
@@ -46,41 +47,59 @@ static int spawn(pid_t *pid, char **argv, char **environment, int channel_fd)
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_adddup2(&actions, channel_fd, KS_CHANNEL_FD);
     posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
-    int failure = posix_spawn(pid, argv[0], &actions, &attributes, argv, environment);
+    int failure = posix_spawnp(pid, argv[0], &actions, &attributes, argv, environment);
     posix_spawn_file_actions_destroy(&actions);
     posix_spawnattr_destroy(&attributes);
     return failure;
 }
 
-KsProcess *ks_process_spawn(const KsRegistry *registry, const char *env, GError **error)
+static char **command_of(const KsRegistry *registry, char **environment, gboolean in_python)
 {
-    g_autofree char *path =
-        g_build_filename(ks_registry_module_dir(registry), "ksweep-executor", NULL);
+    const char *module_dir = ks_registry_module_dir(registry);
+    g_autofree char *path = g_build_filename(module_dir, "ksweep-executor", NULL);
     g_autofree char *parent = g_strdup_printf("%d", getpid());
+    const char *words[] = {in_python ? "serve" : path, parent, speaker, NULL};
+    return in_python ? ks_interpreter_command(module_dir, environment, words)
+                     : g_strdupv((char **)words);
+}
+
+KsProcess *ks_process_spawn(const KsRegistry *registry, const char *env, gboolean in_python,
+                            GError **error)
+{
     g_auto(GStrv) environment = child_environment(env);
+    g_auto(GStrv) command = command_of(registry, environment, in_python);
     int ends[2] = {-1, -1};
     pid_t pid = 0;
-    int failure =
-        socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends)
-            ? errno
-            : spawn(&pid, (char *[]){path, parent, (char *)speaker, NULL}, environment, ends[1]);
+    int failure = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends)
+                      ? errno
+                      : spawn(&pid, command, environment, ends[1]);
     close(ends[1]);
     if (failure) {
         close(ends[0]);
-        ks_system_fault(error, "cannot start %s: %s", path, g_strerror(failure));
+        if (in_python)
+            ks_refuse(error, "%s", ks_interpreter_fault(command[0], g_strerror(failure)));
+        else
+            ks_system_fault(error, "cannot start %s: %s", command[0], g_strerror(failure));
         return NULL;
     }
     KsProcess *process = g_new(KsProcess, 1);
-    process->pid = pid;
+    *process = (KsProcess){pid, .python = in_python ? ks_intern(command[0]) : NULL};
     g_debug("started executor %d", pid);
     ks_channel_init(&process->channel, ends[0]);
     return process;
 }
 
+void ks_process_pause(const KsProcess *process, gboolean paused)
+{
+    kill(-process->pid, paused ? SIGSTOP : SIGCONT);
+}
+
 GVariant *ks_process_plugins(const KsRegistry *registry)
 {
     const GPtrArray *plugins = ks_registry_plugins(registry);
-    return g_variant_new_strv((const char *const *)plugins->pdata, plugins->len);
+    return g_variant_new("(**)",
+                         g_variant_new_strv((const char *const *)plugins->pdata, plugins->len),
+                         ks_registry_descriptions(registry));
 }
 
 /* Leaves it unreaped, so that its number cannot pass to another process. */

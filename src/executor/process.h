@@ -7,15 +7,21 @@
 typedef struct {
     pid_t pid;
     KsChannel channel;
+    const char *python; /* the interpreter that it runs in, or NULL */
 } KsProcess;
 
 /* Executors that start from now on print what they are doing, after the rank's name. */
 void ks_process_be_verbose(const char *rank_name);
 
-/* `env` holds NAME=VALUE words to add to ours. */
-KsProcess *ks_process_spawn(const KsRegistry *registry, const char *env, GError **error);
+/* `env` holds NAME=VALUE words to add to ours. Python's absence is a fault of the input. */
+KsProcess *ks_process_spawn(const KsRegistry *registry, const char *env, gboolean in_python,
+                            GError **error);
 
-/* The plugins' paths, as a floating "as" for the first message. */
+/* Stops it with its children, so that no idle thread of theirs disturbs another's case; or lets
+ * them go on. */
+void ks_process_pause(const KsProcess *process, gboolean paused);
+
+/* The plugins' paths and descriptions, floating, for the first message. */
 GVariant *ks_process_plugins(const KsRegistry *registry);
 
 /* Closes its channel, gives it `grace_s` to exit, and kills it with its children. Returns its wait

@@ -6,23 +6,29 @@
 #include "executor/process.h"
 #include "executor/signals.h"
 #include "model/codec.h"
+#include "model/fault.h"
+#include "registry/interpreter.h"
 
 #define START_TIMEOUT_S 60.0 /* for opening the device, on top of the case's own timeout */
 #define EXIT_GRACE_S 2.0
 
 /* What a child is fixed to. On a CPU that includes the module: an idle thread pool spins for a
- * while, or for ever, and would slow the next library's. */
+ * while, or for ever, and would slow the next library's. Python's packages bring vendor libraries
+ * of their own, which must not meet those of the C modules. */
 typedef struct {
     const KsSeat *seat;
     const char *env;
     int threads;
     const KsModule *module;
+    gboolean in_python;
 } Fit;
 
 struct KsSupervisor {
     const KsRegistry *registry;
     KsProcess *process;
     Fit fit;
+    KsProcess *spare; /* paused. An interpreter takes seconds to start, and variants take turns */
+    Fit spare_fit;
     gboolean used;     /* the child has measured before */
     KsResult *pending; /* the case in flight */
     gboolean retried;
@@ -90,8 +96,15 @@ static int end_child(KsSupervisor *supervisor, double grace_s)
     return supervisor->process ? ks_process_end(g_steal_pointer(&supervisor->process), grace_s) : 0;
 }
 
+static void end_spare(KsSupervisor *supervisor)
+{
+    if (supervisor->spare)
+        ks_process_end(g_steal_pointer(&supervisor->spare), 0);
+}
+
 void ks_supervisor_dismiss(KsSupervisor *supervisor)
 {
+    end_spare(supervisor);
     end_child(supervisor, supervisor->pending ? 0 : EXIT_GRACE_S);
     g_clear_pointer(&supervisor->pending, ks_result_free);
     supervisor->stage = UNDER_WAY;
@@ -106,14 +119,14 @@ static gboolean start_child(KsSupervisor *supervisor, GError **error)
 {
     const Fit *fit = &supervisor->fit;
     const KsSeat *seat = fit->seat;
-    supervisor->process = ks_process_spawn(supervisor->registry, fit->env, error);
+    supervisor->process = ks_process_spawn(supervisor->registry, fit->env, fit->in_python, error);
     if (!supervisor->process)
         return FALSE;
     guint cpu_count = is_cpu(seat) ? MIN((guint)fit->threads, seat->cpus->len) : seat->cpus->len;
     GVariant *cpus =
         g_variant_new_fixed_array(G_VARIANT_TYPE_INT32, seat->cpus->data, cpu_count, sizeof(int));
     ks_channel_send(&supervisor->process->channel, KS_NOTE_SETUP,
-                    g_variant_new("(@asss@aiix)", ks_process_plugins(supervisor->registry),
+                    g_variant_new("(*ss@aiix)", ks_process_plugins(supervisor->registry),
                                   seat->device.backend, seat->device.uuid, cpus, fit->threads,
                                   seat->host_memory_bytes));
     supervisor->used = FALSE;
@@ -135,19 +148,55 @@ static void send_case(KsSupervisor *supervisor)
         ks_channel_send(&supervisor->process->channel, KS_NOTE_CASE,
                         ks_result_encode(supervisor->pending));
     else
-        ks_result_set_status(supervisor->pending, KS_ERROR, error->message);
+        ks_result_set_status(supervisor->pending,
+                             error->code == KS_FAULT_INPUT ? KS_UNAVAILABLE : KS_ERROR,
+                             error->message);
+}
+
+static Fit fit_of(const KsRegistry *registry, const KsSeat *seat, const KsCase *spec)
+{
+    const KsModule *module =
+        ks_registry_impl(registry, spec->op, spec->backend, spec->impl)->module;
+    return (Fit){seat, spec->env, ks_seat_threads(seat, spec), is_cpu(seat) ? module : NULL,
+                 ks_module_is_python(module) ||
+                     ks_module_is_python(ks_registry_backend(registry, spec->backend)->module)};
+}
+
+static gboolean is_same_fit(const Fit *a, const Fit *b)
+{
+    return a->seat == b->seat && g_strcmp0(a->env, b->env) == 0 && a->threads == b->threads &&
+           a->module == b->module && a->in_python == b->in_python;
+}
+
+/* The child that is there becomes the spare, if it or the next is an interpreter on the same seat.
+ * Of two that could be, the interpreter stays. */
+static void refit(KsSupervisor *supervisor, Fit fit)
+{
+    if (is_same_fit(&fit, &supervisor->fit))
+        return;
+    KsProcess *next =
+        is_same_fit(&fit, &supervisor->spare_fit) ? g_steal_pointer(&supervisor->spare) : NULL;
+    const Fit *old = &supervisor->fit;
+    if (fit.seat != old->seat)
+        end_spare(supervisor);
+    if (supervisor->process && fit.seat == old->seat &&
+        (old->in_python || (fit.in_python && !supervisor->spare))) {
+        end_spare(supervisor);
+        supervisor->spare = g_steal_pointer(&supervisor->process);
+        supervisor->spare_fit = *old;
+        ks_process_pause(supervisor->spare, TRUE);
+    }
+    end_child(supervisor, EXIT_GRACE_S);
+    if (next)
+        ks_process_pause(next, FALSE);
+    supervisor->process = next;
+    supervisor->fit = fit;
+    supervisor->used = next != NULL;
 }
 
 void ks_supervisor_start(KsSupervisor *supervisor, const KsSeat *seat, const KsCase *spec)
 {
-    const KsImplEntry *impl =
-        ks_registry_impl(supervisor->registry, spec->op, spec->backend, spec->impl);
-    Fit fit = {seat, spec->env, ks_seat_threads(seat, spec), is_cpu(seat) ? impl->module : NULL};
-    const Fit *old = &supervisor->fit;
-    if (fit.seat != old->seat || g_strcmp0(fit.env, old->env) != 0 || fit.threads != old->threads ||
-        fit.module != old->module)
-        end_child(supervisor, EXIT_GRACE_S);
-    supervisor->fit = fit;
+    refit(supervisor, fit_of(supervisor->registry, seat, spec));
     supervisor->pending = ks_seat_result(seat, spec);
     supervisor->retried = FALSE;
     supervisor->start_s = ks_now_s();
@@ -202,7 +251,16 @@ static KsResult *retry_or_forfeit(KsSupervisor *supervisor, const char *cause)
 static KsResult *on_result(KsSupervisor *supervisor, GVariant *fields)
 {
     g_autoptr(KsResult) result = ks_result_decode(fields);
-    if (ks_result_status(result) == KS_OOM && supervisor->used &&
+    ks_status status = ks_result_status(result);
+    /* A GPU in exclusive mode admits one process. */
+    gboolean may_be_barred = !supervisor->used && !is_cpu(supervisor->fit.seat) &&
+                             (status == KS_ERROR || status == KS_UNAVAILABLE);
+    if (supervisor->spare && (status == KS_OOM || may_be_barred)) {
+        end_spare(supervisor);
+        if (retry(supervisor, "another executor may have been in the way"))
+            return NULL;
+    }
+    if (status == KS_OOM && supervisor->used &&
         retry(supervisor, "an earlier case may have leaked"))
         return NULL;
     ks_result_free(supervisor->pending);
@@ -238,10 +296,13 @@ static KsResult *on_note(KsSupervisor *supervisor, KsNoteKind kind, GVariant *bo
  * until it has happened twice. A child that dies between cases is just replaced. */
 static KsResult *on_death(KsSupervisor *supervisor)
 {
+    const char *python = supervisor->process->python;
     int status = end_child(supervisor, EXIT_GRACE_S);
     const char *end = ks_intern_printf("the executor %s", ks_process_describe_end(status));
     if (!supervisor->pending)
         return NULL;
+    if (python && !supervisor->used && ks_interpreter_was_unfit(status))
+        return fail(supervisor, KS_UNAVAILABLE, ks_interpreter_fault(python, NULL));
     if (WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL && !supervisor->retried)
         return retry_or_forfeit(supervisor, end);
     return fail(supervisor, KS_CRASHED, end);

@@ -281,6 +281,14 @@ static ks_status renew_output(KsOperands *operands, Set *set, int index)
     return reset(operands, set, index);
 }
 
+static ks_status deliver(KsOperands *operands, Set *set)
+{
+    KsTrial *trial = operands->trial;
+    return trial->impl->deliver
+               ? trial->impl->deliver(&trial->task, set->given, trial->bench->stream)
+               : KS_OK;
+}
+
 static ks_status run_with_transfers(KsOperands *operands, Set *set)
 {
     KsTrial *trial = operands->trial;
@@ -292,8 +300,10 @@ static ks_status run_with_transfers(KsOperands *operands, Set *set)
             KS_TRY(copy(operands, set, i, FALSE, 0));
     KS_TRY(trial->impl->run(&trial->task, set->given, trial->bench->stream));
     for (int i = inputs; i < operands->count; i++)
-        if (operands->plans[i].moved)
+        if (operands->plans[i].moved) {
+            KS_TRY(deliver(operands, set));
             KS_TRY(copy(operands, set, i, TRUE, 0));
+        }
     return KS_OK;
 }
 
@@ -315,6 +325,8 @@ ks_status ks_operands_run(KsOperands *operands, int64_t calls, gboolean sync)
 ks_status ks_operands_fetch(KsOperands *operands, int64_t set, int index, const void **buffer)
 {
     const Plan *plan = &operands->plans[index];
+    if (plan->operand->role == KS_OUTPUT)
+        KS_TRY(deliver(operands, set_at(operands, set)));
     *buffer = *device_buffer(plan, set_at(operands, set), index);
     if (is_given_on_host(plan) || (plan->moved && plan->operand->role == KS_OUTPUT))
         return copy(operands, set_at(operands, set), index, FALSE, margin_given(operands, index));

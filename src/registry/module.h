@@ -1,19 +1,26 @@
-/* One shared object, and what it defines. Private to the registry. */
+/* One shared object or Python file, and what it defines. Private to the registry. */
 #pragma once
 
 #include "registry/registry.h"
 
-struct KsModule {
-    char *path;
-    gboolean is_plugin;
-    const char *(*library)(void);
-    /* NULL until the module is open. Copies, brought to the size that the structs have here. */
+/* Copies, brought to the size that the structs have here. */
+typedef struct {
     GPtrArray *ops, *backends, *impls;
-    GPtrArray *lists; /* owns the copies' parameter and shorthand lists */
+} KsDefinitions;
+
+struct KsModule {
+    const KsRegistry *registry;
+    char *path;
+    gboolean is_plugin, is_python, is_open;
+    const char *(*library)(void);
+    KsDefinitions defined;   /* empty until the module is open */
+    KsDefinitions described; /* of a Python module: what stands in where no interpreter runs */
+    char *description;       /* of a Python module, once it is known */
+    GPtrArray *lists;        /* owns the copies' parameter and shorthand lists */
 };
 
-KsModule *ks_module_new(const char *path);
+KsModule *ks_module_new(const KsRegistry *registry, const char *path);
 void ks_module_free(KsModule *module);
 
-/* Does nothing the second time. The code stays mapped until the process ends. */
-gboolean ks_module_open(KsModule *module, GError **error);
+/* Opens the module the first time; NULL if that fails. The code stays until the process ends. */
+const KsDefinitions *ks_module_open(KsModule *module, GError **error);

@@ -4,11 +4,12 @@
 #include "model/original.h"
 #include "model/value.h"
 #include "registry/module.h"
+#include "registry/python.h"
 #include "registry/validate.h"
 
 struct KsRegistry {
     char *module_dir;
-    GPtrArray *plugins, *modules, *ops, *backends, *impls;
+    GPtrArray *plugins, *descriptions, *modules, *ops, *backends, *impls;
 };
 
 static void add_backend(KsRegistry *registry, KsBackendEntry entry)
@@ -23,7 +24,7 @@ static void add_impl(KsRegistry *registry, KsImplEntry entry)
 
 static KsModule *add_module(KsRegistry *registry, const char *path)
 {
-    KsModule *module = ks_module_new(path);
+    KsModule *module = ks_module_new(registry, path);
     g_ptr_array_add(registry->modules, module);
     return module;
 }
@@ -32,7 +33,7 @@ gboolean ks_op_is_built_in(const KsRegistry *registry, const ks_op *op)
 {
     for (guint i = 0; i < registry->modules->len; i++) {
         const KsModule *module = registry->modules->pdata[i];
-        if (module->ops && g_ptr_array_find(module->ops, op, NULL))
+        if (g_ptr_array_find(module->defined.ops, op, NULL))
             return !module->is_plugin;
     }
     return FALSE;
@@ -76,7 +77,7 @@ static gboolean define_backend(KsRegistry *registry, const ks_backend *backend, 
 }
 
 static gboolean define_impl(KsRegistry *registry, const ks_impl *impl, KsModule *module,
-                            GError **error)
+                            const char *missing, GError **error)
 {
     if (!ks_validate_impl(impl, error))
         return FALSE;
@@ -85,27 +86,30 @@ static gboolean define_impl(KsRegistry *registry, const ks_impl *impl, KsModule 
                          "implementation %s is for %s on %s, and one of them is unknown; "
                          "name the plugin that defines it first",
                          impl->name, impl->op, impl->backend);
+    if (module->is_python && ks_registry_op(registry, impl->op)->collective)
+        return ks_refuse(error, "%s is a collective, which Python cannot implement", impl->op);
     const KsImplEntry *known = ks_registry_impl(registry, impl->op, impl->backend, impl->name);
     g_autofree char *name = g_strjoin("/", impl->op, impl->backend, impl->name, NULL);
     if (known && (known->module->is_plugin || ks_is_original_definition(name)))
         return ks_refuse(error, "%s on %s has an implementation %s already", impl->op,
                          impl->backend, impl->name);
     g_ptr_array_remove(registry->impls, (KsImplEntry *)known);
-    add_impl(registry, (KsImplEntry){impl->name, impl->op, impl->backend, NULL, module});
+    add_impl(registry, (KsImplEntry){impl->name, impl->op, impl->backend, missing, module});
     return TRUE;
 }
 
-/* Adds all that an open module defines. */
-static gboolean add_definitions(KsRegistry *registry, KsModule *module, GError **error)
+static gboolean add_definitions(KsRegistry *registry, KsModule *module,
+                                const KsDefinitions *definitions, const char *missing,
+                                GError **error)
 {
-    for (guint i = 0; i < module->ops->len; i++)
-        if (!define_op(registry, module->ops->pdata[i], error))
+    for (guint i = 0; i < definitions->ops->len; i++)
+        if (!define_op(registry, definitions->ops->pdata[i], error))
             return FALSE;
-    for (guint i = 0; i < module->backends->len; i++)
-        if (!define_backend(registry, module->backends->pdata[i], module, error))
+    for (guint i = 0; i < definitions->backends->len; i++)
+        if (!define_backend(registry, definitions->backends->pdata[i], module, error))
             return FALSE;
-    for (guint i = 0; i < module->impls->len; i++)
-        if (!define_impl(registry, module->impls->pdata[i], module, error))
+    for (guint i = 0; i < definitions->impls->len; i++)
+        if (!define_impl(registry, definitions->impls->pdata[i], module, missing, error))
             return FALSE;
     return TRUE;
 }
@@ -114,31 +118,44 @@ static gboolean open_now(KsRegistry *registry, KsModule *module, GError **error)
 {
     if (!ks_module_open(module, error))
         return FALSE;
-    if (add_definitions(registry, module, error))
+    if (add_definitions(registry, module, &module->defined, NULL, error))
         return TRUE;
     g_prefix_error(error, "%s: ", module->path);
     return FALSE;
 }
 
-/* One group of modules.ini. Each of `provides` is BACKEND or OP/BACKEND/IMPL; a module that
- * lists nothing holds ops, and is opened at once. */
+/* `provided` is BACKEND or OP/BACKEND/IMPL. */
+static void add_provided(KsRegistry *registry, KsModule *module, const char *provided,
+                         const char *missing)
+{
+    g_auto(GStrv) parts = g_strsplit(provided, "/", 3);
+    if (g_strv_length(parts) == 3) {
+        add_impl(registry, (KsImplEntry){ks_intern(parts[2]), ks_intern(parts[0]),
+                                         ks_intern(parts[1]), missing, module});
+        if (module->is_python)
+            ks_python_add_impl(module, parts[0], parts[1], parts[2],
+                               ks_registry_op(registry, parts[0])->collective
+                                   ? "this backend has no collectives"
+                                   : "what a PyTorch user gets");
+    } else {
+        add_backend(registry, (KsBackendEntry){ks_intern(provided), missing, module});
+        if (module->is_python)
+            ks_python_add_backend(module, provided);
+    }
+}
+
+/* One group of modules.ini. A module that `provides` nothing holds ops, and is opened at once. */
 static gboolean add_listed(KsRegistry *registry, GKeyFile *list, const char *name, GError **error)
 {
-    g_autofree char *path = g_strdup_printf("%s/%s.so", registry->module_dir, name);
+    g_autofree char *path = g_strdup_printf("%s/%s%s", registry->module_dir, name,
+                                            g_str_has_suffix(name, ".py") ? "" : ".so");
     g_autofree char *reason = g_key_file_get_string(list, name, "missing", NULL);
     g_auto(GStrv) provides = g_key_file_get_string_list(list, name, "provides", NULL, NULL);
     KsModule *module = add_module(registry, path);
     if (!provides || !provides[0])
         return open_now(registry, module, error);
-    const char *missing = ks_intern(reason);
-    for (char **provided = provides; *provided; provided++) {
-        g_auto(GStrv) parts = g_strsplit(*provided, "/", 3);
-        if (g_strv_length(parts) == 3)
-            add_impl(registry, (KsImplEntry){ks_intern(parts[2]), ks_intern(parts[0]),
-                                             ks_intern(parts[1]), missing, module});
-        else
-            add_backend(registry, (KsBackendEntry){ks_intern(*provided), missing, module});
-    }
+    for (char **provided = provides; *provided; provided++)
+        add_provided(registry, module, *provided, ks_intern(reason));
     return TRUE;
 }
 
@@ -163,6 +180,7 @@ KsRegistry *ks_registry_new(const char *module_dir, const char *const *plugins, 
     *registry = (KsRegistry){
         .module_dir = g_strdup(module_dir),
         .plugins = g_ptr_array_new_with_free_func(g_free),
+        .descriptions = g_ptr_array_new(),
         .modules = g_ptr_array_new_with_free_func((GDestroyNotify)ks_module_free),
         .ops = g_ptr_array_new(),
         .backends = g_ptr_array_new_with_free_func(g_free),
@@ -175,10 +193,59 @@ KsRegistry *ks_registry_new(const char *module_dir, const char *const *plugins, 
         g_ptr_array_add(registry->plugins, path);
         KsModule *module = add_module(registry, path);
         module->is_plugin = TRUE;
-        if (!open_now(registry, module, error))
+        if (!module->is_python && !open_now(registry, module, error))
             return NULL;
     }
     return g_steal_pointer(&registry);
+}
+
+static gboolean add_described(KsRegistry *registry, KsModule *module, GError **error)
+{
+    if (!ks_python_read(module, error))
+        return FALSE;
+    const char *missing = ks_python_lack(module->description);
+    if (add_definitions(registry, module, &module->described, missing, error))
+        return TRUE;
+    g_prefix_error(error, "%s: ", module->path);
+    return FALSE;
+}
+
+gboolean ks_registry_add_python(KsRegistry *registry, const char *const *descriptions,
+                                GError **error)
+{
+    for (guint i = 0; i < registry->modules->len; i++) {
+        KsModule *module = registry->modules->pdata[i];
+        if (!module->is_python || !module->is_plugin || module->description)
+            continue;
+        module->description = descriptions && *descriptions
+                                  ? g_strdup(*descriptions++)
+                                  : ks_python_describe(registry->module_dir, module->path);
+        g_ptr_array_add(registry->descriptions, module->description);
+        if (!add_described(registry, module, error))
+            return FALSE;
+    }
+    return TRUE;
+}
+
+GVariant *ks_registry_descriptions(const KsRegistry *registry)
+{
+    return g_variant_new_bytestring_array((const char *const *)registry->descriptions->pdata,
+                                          registry->descriptions->len);
+}
+
+gboolean ks_impl_is_guest(const KsImplEntry *entry)
+{
+    return ks_module_is_on_request(entry->module) && !g_str_equal(entry->backend, KS_TORCH_BACKEND);
+}
+
+const char *ks_impl_lack(const KsImplEntry *entry)
+{
+    KsModule *module = entry->module;
+    if (!ks_module_is_on_request(module))
+        return entry->missing;
+    if (!module->description)
+        module->description = ks_python_describe(module->registry->module_dir, module->path);
+    return ks_python_lack(module->description);
 }
 
 void ks_registry_free(KsRegistry *registry)
@@ -187,6 +254,7 @@ void ks_registry_free(KsRegistry *registry)
     g_ptr_array_unref(registry->backends);
     g_ptr_array_unref(registry->ops);
     g_ptr_array_unref(registry->modules);
+    g_ptr_array_unref(registry->descriptions);
     g_ptr_array_unref(registry->plugins);
     g_free(registry->module_dir);
     g_free(registry);
@@ -237,6 +305,11 @@ const KsBackendEntry *ks_registry_backend(const KsRegistry *registry, const char
     return NULL;
 }
 
+gboolean ks_is_any_gpu(const KsRegistry *registry, const char *name)
+{
+    return g_ascii_strcasecmp(name, KS_ANY_GPU) == 0 && !ks_registry_backend(registry, KS_ANY_GPU);
+}
+
 const KsImplEntry *ks_registry_impl(const KsRegistry *registry, const char *op, const char *backend,
                                     const char *name)
 {
@@ -249,17 +322,21 @@ const KsImplEntry *ks_registry_impl(const KsRegistry *registry, const char *op, 
     return NULL;
 }
 
-static gboolean open_built(KsModule *module, const char *missing, GError **error)
+static const KsDefinitions *open_built(KsModule *module, const char *missing, GError **error)
 {
-    return missing ? ks_refuse(error, "%s", missing) : ks_module_open(module, error);
+    if (!missing)
+        return ks_module_open(module, error);
+    ks_refuse(error, "%s", missing);
+    return NULL;
 }
 
 const ks_backend *ks_backend_load(const KsBackendEntry *entry, GError **error)
 {
-    if (!open_built(entry->module, entry->missing, error))
+    const KsDefinitions *defined = open_built(entry->module, entry->missing, error);
+    if (!defined)
         return NULL;
-    for (guint i = 0; i < entry->module->backends->len; i++) {
-        const ks_backend *backend = entry->module->backends->pdata[i];
+    for (guint i = 0; i < defined->backends->len; i++) {
+        const ks_backend *backend = defined->backends->pdata[i];
         if (g_str_equal(backend->name, entry->name))
             return backend;
     }
@@ -269,10 +346,11 @@ const ks_backend *ks_backend_load(const KsBackendEntry *entry, GError **error)
 
 const ks_impl *ks_impl_load(const KsImplEntry *entry, GError **error)
 {
-    if (!open_built(entry->module, entry->missing, error))
+    const KsDefinitions *defined = open_built(entry->module, entry->missing, error);
+    if (!defined)
         return NULL;
-    for (guint i = 0; i < entry->module->impls->len; i++) {
-        const ks_impl *impl = entry->module->impls->pdata[i];
+    for (guint i = 0; i < defined->impls->len; i++) {
+        const ks_impl *impl = defined->impls->pdata[i];
         if (g_str_equal(impl->name, entry->name) && g_str_equal(impl->op, entry->op) &&
             g_str_equal(impl->backend, entry->backend))
             return impl;

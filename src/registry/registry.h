@@ -11,6 +11,17 @@
 #include <glib.h>
 #include <ksweep/plugin.h>
 
+#define KS_ANY_GPU "gpu"    /* in place of a backend: whichever the host's accelerators have */
+#define KS_USUAL_GPU "cuda" /* what that means where there are none */
+#define KS_TORCH_BACKEND "torch"
+
+/* Where to look for accelerators. */
+typedef enum {
+    KS_SEEK_NATIVE,
+    KS_SEEK_ANY, /* through PyTorch too, on a host where no other backend finds any */
+    KS_SEEK_ALL,
+} KsSeek;
+
 typedef struct KsRegistry KsRegistry;
 typedef struct KsModule KsModule;
 
@@ -26,10 +37,28 @@ typedef struct {
     KsModule *module;
 } KsImplEntry;
 
-/* `plugins` ends with NULL, or is NULL. A plugin that cannot be used is bad input. */
+/* `plugins` ends with NULL, or is NULL. A plugin that cannot be used is bad input. Those in
+ * Python define nothing until ks_registry_add_python(). */
 KsRegistry *ks_registry_new(const char *module_dir, const char *const *plugins, GError **error);
 void ks_registry_free(KsRegistry *registry);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(KsRegistry, ks_registry_free)
+
+/* One process of a job has an interpreter describe the Python plugins, by passing NULL. It hands
+ * its descriptions, a floating "aay", to the others. A second call does nothing. */
+gboolean ks_registry_add_python(KsRegistry *registry, const char *const *descriptions,
+                                GError **error);
+GVariant *ks_registry_descriptions(const KsRegistry *registry);
+
+/* For a process that is an interpreter. In any other, a Python module has only names and options.
+ */
+typedef const ks_module *(*KsPythonLoader)(const KsRegistry *registry, const char *path,
+                                           ks_message *why);
+void ks_registry_host_python(KsPythonLoader loader);
+
+gboolean ks_module_is_python(const KsModule *module);
+
+/* PyTorch's, which takes seconds to start, and is used only where a sweep asks for it. */
+gboolean ks_module_is_on_request(const KsModule *module);
 
 const char *ks_registry_module_dir(const KsRegistry *registry);
 const GPtrArray *ks_registry_plugins(const KsRegistry *registry); /* of absolute paths */
@@ -45,11 +74,20 @@ const KsBackendEntry *ks_registry_backend(const KsRegistry *registry, const char
 const KsImplEntry *ks_registry_impl(const KsRegistry *registry, const char *op, const char *backend,
                                     const char *name);
 
+/* Whether a name, in any case, is KS_ANY_GPU. A plugin may have a backend of that name. */
+gboolean ks_is_any_gpu(const KsRegistry *registry, const char *name);
+
 gboolean ks_op_is_built_in(const KsRegistry *registry, const ks_op *op);
 
 /* These open the module, or say why it cannot be. An implementation's `options` is never NULL. */
 const ks_backend *ks_backend_load(const KsBackendEntry *entry, GError **error);
 const ks_impl *ks_impl_load(const KsImplEntry *entry, GError **error);
+
+/* PyTorch's, on a backend that is not its own. It is the default only for want of another. */
+gboolean ks_impl_is_guest(const KsImplEntry *entry);
+
+/* As `missing`, but starts an interpreter to learn that of one that is on request. */
+const char *ks_impl_lack(const KsImplEntry *entry);
 
 /* The vendor library behind a loaded implementation, with its version; empty if there is none. */
 const char *ks_impl_library(const KsImplEntry *entry);

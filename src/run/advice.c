@@ -1,5 +1,6 @@
 #include "run/advice.h"
 
+#include "executor/probe.h"
 #include "model/fault.h"
 #include "model/scalar.h"
 #include "model/suggest.h"
@@ -56,7 +57,12 @@ static void warn_of_hosts(const KsFleet *fleet, const char *backend)
 {
     int most = most_on_a_host(fleet, backend);
     g_autofree char *hosts = list_short_hosts(fleet, backend, most);
-    if (most == 0)
+    const char *torch = ks_fleet_fault(fleet, KS_TORCH_BACKEND);
+    if (most == 0 && g_str_equal(backend, KS_USUAL_GPU) && !g_str_equal(torch, KS_NOT_SOUGHT) &&
+        most_on_a_host(fleet, KS_TORCH_BACKEND) == 0)
+        ks_warn("backend %s is unavailable: %s; and for other GPUs: %s", backend,
+                ks_fleet_fault(fleet, backend), torch);
+    else if (most == 0)
         ks_warn("backend %s is unavailable: %s", backend, ks_fleet_fault(fleet, backend));
     else if (*hosts && !g_str_equal(backend, KS_HOST_BACKEND))
         ks_warn("a host has %d %s devices, but %s", most, backend, hosts);

@@ -22,8 +22,8 @@ static int preside(const KsRequest *request, KsJob *job, GError **error,
         ks_say_error(*error);
         return KS_EXIT_BAD_INPUT;
     }
-    g_autoptr(KsFleet) fleet =
-        ks_fleet_gather(job, request->registry, request->cpu_unit.integer, request->share);
+    g_autoptr(KsFleet) fleet = ks_fleet_gather(job, request->registry, request->seek,
+                                               request->cpu_unit.integer, request->share);
     if (!fleet) {
         ks_say("stopped while looking for devices");
         return KS_EXIT_INTERRUPTED;

@@ -5,7 +5,8 @@
 #include "registry/registry.h"
 
 typedef struct {
-    const KsRegistry *registry;
+    KsRegistry *registry;
+    KsSeek seek;
     char **expect; /* ends with NULL, or is NULL */
     char *output, *label, *by, *baseline;
     gboolean resume, retry_failed, force, share, shuffle, strict, quiet, verbose;

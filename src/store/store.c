@@ -199,6 +199,12 @@ gboolean ks_store_begin_run(KsStore *store, KsRun *run, GError **error)
     return ks_store_update_run(store, error) && ks_store_sync(store, TRUE, error);
 }
 
+/* A GPU has a row under each backend that found it. */
+static const char *backend_key(const char *backend, const char *uuid)
+{
+    return ks_intern_printf("%s %s", backend, uuid);
+}
+
 /* A device keeps its row from run to run, unless its driver, say, or its power limit has changed.
  */
 gboolean ks_store_add_device(KsStore *store, const KsDevice *device, GError **error)
@@ -209,6 +215,8 @@ gboolean ks_store_add_device(KsStore *store, const KsDevice *device, GError **er
     guint row = known ? known - 1 : devices->len;
     g_hash_table_insert(store->known_devices, identity, GUINT_TO_POINTER(row + 1));
     g_hash_table_insert(store->device_rows, (char *)device->uuid, GUINT_TO_POINTER(row + 1));
+    g_hash_table_insert(store->device_rows, (char *)backend_key(device->backend, device->uuid),
+                        GUINT_TO_POINTER(row + 1));
     if (known)
         return TRUE;
     g_ptr_array_add(devices, g_memdup2(device, sizeof *device));
@@ -230,7 +238,7 @@ static gboolean keep_attempt(KsStore *store, KsResult *attempt, GError **error)
 gboolean ks_store_add_attempt(KsStore *store, KsResult *attempt, GError **error)
 {
     attempt->run = store->run_row;
-    attempt->device = device_row(store, attempt->uuid);
+    attempt->device = device_row(store, backend_key(attempt->spec.backend, attempt->uuid));
     return keep_attempt(store, attempt, error);
 }
 
@@ -247,7 +255,7 @@ static gboolean remember_failure(KsStore *store, const KsResult *result, GError 
 gboolean ks_store_add(KsStore *store, KsResult *result, GError **error)
 {
     result->run = store->run_row;
-    result->device = device_row(store, result->uuid);
+    result->device = device_row(store, backend_key(result->spec.backend, result->uuid));
     gboolean remembered = remember_failure(store, result, error);
     ks_contents_put_result(store->contents, result);
     if (!remembered)

@@ -109,6 +109,16 @@ static void add_as_text(const Reading *reading, const char *text)
     ks_dtype dtype;
     if (g_str_equal(condition->key, "dtype") && ks_dtype_parse(text, &dtype, NULL))
         text = ks_dtype_name(dtype);
+    const KsRegistry *registry = reading->scope->registry;
+    if (g_str_equal(condition->key, "backend") && ks_is_any_gpu(registry, text)) {
+        const GPtrArray *backends = ks_registry_backends(registry);
+        for (guint i = 0; i < backends->len; i++) {
+            const char *name = ((const KsBackendEntry *)backends->pdata[i])->name;
+            if (!g_str_equal(name, KS_HOST_BACKEND))
+                ks_series_add(&condition->as[KS_TEXT], &domains[KS_TEXT], name, NULL);
+        }
+        return;
+    }
     ks_series_add(&condition->as[KS_TEXT], *text ? &domains[KS_TEXT] : &empty, text, NULL);
 }
 

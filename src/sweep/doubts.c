@@ -20,13 +20,23 @@ static void doubt_pair(const KsGrid *grid, const KsAxis *axis, GPtrArray *warnin
         axis->item.key, names);
 }
 
+static gboolean may_mean(const KsSeries *backends, KsValue name)
+{
+    static const KsValue any = {KS_TEXT, .text = KS_ANY_GPU},
+                         host = {KS_TEXT, .text = KS_HOST_BACKEND};
+    if (g_ascii_strcasecmp(name.text, KS_ANY_GPU) == 0)
+        return backends->count > ks_series_has(backends, host);
+    return ks_series_has(backends, name) ||
+           (ks_series_has(backends, any) && g_ascii_strcasecmp(name.text, KS_HOST_BACKEND) != 0);
+}
+
 static void doubt_backend(const KsGrid *grid, GPtrArray *warnings)
 {
     const KsAxis *pinned = grid->overridden_backend, *given = grid->backend;
     for (int i = 0; pinned && given->level == KS_LEVEL_COMMAND_LINE && i < given->series.span_count;
          i++) {
         KsValue name = given->series.spans[i].first;
-        if (!ks_series_has(&pinned->series, name))
+        if (!may_mean(&pinned->series, name))
             ks_warn_at(warnings, pinned->item.place,
                        "backend=%s also moves what this line gives to %s; to run only what the "
                        "file has for %s, write --only backend=%s instead",

@@ -18,6 +18,7 @@ typedef struct {
 struct KsSweep {
     const KsRegistry *registry;
     int64_t max_cases;
+    KsSeek seek;
     char *text;
     GPtrArray *pool, *warnings;
     KsShapeFiles files;

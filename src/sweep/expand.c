@@ -322,6 +322,21 @@ static gboolean expand_entries(Expansion *expansion, GError **error)
                      (const char *)sweep->warnings->pdata[sweep->warnings->len - 1]);
 }
 
+/* A GPU that a native backend has too is PyTorch's only for the entries that say so. */
+static const char **list_present(const KsSweep *sweep, const char *const *found)
+{
+    const char **present = g_new0(const char *, g_strv_length((char **)found) + 1),
+               **next = present;
+    gboolean has_native = FALSE;
+    for (const char *const *name = found; *name; name++)
+        has_native |= !g_str_equal(*name, KS_HOST_BACKEND) && !g_str_equal(*name, KS_TORCH_BACKEND);
+    for (; *found; found++)
+        if (!ks_module_is_on_request(ks_registry_backend(sweep->registry, *found)->module) ||
+            sweep->seek == KS_SEEK_ANY || (sweep->seek == KS_SEEK_ALL && !has_native))
+            *next++ = *found;
+    return present;
+}
+
 GPtrArray *ks_sweep_expand(const KsSweep *sweep, const char *const *present_backends,
                            GError **error)
 {
@@ -330,9 +345,10 @@ GPtrArray *ks_sweep_expand(const KsSweep *sweep, const char *const *present_back
     g_autoptr(GHashTable) names = g_hash_table_new(NULL, NULL);
     g_autoptr(GPtrArray) cases = g_ptr_array_new_with_free_func((GDestroyNotify)ks_case_free);
     g_autoptr(KsCase) blank = ks_case_new();
+    g_autofree const char **present = list_present(sweep, present_backends);
     Expansion expansion = {
         .sweep = sweep,
-        .machine = {sweep->registry, present_backends, options, sweep->warnings},
+        .machine = {sweep->registry, present, options, sweep->warnings},
         .cases = cases,
         .by_id = by_id,
         .names = names,

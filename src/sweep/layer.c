@@ -139,6 +139,8 @@ static gboolean check_names(const KsItem *item, const KsKey *key, const KsRegist
     g_autoptr(GPtrArray) names = ks_key_names(registry, ops, item->key);
     if (key->kind == KS_KEY_IMPL)
         ks_names_add(names, KS_ALL_IMPLS);
+    else
+        ks_names_add(names, KS_ANY_GPU);
     g_auto(KsSeries) series = {0};
     if (!ks_series_parse(&series, &key->domain, &item->value, error))
         return FALSE;

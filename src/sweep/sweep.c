@@ -180,7 +180,7 @@ static gboolean read_entry(KsSweep *sweep, KsEntry *entry, int64_t *row_total, G
 }
 
 typedef struct {
-    const KsSweep *sweep;
+    KsSweep *sweep;
     int64_t total;
 } Tally;
 
@@ -190,6 +190,8 @@ static gboolean tally_grid(const KsGrid *grid, const KsLayer *row, const GArray 
 {
     Tally *tally = context;
     ks_warn_of_doubts(grid, tally->sweep->warnings);
+    KsSeek seek = ks_grid_seek(grid, tally->sweep->registry);
+    tally->sweep->seek = MAX(tally->sweep->seek, seek);
     return ks_count_cases(tally->sweep, grid->place, ks_grid_count(grid), &tally->total, error);
 }
 
@@ -284,6 +286,11 @@ void ks_sweep_free(KsSweep *sweep)
     g_ptr_array_unref(sweep->pool);
     g_free(sweep->text);
     g_free(sweep);
+}
+
+KsSeek ks_sweep_seek(const KsSweep *sweep)
+{
+    return sweep->seek;
 }
 
 const char *ks_sweep_text(const KsSweep *sweep)

@@ -20,6 +20,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(KsSweep, ks_sweep_free)
 GPtrArray *ks_sweep_expand(const KsSweep *sweep, const char *const *present_backends,
                            GError **error);
 
+KsSeek ks_sweep_seek(const KsSweep *sweep);
+
 const char *ks_sweep_text(const KsSweep *sweep);          /* the file as read; empty if none */
 const GPtrArray *ks_sweep_hashes(const KsSweep *sweep);   /* "SHA256  PATH" of each shapes file */
 const GPtrArray *ks_sweep_warnings(const KsSweep *sweep); /* a line each; expanding adds some */

@@ -16,9 +16,50 @@ static gboolean names(const KsAxis *axis, const char *name)
     return ks_series_has(&axis->series, (KsValue){KS_TEXT, .text = name});
 }
 
+static gboolean is_on_request(const KsRegistry *registry, const char *backend)
+{
+    return ks_module_is_on_request(ks_registry_backend(registry, backend)->module);
+}
+
+/* Those that the grid names, with real ones in place of "gpu"; NULL where it names none. */
+static GPtrArray *name_backends(const KsGrid *grid, const KsMachine *machine)
+{
+    GPtrArray *backends = grid->backend ? g_ptr_array_new() : NULL;
+    for (int i = 0; backends && i < grid->backend->series.span_count; i++) {
+        const char *name = grid->backend->series.spans[i].first.text;
+        gboolean is_any = ks_is_any_gpu(machine->registry, name);
+        guint before = backends->len;
+        for (const char *const *found = machine->present_backends; is_any && *found; found++)
+            if (!g_str_equal(*found, KS_HOST_BACKEND))
+                g_ptr_array_add(backends, (char *)*found);
+        if (backends->len == before)
+            g_ptr_array_add(backends, is_any ? KS_USUAL_GPU : (char *)name);
+    }
+    return backends;
+}
+
+KsSeek ks_grid_seek(const KsGrid *grid, const KsRegistry *registry)
+{
+    if (grid->backend && names(grid->backend, KS_TORCH_BACKEND))
+        return KS_SEEK_ALL;
+    if (grid->backend)
+        return names(grid->backend, KS_ANY_GPU) && ks_is_any_gpu(registry, KS_ANY_GPU)
+                   ? KS_SEEK_ANY
+                   : KS_SEEK_NATIVE;
+    const GPtrArray *impls = ks_registry_impls(registry);
+    for (guint i = 0; grid->impl && i < impls->len; i++) {
+        const KsImplEntry *impl = impls->pdata[i];
+        if (g_str_equal(impl->op, grid->op->name) && !ks_module_is_on_request(impl->module) &&
+            is_on_request(registry, impl->backend) &&
+            (names(grid->impl, impl->name) || names(grid->impl, KS_ALL_IMPLS)))
+            return KS_SEEK_ANY;
+    }
+    return KS_SEEK_NATIVE;
+}
+
 /* Adds those of `offered` that are on the backends named; or else on those present; or, so that
  * no work is lost without a row, on any. */
-static void add_on_backends(GPtrArray *chosen, const GPtrArray *offered, const KsGrid *grid,
+static void add_on_backends(GPtrArray *chosen, const GPtrArray *offered, const GPtrArray *backends,
                             const KsMachine *machine)
 {
     gboolean any_present = FALSE;
@@ -27,12 +68,18 @@ static void add_on_backends(GPtrArray *chosen, const GPtrArray *offered, const K
                                        ((const KsImplEntry *)offered->pdata[i])->backend);
     for (guint i = 0; i < offered->len; i++) {
         const KsImplEntry *impl = offered->pdata[i];
-        gboolean wanted = grid->backend ? names(grid->backend, impl->backend)
-                                        : !any_present || g_strv_contains(machine->present_backends,
-                                                                          impl->backend);
+        gboolean wanted =
+            backends      ? ks_names_have(backends, impl->backend)
+            : any_present ? g_strv_contains(machine->present_backends, impl->backend)
+                          : offered->len == 1 || !is_on_request(machine->registry, impl->backend);
         if (wanted && !g_ptr_array_find(chosen, impl, NULL))
             g_ptr_array_add(chosen, (void *)impl);
     }
+}
+
+static int unfitness_as_default(const KsImplEntry *impl)
+{
+    return ks_impl_is_guest(impl) ? 2 : impl->missing != NULL;
 }
 
 /* The backend's first that is built, or failing that its first. */
@@ -42,36 +89,40 @@ static const KsImplEntry *find_default(const GPtrArray *impls, const char *backe
     for (guint i = 0; i < impls->len; i++) {
         const KsImplEntry *impl = impls->pdata[i];
         if (g_ascii_strcasecmp(impl->backend, backend) == 0 &&
-            (!found || (found->missing && !impl->missing)))
+            (!found || unfitness_as_default(impl) < unfitness_as_default(found)))
             found = impl;
     }
     return found;
 }
 
-/* `name` is NULL for each backend's default. */
+/* `name` is NULL for each backend's default. A guest comes unnamed only to a backend that is named
+ * and has nothing else. */
 static void add_named(GPtrArray *chosen, const GPtrArray *impls, const char *name,
-                      const KsGrid *grid, const KsMachine *machine)
+                      const GPtrArray *backends, const KsMachine *machine)
 {
     gboolean all = name && g_ascii_strcasecmp(name, KS_ALL_IMPLS) == 0;
     g_autoptr(GPtrArray) offered = g_ptr_array_new();
     for (guint i = 0; i < impls->len; i++) {
         const KsImplEntry *impl = impls->pdata[i];
+        gboolean is_default = impl == find_default(impls, impl->backend);
         if (name && !all ? g_ascii_strcasecmp(impl->name, name) == 0
-                         : (all && !impl->missing) || impl == find_default(impls, impl->backend))
+            : ks_impl_is_guest(impl)
+                ? is_default && backends
+                : is_default || (all && (!impl->missing || ks_module_is_python(impl->module))))
             g_ptr_array_add(offered, (void *)impl);
     }
-    add_on_backends(chosen, offered, grid, machine);
+    add_on_backends(chosen, offered, backends, machine);
 }
 
 static gboolean report_gaps(const GPtrArray *chosen, const GPtrArray *impls, const KsGrid *grid,
-                            const KsMachine *machine, GError **error)
+                            const GPtrArray *backends, const KsMachine *machine, GError **error)
 {
     const KsAxis *backend = grid->backend, *impl = grid->impl;
     if (impls->len == 0)
         return ks_refuse_at(error, grid->place, "%s has no implementation; give one with --plugin",
                             grid->op->name);
-    for (int i = 0; backend && i < backend->series.span_count; i++) {
-        const char *name = backend->series.spans[i].first.text;
+    for (guint i = 0; backend && i < backends->len; i++) {
+        const char *name = backends->pdata[i];
         if (!find_default(impls, name))
             ks_warn_at(machine->warnings, backend->item.place,
                        "leaving out %s on %s, which has no implementation of it", grid->op->name,
@@ -80,8 +131,9 @@ static gboolean report_gaps(const GPtrArray *chosen, const GPtrArray *impls, con
     if (chosen->len > 0 || !backend || !impl)
         return TRUE;
     const char *impl_name = impl->series.spans[0].first.text;
-    const char *backend_name = backend->series.spans[0].first.text;
-    if (impl->level == KS_LEVEL_ENTRY && backend->level == KS_LEVEL_ENTRY)
+    const char *backend_name = backends->pdata[0];
+    if (impl->level == KS_LEVEL_ENTRY && backend->level == KS_LEVEL_ENTRY &&
+        names(backend, backend_name))
         return ks_refuse_at(error, impl->item.place,
                             "%s has no implementation \"%s\" on %s; leave out `backend`",
                             grid->op->name, impl_name, backend_name);
@@ -99,12 +151,13 @@ static GPtrArray *choose_impls(const KsGrid *grid, const KsMachine *machine, GEr
         if (g_str_equal(((const KsImplEntry *)known->pdata[i])->op, grid->op->name))
             g_ptr_array_add(impls, known->pdata[i]);
 
-    g_autoptr(GPtrArray) chosen = g_ptr_array_new();
+    g_autoptr(GPtrArray) chosen = g_ptr_array_new(), backends = name_backends(grid, machine);
     if (!grid->impl)
-        add_named(chosen, impls, NULL, grid, machine);
+        add_named(chosen, impls, NULL, backends, machine);
     for (int i = 0; grid->impl && i < grid->impl->series.span_count; i++)
-        add_named(chosen, impls, grid->impl->series.spans[i].first.text, grid, machine);
-    return report_gaps(chosen, impls, grid, machine, error) ? g_steal_pointer(&chosen) : NULL;
+        add_named(chosen, impls, grid->impl->series.spans[i].first.text, backends, machine);
+    return report_gaps(chosen, impls, grid, backends, machine, error) ? g_steal_pointer(&chosen)
+                                                                      : NULL;
 }
 
 /* Gives the key of an option its domain. FALSE where the implementation lacks the key. */

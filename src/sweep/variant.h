@@ -22,5 +22,8 @@ typedef struct {
  * out all that the entry names. */
 GArray *ks_variants_new(const KsGrid *grid, const KsMachine *machine, GError **error);
 
+/* Where the grid wants accelerators to be looked for. */
+KsSeek ks_grid_seek(const KsGrid *grid, const KsRegistry *registry);
+
 /* The cases that the variants make of each point of the grid. */
 int64_t ks_variants_count(const GArray *variants);

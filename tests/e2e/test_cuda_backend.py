@@ -74,7 +74,7 @@ def test_work_on_another_stream_gets_no_rate_and_spoils_nothing_after_it(run):
     assert list(rows.status["none"]) == ["ok", "ok"]
     assert set(rows.status["half_on_other_stream"]) == {"wrong"}
     for fault in ("default_stream", "other_stream", "waits"):
-        assert set(rows.status[fault]) == {"error"}
+        assert set(rows.status[fault]) == {"wrong" if fault == "other_stream" else "error"}
         assert rows.message[fault].str.contains("stream").all()
 
 

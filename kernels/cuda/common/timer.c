@@ -34,7 +34,7 @@ static ks_status instantiate(cudaGraph_t graph, bool has_calls, cudaGraphExec_t 
     size_t nodes = 0;
     KS_TRY(cuda_status(cudaGraphGetNodes(graph, NULL, &nodes), why));
     if (has_calls && nodes == STAMP_NODES)
-        return ks_fail(why, KS_ERROR, "the call queued nothing on the stream that it was given");
+        return ks_fail(why, KS_WRONG, "the call queued nothing on the stream that it was given");
     return cuda_status(cudaGraphInstantiate(recording, graph, 0), why);
 }
 

@@ -414,6 +414,10 @@ typedef struct ks_impl {
     /* Optional and untimed, after each sample, with the device idle: KS_WRONG for a fault that the
      * calls found themselves. */
     ks_status (*inspect)(ks_task *task);
+    /* Optional, for a library that can only return outputs in memory of its own: copies those of
+     * the last call on `operands` into them, if it has not yet. It comes before the harness reads
+     * them, and is timed only under residency=roundtrip. */
+    ks_status (*deliver)(ks_task *task, void *const *operands, void *stream);
 } ks_impl;
 
 /* ---- Backends ------------------------------------------------------------------------------ */

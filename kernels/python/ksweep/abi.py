@@ -1,0 +1,260 @@
+"""plugin.h in ctypes, as far as the bridge uses it. A test holds the layout to the header's.
+
+Callbacks take plain addresses, which ctypes converts several times as fast as typed pointers.
+"""
+
+import enum
+import itertools
+from collections.abc import Iterator
+from ctypes import (
+    CFUNCTYPE,
+    POINTER,
+    Structure,
+    Union,
+    c_bool,
+    c_char,
+    c_char_p,
+    c_double,
+    c_int,
+    c_int64,
+    c_size_t,
+    c_uint64,
+    c_void_p,
+)
+from typing import Any
+
+ABI_VERSION = 2
+ALIGNMENT = 256
+GUARD_BYTES = 4096
+
+Status = enum.IntEnum(
+    "Status", "OK UNSUPPORTED UNAVAILABLE OOM WRONG TIMEOUT CRASHED ERROR", start=0
+)
+ParamType = enum.IntEnum("ParamType", "INT BOOL CHOICE REAL SECONDS FRACTION", start=0)
+Role = enum.IntEnum("Role", "ACTIVATION WEIGHT OUTPUT", start=0)
+Memory = enum.IntEnum("Memory", "DEVICE_MEMORY HOST_MEMORY PINNED_MEMORY", start=0)
+DTYPES = ("f64", "f32", "tf32", "f16", "bf16", "fp8", "int8", "int32")
+DTYPE_BYTES = (8, 4, 4, 2, 2, 1, 1, 4)
+
+
+def until_null(array: Any) -> Iterator[Any]:
+    return itertools.takewhile(bool, map(array.__getitem__, itertools.count()))
+
+
+def addresses(count: int) -> list[Any]:
+    return [c_void_p] * count
+
+
+class Message(Structure):
+    _fields_ = (("text", c_char * 200),)
+
+    def say(self, text: str) -> None:
+        """On one line. Too long a text loses its middle, since a cause often comes last."""
+        line = " ".join(text.split()).encode(errors="replace")
+        if len(line) >= 200:
+            line = (line[:120] + b" ... " + line[-74:]).decode(errors="ignore").encode()
+        self.text = line
+
+
+class Value(Union):
+    _fields_ = (("integer", c_int64), ("real", c_double))
+
+
+class Param(Structure):
+    _fields_ = (
+        ("name", c_char_p),
+        ("help", c_char_p),
+        ("type", c_int),
+        ("required", c_bool),
+        ("fallback", Value),
+        ("min", c_double),
+        ("max", c_double),
+        ("choices", POINTER(c_char_p)),
+    )
+
+
+class Values(Structure):
+    _fields_ = (("names", POINTER(c_char_p)), ("values", POINTER(Value)))
+
+
+class Operand(Structure):
+    _fields_ = (
+        ("role", c_int),
+        ("dtype", c_int),
+        ("count", c_int64),
+        ("consumed", c_bool),
+        ("on_host", c_bool),
+        ("seed", c_uint64),
+        ("offset", c_double),
+        ("hermitian", c_int64 * 3),
+        ("size", c_size_t),
+        ("axes", c_int),
+        ("is_complex", c_bool),
+        ("dims", c_int64 * 8),
+        ("strides", c_int64 * 8),
+        ("tolerance", c_double),
+        ("expected_rms", c_double),
+        ("reference_cost", c_double),
+        ("reference", c_void_p),
+        ("spread", c_double),
+    )
+
+    @property
+    def type_name(self) -> str:
+        return DTYPES[int(self.dtype)]
+
+    @property
+    def scalar_bytes(self) -> int:
+        return DTYPE_BYTES[int(self.dtype)]
+
+    @property
+    def size_bytes(self) -> int:
+        return int(self.count) * self.scalar_bytes
+
+
+class Problem(Structure):
+    _fields_ = (("params", Values), ("dtype", c_int))
+
+
+class Work(Structure):
+    _fields_ = (
+        ("first_operands", c_void_p * 8),
+        ("operand_count", c_int),
+        ("flop_count", c_double),
+        ("byte_count", c_double),
+        ("bus_factor", c_double),
+        ("duration_s", c_double),
+        ("dims", c_int64 * 5),
+        ("tolerance", c_double),
+        ("expected_rms", c_double),
+        ("reference_cost", c_double),
+        ("size", c_size_t),
+        ("operands", POINTER(POINTER(Operand))),
+    )
+
+
+class Op(Structure):
+    _fields_ = (
+        ("size", c_size_t),
+        ("name", c_char_p),
+        ("help", c_char_p),
+        ("tier", c_int),
+        ("params", POINTER(Param)),
+    )
+
+
+class Task(Structure):
+    _fields_ = (
+        ("size", c_size_t),
+        ("problem", POINTER(Problem)),
+        ("work", POINTER(Work)),
+        ("options", Values),
+        ("threads", c_int),
+        ("group", c_void_p),
+        ("scratch", c_void_p),
+        ("host_bytes_left", c_int64),
+        ("state", c_void_p),
+        ("algorithm", Message),
+        ("why", Message),
+        ("data", c_void_p),
+        ("remark", Message),
+    )
+
+
+class Impl(Structure):
+    _fields_ = (
+        ("size", c_size_t),
+        ("name", c_char_p),
+        ("op", c_char_p),
+        ("backend", c_char_p),
+        ("help", c_char_p),
+        ("options", POINTER(Param)),
+        ("supports", CFUNCTYPE(c_int, c_void_p)),
+        ("prepare", CFUNCTYPE(c_int, *addresses(3))),
+        ("run", CFUNCTYPE(c_int, *addresses(3))),
+        ("release", CFUNCTYPE(None, c_void_p)),
+        ("data", c_void_p),
+        ("inspect", CFUNCTYPE(c_int, c_void_p)),
+        ("deliver", CFUNCTYPE(c_int, *addresses(3))),
+    )
+
+
+class Device(Structure):
+    _fields_ = (
+        ("size", c_size_t),
+        ("model", c_char * 96),
+        ("uuid", c_char * 64),
+        ("pci", c_char * 16),
+        ("link", c_char * 32),
+        ("driver", c_char * 64),
+        ("cores", c_int64),
+        ("memory_bytes", c_int64),
+        ("clock_mhz", c_double),
+        ("memory_clock_mhz", c_double),
+    )
+
+
+class Sensors(Structure):
+    _fields_ = (
+        ("size", c_size_t),
+        ("energy_j", c_double),
+        ("power_w", c_double),
+        ("clock_mhz", c_double),
+        ("temperature_c", c_double),
+    )
+
+
+class Difference(Structure):
+    _fields_ = (("size", c_size_t), ("count", c_int64), ("first", c_int64), ("largest", c_double))
+
+
+Enqueue = CFUNCTYPE(c_int, c_void_p)
+
+
+class Backend(Structure):
+    _fields_ = (
+        ("size", c_size_t),
+        ("name", c_char_p),
+        ("help", c_char_p),
+        ("count", CFUNCTYPE(c_int, *addresses(2))),
+        ("describe", CFUNCTYPE(c_int, c_int, *addresses(2))),
+        ("open", CFUNCTYPE(c_int, c_char_p, *addresses(3))),
+        ("close", CFUNCTYPE(None, c_void_p)),
+        ("alloc", CFUNCTYPE(c_int, c_void_p, c_int, c_int64, *addresses(2))),
+        ("free", CFUNCTYPE(None, c_void_p, c_int, c_void_p)),
+        ("copy", CFUNCTYPE(c_int, *addresses(3), c_int64, c_void_p)),
+        ("fill", CFUNCTYPE(c_int, *addresses(4))),
+        ("poison", CFUNCTYPE(c_int, *addresses(4))),
+        ("scan", CFUNCTYPE(c_int, *addresses(5))),
+        ("gather", CFUNCTYPE(c_int, *addresses(4), c_int64, *addresses(2))),
+        ("sync", CFUNCTYPE(c_int, *addresses(2))),
+        ("evict", CFUNCTYPE(c_int, *addresses(2))),
+        ("record", CFUNCTYPE(c_int, *addresses(5))),
+        ("replay", CFUNCTYPE(c_int, *addresses(4))),
+        ("forget", CFUNCTYPE(None, *addresses(2))),
+        ("sense", CFUNCTYPE(None, c_void_p, c_bool, c_void_p)),
+        ("digest", CFUNCTYPE(c_int, *addresses(2), c_int64, *addresses(2))),
+        ("compare", CFUNCTYPE(c_int, *addresses(6))),
+        ("eviction_bytes", CFUNCTYPE(c_int64, c_void_p)),
+        ("free_bytes", CFUNCTYPE(c_int64, c_void_p)),
+    )
+
+
+class Module(Structure):
+    _fields_ = (
+        ("abi_version", c_int),
+        ("size", c_size_t),
+        ("param_size", c_size_t),
+        ("shorthand_size", c_size_t),
+        ("ops", c_void_p),
+        ("backends", POINTER(POINTER(Backend))),
+        ("impls", POINTER(POINTER(Impl))),
+        ("library", CFUNCTYPE(c_void_p)),
+    )
+
+
+def set_callbacks(struct: Structure, **functions: Any) -> None:
+    """The struct keeps them alive."""
+    types = {field[0]: field[1] for field in struct._fields_}
+    for name, function in functions.items():
+        setattr(struct, name, types[name](function))

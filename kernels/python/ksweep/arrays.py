@@ -1,0 +1,68 @@
+"""How a kernel sees ksweep's buffers."""
+
+import contextlib
+import ctypes
+from collections.abc import Sequence
+from typing import Any, Protocol
+
+from ksweep import abi
+from ksweep.failures import Unsupported
+
+
+class Arrays(Protocol):
+    """One case's. Making it raises Unsupported for a type that the library lacks."""
+
+    library: str
+
+    def view(self, operand: abi.Operand, address: int) -> Any:
+        """Without a copy."""
+
+    def enter(self, stream: int | None) -> None:
+        """Before the first call."""
+
+    def hold_temporaries(self) -> contextlib.AbstractContextManager[None]:
+        """From the first call's end to the case's."""
+
+    def move(self, result: Any, out: Any) -> None:
+        """Copies, and spoils the result, so that it cannot pass a second check unwritten."""
+
+
+def host_bytes(address: int, size: int) -> Any:
+    return (ctypes.c_char * size).from_address(address)
+
+
+class NumpyArrays:
+    REALS = (("f64", "f8"), ("f32", "f4"), ("f16", "f2"), ("int8", "i1"), ("int32", "i4"))
+    TYPES = {(name, False): code for name, code in REALS} | {
+        ("f64", True): "c16",
+        ("f32", True): "c8",
+    }
+
+    def __init__(self, operands: Sequence[abi.Operand]) -> None:
+        import numpy
+
+        self.numpy = numpy
+        self.library = f"NumPy {numpy.__version__}"
+        for operand in operands:
+            if (operand.type_name, operand.is_complex) not in self.TYPES:
+                kind = "complex " if operand.is_complex else ""
+                raise Unsupported(f"NumPy has no {kind}{operand.type_name}")
+
+    def view(self, operand: abi.Operand, address: int) -> Any:
+        axes = operand.axes - operand.is_complex
+        return self.numpy.ndarray(
+            operand.dims[:axes],
+            self.TYPES[operand.type_name, operand.is_complex],
+            host_bytes(address, operand.size_bytes),
+            strides=[stride * operand.scalar_bytes for stride in operand.strides[:axes]],
+        )
+
+    def enter(self, stream: int | None) -> None:
+        pass
+
+    def hold_temporaries(self) -> contextlib.AbstractContextManager[None]:
+        return contextlib.nullcontext()
+
+    def move(self, result: Any, out: Any) -> None:
+        out[...] = result
+        result.fill(-128 if result.dtype.kind == "i" else self.numpy.nan)

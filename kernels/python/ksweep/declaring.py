@@ -1,0 +1,130 @@
+"""What a Python file declares, and how the file is run."""
+
+import dataclasses
+import functools
+import inspect
+import re
+import sys
+import types
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Literal, TypeVar
+
+Call = Callable[[], Any]
+Option = bool | int | float | Sequence[str]
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+BACKENDS = ("cpu", "cuda", "torch", "gpu")
+
+
+@dataclasses.dataclass(frozen=True)
+class Implementation:
+    op: str
+    backend: str
+    name: str
+    # Takes one set of operands and the keywords, and gives the call that is timed. It may itself
+    # fall into a sample, so it must launch nothing after the case's first set.
+    bind: Callable[..., Call]
+    signature: inspect.Signature  # says which keywords
+    path: str = ""
+    help: str = ""
+    options: Mapping[str, Option] = dataclasses.field(default_factory=dict)
+    arrays: str = "torch"
+    returns: bool = False  # the call returns its outputs, and does not write them
+    sees_outputs: bool = True
+    packages: Sequence[types.ModuleType] = ()  # for the row's `library`
+    name_kernels: Callable[[Call], str] | None = None  # for its `algorithm`
+    refusals: re.Pattern[str] | None = None  # the errors that mean `unsupported`
+
+
+declared: list[Implementation] = []
+
+
+def is_word(text: object, pattern: str = r"\w+") -> bool:
+    return isinstance(text, str) and re.fullmatch(pattern, text, re.ASCII) is not None
+
+
+def check_option(name: str, default: object, signature: inspect.Signature) -> None:
+    is_choice = isinstance(default, list | tuple) and len(default) > 0
+    is_choice = is_choice and all(is_word(each, r"[\w+-]+") for each in default)  # type: ignore[attr-defined]
+    if not is_word(name) or not (is_choice or type(default) in (bool, int, float)):
+        raise TypeError(
+            f"option {name!r} needs one number or bool as its default, or a list of words to "
+            f"choose from; a sweep gives its other values, as opt.{name}=32,64"
+        )
+    try:
+        signature.bind_partial(**{name: default})
+    except TypeError:
+        raise TypeError(f"the function has no argument for option {name!r}") from None
+
+
+def packages_of(scope: Mapping[str, Any]) -> list[types.ModuleType]:
+    names = {each.__name__ for each in scope.values() if isinstance(each, types.ModuleType)}
+    tops = {name.partition(".")[0] for name in names} - sys.stdlib_module_names
+    return [sys.modules[name] for name in sorted(tops) if name in sys.modules]
+
+
+def implementation(
+    op: str,
+    *,
+    backend: Literal["cpu", "cuda", "torch", "gpu"] = "cpu",
+    name: str | None = None,
+    options: Mapping[str, Option] | None = None,
+    arrays: Literal["torch", "numpy"] = "torch",
+    returns: bool = False,
+) -> Callable[[Function], Function]:
+    """Declares a function as an implementation of `op`, named after it unless `name` is given.
+
+    It gets the op's operands, inputs first, as arrays over ksweep's buffers, and writes the
+    outputs. With `returns`, it gets the inputs alone and returns the outputs. It also gets those
+    of these keywords that it takes: its `options`, the op's parameters, `dtype`, `threads`, and
+    `state`, a dict that lasts for one case. `backend="gpu"` declares it for cuda and for torch.
+    """
+    if not is_word(op):
+        raise TypeError('name the op, as in @ksweep.implementation("matmul")')
+    if backend not in BACKENDS:
+        raise ValueError(f"backend={backend!r} is none of {', '.join(BACKENDS)}")
+    if arrays != "torch" and (arrays, backend) != ("numpy", "cpu"):
+        raise ValueError('arrays is "torch", or on the backend cpu "numpy"')
+    scope = sys._getframe(1).f_globals
+
+    def declare(function: Function) -> Function:
+        title = name or function.__name__
+        if not is_word(title):
+            raise ValueError(f"{title!r} is no name for an implementation; give one with name=")
+        if any((each.op, each.backend, each.name) == (op, backend, title) for each in declared):
+            raise ValueError(f"{op} on {backend} has an implementation {title} already")
+        signature = inspect.signature(function)
+        for option, default in (options or {}).items():
+            check_option(option, default, signature)
+
+        def bind(*operands: Any, **keywords: Any) -> Call:
+            return functools.partial(function, *operands, **keywords)
+
+        summary = (inspect.getdoc(function) or "").partition("\n")[0]
+        declared.append(
+            Implementation(
+                *(op, backend, title, bind, signature, scope.get("__file__", ""), summary),
+                options=options or {},
+                arrays=arrays,
+                returns=returns,
+                sees_outputs=not returns,
+                packages=packages_of(scope),
+            )
+        )
+        return function
+
+    return declare
+
+
+def run_file(path: str) -> types.ModuleType:
+    """Leaves what it declared in KSWEEP_IMPLS. It never takes cached bytecode, which an edit
+    within the same second would not renew."""
+    module = types.ModuleType(f"ksweep_plugin_{Path(path).stem}")
+    module.__file__ = path
+    sys.modules[module.__name__] = module
+    sys.path.append(str(Path(path).parent))
+    declared.clear()
+    exec(compile(Path(path).read_bytes(), path, "exec"), vars(module))
+    vars(module).setdefault("KSWEEP_IMPLS", declared.copy())
+    return module

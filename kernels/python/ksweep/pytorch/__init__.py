@@ -1,0 +1,1 @@
+"""All that needs PyTorch: tensors for kernels, impl=torch, and the backend torch."""

@@ -1,0 +1,253 @@
+"""impl=torch: each op as a PyTorch user would write it.
+
+Each function takes one set of operands, and gives the call that is timed. Where PyTorch cannot
+write to `out` without a copy, the call returns its results instead.
+"""
+
+import functools
+import inspect
+import re
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+from torch.nn.attention.bias import causal_lower_right
+
+from ksweep.bridge import remark, taken_by
+from ksweep.declaring import Call, Implementation
+from ksweep.failures import Unsupported
+from ksweep.pytorch.backend import opened
+from ksweep.pytorch.kernel_names import kernels_of
+
+EPS = 1e-5
+
+# In a graph, NVIDIA's driver leaves a larger copy to an engine that is a fifth slower.
+PIECE_BYTES = 256 << 20
+
+# PyTorch raises the same RuntimeError for a case that it declines and for one that goes wrong.
+REFUSALS = re.compile(
+    r"not implemented for|NOT_SUPPORTED|Unsupported dtype|(only|doesn't) support|divisible by|"
+    r"needs to be (greater|a mul)|Only multiplication of|unless the CPU tensor is pinned|"
+    r"more than 1 value per"
+)
+
+aten = torch.ops.aten
+
+
+@functools.cache
+def constant(value: float, device: torch.device) -> Tensor:
+    return torch.full((), value, device=device)
+
+
+def has_fnuz(device: torch.device) -> bool:
+    is_amd = device.type == "cuda" and torch.version.hip
+    return bool(is_amd and "gfx94" in torch.cuda.get_device_properties(device).gcnArchName)
+
+
+def fp8_matmul(a: Tensor, b: Tensor, out: Tensor) -> Call:
+    scale = 1.0
+    if has_fnuz(a.device):  # the same bits mean half as much there; no input is -0, its NaN
+        a, b, scale = a.view(torch.float8_e4m3fnuz), b.view(torch.float8_e4m3fnuz), 2.0
+        remark("the same values in the FNUZ encoding of fp8")
+    scales = [constant(scale, a.device)] * 2
+    return partial(torch._scaled_mm, a, b, *scales, out_dtype=out.dtype, out=out)
+
+
+def matmul(a: Tensor, b: Tensor, out: Tensor, *, dtype: str, batch: int) -> Call:
+    if batch > 1 and dtype in ("fp8", "int8"):
+        raise Unsupported(f"PyTorch has no batched {dtype} product")
+    if batch > 1:
+        return partial(torch.bmm, a, b, out=out)
+    if dtype == "fp8":
+        return fp8_matmul(a[0], b[0], out[0])
+    return partial(torch._int_mm if dtype == "int8" else torch.mm, a[0], b[0], out=out[0])
+
+
+def matmul_bias_relu(x: Tensor, w: Tensor, bias: Tensor, y: Tensor, *, dtype: str) -> Call:
+    if dtype == "fp8":
+        raise Unsupported("PyTorch's fp8 product needs W transposed")
+    return lambda: torch.addmm(bias, x, w, out=y).relu_()
+
+
+def copy(source: Tensor, out: Tensor) -> Call:
+    length = len(out) if out.is_cpu or source.is_cpu else PIECE_BYTES // out.itemsize
+    pairs = list(zip(out.split(length), source.split(length), strict=True))
+
+    def call() -> None:
+        for to, piece in pairs:
+            to.copy_(piece, non_blocking=True)
+
+    return call
+
+
+def wait(*, us: int, device: torch.device) -> Call:
+    if us > 0:
+        raise Unsupported("PyTorch has no kernel that waits; us=0 launches its smallest")
+    return partial(torch.zeros(1, device=device).neg_)
+
+
+def fft(signal: Tensor, out: Tensor, *, kind: str, inverse: bool) -> Call:
+    transform = {"r2c": torch.fft.rfftn, "c2r": torch.fft.irfftn}.get(
+        kind, torch.fft.ifftn if inverse else torch.fft.fftn
+    )
+    extents = (out if kind == "c2r" else signal).shape[1:]
+    return partial(transform, signal, extents, norm="forward" if inverse else "backward")
+
+
+def layer_norm(x: Tensor, scale: Tensor, shift: Tensor, y: Tensor) -> Call:
+    return partial(functional.layer_norm, x, scale.shape, scale, shift, EPS)
+
+
+def rms_norm(x: Tensor, scale: Tensor, y: Tensor) -> Call:
+    return partial(functional.rms_norm, x, scale.shape, scale, EPS)
+
+
+def layer_norm_backward(
+    dy: Tensor, x: Tensor, scale: Tensor, mean: Tensor, rstd: Tensor, *_: Tensor
+) -> Call:
+    if x.is_cpu and mean.dtype != x.dtype:
+        raise Unsupported("on a CPU, PyTorch saves the mean and rstd in X's type")
+    saved = mean[:, None], rstd[:, None]
+    return partial(
+        aten.native_layer_norm_backward.default,
+        dy,
+        x,
+        scale.shape,
+        *saved,
+        scale,
+        scale,
+        [True] * 3,
+    )
+
+
+def normalise_batch(x: Tensor, scale: Tensor, shift: Tensor) -> Any:
+    """What functional.batch_norm calls. It also gives the statistics, and the library it chose."""
+    return torch._batch_norm_impl_index(x, scale, shift, None, None, True, 0.0, EPS, True)
+
+
+def batch_norm(x: Tensor, scale: Tensor, shift: Tensor, *_: Tensor) -> Call:
+    return lambda: normalise_batch(x, scale, shift)[:3]
+
+
+def batch_norm_backward(
+    dy: Tensor, x: Tensor, scale: Tensor, *saved: Tensor, state: dict[str, Any]
+) -> Call:
+    if not state:
+        state["reserve"], state["library"] = normalise_batch(x, scale, scale)[3:]
+    return partial(
+        aten._batch_norm_impl_index_backward.default,
+        *(state["library"], x, dy, scale, None, None, *saved[:2]),
+        *(True, EPS, [True] * 3, state["reserve"]),
+    )
+
+
+def geometry(params: dict[str, Any]) -> list[tuple[int, int]]:
+    return [(params[f"{name}_h"], params[f"{name}_w"]) for name in ("stride", "pad", "dilation")]
+
+
+def conv2d(x: Tensor, w: Tensor, *rest: Tensor, **params: Any) -> Call:
+    bias = rest[0] if params["bias"] else None
+    return partial(functional.conv2d, x, w, bias, *geometry(params), params["groups"])
+
+
+def conv_gradients(dy: Tensor, x: Tensor, w: Tensor, which: slice, params: dict[str, Any]) -> Call:
+    """Of X, W and the bias. The one whose gradient is wanted lends only its shape and layout."""
+    mask = [i in range(3)[which] for i in range(3)]
+    arguments = (dy, x, w, [len(w)], *geometry(params), False, (0, 0), params["groups"], mask)
+    return lambda: aten.convolution_backward.default(*arguments)[which]
+
+
+def conv2d_backward_data(dy: Tensor, w: Tensor, dx: Tensor, **params: Any) -> Call:
+    return conv_gradients(dy, dx, w, slice(0, 1), params)
+
+
+def conv2d_backward_weights(x: Tensor, dy: Tensor, dw: Tensor, *_: Tensor, **params: Any) -> Call:
+    return conv_gradients(dy, x, dw, slice(1, 2 + params["bias"]), params)
+
+
+def attention(q: Tensor, k: Tensor, v: Tensor, *_: Tensor, causal: bool) -> Call:
+    """PyTorch's is_causal aligns the mask to the first key, and the op to the last."""
+    queries, keys = q.shape[2], k.shape[2]
+    mask = causal_lower_right(queries, keys) if causal and 1 < queries < keys else None
+    return partial(
+        functional.scaled_dot_product_attention,
+        *(q, k, v, mask),
+        is_causal=causal and queries == keys,
+        enable_gqa=q.shape[1] != k.shape[1],
+    )
+
+
+def attention_gradient(given: list[Tensor], causal: bool) -> Any:
+    """The backward node of whichever fused attention PyTorch picks. A hook hands it what is in
+    `given` at the time (Q, K, V, O and LSE) in place of the tensors that one forward pass saved."""
+    q, k, v, _, lse = given
+    places: dict[int, int] = {}
+
+    def unpack(saved: Tensor) -> Tensor:
+        place = places.get(saved.data_ptr())
+        return saved if place is None else given[place].view(saved.shape)
+
+    with torch.autograd.graph.saved_tensors_hooks(Tensor.detach, unpack):
+        o = attention(*(each.detach().requires_grad_() for each in (q, k, v)), causal=causal)()
+    node = o.grad_fn
+    saved = getattr(node, "_saved_logsumexp", getattr(node, "_saved_log_sumexp", None))
+    scores = (k[0, 0].float() * q[0, 0, -1]).sum(1) * q.shape[3] ** -0.5
+    if (
+        saved is None
+        or saved.numel() != lse.numel()
+        or abs(saved[0, 0, -1].item() - scores.logsumexp(0).item()) > 0.05  # another base, say
+    ):
+        raise Unsupported("PyTorch has no fused kernel for this case that takes the op's LSE")
+    places.update({each.data_ptr(): i for i, each in enumerate((q, k, v, o, saved))})
+    return node
+
+
+def attention_backward(*operands: Tensor, causal: bool, state: dict[str, Any]) -> Call:
+    if not state:
+        state["given"] = list(operands[:5])
+        state["node"] = attention_gradient(state["given"], causal)
+
+    def call() -> Any:
+        state["given"][:] = operands[:5]
+        with torch.no_grad():
+            return state["node"](operands[5])[:3]
+
+    return call
+
+
+WRITING: list[Callable[..., Call]] = [matmul, matmul_bias_relu, copy, wait]
+RETURNING: list[Callable[..., Call]] = [
+    *(fft, layer_norm, rms_norm, layer_norm_backward, batch_norm, batch_norm_backward),
+    *(conv2d, conv2d_backward_data, conv2d_backward_weights, attention, attention_backward),
+]
+
+
+def implementation_of(function: Callable[..., Call], backend: str) -> Implementation:
+    signature = inspect.signature(function)
+
+    def bind(*operands: Tensor, **offer: Any) -> Call:
+        offer["device"] = device = device_of(backend)
+        has_tf32 = device.type == "cuda" and torch.cuda.is_tf32_supported()
+        if offer["dtype"] == "tf32" and function is not copy and not has_tf32:
+            raise Unsupported("PyTorch has no tf32 on this device")
+        return function(*operands, **taken_by(signature, len(operands), offer))
+
+    return Implementation(
+        *(function.__name__, backend, "torch", bind, inspect.signature(bind)),
+        returns=function in RETURNING,
+        name_kernels=kernels_of,
+        refusals=REFUSALS,
+    )
+
+
+def device_of(backend: str) -> torch.device:
+    return opened().platform.device if backend == "torch" else torch.device(backend)
+
+
+def implementations() -> list[Implementation]:
+    torch.backends.cudnn.benchmark = True  # as the implementation cudnn, it times the candidates
+    backends = ("cpu", "cuda", "torch")
+    return [implementation_of(each, name) for each in WRITING + RETURNING for name in backends]

@@ -1,0 +1,203 @@
+"""All that differs between the kinds of device that PyTorch drives."""
+
+import contextlib
+import math
+import os
+import platform
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from ksweep.failures import Unavailable, Unsupported
+
+Work = Callable[[], None]
+
+# PyTorch tells only the size of L2. Behind its 4 MiB an MI300X has 256 MiB more, and the L2 of
+# Intel's Max 1550 has 204 MiB a stack.
+UNTOLD_CACHE_BYTES = 256 << 20
+KEPT_SHARE = 0.125  # of the device's memory, between cases
+
+
+class Platform:
+    """An NVIDIA or AMD GPU, both of which PyTorch drives through torch.cuda."""
+
+    kind = "cuda"
+
+    def __init__(self) -> None:
+        self.api: Any = getattr(torch, self.kind)
+        self.device = torch.device(self.kind)
+        self.synchronize: Work = torch.accelerator.synchronize
+
+    def count(self) -> int:
+        return int(self.api.device_count())
+
+    def facts(self, index: int) -> dict[str, Any]:
+        """By their names in ks_device. On NVIDIA, they agree with those of the backend cuda."""
+        card = self.api.get_device_properties(index)
+        facts = {
+            "model": card.name or card.gcnArchName,
+            "uuid": f"{'MIG' if 'MIG' in card.name else 'GPU'}-{card.uuid}",
+            "cores": card.multi_processor_count,
+            "memory_bytes": card.total_memory,
+            "clock_mhz": 1e-3 * getattr(card, "clock_rate", math.nan),
+            "memory_clock_mhz": 1e-3 * getattr(card, "memory_clock_rate", math.nan),
+        }
+        if hasattr(card, "pci_bus_id"):
+            address = card.pci_domain_id, card.pci_bus_id, card.pci_device_id
+            facts["pci"] = "{:04x}:{:02x}:{:02x}.0".format(*address)
+        with contextlib.suppress(OSError):
+            driver = "amdgpu" if torch.version.hip else "nvidia"
+            facts["driver"] = Path(f"/sys/module/{driver}/version").read_text().strip()
+        return facts
+
+    def open(self, index: int) -> int:
+        """Returns the stream's handle."""
+        self.device = torch.device(self.kind, index)
+        self.api.set_device(index)
+        self.stream = self.api.Stream()
+        self.take_stream()
+        return int(self.stream.cuda_stream if self.kind == "cuda" else self.stream.sycl_queue)
+
+    def take_stream(self) -> None:
+        self.api.set_stream(self.stream)
+
+    def cache_bytes(self) -> int:
+        told = int(self.api.get_device_properties(self.device).L2_cache_size)
+        return max(told, UNTOLD_CACHE_BYTES) if torch.version.hip else told
+
+    def free_bytes(self) -> int:
+        idle = self.api.memory_reserved() - self.api.memory_allocated()
+        return int(self.api.mem_get_info()[0] + idle)
+
+    def trim(self) -> None:
+        total = self.api.get_device_properties(self.device).total_memory
+        if self.api.memory_reserved() > KEPT_SHARE * total:
+            self.api.empty_cache()
+
+    def event(self) -> Any:
+        return self.api.Event(enable_timing=True)
+
+    def begin_graph(self) -> Any:
+        graph = self.api.CUDAGraph()
+        graph.capture_begin(capture_error_mode="thread_local")
+        return graph
+
+    def capture(self, work: Work) -> Work:
+        """Records without running, and gives what replays it."""
+        graph = self.begin_graph()
+        try:
+            work()
+        except BaseException:
+            with contextlib.suppress(RuntimeError):  # it would hide the cause
+                graph.capture_end()
+            raise
+        graph.capture_end()
+        replay: Work = graph.replay
+        return replay
+
+    def sensors(self) -> dict[str, Callable[[], float]]:
+        """By their names in ks_sensors. They need the package nvidia-ml-py, or amdsmi."""
+        index = self.device.index
+
+        def power_w() -> float:
+            """Documented as milliwatts, but on ROCm PyTorch 2.11 passes on amdsmi's watts."""
+            power = float(self.api.power_draw(index))
+            return power / 1000 if power > 5000 else power
+
+        return {
+            "power_w": power_w,
+            "clock_mhz": lambda: self.api.clock_rate(index),
+            "temperature_c": lambda: self.api.temperature(index),
+        }
+
+
+class Intel(Platform):
+    kind = "xpu"
+
+    def facts(self, index: int) -> dict[str, Any]:
+        card = self.api.get_device_properties(index)
+        return {
+            "model": card.name,
+            "uuid": f"XPU-{card.uuid}",
+            "cores": card.gpu_subslice_count,
+            "memory_bytes": card.total_memory,
+            "driver": card.driver_version,
+        }
+
+    def cache_bytes(self) -> int:
+        return UNTOLD_CACHE_BYTES
+
+    def begin_graph(self) -> Any:
+        if not hasattr(self.api, "XPUGraph"):
+            raise Unsupported("on Intel's GPUs, timer=device needs PyTorch 2.11")
+        graph = self.api.XPUGraph()
+        graph.capture_begin()
+        return graph
+
+    def sensors(self) -> dict[str, Callable[[], float]]:
+        return {}
+
+
+class HostEvent:
+    def record(self) -> None:
+        self.time_s = time.perf_counter()
+
+    def synchronize(self) -> None:
+        pass
+
+    def elapsed_time(self, end: "HostEvent") -> float:
+        return 1e3 * (end.time_s - self.time_s)
+
+
+class Host(Platform):
+    """PyTorch's CPU device in a GPU's place, to test the backend where there is none."""
+
+    kind = "cpu"
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.synchronize = torch.cpu.synchronize
+
+    def facts(self, index: int) -> dict[str, Any]:
+        return {"model": "PyTorch's CPU device (for tests)", "uuid": f"TORCH-{platform.node()}"}
+
+    def open(self, index: int) -> int:
+        return 0
+
+    def take_stream(self) -> None:
+        pass
+
+    def cache_bytes(self) -> int:
+        return 1 << 20
+
+    def free_bytes(self) -> int:
+        return 0
+
+    def trim(self) -> None:
+        pass
+
+    def event(self) -> Any:
+        return HostEvent()
+
+    def capture(self, work: Work) -> Work:
+        return work
+
+    def sensors(self) -> dict[str, Callable[[], float]]:
+        return {}
+
+
+def find() -> Platform:
+    if not hasattr(torch, "accelerator"):
+        raise Unavailable(f"this is PyTorch {torch.__version__}, and the backend needs 2.6")
+    if os.environ.get("KSWEEP_TORCH_DEVICE") == "cpu":
+        return Host()
+    for kind in (Platform, Intel):
+        if getattr(torch, kind.kind).is_available():
+            return kind()
+    raise Unavailable(
+        f"PyTorch {torch.__version__} finds no GPU; install its build for the GPU's maker, or name "
+        "another interpreter with --python"
+    )

@@ -1,0 +1,59 @@
+"""Runs the executor inside this interpreter, and opens Python files for it as modules."""
+
+import contextlib
+import ctypes
+import os
+import sys
+from ctypes import CFUNCTYPE, POINTER, c_char_p, c_int, c_void_p
+from typing import Any
+
+from ksweep import abi, bridge, failures
+from ksweep.declaring import run_file
+
+Loader = CFUNCTYPE(c_void_p, c_void_p, c_char_p, c_void_p)
+THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+
+modules: list[abi.Module] = []  # these live as long as the process
+
+
+def pointers_to(kind: Any, structs: list[Any]) -> Any:
+    return (POINTER(kind) * (len(structs) + 1))(*map(ctypes.pointer, structs))
+
+
+def open_module(executor: ctypes.CDLL, registry: int, path: str) -> abi.Module:
+    # The process is bound by now, and `threads` beats these variables.
+    os.environ.update(dict.fromkeys(THREAD_VARIABLES, str(len(os.sched_getaffinity(0)))))
+    file = run_file(path)
+    impls = []
+    for impl in file.KSWEEP_IMPLS:
+        op = executor.ks_registry_op(c_void_p(registry), impl.op.encode()).contents
+        backends = ("cuda", "torch") if impl.backend == "gpu" else (impl.backend,)
+        impls += [bridge.export(impl, backend, op) for backend in backends]
+        if impl.backend != "cpu":
+            with contextlib.suppress(ImportError):  # each case will say so
+                __import__("torch")  # before the backend cuda loads another CUDA runtime
+    module = abi.Module(abi.ABI_VERSION, ctypes.sizeof(abi.Module), ctypes.sizeof(abi.Param))
+    module.impls = pointers_to(abi.Impl, impls)
+    module.backends = pointers_to(abi.Backend, getattr(file, "KSWEEP_BACKENDS", []))
+    abi.set_callbacks(module, library=lambda: ctypes.addressof(bridge.library))
+    return module
+
+
+def serve(module_dir: str, parent_pid: str, rank_name: str | None = None) -> int:
+    executor = ctypes.CDLL(os.path.join(module_dir, "executor.so"))
+    executor.ks_registry_op.restype = POINTER(abi.Op)
+    executor.ks_executor_serve.argtypes = (c_char_p, c_int, c_char_p, Loader)
+    sys.stdout = sys.stderr  # the same file, but flushed at each line
+
+    def load(registry: int, path: bytes, why: int) -> int | None:
+        try:
+            modules.append(open_module(executor, registry, os.fsdecode(path)))
+        except BaseException as error:
+            failures.report(error, abi.Message.from_address(why), os.fsdecode(path))
+            return None
+        return ctypes.addressof(modules[-1])
+
+    name = os.fsencode(rank_name) if rank_name else None
+    return int(
+        executor.ks_executor_serve(os.fsencode(module_dir), int(parent_pid), name, Loader(load))
+    )

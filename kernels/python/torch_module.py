@@ -1,0 +1,6 @@
+"""The built-in module: impl=torch and the backend torch. CMakeLists.txt lists what it provides."""
+
+from ksweep.pytorch import backend, ops
+
+KSWEEP_IMPLS = ops.implementations()
+KSWEEP_BACKENDS = [backend.export()]

@@ -1,0 +1,181 @@
+#include "registry/python.h"
+
+#include <errno.h>
+
+#include "model/fault.h"
+#include "model/value.h"
+#include "registry/interpreter.h"
+
+#define MODULE_GROUP "module"
+#define OPTION_PREFIX "opt."
+
+static char *first_match(const char *pattern, const char *text, const char *fallback)
+{
+    g_autoptr(GRegex) regex = g_regex_new(pattern, G_REGEX_RAW, 0, NULL);
+    g_autoptr(GMatchInfo) match = NULL;
+    return g_regex_match(regex, text, 0, &match) ? g_match_info_fetch(match, 1)
+                                                 : g_strdup(fallback);
+}
+
+/* A file that cannot be run here still shows its plain decorators, which is enough to give each of
+ * its cases a row that says why. */
+static void skim(GKeyFile *description, const char *source)
+{
+    g_autoptr(GRegex) decorator = g_regex_new(
+        "^@[\\w.]*implementation\\(\\s*(?:op\\s*=\\s*)?[\"'](\\w+)(?=(.*?)^(?:@.*?^)?def +(\\w+))",
+        G_REGEX_RAW | G_REGEX_MULTILINE | G_REGEX_DOTALL, 0, NULL);
+    g_autoptr(GMatchInfo) match = NULL;
+    for (g_regex_match(decorator, source, 0, &match); g_match_info_matches(match);
+         g_match_info_next(match, NULL)) {
+        g_auto(GStrv) parts = g_match_info_fetch_all(match);
+        g_autofree char *backend = first_match("\\bbackend\\s*=\\s*[\"'](\\w+)", parts[2], "cpu");
+        g_autofree char *name = first_match("\\bname\\s*=\\s*[\"'](\\w+)", parts[2], parts[3]);
+        g_autofree char *group = g_strjoin("/", parts[1], backend, name, NULL);
+        g_key_file_set_string(description, group, "help", "");
+    }
+}
+
+static void ask(GKeyFile *description, const char *module_dir, const char *path)
+{
+    g_auto(GStrv) environment = g_get_environ();
+    g_auto(GStrv) command =
+        ks_interpreter_command(module_dir, environment, (const char *[]){"describe", path, NULL});
+    g_autofree char *answer = NULL;
+    g_autoptr(GError) error = NULL;
+    int status = 0;
+    if (!g_spawn_sync(NULL, command, NULL, G_SPAWN_SEARCH_PATH, NULL, NULL, &answer, NULL, &status,
+                      &error) ||
+        ks_interpreter_was_unfit(status)) {
+        const char *cause = !error                               ? NULL
+                            : error->code == G_SPAWN_ERROR_NOENT ? g_strerror(ENOENT)
+                                                                 : "it is no program";
+        g_key_file_set_string(description, MODULE_GROUP, "missing",
+                              ks_interpreter_fault(command[0], cause));
+        return;
+    }
+    const char *start = strstr(answer, "[" MODULE_GROUP "]\n"); /* a wrapper may print first */
+    if (!start || !g_key_file_load_from_data(description, start, -1, G_KEY_FILE_NONE, NULL))
+        g_key_file_set_string(
+            description, MODULE_GROUP, "refused",
+            ks_intern_printf("%s: %s ended before it had read this file", path, command[0]));
+}
+
+char *ks_python_describe(const char *module_dir, const char *path)
+{
+    g_autoptr(GKeyFile) description = g_key_file_new();
+    g_autofree char *source = NULL;
+    g_autoptr(GError) error = NULL;
+    if (g_file_get_contents(path, &source, NULL, &error))
+        ask(description, module_dir, path);
+    else
+        g_key_file_set_string(description, MODULE_GROUP, "refused", ks_intern(error->message));
+    if (g_key_file_has_key(description, MODULE_GROUP, "missing", NULL))
+        skim(description, source);
+    return g_key_file_to_data(description, NULL, NULL);
+}
+
+/* Only a collective opens a device in a rank. */
+static ks_status refuse_open(const char *uuid, void **device, void **stream, ks_message *why)
+{
+    return ks_fail(why, KS_UNSUPPORTED, "this backend has no collectives");
+}
+
+static ks_status refuse_run(ks_task *task, void *const *operands, void *stream)
+{
+    return ks_fail(&task->why, KS_UNSUPPORTED, "Python does not run in a rank");
+}
+
+void ks_python_add_backend(KsModule *module, const char *name)
+{
+    ks_backend backend = {sizeof backend, ks_intern(name), .open = refuse_open};
+    g_ptr_array_add(module->described.backends, g_memdup2(&backend, sizeof backend));
+}
+
+ks_impl *ks_python_add_impl(KsModule *module, const char *op, const char *backend, const char *name,
+                            const char *help)
+{
+    static const ks_param none[] = {{0}};
+    ks_impl *impl = g_new(ks_impl, 1);
+    *impl = (ks_impl){sizeof *impl,       ks_intern(name), ks_intern(op),
+                      ks_intern(backend), ks_intern(help), none,
+                      .run = refuse_run};
+    g_ptr_array_add(module->described.impls, impl);
+    return impl;
+}
+
+/* `words` are the type, and then the default or the choices. */
+static ks_param read_option(KsModule *module, const char *name, char **words)
+{
+    ks_param option = {ks_intern(name), .min = -INFINITY};
+    if (g_str_equal(words[0], "choice")) {
+        const char **choices = g_new0(const char *, g_strv_length(words));
+        for (int i = 1; words[i]; i++)
+            choices[i - 1] = ks_intern(words[i]);
+        g_ptr_array_add(module->lists, choices);
+        option.type = KS_CHOICE;
+        option.choices = choices;
+    } else if (g_str_equal(words[0], "float")) {
+        option.type = KS_REAL;
+        option.fallback.real = g_ascii_strtod(words[1], NULL);
+    } else {
+        option.type = g_str_equal(words[0], "bool") ? KS_BOOL : KS_INT;
+        option.fallback.integer = g_ascii_strtoll(words[1], NULL, 10);
+    }
+    return option;
+}
+
+static const ks_param *read_options(KsModule *module, GKeyFile *description, const char *group)
+{
+    g_auto(GStrv) keys = g_key_file_get_keys(description, group, NULL, NULL);
+    ks_param *options = g_new0(ks_param, g_strv_length(keys) + 1), *next = options;
+    g_ptr_array_add(module->lists, options);
+    for (char **key = keys; *key; key++) {
+        if (!g_str_has_prefix(*key, OPTION_PREFIX))
+            continue;
+        g_auto(GStrv) words = g_key_file_get_string_list(description, group, *key, NULL, NULL);
+        *next++ = read_option(module, *key + strlen(OPTION_PREFIX), words);
+    }
+    return options;
+}
+
+static void read_impl(KsModule *module, GKeyFile *description, const char *group)
+{
+    static const char *const gpus[] = {KS_USUAL_GPU, KS_TORCH_BACKEND, NULL};
+    g_auto(GStrv) parts = g_strsplit(group, "/", 3);
+    g_autofree char *help = g_key_file_get_string(description, group, "help", NULL);
+    const char *const own[] = {parts[1], NULL};
+    for (const char *const *backend = g_str_equal(parts[1], KS_ANY_GPU) ? gpus : own; *backend;
+         backend++)
+        ks_python_add_impl(module, parts[0], *backend, parts[2], help)->options =
+            read_options(module, description, group);
+}
+
+static GKeyFile *parse(const char *text)
+{
+    GKeyFile *description = g_key_file_new();
+    g_key_file_load_from_data(description, text, -1, G_KEY_FILE_NONE, NULL);
+    return description;
+}
+
+const char *ks_python_lack(const char *text)
+{
+    g_autoptr(GKeyFile) description = parse(text);
+    g_autofree char *lack = g_key_file_get_string(description, MODULE_GROUP, "missing", NULL);
+    return ks_intern(lack);
+}
+
+gboolean ks_python_read(KsModule *module, GError **error)
+{
+    g_autoptr(GKeyFile) description = parse(module->description);
+    g_autofree char *refused = g_key_file_get_string(description, MODULE_GROUP, "refused", NULL);
+    if (refused)
+        return ks_refuse(error, "%s", refused);
+    g_auto(GStrv) groups = g_key_file_get_groups(description, NULL);
+    for (char **group = groups; *group; group++)
+        if (!g_str_equal(*group, MODULE_GROUP))
+            read_impl(module, description, *group);
+    const char *lack = ks_python_lack(module->description);
+    return module->described.impls->len > 0 ||
+           ks_refuse(error, "%s: %s", module->path,
+                     lack ? lack : "no function here has @ksweep.implementation(...)");
+}

@@ -1,0 +1,43 @@
+"""What `backend: gpu` means on each kind of machine, and when PyTorch is asked."""
+
+import pytest
+
+import harness
+from harness import as_json
+
+MATMUL = ("op=matmul", "size=8")
+NO_GPU = {"CUDA_VISIBLE_DEVICES": "", "KSWEEP_PYTHON": "/no/such/python"}
+
+
+def test_without_a_gpu_it_means_cuda_and_the_warning_has_both_causes(out):
+    plans = [as_json("plan", *MATMUL, f"backend={name}", env=NO_GPU) for name in ("GPU", "cuda")]
+    assert plans[0] == plans[1]
+    done = harness.ksweep("run", *MATMUL, "backend=gpu,cpu", "samples=1", "-o", out, env=NO_GPU)
+    assert "backend cuda is unavailable" in done.stderr and "with --python" in done.stderr
+
+
+def test_a_native_backend_that_finds_devices_keeps_its_ids_and_pytorch_is_not_asked(tmp_path):
+    python = tmp_path / "python"
+    python.write_text(f"#!/bin/sh\ntouch {tmp_path}/asked\n")
+    python.chmod(0o755)
+    words = ("plan", harness.plugin("fleet"), *MATMUL, f"--python={python}")
+    named = as_json(*words, "backend=fake,cuda" if harness.has_gpu() else "backend=fake")
+    assert as_json(*words, "backend=gpu") == named and not (tmp_path / "asked").exists()
+    assert as_json(*words, "backend=fake,cpu", "--only", "backend=gpu") == named[-1:]
+
+
+@pytest.mark.parametrize(
+    ("words", "variants"),
+    [
+        (["backend=cpu", "impl=all"], {"cpu/openblas", "cpu/mkl", "cpu/onednn"}),
+        (["backend=cuda"], {"cuda/cublas"}),
+        (["backend=torch"], {"torch/torch"}),
+        (["impl=torch"], {"cpu/torch"}),
+        (["backend=cuda", "impl=cublas,torch"], {"cuda/cublas", "cuda/torch"}),
+        ([], {"cpu/openblas"}),
+    ],
+)
+def test_pytorch_runs_only_where_it_is_named(words, variants):
+    cases = as_json("plan", *MATMUL, *words, env=NO_GPU)
+    planned = {f"{case['backend']}/{case['impl']}" for case in cases}
+    assert planned == variants or ("impl=all" in words and planned < variants)

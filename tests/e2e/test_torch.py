@@ -1,0 +1,147 @@
+"""impl=torch and the backend torch, on PyTorch's CPU device and on a GPU.
+
+An interpreter takes seconds to start, so each test is one sweep.
+"""
+
+import pytest
+
+import harness
+from harness import QUICK, ROOT
+
+KERNELS = f"--plugin={ROOT}/tests/plugins/torch_kernels.py"
+ON_HOST = {"KSWEEP_TORCH_DEVICE": "cpu"}
+
+
+def place(name, backend, native, *marks):
+    return pytest.param((backend, native, ON_HOST if native == "cpu" else {}), id=name, marks=marks)
+
+
+CPU = place("cpu", "cpu", "cpu", pytest.mark.full)
+TORCH_ON_HOST = place("torch_on_host", "torch", "cpu", pytest.mark.full)
+CUDA = place("cuda", "cuda", "cuda", pytest.mark.gpu)
+TORCH_ON_GPU = place("torch_on_gpu", "torch", "cuda", pytest.mark.gpu)
+
+
+@pytest.fixture
+def sweep(run, torch_python, where, tmp_path):
+    """Runs a sweep's text, in which BACKEND is the one under test and NATIVE its peer in C."""
+    backend, native, env = where
+
+    def run_text(text, *words):
+        path = tmp_path / "sweep.yaml"
+        path.write_text(text.replace("BACKEND", backend).replace("NATIVE", native))
+        return run(path, f"--python={torch_python}", *words, env=env, code=None)
+
+    return run_text
+
+
+def assert_all(holds, rows):
+    shown = ["op", "backend", "dtype", "problem", "timer", "options", "status", "message"]
+    assert len(rows) > 0 and holds.all(), rows[~holds][shown].to_csv(index=False)
+
+
+@pytest.mark.parametrize("where", [CPU, TORCH_ON_HOST, CUDA, TORCH_ON_GPU])
+def test_every_op_is_right_and_names_its_kernels(sweep, where):
+    text = (ROOT / "tests/torch_ops.yaml").read_text()
+    rows = sweep(text, f"backend={where[0]}", "timer=device")
+    declined = (rows.op == "fft") & rows.dtype.isin(["f16", "bf16"])
+    if where[1] == "cpu":
+        declined |= (rows.dtype == "tf32") | (
+            (rows.op == "layer_norm_backward") & (rows.dtype == "bf16")
+        )
+    else:
+        declined |= (rows.op == "attention_backward") & (rows.dtype == "f32")
+    assert_all((rows.status == "ok") | (declined & (rows.status == "unsupported")), rows)
+    ran = rows[rows.status == "ok"]
+    assert ran.op.nunique() == 15 and ran.library.str.startswith("PyTorch 2").all()
+    assert_all(ran.algorithm.str.startswith("aten::") == (where[1] == "cpu"), ran)
+    assert_all(ran.algorithm != "", ran)
+
+
+@pytest.mark.parametrize("where", [TORCH_ON_HOST, CUDA, TORCH_ON_GPU])
+def test_every_setting_gives_the_same_checked_output(sweep):
+    rows = sweep("""
+        defaults: {backend: BACKEND, impl: torch, warmup: 1, samples: 3, cache: [hot, cold]}
+        sweeps:
+          - {op: layer_norm, rows: 300, hidden: 200, verify: [sample, every], timer: [sync, device]}
+          - {op: layer_norm, rows: 300, hidden: 200, residency: [alloc, upload, roundtrip],
+             pinned: [false, true]}
+          - {op: layer_norm, rows: 300, hidden: 200, load: sustained, timer: device, cache: cold}
+          - {op: copy, bytes: 1Mi, direction: [h2d, d2h], pinned: true, timer: [sync, device]}
+          - {op: fft, n: 64, batch: 4, kind: c2r, timer: device}
+    """)
+    assert_all(rows.status == "ok", rows)
+    assert len(rows) == 31 and set(rows.groupby("op").digest.nunique()) == {1}
+
+
+@pytest.mark.parametrize("where", [TORCH_ON_HOST, TORCH_ON_GPU])
+def test_the_backend_fills_and_digests_as_the_native_one_does(sweep, where):
+    """A copy's digest is that of its input. The longer ones take several pieces."""
+    longer = 8 * (2**16 if where[1] == "cpu" else 2**23) + 24
+    rows = sweep(f"""
+        defaults: {{backend: [BACKEND, NATIVE], op: copy, warmup: 0, samples: 1}}
+        sweeps:
+          - {{bytes: [8, {longer}], dtype: [f64, f32, f16, bf16, fp8, int8]}}
+          - {{bytes: [3, 4099], dtype: int8}}
+    """)
+    assert_all((rows.status == "ok") & (rows.rel_error == 0) & (rows.digest != ""), rows)
+    assert len(rows) == 28 and set(rows.groupby("problem_id").digest.nunique()) == {1}
+    if where[1] == "cuda":
+        assert rows.uuid.nunique() == 1 and rows.device.nunique() == 2
+
+
+@pytest.mark.parametrize("where", [TORCH_ON_HOST, CUDA, TORCH_ON_GPU])
+def test_temporaries_are_safe_and_faults_are_caught(sweep, where):
+    faults = {
+        ("torch", "cpu"): {
+            "skips_one": "1 of 3072",
+            "spoils_input": "3 of its elements, from element 50 on",
+            "overruns": "4 of the 4096 bytes",
+        },
+        ("cuda", "cuda"): {"other_stream": "stream", "tf32": ""},
+        ("torch", "cuda"): {"other_stream": "3072"},
+    }[where[:2]]
+    rows = sweep(
+        f"""
+        defaults: {{op: matmul, backend: BACKEND, impl: mine, timer: device, warmup: 1, samples: 3}}
+        sweeps:
+          - {{size: [256, 512], cache: [hot, cold], verify: every, opt.way: temporaries}}
+          - {{m: 64, n: 48, k: 128, opt.way: [{", ".join(faults)}]}}
+        """,
+        KERNELS,
+    )
+    ways = rows.options.str.removeprefix("way=")
+    assert_all(rows.status == ways.map(lambda way: "wrong" if way in faults else "ok"), rows)
+    assert all(faults.get(way, "") in text for way, text in zip(ways, rows.message, strict=True))
+
+
+@pytest.mark.parametrize("where", [TORCH_ON_HOST])
+def test_gpu_means_torch_where_nothing_native_is_and_collectives_are_unsupported(sweep):
+    if harness.has_gpu():
+        pytest.skip("gpu means cuda here")
+    rows = sweep("""
+        defaults: {backend: gpu, warmup: 1, samples: 3}
+        sweeps:
+          - {op: matmul, size: 8}
+          - {op: all_reduce, bytes: 1Ki}
+          - {op: copy, bytes: 1e15}
+    """).set_index("op")
+    assert set(rows.backend) == {"torch"}
+    assert rows.status.to_dict() == {"matmul": "ok", "all_reduce": "unsupported", "copy": "oom"}
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("where", [CUDA])
+def test_the_triton_example_is_right(sweep):
+    rows = sweep(
+        """
+        defaults: {op: matmul, backend: gpu, impl: [cublas, triton], timer: device, samples: 3}
+        sweeps:
+          - {m: 350, n: 170, k: 129, batch: 2, trans_b: true, dtype: f16}
+          - {size: [256, 512], dtype: f32, opt.block_k: 32, opt.block_n: 32}
+        """,
+        f"--plugin={ROOT}/examples/triton_matmul.py",
+        *QUICK,
+    )
+    assert_all(rows.status == "ok", rows)
+    assert len(rows) == 6 and rows[rows.impl == "triton"].library.str.contains("triton 3").all()
