@@ -14,7 +14,6 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch.nn import functional
-from torch.nn.attention.bias import causal_lower_right
 
 from ksweep.bridge import remark, taken_by
 from ksweep.declaring import Call, Implementation
@@ -171,7 +170,11 @@ def conv2d_backward_weights(x: Tensor, dy: Tensor, dw: Tensor, *_: Tensor, **par
 def attention(q: Tensor, k: Tensor, v: Tensor, *_: Tensor, causal: bool) -> Call:
     """PyTorch's is_causal aligns the mask to the first key, and the op to the last."""
     queries, keys = q.shape[2], k.shape[2]
-    mask = causal_lower_right(queries, keys) if causal and 1 < queries < keys else None
+    mask = None
+    if causal and 1 < queries < keys:
+        from torch.nn.attention.bias import causal_lower_right  # takes seconds
+
+        mask = causal_lower_right(queries, keys)
     return partial(
         functional.scaled_dot_product_attention,
         *(q, k, v, mask),
