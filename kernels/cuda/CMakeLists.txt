@@ -74,10 +74,32 @@ ksweep_module(cuda
   IF KSWEEP_CUDA_FOUND ELSE ${KSWEEP_CUDA_MISSING})
 
 ksweep_module(cudnn
-  SOURCES cudnn/descriptor.c cudnn/engines.c cudnn/graph.c cudnn/module.c
+  SOURCES cudnn/batch_norm.c cudnn/bias_gradient.cu cudnn/descriptor.c cudnn/engines.c cudnn/graph.c
+          cudnn/graph_ops.c cudnn/library.c cudnn/module.c
   LIBRARIES ksweep_cuda_common CUDNN::cudnn
-  PROVIDES conv2d/cuda/cudnn
+  PROVIDES conv2d/cuda/cudnn conv2d_backward_data/cuda/cudnn conv2d_backward_weights/cuda/cudnn
+           layer_norm_backward/cuda/cudnn batch_norm/cuda/cudnn batch_norm_backward/cuda/cudnn
   IF CUDNN_FOUND ELSE "${cudnn_missing}")
+
+if(CUDNN_FOUND)
+  find_package(CUDNN_FRONTEND 1.16)
+  set(cudnn_missing
+    "cuDNN's frontend headers, 1.16 or later, were not found (scripts/setup --cudnn-frontend)")
+endif()
+if(CUDNN_FRONTEND_FOUND)
+  enable_language(CXX)
+endif()
+ksweep_module(cudnn_attention
+  SOURCES cudnn/attention.cpp cudnn/library.c
+  LIBRARIES ksweep_cuda_common CUDNN::cudnn CUDNN::frontend
+  PROVIDES attention/cuda/cudnn attention_backward/cuda/cudnn
+  IF CUDNN_FRONTEND_FOUND ELSE "${cudnn_missing}")
+if(CUDNN_FRONTEND_FOUND)
+  set_target_properties(module_cudnn_attention PROPERTIES
+    CXX_STANDARD 17 CXX_VISIBILITY_PRESET hidden)
+  # The headers are slow to optimise, and only plan and launch the kernels.
+  target_compile_options(module_cudnn_attention PRIVATE -O1)
+endif()
 
 ksweep_module(cublas
   SOURCES cublas/gemm.c cublas/im2col.c cublas/module.c cublas/unfold.cu

@@ -3,6 +3,10 @@
 
 #include "cuda/status.h"
 
+#ifdef __cplusplus
+extern "C" {
+#endif
+
 enum { MAX_RUNNERS = 64 };
 
 /* Queues one call of candidate `index`, or says in task->why why it cannot. */
@@ -12,3 +16,7 @@ typedef ks_status (*Runner)(ks_task *task, void *context, int index, cudaStream_
  * that fails is passed over; if all do, so does the race. */
 ks_status race(ks_task *task, Runner runner, void *context, int count, cudaStream_t stream,
                int *winner);
+
+#ifdef __cplusplus
+}
+#endif

@@ -44,16 +44,3 @@ void builder_clear(Builder *builder)
     }
     builder->status = CUDNN_STATUS_SUCCESS;
 }
-
-ks_status cudnn_status(cudnnStatus_t status, ks_message *why)
-{
-    if (status == CUDNN_STATUS_SUCCESS)
-        return KS_OK;
-    ks_status outcome = KS_ERROR;
-    if (status == CUDNN_STATUS_INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED ||
-        status == CUDNN_STATUS_INTERNAL_ERROR_HOST_ALLOCATION_FAILED)
-        outcome = KS_OOM;
-    else if (CUDNN_STATUS_CATEGORY(status) == CUDNN_STATUS_NOT_SUPPORTED)
-        outcome = KS_UNSUPPORTED;
-    return ks_fail(why, outcome, "%s", cudnnGetErrorString(status));
-}

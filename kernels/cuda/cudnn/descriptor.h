@@ -1,8 +1,7 @@
 /* cuDNN's backend descriptors, each made by one call and all freed together. */
 #pragma once
 
-#include <cudnn.h>
-#include <ksweep/plugin.h>
+#include "cuda/cudnn/library.h"
 
 typedef cudnnBackendDescriptor_t Descriptor;
 
@@ -24,5 +23,3 @@ typedef struct Builder {
 /* With `attributes` the descriptor is finalised; without, it is for cuDNN to fill. */
 Descriptor build(Builder *builder, cudnnBackendDescriptorType_t type, const Attribute *attributes);
 void builder_clear(Builder *builder);
-
-ks_status cudnn_status(cudnnStatus_t status, ks_message *why);

@@ -22,9 +22,9 @@ static unsigned barred_numerics(const Request *request)
     unsigned barred = NARROW_INPUTS | LARGE_WINOGRAD |
                       (request->narrow_reduction ? 0 : NARROW_REDUCTION) |
                       (request->deterministic ? NONDETERMINISTIC : 0);
-    if (request->dtype == KS_F32)
+    if (request->subject->dtype == KS_F32)
         return barred | TENSOR_CORES;
-    return barred | (request->dtype == KS_F64 ? 0 : WINOGRAD | FFT);
+    return barred | (request->subject->dtype == KS_F64 ? 0 : WINOGRAD | FFT);
 }
 
 static int64_t get(Builder *builder, Descriptor descriptor, cudnnBackendAttributeName_t name,
@@ -46,7 +46,6 @@ static unsigned notes(Builder *builder, Descriptor engine, cudnnBackendAttribute
     return bits;
 }
 
-/* Engines that are compiled on the spot take seconds each, and are passed over. */
 static bool make_plan(Builder *builder, const Request *request, Descriptor config, Engine *engine)
 {
     Descriptor inner = build(builder, CUDNN_BACKEND_ENGINE_DESCRIPTOR, NULL);
@@ -56,7 +55,8 @@ static bool make_plan(Builder *builder, const Request *request, Descriptor confi
         notes(builder, inner, CUDNN_ATTR_ENGINE_NUMERICAL_NOTE, CUDNN_TYPE_NUMERICAL_NOTE);
     unsigned behaviour =
         notes(builder, inner, CUDNN_ATTR_ENGINE_BEHAVIOR_NOTE, CUDNN_TYPE_BEHAVIOR_NOTE);
-    if (engine->numerics & barred_numerics(request) || behaviour & COMPILES)
+    if (engine->numerics & barred_numerics(request) ||
+        (behaviour & COMPILES && !request->may_compile))
         return false;
 
     engine->plan = build(
@@ -104,7 +104,7 @@ ks_status engines_add(Engines *engines, const Request *request, Form form, ks_me
 {
     static const cudnnBackendHeurMode_t modes[] = {CUDNN_HEUR_MODE_A, CUDNN_HEUR_MODE_FALLBACK};
     Builder *builder = &engines->builder;
-    Descriptor graph = build_graph(builder, request->handle, request->shape, request->dtype, form);
+    Descriptor graph = build_graph(builder, request->handle, request->subject, form);
     if (!graph)
         return carry_on(builder, why);
 

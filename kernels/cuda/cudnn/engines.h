@@ -1,4 +1,4 @@
-/* The engines that cuDNN suggests for a convolution, less those that compute something coarser. */
+/* The engines that cuDNN suggests for a graph, less those that compute something coarser. */
 #pragma once
 
 #include "cuda/common/race.h"
@@ -21,11 +21,11 @@ typedef struct Engines {
 
 typedef struct Request {
     cudnnHandle_t handle;
-    const ks_conv2d_shape *shape;
-    ks_dtype dtype;
+    const Subject *subject;
     int count; /* for each form */
     int64_t workspace_limit_bytes;
     bool narrow_reduction, deterministic;
+    bool may_compile; /* engines that are compiled on the spot take up to seconds each */
 } Request;
 
 /* Appends the best for one form. That cuDNN has none for it is no failure. */

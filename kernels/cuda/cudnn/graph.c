@@ -1,48 +1,81 @@
 #include "cuda/cudnn/graph.h"
 
-/* The sum before the bias exists only on paper. */
-enum { ID_X = 1, ID_W, ID_Y, ID_BIAS, ID_CONVOLVED };
+#include "ops/norm.h"
+
+/* Stands for an operand: the sum before the bias, which exists only on paper. */
+enum { CONVOLVED = KS_MAX_OPERANDS };
 
 typedef struct Drawing {
     Builder *builder;
-    const ks_conv2d_shape *shape;
-    cudnnDataType_t stored, computed;
+    const Subject *subject;
+    ks_layout layout;
+    cudnnDataType_t computed;
 } Drawing;
 
-/* tf32 is f32 on the engines that use tensor cores. */
-static const cudnnDataType_t TYPES[KS_INT32 + 1] = {
-    [KS_F64] = CUDNN_DATA_DOUBLE, [KS_F32] = CUDNN_DATA_FLOAT,     [KS_TF32] = CUDNN_DATA_FLOAT,
-    [KS_F16] = CUDNN_DATA_HALF,   [KS_BF16] = CUDNN_DATA_BFLOAT16,
+/* A convolution and its gradients have the same parts, which cuDNN knows by other names. */
+typedef struct Names {
+    cudnnBackendDescriptorType_t operation;
+    cudnnBackendAttributeName_t x, w, y, geometry, alpha, beta;
+} Names;
+
+static const Names NAMES[] = {
+    [CONV2D] = {CUDNN_BACKEND_OPERATION_CONVOLUTION_FORWARD_DESCRIPTOR,
+                CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_X,
+                CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_W,
+                CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_Y,
+                CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_CONV_DESC,
+                CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_ALPHA,
+                CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_BETA},
+    [CONV2D_DATA] = {CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_DATA_DESCRIPTOR,
+                     CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_DX,
+                     CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_W,
+                     CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_DY,
+                     CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_CONV_DESC,
+                     CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_ALPHA,
+                     CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_BETA},
+    [CONV2D_WEIGHTS] = {CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_FILTER_DESCRIPTOR,
+                        CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_X,
+                        CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_DW,
+                        CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_DY,
+                        CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_CONV_DESC,
+                        CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_ALPHA,
+                        CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_BETA},
 };
 
-static Descriptor tensor(const Drawing *d, int64_t id, int64_t n, int64_t c, int64_t h, int64_t w)
+static int64_t id_of(int operand)
 {
-    int64_t extents[] = {n, c, h, w}, alignment_bytes = 32;
-    int64_t nchw[] = {c * h * w, h * w, w, 1}, nhwc[] = {h * w * c, 1, w * c, c};
-    bool on_paper = id == ID_CONVOLVED;
-    return build(d->builder, CUDNN_BACKEND_TENSOR_DESCRIPTOR,
-                 (Attribute[]){
-                     {CUDNN_ATTR_TENSOR_UNIQUE_ID, CUDNN_TYPE_INT64, 1, &id},
-                     {CUDNN_ATTR_TENSOR_DATA_TYPE, CUDNN_TYPE_DATA_TYPE, 1,
-                      on_paper ? &d->computed : &d->stored},
-                     {CUDNN_ATTR_TENSOR_DIMENSIONS, CUDNN_TYPE_INT64, 4, extents},
-                     {CUDNN_ATTR_TENSOR_STRIDES, CUDNN_TYPE_INT64, 4,
-                      d->shape->layout == KS_NCHW ? nchw : nhwc},
-                     {CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT, CUDNN_TYPE_INT64, 1, &alignment_bytes},
-                     {CUDNN_ATTR_TENSOR_IS_VIRTUAL, CUDNN_TYPE_BOOLEAN, 1, &on_paper},
-                     {0},
-                 });
+    return operand + 1;
 }
 
-static Descriptor like_output(const Drawing *d, int64_t id)
+static Descriptor tensor(const Drawing *d, int operand, int64_t n, int64_t c, int64_t h, int64_t w)
 {
-    const ks_conv2d_shape *s = d->shape;
-    return tensor(d, id, s->batch, s->out_channels, s->out_height, s->out_width);
+    int64_t id = id_of(operand), extents[] = {n, c, h, w}, alignment_bytes = 32;
+    int64_t nchw[] = {c * h * w, h * w, w, 1}, nhwc[] = {h * w * c, 1, w * c, c};
+    bool on_paper = operand == CONVOLVED;
+    cudnnDataType_t type =
+        on_paper ? d->computed : cudnn_type(d->subject->work->operands[operand]->dtype);
+    return build(
+        d->builder, CUDNN_BACKEND_TENSOR_DESCRIPTOR,
+        (Attribute[]){
+            {CUDNN_ATTR_TENSOR_UNIQUE_ID, CUDNN_TYPE_INT64, 1, &id},
+            {CUDNN_ATTR_TENSOR_DATA_TYPE, CUDNN_TYPE_DATA_TYPE, 1, &type},
+            {CUDNN_ATTR_TENSOR_DIMENSIONS, CUDNN_TYPE_INT64, 4, extents},
+            {CUDNN_ATTR_TENSOR_STRIDES, CUDNN_TYPE_INT64, 4, d->layout == KS_NCHW ? nchw : nhwc},
+            {CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT, CUDNN_TYPE_INT64, 1, &alignment_bytes},
+            {CUDNN_ATTR_TENSOR_IS_VIRTUAL, CUDNN_TYPE_BOOLEAN, 1, &on_paper},
+            {0},
+        });
+}
+
+static Descriptor like_y(const Drawing *d, int operand)
+{
+    const ks_conv2d_shape *s = &d->subject->shape;
+    return tensor(d, operand, s->batch, s->out_channels, s->out_height, s->out_width);
 }
 
 static Descriptor geometry(const Drawing *d)
 {
-    const ks_conv2d_shape *s = d->shape;
+    const ks_conv2d_shape *s = &d->subject->shape;
     int64_t axes = 2, pads[] = {s->pad_h, s->pad_w}, strides[] = {s->stride_h, s->stride_w};
     int64_t dilations[] = {s->dilation_h, s->dilation_w};
     cudnnConvolutionMode_t mode = CUDNN_CROSS_CORRELATION;
@@ -60,38 +93,32 @@ static Descriptor geometry(const Drawing *d)
 }
 
 /* cuDNN infers the groups from the channels of X and W. */
-static Descriptor convolve(const Drawing *d, Descriptor y)
+static Descriptor convolve(const Drawing *d, int x_operand, int w_operand, Descriptor y)
 {
-    const ks_conv2d_shape *s = d->shape;
-    Descriptor x = tensor(d, ID_X, s->batch, s->in_channels, s->height, s->width);
+    const ks_conv2d_shape *s = &d->subject->shape;
+    const Names *names = &NAMES[d->subject->kind];
+    Descriptor x = tensor(d, x_operand, s->batch, s->in_channels, s->height, s->width);
     Descriptor w =
-        tensor(d, ID_W, s->out_channels, s->in_channels / s->groups, s->kernel_h, s->kernel_w);
+        tensor(d, w_operand, s->out_channels, s->in_channels / s->groups, s->kernel_h, s->kernel_w);
     Descriptor how = geometry(d);
-    /* cuDNN reads the factors in the type that it computes in, and does not convert them. */
-    static const double doubles[] = {0, 1};
-    static const float floats[] = {0, 1};
-    bool wide = d->computed == CUDNN_DATA_DOUBLE;
-    cudnnBackendAttributeType_t factor = wide ? CUDNN_TYPE_DOUBLE : CUDNN_TYPE_FLOAT;
-    const void *zero = wide ? (const void *)&doubles[0] : &floats[0];
-    const void *one = wide ? (const void *)&doubles[1] : &floats[1];
-    return build(
-        d->builder, CUDNN_BACKEND_OPERATION_CONVOLUTION_FORWARD_DESCRIPTOR,
-        (Attribute[]){
-            {CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_X, CUDNN_TYPE_BACKEND_DESCRIPTOR, 1, &x},
-            {CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_W, CUDNN_TYPE_BACKEND_DESCRIPTOR, 1, &w},
-            {CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_Y, CUDNN_TYPE_BACKEND_DESCRIPTOR, 1, &y},
-            {CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_CONV_DESC, CUDNN_TYPE_BACKEND_DESCRIPTOR, 1,
-             &how},
-            {CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_ALPHA, factor, 1, one},
-            {CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_BETA, factor, 1, zero},
-            {0},
-        });
+    ks_dtype dtype = d->subject->dtype;
+    cudnnBackendAttributeType_t factor = dtype == KS_F64 ? CUDNN_TYPE_DOUBLE : CUDNN_TYPE_FLOAT;
+    return build(d->builder, names->operation,
+                 (Attribute[]){
+                     {names->x, CUDNN_TYPE_BACKEND_DESCRIPTOR, 1, &x},
+                     {names->w, CUDNN_TYPE_BACKEND_DESCRIPTOR, 1, &w},
+                     {names->y, CUDNN_TYPE_BACKEND_DESCRIPTOR, 1, &y},
+                     {names->geometry, CUDNN_TYPE_BACKEND_DESCRIPTOR, 1, &how},
+                     {names->alpha, factor, 1, cudnn_factor(dtype, 1)},
+                     {names->beta, factor, 1, cudnn_factor(dtype, 0)},
+                     {0},
+                 });
 }
 
 static Descriptor add_bias(const Drawing *d, Descriptor x, Descriptor y)
 {
     cudnnPointwiseMode_t mode = CUDNN_POINTWISE_ADD;
-    Descriptor bias = tensor(d, ID_BIAS, 1, d->shape->out_channels, 1, 1);
+    Descriptor bias = tensor(d, KS_CONV2D_BIAS, 1, d->subject->shape.out_channels, 1, 1);
     Descriptor how =
         build(d->builder, CUDNN_BACKEND_POINTWISE_DESCRIPTOR,
               (Attribute[]){
@@ -110,16 +137,68 @@ static Descriptor add_bias(const Drawing *d, Descriptor x, Descriptor y)
         });
 }
 
-Descriptor build_graph(Builder *builder, cudnnHandle_t handle, const ks_conv2d_shape *shape,
-                       ks_dtype dtype, Form form)
+/* cuDNN normalises along the axes that the scale has. */
+static Descriptor layer_norm_backward(const Drawing *d)
 {
-    Drawing drawing = {builder, shape, TYPES[dtype], TYPES[dtype == KS_F64 ? KS_F64 : KS_F32]};
-    Descriptor y = like_output(&drawing, ID_Y);
-    Descriptor convolved = form == FORM_BIAS ? like_output(&drawing, ID_CONVOLVED) : y;
-    Descriptor operations[2] = {convolve(&drawing, convolved)};
-    int64_t count = 1;
-    if (form == FORM_BIAS)
-        operations[count++] = add_bias(&drawing, convolved, y);
+    const int64_t *dims = d->subject->work->operands[KS_NORM_X]->dims;
+    Descriptor tensors[KS_NORM_DSHIFT + 1];
+    for (int i = 0; i <= KS_NORM_DSHIFT; i++) {
+        bool has_rows = i != KS_NORM_SCALE && i != KS_NORM_DSCALE && i != KS_NORM_DSHIFT;
+        bool has_columns = i != KS_NORM_MEAN && i != KS_NORM_RSTD;
+        tensors[i] = tensor(d, i, has_rows ? dims[0] : 1, has_columns ? dims[1] : 1, 1, 1);
+    }
+    cudnnBackendNormMode_t mode = CUDNN_LAYER_NORM;
+    cudnnBackendAttributeType_t type = CUDNN_TYPE_BACKEND_DESCRIPTOR;
+    return build(
+        d->builder, CUDNN_BACKEND_OPERATION_NORM_BACKWARD_DESCRIPTOR,
+        (Attribute[]){
+            {CUDNN_ATTR_OPERATION_NORM_BWD_MODE, CUDNN_TYPE_NORM_MODE, 1, &mode},
+            {CUDNN_ATTR_OPERATION_NORM_BWD_DYDESC, type, 1, &tensors[KS_NORM_DY]},
+            {CUDNN_ATTR_OPERATION_NORM_BWD_XDESC, type, 1, &tensors[KS_NORM_X]},
+            {CUDNN_ATTR_OPERATION_NORM_BWD_SCALE_DESC, type, 1, &tensors[KS_NORM_SCALE]},
+            {CUDNN_ATTR_OPERATION_NORM_BWD_MEAN_DESC, type, 1, &tensors[KS_NORM_MEAN]},
+            {CUDNN_ATTR_OPERATION_NORM_BWD_INV_VARIANCE_DESC, type, 1, &tensors[KS_NORM_RSTD]},
+            {CUDNN_ATTR_OPERATION_NORM_BWD_DXDESC, type, 1, &tensors[KS_NORM_DX]},
+            {CUDNN_ATTR_OPERATION_NORM_BWD_DSCALE_DESC, type, 1, &tensors[KS_NORM_DSCALE]},
+            {CUDNN_ATTR_OPERATION_NORM_BWD_DBIAS_DESC, type, 1, &tensors[KS_NORM_DSHIFT]},
+            {0},
+        });
+}
+
+/* Gives the number of operations. */
+static int64_t draw(const Drawing *d, Form form, Descriptor operations[2])
+{
+    switch (d->subject->kind) {
+    case CONV2D: {
+        Descriptor y = like_y(d, d->subject->shape.y_operand);
+        Descriptor convolved = form == FORM_BIAS ? like_y(d, CONVOLVED) : y;
+        operations[0] = convolve(d, KS_CONV2D_X, KS_CONV2D_W, convolved);
+        if (form == FORM_BIAS)
+            operations[1] = add_bias(d, convolved, y);
+        break;
+    }
+    case CONV2D_DATA:
+        operations[0] =
+            convolve(d, KS_CONV2D_DATA_DX, KS_CONV2D_DATA_W, like_y(d, KS_CONV2D_DATA_DY));
+        break;
+    case CONV2D_WEIGHTS:
+        operations[0] =
+            convolve(d, KS_CONV2D_WEIGHTS_X, KS_CONV2D_WEIGHTS_DW, like_y(d, KS_CONV2D_WEIGHTS_DY));
+        break;
+    case LAYER_NORM_BACKWARD:
+        operations[0] = layer_norm_backward(d);
+        break;
+    }
+    return form == FORM_BIAS ? 2 : 1;
+}
+
+Descriptor build_graph(Builder *builder, cudnnHandle_t handle, const Subject *subject, Form form)
+{
+    Drawing drawing = {builder, subject,
+                       subject->kind == LAYER_NORM_BACKWARD ? KS_NHWC : subject->shape.layout,
+                       cudnn_type(subject->dtype == KS_F64 ? KS_F64 : KS_F32)};
+    Descriptor operations[2];
+    int64_t count = draw(&drawing, form, operations);
     return build(
         builder, CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR,
         (Attribute[]){
@@ -129,13 +208,19 @@ Descriptor build_graph(Builder *builder, cudnnHandle_t handle, const ks_conv2d_s
         });
 }
 
-Descriptor build_pack(Builder *builder, const ks_conv2d_shape *shape, Form form,
-                      void *const *operands, void *workspace)
+Descriptor build_pack(Builder *builder, const Subject *subject, Form form, void *const *operands,
+                      void *workspace)
 {
-    static const int64_t ids[] = {ID_X, ID_W, ID_Y, ID_BIAS};
-    int64_t count = form == FORM_BIAS ? 4 : 3;
-    void *buffers[] = {operands[KS_CONV2D_X], operands[KS_CONV2D_W], operands[shape->y_operand],
-                       operands[KS_CONV2D_BIAS]};
+    int bias = subject->kind == CONV2D ? KS_CONV2D_BIAS : KS_CONV2D_WEIGHTS_DBIAS;
+    int left_out = subject->shape.bias && form == FORM_PLAIN ? bias : -1;
+    int64_t ids[KS_MAX_OPERANDS], count = 0;
+    void *buffers[KS_MAX_OPERANDS];
+    for (int i = 0; i < subject->work->operand_count; i++) {
+        if (i != left_out) {
+            ids[count] = id_of(i);
+            buffers[count++] = operands[i];
+        }
+    }
     return build(builder, CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR,
                  (Attribute[]){
                      {CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS, CUDNN_TYPE_INT64, count, ids},

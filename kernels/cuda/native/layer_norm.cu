@@ -1,4 +1,4 @@
-/* layer_norm `onepass`: chooses the kernel and the block for a type and a width. */
+/* layer_norm and rms_norm `onepass`: chooses the kernel and the block for a type and a width. */
 #include <algorithm>
 
 #include "cuda/native/layer_norm_kernels.cuh"
@@ -38,54 +38,54 @@ dim3 block_for(int64_t packs, int wanted_packs)
 }
 
 /* Takes the first kernel that holds the row, of those with 1, 2, 3, 4, 8, 16 or 32 packs. */
-template <typename T, int Width, int Held = 1> void choose_kernel(Plan *plan)
+template <bool Centred, typename T, int Width, int Held = 1> void choose_kernel(Plan *plan)
 {
     if constexpr (Held * Width > MAX_HELD_ELEMENTS) {
-        plan->kernel = normalise_wide_rows<T, Width>;
+        plan->kernel = normalise_wide_rows<Centred, T, Width>;
     } else if (plan->packs <= int64_t{Held} * plan->block.x) {
-        plan->kernel = normalise_held_rows<T, Width, Held>;
+        plan->kernel = normalise_held_rows<Centred, T, Width, Held>;
         plan->reads_once = true;
     } else {
-        choose_kernel<T, Width, (Held < 4 ? Held + 1 : 2 * Held)>(plan);
+        choose_kernel<Centred, T, Width, (Held < 4 ? Held + 1 : 2 * Held)>(plan);
     }
 }
 
-template <typename T, int Width> Plan plan_with_packs(ks_layer_norm_shape shape)
+template <bool Centred, typename T, int Width> Plan plan_with_packs(ks_layer_norm_shape shape)
 {
     int64_t packs = shape.hidden / Width;
     Plan plan = {nullptr, block_for(packs, Width == 1 ? 16 : 4), sizeof(T) * Width, false, shape,
                  packs};
-    choose_kernel<T, Width>(&plan);
+    choose_kernel<Centred, T, Width>(&plan);
     return plan;
 }
 
 /* Rows are aligned for the widest access only if their length is a multiple of it. */
-template <typename T> Plan plan_with_type(ks_layer_norm_shape shape)
+template <bool Centred, typename T> Plan plan_with_type(ks_layer_norm_shape shape)
 {
     constexpr int width = WIDEST_ACCESS_BYTES / sizeof(T);
-    return shape.hidden % width == 0 ? plan_with_packs<T, width>(shape)
-                                     : plan_with_packs<T, 1>(shape);
+    return shape.hidden % width == 0 ? plan_with_packs<Centred, T, width>(shape)
+                                     : plan_with_packs<Centred, T, 1>(shape);
 }
 
 /* Without a kernel for any other type. */
-Plan plan_for(const ks_problem *problem)
+template <bool Centred> Plan plan_for(const ks_problem *problem)
 {
     ks_layer_norm_shape shape = ks_layer_norm_shape_of(problem);
     switch (problem->dtype) {
     case KS_F32:
-        return plan_with_type<float>(shape);
+        return plan_with_type<Centred, float>(shape);
     case KS_F16:
-        return plan_with_type<__half>(shape);
+        return plan_with_type<Centred, __half>(shape);
     case KS_BF16:
-        return plan_with_type<__nv_bfloat16>(shape);
+        return plan_with_type<Centred, __nv_bfloat16>(shape);
     default:
         return {};
     }
 }
 
-ks_status supports(ks_task *task)
+template <bool Centred> ks_status supports(ks_task *task)
 {
-    Plan plan = plan_for(task->problem);
+    Plan plan = plan_for<Centred>(task->problem);
     if (!plan.kernel)
         return ks_fail(&task->why, KS_UNSUPPORTED, "this kernel does only f32, f16 and bf16");
     int64_t max_rows = (int64_t)INT32_MAX * plan.block.y;
@@ -95,9 +95,9 @@ ks_status supports(ks_task *task)
     return KS_OK;
 }
 
-ks_status prepare(ks_task *task, void *const *, void *)
+template <bool Centred> ks_status prepare(ks_task *task, void *const *, void *)
 {
-    Plan *plan = new Plan(plan_for(task->problem));
+    Plan *plan = new Plan(plan_for<Centred>(task->problem));
     task->state = plan;
     snprintf(task->algorithm.text, sizeof task->algorithm.text,
              "reads %s, %d-byte accesses, block %u threads x %u",
@@ -105,13 +105,13 @@ ks_status prepare(ks_task *task, void *const *, void *)
     return KS_OK;
 }
 
-ks_status run(ks_task *task, void *const *operands, void *stream)
+template <bool Centred> ks_status run(ks_task *task, void *const *operands, void *stream)
 {
     const Plan &plan = *(const Plan *)task->state;
     LayerNormCall call = {.x = operands[KS_LAYER_NORM_X],
                           .scale = operands[KS_LAYER_NORM_SCALE],
-                          .shift = operands[KS_LAYER_NORM_SHIFT],
-                          .y = operands[KS_LAYER_NORM_Y],
+                          .shift = Centred ? operands[KS_LAYER_NORM_SHIFT] : nullptr,
+                          .y = Centred ? operands[KS_LAYER_NORM_Y] : operands[KS_RMS_NORM_Y],
                           .rows = plan.shape.rows,
                           .packs = plan.packs,
                           .per_element = 1.0f / plan.shape.hidden};
@@ -125,16 +125,22 @@ void release(ks_task *task)
     delete (Plan *)task->state;
 }
 
+template <bool Centred> constexpr ks_impl onepass(const char *op)
+{
+    return {
+        .size = sizeof(ks_impl),
+        .name = "onepass",
+        .op = op,
+        .backend = "cuda",
+        .help = "holds a row of up to 32768 in registers, and reads a wider one twice",
+        .supports = supports<Centred>,
+        .prepare = prepare<Centred>,
+        .run = run<Centred>,
+        .release = release,
+    };
+}
+
 } // namespace
 
-const ks_impl native_layer_norm = {
-    .size = sizeof(ks_impl),
-    .name = "onepass",
-    .op = "layer_norm",
-    .backend = "cuda",
-    .help = "holds a row of up to 32768 in registers, and reads a wider one twice",
-    .supports = supports,
-    .prepare = prepare,
-    .run = run,
-    .release = release,
-};
+const ks_impl native_layer_norm = onepass<true>("layer_norm");
+const ks_impl native_rms_norm = onepass<false>("rms_norm");

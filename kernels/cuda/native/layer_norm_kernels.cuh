@@ -1,5 +1,6 @@
-/* Layer norm over rows of `packs` Packs each. The threads of one threadIdx.y share a row:
- * blockDim.x is a power of two up to a warp, or else whole warps, and then blockDim.y is 1.
+/* Layer norm over rows of `packs` Packs each, or, without Centred, RMS norm: no mean and no shift.
+ * The threads of one threadIdx.y share a row: blockDim.x is a power of two up to a warp, or else
+ * whole warps, and then blockDim.y is 1.
  *
  * Sums are taken about a value near the mean, so a mean that dwarfs the spread costs no digits. */
 #pragma once
@@ -41,12 +42,12 @@ template <int Call> __device__ float row_sum(float value)
     return warp_sum(lane < blockDim.x / WARP_THREADS ? of_warp[lane] : 0, WARP_THREADS);
 }
 
-template <typename P, typename Stored = typename P::Stored>
+template <bool Centred, typename P, typename Stored = typename P::Stored>
 __device__ Stored normalised(P centred, float variance, const LayerNormCall &call, int64_t column)
 {
     float gain = rsqrtf(variance + (float)KS_NORM_EPS);
     P scale = P::load((const Stored *)call.scale + column);
-    P shift = P::load((const Stored *)call.shift + column);
+    P shift = Centred ? P::load((const Stored *)call.shift + column) : P{};
     for (int i = 0; i < P::WIDTH; i++)
         centred.values[i] = centred.values[i] * gain * scale.values[i] + shift.values[i];
     return centred.rounded();
@@ -55,7 +56,7 @@ __device__ Stored normalised(P centred, float variance, const LayerNormCall &cal
 /* Reads a row once, into Held packs of registers a thread. A column past the end loads the last
  * pack and is left out of the sums: with no branch between them, the loads are in flight together.
  */
-template <typename T, int Width, int Held>
+template <bool Centred, typename T, int Width, int Held>
 __global__ void __launch_bounds__(MAX_BLOCK_THREADS) normalise_held_rows(LayerNormCall call)
 {
     using P = Pack<T, Width>;
@@ -71,13 +72,16 @@ __global__ void __launch_bounds__(MAX_BLOCK_THREADS) normalise_held_rows(LayerNo
 #pragma unroll
     for (int i = 0; i < Held; i++)
         held[i] = P::load(x + min(column(i), packs - 1));
-    float first = (float)load_read_only((const T *)x), sum = 0, squares = 0;
+    float mean = 0, squares = 0;
+    if constexpr (Centred) {
+        float first = (float)load_read_only((const T *)x), sum = 0;
 #pragma unroll
-    for (int i = 0; i < Held; i++) {
-        held[i] = held[i] - first;
-        sum += column(i) < packs ? held[i].sum() : 0;
+        for (int i = 0; i < Held; i++) {
+            held[i] = held[i] - first;
+            sum += column(i) < packs ? held[i].sum() : 0;
+        }
+        mean = row_sum<0>(sum) * call.per_element;
     }
-    float mean = row_sum<0>(sum) * call.per_element;
 #pragma unroll
     for (int i = 0; i < Held; i++) {
         held[i] = held[i] - mean;
@@ -86,7 +90,7 @@ __global__ void __launch_bounds__(MAX_BLOCK_THREADS) normalise_held_rows(LayerNo
     float variance = row_sum<1>(squares) * call.per_element;
 #pragma unroll
     for (int i = 0; i < Held; i++) {
-        auto result = normalised(held[i], variance, call, min(column(i), packs - 1));
+        auto result = normalised<Centred>(held[i], variance, call, min(column(i), packs - 1));
         if (column(i) < packs)
             y[column(i)] = result;
     }
@@ -106,14 +110,15 @@ struct LongSum {
 
 /* Reads twice a row that is too wide for a block's registers, and so has a pack for every thread.
  * The sums are about the mean of those first packs. */
-template <typename T, int Width>
+template <bool Centred, typename T, int Width>
 __global__ void __launch_bounds__(MAX_BLOCK_THREADS) normalise_wide_rows(LayerNormCall call)
 {
     using P = Pack<T, Width>;
     const auto *x = (const typename P::Stored *)call.x + blockIdx.x * call.packs;
     auto *y = (typename P::Stored *)call.y + blockIdx.x * call.packs;
 
-    float centre = row_sum<0>(P::load(x + threadIdx.x).sum()) / (MAX_BLOCK_THREADS * Width);
+    float centre =
+        Centred ? row_sum<0>(P::load(x + threadIdx.x).sum()) / (MAX_BLOCK_THREADS * Width) : 0;
     LongSum sum, squares;
 #pragma unroll 4
     for (int64_t column = threadIdx.x; column < call.packs; column += MAX_BLOCK_THREADS) {
@@ -121,9 +126,10 @@ __global__ void __launch_bounds__(MAX_BLOCK_THREADS) normalise_wide_rows(LayerNo
         sum.add(pack.sum());
         squares.add(pack.sum_of_squares());
     }
-    float mean = row_sum<1>(sum.total) * call.per_element;
+    float mean = Centred ? row_sum<1>(sum.total) * call.per_element : 0;
     float variance = fmaxf(row_sum<2>(squares.total) * call.per_element - mean * mean, 0);
 #pragma unroll 4
     for (int64_t column = threadIdx.x; column < call.packs; column += MAX_BLOCK_THREADS)
-        y[column] = normalised(P::load(x + column) - centre - mean, variance, call, column);
+        y[column] =
+            normalised<Centred>(P::load(x + column) - centre - mean, variance, call, column);
 }

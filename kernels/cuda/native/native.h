@@ -7,8 +7,8 @@
 extern "C" {
 #endif
 
-extern const ks_impl native_fft_row, native_fft_packed, native_layer_norm, native_memory_test,
-    native_send_recv;
+extern const ks_impl native_fft_row, native_fft_packed, native_layer_norm, native_rms_norm,
+    native_memory_test, native_send_recv;
 
 #ifdef __cplusplus
 }
