@@ -96,7 +96,7 @@ ksweep_module(cudnn_attention
   IF CUDNN_FRONTEND_FOUND ELSE "${cudnn_missing}")
 if(CUDNN_FRONTEND_FOUND)
   set_target_properties(module_cudnn_attention PROPERTIES
-    CXX_STANDARD 17 CXX_VISIBILITY_PRESET hidden)
+    CXX_STANDARD 17 CXX_EXTENSIONS OFF CXX_VISIBILITY_PRESET hidden)
   # The headers are slow to optimise, and only plan and launch the kernels.
   target_compile_options(module_cudnn_attention PRIVATE -O1)
 endif()

@@ -125,7 +125,7 @@ void release(ks_task *task)
     delete (Plan *)task->state;
 }
 
-template <bool Centred> constexpr ks_impl onepass(const char *op)
+template <bool Centred> constexpr ks_impl onepass(const char *op) noexcept
 {
     return {
         .size = sizeof(ks_impl),
