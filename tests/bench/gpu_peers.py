@@ -7,6 +7,7 @@ import os
 import random
 import statistics
 import subprocess
+import sys
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -29,6 +30,12 @@ GEMMS = [
         for n, k in ((6144, 4096), (14336, 4096), (4096, 14336), (28672, 4096))
     ],
 ]
+# The least geometric mean of each op over PyTorch: 0.97 where both call the same cuDNN kernels.
+TRAINING_OPS = {
+    **dict.fromkeys(("attention", "attention_backward"), 0.97),
+    **dict.fromkeys(("conv2d_backward_data", "conv2d_backward_weights"), 0.97),
+    **dict.fromkeys(("batch_norm", "batch_norm_backward", "rms_norm", "layer_norm_backward"), 1),
+}
 FFT_LENGTHS = "n=4..16Mi/x4,243,59049,3125,390625,2401,823543,361,65535,1048577"
 
 
@@ -156,6 +163,32 @@ class Bench:
         yield from self.against_pytorch("ResNet-50", 1, *resnet, "bias=false")
         yield from self.against_pytorch("ResNet-50 with bias", 1.25, *resnet, "bias=true")
         yield from self.against_pytorch("FFT", 1, *lengths)
+
+    def training(self) -> Iterator[Figure]:
+        """The default implementation of each training op, beside the fastest row of impl=torch."""
+        path, sweep = self.folder / "training.h5", Path(__file__).with_name("training.yaml")
+        only = f"--only=op={','.join(TRAINING_OPS)}"
+        words = (sweep, only, "dtype=bf16", "--python", sys.executable, "-o", path, "--force")
+        harness.ksweep("run", *words, code=None, timeout=3600)
+        rows = harness.read(path)
+        failed = rows.query("status != 'ok'")
+        print(failed[["op", "impl", "problem", "status", "message"]].to_string(index=False))
+        yield Figure("training rows that are not ok", len(failed), f"of {len(rows)}", most=0)
+
+        rows = rows.query("status == 'ok'").eval("us = 1e6 * time_s").sort_values("us")
+        ours, theirs = rows.query("impl != 'torch'"), rows.query("impl == 'torch'")
+        keys = ["op", "problem"]
+        pairs = ours.merge(theirs.drop_duplicates(keys), on=keys, suffixes=("", "_torch"))
+        pairs = pairs.eval("ratio = us_torch / us").sort_values(["op", "ratio"])
+        columns = [*keys, "us", "us_torch", "ratio", "algorithm", "algorithm_torch"]
+        print(pairs[columns].round(3).to_string(index=False))
+        for op, each in pairs.groupby("op"):
+            mean = statistics.geometric_mean(each.ratio)
+            peer = f"{len(each)} cases on {each.library.iloc[0] or 'our own kernel'}"
+            yield Figure(f"{op} over PyTorch, geometric mean", mean, peer, least=TRAINING_OPS[op])
+            yield Figure(f"{op} over PyTorch, lowest", each.ratio.min(), least=0.9)
+        longest_s = (ours.wall_s - ours.setup_s).max()
+        yield Figure("a training case once planned, longest s", longest_s, most=1)
 
     def peak(self) -> Iterator[Figure]:
         rows = self.run("peak", SWEEPS / "peak.yaml", "--only=sweep=tensor")

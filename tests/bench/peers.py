@@ -17,7 +17,16 @@ sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 import cpu_peers
 import harness
 
-GPU_PARTS = ("repeatability", "timer", "rates", "peak", "sustained", "procurement", "every")
+GPU_PARTS = (
+    "repeatability",
+    "timer",
+    "rates",
+    "training",
+    "peak",
+    "sustained",
+    "procurement",
+    "every",
+)
 
 
 def parse_arguments() -> argparse.Namespace:
