@@ -22,7 +22,7 @@ fi
 sockets=$(lscpu --parse=socket | grep -v '^#' | sort -u | wc -l)
 gpus=${SLURM_GPUS_ON_NODE:-0}
 if ((gpus > 0)); then
-    scope=(--expect "cuda=$((gpus * SLURM_JOB_NUM_NODES))")
+    scope=(--expect "gpu=$((gpus * SLURM_JOB_NUM_NODES))")
 else
     scope=(--only backend=cpu)
 fi

@@ -7,7 +7,7 @@ defaults: {load: sustained, verify: every}
 sweeps:
   - name: heat
     op: matmul
-    backend: cuda
+    backend: gpu
     size: 8192
     trans_b: true
     dtype: [f64, f32, tf32, f16, bf16, fp8]
@@ -17,7 +17,7 @@ sweeps:
   # All devices start and stop together, as in training. That tries the power supplies.
   - name: pulse
     op: matmul
-    backend: cuda
+    backend: gpu
     m: 8192
     n: 8192
     k: [4096, 6144, 8192]

@@ -13,5 +13,5 @@ defaults:
     - {name: down, k: 14336, n: 4096}
     - {name: lm_head, k: 4096, n: 128256}
 sweeps:
-  - {name: gpu, backend: cuda, dtype: bf16, m: [1, 16, 512, 4096]}
+  - {name: gpu, backend: gpu, dtype: bf16, m: [1, 16, 512, 4096]}
   - {name: cpu, backend: cpu, dtype: f32, m: [1, 16, 128]}

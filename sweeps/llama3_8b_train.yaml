@@ -2,4 +2,4 @@
 # The optimiser, element-wise work and the norms' gradients are left out.
 # llama3_8b.yaml gives the model's dimensions; it has 32 layers.
 # Give llama3_8b_train.csv, which has the calls of each case, to `ksweep-analyze compare --weights`.
-{shapes: llama3_8b_train.csv, backend: cuda, timer: device, cache: cold, repeats: 3}
+{shapes: llama3_8b_train.csv, backend: gpu, timer: device, cache: cold, repeats: 3}

@@ -11,14 +11,14 @@ defaults:
   trans_b: true # the layout that the 8-bit kernels need
 sweeps:
   - name: tensor
-    backend: cuda
+    backend: gpu
     opt: {candidates: 8}
     dtype: [bf16, f16, fp8, int8]
     m: [2048, 4096]
     n: [6912, 8192, 8448, 9472]
     k: [8192, 16384]
   - name: wide
-    backend: cuda
+    backend: gpu
     opt: {candidates: 8}
     dtype: [tf32, f32, f64]
     m: 4096

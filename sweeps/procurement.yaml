@@ -5,14 +5,14 @@ defaults: {timer: device, load: sustained, cache: cold, repeats: 3, max_time: 2s
 sweeps:
   - name: square
     op: matmul
-    backend: cuda
+    backend: gpu
     size: [2048, 8192]
     dtype: [f64, f32, tf32, f16, bf16]
   # The 8-bit tensor cores want both operands stored along k.
-  - {name: narrow, op: matmul, backend: cuda, size: [2048, 8192], dtype: [fp8, int8], trans_b: true}
+  - {name: narrow, op: matmul, backend: gpu, size: [2048, 8192], dtype: [fp8, int8], trans_b: true}
   - name: transformer  # linear layers of width 4096, on 16 tokens and on 4096
     op: matmul
-    backend: cuda
+    backend: gpu
     dtype: bf16
     trans_b: true
     shapes:
@@ -20,10 +20,10 @@ sweeps:
       - {name: decode_down, m: 16, n: 4096, k: 14336}
       - {name: prefill_up, m: 4096, n: 28672, k: 4096}
       - {name: prefill_down, m: 4096, n: 4096, k: 14336}
-  - {name: norm, op: layer_norm, backend: cuda, dtype: bf16, rows: [1024, 32768], hidden: 4096}
+  - {name: norm, op: layer_norm, backend: gpu, dtype: bf16, rows: [1024, 32768], hidden: 4096}
   - name: vision
     op: conv2d
-    backend: cuda
+    backend: gpu
     dtype: f16
     layout: nhwc
     batch: 128
@@ -31,11 +31,11 @@ sweeps:
       - {name: early, in_channels: 64, size: 56, out_channels: 64, kernel: 3, pad: 1}
       - {name: late, in_channels: 512, size: 7, out_channels: 512, kernel: 3, pad: 1}
       - {name: expand, in_channels: 256, size: 14, out_channels: 1024, kernel: 1}
-  - {name: signals, op: fft, backend: cuda, dtype: [f64, f32], n: [1Ki, 1Mi], elements: 32Mi}
-  - {name: volume, op: fft, backend: cuda, dtype: f64, n: 256, n2: 256, n3: 256}
+  - {name: signals, op: fft, backend: gpu, dtype: [f64, f32], n: [1Ki, 1Mi], elements: 32Mi}
+  - {name: volume, op: fft, backend: gpu, dtype: f64, n: 256, n2: 256, n3: 256}
   - name: bus
     op: copy
-    backend: cuda
+    backend: gpu
     direction: [h2d, d2h]
     bytes: 256Mi
     pinned: true

@@ -1,8 +1,9 @@
-# Every op of impl=torch, on shapes that tell its axes apart.
-defaults: {impl: torch, dtype: [f32, bf16], warmup: 1, samples: 3}
+# Every op of impl=torch, on shapes that tell its axes apart. In f64 it also holds each op's
+# reference to PyTorch's result.
+defaults: {impl: torch, dtype: [f64, f32, bf16], verify: full, warmup: 1, samples: 3}
 sweeps:
   - {op: matmul, m: 35, n: 17, k: 129, trans_a: [false, true], trans_b: [false, true], batch: [1, 3]}
-  - {op: matmul, m: 48, n: 32, k: 144, trans_b: true, dtype: [f64, tf32, f16, fp8, int8]}
+  - {op: matmul, m: 48, n: 32, k: 144, trans_b: true, dtype: [tf32, f16, fp8, int8]}
   - {op: matmul_bias_relu, m: 35, n: 17, k: 129}
   - {op: [layer_norm, rms_norm, layer_norm_backward], rows: 70, hidden: 131}
   - {op: fft, n: 12, n2: [1, 5], batch: 3, kind: [c2c, r2c, c2r], inverse: [false, true], dtype: f32}

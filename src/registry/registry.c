@@ -134,9 +134,8 @@ static void add_provided(KsRegistry *registry, KsModule *module, const char *pro
                                          ks_intern(parts[1]), missing, module});
         if (module->is_python)
             ks_python_add_impl(module, parts[0], parts[1], parts[2],
-                               ks_registry_op(registry, parts[0])->collective
-                                   ? "this backend has no collectives"
-                                   : "what a PyTorch user gets");
+                               g_str_equal(parts[2], "none") ? "its rows are unsupported"
+                                                             : "what a PyTorch user gets");
     } else {
         add_backend(registry, (KsBackendEntry){ks_intern(provided), missing, module});
         if (module->is_python)

@@ -153,7 +153,7 @@ static gboolean read_expectation(const KsRegistry *registry, char **parts, ks_va
     static const ks_param param = {"COUNT", .type = KS_INT};
     if (g_strv_length(parts) != 2)
         return ks_refuse(error, "write it as BACKEND=COUNT, such as cuda=128");
-    if (!ks_registry_backend(registry, parts[0])) {
+    if (!ks_registry_backend(registry, parts[0]) && !ks_is_any_gpu(registry, parts[0])) {
         g_autoptr(GPtrArray) names = ks_backend_names(registry, NULL);
         g_autofree char *hint = ks_suggest(parts[0], (const char *const *)names->pdata);
         return ks_refuse(error, "there is no backend \"%s\"; %s", parts[0], hint);
@@ -203,6 +203,20 @@ static gboolean has_enough(const KsFleet *fleet, const char *backend, int64_t ex
     return MIN(found, used) >= expected;
 }
 
+/* For "gpu", the one with the most accelerators. */
+static const char *backend_meant(const KsRegistry *registry, const KsFleet *fleet, const char *name)
+{
+    if (!ks_is_any_gpu(registry, name))
+        return name;
+    g_autoptr(GPtrArray) present = ks_backend_names(registry, fleet);
+    const char *meant = KS_USUAL_GPU;
+    for (char **backend = (char **)present->pdata; *backend; backend++)
+        if (!g_str_equal(*backend, KS_HOST_BACKEND) &&
+            ks_fleet_found(fleet, *backend) > ks_fleet_found(fleet, meant))
+            meant = *backend;
+    return meant;
+}
+
 gboolean ks_expectations_met(const KsRequest *request, const KsFleet *fleet, const GPtrArray *rows)
 {
     g_autoptr(GHashTable) places = rows && request->expect ? places_measured(rows) : NULL;
@@ -211,7 +225,8 @@ gboolean ks_expectations_met(const KsRequest *request, const KsFleet *fleet, con
         g_auto(GStrv) parts = g_strsplit(*expect, "=", 2);
         ks_value count = {0};
         read_expectation(request->registry, parts, &count, NULL);
-        met &= has_enough(fleet, parts[0], count.integer, places);
+        met &= has_enough(fleet, backend_meant(request->registry, fleet, parts[0]), count.integer,
+                          places);
     }
     return met;
 }

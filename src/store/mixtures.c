@@ -44,7 +44,7 @@ static void examine_run(Survey *survey, const KsRun *run)
     g_auto(GStrv) lines = g_strsplit(run->hashes, "\n", -1);
     for (char **line = lines; *line; line++) {
         const char *name = strrchr(*line, '/');
-        if (name && strstr(name, ".so"))
+        if (name && (strstr(name, ".so") || g_str_has_suffix(name, ".py")))
             note(survey, ks_intern_printf("the build of plugin %s", name + 1),
                  ks_intern_printf("%.12s", *line));
     }

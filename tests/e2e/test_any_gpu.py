@@ -41,3 +41,19 @@ def test_pytorch_runs_only_where_it_is_named(words, variants):
     cases = as_json("plan", *MATMUL, *words, env=NO_GPU)
     planned = {f"{case['backend']}/{case['impl']}" for case in cases}
     assert planned == variants or ("impl=all" in words and planned < variants)
+
+
+@pytest.mark.parametrize("env", [NO_GPU, {}], ids=["without a gpu", "as the machine is"])
+@pytest.mark.parametrize("name", ["procurement", "acceptance", "burn_in", "peak", "llama3_8b"])
+def test_a_shipped_sweep_has_the_ids_that_it_had_with_cuda(name, env, tmp_path):
+    text = (harness.ROOT / f"sweeps/{name}.yaml").read_text()
+    assert "backend: gpu" in text and "backend: cuda" not in text
+    (tmp_path / "old.yaml").write_text(text.replace("backend: gpu", "backend: cuda"))
+    assert as_json("plan", name, env=env) == as_json("plan", tmp_path / "old.yaml", env=env)
+
+
+def test_expect_counts_whichever_backend_has_the_gpus():
+    words = ("devices", harness.plugin("fleet"))
+    harness.ksweep(*words, "--expect=gpu=1")
+    done = harness.ksweep(*words, "--expect=gpu=5", code=1)
+    assert "expected 5 fake devices, and found 4" in done.stderr

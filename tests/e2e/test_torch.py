@@ -3,6 +3,8 @@
 An interpreter takes seconds to start, so each test is one sweep.
 """
 
+import subprocess
+
 import pytest
 
 import harness
@@ -16,7 +18,6 @@ def place(name, backend, native, *marks):
     return pytest.param((backend, native, ON_HOST if native == "cpu" else {}), id=name, marks=marks)
 
 
-CPU = place("cpu", "cpu", "cpu", pytest.mark.full)
 TORCH_ON_HOST = place("torch_on_host", "torch", "cpu", pytest.mark.full)
 CUDA = place("cuda", "cuda", "cuda", pytest.mark.gpu)
 TORCH_ON_GPU = place("torch_on_gpu", "torch", "cuda", pytest.mark.gpu)
@@ -40,22 +41,25 @@ def assert_all(holds, rows):
     assert len(rows) > 0 and holds.all(), rows[~holds][shown].to_csv(index=False)
 
 
-@pytest.mark.parametrize("where", [CPU, TORCH_ON_HOST, CUDA, TORCH_ON_GPU])
+@pytest.mark.parametrize("where", [TORCH_ON_HOST, CUDA, TORCH_ON_GPU])
 def test_every_op_is_right_and_names_its_kernels(sweep, where):
     text = (ROOT / "tests/torch_ops.yaml").read_text()
-    rows = sweep(text, f"backend={where[0]}", "timer=device")
+    backends = "cpu,torch" if where[1] == "cpu" else where[0]
+    rows = sweep(text, f"backend={backends}", "timer=device")
     declined = (rows.op == "fft") & rows.dtype.isin(["f16", "bf16"])
     if where[1] == "cpu":
         declined |= (rows.dtype == "tf32") | (
             (rows.op == "layer_norm_backward") & (rows.dtype == "bf16")
         )
     else:
-        declined |= (rows.op == "attention_backward") & (rows.dtype == "f32")
+        declined |= (rows.op == "attention_backward") & (rows.dtype != "bf16")
     assert_all((rows.status == "ok") | (declined & (rows.status == "unsupported")), rows)
     ran = rows[rows.status == "ok"]
     assert ran.op.nunique() == 15 and ran.library.str.startswith("PyTorch 2").all()
     assert_all(ran.algorithm.str.startswith("aten::") == (where[1] == "cpu"), ran)
     assert_all(ran.algorithm != "", ran)
+    if where[1] == "cpu":  # so both backends gave it the same bits, whatever the op asks of inputs
+        assert_all(ran.groupby("problem_id").digest.transform("nunique") == 1, ran)
 
 
 @pytest.mark.parametrize("where", [TORCH_ON_HOST, CUDA, TORCH_ON_GPU])
@@ -124,10 +128,47 @@ def test_gpu_means_torch_where_nothing_native_is_and_collectives_are_unsupported
         sweeps:
           - {op: matmul, size: 8}
           - {op: all_reduce, bytes: 1Ki}
+          - {op: memory_test, bytes: 4Ki}
           - {op: copy, bytes: 1e15}
     """).set_index("op")
     assert set(rows.backend) == {"torch"}
-    assert rows.status.to_dict() == {"matmul": "ok", "all_reduce": "unsupported", "copy": "oom"}
+    assert rows.status.drop(["matmul", "copy"]).to_list() == ["unsupported"] * 2
+    assert (rows.status["matmul"], rows.status["copy"]) == ("ok", "oom")
+
+
+AS_IF_ON_AMD = """
+import types, torch
+from unittest import mock
+from ksweep import abi
+from ksweep.pytorch import contents, ops, platforms
+
+card = types.SimpleNamespace(
+    name="AMD Instinct MI300X", gcnArchName="gfx942:sramecc+:xnack-", uuid="0-1",
+    total_memory=2**37, multi_processor_count=304, L2_cache_size=4 << 20,
+    pci_domain_id=0, pci_bus_id=197, pci_device_id=0,
+)
+torch.version.hip = "6.4"
+torch.cuda.get_device_properties = lambda device: card
+platform = platforms.Platform()
+assert platform.cache_bytes() == 256 << 20 and platform.facts(0)["pci"] == "0000:c5:00.0"
+for reading in 700, 700_000:
+    torch.cuda.power_draw = lambda index: reading
+    assert platform.sensors()["power_w"]() == 700
+assert ops.has_fnuz(torch.device("cuda"))
+
+bits = torch.empty(2**16, dtype=torch.uint8)
+contents.fill(abi.Operand(dtype=abi.DTYPES.index("fp8"), seed=1), bits)
+a = bits.view(torch.float8_e4m3fn).view(256, 256)
+with mock.patch.object(ops, "has_fnuz", lambda device: True):
+    same, _, scale, _ = ops.fp8_matmul(a, a.T, torch.empty(256, 256, dtype=torch.bfloat16)).args
+assert same.dtype == torch.float8_e4m3fnuz and torch.equal(scale * same.float(), a.float())
+"""
+
+
+@pytest.mark.full
+def test_amds_cache_watts_and_fp8_are_allowed_for(torch_python):
+    env = harness.environment({"PYTHONPATH": str(ROOT / "kernels/python")})
+    subprocess.run([torch_python, "-c", AS_IF_ON_AMD], env=env, check=True)
 
 
 @pytest.mark.gpu

@@ -7,15 +7,18 @@
 
 typedef struct {
     const char *cpus;
-    const char *gpus; /* the digits of those that the rank sees; 0-3 are near the first socket */
+    const char *gpus; /* the digits of those that the rank sees; 0-3 are near the first socket.
+                         Those after a slash it sees through a second backend */
 } Rank;
 
 static KsGrant grant_of(Rank rank)
 {
     KsGrant grant = {ks_bitmap_parse(rank.cpus), g_ptr_array_new_with_free_func(g_free)};
     for (const char *digit = rank.gpus; digit && *digit; digit++) {
+        if (*digit == '/')
+            continue;
         KsDevice *gpu = ks_device_new();
-        gpu->backend = "cuda";
+        gpu->backend = memchr(rank.gpus, '/', digit - rank.gpus) ? "torch" : "cuda";
         gpu->uuid = ks_intern_printf("GPU-%c", '9' - *digit + '0');
         gpu->pci = ks_intern_printf("0000:%c0:00.0", *digit);
         gpu->cpus = *digit < '4' ? "0-15" : "16-31";
@@ -69,6 +72,13 @@ static void test_a_bound_rank_takes_a_near_gpu_and_keeps_its_binding(void)
     const Rank ranks[] = {{"16-19", "01234567"}, {"0-3", "01234567"}, {"4-7", "7"}};
     g_assert_cmpstr(place(TWO_SOCKETS, ranks, 3, KS_UNIT_SOCKET, FALSE, "cuda"), ==,
                     "0:4@16-19 1:0@0-3 2:7@4-7 of 8");
+}
+
+static void test_a_gpu_that_two_backends_see_goes_to_one_rank(void)
+{
+    const Rank ranks[] = {{"0-15", "1/01"}, {"0-15", "0/01"}, {"0-15", "/01"}};
+    g_assert_cmpstr(place(TWO_SOCKETS, ranks, 3, KS_UNIT_SOCKET, FALSE, "torch"), ==,
+                    "0:1@0-15 1:0@0-15 of 2");
 }
 
 static void test_a_rank_with_a_choice_makes_way_for_one_without(void)
@@ -142,6 +152,7 @@ int main(int argc, char **argv)
     g_test_add_func("/placement/eight-gpus",
                     test_eight_gpus_get_a_rank_each_and_their_nearest_cores);
     g_test_add_func("/placement/bound", test_a_bound_rank_takes_a_near_gpu_and_keeps_its_binding);
+    g_test_add_func("/placement/two-backends", test_a_gpu_that_two_backends_see_goes_to_one_rank);
     g_test_add_func("/placement/make-way", test_a_rank_with_a_choice_makes_way_for_one_without);
     g_test_add_func("/placement/uneven", test_uneven_nodes_leave_ranks_idle_unless_they_share);
     g_test_add_func("/placement/restricted", test_a_restricted_cpuset_cuts_the_units_down);

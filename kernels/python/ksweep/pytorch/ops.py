@@ -250,7 +250,14 @@ def device_of(backend: str) -> torch.device:
     return opened().platform.device if backend == "torch" else torch.device(backend)
 
 
+def decline(*operands: Tensor) -> Call:
+    raise Unsupported("the backend torch has no kernel for this op")
+
+
 def implementations() -> list[Implementation]:
     torch.backends.cudnn.benchmark = True  # as the implementation cudnn, it times the candidates
     backends = ("cpu", "cuda", "torch")
-    return [implementation_of(each, name) for each in WRITING + RETURNING for name in backends]
+    return [
+        *(implementation_of(each, name) for each in WRITING + RETURNING for name in backends),
+        Implementation("memory_test", "torch", "none", decline, inspect.signature(decline)),
+    ]
