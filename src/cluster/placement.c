@@ -28,9 +28,15 @@ static gboolean has_uuid(const void *device, const void *uuid)
     return g_str_equal(((const KsDevice *)device)->uuid, uuid);
 }
 
+static gboolean is_same(const void *a, const void *b)
+{
+    const KsDevice *x = a, *y = b;
+    return has_uuid(x, y->uuid) && g_str_equal(x->backend, y->backend);
+}
+
 gboolean ks_grant_sees(const KsGrant *grant, const KsDevice *accelerator)
 {
-    return g_ptr_array_find_with_equal_func(grant->accelerators, accelerator->uuid, has_uuid, NULL);
+    return g_ptr_array_find_with_equal_func(grant->accelerators, accelerator, is_same, NULL);
 }
 
 static int compare_addresses(const void *a, const void *b)
