@@ -1,6 +1,8 @@
 """How much one coordinator can feed: speed-up, cases a second, growth, memory and idle load.
 
-Every case sleeps, so any number of ranks fits on one machine. Run: python tests/bench/scale.py
+Every case sleeps, so any number of ranks fits on one machine.
+
+    python tests/bench/scale.py [speed_up] [throughput] [idle_load] [rush]
 """
 
 import os
@@ -16,6 +18,7 @@ from jobs import Job, proc
 
 SLEEP = ("op=wait", "backend=cpu", "impl=sleep", "warmup=0", "samples=1", "--share", "--force")
 RANKS = 16
+LARGE_JOB_RANKS = 32
 
 
 def report(what, value, target, met):
@@ -83,10 +86,29 @@ def idle_load(out):
         report(f"share of a core while waiting: {role}", f"{load:.2%}", "2%", load < 0.02)
 
 
+def rush(out):
+    """Results come in at about 750 a second, from a job that is large enough to spare rank 0."""
+    words = (*SLEEP, "us=40000", "repeats=9000", "--cpu-unit=node")
+    with Job(*words, out=out, ranks=LARGE_JOB_RANKS) as job:
+        pid = job.rank(0)
+        job.wait_for_rows(500)
+        start, before_s = time.time(), cpu_s(pid)
+        time.sleep(5)
+        end, used_s = time.time(), cpu_s(pid) - before_s
+        assert job.wait() == 0, job.output
+    rows = harness.read(out).query(f"{start} < started < {end}")
+    share, own = used_s / (end - start), (rows["rank"] == 0).sum()
+    print(
+        f"  rank 0 takes {share:.1%} of a core at {len(rows) / (end - start):.0f} results a second"
+    )
+    report("CPU cases that it measured meanwhile", own, "0", own == 0)
+
+
 def main():
     with tempfile.TemporaryDirectory() as folder:
-        for benchmark in (speed_up, throughput, idle_load):
-            benchmark(Path(folder) / "scale.h5")
+        for benchmark in (speed_up, throughput, idle_load, rush):
+            if benchmark.__name__ in sys.argv[1:] or not sys.argv[1:]:
+                benchmark(Path(folder) / "scale.h5")
 
 
 if __name__ == "__main__":
