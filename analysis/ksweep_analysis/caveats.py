@@ -62,9 +62,11 @@ def remarks(results: Results, rows: pd.DataFrame, labels: list[str]) -> Iterator
             yield f"{label}: {count(number, 'row')}: {message}"
         if len(messages) > MAX_REMARKS:
             yield f"{label}: {count(len(messages) - MAX_REMARKS, 'more remark')}; see `ksweep show`"
+    said = set(remarked["message"].unique())
     for source, runs in results.runs.groupby("source")["warnings"]:
         for line in dict.fromkeys("\n".join(runs).splitlines()):
-            if line and not re.search(HARMLESS, line):
+            known = line.partition(": ")[2] in said  # a launch warns of its rows' remarks too
+            if line and not known and not re.search(HARMLESS, line):
                 yield f"{results.labels[int(str(source))]}: when it ran: {line}"
 
 

@@ -191,7 +191,10 @@ def test_only_abnormal_throttling_and_what_ksweep_remarked_are_warnings(as_json)
     rows = BASE.measure(CASES, 3).assign(load="sustained", throttled=1.0)
     assert warnings(rows, released=True) == warnings(rows.assign(throttle="power_cap")) == []
     assert "9 rows throttled (thermal)" in warnings(rows.assign(throttle="power_cap thermal"))[0]
-    assert "9 rows: 64 threads, not 96" in warnings(rows.assign(message="64 threads, not 96"))[0]
+    capped = warnings(
+        rows.assign(message="64 threads, not 96"), warnings="blas: 64 threads, not 96"
+    )
+    assert [text.partition(": ")[2] for text in capped] == ["9 rows: 64 threads, not 96"] * 2
     assert warnings(rows, warnings="6 of 8 ranks idle; launch one rank a device") == []
     assert "cuda devices unused" in warnings(rows, warnings="7 of 8 cuda devices unused; launch")[0]
 

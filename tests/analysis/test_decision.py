@@ -49,7 +49,7 @@ def test_plain_sentences_say_who_is_faster_at_what_and_what_to_buy(page):
         "less work per watt.",
         "Over all 7 cases, bolt is 42% faster than acme: 50% faster where memory speed is the "
         "limit, about as fast where arithmetic is the limit.",
-        "It costs 25% more a device, and does 13% more work for the money and 18% more work per "
+        "bolt costs 25% more a device, and does 13% more work for the money and 18% more work per "
         "watt.",
     ]
 

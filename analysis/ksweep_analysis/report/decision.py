@@ -103,7 +103,8 @@ class Decision:
             parts = ", ".join(f"{_faster(own)[0]} {words}" for words, own in limits.items())
             yield f"Over all {count(line['cases'], 'case')}, {speed}{parts and ': '}{parts}."
             if price := self.break_even.get(line["label"]):
-                cost = f"It costs {_change(price, 'more', 'less')} a device, and does {value}."
+                dearer = _change(price, "more", "less")
+                cost = f"{line['label']} costs {dearer} a device, and does {value}."
                 pays = [words for words, own in limits.items() if own["ratio_low"] > price]
                 but = line["ratio"] < price and pays
                 yield cost + (f" It is the better buy only {' and '.join(pays)}." if but else "")
