@@ -82,6 +82,13 @@ def _matches(
         numeric = str(column.name).startswith(("opt.", "env.", "either."))
         numbers = [piece for piece in pieces if numeric or ".." in piece]
         found = _has_text(column, [text, *pieces], _readable_spans(numbers, whole=False))
+        # Unless a plugin has a backend of that name, it stands for any but the host's.
+        if (
+            column.name == "backend"
+            and "gpu" in map(str.lower, pieces)
+            and "gpu" not in set(column)
+        ):
+            found |= column != "cpu"
     for op, targets in by_op.items():
         own, spans = rows[rows["op"] == op], _readable_spans(pieces, whole=True)
         if len(own):

@@ -176,3 +176,12 @@ def test_a_locale_without_the_micro_sign_is_no_crash():
         command, env=os.environ | {"PYTHONIOENCODING": "ascii"}, capture_output=True
     )
     assert (done.returncode, b"5.00 \\xb5s" in done.stdout) == (0, True)
+
+
+@pytest.mark.parametrize(
+    ("condition", "kept"), [("backend=GPU", ["cuda", "torch"]), ("backend!=gpu", ["cpu"])]
+)
+def test_the_backend_gpu_stands_for_any_but_cpu(analyze, condition, kept):
+    write("a.h5", *(Machine(name, name).measure([matmul(8)]) for name in ("cpu", "cuda", "torch")))
+    analyze("export", "a.h5", "--only", condition, "-o", "a.csv")
+    assert list(pd.read_csv("a.csv")["backend"]) == kept

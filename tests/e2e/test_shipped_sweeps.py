@@ -14,8 +14,6 @@ BRIEFLY = ("warmup=0", "samples=1", "repeats=1", "load=burst")
 def test_a_shipped_sweep_plans_by_name_without_a_warning(name):
     done = ksweep("plan", name)
     warnings = [line for line in done.stderr.splitlines() if "can be loaded here" not in line]
-    if name in WORKLOADS:
-        warnings = [line for line in warnings if "has no implementation of it" not in line]
     assert not warnings and done.stdout.endswith(" cases\n")
 
 
