@@ -11,10 +11,11 @@
 
 #define START_TIMEOUT_S 60.0 /* for opening the device, on top of the case's own timeout */
 #define EXIT_GRACE_S 2.0
+#define MAX_SPARES 3
 
 /* What a child is fixed to. On a CPU that includes the module: an idle thread pool spins for a
- * while, or for ever, and would slow the next library's. Python's packages bring vendor libraries
- * of their own, which must not meet those of the C modules. */
+ * while, or for ever, and would slow the next library's. So it does in Python, whose packages
+ * bring vendor libraries of their own, and whose files share global state. */
 typedef struct {
     const KsSeat *seat;
     const char *env;
@@ -23,12 +24,18 @@ typedef struct {
     gboolean in_python;
 } Fit;
 
+/* A paused child. An interpreter takes seconds to start, and the variants of a problem take turns.
+ */
+typedef struct {
+    KsProcess *process;
+    Fit fit;
+} Spare;
+
 struct KsSupervisor {
     const KsRegistry *registry;
     KsProcess *process;
     Fit fit;
-    KsProcess *spare; /* paused. An interpreter takes seconds to start, and variants take turns */
-    Fit spare_fit;
+    GQueue spares;     /* on the same seat, the oldest first */
     gboolean used;     /* the child has measured before */
     KsResult *pending; /* the case in flight */
     gboolean retried;
@@ -96,15 +103,17 @@ static int end_child(KsSupervisor *supervisor, double grace_s)
     return supervisor->process ? ks_process_end(g_steal_pointer(&supervisor->process), grace_s) : 0;
 }
 
-static void end_spare(KsSupervisor *supervisor)
+static void end_spares(KsSupervisor *supervisor, guint kept)
 {
-    if (supervisor->spare)
-        ks_process_end(g_steal_pointer(&supervisor->spare), 0);
+    while (supervisor->spares.length > kept) {
+        g_autofree Spare *spare = g_queue_pop_head(&supervisor->spares);
+        ks_process_end(spare->process, 0);
+    }
 }
 
 void ks_supervisor_dismiss(KsSupervisor *supervisor)
 {
-    end_spare(supervisor);
+    end_spares(supervisor, 0);
     end_child(supervisor, supervisor->pending ? 0 : EXIT_GRACE_S);
     g_clear_pointer(&supervisor->pending, ks_result_free);
     supervisor->stage = UNDER_WAY;
@@ -157,9 +166,10 @@ static Fit fit_of(const KsRegistry *registry, const KsSeat *seat, const KsCase *
 {
     const KsModule *module =
         ks_registry_impl(registry, spec->op, spec->backend, spec->impl)->module;
-    return (Fit){seat, spec->env, ks_seat_threads(seat, spec), is_cpu(seat) ? module : NULL,
-                 ks_module_is_python(module) ||
-                     ks_module_is_python(ks_registry_backend(registry, spec->backend)->module)};
+    gboolean in_python = ks_module_is_python(module) ||
+                         ks_module_is_python(ks_registry_backend(registry, spec->backend)->module);
+    return (Fit){seat, spec->env, ks_seat_threads(seat, spec),
+                 is_cpu(seat) || in_python ? module : NULL, in_python};
 }
 
 static gboolean is_same_fit(const Fit *a, const Fit *b)
@@ -168,24 +178,31 @@ static gboolean is_same_fit(const Fit *a, const Fit *b)
            a->module == b->module && a->in_python == b->in_python;
 }
 
-/* The child that is there becomes the spare, if it or the next is an interpreter on the same seat.
- * Of two that could be, the interpreter stays. */
+static KsProcess *take_spare(KsSupervisor *supervisor, const Fit *fit)
+{
+    for (GList *link = supervisor->spares.head; link; link = link->next) {
+        if (!is_same_fit(&((const Spare *)link->data)->fit, fit))
+            continue;
+        g_autofree Spare *spare = link->data;
+        g_queue_delete_link(&supervisor->spares, link);
+        return spare->process;
+    }
+    return NULL;
+}
+
+/* The child that is there is kept as a spare if it or the next is an interpreter on its seat. */
 static void refit(KsSupervisor *supervisor, Fit fit)
 {
-    if (is_same_fit(&fit, &supervisor->fit))
-        return;
-    KsProcess *next =
-        is_same_fit(&fit, &supervisor->spare_fit) ? g_steal_pointer(&supervisor->spare) : NULL;
     const Fit *old = &supervisor->fit;
-    if (fit.seat != old->seat)
-        end_spare(supervisor);
-    if (supervisor->process && fit.seat == old->seat &&
-        (old->in_python || (fit.in_python && !supervisor->spare))) {
-        end_spare(supervisor);
-        supervisor->spare = g_steal_pointer(&supervisor->process);
-        supervisor->spare_fit = *old;
-        ks_process_pause(supervisor->spare, TRUE);
+    if (is_same_fit(&fit, old))
+        return;
+    KsProcess *next = take_spare(supervisor, &fit);
+    if (supervisor->process && fit.seat == old->seat && (old->in_python || fit.in_python)) {
+        Spare spare = {g_steal_pointer(&supervisor->process), *old};
+        ks_process_pause(spare.process, TRUE);
+        g_queue_push_tail(&supervisor->spares, g_memdup2(&spare, sizeof spare));
     }
+    end_spares(supervisor, fit.seat == old->seat ? MAX_SPARES : 0);
     end_child(supervisor, EXIT_GRACE_S);
     if (next)
         ks_process_pause(next, FALSE);
@@ -255,8 +272,8 @@ static KsResult *on_result(KsSupervisor *supervisor, GVariant *fields)
     /* A GPU in exclusive mode admits one process. */
     gboolean may_be_barred = !supervisor->used && !is_cpu(supervisor->fit.seat) &&
                              (status == KS_ERROR || status == KS_UNAVAILABLE);
-    if (supervisor->spare && (status == KS_OOM || may_be_barred)) {
-        end_spare(supervisor);
+    if (supervisor->spares.length > 0 && (status == KS_OOM || may_be_barred)) {
+        end_spares(supervisor, 0);
         if (retry(supervisor, "another executor may have been in the way"))
             return NULL;
     }

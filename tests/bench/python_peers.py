@@ -29,6 +29,12 @@ import timeit, ksweep, numpy
 def idle():
     pass
 
+@ksweep.implementation("wait", backend="gpu")
+def unprofiled(state):
+    if not state:
+        state["call"] = __import__("torch").zeros(1, device="cuda").neg_
+    state["call"]()
+
 @ksweep.implementation("matmul", arrays="numpy")
 def looped(a, b, out, *, state):
     if not state:
@@ -55,6 +61,11 @@ def bridge(folder: Path, _: list[str]) -> None:
     for row in run(folder, plugin, "op=wait", "impl=idle,spin", "threads=1").itertuples():
         what = "an empty Python function" if row.impl == "idle" else "an empty call in C"
         print(f"{row.backend}, sync timer: {what} reads {1e6 * row.time_s:.2f} us")
+    if harness.has_gpu():  # impl=torch names its kernels, and that leaves the profiler attached
+        for row in run(
+            folder, plugin, "op=wait", "backend=cuda", "impl=unprofiled,torch"
+        ).itertuples():
+            print(f"cuda, sync timer: a tiny kernel, impl={row.impl}: {1e6 * row.time_s:.2f} us")
     (row,) = run(folder, plugin, "op=matmul", "size=4", "impl=looped", "threads=1").itertuples()
     plain_us = 1e6 * float(row.message)
     print(f"cpu: a 4x4 NumPy product {1e6 * row.time_s:.2f} us; in a plain loop {plain_us:.2f} us")

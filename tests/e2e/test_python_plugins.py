@@ -190,9 +190,10 @@ def test_a_sweep_that_names_no_python_starts_none(run, counted):
 def test_one_rank_asks_and_an_interpreter_outlasts_the_turns_of_a_rival(run, counted):
     python, starts = counted
     words = ("op=matmul", "size=8..40/+8", "impl=openblas,mine", "--mode=replicate", *QUICK)
+    words += ("env.TURN=a,b",)
     rows = run(f"--python={python}", *MINE[1:], *words, "--share", ranks=2)
     assert set(rows.status) == {"ok"} and len(rows) >= 10
-    assert starts().count("describe") == 1 and 1 <= starts().count("serve") <= 2
+    assert starts().count("describe") == 1 and 2 <= starts().count("serve") <= 4
 
 
 def test_a_paused_interpreter_dies_with_its_rank(out):

@@ -2,7 +2,6 @@
 
 import os
 import re
-import warnings
 
 import torch
 
@@ -29,17 +28,11 @@ def does_work(event: torch.autograd.profiler_util.FunctionEvent) -> bool:
 def kernels_of(call: Call) -> str:
     """On a CPU, or where the profiler cannot see the device, the innermost operators."""
     os.environ.setdefault("KINETO_LOG_LEVEL", "6")  # silent
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        activities = [torch.profiler.ProfilerActivity.CPU]
-        apis = {"CUDA": torch.cuda, "XPU": torch.xpu}
-        in_use = {name: api for name, api in apis.items() if api.is_initialized()}
-        activities += [getattr(torch.profiler.ProfilerActivity, name) for name in in_use]
-        with torch.profiler.profile(activities=activities) as profile:
-            call()
-            for api in in_use.values():
-                api.synchronize()
-        events = sorted(profile.events(), key=lambda event: event.time_range.start)
+    os.environ.setdefault("TEARDOWN_CUPTI", "0")  # that is asynchronous, and has broken graphs
+    device = next((kind for kind in ("cuda", "xpu") if getattr(torch, kind).is_initialized()), None)
+    with torch.autograd.profiler.profile(use_device=device, use_kineto=True) as profile:
+        call()
+    events = sorted(profile.function_events, key=lambda event: event.time_range.start)
     kernels = [shorten(each.name) for each in events if each.device_type.name != "CPU"]
     operators = [
         each.name
