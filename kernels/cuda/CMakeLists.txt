@@ -84,7 +84,7 @@ ksweep_module(cudnn
 if(CUDNN_FOUND)
   find_package(CUDNN_FRONTEND 1.16)
   set(cudnn_missing
-    "cuDNN's frontend headers, 1.16 or later, were not found (scripts/setup --cudnn-frontend)")
+    "cuDNN's frontend headers, 1.16 or later, were not found; set CUDNN_FRONTEND_ROOT")
 endif()
 if(CUDNN_FRONTEND_FOUND)
   enable_language(CXX)
