@@ -96,7 +96,8 @@ static ks_status dshift_reference(const ks_problem *problem, const ks_work *work
     return KS_OK;
 }
 
-/* Each term has this mean and this deviation. */
+/* Each term has this mean and this deviation. PyTorch rounds partial sums to X's type, even where
+ * the result is wider. */
 static void add_sums(ks_work *work, ks_dtype dtype, ks_lines lines, ks_reference reference,
                      double mean, double deviation)
 {
@@ -104,8 +105,8 @@ static void add_sums(ks_work *work, ks_dtype dtype, ks_lines lines, ks_reference
     sums->reference = reference;
     sums->reference_cost = 2.0 * lines.length;
     sums->expected_rms = hypot(mean * lines.length, deviation * sqrt(lines.length));
-    sums->tolerance =
-        fmin(KS_MAX_TOLERANCE, 16 * ks_roundoff(dtype) + ks_long_sum_error(dtype, lines.length));
+    sums->tolerance = fmin(KS_MAX_TOLERANCE, 16 * ks_roundoff(work->operands[KS_NORM_X]->dtype) +
+                                                 ks_long_sum_error(dtype, lines.length));
 }
 
 typedef ks_operand *(*adder)(ks_work *work, ks_role role, const ks_problem *problem);
