@@ -20,6 +20,17 @@ sweeps:
       - {name: decode_down, m: 16, n: 4096, k: 14336}
       - {name: prefill_up, m: 4096, n: 28672, k: 4096}
       - {name: prefill_down, m: 4096, n: 4096, k: 14336}
+  - name: attention  # 32 heads of 128 that share 8 key heads, on 4096 tokens
+    op: attention
+    backend: gpu
+    dtype: bf16
+    heads: 32
+    kv_heads: 8
+    head_dim: 128
+    seq_kv: 4096
+    shapes:
+      - {name: decode_attention, batch: 16, seq_q: 1}
+      - {name: prefill_attention, batch: 1, seq_q: 4096, causal: true}
   - {name: norm, op: layer_norm, backend: gpu, dtype: bf16, rows: [1024, 32768], hidden: 4096}
   - name: vision
     op: conv2d
