@@ -7,7 +7,8 @@
 #define HOST_SAMPLE_S 100e-6
 #define HOST_COPIES_SAMPLE_S 10e-6 /* many copies of an operand would not stay in a CPU's cache */
 #define DEVICE_SAMPLE_S 300e-6     /* too short for the power cap to answer */
-#define SUSTAINED_SAMPLE_S 10e-3   /* the gaps between samples are then under 0.5% */
+#define SUSTAINED_SAMPLE_S 10e-3
+#define SUSTAINED_DEVICE_SAMPLE_S 40e-3 /* a GPU idles for 0.3 ms or more between replays */
 #define MAX_HOST_CALLS 1000000
 #define MAX_RECORDED_CALLS 128 /* each costs microseconds to record */
 #define MAX_SUSTAINED_RECORDED_CALLS 2048
@@ -41,7 +42,7 @@ void ks_sampler_init(KsSampler *sampler, KsTrial *trial)
     if (trial->bench->is_host && copies != INT64_MAX)
         sampler->target_s = HOST_COPIES_SAMPLE_S;
     else if (sampler->sustained)
-        sampler->target_s = SUSTAINED_SAMPLE_S;
+        sampler->target_s = sampler->on_device ? SUSTAINED_DEVICE_SAMPLE_S : SUSTAINED_SAMPLE_S;
     sampler->call_limit = MIN(sampler->call_limit, copies);
     sampler->call_limit -= sampler->call_limit % sampler->calls;
 }
@@ -78,11 +79,16 @@ static ks_status enqueue(void *context)
 
 /* Where operands come to lie in a GPU's cache is chance. It moves a short kernel's time by up to
  * 5%, and lasts until they are evicted: so each sample draws anew, or all would agree on one draw.
- */
-static ks_status rewarm(KsTrial *trial)
+ * An implementation that delivers its outputs would lose those of its recording to a plain call. */
+static ks_status rewarm(KsSampler *sampler)
 {
-    KS_TRY(trial->bench->backend->evict(trial->bench->device, &trial->task.why));
-    return ks_operands_run(trial->operands, 1, FALSE);
+    KsTrial *trial = sampler->trial;
+    const KsBench *bench = trial->bench;
+    double unused_s = 0;
+    KS_TRY(bench->backend->evict(bench->device, &trial->task.why));
+    if (!trial->impl->deliver)
+        return ks_operands_run(trial->operands, 1, FALSE);
+    return bench->backend->replay(bench->device, sampler->recording, &unused_s, &trial->task.why);
 }
 
 /* All that comes before a sample, untimed. */
@@ -95,7 +101,7 @@ static ks_status make_ready(KsSampler *sampler, int64_t calls, gboolean on_devic
         KS_TRY(bench->backend->record(bench->device, enqueue, sampler, &sampler->recording,
                                       &trial->task.why));
     if (sampler->rewarms && sampler->paced && calls > 1)
-        KS_TRY(rewarm(trial));
+        KS_TRY(rewarm(sampler));
     rest(sampler);
     KS_TRY(ks_operands_reset(trial->operands, calls, KS_CONSUMED));
     if (sampler->evicts)

@@ -21,8 +21,8 @@
 #define WITNESSES_OF_SLOW_CALLS 10 /* past PATIENCE_S; noise does not set those clearly apart */
 #define PATIENCE_S 2.0
 #define FEWEST_ROUNDS 2
-#define FEWEST_ROUNDS_IF_FAR 12 /* from the timed calls: a busy machine could hide the witnesses   \
-                                 */
+/* Far from the timed calls, since a busy machine could hide the witnesses. */
+#define FEWEST_ROUNDS_IF_FAR 12
 #define FAR 2.0
 #define MOST_ROUNDS 100
 
