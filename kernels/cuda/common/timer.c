@@ -3,10 +3,12 @@
 #include "cuda/common/stamp.h"
 
 enum { STAMP_NODES = 2, CALIBRATION_REPLAYS = 32 };
+#define LONG_S 5e-3
 
 /* A process measures on one device. */
 static Stopwatch *watch;
-static double stamps_s = NAN; /* what a recording with no calls reads */
+static double stamps_s = NAN;    /* what a recording with no calls reads */
+static cudaGraphExec_t long_one; /* the last replayed, if it took over LONG_S */
 
 static ks_status capture(cudaStream_t stream, ks_enqueue enqueue, void *context, cudaGraph_t *graph,
                          ks_message *why)
@@ -41,6 +43,7 @@ static ks_status instantiate(cudaGraph_t graph, bool has_calls, cudaGraphExec_t 
 static ks_status record(cudaStream_t stream, ks_enqueue enqueue, void *context,
                         cudaGraphExec_t *recording, ks_message *why)
 {
+    long_one = NULL; /* the new one may get its address */
     cudaGraph_t graph = NULL;
     ks_status status = capture(stream, enqueue, context, &graph, why);
     if (status == KS_OK)
@@ -51,16 +54,18 @@ static ks_status record(cudaStream_t stream, ks_enqueue enqueue, void *context,
 }
 
 /* The first stamp holds the device back until the launch is complete, so that a slow host cannot
- * leave gaps between the calls. */
+ * leave gaps between the calls. A long recording cannot overtake its launch, which takes about a
+ * microsecond a call; waiting for that would idle the device, and lend power to the calls. */
 static ks_status replay(cudaStream_t stream, cudaGraphExec_t recording, double *reading_s,
                         ks_message *why)
 {
-    watch->released = 0;
+    watch->released = recording == long_one;
     cudaError_t launched = cudaGraphLaunch(recording, stream);
     watch->released = 1;
     KS_TRY(cuda_status(launched, why));
     KS_TRY(cuda_status(cudaStreamSynchronize(stream), why));
     *reading_s = 1e-9 * (double)watch->elapsed_ns;
+    long_one = *reading_s > LONG_S ? recording : NULL;
     return KS_OK;
 }
 
