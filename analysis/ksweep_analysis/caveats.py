@@ -119,7 +119,7 @@ def _software(results: Results, rows: pd.DataFrame) -> dict[str, str]:
 def _versions(libraries: Iterable[str]) -> dict[str, str]:
     """From "FFTW 3.3.10" and the like: a name ends where a word first holds a version."""
     versions: dict[str, set[str]] = {}
-    for library in libraries:
+    for library in ", ".join(libraries).split(", "):
         if match := re.fullmatch(r"(.+?)[ -](\S*\d.*)", library.strip()):
             versions.setdefault(match[1], set()).add(match[2])
     return {name: listing(sorted(found)) for name, found in versions.items()}

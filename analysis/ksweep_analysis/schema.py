@@ -44,11 +44,12 @@ RELEASED_SETTINGS: dict[str, dict[str, Any]] = {
     "variant": dict(backend="", impl="", threads=-1, options="", env=""),
     "effort": dict(verify="sample", warmup=-1, samples=-1, precision=0.01),
 }
+NOT_RECORDED = "(not recorded)"
 # The later columns that this package reads by name, and their value in a file that lacks them.
 LATER: dict[str, dict[str, Any]] = {
     "results": dict(time_s=float("nan"), checked_calls=-1, mismatches=-1, digest="", throttle=""),
     "devices": dict(serial="", firmware="", ecc=""),
-    "runs": dict(environment="", warnings="", shorthands=""),
+    "runs": dict(environment=NOT_RECORDED, warnings="", shorthands=""),
 }
 
 # In memory, every other column has a prefix, so that it cannot clash with one that we add.

@@ -39,7 +39,8 @@ def flatter(records, names=TIMES, factor=0.8):
 
 def test_honest_files_pass_though_their_makes_and_releases_differ(analyze):
     other = bid(1, 2).assign(backend="torch", impl="torch", model="Bolt B2")
-    assert "PASS" in analyze("audit", write("a.h5", bid()), write("b.h5", other, released=True)).out
+    files = write("a.h5", bid(), environment="OMP_DYNAMIC=0"), write("b.h5", other, released=True)
+    assert "PASS" in analyze("audit", *files).out
 
 
 def test_other_software_is_named_and_its_error_stands_beside_its_speed(analyze, as_json):

@@ -1,5 +1,6 @@
 """Whether the files ran the same cases on the same terms: as each other, and as a plan."""
 
+import itertools
 import json
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,7 +9,7 @@ import pandas as pd
 
 from ..errors import InputError, listing
 from ..reader import Results, with_defaults
-from ..schema import OWN, Roles, group_numbers, plain
+from ..schema import NOT_RECORDED, OWN, Roles, group_numbers, plain
 from ..statistics import sized_by_device
 from ..wording import count, error_text, value_text
 from .flaws import Flaw, some_cases
@@ -144,19 +145,15 @@ class Terms:
 
     def _environments(self) -> Iterator[Flaw]:
         runs = self._results.runs
-        first, *others = (
-            environment(" ".join(runs.loc[runs["source"] == source, "environment"]))
-            for source in range(len(self._results.labels))
-        )
-        for label, other in zip(self._results.labels[1:], others, strict=True):
+        recorded = runs[runs["environment"] != NOT_RECORDED].groupby("source")["environment"]
+        sides = [(self._results.labels[s], environment(" ".join(own))) for s, own in recorded]
+        for (base, first), (label, other) in itertools.product(sides[:1], sides[1:]):
             if names := differing([first, other]):
                 words = (
                     f"{n}={other.get(n, '(unset)')} against {first.get(n, '(unset)')}"
                     for n in names
                 )
-                what = (
-                    f"the environment differs from that of {self._labels[0]}: {listing(words, 4)}"
-                )
+                what = f"the environment differs from that of {base}: {listing(words, 4)}"
                 yield Flaw("settings", label, what)
 
 
