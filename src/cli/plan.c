@@ -27,7 +27,7 @@ static void print_cases(const GPtrArray *cases)
     for (guint s = 0; s < sections->len; s++) {
         const GPtrArray *rows = sections->pdata[s];
         KsSection section;
-        ks_section_begin(&section, &ks_case_schema, rows);
+        ks_section_begin(&section, &ks_case_schema, rows, NULL);
         ks_layout_add_column(section.layout, "case_id", FALSE);
         for (guint i = 0; i < rows->len; i++) {
             ks_section_add_keys(&section, rows->pdata[i]);

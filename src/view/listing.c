@@ -38,7 +38,7 @@ void ks_listing_print(const GPtrArray *results)
     for (guint s = 0; s < sections->len; s++) {
         const GPtrArray *rows = sections->pdata[s];
         KsSection section;
-        ks_section_begin(&section, &ks_result_schema, rows);
+        ks_section_begin(&section, &ks_result_schema, rows, NULL);
         for (size_t i = 0; i < G_N_ELEMENTS(numbers); i++)
             ks_layout_add_column(section.layout, numbers[i], TRUE);
         ks_layout_add_column(section.layout, "status", FALSE);

@@ -85,7 +85,8 @@ static void thin_out(GArray *keys, const GPtrArray *rows)
     }
 }
 
-void ks_section_begin(KsSection *section, const KsSchema *schema, const GPtrArray *rows)
+void ks_section_begin(KsSection *section, const KsSchema *schema, const GPtrArray *rows,
+                      const char *by)
 {
     const KsCase *first = rows->pdata[0];
     g_autoptr(GArray) columns = ks_columns_new(schema);
@@ -96,7 +97,7 @@ void ks_section_begin(KsSection *section, const KsSchema *schema, const GPtrArra
     guint leading = 0; /* the name and the parameters come first */
     for (guint i = 0; i < columns->len; i++) {
         const KsColumn *column = &g_array_index(columns, KsColumn, i);
-        if (!describes(column, schema, first))
+        if (!describes(column, schema, first) || g_strcmp0(column->name, by) == 0)
             continue;
         gboolean leads = !column->field || g_str_equal(column->name, "name");
         if (varies(column, rows))

@@ -14,8 +14,10 @@ typedef struct {
     KsLayout *layout; /* has the keys' columns; the caller adds the rest */
 } KsSection;
 
-/* Prints the caption. `rows` are at least one, of `schema`. */
-void ks_section_begin(KsSection *section, const KsSchema *schema, const GPtrArray *rows);
+/* Prints the caption. `rows` are at least one, of `schema`. `by` names a column that the caller
+ * sets side by side, or is NULL. */
+void ks_section_begin(KsSection *section, const KsSchema *schema, const GPtrArray *rows,
+                      const char *by);
 
 /* Starts a row of the layout with this record's keys. */
 void ks_section_add_keys(KsSection *section, const void *record);

@@ -109,7 +109,7 @@ static void add_means(KsSection *section, const GArray *lines, const GPtrArray *
     }
 }
 
-static void print_section(const GArray *lines, const char *baseline)
+static void print_section(const GArray *lines, const char *by, const char *baseline)
 {
     g_autoptr(GPtrArray) rows = g_ptr_array_new(), labels = g_ptr_array_new();
     for (guint i = 0; i < lines->len; i++) {
@@ -120,7 +120,7 @@ static void print_section(const GArray *lines, const char *baseline)
                 g_ptr_array_add(labels, (char *)g_array_index(line->others, KsRival, v).label);
     }
     KsSection section;
-    ks_section_begin(&section, &ks_result_schema, rows);
+    ks_section_begin(&section, &ks_result_schema, rows, by);
     ks_layout_add_column(section.layout, baseline, TRUE);
     for (guint v = 0; v < labels->len; v++) {
         ks_layout_add_column(section.layout, labels->pdata[v], TRUE);
@@ -142,7 +142,7 @@ static void print_section(const GArray *lines, const char *baseline)
 }
 
 /* A section for each run of lines whose baselines are of one sweep. */
-static void print_sections(const GArray *lines, const char *baseline)
+static void print_sections(const GArray *lines, const char *by, const char *baseline)
 {
     g_autoptr(GArray) part = g_array_new(FALSE, FALSE, sizeof(KsLine));
     for (guint i = 0; i < lines->len; i++) {
@@ -150,7 +150,7 @@ static void print_sections(const GArray *lines, const char *baseline)
         g_array_append_vals(part, line, 1);
         if (i + 1 == lines->len ||
             !g_str_equal(line[0].baseline.row->spec.sweep, line[1].baseline.row->spec.sweep)) {
-            print_section(part, baseline);
+            print_section(part, by, baseline);
             g_array_set_size(part, 0);
         }
     }
@@ -205,7 +205,7 @@ gboolean ks_versus_print(const GPtrArray *results, const GArray *columns,
         if (!for_people)
             add_pairs(pairs, exported, lines);
         else
-            print_sections(lines, baseline);
+            print_sections(lines, by, baseline);
     }
     if (for_people)
         puts("A ratio is the baseline's time over the variant's: above 1x is faster.");

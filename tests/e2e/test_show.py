@@ -66,6 +66,7 @@ def test_by_gives_one_line_a_problem_with_the_ratio(results):
     words = ("show", results, "--by=model", "--baseline=Slow", "--only=dtype=f32")
     lines = ksweep(*words).stdout.splitlines()
     assert lines[1].split()[-2:] == ["Slow", "Fast"]
+    assert "Slow" not in lines[0]
     assert [line.split()[-5:] for line in lines[2:7]] == [
         ["200.0", "us", "100.0", "us", "2.00x"]
     ] * 5
