@@ -2,11 +2,11 @@
 
     python tests/bench/links.py [mpi] [cpu] [cuda]
 
-Each figure is the median of the ratios of several passes, which alternate between the two.
+Passes alternate between the two, and each figure is the ratio of their best: in a virtual machine,
+the distance between two cores changes from launch to launch, and a short message's time with it.
 Exits with 1 if a target is missed.
 """
 
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -16,7 +16,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
 import harness
 
-PASSES = 5
+PASSES = 15
 
 
 def measure(folder: Path, column: str, *words: str, ranks: int | None = None) -> float:
@@ -24,10 +24,9 @@ def measure(folder: Path, column: str, *words: str, ranks: int | None = None) ->
     return float(harness.read(folder / "out.h5")[column].item())
 
 
-def report(title: str, ratios: list[float], low: float, high: float) -> bool:
-    ratio = statistics.median(ratios)
+def report(title: str, ratio: float, low: float, high: float) -> bool:
     met = low <= ratio <= high
-    print(f"{title}: {ratio:.3f} ({min(ratios):.3f} to {max(ratios):.3f})", "" if met else "MISSED")
+    print(f"{title}: {ratio:.3f}", "" if met else "MISSED")
     return met
 
 
@@ -39,25 +38,24 @@ def mpi(folder: Path) -> bool:
             words = ("op=send_recv", "backend=cpu", f"bytes={size}", "--cpu-unit=core")
             words += (f"both_ways={bool(both_ways)}".lower(), "group=world")
             command = ["mpirun", "-n", "2", str(bare), str(size), str(both_ways)]
-            ratios = [
-                measure(folder, "time_s", *words, ranks=2)
-                / float(subprocess.check_output(command, env=harness.environment()))
-                for _ in range(PASSES)
-            ]
+            ours, theirs = [], []
+            for _ in range(PASSES):
+                ours.append(measure(folder, "time_s", *words, ranks=2))
+                theirs.append(float(subprocess.check_output(command, env=harness.environment())))
             title = f"send_recv's time over the loop's, bytes={size} both_ways={both_ways}"
-            met &= report(title, ratios, 0.9, 1.1)
+            met &= report(title, min(ours) / min(theirs), 0.9, 1.1)
     return met
 
 
 def memory(folder: Path, backend: str) -> bool:
     words = (f"backend={backend}", "timer=device", "max_time=0.3s")
     size = ["bytes=2Gi"] if backend == "cpu" else []
-    ratios = [
-        measure(folder, "gbytes_s", "op=memory_test", *size, *words)
-        / measure(folder, "gbytes_s", "op=copy", "bytes=1Gi", *words)
-        for _ in range(PASSES if backend == "cpu" else 1)
-    ]
-    return report(f"memory_test's bandwidth over copy's on {backend}", ratios, 0.8, float("inf"))
+    ours, theirs = [], []
+    for _ in range(3):
+        ours.append(measure(folder, "gbytes_s", "op=memory_test", *size, *words))
+        theirs.append(measure(folder, "gbytes_s", "op=copy", "bytes=1Gi", *words))
+    title = f"memory_test's bandwidth over copy's on {backend}"
+    return report(title, max(ours) / max(theirs), 0.8, float("inf"))
 
 
 if __name__ == "__main__":
