@@ -50,5 +50,9 @@ extern const KsSchema ks_result_schema, ks_device_schema, ks_run_schema, ks_read
 
 const KsField *ks_schema_find(const KsSchema *schema, const char *name);
 
+/* As ks_case_lookup(), for a record of this schema: a case, or the one that starts a result. */
+gboolean ks_record_lookup(const KsSchema *schema, const KsCase *spec, const char *name,
+                          KsValue *value);
+
 KsValue ks_field_get(const KsField *field, const void *record);
 void ks_field_set(const KsField *field, void *record, KsValue value);

@@ -68,7 +68,8 @@ void ks_result_free(KsResult *result)
     g_free(result);
 }
 
-static gboolean lookup(const KsSchema *schema, const KsCase *spec, const char *name, KsValue *value)
+gboolean ks_record_lookup(const KsSchema *schema, const KsCase *spec, const char *name,
+                          KsValue *value)
 {
     for (int i = 0; i < spec->param_count; i++) {
         if (g_str_equal(spec->params[i].name, name)) {
@@ -81,22 +82,16 @@ static gboolean lookup(const KsSchema *schema, const KsCase *spec, const char *n
         *value = ks_field_get(field, spec);
         return TRUE;
     }
-    gboolean is_option = g_str_has_prefix(name, "opt.");
-    if (!is_option && !g_str_has_prefix(name, "env."))
+    if (!ks_is_word_key(name))
         return FALSE;
-    const char *words = is_option ? spec->options : spec->env;
+    const char *words = g_str_has_prefix(name, KS_OPTION_PREFIX) ? spec->options : spec->env;
     *value = (KsValue){KS_TEXT, .text = ks_words_lookup(words, strchr(name, '.') + 1)};
     return value->text != NULL;
 }
 
 gboolean ks_case_lookup(const KsCase *spec, const char *name, KsValue *value)
 {
-    return lookup(&ks_case_schema, spec, name, value);
-}
-
-gboolean ks_result_lookup(const KsResult *result, const char *name, KsValue *value)
-{
-    return lookup(&ks_result_schema, &result->spec, name, value);
+    return ks_record_lookup(&ks_case_schema, spec, name, value);
 }
 
 void ks_result_set_status(KsResult *result, ks_status status, const char *message)

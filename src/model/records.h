@@ -69,7 +69,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(KsResult, ks_result_free)
 /* The value of a parameter, or else of a column, opt.NAME or env.NAME. FALSE where there is none.
  */
 gboolean ks_case_lookup(const KsCase *spec, const char *name, KsValue *value);
-gboolean ks_result_lookup(const KsResult *result, const char *name, KsValue *value);
 
 /* Sets the status, and the message as one line. Any status but KS_OK clears times and rates. */
 void ks_result_set_status(KsResult *result, ks_status status, const char *message);

@@ -51,6 +51,14 @@ ks_value ks_value_to_param(const ks_param *param, KsValue value);
 /* Quotes as a shell would, where needed. */
 void ks_append_quoted(GString *out, const char *word);
 
+#define KS_OPTION_PREFIX "opt."
+#define KS_ENV_PREFIX "env."
+
+static inline gboolean ks_is_word_key(const char *key)
+{
+    return g_str_has_prefix(key, KS_OPTION_PREFIX) || g_str_has_prefix(key, KS_ENV_PREFIX);
+}
+
 /* The `options` and `env` columns: NAME=VALUE words with quoted values. */
 void ks_words_append(GString *words, const char *name, const char *value);
 char **ks_words_split(const char *words);

@@ -7,7 +7,6 @@
 #include "registry/interpreter.h"
 
 #define MODULE_GROUP "module"
-#define OPTION_PREFIX "opt."
 
 static char *first_match(const char *pattern, const char *text, const char *fallback)
 {
@@ -130,10 +129,10 @@ static const ks_param *read_options(KsModule *module, GKeyFile *description, con
     ks_param *options = g_new0(ks_param, g_strv_length(keys) + 1), *next = options;
     g_ptr_array_add(module->lists, options);
     for (char **key = keys; *key; key++) {
-        if (!g_str_has_prefix(*key, OPTION_PREFIX))
+        if (!g_str_has_prefix(*key, KS_OPTION_PREFIX))
             continue;
         g_auto(GStrv) words = g_key_file_get_string_list(description, group, *key, NULL, NULL);
-        *next++ = read_option(module, *key + strlen(OPTION_PREFIX), words);
+        *next++ = read_option(module, *key + strlen(KS_OPTION_PREFIX), words);
     }
     return options;
 }

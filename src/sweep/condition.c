@@ -22,11 +22,6 @@ static const KsDomain domains[KS_TYPE_COUNT] = {
     [KS_NUMBER] = {KS_FORM_INTERVAL, {.type = KS_SECONDS, .min = -INFINITY}},
 };
 
-static gboolean is_word_key(const char *key)
-{
-    return g_str_has_prefix(key, KS_OPTION_PREFIX) || g_str_has_prefix(key, KS_ENV_PREFIX);
-}
-
 static gboolean records_have(const KsScope *scope, const char *key, const char *text)
 {
     KsValue value;
@@ -39,7 +34,7 @@ static gboolean records_have(const KsScope *scope, const char *key, const char *
 
 static gboolean refuse_key(const KsItem *item, const KsScope *scope, GError **error)
 {
-    if (is_word_key(item->key))
+    if (ks_is_word_key(item->key))
         return ks_refuse_at(error, item->place, "no case sets %s", item->key);
     g_autoptr(GPtrArray) names = ks_problem_keys(scope->ops);
     for (int i = 0; i < scope->schema->count; i++)
@@ -53,7 +48,7 @@ static void find_types(Reading *reading)
     const KsScope *scope = reading->scope;
     KsKey key;
     KsValue value;
-    if (is_word_key(condition->key)) {
+    if (ks_is_word_key(condition->key)) {
         reading->has_type[KS_TEXT] = !scope->records || records_have(scope, condition->key, NULL);
         return;
     }
@@ -150,7 +145,7 @@ static gboolean add_text(const char *text, void *context, GError **error)
     for (KsType type = KS_INTEGER; type < KS_TYPE_COUNT; type++) {
         if (reading->has_type[type])
             is_number |= add_as_number(reading, type, text);
-        else if (is_word_key(condition->key) || strstr(text, ".."))
+        else if (ks_is_word_key(condition->key) || strstr(text, ".."))
             ks_series_add(&condition->as[type], &domains[type], text, NULL);
     }
     KsType type = first_type(reading);

@@ -20,11 +20,3 @@ gboolean ks_condition_read(KsCondition *condition, const KsItem *item, const KsS
 void ks_condition_clear(KsCondition *condition);
 
 gboolean ks_condition_has(const KsCondition *condition, KsValue value);
-
-/* The value of a key in a record of this schema. FALSE where it has none. */
-static inline gboolean ks_record_lookup(const KsSchema *schema, const KsCase *record,
-                                        const char *key, KsValue *value)
-{
-    return schema == &ks_result_schema ? ks_result_lookup((const KsResult *)record, key, value)
-                                       : ks_case_lookup(record, key, value);
-}

@@ -81,7 +81,7 @@ const char *ks_title_key(const KsVocabulary *vocabulary, const char *title)
     const KsItem *rename = ks_title_rename(vocabulary, title);
     if (rename)
         title = rename->value.text;
-    if (g_str_has_prefix(title, KS_OPTION_PREFIX) || g_str_has_prefix(title, KS_ENV_PREFIX))
+    if (ks_is_word_key(title))
         return ks_intern(title);
     const char *key = g_hash_table_lookup(vocabulary->keys, letters_of(title).text);
     /* An OURS that is no key is refused later, as any unknown key is. */

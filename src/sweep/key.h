@@ -5,8 +5,6 @@
 #include "registry/registry.h"
 #include "sweep/key_values.h"
 
-#define KS_OPTION_PREFIX "opt."
-#define KS_ENV_PREFIX "env."
 #define KS_COLUMN_PREFIX "columns."
 #define KS_ALL_IMPLS "all"
 #define KS_NAME_JOINT " | " /* between the names of a case that several rows give */

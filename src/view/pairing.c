@@ -74,7 +74,7 @@ void ks_pairing_free(KsPairing *pairing)
 const char *ks_pairing_value(const KsResult *row, const char *by)
 {
     KsValue value;
-    if (!ks_result_lookup(row, by, &value))
+    if (!ks_record_lookup(&ks_result_schema, &row->spec, by, &value))
         return NULL;
     g_autoptr(GString) text = g_string_new("");
     ks_value_append(text, value);
@@ -210,7 +210,7 @@ static Traits departures(const KsPairing *pairing, const KsResult *baseline, con
     if (traits & trait(pairing, "backend"))
         implied |= trait(pairing, "backend") | trait(pairing, "model") | trait(pairing, "impl") |
                    trait(pairing, "threads");
-    if (g_str_has_prefix(pairing->by, "env."))
+    if (g_str_has_prefix(pairing->by, KS_ENV_PREFIX))
         implied |= trait(pairing, "env");
     return traits & ~implied;
 }
