@@ -2,8 +2,8 @@
 
 #include "model/fields.h"
 
-static const char *const status_names[] = {"ok",    "unsupported", "unavailable", "oom",
-                                           "wrong", "timeout",     "crashed",     "error"};
+const char *const ks_status_names[] = {"ok",    "unsupported", "unavailable", "oom",
+                                       "wrong", "timeout",     "crashed",     "error"};
 
 static void *record_new(const KsSchema *schema, size_t size)
 {
@@ -97,7 +97,7 @@ gboolean ks_case_lookup(const KsCase *spec, const char *name, KsValue *value)
 void ks_result_set_status(KsResult *result, ks_status status, const char *message)
 {
     g_autofree char *line = g_strdelimit(g_strndup(message, sizeof(ks_message)), "\r\n\t", ' ');
-    result->status = g_intern_static_string(status_names[MIN((guint)status, KS_ERROR)]);
+    result->status = g_intern_static_string(ks_status_names[MIN((guint)status, KS_ERROR)]);
     result->message = ks_intern(line);
     if (status == KS_OK)
         return;
@@ -121,7 +121,7 @@ const char *ks_result_place(const KsResult *result)
 ks_status ks_result_status(const KsResult *result)
 {
     for (ks_status status = KS_OK; status < KS_ERROR; status++)
-        if (g_str_equal(result->status, status_names[status]))
+        if (g_str_equal(result->status, ks_status_names[status]))
             return status;
     return KS_ERROR;
 }

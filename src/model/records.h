@@ -70,6 +70,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(KsResult, ks_result_free)
  */
 gboolean ks_case_lookup(const KsCase *spec, const char *name, KsValue *value);
 
+extern const char *const ks_status_names[KS_ERROR + 1];
+
 /* Sets the status, and the message as one line. Any status but KS_OK clears times and rates. */
 void ks_result_set_status(KsResult *result, ks_status status, const char *message);
 ks_status ks_result_status(const KsResult *result);

@@ -78,8 +78,7 @@ static gboolean split_number(const char *text, long double *number, const char *
     return length > 0 && *end == '\0';
 }
 
-/* 1.000 is one in London and a thousand in Berlin. */
-static gboolean may_be_thousands(const char *text)
+gboolean ks_may_be_thousands(const char *text)
 {
     size_t digits = strspn(text, G_CSET_DIGITS);
     return digits >= 1 && digits <= 3 && *text != '0' && text[digits] == '.' &&
@@ -113,7 +112,7 @@ static gboolean parse_integer(const char *text, int64_t *integer, GError **error
     const Spelling *factor = find_spelling(size_units, unit);
     if (!factor)
         return refuse_size_unit(text, unit, error);
-    if (may_be_thousands(text))
+    if (ks_may_be_thousands(text))
         return ks_refuse(error, "the point in \"%s\" may mark thousands; write it without", text);
     number *= factor->meaning;
     if (fabsl(number) >= 0x1p63L)

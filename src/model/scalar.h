@@ -7,5 +7,8 @@
  * checks the parameter's limits. The error gives the cause; the caller adds the place. */
 gboolean ks_scalar_parse(const ks_param *param, const char *text, ks_value *value, GError **error);
 
+/* 1.000 is one in London and a thousand in Berlin. */
+gboolean ks_may_be_thousands(const char *text);
+
 /* f32, FP16, half, torch.bfloat16 and the like. */
 gboolean ks_dtype_parse(const char *text, ks_dtype *dtype, GError **error);

@@ -69,15 +69,6 @@ static void find_types(Reading *reading)
             reading->has_type[value.type] = TRUE;
 }
 
-static void add_status_names(GPtrArray *names)
-{
-    g_autoptr(KsResult) result = ks_result_new(NULL);
-    for (ks_status status = KS_OK; status <= KS_ERROR; status++) {
-        ks_result_set_status(result, status, "");
-        ks_names_add(names, result->status);
-    }
-}
-
 /* Empty where the key takes any text. */
 static GPtrArray *list_choices(const char *name, const KsScope *scope)
 {
@@ -85,8 +76,8 @@ static GPtrArray *list_choices(const char *name, const KsScope *scope)
     if (names)
         return names;
     names = g_ptr_array_new();
-    if (g_str_equal(name, "status"))
-        add_status_names(names);
+    for (ks_status status = KS_OK; g_str_equal(name, "status") && status <= KS_ERROR; status++)
+        ks_names_add(names, ks_status_names[status]);
     for (ks_dtype dtype = KS_F64; g_str_equal(name, "dtype") && dtype < KS_INT32; dtype++)
         ks_names_add(names, ks_dtype_name(dtype));
     KsKey key;

@@ -21,8 +21,7 @@ static gboolean parse_scalar(KsForm form, const ks_param *param, const char *tex
         return ks_scalar_parse(param, text, value, error);
     /* 16M is not meant as minutes, nor is 1.000 a safe way to write a whole number. */
     gboolean is_doubtful =
-        g_str_has_suffix(text, "M") ||
-        (param->type == KS_REAL && g_regex_match_simple("^[1-9]\\d{0,2}\\.\\d{3}$", text, 0, 0));
+        g_str_has_suffix(text, "M") || (param->type == KS_REAL && ks_may_be_thousands(text));
     if (!ks_scalar_parse(&size, text, value, is_doubtful ? error : NULL))
         return !is_doubtful && (ks_scalar_parse(&fraction, text, value, NULL) ||
                                 ks_scalar_parse(param, text, value, error));
