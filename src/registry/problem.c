@@ -137,7 +137,7 @@ static void fill_work(const ks_work *work, KsCase *spec)
     spec->cost_s = work->duration_s + work->flop_count / 1e12 + work->byte_count / 1e11;
 }
 
-void ks_problem_fill_case(const KsProblem *problem, const char *id_options, KsCase *spec)
+void ks_problem_fill_case(const KsProblem *problem, KsCase *spec)
 {
     const ks_op *op = problem->op;
     static const char *const tiers[] = {"L0", "L1", "L2"};
@@ -169,7 +169,6 @@ void ks_problem_fill_case(const KsProblem *problem, const char *id_options, KsCa
     spec->problem = ks_keep(text->str);
     spec->problem_id = hash_lines(lines, line_count);
 
-    spec->id_options = id_options && *id_options ? ks_intern(id_options) : "";
     KsCase hashed = *spec;
     hashed.options = spec->id_options;
     for (int i = 0; i < ks_case_schema.count; i++) {
@@ -191,7 +190,7 @@ KsCase *ks_case_repeated(const KsCase *spec, const ks_op *op, int64_t repeat)
     KsProblem problem;
     ks_problem_init_from_case(&problem, op, spec);
     ks_problem_describe(&problem, &(ks_message){""});
-    ks_problem_fill_case(&problem, spec->id_options, twin);
+    ks_problem_fill_case(&problem, twin);
     twin->cost_s = spec->cost_s;
     return twin;
 }

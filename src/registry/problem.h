@@ -35,9 +35,8 @@ void ks_problem_init_from_case(KsProblem *problem, const ks_op *op, const KsCase
 ks_status ks_problem_describe(KsProblem *problem, ks_message *why);
 
 /* Writes a described problem into `spec`: op, tier, type, parameters, their text, the counts, the
- * cost and both ids. The case's backend, implementation and settings must be set already.
- * `id_options` is spec->options without those that have their fallback value. */
-void ks_problem_fill_case(const KsProblem *problem, const char *id_options, KsCase *spec);
+ * cost and both ids. The case's backend, implementation, settings and `id_options` must be set. */
+void ks_problem_fill_case(const KsProblem *problem, KsCase *spec);
 
 /* A copy of a case that was filled in this process, at another repeat and with the id for that. */
 KsCase *ks_case_repeated(const KsCase *spec, const ks_op *op, int64_t repeat);

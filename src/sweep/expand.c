@@ -185,10 +185,10 @@ static gboolean take_names(void *spec, void *names, void *unused)
 }
 
 static gboolean add_case(Expansion *expansion, const Point *point, const KsCase *draft,
-                         const char *id_options, GError **error)
+                         GError **error)
 {
     g_autoptr(KsCase) spec = g_memdup2(draft, sizeof *draft);
-    ks_problem_fill_case(&point->problem, id_options, spec);
+    ks_problem_fill_case(&point->problem, spec);
     if (any_matches(expansion->entry->exclude, spec, point) ||
         any_matches(expansion->sweep->exclude, spec, point)) {
         expansion->excluded_count++;
@@ -207,11 +207,11 @@ static gboolean add_case(Expansion *expansion, const Point *point, const KsCase 
     return TRUE;
 }
 
-/* Sets threads and options, and returns the options that differ from their fallbacks. */
-static const char *apply_variant(KsCase *draft, const GArray *axes, const KsCursor *cursors)
+/* Sets threads and options. */
+static void apply_variant(KsCase *draft, const GArray *axes, const KsCursor *cursors)
 {
     if (axes->len == 0)
-        return draft->options;
+        return;
     g_autoptr(GString) options = g_string_new(NULL);
     g_autoptr(GString) id_options = g_string_new(NULL);
     for (guint i = 0; i < axes->len; i++) {
@@ -227,7 +227,7 @@ static const char *apply_variant(KsCase *draft, const GArray *axes, const KsCurs
             append_word(id_options, axis->item.key, value);
     }
     draft->options = ks_intern(options->str);
-    return ks_intern(id_options->str);
+    draft->id_options = ks_intern(id_options->str);
 }
 
 static gboolean add_variant(Expansion *expansion, const Point *point, const KsVariant *variant,
@@ -238,11 +238,12 @@ static gboolean add_variant(Expansion *expansion, const Point *point, const KsVa
     KsCase draft = point->spec;
     draft.backend = variant->impl->backend;
     draft.impl = variant->impl->name;
+    draft.id_options = "";
     int turning;
     do {
-        const char *id_options = apply_variant(&draft, axes, cursors);
+        apply_variant(&draft, axes, cursors);
         for (draft.repeat = 0; draft.repeat < point->grid->repeats; draft.repeat++)
-            if (!add_case(expansion, point, &draft, id_options, error))
+            if (!add_case(expansion, point, &draft, error))
                 return FALSE;
         for (turning = (int)axes->len - 1; turning >= 0; turning--)
             if (ks_series_next(&g_array_index(axes, KsAxis, turning).series, &cursors[turning]))
