@@ -62,11 +62,9 @@ static int lead(const KsLaunch *launch, void *data)
         export_seats(options->format.integer, launch->fleet->seats);
     fflush(stdout);
     g_autoptr(GPtrArray) backends = ks_backend_names(options->registry, NULL);
-    guint torch;
-    if (ks_fleet_found(launch->fleet, KS_TORCH_BACKEND) == 0 &&
-        g_ptr_array_find(backends, ks_registry_backend(options->registry, KS_TORCH_BACKEND)->name,
-                         &torch))
-        g_ptr_array_remove_index(backends, torch);
+    if (ks_fleet_found(launch->fleet, KS_TORCH_BACKEND) == 0)
+        g_ptr_array_remove(backends,
+                           (char *)ks_registry_backend(options->registry, KS_TORCH_BACKEND)->name);
     ks_advise(launch, (const char *const *)backends->pdata);
     for (char **backend = (char **)backends->pdata; *backend; backend++)
         ks_advise_on_collectives(launch->fleet, *backend);

@@ -1,7 +1,6 @@
 #include "cli/commands.h"
 #include "cli/options.h"
 #include "executor/probe.h"
-#include "model/fault.h"
 #include "model/fields.h"
 #include "model/suggest.h"
 #include "registry/problem.h"

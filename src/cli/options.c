@@ -215,9 +215,3 @@ KsSweep *ks_options_read_sweep(const KsOptions *options, GError **error)
     return ks_sweep_read(options->registry, path, (const char *const *)assignments->pdata,
                          options->max_cases.integer, error);
 }
-
-GPtrArray *ks_options_expand(const KsOptions *options, const KsSweep *sweep,
-                             const char *const *present_backends, GError **error)
-{
-    return ks_select_cases(sweep, options->registry, options->only, present_backends, error);
-}

@@ -36,7 +36,3 @@ gboolean ks_options_count_words(const KsOptions *options, guint least, guint mos
 
 /* The sweep that the words give: a file, KEY=VALUE, or both. */
 KsSweep *ks_options_read_sweep(const KsOptions *options, GError **error);
-
-/* Its cases, after --only. Prints the sweep's warnings. */
-GPtrArray *ks_options_expand(const KsOptions *options, const KsSweep *sweep,
-                             const char *const *present_backends, GError **error);

@@ -1,6 +1,7 @@
 #include "cli/commands.h"
 #include "cli/options.h"
 #include "executor/probe.h"
+#include "run/conduct.h"
 #include "run/estimate.h"
 #include "view/export.h"
 #include "view/say.h"
@@ -66,8 +67,8 @@ int ks_command_plan(char **argv)
         !(sweep = ks_options_read_sweep(&options, &error)))
         return ks_say_error(error);
     g_autoptr(GPtrArray) present = backends_here(options.registry, ks_sweep_seek(sweep));
-    g_autoptr(GPtrArray) cases =
-        ks_options_expand(&options, sweep, (const char *const *)present->pdata, &error);
+    g_autoptr(GPtrArray) cases = ks_select_cases(sweep, options.registry, options.only,
+                                                 (const char *const *)present->pdata, &error);
     if (!cases)
         return ks_say_error(error);
     if (options.only && cases->len == 0)

@@ -1,6 +1,5 @@
 #include "cli/commands.h"
 #include "cli/options.h"
-#include "model/fault.h"
 #include "run/results_file.h"
 #include "view/listing.h"
 #include "view/say.h"

@@ -1,6 +1,5 @@
 #include "cli/commands.h"
 #include "cli/options.h"
-#include "model/fault.h"
 #include "run/conduct.h"
 
 static KsSweep *read_request(const KsOptions *options, GError **error)

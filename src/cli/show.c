@@ -1,6 +1,5 @@
 #include "cli/commands.h"
 #include "cli/options.h"
-#include "model/fault.h"
 #include "store/h5.h"
 #include "store/mixtures.h"
 #include "store/store.h"

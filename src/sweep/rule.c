@@ -1,6 +1,5 @@
 #include "sweep/rule.h"
 
-#include "model/fault.h"
 #include "registry/problem.h"
 #include "sweep/condition.h"
 #include "sweep/document.h"

@@ -74,8 +74,8 @@ static gboolean add_file(GArray *shapes, const char *written, KsPlace place, KsS
     return TRUE;
 }
 
-static gboolean add_node(GArray *shapes, const KsNode *node, KsShapeFiles *files,
-                         const KsTableRequest *request, GError **error)
+gboolean ks_shapes_read(GArray *shapes, const KsNode *node, KsShapeFiles *files,
+                        const KsTableRequest *request, GError **error)
 {
     if (node->kind == KS_NODE_MAP) {
         if (request->ops->len == 0)
@@ -85,7 +85,7 @@ static gboolean add_node(GArray *shapes, const KsNode *node, KsShapeFiles *files
     }
     if (node->kind == KS_NODE_LIST) {
         for (int i = 0; i < node->count; i++)
-            if (!add_node(shapes, node->items[i], files, request, error))
+            if (!ks_shapes_read(shapes, node->items[i], files, request, error))
                 return FALSE;
         return node->count > 0 || ks_refuse_at(error, node->place, "shapes: the list is empty");
     }
@@ -97,12 +97,6 @@ static gboolean add_node(GArray *shapes, const KsNode *node, KsShapeFiles *files
         if (!add_file(shapes, g_strstrip(*path), node->place, files, request, error))
             return FALSE;
     return TRUE;
-}
-
-gboolean ks_shapes_read(GArray *shapes, const KsItem *item, KsShapeFiles *files,
-                        const KsTableRequest *request, GError **error)
-{
-    return add_node(shapes, &item->value, files, request, error);
 }
 
 int ks_shapes_count(const KsShapes *shapes)

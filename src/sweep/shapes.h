@@ -19,7 +19,7 @@ typedef struct {
 } KsShapes;
 
 /* Appends KsShapes. A path starts from the file that names it, or else the working directory. */
-gboolean ks_shapes_read(GArray *shapes, const KsItem *item, KsShapeFiles *files,
+gboolean ks_shapes_read(GArray *shapes, const KsNode *node, KsShapeFiles *files,
                         const KsTableRequest *request, GError **error);
 
 int ks_shapes_count(const KsShapes *shapes);

@@ -156,7 +156,7 @@ static gboolean read_shapes(KsSweep *sweep, KsEntry *entry, int64_t *row_total, 
     g_auto(KsLayer) renames = list_renames(sweep, entry);
     KsTableRequest request = {sweep->registry, entry->ops,       &renames,
                               sweep->renamed,  sweep->max_cases, sweep->warnings};
-    if (item && !ks_shapes_read(entry->shapes, item, &sweep->files, &request, error))
+    if (item && !ks_shapes_read(entry->shapes, &item->value, &sweep->files, &request, error))
         return FALSE;
     int64_t row_count = 0, ops_per_row = MAX(1, entry->ops->len);
     for (guint i = 0; i < entry->shapes->len; i++) {

@@ -66,11 +66,6 @@ KsPairing *ks_pairing_new(const GArray *columns, const char *by, const char *bas
     return pairing;
 }
 
-void ks_pairing_free(KsPairing *pairing)
-{
-    g_free(pairing);
-}
-
 const char *ks_pairing_value(const KsResult *row, const char *by)
 {
     KsValue value;

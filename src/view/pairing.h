@@ -24,8 +24,7 @@ typedef struct KsPairing KsPairing;
 
 /* The roles in `columns` (KsColumn) say what tells variants apart, and which may be compared. */
 KsPairing *ks_pairing_new(const GArray *columns, const char *by, const char *baseline);
-void ks_pairing_free(KsPairing *pairing);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(KsPairing, ks_pairing_free)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(KsPairing, g_free)
 
 /* KsLine for the rows of one op, one for each baseline variant, sweep by sweep. */
 GArray *ks_pairing_lines(KsPairing *pairing, const GPtrArray *rows);
