@@ -102,26 +102,22 @@ static gboolean add_definitions(KsRegistry *registry, KsModule *module,
                                 const KsDefinitions *definitions, const char *missing,
                                 GError **error)
 {
-    for (guint i = 0; i < definitions->ops->len; i++)
-        if (!define_op(registry, definitions->ops->pdata[i], error))
-            return FALSE;
-    for (guint i = 0; i < definitions->backends->len; i++)
-        if (!define_backend(registry, definitions->backends->pdata[i], module, error))
-            return FALSE;
-    for (guint i = 0; i < definitions->impls->len; i++)
-        if (!define_impl(registry, definitions->impls->pdata[i], module, missing, error))
-            return FALSE;
-    return TRUE;
+    gboolean added = TRUE;
+    for (guint i = 0; added && i < definitions->ops->len; i++)
+        added = define_op(registry, definitions->ops->pdata[i], error);
+    for (guint i = 0; added && i < definitions->backends->len; i++)
+        added = define_backend(registry, definitions->backends->pdata[i], module, error);
+    for (guint i = 0; added && i < definitions->impls->len; i++)
+        added = define_impl(registry, definitions->impls->pdata[i], module, missing, error);
+    if (!added)
+        g_prefix_error(error, "%s: ", module->path);
+    return added;
 }
 
 static gboolean open_now(KsRegistry *registry, KsModule *module, GError **error)
 {
-    if (!ks_module_open(module, error))
-        return FALSE;
-    if (add_definitions(registry, module, &module->defined, NULL, error))
-        return TRUE;
-    g_prefix_error(error, "%s: ", module->path);
-    return FALSE;
+    return ks_module_open(module, error) &&
+           add_definitions(registry, module, &module->defined, NULL, error);
 }
 
 /* `provided` is BACKEND or OP/BACKEND/IMPL. */
@@ -198,17 +194,6 @@ KsRegistry *ks_registry_new(const char *module_dir, const char *const *plugins, 
     return g_steal_pointer(&registry);
 }
 
-static gboolean add_described(KsRegistry *registry, KsModule *module, GError **error)
-{
-    if (!ks_python_read(module, error))
-        return FALSE;
-    const char *missing = ks_python_lack(module->description);
-    if (add_definitions(registry, module, &module->described, missing, error))
-        return TRUE;
-    g_prefix_error(error, "%s: ", module->path);
-    return FALSE;
-}
-
 gboolean ks_registry_add_python(KsRegistry *registry, const char *const *descriptions,
                                 GError **error)
 {
@@ -220,7 +205,9 @@ gboolean ks_registry_add_python(KsRegistry *registry, const char *const *descrip
                                   ? g_strdup(*descriptions++)
                                   : ks_python_describe(registry->module_dir, module->path);
         g_ptr_array_add(registry->descriptions, module->description);
-        if (!add_described(registry, module, error))
+        if (!ks_python_read(module, error) ||
+            !add_definitions(registry, module, &module->described,
+                             ks_python_lack(module->description), error))
             return FALSE;
     }
     return TRUE;
