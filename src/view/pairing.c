@@ -2,6 +2,7 @@
 
 #include "model/median.h"
 #include "view/say.h"
+#include "view/section.h"
 
 /* A bit for each trait, the weightiest highest: a match on one outweighs all below it together. */
 typedef guint64 Traits;
@@ -92,32 +93,15 @@ static Traits obstacles(const KsPairing *pairing, const KsResult *a, const KsRes
     return difference(pairing, a, b) & pairing->binding & ~(one_is_host ? pairing->of_the_host : 0);
 }
 
-static char *problem_key(const KsResult *row, const char *by)
+static char *problem_key(const KsCase *spec, const void *by)
 {
-    g_auto(GStrv) words = ks_words_split(row->spec.problem);
+    g_auto(GStrv) words = ks_words_split(spec->problem);
     g_autofree char *compared = g_strconcat(by, "=", NULL);
     GString *key = g_string_new("");
     for (char **word = words; *word; word++)
         if (!g_str_has_prefix(*word, compared))
             g_string_append_c(g_string_append(key, *word), ' ');
     return g_string_free(key, FALSE);
-}
-
-/* Arrays of the rows of each problem, in order. */
-static GPtrArray *split_problems(const GPtrArray *rows, const char *by)
-{
-    GPtrArray *problems = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
-    g_autoptr(GHashTable) by_key = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    for (guint i = 0; i < rows->len; i++) {
-        g_autofree char *key = problem_key(rows->pdata[i], by);
-        GPtrArray *problem = g_hash_table_lookup(by_key, key);
-        if (!problem) {
-            g_ptr_array_add(problems, problem = g_ptr_array_new());
-            g_hash_table_insert(by_key, g_steal_pointer(&key), problem);
-        }
-        g_ptr_array_add(problem, rows->pdata[i]);
-    }
-    return problems;
 }
 
 static double median_of(const GPtrArray *rows, const char *column)
@@ -272,7 +256,7 @@ GArray *ks_pairing_lines(KsPairing *pairing, const GPtrArray *rows)
 {
     GArray *lines = g_array_new(FALSE, FALSE, sizeof(KsLine));
     g_array_set_clear_func(lines, clear_line);
-    g_autoptr(GPtrArray) problems = split_problems(rows, pairing->by);
+    g_autoptr(GPtrArray) problems = ks_records_split(rows, problem_key, pairing->by);
     for (guint i = 0; i < problems->len; i++)
         pair_problem(pairing, lines, problems->pdata[i]);
     group_by_sweep(lines, rows);

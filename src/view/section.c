@@ -5,22 +5,30 @@
 #define MAX_PARAMS_BESIDE_NAMES 5
 #define MAX_NAME_WIDTH 48 /* a case that many layers share has all their names */
 
+GPtrArray *ks_records_split(const GPtrArray *records, KsGroupKey key_of, const void *context)
+{
+    GPtrArray *groups = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
+    g_autoptr(GHashTable) by_key = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (guint i = 0; i < records->len; i++) {
+        g_autofree char *key = key_of(records->pdata[i], context);
+        GPtrArray *group = g_hash_table_lookup(by_key, key);
+        if (!group) {
+            g_ptr_array_add(groups, group = g_ptr_array_new());
+            g_hash_table_insert(by_key, g_steal_pointer(&key), group);
+        }
+        g_ptr_array_add(group, records->pdata[i]);
+    }
+    return groups;
+}
+
+static char *section_key(const KsCase *spec, const void *by_sweep)
+{
+    return g_strconcat(spec->op, " ", *(const gboolean *)by_sweep ? spec->sweep : "", NULL);
+}
+
 GPtrArray *ks_sections_split(const GPtrArray *records, gboolean by_sweep)
 {
-    GPtrArray *sections = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
-    g_autoptr(GHashTable) by_title = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    for (guint i = 0; i < records->len; i++) {
-        const KsCase *spec = records->pdata[i];
-        g_autofree char *title = g_strconcat(spec->op, " ", by_sweep ? spec->sweep : "", NULL);
-        GPtrArray *section = g_hash_table_lookup(by_title, title);
-        if (!section) {
-            section = g_ptr_array_new();
-            g_ptr_array_add(sections, section);
-            g_hash_table_insert(by_title, g_steal_pointer(&title), section);
-        }
-        g_ptr_array_add(section, records->pdata[i]);
-    }
-    return sections;
+    return ks_records_split(records, section_key, &by_sweep);
 }
 
 static gboolean varies(const KsColumn *column, const GPtrArray *rows)

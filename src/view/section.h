@@ -5,8 +5,10 @@
 #include "model/columns.h"
 #include "view/layout.h"
 
-/* Arrays of the records (KsCase or KsResult) of each op, or op and sweep, in order of first
- * appearance. */
+/* Arrays of the records (KsCase or KsResult) that share a key, in order of first appearance. A
+ * section's key is the op, or the op and sweep. */
+typedef char *(*KsGroupKey)(const KsCase *spec, const void *context);
+GPtrArray *ks_records_split(const GPtrArray *records, KsGroupKey key_of, const void *context);
 GPtrArray *ks_sections_split(const GPtrArray *records, gboolean by_sweep);
 
 typedef struct {
