@@ -3,6 +3,7 @@
 #include "executor/probe.h"
 #include "run/conduct.h"
 #include "run/estimate.h"
+#include "sweep/sets.h"
 #include "view/export.h"
 #include "view/say.h"
 #include "view/section.h"
@@ -13,11 +14,8 @@ static GPtrArray *backends_here(const KsRegistry *registry, KsSeek seek)
     g_hash_table_unref(ks_probe_all(registry, seek, devices, NULL, NULL));
     GPtrArray *names = g_ptr_array_new();
     g_ptr_array_add(names, KS_HOST_BACKEND);
-    for (guint i = 0; i < devices->len; i++) {
-        const char *backend = ((const KsDevice *)devices->pdata[i])->backend;
-        if (!g_ptr_array_find_with_equal_func(names, backend, g_str_equal, NULL))
-            g_ptr_array_add(names, (char *)backend);
-    }
+    for (guint i = 0; i < devices->len; i++)
+        ks_names_add(names, ((const KsDevice *)devices->pdata[i])->backend);
     g_ptr_array_add(names, NULL);
     return names;
 }

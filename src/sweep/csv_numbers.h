@@ -1,7 +1,7 @@
 /* A number as a spreadsheet saves it, turned into one as a sweep writes it. */
 #pragma once
 
-#include "sweep/node.h"
+#include "sweep/place.h"
 
 /* Appends the cell without its thousands marks. `separator` is the file's. `extents` is NULL, or
  * lists the keys to use where the marks may as well stand between extents, as in "256 256". */

@@ -45,7 +45,7 @@ static gboolean visit_row(Walk *walk, const KsLayer *row, GError **error)
 static gboolean visit_shapes(Walk *walk, const KsShapes *shapes, GError **error)
 {
     g_autoptr(GPtrArray) own_op = g_ptr_array_new();
-    ks_ops_add(own_op, walk->grid.op);
+    ks_set_add(own_op, walk->grid.op);
     walk->grid.table = shapes->table;
     for (int index = 0; index < ks_shapes_count(shapes); index++) {
         const ks_op *op = shapes->table ? ks_table_row_op(shapes->table, index) : NULL;

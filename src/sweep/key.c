@@ -182,22 +182,6 @@ const ks_op *ks_op_named(const KsRegistry *registry, const char *typed, KsPlace 
     return op;
 }
 
-void ks_ops_add(GPtrArray *ops, const ks_op *op)
-{
-    if (!g_ptr_array_find(ops, op, NULL))
-        g_ptr_array_add(ops, (void *)op);
-}
-
-char *ks_join_names(const GPtrArray *names, const char *last_joint)
-{
-    GString *text = g_string_new(NULL);
-    for (guint i = 0; i < names->len; i++) {
-        const char *joint = i == 0 ? "" : i + 1 < names->len ? ", " : last_joint;
-        g_string_append_printf(text, "%s%s", joint, (const char *)names->pdata[i]);
-    }
-    return g_string_free(text, FALSE);
-}
-
 char *ks_op_names(const GPtrArray *ops)
 {
     g_autoptr(GPtrArray) names = g_ptr_array_new();

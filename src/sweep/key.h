@@ -54,11 +54,9 @@ GPtrArray *ks_all_keys(const GPtrArray *ops);
 /* The op of this name, in any letter case; NULL, with a refusal, where there is none. */
 const ks_op *ks_op_named(const KsRegistry *registry, const char *typed, KsPlace place,
                          GError **error);
-void ks_ops_add(GPtrArray *ops, const ks_op *op); /* unless it is there */
 
 /* The set of names that `op`, `backend` or `impl` may take with `ops`; NULL for any other key. */
 GPtrArray *ks_key_names(const KsRegistry *registry, const GPtrArray *ops, const char *key);
 
-/* "m, n and k" and "matmul or fft", for messages. */
-char *ks_join_names(const GPtrArray *names, const char *last_joint);
+/* "matmul or fft", for messages. */
 char *ks_op_names(const GPtrArray *ops);

@@ -1,15 +1,10 @@
 /* What the user wrote, and where: a tree of texts that have no type yet. */
 #pragma once
 
-#include <glib.h>
+#include "sweep/place.h"
 
 #define KS_MAX_KEYS 128        /* of a mapping */
 #define KS_MAX_TEXT_BYTES 4096 /* of a single value */
-
-typedef struct {
-    const char *file; /* interned; NULL on the command line */
-    int line;         /* from 1; 0 for the whole file */
-} KsPlace;
 
 typedef enum {
     KS_NODE_TEXT,     /* of a sweep file: commas make a list, except in free text */
@@ -56,18 +51,3 @@ static inline const KsNode *ks_node_at(const KsNode *node, int index)
 {
     return node->kind == KS_NODE_LIST ? node->items[index] : node;
 }
-
-/* All return FALSE. The last puts the place and key before the cause that `error` holds. */
-gboolean ks_refuse_at(GError **error, KsPlace place, const char *format, ...) G_GNUC_PRINTF(3, 4);
-gboolean ks_refuse_name(GError **error, KsPlace place, const char *lead, const char *typed,
-                        GPtrArray *names); /* LEAD "TYPED"; did you mean ... */
-gboolean ks_blame(GError **error, KsPlace place, const char *key);
-
-/* Adds a line to `warnings`, unless it is there already or there are too many to read. */
-void ks_warn_at(GPtrArray *warnings, KsPlace place, const char *format, ...) G_GNUC_PRINTF(3, 4);
-
-gboolean ks_same_text(const char *a, const char *b); /* in any letter case */
-
-/* For sets of names, which keep their order and own nothing. */
-gboolean ks_names_have(const GPtrArray *names, const char *name); /* in any letter case */
-void ks_names_add(GPtrArray *names, const char *name);

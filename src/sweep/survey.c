@@ -11,12 +11,6 @@ typedef struct {
     GArray *row_options;    /* of KsItem: the first of each name */
 } Survey;
 
-static void add_once(GPtrArray *set, const void *member)
-{
-    if (!g_ptr_array_find(set, member, NULL))
-        g_ptr_array_add(set, (void *)member);
-}
-
 static gboolean is_option(const KsItem *item)
 {
     return g_str_has_prefix(item->key, KS_OPTION_PREFIX);
@@ -27,7 +21,7 @@ static gboolean survey_grid(const KsGrid *grid, const KsLayer *row, const GArray
 {
     Survey *survey = context;
     for (guint i = 0; i < variants->len; i++)
-        add_once(survey->impls, g_array_index(variants, KsVariant, i).impl);
+        ks_set_add(survey->impls, g_array_index(variants, KsVariant, i).impl);
     for (int i = 0; i < row->count; i++) {
         KsLayer seen = {.items = (KsItem *)survey->row_options->data,
                         .count = (int)survey->row_options->len};
@@ -121,7 +115,7 @@ static gboolean survey_entry(Survey *whole, const KsEntry *entry, GError **error
     if (!ks_entry_each_grid(whole->sweep, entry, whole->machine, survey_grid, &survey, error))
         return FALSE;
     for (guint i = 0; i < impls->len; i++)
-        add_once(whole->impls, impls->pdata[i]);
+        ks_set_add(whole->impls, impls->pdata[i]);
     return check_options(&survey, entry->layer.items, entry->layer.count, error) &&
            check_options(&survey, (const KsItem *)options->data, (int)options->len, error);
 }

@@ -82,7 +82,7 @@ static gboolean read_ops(const KsSweep *sweep, KsEntry *entry, GError **error)
             ks_op_named(sweep->registry, series.spans[i].first.text, item->place, error);
         if (!op)
             return FALSE;
-        ks_ops_add(entry->ops, op);
+        ks_set_add(entry->ops, op);
     }
     return TRUE;
 }
@@ -163,7 +163,7 @@ static gboolean read_shapes(KsSweep *sweep, KsEntry *entry, int64_t *row_total, 
         const KsShapes *shapes = &g_array_index(entry->shapes, KsShapes, i);
         row_count += ks_shapes_count(shapes);
         for (guint j = 0; shapes->table && j < shapes->table->ops->len; j++)
-            ks_ops_add(entry->ops, shapes->table->ops->pdata[j]);
+            ks_set_add(entry->ops, shapes->table->ops->pdata[j]);
     }
     return ks_count_cases(sweep, entry->layer.place, row_count * ops_per_row, row_total, error);
 }
@@ -221,7 +221,7 @@ static gboolean read_entries(KsSweep *sweep, GError **error)
         if (!read_ops(sweep, entry, error) || !read_entry(sweep, entry, &row_total, error))
             return FALSE;
         for (guint j = 0; j < entry->ops->len; j++)
-            ks_ops_add(ops, entry->ops->pdata[j]);
+            ks_set_add(ops, entry->ops->pdata[j]);
         warn_of_idle_renames(sweep, &entry->layer);
     }
     warn_of_idle_renames(sweep, &sweep->defaults);

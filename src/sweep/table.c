@@ -211,7 +211,7 @@ static gboolean take_op(const KsCsvRow *row, void *context, GError **error)
     const char *name = ks_csv_cell(row, reader->op_position);
     const ks_op *op = ks_op_named(reader->request->registry, name, row->place, NULL);
     if (op)
-        ks_ops_add(reader->table->ops, op);
+        ks_set_add(reader->table->ops, op);
     return TRUE;
 }
 

@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <stdio.h>
 
-#include "sweep/node.h"
+#include "sweep/place.h"
 
 #define MAX_FILE_MIB 16
 

@@ -72,8 +72,8 @@ static void add_on_backends(GPtrArray *chosen, const GPtrArray *offered, const G
             backends      ? ks_names_have(backends, impl->backend)
             : any_present ? g_strv_contains(machine->present_backends, impl->backend)
                           : offered->len == 1 || !is_on_request(machine->registry, impl->backend);
-        if (wanted && !g_ptr_array_find(chosen, impl, NULL))
-            g_ptr_array_add(chosen, (void *)impl);
+        if (wanted)
+            ks_set_add(chosen, impl);
     }
 }
 

@@ -3,7 +3,7 @@
 #include "model/fault.h"
 #include "model/suggest.h"
 #include "sweep/filter.h"
-#include "view/export.h"
+#include "sweep/sets.h"
 #include "view/pairing.h"
 #include "view/say.h"
 #include "view/section.h"
@@ -116,8 +116,7 @@ static void print_section(const GArray *lines, const char *by, const char *basel
         const KsLine *line = &g_array_index(lines, KsLine, i);
         g_ptr_array_add(rows, (KsResult *)line->baseline.row);
         for (guint v = 0; v < line->others->len; v++)
-            if (!g_ptr_array_find(labels, g_array_index(line->others, KsRival, v).label, NULL))
-                g_ptr_array_add(labels, (char *)g_array_index(line->others, KsRival, v).label);
+            ks_set_add(labels, g_array_index(line->others, KsRival, v).label);
     }
     KsSection section;
     ks_section_begin(&section, &ks_result_schema, rows, by);
