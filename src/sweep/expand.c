@@ -1,8 +1,8 @@
 /* Turns each grid into cases. */
 #include "model/fault.h"
+#include "sweep/point.h"
 #include "sweep/survey.h"
 
-#define MAX_AXES (KS_LEVEL_COUNT * KS_MAX_KEYS)
 #define LARGE_GRID 10000 /* cases */
 
 typedef struct {
@@ -17,124 +17,7 @@ typedef struct {
     KsCase blank;
 } Expansion;
 
-/* One value from each common axis of a grid. */
-typedef struct {
-    const KsGrid *grid;
-    KsCursor *cursors;
-    KsCase spec;
-    KsProblem problem;
-    KsNamedValue shorthands[KS_MAX_PARAMS + 1]; /* as given; the last has no name */
-    gboolean exists;
-    ks_message why;
-} Point;
-
-static void append_word(GString *words, const char *key, KsValue value)
-{
-    g_autoptr(GString) text = g_string_new(NULL);
-    ks_value_append(text, value);
-    ks_words_append(words, strchr(key, '.') + 1, text->str);
-}
-
-static const char *join_variables(KsNamedValue *variables, int count)
-{
-    ks_sort_by_name(variables, count);
-    g_autoptr(GString) words = g_string_new(NULL);
-    for (int i = 0; i < count; i++)
-        append_word(words, variables[i].name, variables[i].value);
-    return ks_intern(words->str);
-}
-
-static gboolean apply_shorthand(Point *point, const KsAxis *axis, int64_t given)
-{
-    const ks_shorthand *shorthand = axis->key.shorthand;
-    KsBinding *params = &point->problem.params;
-    int64_t value = shorthand->derive ? shorthand->derive(given, &params->view) : given;
-    gboolean fits = TRUE;
-    for (int i = 0; params->names[i]; i++) {
-        const ks_param *param = &point->grid->op->params[i];
-        if (point->grid->owners[i] != axis)
-            continue;
-        params->values[i].integer = value;
-        if ((double)value >= param->min && (param->max == 0 || (double)value <= param->max))
-            continue;
-        fits = FALSE;
-        ks_fail(&point->why, KS_ERROR,
-                "%s=%" G_GINT64_FORMAT " makes %s %" G_GINT64_FORMAT ", which is too %s",
-                shorthand->name, given, param->name, value,
-                (double)value < param->min ? "small" : "large");
-    }
-    return fits;
-}
-
-/* Those that derive their value come last, when the other parameters are known. */
-static gboolean apply_shorthands(Point *point)
-{
-    const GPtrArray *axes = point->grid->common;
-    KsNamedValue *given = point->shorthands;
-    gboolean fits = TRUE;
-    for (int derives = 0; derives <= 1; derives++) {
-        for (guint i = 0; i < axes->len; i++) {
-            const KsAxis *axis = axes->pdata[i];
-            if (axis->key.kind != KS_KEY_SHORTHAND || !!axis->key.shorthand->derive != derives)
-                continue;
-            KsValue value = ks_series_at(&axis->series, point->cursors[i]);
-            *given++ = (KsNamedValue){axis->item.key, value};
-            if (fits || !derives)
-                fits &= apply_shorthand(point, axis, value.integer);
-        }
-    }
-    given->name = NULL;
-    return fits;
-}
-
-static void swap_params(KsProblem *problem, const char *first, const char *second)
-{
-    KsKey a, b;
-    if (!ks_key_find(problem->op, first, &a) || !ks_key_find(problem->op, second, &b) ||
-        a.kind != KS_KEY_PARAM || b.kind != KS_KEY_PARAM ||
-        a.domain.param.type != b.domain.param.type)
-        return;
-    ks_value *values = problem->params.values, kept = values[a.index];
-    values[a.index] = values[b.index];
-    values[b.index] = kept;
-}
-
-static void describe_point(Point *point)
-{
-    const KsGrid *grid = point->grid;
-    KsProblem *problem = &point->problem;
-    KsNamedValue variables[MAX_AXES];
-    int variable_count = 0;
-    gboolean is_column_major = FALSE;
-    ks_problem_init(problem, grid->op, ks_dtype_named(point->spec.dtype));
-    problem->work = (ks_work){0};
-    for (guint i = 0; i < grid->common->len; i++) {
-        const KsAxis *axis = grid->common->pdata[i];
-        const KsKey *key = &axis->key;
-        KsValue value = ks_series_at(&axis->series, point->cursors[i]);
-        if (key->kind == KS_KEY_PARAM)
-            problem->params.values[key->index] = ks_value_to_param(&key->domain.param, value);
-        else if (key->kind == KS_KEY_COLUMN_MAJOR)
-            is_column_major = value.integer;
-        else if (key->kind == KS_KEY_DTYPE)
-            problem->problem.dtype = ks_dtype_named(value.text);
-        else if (key->kind == KS_KEY_SETTING)
-            ks_field_set(key->field, &point->spec, value);
-        else if (key->kind == KS_KEY_ENV)
-            variables[variable_count++] = (KsNamedValue){axis->item.key, value};
-    }
-    if (variable_count > 0)
-        point->spec.env = join_variables(variables, variable_count);
-    point->why.text[0] = '\0';
-    gboolean fits = apply_shorthands(point);
-    if (is_column_major) { /* the same memory, read by rows, holds C^T = B^T A^T */
-        swap_params(problem, "m", "n");
-        swap_params(problem, "trans_a", "trans_b");
-    }
-    point->exists = fits && ks_problem_describe(problem, &point->why) != KS_ERROR;
-}
-
-static gboolean any_matches(const GPtrArray *rules, const KsCase *spec, const Point *point)
+static gboolean any_matches(const GPtrArray *rules, const KsCase *spec, const KsPoint *point)
 {
     for (guint i = 0; i < rules->len; i++)
         if (ks_rule_matches(rules->pdata[i], spec, point->shorthands))
@@ -142,7 +25,7 @@ static gboolean any_matches(const GPtrArray *rules, const KsCase *spec, const Po
     return FALSE;
 }
 
-static gboolean refuse_point(const Point *point, const KsCase *spec, GError **error)
+static gboolean refuse_point(const KsPoint *point, const KsCase *spec, GError **error)
 {
     gboolean is_product = ks_grid_count(point->grid) > point->grid->repeats;
     return ks_refuse_at(error, point->grid->place, "%s %s: %s%s", spec->op, spec->problem,
@@ -184,7 +67,7 @@ static gboolean take_names(void *spec, void *names, void *unused)
     return TRUE;
 }
 
-static gboolean add_case(Expansion *expansion, const Point *point, const KsCase *draft,
+static gboolean add_case(Expansion *expansion, const KsPoint *point, const KsCase *draft,
                          GError **error)
 {
     g_autoptr(KsCase) spec = g_memdup2(draft, sizeof *draft);
@@ -207,30 +90,7 @@ static gboolean add_case(Expansion *expansion, const Point *point, const KsCase 
     return TRUE;
 }
 
-/* Sets threads and options. */
-static void apply_variant(KsCase *draft, const GArray *axes, const KsCursor *cursors)
-{
-    if (axes->len == 0)
-        return;
-    g_autoptr(GString) options = g_string_new(NULL);
-    g_autoptr(GString) id_options = g_string_new(NULL);
-    for (guint i = 0; i < axes->len; i++) {
-        const KsAxis *axis = &g_array_index(axes, KsAxis, i);
-        const ks_param *param = &axis->key.domain.param;
-        KsValue value = ks_series_at(&axis->series, cursors[i]);
-        if (axis->key.kind == KS_KEY_SETTING) {
-            ks_field_set(axis->key.field, draft, value);
-            continue;
-        }
-        append_word(options, axis->item.key, value);
-        if (param->required || !ks_value_equal(value, ks_value_from_param(param, param->fallback)))
-            append_word(id_options, axis->item.key, value);
-    }
-    draft->options = ks_intern(options->str);
-    draft->id_options = ks_intern(id_options->str);
-}
-
-static gboolean add_variant(Expansion *expansion, const Point *point, const KsVariant *variant,
+static gboolean add_variant(Expansion *expansion, const KsPoint *point, const KsVariant *variant,
                             GError **error)
 {
     const GArray *axes = variant->axes;
@@ -241,7 +101,7 @@ static gboolean add_variant(Expansion *expansion, const Point *point, const KsVa
     draft.id_options = "";
     int turning;
     do {
-        apply_variant(&draft, axes, cursors);
+        ks_case_apply_variant(&draft, axes, cursors);
         for (draft.repeat = 0; draft.repeat < point->grid->repeats; draft.repeat++)
             if (!add_case(expansion, point, &draft, error))
                 return FALSE;
@@ -252,17 +112,7 @@ static gboolean add_variant(Expansion *expansion, const Point *point, const KsVa
     return TRUE;
 }
 
-/* Like an odometer: the last axis turns fastest. */
-static gboolean next_point(Point *point)
-{
-    const GPtrArray *axes = point->grid->common;
-    for (int i = (int)axes->len - 1; i >= 0; i--)
-        if (ks_series_next(&((const KsAxis *)axes->pdata[i])->series, &point->cursors[i]))
-            return TRUE;
-    return FALSE;
-}
-
-static gboolean add_point(Expansion *expansion, const Point *point, const GArray *variants,
+static gboolean add_point(Expansion *expansion, const KsPoint *point, const GArray *variants,
                           GError **error)
 {
     for (guint i = 0; i < variants->len; i++)
@@ -273,7 +123,7 @@ static gboolean add_point(Expansion *expansion, const Point *point, const GArray
 
 /* Sizes overflow at a grid's far corner, and a million cases should not come before the refusal.
  * A problem that does not exist is excluded or refused, so this adds no case. */
-static gboolean try_last_point(Expansion *expansion, Point *point, const GArray *variants,
+static gboolean try_last_point(Expansion *expansion, KsPoint *point, const GArray *variants,
                                GError **error)
 {
     const GPtrArray *axes = point->grid->common;
@@ -282,8 +132,8 @@ static gboolean try_last_point(Expansion *expansion, Point *point, const GArray 
         int span = series->span_count - 1;
         point->cursors[i] = (KsCursor){span, series->spans[span].count - 1};
     }
-    describe_point(point);
-    next_point(point); /* back to the first */
+    ks_point_describe(point);
+    ks_point_next(point); /* back to the first */
     return point->exists || add_point(expansion, point, variants, error);
 }
 
@@ -292,16 +142,16 @@ static gboolean expand_grid(const KsGrid *grid, const KsLayer *row, const GArray
 {
     Expansion *expansion = context;
     g_autofree KsCursor *cursors = g_new0(KsCursor, grid->common->len);
-    Point point = {grid, cursors, expansion->blank};
+    KsPoint point = {grid, cursors, expansion->blank};
     point.spec.sweep = grid->sweep;
     point.spec.name = grid->name;
     if (ks_grid_count(grid) > LARGE_GRID && !try_last_point(expansion, &point, variants, error))
         return FALSE;
     do {
-        describe_point(&point);
+        ks_point_describe(&point);
         if (!add_point(expansion, &point, variants, error))
             return FALSE;
-    } while (variants->len > 0 && next_point(&point));
+    } while (variants->len > 0 && ks_point_next(&point));
     return TRUE;
 }
 
