@@ -58,20 +58,22 @@ KsSeek ks_grid_seek(const KsGrid *grid, const KsRegistry *registry)
 }
 
 /* Adds those of `offered` that are on the backends named; or else on those present; or, so that
- * no work is lost without a row, on any. */
+ * no work is lost without a row, on any. PyTorch's comes last. */
 static void add_on_backends(GPtrArray *chosen, const GPtrArray *offered, const GPtrArray *backends,
                             const KsMachine *machine)
 {
-    gboolean any_present = FALSE;
-    for (guint i = 0; i < offered->len; i++)
-        any_present |= g_strv_contains(machine->present_backends,
-                                       ((const KsImplEntry *)offered->pdata[i])->backend);
+    gboolean any_present = FALSE, any_native = FALSE;
     for (guint i = 0; i < offered->len; i++) {
         const KsImplEntry *impl = offered->pdata[i];
-        gboolean wanted =
-            backends      ? ks_names_have(backends, impl->backend)
-            : any_present ? g_strv_contains(machine->present_backends, impl->backend)
-                          : offered->len == 1 || !is_on_request(machine->registry, impl->backend);
+        any_present |= g_strv_contains(machine->present_backends, impl->backend);
+        any_native |= !is_on_request(machine->registry, impl->backend);
+    }
+    for (guint i = 0; i < offered->len; i++) {
+        const KsImplEntry *impl = offered->pdata[i];
+        gboolean wanted = backends ? ks_names_have(backends, impl->backend)
+                          : any_present
+                              ? g_strv_contains(machine->present_backends, impl->backend)
+                              : !any_native || !is_on_request(machine->registry, impl->backend);
         if (wanted)
             ks_set_add(chosen, impl);
     }

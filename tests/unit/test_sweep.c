@@ -10,7 +10,8 @@ static const char modules[] = "[ops]\n"
                               "[mkl]\nprovides=fft/cpu/mkl\nmissing=not built\n"
                               "[fftw]\nprovides=fft/cpu/fftw\n"
                               "[cuda]\nprovides=cuda;wait/cuda/spin;fft/cuda/cufft;fft/cuda/row;"
-                              "copy/cuda/memcpy\n";
+                              "copy/cuda/memcpy\n"
+                              "[torch.py]\nprovides=torch;rms_norm/torch/one;rms_norm/torch/two\n";
 
 static const char *const laptop[] = {"cpu", NULL};
 static const char *const gpu_node[] = {"cpu", "cuda", NULL};
@@ -71,6 +72,7 @@ static void what_is_named_is_kept_though_absent(void)
     ASSERT_SELECTS(laptop, NULL, "op=fft n=8 impl=cuFFT,mkl", "cuda/cufft cpu/mkl");
     ASSERT_SELECTS(laptop, NULL, "op=fft n=8 backend=CUDA", "cuda/cufft");
     ASSERT_SELECTS(laptop, NULL, "op=copy bytes=8", "cuda/memcpy");
+    ASSERT_SELECTS(laptop, NULL, "op=rms_norm rows=8 hidden=8 impl=all", "torch/one torch/two");
 }
 
 static void a_name_on_several_backends_means_those_present(void)
