@@ -3,6 +3,7 @@
 #include "cluster/roll.h"
 #include "cluster/stop.h"
 #include "executor/binding.h"
+#include "executor/supervisor.h"
 #include "model/codec.h"
 
 #define LONGEST_PAUSE_S 4e-3

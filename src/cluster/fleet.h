@@ -3,7 +3,8 @@
 
 #include "cluster/job.h"
 #include "cluster/placement.h"
-#include "executor/supervisor.h"
+#include "executor/seat.h"
+#include "registry/registry.h"
 
 /* What one host has of one backend. */
 typedef struct {

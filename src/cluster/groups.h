@@ -1,7 +1,7 @@
 /* Divides a backend's seats into the groups of a collective. Pure. */
 #pragma once
 
-#include "executor/supervisor.h"
+#include "executor/seat.h"
 
 /* Rounds to run one after another; each is an array of groups that run at once, and each group an
  * array of KsSeat. `kind` is world, node, pairs or all_pairs.

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cluster/standing.h"
-#include "executor/supervisor.h"
+#include "executor/seat.h"
 
 /* The cases from `start` to `end` of a queue, which go to one rank. */
 typedef struct {

@@ -7,7 +7,7 @@
 #pragma once
 
 #include "cluster/standing.h"
-#include "executor/supervisor.h"
+#include "executor/seat.h"
 
 typedef struct KsSchedule KsSchedule;
 

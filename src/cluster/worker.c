@@ -3,6 +3,7 @@
 #include "cluster/member.h"
 #include "cluster/roll.h"
 #include "cluster/stop.h"
+#include "executor/supervisor.h"
 #include "model/codec.h"
 
 #define IDLE_PAUSE_S 10e-3

@@ -45,44 +45,6 @@ struct KsSupervisor {
     GPtrArray *readings; /* GVariant */
 };
 
-static gboolean is_cpu(const KsSeat *seat)
-{
-    return g_str_equal(seat->device.backend, KS_HOST_BACKEND);
-}
-
-int ks_seat_threads(const KsSeat *seat, const KsCase *spec)
-{
-    if (!is_cpu(seat))
-        return 1;
-    return (int)(spec->threads > 0 ? MIN(spec->threads, seat->device.cores) : seat->device.cores);
-}
-
-KsResult *ks_seat_result(const KsSeat *seat, const KsCase *spec)
-{
-    KsResult *result = ks_result_new(spec);
-    if (is_cpu(seat) && spec->threads < 0)
-        result->spec.threads = seat->device.cores;
-    result->rank = seat->rank;
-    result->host = seat->device.host;
-    result->model = seat->device.model;
-    result->uuid = seat->device.uuid;
-    result->shared = seat->shared;
-    result->started = ks_unix_time_s();
-    return result;
-}
-
-void ks_result_forfeit(KsResult *result, const char *reason)
-{
-    ks_result_set_status(result, KS_ERROR, ks_intern_printf("not measured: %s", reason));
-    result->wall_s = NAN;
-}
-
-gboolean ks_result_is_forfeit(const KsResult *result)
-{
-    ks_status status = ks_result_status(result);
-    return (status == KS_ERROR || status == KS_CRASHED) && isnan(result->wall_s);
-}
-
 KsSupervisor *ks_supervisor_new(const KsRegistry *registry)
 {
     KsSupervisor *supervisor = g_new0(KsSupervisor, 1);
@@ -131,7 +93,8 @@ static gboolean start_child(KsSupervisor *supervisor, GError **error)
     supervisor->process = ks_process_spawn(supervisor->registry, fit->env, fit->in_python, error);
     if (!supervisor->process)
         return FALSE;
-    guint cpu_count = is_cpu(seat) ? MIN((guint)fit->threads, seat->cpus->len) : seat->cpus->len;
+    guint cpu_count =
+        ks_seat_is_cpu(seat) ? MIN((guint)fit->threads, seat->cpus->len) : seat->cpus->len;
     GVariant *cpus =
         g_variant_new_fixed_array(G_VARIANT_TYPE_INT32, seat->cpus->data, cpu_count, sizeof(int));
     ks_channel_send(&supervisor->process->channel, KS_NOTE_SETUP,
@@ -169,7 +132,7 @@ static Fit fit_of(const KsRegistry *registry, const KsSeat *seat, const KsCase *
     gboolean in_python = ks_module_is_python(module) ||
                          ks_module_is_python(ks_registry_backend(registry, spec->backend)->module);
     return (Fit){seat, spec->env, ks_seat_threads(seat, spec),
-                 is_cpu(seat) || in_python ? module : NULL, in_python};
+                 ks_seat_is_cpu(seat) || in_python ? module : NULL, in_python};
 }
 
 static gboolean is_same_fit(const Fit *a, const Fit *b)
@@ -270,7 +233,7 @@ static KsResult *on_result(KsSupervisor *supervisor, GVariant *fields)
     g_autoptr(KsResult) result = ks_result_decode(fields);
     ks_status status = ks_result_status(result);
     /* A GPU in exclusive mode admits one process. */
-    gboolean may_be_barred = !supervisor->used && !is_cpu(supervisor->fit.seat) &&
+    gboolean may_be_barred = !supervisor->used && !ks_seat_is_cpu(supervisor->fit.seat) &&
                              (status == KS_ERROR || status == KS_UNAVAILABLE);
     if (supervisor->spares.length > 0 && (status == KS_OOM || may_be_barred)) {
         end_spares(supervisor, 0);

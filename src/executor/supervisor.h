@@ -1,28 +1,8 @@
 /* Measures cases one at a time in a child process, so that a crash or a hang costs one row. */
 #pragma once
 
-#include "model/records.h"
+#include "executor/seat.h"
 #include "registry/registry.h"
-
-/* A device, as one rank has it. */
-typedef struct {
-    KsDevice device;
-    int rank;
-    gboolean shared;
-    GArray *cpus; /* of int, to bind to: one for each core of a CPU unit. Empty for no binding */
-    int64_t host_memory_bytes; /* this rank's share */
-} KsSeat;
-
-/* How many cores a case gets on a seat: fewer than it asks for, if the seat has no more. */
-int ks_seat_threads(const KsSeat *seat, const KsCase *spec);
-
-/* A result with its place and start filled in, and no outcome yet. */
-KsResult *ks_seat_result(const KsSeat *seat, const KsCase *spec);
-
-/* Fails a row that never had its chance, such as one of a rank that was lost. Its `wall_s` is left
- * unknown, which is how a later launch tells. */
-void ks_result_forfeit(KsResult *result, const char *reason);
-gboolean ks_result_is_forfeit(const KsResult *result);
 
 typedef struct KsSupervisor KsSupervisor;
 
