@@ -11,11 +11,6 @@
 #include "model/clock.h"
 #include "model/codec.h"
 
-typedef struct {
-    KsChannel *channel;
-    const KsCase *spec; /* being measured */
-} Link;
-
 /* Only the rank decides to stop. But the signal may have cut a kernel's wait short. */
 static void on_stop_signal(int number)
 {
@@ -114,32 +109,28 @@ static void answer_probe(KsChannel *channel, const KsRegistry *registry, GVarian
                     g_variant_new(KS_DEVICES_NOTE, ks_intern(why.text), &devices));
 }
 
-static void await_start(void *data)
+static void await_start(void *channel)
 {
-    const Link *link = data;
-    if (!g_str_equal(link->spec->neighbours, "same"))
-        return;
     g_debug("waiting for the other devices");
-    ks_channel_send(link->channel, KS_NOTE_READY, NULL);
+    ks_channel_send(channel, KS_NOTE_READY, NULL);
     KsNoteKind kind;
-    G_GNUC_UNUSED g_autoptr(GVariant) start = await(link->channel, &kind);
+    G_GNUC_UNUSED g_autoptr(GVariant) start = await(channel, &kind);
 }
 
-static void report_progress(void *data)
+static void report_progress(void *channel)
 {
-    ks_channel_send(((const Link *)data)->channel, KS_NOTE_PROGRESS, NULL);
+    ks_channel_send(channel, KS_NOTE_PROGRESS, NULL);
 }
 
 static void answer_case(KsChannel *channel, KsBench *bench, KsSensing *sensing, GVariant *request)
 {
     g_autoptr(KsResult) result = ks_result_decode(request);
-    Link link = {channel, &result->spec};
-    bench->listener = (KsListener){&link, await_start, report_progress};
+    gboolean waits = g_str_equal(result->spec.neighbours, "same");
+    bench->listener = (KsListener){channel, waits ? await_start : NULL, report_progress};
     if (g_str_equal(result->spec.load, "burst"))
         ks_sensing_hush(sensing);
     ks_was_suspended();
     ks_measure(bench, NULL, result);
-    bench->listener = (KsListener){0};
     fflush(stdout);
     if (ks_was_suspended())
         ks_channel_send(channel, KS_NOTE_DISTURBED, NULL);
