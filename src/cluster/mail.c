@@ -112,25 +112,13 @@ KsLetter *ks_mail_poll(KsMail *mail)
     return letter;
 }
 
-static double pause_s(double since_s, double longest_s)
-{
-    return CLAMP((ks_now_s() - since_s) * PAUSE_PER_QUIET, SHORTEST_PAUSE_S, longest_s);
-}
-
 double ks_mail_pause_s(const KsMail *mail, double longest_s)
 {
-    return pause_s(mail->busy_at_s, longest_s);
-}
-
-static void await(MPI_Request *request)
-{
-    double start_s = ks_now_s();
-    for (int finished = 0; MPI_Test(request, &finished, MPI_STATUS_IGNORE), !finished;)
-        ks_sleep_s(pause_s(start_s, WAIT_PAUSE_S));
+    return CLAMP((ks_now_s() - mail->busy_at_s) * PAUSE_PER_QUIET, SHORTEST_PAUSE_S, longest_s);
 }
 
 void ks_mail_flush(KsMail *mail)
 {
-    for (Transfer *transfer; (transfer = g_queue_pop_head(&mail->sending)); transfer_free(transfer))
-        await(&transfer->request);
+    for (ks_mail_push(mail); mail->sending.length > 0; ks_mail_push(mail))
+        ks_sleep_s(ks_mail_pause_s(mail, WAIT_PAUSE_S));
 }
