@@ -27,16 +27,9 @@
 #define MOST_ROUNDS 100
 
 typedef struct {
-    KsSampler sampler; /* of single calls */
+    KsSampler *sampler; /* of single calls */
     double timed_s, fastest_new_s;
 } Probe;
-
-static void probe_clear(Probe *probe)
-{
-    ks_sampler_clear(&probe->sampler);
-}
-
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Probe, probe_clear)
 
 static gboolean change_seeds(KsTrial *trial)
 {
@@ -57,11 +50,11 @@ static ks_status write_activations(KsTrial *trial)
 
 static ks_status time_call(Probe *probe, gboolean on_new_inputs, double *call_s)
 {
-    KsTrial *trial = probe->sampler.trial;
+    KsTrial *trial = probe->sampler->trial;
     if (on_new_inputs)
         change_seeds(trial);
     KS_TRY(write_activations(trial));
-    KS_TRY(ks_sampler_take(&probe->sampler, call_s));
+    KS_TRY(ks_sampler_take(probe->sampler, call_s));
     if (on_new_inputs)
         probe->fastest_new_s = fmin(probe->fastest_new_s, *call_s);
     return KS_OK;
@@ -69,7 +62,7 @@ static ks_status time_call(Probe *probe, gboolean on_new_inputs, double *call_s)
 
 static gboolean is_slower_than(const Probe *probe, double usual_s)
 {
-    const KsTrial *trial = probe->sampler.trial;
+    const KsTrial *trial = probe->sampler->trial;
     if (!trial->bench->is_host)
         return probe->fastest_new_s > SLOWER * usual_s + DEVICE_SLACK_S;
     gboolean may_be_learnt = probe->fastest_new_s < LONGEST_LEARNT_S &&
@@ -82,15 +75,15 @@ static gboolean is_slower_than(const Probe *probe, double usual_s)
  * or the scheduler may have a period of two. */
 static ks_status check_time(Probe *probe)
 {
-    double same_s[MOST_ROUNDS], new_s = 0, until_s = probe->sampler.clock_s + PATIENCE_S;
+    double same_s[MOST_ROUNDS], new_s = 0, until_s = probe->sampler->clock_s + PATIENCE_S;
     for (int rounds = 0; rounds < MOST_ROUNDS && is_slower_than(probe, probe->timed_s); rounds++) {
         int witnesses = 0;
         for (int i = 0; i < rounds; i++)
             witnesses += is_slower_than(probe, same_s[i]);
-        gboolean is_late = probe->sampler.clock_s > until_s;
+        gboolean is_late = probe->sampler->clock_s > until_s;
         if (witnesses >= (is_late ? WITNESSES_OF_SLOW_CALLS : WITNESSES))
             return ks_fail(
-                &probe->sampler.trial->task.why, KS_WRONG,
+                &probe->sampler->trial->task.why, KS_WRONG,
                 "the kernel skips work while its inputs stay the same: a timed call took %.4g us, "
                 "and one on new inputs takes %.4g us",
                 1e6 * probe->timed_s, 1e6 * probe->fastest_new_s);
@@ -99,7 +92,7 @@ static ks_status check_time(Probe *probe)
             (is_late && rounds >= WITNESSES))
             break;
         if (is_late)
-            ks_trial_report_progress(probe->sampler.trial);
+            ks_trial_report_progress(probe->sampler->trial);
         gboolean new_first = ks_uniform(1, rounds, false) < 0;
         KS_TRY(time_call(probe, new_first, new_first ? &new_s : &same_s[rounds]));
         KS_TRY(time_call(probe, !new_first, new_first ? &same_s[rounds] : &new_s));
@@ -111,22 +104,23 @@ static ks_status check_time(Probe *probe)
  * their seal across this one call too, in case two calls undo each other's change. */
 static ks_status check_new_answer(Probe *probe, const KsAccuracy *accuracy)
 {
-    KsTrial *trial = probe->sampler.trial;
-    g_autoptr(KsGlimpse) before = NULL;
+    KsTrial *trial = probe->sampler->trial;
+    KsGlimpse before;
     KsSeal seal;
     KS_TRY(ks_trial_agree(trial, ks_glimpse_take(trial, &before), NULL, 0));
     KS_TRY(write_activations(trial));
     KS_TRY(ks_trial_agree(trial, ks_seal_inputs(trial, &seal), NULL, 0));
-    KS_TRY(ks_sampler_take(&probe->sampler, &probe->fastest_new_s));
+    KS_TRY(ks_sampler_take(probe->sampler, &probe->fastest_new_s));
     KS_TRY(ks_trial_agree(trial, ks_seal_check(trial, &seal), NULL, 0));
-    return ks_trial_agree(trial, ks_glimpse_check(trial, before, accuracy), NULL, 0);
+    return ks_trial_agree(trial, ks_glimpse_check(trial, &before, accuracy), NULL, 0);
 }
 
 ks_status ks_shortcut_check(const KsSampler *timed, double timed_s, const KsAccuracy *accuracy)
 {
     if (!change_seeds(timed->trial))
         return KS_OK;
-    g_auto(Probe) probe = {ks_sampler_of_single_calls(timed), timed_s};
+    g_auto(KsSampler) sampler = ks_sampler_of_single_calls(timed);
+    Probe probe = {&sampler, timed_s};
     KS_TRY(check_new_answer(&probe, accuracy));
     return check_time(&probe);
 }

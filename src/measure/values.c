@@ -6,7 +6,6 @@
 #define FULL_CHUNK (16 << 20) /* elements compared at a time */
 #define GLIMPSE_BUDGET 1e5    /* multiply-adds */
 #define MIN_GLIMPSED 4
-#define MAX_GLIMPSED 64
 
 typedef struct {
     KsTrial *trial;
@@ -131,24 +130,15 @@ ks_status ks_values_check(KsTrial *trial, KsAccuracy *accuracy)
     return KS_OK;
 }
 
-struct KsGlimpse {
-    struct {
-        int count;
-        int64_t places[MAX_GLIMPSED];
-        double values[MAX_GLIMPSED];
-    } of[KS_MAX_OPERANDS];
-};
-
-ks_status ks_glimpse_take(KsTrial *trial, KsGlimpse **made)
+ks_status ks_glimpse_take(KsTrial *trial, KsGlimpse *glimpse)
 {
-    KsGlimpse *glimpse = *made = g_new(KsGlimpse, 1);
     for (int index = trial->problem.input_count; index < trial->problem.work.operand_count;
          index++) {
         Comparison comparison;
         KS_TRY(begin_comparison(&comparison, trial, index));
         g_autoptr(GArray) places = choose_places(&comparison);
         double affordable = GLIMPSE_BUDGET / fmax(comparison.output->reference_cost, 1);
-        int count = (int)fmin(places->len, CLAMP(affordable, MIN_GLIMPSED, MAX_GLIMPSED));
+        int count = (int)fmin(places->len, CLAMP(affordable, MIN_GLIMPSED, KS_MAX_GLIMPSED));
         glimpse->of[index].count = count;
         for (int i = 0; i < count; i++)
             glimpse->of[index].places[i] =
@@ -158,11 +148,6 @@ ks_status ks_glimpse_take(KsTrial *trial, KsGlimpse **made)
     return KS_OK;
 }
 
-void ks_glimpse_free(KsGlimpse *glimpse)
-{
-    g_free(glimpse);
-}
-
 /* A plugin's reference may have seeds of its own, and so expect the old answer or none that exists.
  * There, an element is at fault only if it should have moved and has not. */
 static ks_status check_glimpsed(KsTrial *trial, int index, const KsGlimpse *before,
@@ -170,7 +155,7 @@ static ks_status check_glimpsed(KsTrial *trial, int index, const KsGlimpse *befo
 {
     const int64_t *places = before->of[index].places;
     int count = before->of[index].count, astray = 0, stale = 0, last = 0;
-    double got[MAX_GLIMPSED] = {0}, expected[MAX_GLIMPSED] = {0};
+    double got[KS_MAX_GLIMPSED] = {0}, expected[KS_MAX_GLIMPSED] = {0};
     Comparison comparison;
     KS_TRY(begin_comparison(&comparison, trial, index));
     KS_TRY(count ? gather_and_expect(&comparison, places, count, got, expected) : KS_OK);

@@ -11,12 +11,18 @@ typedef struct {
 /* KS_WRONG for an element that is unwritten, not finite, or beyond the tolerance. */
 ks_status ks_values_check(KsTrial *trial, KsAccuracy *accuracy);
 
-/* A few elements of each output, to see whether they follow a change of the inputs. */
-typedef struct KsGlimpse KsGlimpse;
+#define KS_MAX_GLIMPSED 64
 
-ks_status ks_glimpse_take(KsTrial *trial, KsGlimpse **glimpse);
-void ks_glimpse_free(KsGlimpse *glimpse);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(KsGlimpse, ks_glimpse_free)
+/* A few elements of each output, to see whether they follow a change of the inputs. */
+typedef struct {
+    struct {
+        int count;
+        int64_t places[KS_MAX_GLIMPSED];
+        double values[KS_MAX_GLIMPSED];
+    } of[KS_MAX_OPERANDS];
+} KsGlimpse;
+
+ks_status ks_glimpse_take(KsTrial *trial, KsGlimpse *glimpse);
 
 /* After a call on other inputs than the glimpse saw. */
 ks_status ks_glimpse_check(KsTrial *trial, const KsGlimpse *before, const KsAccuracy *accuracy);
