@@ -4,6 +4,8 @@
 #include "model/records.h"
 #include "registry/registry.h"
 
+#define KS_LEAD_IN_S 1.0 /* of a sustained case: a GPU takes up to that to reach its power cap */
+
 /* Whoever waits for a case. Each function is optional, and is called by the measuring thread. */
 typedef struct {
     void *data;

@@ -11,7 +11,6 @@
 #define MAX_BURST_SAMPLES 100000
 #define MAX_SUSTAINED_SAMPLES 8192
 
-#define LEAD_IN_S 1.0 /* a GPU takes up to a second to reach its power cap */
 #define COOL_DOWN_S 1.0
 #define PROGRESS_S 1.0
 
@@ -209,7 +208,7 @@ ks_status ks_time_samples(KsSampler *sampler, KsResult *result)
         listener->await_start(listener->data);
     KS_TRY(set_clock(sampler));
     if (sampler->sustained)
-        KS_TRY(run_for(sampler, LEAD_IN_S));
+        KS_TRY(run_for(sampler, KS_LEAD_IN_S));
     result->setup_s = sampler->clock_s;
     g_auto(Series) series = series_new(sampler);
     KS_TRY(sample_with_sensors(&series, result));

@@ -1,6 +1,6 @@
 #include "run/estimate.h"
 
-#include <math.h>
+#include "measure/measure.h"
 
 /* The two ends: a fast device whose cases converge at once, and a slow one whose cases never do. */
 typedef struct {
@@ -11,7 +11,6 @@ typedef struct {
 
 static const End ends[] = {{0.3, 0.003, 0.01, TRUE}, {20, 0.05, 1, FALSE}};
 
-#define LEAD_IN_S 1.0   /* of a sustained case */
 #define UNTIMED_CALLS 4 /* to warm up and to check */
 #define LEAST_SAMPLES 8
 
@@ -28,7 +27,7 @@ static double case_s(const KsCase *spec, const End *end)
     else if (!sustained && end->converges)
         sampling_s = fmin(sampling_s, LEAST_SAMPLES * call_s);
     return end->setup_s + (UNTIMED_CALLS + MAX(spec->warmup, 0)) * call_s + sampling_s +
-           (sustained ? LEAD_IN_S : 0);
+           (sustained ? KS_LEAD_IN_S : 0);
 }
 
 static void append_time(GString *text, double time_s)
