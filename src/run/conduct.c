@@ -58,5 +58,5 @@ int ks_conduct(const KsLaunch *launch, void *data)
         return KS_EXIT_BAD_INPUT;
     }
     advise(launch, cases);
-    return ks_recorder_finish(&recorder, ks_run_passes(&recorder, cases, order->max_cases));
+    return ks_recorder_finish(&recorder, ks_run_passes(&recorder, order->max_cases));
 }

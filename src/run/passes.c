@@ -62,11 +62,12 @@ static int64_t last_begun(const KsContents *contents, const Passes *passes)
 
 /* Passes are whole, so that every device has had every case equally often. A resumed run leaves the
  * earlier ones alone, or a node that has been replaced would go through them all by itself. */
-gboolean ks_run_passes(KsRecorder *recorder, GPtrArray *cases, int64_t max_cases)
+gboolean ks_run_passes(KsRecorder *recorder, int64_t max_cases)
 {
     const KsLaunch *launch = recorder->launch;
     const KsRequest *request = launch->request;
     const KsContents *contents = ks_store_contents(recorder->store);
+    GPtrArray *cases = recorder->cases;
     Passes passes = {request, cases, cases->len, 1};
     for (guint i = 0; i < cases->len; i++)
         passes.repeats = MAX(passes.repeats, ((const KsCase *)cases->pdata[i])->repeat + 1);

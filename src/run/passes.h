@@ -3,5 +3,5 @@
 
 #include "run/recorder.h"
 
-/* Adds the cases of later passes to `cases`, up to `max_cases`. FALSE if it was stopped. */
-gboolean ks_run_passes(KsRecorder *recorder, GPtrArray *cases, int64_t max_cases);
+/* Adds the cases of later passes to the recorder's, up to `max_cases`. FALSE if it was stopped. */
+gboolean ks_run_passes(KsRecorder *recorder, int64_t max_cases);

@@ -10,7 +10,7 @@
 typedef struct {
     const KsLaunch *launch;
     const KsSweep *sweep;
-    const GPtrArray *cases;
+    GPtrArray *cases;
     const char *path;
     KsStore *store;
     KsProgress progress;

@@ -7,17 +7,19 @@
 
 #define MAX_ROWS_PRINTED 1000
 
-static GPtrArray *rows_of(const KsContents *contents, const GPtrArray *cases)
+static GPtrArray *rows_of(const KsRecorder *recorder)
 {
+    const GPtrArray *cases = recorder->cases,
+                    *results = ks_store_contents(recorder->store)->results;
     g_autoptr(GHashTable) ids = g_hash_table_new(g_str_hash, g_str_equal);
     for (guint i = 0; i < cases->len; i++)
         g_hash_table_add(ids, (char *)((const KsCase *)cases->pdata[i])->case_id);
     GPtrArray *rows = g_ptr_array_new();
-    for (guint i = 0; i < contents->results->len; i++)
-        if (contents->results->pdata[i] &&
-            g_hash_table_contains(ids,
-                                  ((const KsResult *)contents->results->pdata[i])->spec.case_id))
-            g_ptr_array_add(rows, contents->results->pdata[i]);
+    for (guint i = 0; i < results->len; i++) {
+        KsResult *row = results->pdata[i];
+        if (row && g_hash_table_contains(ids, row->spec.case_id))
+            g_ptr_array_add(rows, row);
+    }
     return rows;
 }
 
@@ -40,14 +42,14 @@ static gboolean print_comparison(const KsRecorder *recorder, const GPtrArray *ro
 void ks_verdict_prepare(KsRecorder *recorder)
 {
     const KsLaunch *launch = recorder->launch;
-    g_autoptr(GPtrArray) rows = rows_of(ks_store_contents(recorder->store), recorder->cases);
+    g_autoptr(GPtrArray) rows = rows_of(recorder);
     recorder->has_enough =
         launch->expectations_met && ks_expectations_met(launch->request, launch->fleet, rows);
 }
 
 int ks_verdict(const KsRecorder *recorder)
 {
-    g_autoptr(GPtrArray) rows = rows_of(ks_store_contents(recorder->store), recorder->cases);
+    g_autoptr(GPtrArray) rows = rows_of(recorder);
     KsTally tally = ks_tally_of(rows);
     if (rows->len > MAX_ROWS_PRINTED)
         printf("`ksweep show` prints all %u rows.\n", rows->len);
