@@ -11,6 +11,7 @@
 #include "store/h5_table.h"
 #include "store/journal.h"
 #include "store/replay.h"
+#include "store/roster.h"
 #include "store/target.h"
 
 #define SYNC_INTERVAL_S 1.0
@@ -20,10 +21,9 @@ struct KsStore {
     KsContents *contents;
     KsBulk bulk;
     void (*warn)(const char *text);
-    GHashTable *known_devices; /* 1 + row, by all that makes a device the same */
-    GHashTable *device_rows;   /* of this run's devices: 1 + row, by UUID */
-    GArray *readings;          /* KsReading, not yet in the journal */
-    int64_t run_row;           /* -1 until a run begins */
+    KsRoster roster;
+    GArray *readings; /* KsReading, not yet in the journal */
+    int64_t run_row;  /* -1 until a run begins */
     gboolean disowns_file, has_moved, unpublished, unsynced;
     double synced_at_s;
 };
@@ -32,19 +32,6 @@ gboolean ks_store_has_journal(const char *path)
 {
     g_autofree char *journal_path = ks_journal_path_of(path);
     return g_file_test(journal_path, G_FILE_TEST_EXISTS);
-}
-
-/* Which cores a GPU's rank ran on, and its number in the job, do not make it another device. */
-static char *identity_of(const KsDevice *device)
-{
-    KsDevice same = *device;
-    same.cpus = "";
-    same.ordinal = -1;
-    GString *identity = g_string_new("");
-    for (int i = 0; i < ks_device_schema.count; i++)
-        ks_value_append(g_string_append_c(identity, '\n'),
-                        ks_field_get(&ks_device_schema.fields[i], &same));
-    return g_string_free(identity, FALSE);
 }
 
 /* Damage to its samples must show now, and not when hours of new rows are to be published. */
@@ -70,10 +57,7 @@ static gboolean resume(KsStore *store, gboolean exists, GError **error)
                                      " bytes in %" G_GINT64_FORMAT " place%s, and kept the rest",
                                      target->journal_path, damage.bytes, damage.places,
                                      damage.places == 1 ? "" : "s"));
-    const GPtrArray *devices = store->contents->devices;
-    for (guint row = 0; row < devices->len; row++)
-        g_hash_table_insert(store->known_devices, identity_of(devices->pdata[row]),
-                            GUINT_TO_POINTER(row + 1));
+    ks_roster_recall(&store->roster, store->contents->devices);
     return TRUE;
 }
 
@@ -109,13 +93,11 @@ KsStore *ks_store_open(const char *path, KsStoreMode mode, void (*warn)(const ch
                        GError **error)
 {
     g_autoptr(KsStore) store = g_new(KsStore, 1);
-    *store =
-        (KsStore){.contents = ks_contents_new(),
-                  .warn = warn,
-                  .known_devices = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
-                  .device_rows = g_hash_table_new(g_str_hash, g_str_equal),
-                  .readings = g_array_new(FALSE, FALSE, sizeof(KsReading)),
-                  .run_row = -1};
+    *store = (KsStore){.contents = ks_contents_new(),
+                       .warn = warn,
+                       .roster = ks_roster_new(),
+                       .readings = g_array_new(FALSE, FALSE, sizeof(KsReading)),
+                       .run_row = -1};
     gboolean opened = ks_target_open(&store->target, path, error);
     ks_bulk_init(&store->bulk, store->target.journal_fd);
     return opened && take_over(store, mode, error) ? g_steal_pointer(&store) : NULL;
@@ -129,8 +111,7 @@ void ks_store_close(KsStore *store)
     ks_bulk_clear(&store->bulk);
     ks_target_clear(&store->target);
     g_array_unref(store->readings);
-    g_hash_table_unref(store->device_rows);
-    g_hash_table_unref(store->known_devices);
+    ks_roster_clear(&store->roster);
     ks_contents_free(store->contents);
     g_free(store);
 }
@@ -199,33 +180,14 @@ gboolean ks_store_begin_run(KsStore *store, KsRun *run, GError **error)
     return ks_store_update_run(store, error) && ks_store_sync(store, TRUE, error);
 }
 
-/* A GPU has a row under each backend that found it. */
-static const char *backend_key(const char *backend, const char *uuid)
-{
-    return ks_intern_printf("%s %s", backend, uuid);
-}
-
-/* A device keeps its row from run to run, unless its driver, say, or its power limit has changed.
- */
 gboolean ks_store_add_device(KsStore *store, const KsDevice *device, GError **error)
 {
     GPtrArray *devices = store->contents->devices;
-    char *identity = identity_of(device);
-    guint known = GPOINTER_TO_UINT(g_hash_table_lookup(store->known_devices, identity));
-    guint row = known ? known - 1 : devices->len;
-    g_hash_table_insert(store->known_devices, identity, GUINT_TO_POINTER(row + 1));
-    g_hash_table_insert(store->device_rows, (char *)device->uuid, GUINT_TO_POINTER(row + 1));
-    g_hash_table_insert(store->device_rows, (char *)backend_key(device->backend, device->uuid),
-                        GUINT_TO_POINTER(row + 1));
-    if (known)
+    int64_t row = ks_roster_enrol(&store->roster, device, devices->len);
+    if (row < devices->len)
         return TRUE;
     g_ptr_array_add(devices, g_memdup2(device, sizeof *device));
     return append(store, KS_RECORD_DEVICE, row, ks_record_encode(&ks_device_schema, device), error);
-}
-
-static int64_t device_row(const KsStore *store, const char *uuid)
-{
-    return GPOINTER_TO_INT(g_hash_table_lookup(store->device_rows, uuid)) - 1;
 }
 
 static gboolean keep_attempt(KsStore *store, KsResult *attempt, GError **error)
@@ -238,7 +200,7 @@ static gboolean keep_attempt(KsStore *store, KsResult *attempt, GError **error)
 gboolean ks_store_add_attempt(KsStore *store, KsResult *attempt, GError **error)
 {
     attempt->run = store->run_row;
-    attempt->device = device_row(store, backend_key(attempt->spec.backend, attempt->uuid));
+    attempt->device = ks_roster_row(&store->roster, attempt->spec.backend, attempt->uuid);
     return keep_attempt(store, attempt, error);
 }
 
@@ -255,7 +217,7 @@ static gboolean remember_failure(KsStore *store, const KsResult *result, GError 
 gboolean ks_store_add(KsStore *store, KsResult *result, GError **error)
 {
     result->run = store->run_row;
-    result->device = device_row(store, backend_key(result->spec.backend, result->uuid));
+    result->device = ks_roster_row(&store->roster, result->spec.backend, result->uuid);
     gboolean remembered = remember_failure(store, result, error);
     ks_contents_put_result(store->contents, result);
     if (!remembered)
@@ -280,7 +242,7 @@ void ks_store_add_reading(KsStore *store, const char *uuid, const KsReading *rea
 {
     KsReading placed = *reading;
     placed.run = store->run_row;
-    placed.device = device_row(store, uuid);
+    placed.device = ks_roster_row(&store->roster, NULL, uuid);
     g_array_append_val(store->readings, placed);
 }
 
