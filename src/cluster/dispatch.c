@@ -32,13 +32,13 @@ static void record(const KsSink *sink, KsResult *result)
 
 static gboolean is_pending(const KsCase *spec, const char *place, void *data)
 {
-    const KsSink *sink = &((KsDispatcher *)data)->campaign->sink;
-    return sink->is_pending(spec, place, sink->data);
+    const KsCampaign *campaign = data;
+    return campaign->sink.is_pending(spec, place, campaign->sink.data);
 }
 
 static void give_up(const KsAssignment *orphan, void *data)
 {
-    const KsCampaign *campaign = ((KsDispatcher *)data)->campaign;
+    const KsCampaign *campaign = data;
     KsResult *result = ks_seat_result(orphan->seat, orphan->spec);
     ks_result_forfeit(result, ks_campaign_absence(campaign, orphan->seat));
     record(&campaign->sink, result);
@@ -46,17 +46,12 @@ static void give_up(const KsAssignment *orphan, void *data)
 
 KsDispatcher *ks_dispatcher_new(const KsCampaign *campaign, const GPtrArray *cases, int64_t *rows)
 {
+    KsTerms terms = {campaign->fleet->seats, campaign->job->ranks, campaign->replicate,
+                     campaign->standing,     is_pending,           give_up,
+                     (void *)campaign};
     KsDispatcher *dispatcher = g_new(KsDispatcher, 1);
-    KsTerms terms = {campaign->fleet->seats,
-                     campaign->job->ranks,
-                     campaign->replicate,
-                     campaign->standing,
-                     is_pending,
-                     give_up,
-                     dispatcher};
-    *dispatcher = (KsDispatcher){campaign, campaign->job,
-                                 .supervisor = ks_supervisor_new(campaign->registry)};
-    dispatcher->schedule = ks_schedule_new(terms, cases);
+    *dispatcher = (KsDispatcher){campaign, campaign->job, ks_schedule_new(terms, cases),
+                                 ks_supervisor_new(campaign->registry)};
     *rows = ks_schedule_rows(dispatcher->schedule);
     return dispatcher;
 }
