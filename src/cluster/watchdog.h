@@ -4,8 +4,8 @@
 
 #include <glib.h>
 
-#define KS_STOP_GRACE_S                                                                            \
-    0.5 /* for a collective to end after a wish to stop; mpirun allows 1 s in all */
+/* For a collective to end after a wish to stop; mpirun allows 1 s in all. */
+#define KS_STOP_GRACE_S 0.5
 
 /* Must not return. It may call MPI, which is started with MPI_THREAD_SERIALIZED: the main thread is
  * frozen for good. If that was inside a call of MPI's, no standard promises an answer, so whoever

@@ -25,5 +25,5 @@ void ks_supervisor_release(KsSupervisor *supervisor);
 #define KS_READINGS "a(sa{sv})" /* the device's UUID, and a KsReading */
 GVariant *ks_supervisor_take_readings(KsSupervisor *supervisor);
 
-/* Ends the child. A case in flight gets no result. */
+/* Ends the child, and those that are paused. A case in flight gets no result. */
 void ks_supervisor_dismiss(KsSupervisor *supervisor);

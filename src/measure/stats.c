@@ -9,8 +9,7 @@
 #define BLOCKS 6
 #define STUDENT_95 2.571 /* for BLOCKS - 1 degrees of freedom */
 #define STUDENT_99 4.032
-#define STRAY_TO_MARGIN                                                                            \
-    1.3 /* gives 95% for independent samples; tests/unit/test_stats.c counts it */
+#define STRAY_TO_MARGIN 1.3 /* gives 95% for independent samples, as test_stats.c counts */
 
 static double mean_of(const double *values, int64_t count)
 {

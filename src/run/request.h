@@ -1,7 +1,6 @@
 /* What the user asks of a launch, beside its sweep. */
 #pragma once
 
-#include "cluster/placement.h"
 #include "registry/registry.h"
 
 typedef struct {

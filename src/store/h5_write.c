@@ -6,8 +6,7 @@
 #include "store/h5_driver.h"
 
 #define DEFLATE_LEVEL 1
-#define MAX_DEFLATED_SAMPLES                                                                       \
-    (4 << 20) /* they are noise: a second for each 50 MB, to save a third */
+#define MAX_DEFLATED_SAMPLES (4 << 20) /* noise: a second for each 50 MB, to save a third */
 
 static const KsField legend_fields[] = {
     {"name", offsetof(KsLegend, name), {KS_TEXT}},

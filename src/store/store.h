@@ -27,10 +27,9 @@ const char *ks_store_refuge(const KsStore *store);
 /* Whether a run is writing to `path`, or was killed while it did. */
 gboolean ks_store_has_journal(const char *path);
 
-/* A run begins, lists its devices, and adds results, which are matched to a device by UUID. Run
- * and results are taken, and stay in the contents even if the journal cannot be written. A failed
- * row that is replaced goes to /attempts, unless it has no wall_s: that one never had its chance.
- */
+/* A run begins, lists its devices, and adds results, which are matched to a device by backend and
+ * UUID. Run and results are taken, and stay in the contents even if the journal cannot be written.
+ * A failed row that is replaced goes to /attempts, unless it never had its chance (no wall_s). */
 gboolean ks_store_begin_run(KsStore *store, KsRun *run, GError **error);
 gboolean ks_store_add_device(KsStore *store, const KsDevice *device, GError **error);
 gboolean ks_store_add(KsStore *store, KsResult *result, GError **error);
