@@ -146,7 +146,8 @@ class Terms:
     def _environments(self) -> Iterator[Flaw]:
         runs = self._results.runs
         recorded = runs[runs["environment"] != NOT_RECORDED].groupby("source")["environment"]
-        sides = [(self._results.labels[s], environment(" ".join(own))) for s, own in recorded]
+        labels = self._results.labels
+        sides = [(labels[int(str(s))], environment(" ".join(own))) for s, own in recorded]
         for (base, first), (label, other) in itertools.product(sides[:1], sides[1:]):
             if names := differing([first, other]):
                 words = (
