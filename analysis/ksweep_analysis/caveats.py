@@ -63,11 +63,11 @@ def remarks(results: Results, rows: pd.DataFrame, labels: list[str]) -> Iterator
         if len(messages) > MAX_REMARKS:
             yield f"{label}: {count(len(messages) - MAX_REMARKS, 'more remark')}; see `ksweep show`"
     said = set(remarked["message"].unique())
-    for source, runs in results.runs.groupby("source")["warnings"]:
-        for line in dict.fromkeys("\n".join(runs).splitlines()):
+    for label, runs in results.per_file(results.runs):
+        for line in dict.fromkeys("\n".join(runs["warnings"]).splitlines()):
             known = line.partition(": ")[2] in said  # a launch warns of its rows' remarks too
             if line and not known and not re.search(HARMLESS, line):
-                yield f"{results.labels[int(str(source))]}: when it ran: {line}"
+                yield f"{label}: when it ran: {line}"
 
 
 def software_of(rows: pd.DataFrame) -> list[str]:

@@ -2,7 +2,7 @@
 
 import os
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -39,6 +39,10 @@ class Results:
         if not conditions:
             return self
         return replace(self, rows=select(self.rows, conditions, self.runs).reset_index(drop=True))
+
+    def per_file(self, table: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
+        """The label of each file that has lines in `table`, and those lines."""
+        return ((self.labels[int(str(source))], own) for source, own in table.groupby("source"))
 
 
 def read_results(files: Sequence[str | os.PathLike[str]]) -> Results:

@@ -65,11 +65,8 @@ def replaced_failures(results: Results) -> Iterator[Flaw]:
 
 def mixed_launches(results: Results) -> Iterator[Flaw]:
     used = results.rows[["source", "run", "device"]].drop_duplicates()
-    for source, label in enumerate(results.labels):
-        own = used[used["source"] == source]
-        runs = results.runs[
-            (results.runs["source"] == source) & results.runs["run"].isin(own["run"])
-        ]
+    for label, own in results.per_file(used):
+        runs = results.runs.merge(own[["source", "run"]].drop_duplicates())
         if len(runs) < 2:
             continue
         changes = list(_device_changes(own.merge(results.devices, on=["source", "device"])))
@@ -133,7 +130,7 @@ def run_apart(results: Results) -> Iterator[Flaw]:
     meant = (rows["mode"] == "replicate") & ~has_value(rows, OWN + "neighbours", "idle")
     apart = worked_apart(rows, ["source", "host"])[meant]
     share = apart.groupby([rows["source"], rows["host"], rows["uuid"]]).mean()
-    for source, own in share[share > 0.5].reset_index(name="share").groupby("source"):
+    for label, own in results.per_file(share[share > 0.5].reset_index(name="share")):
         hosts = own["host"].unique()
         what = f"the devices of {count(len(hosts), 'host')} were not measured at the same time"
-        yield Flaw("apart", results.labels[int(str(source))], f"{what}: {listing(hosts)}")
+        yield Flaw("apart", label, f"{what}: {listing(hosts)}")

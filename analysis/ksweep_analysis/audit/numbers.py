@@ -30,9 +30,8 @@ def false_numbers(results: Results, samples: bool) -> Iterator[Flaw]:
     checks = [_arithmetic(rows), _clocks(rows), _places(results), _identities(results)]
     checks += [_against_samples(results, ok)] if samples else []
     for what, bad in (check for group in checks for check in group):
-        for source, own in rows[bad & ok].groupby("source"):
-            cases = some_cases(own, results.roles, "row")
-            yield Flaw("numbers", results.labels[int(str(source))], f"{what} in {cases}")
+        for label, own in results.per_file(rows[bad & ok]):
+            yield Flaw("numbers", label, f"{what} in {some_cases(own, results.roles, 'row')}")
 
 
 def _differs(stated: pd.Series, true: Any, scale: Any = None) -> "pd.Series[bool]":

@@ -145,9 +145,8 @@ class Terms:
 
     def _environments(self) -> Iterator[Flaw]:
         runs = self._results.runs
-        recorded = runs[runs["environment"] != NOT_RECORDED].groupby("source")["environment"]
-        labels = self._results.labels
-        sides = [(labels[int(str(s))], environment(" ".join(own))) for s, own in recorded]
+        recorded = self._results.per_file(runs[runs["environment"] != NOT_RECORDED])
+        sides = [(label, environment(" ".join(own["environment"]))) for label, own in recorded]
         for (base, first), (label, other) in itertools.product(sides[:1], sides[1:]):
             if names := differing([first, other]):
                 words = (
