@@ -14,7 +14,8 @@ from ..wording import count
 from .flaws import Flaw
 from .launches import loaded_plugins, mixed_launches, replaced_failures, run_apart
 from .numbers import false_numbers
-from .terms import Terms, less_accurate, read_plan, uneven_devices
+from .plan import read_plan
+from .terms import Terms, less_accurate, uneven_devices
 
 # Beyond a few bids' worth, only `audit` and `accept` go through the raw samples.
 QUICK_SAMPLES = 10_000_000

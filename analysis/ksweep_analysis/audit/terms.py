@@ -1,51 +1,20 @@
 """Whether the files ran the same cases on the same terms: as each other, and as a plan."""
 
 import itertools
-import json
 from collections.abc import Iterator
-from pathlib import Path
 
 import pandas as pd
 
-from ..errors import InputError, listing
-from ..reader import Results, with_defaults
-from ..schema import NOT_RECORDED, OWN, Roles, group_numbers, plain
+from ..errors import listing
+from ..reader import Results
+from ..schema import NOT_RECORDED, Roles, group_numbers, plain
 from ..statistics import sized_by_device
 from ..wording import count, error_text, value_text
 from .flaws import Flaw, some_cases
 from .launches import differing, environment
+from .plan import NAMING, PLAN
 
-PLAN = -1  # its `source`
 LESS_ACCURATE = 10
-NAMING = ["problem_id", "op", "dtype", "problem", "name", "flop_count", "byte_count"]
-
-
-def read_plan(path: Path, roles: Roles) -> pd.DataFrame:
-    """The output of `ksweep plan --format json`, as rows."""
-    advice = "write it with `ksweep plan SWEEP --format json`"
-    try:
-        cases = json.loads(path.read_bytes())
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from error
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{path}: not JSON ({error}); {advice}") from error
-    needed = {*NAMING, "backend", "repeat", "max_time_s"}
-    if not isinstance(cases, list) or not cases or not all(_is_case(c, needed) for c in cases):
-        raise InputError(f"{path}: not a plan with cases; {advice}")
-    plan = pd.DataFrame(cases)
-    for name in roles.role:
-        if name.startswith(OWN) and name not in plan:
-            plan = plan.rename(columns={plain(name): name})
-    return with_defaults(plan, roles.default).assign(source=PLAN, status="ok", mode="")
-
-
-def _is_case(case: object, needed: set[str]) -> bool:
-    if not isinstance(case, dict) or not needed <= case.keys():
-        return False
-    return all(
-        isinstance(case[name], int if name.endswith(("count", "repeat")) else (str, int, float))
-        for name in needed
-    ) and not any(isinstance(value, list | dict) for value in case.values())
 
 
 class Terms:
@@ -54,15 +23,8 @@ class Terms:
     def __init__(self, results: Results, plan: pd.DataFrame | None) -> None:
         self._results, self._roles = results, results.roles
         self._settings = [*self._roles.variant, *self._roles.having("effort"), "max_time_s", "mode"]
-        kept = [
-            *NAMING,
-            *self._roles.regime,
-            *self._settings,
-            "source",
-            "backend",
-            "repeat",
-            "status",
-        ]
+        kept = [*NAMING, *self._roles.regime, *self._settings]
+        kept += ["source", "backend", "repeat", "status"]
         cores = results.devices.set_index(["source", "device"])["cores"]
         rows = results.rows[[*kept, "device"]].join(cores, on=["source", "device"])
         rows = rows.drop(columns="device").drop_duplicates()
