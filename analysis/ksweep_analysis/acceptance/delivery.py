@@ -12,10 +12,10 @@ from ..audit.launches import mixed_launches, plugins, replaced_failures, worked_
 from ..audit.numbers import false_numbers
 from ..caveats import remarks, software_of
 from ..errors import InputError, listing
+from ..outliers.blame import blamed, pair_rows
 from ..outliers.findings import Finding, about_device, about_row, fleet_rows
 from ..outliers.health import ailments
-from ..outliers.links import host_of, members_of
-from ..outliers.survey import PAIR_GROUPS, blamed
+from ..outliers.links import as_members, host_of, members_of
 from ..reader import Results
 from ..rerun import rerun_command
 from ..schema import FAILED, group_numbers
@@ -77,8 +77,7 @@ class Acceptance:
         if (sensors := read_sensors(results)) is None:
             self.warnings.append("no sensors were recorded, so error counters were not checked")
         found = list(ailments(results, rows, sensors, SAG, self.contract.max_errors))
-        pairs = rows[rows["group"].isin(PAIR_GROUPS) & (rows["member_count"] == 2)]
-        for one in blamed(found, pairs, results.devices):
+        for one in blamed(found, pair_rows(rows), results.devices):
             yield _at(one, Shortfall("fail", one.kind, measured=one.what))
 
     def _rates(self) -> Iterator[Shortfall]:
@@ -126,7 +125,7 @@ class Acceptance:
             return
         members = {member for text in rows["members"].unique() for member in members_of(text)}
         covered = devices["uuid"].isin(rows["uuid"].unique())
-        covered |= (devices["host"] + ":" + devices["ordinal"].astype(str)).isin(members)
+        covered |= as_members(devices).isin(members)
         self._again += list(ok.index[:1]) if not covered.all() else []
         for device in devices[~covered].to_dict("records"):
             how = void.get(device["uuid"], "no row")
@@ -191,13 +190,10 @@ def _counted(results: Results, without: Sequence[str]) -> Results:
     if unknown := [uuid for uuid in without if uuid not in devices["uuid"].to_numpy()]:
         raise InputError(f"--without: no device has the UUID {listing(unknown)}")
     gone = rows["uuid"].isin(without)
-    for device in devices[devices["uuid"].isin(without)].itertuples():
-        groups = [
-            t
-            for t in rows["members"].unique()
-            if f"{device.host}:{device.ordinal}" in members_of(t)
-        ]
-        gone |= (rows["source"] == device.source) & rows["members"].isin(groups)
+    out = devices[devices["uuid"].isin(without)]
+    for source, member in zip(out["source"], as_members(out), strict=True):
+        groups = [text for text in rows["members"].unique() if member in members_of(text)]
+        gone |= (rows["source"] == source) & rows["members"].isin(groups)
     if len(results.paths) > 1:
         same = group_numbers(
             rows, ["uuid", "members", "case_id", "problem_id", "repeat", "started", "time_s"]

@@ -1,7 +1,7 @@
 """Sorts rows into fleets, and gathers what is wrong in each."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 
 import pandas as pd
 
@@ -11,12 +11,11 @@ from ..rerun import more_repeats
 from ..schema import FAILED
 from ..sensors import read_sensors
 from ..wording import count
+from .blame import blamed, pair_rows, shared_fates
 from .findings import Finding, about_device, about_row, devices_of, fleet_rows
 from .health import MIN_REPEATS_FOR_SAG, ailments
 from .lags import MIN_UNITS, Fleet, Lag
-from .links import culprits, host_count, host_of, shared_fates
-
-PAIR_GROUPS = ["pairs", "all_pairs"]
+from .links import host_count
 
 
 @dataclass
@@ -44,7 +43,7 @@ def survey(results: Results, threshold: float) -> Survey:
     nodes = rows[(rows["group"] == "node") & (rows["member_count"] > 1)]
     for model, fleet in nodes.groupby("model"):
         _check_units(found, f"{model} collectives", "node", "slow", fleet)
-    pairs = rows[rows["group"].isin(PAIR_GROUPS) & (rows["member_count"] == 2)]
+    pairs = pair_rows(rows)
     hosts = pairs["unit"].map({pair: host_count(pair) for pair in pairs["unit"].unique()})
     for (backend, number), links in pairs.groupby(["backend", hosts]):
         where = f"{backend} pairs {'within a host' if number == 1 else 'between hosts'}"
@@ -129,36 +128,3 @@ def _odd_models(devices: pd.DataFrame) -> Iterator[Finding]:
     for device in devices[odd].to_dict("records"):
         what = f"is {device['model']}, among {usual.get(device['backend'], 'other models')}"
         yield about_device("odd_model", device, what)
-
-
-def blamed(
-    findings: Sequence[Finding], pairs: pd.DataFrame, devices: pd.DataFrame
-) -> list[Finding]:
-    """Puts one finding in the place of those pairs' that a member or a host explains."""
-    left, named = list(findings), []
-    for backend, own in pairs.groupby("backend")["unit"]:
-        every = set(own.unique())
-        for kinds, adjective in (["slow_pair"], "slow"), (["failed", "mismatch"], "failed"):
-            suspect = [one for one in left if one.kind in kinds and one.device in every]
-            for name, explained in culprits({one.device for one in suspect}, every):
-                behind = [one for one in suspect if one.device in explained]
-                named.append(
-                    _culprit(name, adjective, behind, devices[devices["backend"] == backend])
-                )
-                left = [one for one in left if not (one.kind in kinds and one.device in explained)]
-    return left + named
-
-
-def _culprit(name: str, adjective: str, findings: list[Finding], devices: pd.DataFrame) -> Finding:
-    pairs = sorted({finding.device for finding in findings})
-    uuids = devices.loc[devices["host"] + ":" + devices["ordinal"].astype(str) == name, "uuid"]
-    return replace(
-        findings[0],
-        kind="common_member",
-        host=host_of(name) or name,
-        device=name if host_of(name) else "",
-        uuid=next(iter(uuids), ""),
-        slowdown=float(pd.Series([finding.slowdown for finding in findings]).dropna().median()),
-        what=f"in {len(pairs)} {adjective} pairs: {listing([f'[{pair}]' for pair in pairs], 3)}",
-        cases=list(dict.fromkeys(case for finding in findings for case in finding.cases)),
-    )
