@@ -7,7 +7,7 @@ import pandas as pd
 
 from .errors import listing
 from .reader import Results
-from .schema import group_numbers
+from .schema import FAILED, group_numbers
 from .wording import count
 
 # A row's interval is often a little wider than `precision`. Up to this much is no cause for doubt.
@@ -70,6 +70,11 @@ def remarks(results: Results, rows: pd.DataFrame, labels: list[str]) -> Iterator
                 yield f"{label}: when it ran: {line}"
 
 
+def failures(rows: pd.DataFrame) -> Iterator[str]:
+    if failed := int(rows["status"].isin(FAILED).sum()):
+        yield f"{count(failed, 'row')} failed; `ksweep show` gives the reasons"
+
+
 def software_of(rows: pd.DataFrame) -> list[str]:
     ran = rows.loc[rows["status"] == "ok", ["backend", "impl"]].drop_duplicates()
     return sorted(ran["backend"] + "/" + ran["impl"])
@@ -77,8 +82,9 @@ def software_of(rows: pd.DataFrame) -> list[str]:
 
 def software_differences(rows: pd.DataFrame, labels: list[str]) -> Iterator[str]:
     """Of the problems that a side and the first both solved, on the same kind of device."""
-    columns = ["side", "problem_id", "backend", "impl", "status"]
-    ran = rows.loc[rows["status"] == "ok", columns].drop_duplicates()
+    ran = rows.loc[
+        rows["status"] == "ok", ["side", "problem_id", "backend", "impl"]
+    ].drop_duplicates()
     task = group_numbers(ran.assign(on_cpu=ran["backend"] == "cpu"), ["problem_id", "on_cpu"])
     ways = (ran["backend"] + "/" + ran["impl"]).groupby([task, ran["side"]]).agg(frozenset)
     table = ways.unstack().reindex(columns=range(len(labels)))

@@ -7,6 +7,7 @@ import shlex
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import fields
 from importlib.metadata import version
 from itertools import zip_longest
 from pathlib import Path
@@ -28,6 +29,11 @@ Block = str | pd.DataFrame
 def printable(text: str) -> str:
     """One line, with nothing in it that a terminal would obey."""
     return re.sub(r"[\x00-\x1f\x7f-\x9f]+", " ", text)
+
+
+def as_table(kind: type, items: Iterable[object]) -> pd.DataFrame:
+    """Of instances of a dataclass. It has its columns even if there are none."""
+    return pd.DataFrame(map(vars, items), columns=[column.name for column in fields(kind)])
 
 
 def as_csv(table: pd.DataFrame) -> str:

@@ -10,7 +10,7 @@ import pandas as pd
 
 from ..audit.launches import mixed_launches, plugins, replaced_failures, worked_apart
 from ..audit.numbers import false_numbers
-from ..caveats import remarks, software_of
+from ..caveats import failures, remarks, software_of
 from ..errors import InputError, listing
 from ..outliers.blame import blamed, pair_rows
 from ..outliers.findings import Finding, about_device, about_row, fleet_rows
@@ -21,7 +21,7 @@ from ..rerun import rerun_command
 from ..schema import FAILED, group_numbers
 from ..sensors import read_sensors
 from ..statistics import fastest_logs
-from ..wording import count, error_text, work_of
+from ..wording import error_text, work_of
 from .cases import Matcher
 from .contract import Clause, Contract
 from .draft import file_hash
@@ -58,8 +58,7 @@ class Acceptance:
         yield from remarks(
             results, results.rows.assign(side=results.rows["source"]), results.labels
         )
-        if failed := int(results.rows["status"].isin(FAILED).sum()):
-            yield f"{count(failed, 'row')} failed; `ksweep show` gives the reasons"
+        yield from failures(results.rows)
         for path in results.paths:
             if self.hashes[path] == self.contract.bid.get("sha256"):
                 yield f"{path} is the bid itself, not a test of what was delivered"

@@ -1,14 +1,14 @@
 """An acceptance as a table, Markdown, CSV or JSON, and as a record to sign."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from datetime import datetime, timezone
 from pathlib import Path
 
 import pandas as pd
 
 from ..errors import listing
-from ..output import Block, Command, as_csv, as_json, as_page, as_records, write_page
+from ..output import Block, Command, as_csv, as_json, as_page, as_records, as_table, write_page
 from ..report.provenance import launches
 from ..wording import count
 from .contract import Contract
@@ -52,13 +52,9 @@ class Group:
     lines: pd.DataFrame
 
 
-def _table(acceptance: Acceptance) -> pd.DataFrame:
-    columns = [column.name for column in fields(Shortfall)]
-    return pd.DataFrame(map(vars, acceptance.shortfalls), columns=columns)
-
-
 def _groups(acceptance: Acceptance) -> Iterator[Group]:
-    for (verdict, kind), own in _table(acceptance).groupby(["verdict", "kind"], sort=False):
+    table = as_table(Shortfall, acceptance.shortfalls)
+    for (verdict, kind), own in table.groupby(["verdict", "kind"], sort=False):
         place = own["host"] + " " + own["device"] + " " + own["uuid"]
         # What has no place, such as a case that nothing measured, keeps its own line.
         place = place.where(own["host"] != "", own.index.astype(str))
@@ -93,14 +89,15 @@ def _conclusion(acceptance: Acceptance) -> str:
 
 
 def render(acceptance: Acceptance, style: str) -> str:
+    table = as_table(Shortfall, acceptance.shortfalls)
     if style == "csv":
-        return as_csv(_table(acceptance))
+        return as_csv(table)
     if style == "json":
         return as_json(
             {
                 "verdict": acceptance.verdict,
                 "sha256": {str(path): digest for path, digest in acceptance.hashes.items()},
-                "findings": as_records(_table(acceptance)),
+                "findings": as_records(table),
                 "limits": acceptance.limits,
                 "commands": list(acceptance.commands()),
                 "warnings": acceptance.warnings,

@@ -4,11 +4,9 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-import pandas as pd
-
 from ..caveats import software_differences, version_differences
 from ..errors import listing
-from ..output import Block, as_csv, as_json, as_page
+from ..output import Block, as_csv, as_json, as_page, as_table
 from ..reader import Results
 from ..wording import count
 from .flaws import Flaw
@@ -70,7 +68,7 @@ def _unfair(results: Results, terms: Terms) -> list[Flaw]:
 
 
 def render(found: Audit, style: str) -> str:
-    table = pd.DataFrame(map(asdict, found.findings), columns=["kind", "label", "what"])
+    table = as_table(Flaw, found.findings)
     if style in ("json", "csv"):
         return as_json(asdict(found)) if style == "json" else as_csv(table)
     verdict = {

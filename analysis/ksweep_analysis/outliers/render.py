@@ -1,11 +1,10 @@
 """A fleet survey as a table, Markdown, CSV or JSON."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, fields
 
 import pandas as pd
 
-from ..output import Block, Command, as_csv, as_json, as_page, as_records
+from ..output import Block, Command, as_csv, as_json, as_page, as_records, as_table
 from ..wording import count
 from .findings import Finding
 from .survey import Survey
@@ -14,11 +13,7 @@ MAX_LINES = 16  # of one kind
 
 
 def render(survey: Survey, style: str) -> str:
-    columns = [column.name for column in fields(Finding)]
-    findings, uncertain = (
-        pd.DataFrame(map(asdict, own), columns=columns)
-        for own in (survey.findings, survey.uncertain)
-    )
+    findings, uncertain = as_table(Finding, survey.findings), as_table(Finding, survey.uncertain)
     if style == "json":
         tables = {"findings": as_records(findings), "uncertain": as_records(uncertain)}
         return as_json(vars(survey) | tables | {"verdict": survey.verdict})

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
+from ..caveats import failures
 from ..errors import InputError, listing
 from ..reader import Results
 from ..rerun import more_repeats
-from ..schema import FAILED
 from ..sensors import read_sensors
 from ..wording import count
 from .blame import blamed, pair_rows, shared_fates
@@ -64,8 +64,7 @@ def _conclude(found: Survey, results: Results, rows: pd.DataFrame) -> None:
         )
     if rows["shared"].any():
         found.warnings.append("some ranks shared a device, which slows them")
-    if failed := int(rows["status"].isin(FAILED).sum()):
-        found.warnings.append(f"{count(failed, 'row')} failed; `ksweep show` gives the reasons")
+    found.warnings += failures(rows)
     named = {(finding.host, finding.device) for finding in found.findings}
     found.uncertain = [one for one in found.uncertain if (one.host, one.device) not in named]
     if found.verdict == "inconclusive":
