@@ -1,15 +1,15 @@
 """An acceptance as a table, Markdown, CSV or JSON, and as a record to sign."""
 
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import datetime, timezone
 from pathlib import Path
 
 import pandas as pd
 
 from ..errors import listing
 from ..output import Block, Command, as_csv, as_json, as_page, as_records, as_table, write_page
-from ..report.provenance import launches
+from ..report.provenance import launches, moment
 from ..wording import count
 from .contract import Contract
 from .delivery import Acceptance
@@ -148,5 +148,5 @@ def write_record(acceptance: Acceptance, target: Path) -> None:
         commands=list(acceptance.commands()),
         devices=devices.sort_values(["host", "ordinal"]).to_dict("records"),
         launches=launches(acceptance.results),
-        today=f"{datetime.now(timezone.utc):%Y-%m-%d %H:%M} UTC",
+        today=moment(time.time()),
     )

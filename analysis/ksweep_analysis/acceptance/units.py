@@ -4,10 +4,10 @@ import re
 from dataclasses import dataclass
 
 from ..errors import InputError
+from ..spelling import MULTIPLES
 from ..wording import prefix_for
 
-LARGE = {"": 1, "k": 1e3, "m": 1e6, "g": 1e9, "t": 1e12, "p": 1e15}
-LARGE |= {f"{letter}i": 1024.0**power for power, letter in enumerate("kmgt", 1)}
+LARGE = {"": 1, **MULTIPLES, "p": 1e15}
 # Each unit's spellings in lower case, with the size of each in the plain unit.
 SPELLINGS = {
     "s": {"s": 1, "ms": 1e-3, "us": 1e-6, "µs": 1e-6, "μs": 1e-6, "ns": 1e-9},

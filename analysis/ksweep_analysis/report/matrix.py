@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from ..outliers.links import host_of, members_of
-from ..wording import brief_problem, prefix_for
+from ..wording import brief_problem, prefix_for, work_of
 from .charts import Axis, Chart, numbers
 
 MAX_SIDE = 128  # beyond so many devices, a cell is a pair of hosts
@@ -36,11 +36,7 @@ def _matrix(rows: pd.DataFrame) -> Chart:
     grid = grid.fillna(grid.T)
     # One way, a call is a round trip. Bus bandwidth is that of one direction.
     trips = 1 if "both_ways" in first["problem"] else 2
-    work = (
-        first["busbw_gbytes_s"] * 1e9 * first["time_s"]
-        if first["busbw_gbytes_s"] > 0
-        else first["byte_count"]
-    )
+    work = work_of(rows[:1])["work"].iloc[0]
     values, unit = (grid / trips, "s") if work <= LATENCY_BYTES else (work / grid, "B/s")
     factor, prefix = prefix_for(values.max().max(), unit)
     note = f"{first['machine']}, {first['impl']} · {first['regime']}"

@@ -43,7 +43,7 @@ def launches(results: Results) -> list[dict[Any, Any]]:
     return runs.assign(
         file=[results.paths[source].name for source in runs["source"]],
         label=[results.labels[source] for source in runs["source"]],
-        started=runs["started"].map(_moment),
+        started=runs["started"].map(moment),
         minutes=(runs["finished"] - runs["started"]) / 60,
         killed=runs["finished"].isna(),
         # A resumed run repeats its sweep.
@@ -55,7 +55,7 @@ def _known(value: float, unit: str) -> str:
     return f"{value:,.0f}{unit}" if value > 0 else ""
 
 
-def _moment(seconds: float) -> str:
+def moment(seconds: float) -> str:
     if pd.isna(seconds):
         return "at an unknown time"
     return f"{datetime.fromtimestamp(seconds, timezone.utc):%Y-%m-%d %H:%M} UTC"

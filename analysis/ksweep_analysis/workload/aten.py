@@ -162,8 +162,7 @@ def _fft(kind: str, call: Arguments) -> list[Problem]:
         extents[-1] = call.value(3)
     dtype = DTYPES.get(call.types[0].removeprefix("c10::complex<").removesuffix(">"), "")
     inverse = not call.value(3) if kind == "c2c" else kind == "c2r"
-    found = tally.fft(dtype, extents, batch, kind, inverse)
-    return [found] if found else []
+    return tally.fft(dtype, extents, batch, kind, inverse)
 
 
 SDPA = "_scaled_dot_product_"

@@ -29,8 +29,8 @@ def import_traces(paths: Sequence[Path], output: Path) -> tuple[str, list[str]]:
     table = workload.table()
     if not table["traced_s"].sum() > 0:
         raise InputError(f"{paths[0]}: no call took any time")
+    clocks = " and ".join(sorted(workload.clocks))
     if len(workload.clocks) > 1:
-        clocks = " and ".join(sorted(workload.clocks))
         workload.warnings.append(f"this adds up {clocks} time; import each kind by itself")
     if (table["op"] == OTHER).all():
         workload.warnings.append("ksweep has no op for anything in this job, so nothing can be run")
@@ -41,7 +41,7 @@ def import_traces(paths: Sequence[Path], output: Path) -> tuple[str, list[str]]:
         draft.write_bytes(
             as_csv(rows.assign(traced_s=rows["traced_s"].map("{:.9f}".format))).encode()
         )
-    return _summary(table, " and ".join(sorted(workload.clocks)), output), workload.warnings
+    return _summary(table, clocks, output), workload.warnings
 
 
 def _read(path: Path, workload: Workload) -> None:

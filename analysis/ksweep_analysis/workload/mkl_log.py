@@ -85,5 +85,4 @@ def _transform(text: str) -> list[Problem]:
     inverse = match[3] == "b"
     kind = "c2c" if match[2] == "c" else "c2r" if inverse else "r2c"
     extents = [int(extent) for extent in match[4].split("x")]
-    found = tally.fft(DTYPES[match[1].upper()], extents, int(match[5] or 1), kind, inverse)
-    return [found] if found else []
+    return tally.fft(DTYPES[match[1].upper()], extents, int(match[5] or 1), kind, inverse)

@@ -28,14 +28,14 @@ def matmul(dtype: str, m: int, n: int, k: int, batch: int, trans_a: bool, trans_
     return problem("matmul", dtype, m=m, n=n, k=k, batch=batch, trans_a=trans_a, trans_b=trans_b)
 
 
-def fft(dtype: str, extents: list[int], batch: int, kind: str, inverse: bool) -> Problem | None:
-    """Slowest axis first. A real transform halves the last."""
+def fft(dtype: str, extents: list[int], batch: int, kind: str, inverse: bool) -> list[Problem]:
+    """Slowest axis first; a real transform halves the last. Empty if the op has no such shape."""
     if kind != "c2c" and extents[-1] == 1 and max(extents) > 1:
-        return None
+        return []
     n, n2, n3, *more = [extent for extent in extents if extent != 1] + [1, 1, 1]
     if max(more, default=1) > 1:
-        return None
-    return problem("fft", dtype, n=n, n2=n2, n3=n3, batch=batch, inverse=inverse, kind=kind)
+        return []
+    return [problem("fft", dtype, n=n, n2=n2, n3=n3, batch=batch, inverse=inverse, kind=kind)]
 
 
 def can_run(found: Problem) -> bool:
