@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -40,10 +40,10 @@ class Contract:
     model: str
     setup: dict[str, Any]  # those of memory, power_limit, link and ecc that it states
     clauses: list[Clause]
-    settings: dict[str, tuple[str, str]] = field(default_factory=dict)  # each with its place
-    max_errors: dict[str, int] = field(default_factory=dict)
-    plugins: list[str] = field(default_factory=list)  # their hashes
-    bid: dict[str, str] = field(default_factory=dict)
+    settings: dict[str, tuple[str, str]]  # each with its place
+    max_errors: dict[str, int]
+    plugins: list[str]  # their hashes
+    bid: dict[str, str]
 
 
 def read_contract(path: Path) -> Contract:

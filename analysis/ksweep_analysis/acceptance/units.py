@@ -31,10 +31,10 @@ class Quantity:
     value: float
     unit: str  # a key of SPELLINGS
 
-    def text(self, like: "Quantity | None" = None, digits: int = 4) -> str:
+    def text(self, like: "Quantity | None" = None) -> str:
         """With the prefix that suits `like`, so that the two can be set side by side."""
         factor, prefix = prefix_for((like or self).value, self.unit)
-        return f"{float(f'{self.value / factor:.{digits}g}'):.12g} {prefix}{self.unit}"
+        return f"{float(f'{self.value / factor:.4g}'):.12g} {prefix}{self.unit}"
 
 
 def parse_quantity(text: str, units: list[str], example: str) -> Quantity:

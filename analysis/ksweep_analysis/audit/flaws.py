@@ -11,7 +11,7 @@ from ..wording import case_texts, count
 
 @dataclass(frozen=True)
 class Flaw:
-    kind: str  # numbers, missing, settings, plugin, replaced, mixed or apart
+    kind: str  # numbers, missing, settings, plugin, replaced, mixed, apart or unchecked
     label: str  # of the file
     what: str
 

@@ -1,1 +1,1 @@
-"""Finds the devices and links that lag the rest of their fleet."""
+"""Finds the devices and links that lag the rest of their fleet, or are unwell."""

@@ -14,7 +14,7 @@ from ..wording import case_texts
 from .links import host_of, members_of
 
 USED = [
-    *("source", "run", "device", "device_name", "host", "uuid", "model", "backend", "mode"),
+    *("source", "device", "device_name", "host", "uuid", "model", "backend", "mode"),
     *("members", "member_count", "shared", "op", "problem_id", "repeat", "status", "message"),
     *("started", "time_s", "ci_low_s", "min_s", "sample_count", "mismatches", "digest"),
     *("library", "algorithm", "throttle", "verify"),

@@ -141,7 +141,7 @@ async function drawChart(figure, chart, table) {
   if (!chart.cells && !chart.crowd) plot.on("plotly_click", ({ points }) => table.reveal(points[0].customdata));
 }
 
-function drawSamples(plot, samples, medianS) {
+function drawSamples(plot, samples, timeS) {
   const [factor, prefix] = prefixFor(Math.min(samples[0], 1));
   const trace = {
     x: Array.from(samples, (_, i) => i + 1), y: Array.from(samples, (sample) => sample / factor),
@@ -149,7 +149,7 @@ function drawSamples(plot, samples, medianS) {
   };
   const yaxis = { ...axisLayout({ title: `${prefix}s per call` }), rangemode: "normal" };
   const layout = baseLayout(axisLayout({ title: "sample, in the order taken" }), yaxis);
-  const y = medianS / factor;
+  const y = timeS / factor;
   layout.shapes = y > 0 ? [{ type: "line", xref: "paper", x0: 0, x1: 1, y0: y, y1: y, line: { width: 1, dash: "dash" } }] : [];
   return Plotly.react(plot, [trace], layout, PLOT_CONFIG);
 }
