@@ -192,6 +192,13 @@ def test_what_is_no_plan_is_refused(refusal, content):
     assert "ksweep plan" in refusal("audit", write("a.h5", bid()), "--plan=plan.json")
 
 
+@pytest.mark.parametrize("column", ["op", "problem", "name"])
+def test_a_plan_with_a_number_for_a_text_is_refused(refusal, column):
+    (case,) = harness.as_json("plan", "op=wait", "us=1", "backend=cpu")
+    Path("plan.json").write_text(json.dumps([case | {column: 5}]))
+    assert "ksweep plan" in refusal("audit", write("a.h5", bid()), "--plan=plan.json")
+
+
 def test_a_real_file_meets_its_plan_and_no_other_and_its_ids_tell_of_an_edit(analyze, findings):
     sweep = ["op=matmul", "m=8", "n=16", "k=4,32", "trans_b=true", "precision=2%"]
     sweep += ["backend=cpu", "repeats=2", "max_time=20ms"]

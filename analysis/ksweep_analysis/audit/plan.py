@@ -11,6 +11,10 @@ from ..schema import OWN, Roles, plain
 
 PLAN = -1  # its `source`
 NAMING = ["problem_id", "op", "dtype", "problem", "name", "flop_count", "byte_count"]
+NEEDED: dict[str, type | tuple[type, ...]] = {
+    **dict.fromkeys(["problem_id", "op", "dtype", "problem", "name", "backend"], str),
+    **{"flop_count": int, "byte_count": int, "repeat": int, "max_time_s": (int, float)},
+}
 
 
 def read_plan(path: Path, roles: Roles) -> pd.DataFrame:
@@ -21,8 +25,7 @@ def read_plan(path: Path, roles: Roles) -> pd.DataFrame:
         raise InputError(f"{path}: {error.strerror}") from error
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path}: not JSON ({error}); {advice}") from error
-    needed = {*NAMING, "backend", "repeat", "max_time_s"}
-    if not isinstance(cases, list) or not cases or not all(_is_case(c, needed) for c in cases):
+    if not isinstance(cases, list) or not cases or not all(map(_is_case, cases)):
         raise InputError(f"{path}: not a plan with cases; {advice}")
     plan = pd.DataFrame(cases)
     for name in roles.role:
@@ -31,10 +34,9 @@ def read_plan(path: Path, roles: Roles) -> pd.DataFrame:
     return with_defaults(plan, roles.default).assign(source=PLAN, status="ok", mode="")
 
 
-def _is_case(case: object, needed: set[str]) -> bool:
-    if not isinstance(case, dict) or not needed <= case.keys():
-        return False
-    return all(
-        isinstance(case[name], int if name.endswith(("count", "repeat")) else (str, int, float))
-        for name in needed
-    ) and not any(isinstance(value, list | dict) for value in case.values())
+def _is_case(case: object) -> bool:
+    return (
+        isinstance(case, dict)
+        and all(isinstance(case.get(name), kind) for name, kind in NEEDED.items())
+        and not any(isinstance(value, list | dict) for value in case.values())
+    )
