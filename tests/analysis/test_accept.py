@@ -323,6 +323,20 @@ def test_the_record_has_the_hashes_every_device_and_room_to_sign(analyze, open_r
     assert "Signature" in page.inner_text("#signatures")
 
 
+def test_a_contract_with_an_apostrophe_in_a_variable_is_read_back(analyze):
+    rows = fleet(2).assign(env=shlex.quote("NOTE=it's"))
+    analyze("contract", write("d.h5", rows), "--count=2")
+    assert "PASS" in analyze("accept", "contract.yaml", "d.h5").out
+
+
+@pytest.mark.parametrize(
+    ("end", "said"), [(" x='", "quotation mark is not closed"), ("\\", "backslash")]
+)
+def test_a_slip_in_quoting_is_blamed_on_the_contract(contract, refusal, end, said):
+    contract("k=4096", lambda match: match[0] + end)
+    assert said in refusal("accept", "contract.yaml", "bid.h5")
+
+
 def test_the_command_for_a_case_too_near_to_call_settles_it(analyze, as_json):
     """A Fast device's timer reads 100 µs. Measured once, that is too near 100.5 to call."""
     sweep = ("op=matmul", "size=8,16", "backend=fake", "timer=device", harness.plugin("fleet"))

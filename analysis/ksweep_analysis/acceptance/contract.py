@@ -1,6 +1,7 @@
 """Reads a contract. People edit it, so spelling is free but nothing unknown is passed over."""
 
 import re
+import shlex
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,7 +10,6 @@ from typing import Any, TypeVar
 import yaml
 
 from ..errors import InputError, listing, suggestion
-from ..reader import shell_words
 from ..sensors import COUNTERS
 from ..spelling import parse_number
 from .units import Quantity, parse_quantity
@@ -181,9 +181,13 @@ def _clause(file: _File, key: yaml.Node, value: yaml.Node) -> Clause:
 
 
 def _case(text: str) -> tuple[str, str, dict[str, str]]:
-    if text.count("'") % 2 or (text.count('"') % 2 and "'" not in text):
-        raise InputError(f'a quotation mark is not closed in "{text}"')
-    op, *rest = (word.rstrip(",") for word in shell_words(re.sub(" ?= ?", "=", text)))
+    try:
+        op, *rest = (word.rstrip(",") for word in shlex.split(re.sub(" ?= ?", "=", text)))
+    except ValueError as error:
+        slip = (
+            "a backslash is left over" if text.endswith("\\") else "a quotation mark is not closed"
+        )
+        raise InputError(f'{slip} in "{text}"') from error
     dtype = rest.pop(0) if rest and "=" not in rest[0] else "f32"
     words: dict[str, str] = {}
     for word in rest:
