@@ -49,12 +49,6 @@ static ks_status supports_layer_norm(ks_task *task)
     return KS_OK;
 }
 
-static dnnl_status_t plan_matmul(dnnl_primitive_desc_t *plan, const ks_dnnl_request *request,
-                                 const ks_problem *problem)
-{
-    return ks_dnnl_matmul(plan, request);
-}
-
 static ks_tensor matrices(int argument, int64_t batch, int64_t rows, int64_t columns,
                           bool transposed)
 {
@@ -66,7 +60,7 @@ static ks_tensor matrices(int argument, int64_t batch, int64_t rows, int64_t col
 static ks_status prepare_matmul(ks_task *task, void *const *operands, void *stream)
 {
     ks_matmul_shape s = ks_matmul_shape_of(task->problem);
-    ks_recipe recipe = {.plan = plan_matmul};
+    ks_recipe recipe = {.plan = ks_dnnl_matmul};
     recipe.tensors[KS_MATMUL_A] = matrices(DNNL_ARG_SRC, s.batch, s.m, s.k, s.trans_a);
     recipe.tensors[KS_MATMUL_B] = matrices(DNNL_ARG_WEIGHTS, s.batch, s.k, s.n, s.trans_b);
     recipe.tensors[KS_MATMUL_C] = matrices(DNNL_ARG_DST, s.batch, s.m, s.n, false);
@@ -76,18 +70,12 @@ static ks_status prepare_matmul(ks_task *task, void *const *operands, void *stre
 static ks_status prepare_linear(ks_task *task, void *const *operands, void *stream)
 {
     ks_matmul_shape s = ks_matmul_bias_relu_shape_of(task->problem);
-    ks_recipe recipe = {.relu = true, .plan = plan_matmul};
+    ks_recipe recipe = {.relu = true, .plan = ks_dnnl_matmul};
     recipe.tensors[KS_LINEAR_X] = matrices(DNNL_ARG_SRC, 1, s.m, s.k, false);
     recipe.tensors[KS_LINEAR_W] = matrices(DNNL_ARG_WEIGHTS, 1, s.k, s.n, false);
     recipe.tensors[KS_LINEAR_BIAS] = matrices(DNNL_ARG_BIAS, 1, 1, s.n, false);
     recipe.tensors[KS_LINEAR_Y] = matrices(DNNL_ARG_DST, 1, s.m, s.n, false);
     return ks_pipeline_prepare(task, &recipe);
-}
-
-static dnnl_status_t plan_layer_norm(dnnl_primitive_desc_t *plan, const ks_dnnl_request *request,
-                                     const ks_problem *problem)
-{
-    return ks_dnnl_layer_norm(plan, request, (float)KS_NORM_EPS);
 }
 
 static ks_tensor vector(int argument, int64_t length)
@@ -108,19 +96,13 @@ static ks_tensor normalised(int argument, const ks_task *task)
                        {x->dims[0], x->dims[1], x->dims[2], x->dims[3]}};
 }
 
-static dnnl_status_t plan_batch_norm(dnnl_primitive_desc_t *plan, const ks_dnnl_request *request,
-                                     const ks_problem *problem)
-{
-    return ks_dnnl_batch_norm(plan, request, (float)KS_NORM_EPS);
-}
-
 /* `arguments` say what each operand is to oneDNN. */
 static ks_status prepare_norm(ks_task *task, dnnl_prop_kind_t direction,
                               const int arguments[KS_MAX_TENSORS])
 {
     bool of_rows = task->work->operands[0]->axes == 2;
     ks_recipe recipe = {.direction = direction,
-                        .plan = of_rows ? plan_layer_norm : plan_batch_norm};
+                        .plan = of_rows ? ks_dnnl_layer_norm : ks_dnnl_batch_norm};
     for (int i = 0; i < task->work->operand_count; i++) {
         const ks_operand *operand = task->work->operands[i];
         recipe.tensors[i] = operand->axes == 1 ? vector(arguments[i], operand->count)
@@ -156,10 +138,9 @@ static ks_status prepare_norm_backward(ks_task *task, void *const *operands, voi
     return prepare_norm(task, dnnl_backward, arguments);
 }
 
-static dnnl_status_t plan_conv2d(dnnl_primitive_desc_t *plan, const ks_dnnl_request *request,
-                                 const ks_problem *problem)
+static dnnl_status_t plan_conv2d(dnnl_primitive_desc_t *plan, const ks_dnnl_request *request)
 {
-    ks_conv2d_shape s = ks_conv2d_shape_of(problem);
+    ks_conv2d_shape s = ks_conv2d_shape_of(request->problem);
     return ks_dnnl_convolution(plan, request, (dnnl_dims_t){s.stride_h, s.stride_w},
                                (dnnl_dims_t){s.dilation_h - 1, s.dilation_w - 1},
                                (dnnl_dims_t){s.pad_h, s.pad_w});

@@ -129,17 +129,17 @@ static ks_status wire(ks_task *task, pipeline *p, int index, const ks_tensor *t)
     return check(task, dnnl_primitive_create(&s->reorder, s->reorder_plan));
 }
 
-static dnnl_status_t make_plan(const ks_task *task, pipeline *p, const ks_recipe *recipe)
+static dnnl_status_t make_plan(pipeline *p, const ks_recipe *recipe)
 {
     dnnl_prop_kind_t direction = recipe->direction ? recipe->direction : dnnl_forward_inference;
     if (direction != dnnl_forward_inference && direction != dnnl_forward_training) {
         p->request.direction = dnnl_forward_training;
-        dnnl_status_t status = recipe->plan(&p->request.forward, &p->request, task->problem);
+        dnnl_status_t status = recipe->plan(&p->request.forward, &p->request);
         if (status != dnnl_success)
             return status;
     }
     p->request.direction = direction;
-    return recipe->plan(&p->plan, &p->request, task->problem);
+    return recipe->plan(&p->plan, &p->request);
 }
 
 ks_status ks_pipeline_prepare(ks_task *task, const ks_recipe *recipe)
@@ -147,10 +147,11 @@ ks_status ks_pipeline_prepare(ks_task *task, const ks_recipe *recipe)
     int threads = start_threads(task->threads);
     KS_TRY(ks_keep_state(task, &(pipeline){.count = task->work->operand_count}, sizeof(pipeline)));
     pipeline *p = task->state;
+    p->request.problem = task->problem;
     KS_TRY(start(task, p, recipe->relu));
     for (int i = 0; i < p->count; i++)
         KS_TRY(describe(task, p, i, &recipe->tensors[i]));
-    TRY_DNNL(task, make_plan(task, p, recipe));
+    TRY_DNNL(task, make_plan(p, recipe));
 
     const char *kernel = "";
     TRY_DNNL(task, dnnl_primitive_desc_query(p->plan, dnnl_query_impl_info_str, 0, &kernel));

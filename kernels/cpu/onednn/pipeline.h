@@ -4,8 +4,6 @@
  * and the variance that oneDNN has in its place. */
 #pragma once
 
-#include <ksweep/plugin.h>
-
 #include "cpu/onednn/versions.h"
 
 #define KS_MAX_TENSORS 8
@@ -22,8 +20,7 @@ typedef struct ks_recipe {
     ks_tensor tensors[KS_MAX_TENSORS]; /* one for each operand, in their order */
     bool relu;
     dnnl_prop_kind_t direction; /* 0 for inference */
-    dnnl_status_t (*plan)(dnnl_primitive_desc_t *plan, const ks_dnnl_request *request,
-                          const ks_problem *problem);
+    dnnl_status_t (*plan)(dnnl_primitive_desc_t *plan, const ks_dnnl_request *request);
 } ks_recipe;
 
 /* These three are an implementation's own; the first makes task->state. */

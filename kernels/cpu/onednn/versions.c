@@ -1,7 +1,8 @@
 #include "cpu/onednn/versions.h"
 
-#include <stdlib.h>
+#include "ops/norm.h"
 
+#define EPS ((float)KS_NORM_EPS)
 #define SCALE_AND_SHIFT (dnnl_use_scale | dnnl_use_shift)
 
 #if DNNL_VERSION_MAJOR >= 3
@@ -28,25 +29,25 @@ dnnl_status_t ks_dnnl_matmul(dnnl_primitive_desc_t *plan, const ks_dnnl_request 
                                              r->destination, r->attributes);
 }
 
-dnnl_status_t ks_dnnl_layer_norm(dnnl_primitive_desc_t *plan, const ks_dnnl_request *r, float eps)
+dnnl_status_t ks_dnnl_layer_norm(dnnl_primitive_desc_t *plan, const ks_dnnl_request *r)
 {
     if (r->direction == dnnl_backward)
         return dnnl_layer_normalization_backward_primitive_desc_create(
-            plan, r->engine, r->direction, r->source, r->source, r->source, NULL, eps,
+            plan, r->engine, r->direction, r->source, r->source, r->source, NULL, EPS,
             SCALE_AND_SHIFT, r->forward, r->attributes);
     return dnnl_layer_normalization_forward_primitive_desc_create(plan, r->engine, r->direction,
-                                                                  r->source, r->source, NULL, eps,
+                                                                  r->source, r->source, NULL, EPS,
                                                                   SCALE_AND_SHIFT, r->attributes);
 }
 
-dnnl_status_t ks_dnnl_batch_norm(dnnl_primitive_desc_t *plan, const ks_dnnl_request *r, float eps)
+dnnl_status_t ks_dnnl_batch_norm(dnnl_primitive_desc_t *plan, const ks_dnnl_request *r)
 {
     if (r->direction == dnnl_backward)
         return dnnl_batch_normalization_backward_primitive_desc_create(
-            plan, r->engine, r->direction, r->source, r->source, r->source, eps, SCALE_AND_SHIFT,
+            plan, r->engine, r->direction, r->source, r->source, r->source, EPS, SCALE_AND_SHIFT,
             r->forward, r->attributes);
     return dnnl_batch_normalization_forward_primitive_desc_create(
-        plan, r->engine, r->direction, r->source, r->source, eps, SCALE_AND_SHIFT, r->attributes);
+        plan, r->engine, r->direction, r->source, r->source, EPS, SCALE_AND_SHIFT, r->attributes);
 }
 
 dnnl_status_t ks_dnnl_convolution(dnnl_primitive_desc_t *plan, const ks_dnnl_request *r,
@@ -100,27 +101,27 @@ dnnl_status_t ks_dnnl_matmul(dnnl_primitive_desc_t *plan, const ks_dnnl_request 
                    dnnl_matmul_desc_init(&op, r->source, r->weights, r->bias, r->destination));
 }
 
-dnnl_status_t ks_dnnl_layer_norm(dnnl_primitive_desc_t *plan, const ks_dnnl_request *r, float eps)
+dnnl_status_t ks_dnnl_layer_norm(dnnl_primitive_desc_t *plan, const ks_dnnl_request *r)
 {
     dnnl_layer_normalization_desc_t op;
     if (r->direction == dnnl_backward)
         return plan_op(plan, r, &op,
                        dnnl_layer_normalization_backward_desc_init(
-                           &op, r->direction, r->source, r->source, NULL, eps, SCALE_AND_SHIFT));
+                           &op, r->direction, r->source, r->source, NULL, EPS, SCALE_AND_SHIFT));
     return plan_op(plan, r, &op,
                    dnnl_layer_normalization_forward_desc_init(&op, r->direction, r->source, NULL,
-                                                              eps, SCALE_AND_SHIFT));
+                                                              EPS, SCALE_AND_SHIFT));
 }
 
-dnnl_status_t ks_dnnl_batch_norm(dnnl_primitive_desc_t *plan, const ks_dnnl_request *r, float eps)
+dnnl_status_t ks_dnnl_batch_norm(dnnl_primitive_desc_t *plan, const ks_dnnl_request *r)
 {
     dnnl_batch_normalization_desc_t op;
     if (r->direction == dnnl_backward)
         return plan_op(plan, r, &op,
                        dnnl_batch_normalization_backward_desc_init(
-                           &op, r->direction, r->source, r->source, eps, SCALE_AND_SHIFT));
+                           &op, r->direction, r->source, r->source, EPS, SCALE_AND_SHIFT));
     return plan_op(plan, r, &op,
-                   dnnl_batch_normalization_forward_desc_init(&op, r->direction, r->source, eps,
+                   dnnl_batch_normalization_forward_desc_init(&op, r->direction, r->source, EPS,
                                                               SCALE_AND_SHIFT));
 }
 
