@@ -1,9 +1,8 @@
-/* attention and attention_backward. A reference makes one vector of head_dim outputs at a time. */
+/* attention and attention_backward. */
 #include "ops/attention.h"
 
+#include "ops/attention_reference.h"
 #include "ops/ops.h"
-
-#define MAX_HEAD_DIM 1024
 
 /* Of the forward op's Q. A softmax of smaller scores is flat: its late causal rows are then no
  * larger than the rounding of its early ones, and no one tolerance can check both. */
@@ -18,7 +17,8 @@ static const ks_param params[] = {
     {"kv_heads", "heads of the keys and values; 0 for as many", KS_INT},
     {"seq_q", "queries of a sequence; 1 to decode", KS_INT, .required = true, .min = 1},
     {"seq_kv", "keys and values of a sequence", KS_INT, .required = true, .min = 1},
-    {"head_dim", "length of each vector", KS_INT, .required = true, .min = 1, .max = MAX_HEAD_DIM},
+    {"head_dim", "length of each vector", KS_INT, .required = true, .min = 1,
+     .max = KS_MAX_HEAD_DIM},
     {"causal", "the last query sees all keys, and each before it one fewer", KS_BOOL},
     {0},
 };
@@ -35,176 +35,6 @@ static void normalise(const ks_values *given, ks_value *values)
     if (ks_int(given, "seq_q") == 1)
         values[ks_index(given, "causal")].integer = false;
 }
-
-/* ---- References ---------------------------------------------------------------------------- */
-
-typedef struct place {
-    int64_t sequence, head, position;
-} place;
-
-typedef struct attention {
-    ks_attention_shape shape;
-    ks_operand *const *operands;
-    int64_t group; /* query heads for each key head */
-    double scale;
-} attention;
-
-typedef double vector[MAX_HEAD_DIM];
-
-static void read_vector(const attention *a, int operand, place at, vector values)
-{
-    const ks_operand *tensor = a->operands[operand];
-    const int64_t *strides = tensor->strides;
-    ks_inputs(tensor, at.sequence * strides[0] + at.head * strides[1] + at.position * strides[2],
-              a->shape.head_dim, values);
-}
-
-KS_VECTORISED static double dot(const attention *a, const vector x, const vector y)
-{
-    double sum = 0;
-#pragma omp simd reduction(+ : sum)
-    for (int64_t i = 0; i < a->shape.head_dim; i++)
-        sum += x[i] * y[i];
-    return sum;
-}
-
-KS_VECTORISED static void add(const attention *a, double weight, const vector x, vector sums)
-{
-#pragma omp simd
-    for (int64_t i = 0; i < a->shape.head_dim; i++)
-        sums[i] += weight * x[i];
-}
-
-typedef struct key {
-    vector k, v;
-} key;
-
-static void read_key(const attention *a, place at, key *read)
-{
-    read_vector(a, KS_ATTENTION_K, at, read->k);
-    read_vector(a, KS_ATTENTION_V, at, read->v);
-}
-
-/* No score passes Q_SPREAD * sqrt(MAX_HEAD_DIM), so f64 needs no maximum taken off. */
-static void make_o(const attention *a, place at, vector sums)
-{
-    vector q;
-    key y;
-    double total = 0;
-    read_vector(a, KS_ATTENTION_Q, at, q);
-    for (int64_t j = 0; j < ks_keys_seen(&a->shape, at.position); j++) {
-        read_key(a, (place){at.sequence, at.head / a->group, j}, &y);
-        double weight = exp(dot(a, q, y.k) * a->scale);
-        add(a, weight, y.v, sums);
-        total += weight;
-    }
-    for (int64_t i = 0; i < a->shape.head_dim; i++)
-        sums[i] /= total;
-}
-
-typedef struct query {
-    vector q, d_o;
-    double lse, delta;
-} query;
-
-static void read_query(const attention *a, place at, bool with_delta, query *read)
-{
-    read_vector(a, KS_ATTENTION_Q, at, read->q);
-    read_vector(a, KS_ATTENTION_DO, at, read->d_o);
-    read->lse = ks_input(a->operands[KS_ATTENTION_LSE],
-                         (at.sequence * a->shape.heads + at.head) * a->shape.seq_q + at.position);
-    if (!with_delta)
-        return;
-    vector o;
-    read_vector(a, KS_ATTENTION_O, at, o);
-    read->delta = dot(a, o, read->d_o);
-}
-
-static double p_of(const attention *a, const query *x, const key *y)
-{
-    return exp(dot(a, x->q, y->k) * a->scale - x->lse);
-}
-
-static double ds_of(const attention *a, const query *x, const key *y)
-{
-    return p_of(a, x, y) * (dot(a, x->d_o, y->v) - x->delta) * a->scale;
-}
-
-static void make_dq(const attention *a, place at, vector sums)
-{
-    query x;
-    key y;
-    read_query(a, at, true, &x);
-    for (int64_t j = 0; j < ks_keys_seen(&a->shape, at.position); j++) {
-        read_key(a, (place){at.sequence, at.head / a->group, j}, &y);
-        add(a, ds_of(a, &x, &y), y.k, sums);
-    }
-}
-
-static void sum_over_queries(const attention *a, place at, bool for_dk, vector sums)
-{
-    query x;
-    key y;
-    read_key(a, at, &y);
-    for (int64_t head = at.head * a->group; head < (at.head + 1) * a->group; head++) {
-        for (int64_t i = a->shape.seq_q - 1; i >= 0 && at.position < ks_keys_seen(&a->shape, i);
-             i--) {
-            read_query(a, (place){at.sequence, head, i}, for_dk, &x);
-            add(a, for_dk ? ds_of(a, &x, &y) : p_of(a, &x, &y), for_dk ? x.q : x.d_o, sums);
-        }
-    }
-}
-
-static ks_status reference(int output, const ks_problem *problem, const ks_work *work,
-                           const int64_t *indices, int64_t count, double *expected)
-{
-    ks_attention_shape s = ks_attention_shape_of(problem);
-    const attention a = {s, work->operands, s.heads / s.kv_heads, 1 / sqrt(s.head_dim)};
-    int64_t heads = work->operands[output]->dims[1], positions = work->operands[output]->dims[2];
-    for (int64_t i = 0; i < count;) {
-        int64_t row = indices[i] / s.head_dim;
-        place at = {row / heads / positions, row % heads, row / heads % positions};
-        vector sums = {0};
-        if (output == KS_ATTENTION_O)
-            make_o(&a, at, sums);
-        else if (output == KS_ATTENTION_DQ)
-            make_dq(&a, at, sums);
-        else
-            sum_over_queries(&a, at, output == KS_ATTENTION_DK, sums);
-        for (; i < count && indices[i] / s.head_dim == row; i++)
-            expected[i] = sums[indices[i] % s.head_dim];
-    }
-    return KS_OK;
-}
-
-static ks_status o_reference(const ks_problem *problem, const ks_work *work, const int64_t *indices,
-                             int64_t count, double *expected, ks_message *why)
-{
-    return reference(KS_ATTENTION_O, problem, work, indices, count, expected);
-}
-
-static ks_status dq_reference(const ks_problem *problem, const ks_work *work,
-                              const int64_t *indices, int64_t count, double *expected,
-                              ks_message *why)
-{
-    return reference(KS_ATTENTION_DQ, problem, work, indices, count, expected);
-}
-
-static ks_status dk_reference(const ks_problem *problem, const ks_work *work,
-                              const int64_t *indices, int64_t count, double *expected,
-                              ks_message *why)
-{
-    return reference(KS_ATTENTION_DK, problem, work, indices, count, expected);
-}
-
-static ks_status dv_reference(const ks_problem *problem, const ks_work *work,
-                              const int64_t *indices, int64_t count, double *expected,
-                              ks_message *why)
-{
-    return reference(KS_ATTENTION_DV, problem, work, indices, count, expected);
-}
-
-/* ---- Descriptions -------------------------------------------------------------------------- */
 
 static ks_operand *add_queries(ks_work *work, ks_role role, ks_dtype dtype,
                                const ks_attention_shape *s)
@@ -302,11 +132,11 @@ static ks_status describe_backward(const ks_problem *problem, ks_work *work, ks_
     double ds_rms = p_rms * hypot(1, SAVED_SPREAD) / 3;
     double queries = (double)s.heads / s.kv_heads * s.seq_q;
     double mean_queries = queries * mean_keys_seen(&s) / s.seq_kv;
-    describe_gradient(add_queries(work, KS_OUTPUT, dtype, &s), dq_reference, problem, s.seq_kv,
+    describe_gradient(add_queries(work, KS_OUTPUT, dtype, &s), ks_attention_dq, problem, s.seq_kv,
                       mean_keys_seen(&s), ds_rms * KS_INPUT_RMS);
-    describe_gradient(add_keys(work, KS_OUTPUT, dtype, &s), dk_reference, problem, queries,
+    describe_gradient(add_keys(work, KS_OUTPUT, dtype, &s), ks_attention_dk, problem, queries,
                       mean_queries, ds_rms * KS_INPUT_RMS);
-    describe_gradient(add_keys(work, KS_OUTPUT, dtype, &s), dv_reference, problem, queries,
+    describe_gradient(add_keys(work, KS_OUTPUT, dtype, &s), ks_attention_dv, problem, queries,
                       mean_queries, p_rms * KS_INPUT_RMS);
     work->flop_count = 5 * product_flops(&s);
     work->byte_count = ks_operands_bytes(work);
@@ -322,7 +152,7 @@ const ks_op ks_attention_op = {
     .shorthands = shorthands,
     .normalise = normalise,
     .describe = describe_forward,
-    .reference = o_reference,
+    .reference = ks_attention_o,
 };
 
 const ks_op ks_attention_backward_op = {
@@ -334,5 +164,5 @@ const ks_op ks_attention_backward_op = {
     .shorthands = shorthands,
     .normalise = normalise,
     .describe = describe_backward,
-    .reference = dq_reference,
+    .reference = ks_attention_dq,
 };
