@@ -1,5 +1,7 @@
 #include "ops/norm_parts.h"
 
+#include "ops/layout.h"
+
 const ks_param ks_row_params[] = {
     {"rows", "rows, each normalised by itself", KS_INT, .required = true, .min = 1},
     {"hidden", "length of a row", KS_INT, .required = true, .min = 1},

@@ -1,7 +1,6 @@
 /* What the forward and the backward normalisations share. */
 #pragma once
 
-#include "ops/layout.h"
 #include "ops/lines.h"
 #include "ops/ops.h"
 

@@ -1,6 +1,6 @@
 #include "cpu/host/elements.h"
 
-#include "ops/inputs.h"
+#include "ops/vector.h"
 
 typedef struct minifloat {
     int exponent_bits, fraction_bits;
