@@ -75,7 +75,7 @@ static gboolean read_op(const Reader *reader, const KsCsvRow *row, const ks_op *
             return ks_refuse_at(error, row->place, "this row names no op; write one, or " NOT_RUN);
         return (*op = ks_op_named(request->registry, name, row->place, error)) != NULL;
     }
-    const ks_op *named = *name ? ks_registry_op(request->registry, name) : NULL;
+    const ks_op *named = ks_op_named(request->registry, name, row->place, NULL);
     if (!named || g_ptr_array_find((GPtrArray *)request->ops, named, NULL))
         return TRUE;
     g_autofree char *names = ks_op_names(request->ops);

@@ -123,6 +123,7 @@ def test_a_column_like_a_misspelt_parameter_is_refused(plan, title, meant):
         (CLEAN.replace("qkv", '"qkv'), 2, "never closed"),
         (CLEAN.replace("qkv", '"q\r\nkv"').replace("129", "x"), 4, '"x" is not a whole number'),
         (f"op,{HEADER}\nmatmul,{FIRST}\nfft,{SECOND}\n", 3, "this row is for fft"),
+        (f"op,{HEADER}\nMatmul,{FIRST}\nFFT,{SECOND}\n", 3, "this row is for fft"),
         (CLEAN.replace("dtype", "Precision"), 2, 'goes under "dtype"'),
         (CLEAN.encode("utf-16"), 1, "UTF-8"),
     ],
