@@ -116,6 +116,14 @@ def test_a_workload_that_a_bid_cannot_run_has_no_winner(analyze, tmp_path):
     assert "Fastest device: not shown for step" in Path("report.html").read_text()
 
 
+def test_the_headline_names_a_bid_that_has_no_score(analyze, tmp_path):
+    Path("step.csv").write_text("name,calls\nprefill,1\n")
+    third = write("cut.h5", Machine("cut").measure(CASES[1:]).assign(**LOADED))
+    prices = "--price=acme=1", "--price=bolt=2", "--price=cut=1"
+    analyze("report", *bids(tmp_path), third, "--weights=step.csv", *prices)
+    assert "money: acme (no score for cut) for step" in Path("report.html").read_text()
+
+
 def test_files_that_cannot_be_compared_get_a_report_but_no_score(analyze, refusal, tmp_path):
     files = next(bids(tmp_path)), write("other.h5", Machine().measure([matmul(8)]))
     analyze("report", *files)

@@ -84,7 +84,10 @@ class Decision:
             ends[self.base] = (1, 1)
             best = max(ends, key=lambda label: ends[label][0])
             clear = all(high < ends[best][0] for label, (_, high) in ends.items() if label != best)
-            winners[workload] = "not shown" if own.empty else best if clear else "too close to call"
+            winner = best if clear else "too close to call"
+            if unscored := [label for label in self.rivals if label not in ends]:
+                winner += f" (no score for {listing(unscored)})"
+            winners[workload] = "not shown" if own.empty else winner
         answer = "; ".join(
             winner
             + (f" for {listing(w for w in winners if winners[w] == winner)}" * bool(len(mixes)))
