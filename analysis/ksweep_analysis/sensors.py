@@ -30,7 +30,7 @@ class Sensors:
     """Each table has `source` and `device`."""
 
     slots: pd.DataFrame  # `time`, the mean `power_w` and the highest `temperature_c`
-    rises: pd.DataFrame  # of each of COUNTERS, within launches
+    rises: pd.DataFrame  # of each of COUNTERS, within launches; NaN if it was never read
     throttles: pd.DataFrame  # how many `readings` had each abnormal `throttle`
 
 
@@ -49,7 +49,7 @@ def read_sensors(results: Results) -> Sensors | None:
     slots["power_w"] /= slots["powers"]
     return Sensors(
         slots[["source", "device", "time", "power_w", "temperature_c"]],
-        rises.groupby(["source", "device"]).sum().reset_index(),
+        rises.groupby(["source", "device"]).sum(min_count=1).reset_index(),
         throttles,
     )
 

@@ -201,6 +201,17 @@ def test_error_counters_may_rise_only_as_far_as_the_contract_says(contract, acce
     accept(0, rows, sensors=sensors)
 
 
+def test_devices_whose_error_counters_were_never_read_are_counted(contract, analyze):
+    def said(sensors):
+        done = analyze("accept", "contract.yaml", write("d.h5", rows, sensors=sensors))
+        return re.findall(r"error counters were not checked on (\d+)", done.out + done.err)
+
+    rows = fleet()
+    sound = readings(rows, 10)
+    mute = changed(sound, "uuid == 'Acme G1-7'", ecc_corrected=-1, pcie_replays=-1)
+    assert (said(sound), said(mute), said(None)) == ([], ["1"], ["16"])
+
+
 def test_a_replaced_device_can_be_left_out_but_the_count_still_holds(accept):
     rows = fleet(17, "number == 4", 1.2)
     accept(0, rows, flags=["--without=Acme G1-4"])

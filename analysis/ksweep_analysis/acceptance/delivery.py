@@ -19,9 +19,9 @@ from ..outliers.links import as_members, host_of, members_of
 from ..reader import Results
 from ..rerun import rerun_command
 from ..schema import FAILED, group_numbers
-from ..sensors import read_sensors
+from ..sensors import COUNTERS, read_sensors
 from ..statistics import fastest_logs
-from ..wording import error_text, work_of
+from ..wording import count, error_text, work_of
 from .cases import Matcher
 from .contract import Clause, Contract
 from .draft import file_hash
@@ -73,8 +73,15 @@ class Acceptance:
 
     def _health(self) -> Iterator[Shortfall]:
         results, rows = self.results, fleet_rows(self.results)
-        if (sensors := read_sensors(results)) is None:
-            self.warnings.append("no sensors were recorded, so error counters were not checked")
+        sensors, unread = read_sensors(results), set(self.devices["uuid"])
+        if sensors is not None:
+            read = sensors.rises.dropna(subset=COUNTERS, how="all")
+            unread -= set(self.devices.merge(read)["uuid"])
+        if unread:
+            self.warnings.append(
+                f"error counters were not checked on {count(len(unread), 'device')}, "
+                "for which none were recorded"
+            )
         found = list(ailments(results, rows, sensors, SAG, self.contract.max_errors))
         for one in blamed(found, pair_rows(rows), results.devices):
             yield _at(one, Shortfall("fail", one.kind, measured=one.what))
