@@ -2,6 +2,7 @@ import os
 import shutil
 import subprocess
 import sys
+import tempfile
 
 import pytest
 
@@ -18,6 +19,14 @@ def pytest_runtest_setup(item):
         pytest.skip("needs --full")
     if item.get_closest_marker("gpu") and not harness.has_gpu():
         pytest.skip("no CUDA device")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_temporary_folder():
+    """Open MPI jobs that start together race to make and remove one folder there."""
+    with tempfile.TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TMPDIR", folder)
+        yield
 
 
 @pytest.fixture
