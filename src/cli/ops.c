@@ -46,19 +46,24 @@ static void add_params(KsLayout *layout, const char *prefix, const ks_param *par
 }
 
 /* Those that the op defines, asked of its smallest problem. An implementation may have fewer. */
+static gboolean takes_type(const ks_op *op, ks_dtype dtype, int64_t size)
+{
+    KsProblem problem;
+    ks_message why;
+    ks_problem_init(&problem, op, dtype);
+    for (int i = 0; op->params[i].name; i++)
+        if (op->params[i].required && op->params[i].type == KS_INT)
+            problem.params.values[i].integer = MAX((int64_t)op->params[i].min, size);
+    return ks_problem_describe(&problem, &why) != KS_UNSUPPORTED;
+}
+
+/* An op may refuse its smallest problem in a type that it has: one byte holds no f32. */
 static void add_types(KsLayout *layout, const ks_op *op)
 {
     g_autoptr(GString) names = g_string_new("");
-    for (ks_dtype dtype = KS_F64; dtype < KS_INT32; dtype++) {
-        KsProblem problem;
-        ks_message why;
-        ks_problem_init(&problem, op, dtype);
-        for (int i = 0; op->params[i].name; i++)
-            if (op->params[i].required && op->params[i].type == KS_INT)
-                problem.params.values[i].integer = MAX((int64_t)op->params[i].min, 1);
-        if (ks_problem_describe(&problem, &why) != KS_UNSUPPORTED)
+    for (ks_dtype dtype = KS_F64; dtype < KS_INT32; dtype++)
+        if (takes_type(op, dtype, 1) || takes_type(op, dtype, 64))
             g_string_append_printf(names, "%s%s", names->len ? ", " : "", ks_dtype_name(dtype));
-    }
     ks_layout_add(layout, "dtype");
     ks_layout_add(layout, names->str);
     ks_layout_add(layout, "f32");

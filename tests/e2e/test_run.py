@@ -1,6 +1,7 @@
 """The main job: a sweep in, one file out, and an exit code that says how it went."""
 
 import hashlib
+import re
 import shutil
 import subprocess
 
@@ -169,6 +170,12 @@ def test_a_bad_command_line_gets_one_line(words, message, tmp_path):
     (line,) = ksweep(*words, cwd=tmp_path, code=2).stderr.splitlines()
     assert message in line
     assert not list(tmp_path.iterdir())
+
+
+def test_ops_lists_the_types_of_every_op():
+    listed = dict(re.findall(r"(?ms)^(\w+) \(L.*?^  dtype +(.*?)  ", ksweep("ops").stdout))
+    assert all("f32" in types.split(", ") for types in listed.values())
+    assert listed["copy"] == listed["send_recv"] == "f64, f32, f16, bf16, fp8, int8"
 
 
 @pytest.mark.parametrize("name", ["run", "plan", "show", "devices", "ops", "recover"])
