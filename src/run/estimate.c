@@ -30,32 +30,32 @@ static double case_s(const KsCase *spec, const End *end)
            (sustained ? KS_LEAD_IN_S : 0);
 }
 
-static void append_time(GString *text, double time_s)
+static char *total_text(const GPtrArray *cases, const char *backend, const End *end)
 {
-    if (time_s < 90)
-        g_string_append_printf(text, "%.0f s", fmax(time_s, 1));
-    else if (time_s < 2 * 3600)
-        g_string_append_printf(text, "%.0f min", time_s / 60);
-    else
-        g_string_append_printf(text, "%.0f h", time_s / 3600);
+    double total_s = 0;
+    for (guint i = 0; i < cases->len; i++)
+        if (g_str_equal(((const KsCase *)cases->pdata[i])->backend, backend))
+            total_s += case_s(cases->pdata[i], end);
+    if (total_s < 90)
+        return g_strdup_printf("%.0f s", fmax(total_s, 1));
+    if (total_s < 2 * 3600)
+        return g_strdup_printf("%.0f min", total_s / 60);
+    return g_strdup_printf("%.0f h", total_s / 3600);
 }
 
 char *ks_estimate_text(const GPtrArray *cases)
 {
     GString *text = g_string_new(NULL);
     g_autoptr(GHashTable) backends = g_hash_table_new(g_str_hash, g_str_equal);
-    for (guint first = 0; first < cases->len; first++) {
-        const char *backend = ((const KsCase *)cases->pdata[first])->backend;
+    for (guint i = 0; i < cases->len; i++) {
+        const char *backend = ((const KsCase *)cases->pdata[i])->backend;
         if (!g_hash_table_add(backends, (char *)backend))
             continue;
-        g_string_append_printf(text, "%s%s", first > 0 ? ", " : "", backend);
-        for (size_t end = 0; end < G_N_ELEMENTS(ends); end++) {
-            double total_s = 0;
-            for (guint i = first; i < cases->len; i++)
-                if (g_str_equal(((const KsCase *)cases->pdata[i])->backend, backend))
-                    total_s += case_s(cases->pdata[i], &ends[end]);
-            append_time(g_string_append(text, end ? " to " : " "), total_s);
-        }
+        g_autofree char *least = total_text(cases, backend, &ends[0]);
+        g_autofree char *most = total_text(cases, backend, &ends[1]);
+        g_string_append_printf(text, "%s%s %s", i > 0 ? ", " : "", backend, least);
+        if (!g_str_equal(least, most))
+            g_string_append_printf(text, " to %s", most);
     }
     return g_string_free(text, FALSE);
 }
