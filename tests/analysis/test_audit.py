@@ -186,6 +186,12 @@ def test_a_slow_device_that_ends_alone_did_not_take_turns(analyze):
     analyze("audit", write("a.h5", rows.drop(columns="stretch")))
 
 
+def test_devices_that_were_asked_to_take_turns_for_most_of_a_run_are_no_finding(analyze):
+    idle = bid(neighbours="idle").eval("started = started + 300 * (1 + ordinal)")
+    parts = bid(neighbours="same"), idle.assign(wall_s=3.5)
+    analyze("audit", write("a.h5", *parts, described={"neighbours": ("regime", "any")}))
+
+
 @pytest.mark.parametrize("content", ["", "{}", "[]", "[1]", '[{"op": "fft"}]', "op: fft"])
 def test_what_is_no_plan_is_refused(refusal, content):
     Path("plan.json").write_text(content)

@@ -126,9 +126,8 @@ def _apart(
 
 
 def run_apart(results: Results) -> Iterator[Flaw]:
-    rows = results.rows
-    meant = (rows["mode"] == "replicate") & ~has_value(rows, OWN + "neighbours", "idle")
-    apart = worked_apart(rows, ["source", "host"])[meant]
+    rows = results.rows[~has_value(results.rows, OWN + "neighbours", "idle")]
+    apart = worked_apart(rows, ["source", "host"])[rows["mode"] == "replicate"]
     share = apart.groupby([rows["source"], rows["host"], rows["uuid"]]).mean()
     for label, own in results.per_file(share[share > 0.5].reset_index(name="share")):
         hosts = own["host"].unique()
