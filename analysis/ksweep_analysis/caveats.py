@@ -46,7 +46,7 @@ def conditions(results: Results, rows: pd.DataFrame, labels: list[str]) -> Itera
         for doubt, what in (
             ("throttled", f"throttled ({why})" if why else "throttled"),
             ("shared", "measured on a device that other ranks were using"),
-            ("unconverged", "did not converge"),
+            ("unconverged", f"did not converge to within {VAGUE:.0%}"),
         ):
             if affected := (own & found[doubt]).sum():
                 yield f"{label}: {affected:,} of {count(own.sum(), 'row')} {what}"

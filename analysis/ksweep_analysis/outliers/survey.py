@@ -60,7 +60,8 @@ def _conclude(found: Survey, results: Results, rows: pd.DataFrame) -> None:
     if not found.checked and not found.findings:
         raise InputError(
             f"nothing to check: no case was measured on {MIN_UNITS} or more devices of one model, "
-            "or pairs of them; run with --mode replicate"
+            "or pairs of them; run with --mode replicate, or on fewer devices with "
+            f"repeats={MIN_REPEATS_FOR_SAG} or as many passes"
         )
     if rows["shared"].any():
         found.warnings.append("some ranks shared a device, which slows them")
