@@ -34,10 +34,11 @@ static char **sorted_names(void)
 
 const char *ks_environment_clean(void)
 {
+    g_autoptr(GRegex) pattern = g_regex_new(arithmetic, G_REGEX_RAW, 0, NULL);
     g_autoptr(GString) removed = g_string_new("");
     g_auto(GStrv) names = sorted_names();
     for (char **name = names; *name; name++) {
-        if (g_regex_match_simple(arithmetic, *name, G_REGEX_RAW, 0)) {
+        if (g_regex_match(pattern, *name, 0, NULL)) {
             g_string_append_printf(removed, "%s%s", removed->len ? ", " : "", *name);
             g_unsetenv(*name);
         }
@@ -47,10 +48,11 @@ const char *ks_environment_clean(void)
 
 const char *ks_environment_describe(void)
 {
+    g_autoptr(GRegex) pattern = g_regex_new(steering, G_REGEX_RAW, 0, NULL);
     g_autoptr(GString) words = g_string_new("");
     g_auto(GStrv) names = sorted_names();
     for (char **name = names; *name; name++)
-        if (g_regex_match_simple(steering, *name, G_REGEX_RAW, 0) &&
+        if (g_regex_match(pattern, *name, 0, NULL) &&
             !g_regex_match_simple(incidental, *name, G_REGEX_RAW | G_REGEX_CASELESS, 0))
             ks_words_append(words, *name, g_getenv(*name));
     return ks_intern(words->str);
