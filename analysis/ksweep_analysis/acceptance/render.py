@@ -52,9 +52,12 @@ class Group:
     lines: pd.DataFrame
 
 
+def _table(acceptance: Acceptance) -> pd.DataFrame:
+    return as_table(Shortfall, acceptance.shortfalls)
+
+
 def _groups(acceptance: Acceptance) -> Iterator[Group]:
-    table = as_table(Shortfall, acceptance.shortfalls)
-    for (verdict, kind), own in table.groupby(["verdict", "kind"], sort=False):
+    for (verdict, kind), own in _table(acceptance).groupby(["verdict", "kind"], sort=False):
         place = own["host"] + " " + own["device"] + " " + own["uuid"]
         # What has no place, such as a case that nothing measured, keeps its own line.
         place = place.where(own["host"] != "", own.index.astype(str))
@@ -89,15 +92,14 @@ def _conclusion(acceptance: Acceptance) -> str:
 
 
 def render(acceptance: Acceptance, style: str) -> str:
-    table = as_table(Shortfall, acceptance.shortfalls)
     if style == "csv":
-        return as_csv(table)
+        return as_csv(_table(acceptance))
     if style == "json":
         return as_json(
             {
                 "verdict": acceptance.verdict,
                 "sha256": {str(path): digest for path, digest in acceptance.hashes.items()},
-                "findings": as_records(table),
+                "findings": as_records(_table(acceptance)),
                 "limits": acceptance.limits,
                 "commands": list(acceptance.commands()),
                 "warnings": acceptance.warnings,
