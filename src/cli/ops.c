@@ -45,7 +45,6 @@ static void add_params(KsLayout *layout, const char *prefix, const ks_param *par
     }
 }
 
-/* Those that the op defines, asked of its smallest problem. An implementation may have fewer. */
 static gboolean takes_type(const ks_op *op, ks_dtype dtype, int64_t size)
 {
     KsProblem problem;
@@ -57,7 +56,8 @@ static gboolean takes_type(const ks_op *op, ks_dtype dtype, int64_t size)
     return ks_problem_describe(&problem, &why) != KS_UNSUPPORTED;
 }
 
-/* An op may refuse its smallest problem in a type that it has: one byte holds no f32. */
+/* Those that the op defines; an implementation may have fewer. Two sizes are asked, since an op may
+ * refuse its smallest problem in a type that it has: one byte holds no f32. */
 static void add_types(KsLayout *layout, const ks_op *op)
 {
     g_autoptr(GString) names = g_string_new("");
