@@ -4,6 +4,7 @@
 #include "run/advice.h"
 #include "run/passes.h"
 #include "sweep/filter.h"
+#include "sweep/sets.h"
 #include "view/say.h"
 
 GPtrArray *ks_select_cases(const KsSweep *sweep, const KsRegistry *registry, char **only,
@@ -21,9 +22,8 @@ static GPtrArray *backends_of(const GPtrArray *cases, const KsRegistry *collecti
     GPtrArray *names = g_ptr_array_new();
     for (guint i = 0; i < cases->len; i++) {
         const KsCase *spec = cases->pdata[i];
-        if (!g_ptr_array_find_with_equal_func(names, spec->backend, g_str_equal, NULL) &&
-            (!collectives_in || ks_registry_op(collectives_in, spec->op)->collective))
-            g_ptr_array_add(names, (char *)spec->backend);
+        if (!collectives_in || ks_registry_op(collectives_in, spec->op)->collective)
+            ks_names_add(names, spec->backend);
     }
     g_ptr_array_add(names, NULL);
     return names;

@@ -5,6 +5,7 @@
 #include "run/results_file.h"
 #include "run/verdict.h"
 #include "store/mixtures.h"
+#include "sweep/sets.h"
 #include "view/say.h"
 
 /* A job can be killed from outside, so a collective gets one more try, as an executor does. */
@@ -149,8 +150,7 @@ static void sense(const char *host, const char *uuid, const KsReading *reading, 
 void ks_recorder_fail(KsRecorder *recorder, const char *reason)
 {
     ks_warn_of(reason);
-    if (!g_ptr_array_find(recorder->grievances, reason, NULL))
-        g_ptr_array_add(recorder->grievances, (char *)reason);
+    ks_set_add(recorder->grievances, reason);
 }
 
 static void blame(const KsDevice *device, gboolean retired, void *data)
