@@ -25,19 +25,19 @@ __device__ void compare(ks_memory_log *log, ks_pattern old, int64_t index, uint6
         ks_log_first_fault(log, index, read);
 }
 
-/* A block for each page. */
+/* A block for each page. The comparison makes the write wait for the read: one that is issued
+ * meanwhile cuts an H100's bandwidth to a third. */
 __global__ void __launch_bounds__(PAGE_THREADS) pass_over(ks_memory_log *log, ulonglong2 *pairs)
 {
     int64_t pair = (int64_t)blockIdx.x * PAGE_THREADS + threadIdx.x;
     const ulonglong2 read = pairs[pair];
     const ks_pattern old = log->old, next = log->next;
-    const bool reading = log->pass > 1;
-    pairs[pair] =
-        make_ulonglong2(ks_pattern_word(next, 2 * pair), ks_pattern_word(next, 2 * pair + 1));
-    if (reading) {
+    if (log->pass > 1) {
         compare(log, old, 2 * pair, read.x);
         compare(log, old, 2 * pair + 1, read.y);
     }
+    pairs[pair] =
+        make_ulonglong2(ks_pattern_word(next, 2 * pair), ks_pattern_word(next, 2 * pair + 1));
 }
 
 ks_status run(ks_task *task, void *const *, void *stream)
