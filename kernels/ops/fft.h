@@ -14,8 +14,7 @@ typedef struct ks_fft_shape {
     int rank;           /* 1 to 3 */
     int64_t extents[3]; /* slowest first; 1 past `rank` */
     int64_t batch;
-    int64_t points;          /* of one signal: the product of the extents */
-    int64_t spectrum_points; /* complex numbers in one spectrum; `points` for c2c */
+    int64_t points; /* of one signal: the product of the extents */
 } ks_fft_shape;
 
 static inline ks_fft_shape ks_fft_shape_of(const ks_problem *problem)
@@ -28,10 +27,6 @@ static inline ks_fft_shape ks_fft_shape_of(const ks_problem *problem)
     shape.extents[2] = ks_int(&problem->params, "n3");
     shape.rank = shape.extents[2] > 1 ? 3 : shape.extents[1] > 1 ? 2 : 1;
     shape.batch = ks_int(&problem->params, "batch");
-    int64_t lines = 1, last = shape.extents[shape.rank - 1];
-    for (int axis = 0; axis < shape.rank - 1; axis++)
-        lines = ks_times(lines, shape.extents[axis]);
-    shape.points = ks_times(lines, last);
-    shape.spectrum_points = ks_times(lines, shape.kind == KS_FFT_C2C ? last : last / 2 + 1);
+    shape.points = ks_times(ks_times(shape.extents[0], shape.extents[1]), shape.extents[2]);
     return shape;
 }

@@ -6,6 +6,7 @@
 #include "cuda/backend/nvml.h"
 #include "cuda/backend/pool.h"
 #include "cuda/common/timer.h"
+#include "integers.h"
 
 enum {
     SLOT_COUNT = 1 << 16,
@@ -160,7 +161,7 @@ static ks_status gather(void *device, const ks_operand *operand, const void *buf
 {
     Gpu *gpu = device;
     for (int64_t done = 0; done < count; done += SLOT_COUNT) {
-        int64_t part = count - done < SLOT_COUNT ? count - done : SLOT_COUNT;
+        int64_t part = ks_min(count - done, SLOT_COUNT);
         memcpy(gpu->slots, indices + done, part * sizeof(Slot));
         KS_TRY(cuda_status(launch_gather(operand, buffer, gpu->slots, part, gpu->stream), why));
         KS_TRY(cuda_status(cudaStreamSynchronize(gpu->stream), why));

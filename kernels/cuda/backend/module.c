@@ -1,6 +1,7 @@
 /* The backend, with the two implementations that need only the CUDA runtime. */
 #include "cuda/backend/backend.h"
 #include "cuda/backend/kernels.h"
+#include "integers.h"
 #include "ops/copy.h"
 
 static ks_status prepare_spin(ks_task *task, void *const *operands, void *stream)
@@ -37,7 +38,7 @@ static ks_status run_memcpy(ks_task *task, void *const *operands, void *stream)
     const char *from = operands[KS_COPY_SOURCE];
     char *to = operands[KS_COPY_DESTINATION];
     for (int64_t done = 0, bytes = bytes_of(task); done < bytes; done += PIECE_BYTES) {
-        int64_t piece_bytes = bytes - done < PIECE_BYTES ? bytes - done : PIECE_BYTES;
+        int64_t piece_bytes = ks_min(bytes - done, PIECE_BYTES);
         KS_TRY(cuda_status(
             cudaMemcpyAsync(to + done, from + done, piece_bytes, cudaMemcpyDefault, stream),
             &task->why));

@@ -4,6 +4,7 @@
 #include "cuda/common/pointwise.h"
 #include "cuda/cublas/gemm.h"
 #include "cuda/cublas/unfold.h"
+#include "integers.h"
 
 static const int64_t PATCH_BUDGET_BYTES = 1 << 30;
 
@@ -28,7 +29,7 @@ static int64_t images_per_step(const ks_conv2d_shape *s, int64_t image_patch_byt
     if (s->layout == KS_NCHW && s->groups > 1)
         return 1;
     int64_t images = image_patch_bytes ? PATCH_BUDGET_BYTES / image_patch_bytes : s->batch;
-    images = images < 1 ? 1 : images > s->batch ? s->batch : images;
+    images = images < 1 ? 1 : ks_min(images, s->batch);
     while (s->batch % images)
         images--;
     return images;

@@ -1,5 +1,7 @@
 #include "cuda/cudnn/engines.h"
 
+#include "integers.h"
+
 enum {
     MAX_SUGGESTIONS = 128,
     MAX_NOTES = 32,
@@ -33,7 +35,7 @@ static int64_t get(Builder *builder, Descriptor descriptor, cudnnBackendAttribut
     int64_t count = 0;
     if (builder->status == CUDNN_STATUS_SUCCESS)
         builder->status = cudnnBackendGetAttribute(descriptor, name, type, room, &count, values);
-    return builder->status != CUDNN_STATUS_SUCCESS ? 0 : count < room ? count : room;
+    return builder->status != CUDNN_STATUS_SUCCESS ? 0 : ks_min(count, room);
 }
 
 static unsigned notes(Builder *builder, Descriptor engine, cudnnBackendAttributeName_t name,
