@@ -191,6 +191,14 @@ def test_each_moment_counts_once(imported, gpu):
     assert "aten::mul     1      38.6%" in imported.printed.out
 
 
+def test_the_copy_that_every_c2r_makes_is_part_of_it_and_its_scaling_is_not(imported):
+    clone = Op("aten::clone", [], [], [Op("aten::copy_", kernels=[("Memcpy DtoD", 4)])])
+    arguments = [T([3, 12, 11], kind=COMPLEX), [1, 2], 2, 20]
+    c2r = Op("aten::_fft_c2r", arguments, below=[clone, Op("aten::mul", kernels=[("scale", 3)])])
+    times_us = imported(trace([c2r])).query("traced_s > 0").set_index("op").traced_s * 1e6
+    assert times_us.to_dict() == approx({"fft": 14, "other": 3})
+
+
 @pytest.mark.parametrize(
     ("kernels", "data_us"),
     [

@@ -211,6 +211,12 @@ EXTRAS = {f"aten::{name}" for name in ("copy_", "fill_", "mul", "mul_", "div_", 
 COMPOSITES = {f"aten::{name}" for name in (f"{SDPA}attention_math", "rms_norm", "_fused_rms_norm")}
 
 
+def is_extra(name: str, caller: str) -> bool:
+    """cuFFT destroys the input of c2r, so PyTorch copies it in every call, impl=torch's too."""
+    is_inherent = caller in COMPOSITES or (caller, name) == ("aten::_fft_c2r", "aten::copy_")
+    return name in EXTRAS and not is_inherent
+
+
 def problems_of(name: str, recorded: Mapping[str, Any]) -> tuple[Problem, ...]:
     """What one call of an operator in READERS solves. Nothing, if no op of ksweep's fits."""
     try:

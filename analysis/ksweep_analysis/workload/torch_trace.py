@@ -153,7 +153,7 @@ def _frames(operators: list[Operator]) -> Iterator[Frame]:
 
 def _add_frame(workload: Workload, frame: Frame, pieces: list[Piece]) -> None:
     name, call = frame.operator.name, frame.call
-    if call and (name not in aten.EXTRAS or call.operator.name in aten.COMPOSITES):
+    if call and not aten.is_extra(name, call.operator.name):
         call.pieces += pieces
     elif pieces:
         longest = max(pieces, key=lambda piece: piece[1])[0]
