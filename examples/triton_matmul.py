@@ -9,6 +9,8 @@ import triton.language as tl
 
 import ksweep
 
+BAND_HEIGHT = tl.constexpr(16)  # in tiles
+
 
 @triton.jit
 def multiply(
@@ -16,10 +18,13 @@ def multiply(
     a_batch, a_row, a_column, b_batch, b_row, b_column,
     BLOCK_M: tl.constexpr, BLOCK_N: tl.constexpr, BLOCK_K: tl.constexpr, PRECISION: tl.constexpr,
 ):  # fmt: skip
-    """One program for each tile of C. Neighbours go down a column, and share its part of B."""
-    tiles_down = tl.cdiv(m, BLOCK_M)
-    rows = (tl.program_id(0) % tiles_down * BLOCK_M + tl.arange(0, BLOCK_M))[:, None]
-    columns = (tl.program_id(0) // tiles_down * BLOCK_N + tl.arange(0, BLOCK_N))[None, :]
+    """One program for each tile of C. They cross it in bands, column by column, so that those which
+    run together find most of A and B in the cache."""
+    band_tiles = BAND_HEIGHT * tl.cdiv(n, BLOCK_N)
+    top, place = tl.program_id(0) // band_tiles * BAND_HEIGHT, tl.program_id(0) % band_tiles
+    height = tl.minimum(tl.cdiv(m, BLOCK_M) - top, BAND_HEIGHT)
+    rows = ((top + place % height) * BLOCK_M + tl.arange(0, BLOCK_M))[:, None]
+    columns = (place // height * BLOCK_N + tl.arange(0, BLOCK_N))[None, :]
     depth = tl.arange(0, BLOCK_K)
     batch = tl.program_id(1)
     a += batch * a_batch + rows * a_row + depth[None, :] * a_column
