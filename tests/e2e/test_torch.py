@@ -171,6 +171,24 @@ def test_amds_cache_watts_and_fp8_are_allowed_for(torch_python):
     subprocess.run([torch_python, "-c", AS_IF_ON_AMD], env=env, check=True)
 
 
+PLACING = """
+from ksweep import abi
+from ksweep.pytorch import memory, platforms
+
+buffers = memory.Memory(platforms.Host())
+for size, unit in (1, 256), (8191, 4096), (8192, 8192), (3 << 19, 1 << 20), (9 << 20, 2 << 20):
+    for _ in range(8):
+        start = buffers.alloc(abi.Memory.DEVICE_MEMORY, size + 2 * abi.GUARD_BYTES)
+        assert (start + abi.GUARD_BYTES) % unit == 0, size
+"""
+
+
+@pytest.mark.full
+def test_data_is_aligned_as_on_the_backend_cuda(torch_python):
+    env = harness.environment({"PYTHONPATH": str(ROOT / "kernels/python")})
+    subprocess.run([torch_python, "-c", PLACING], env=env, check=True)
+
+
 @pytest.mark.gpu
 @pytest.mark.parametrize("where", [CUDA])
 def test_the_triton_example_is_right(sweep):
@@ -178,7 +196,7 @@ def test_the_triton_example_is_right(sweep):
         """
         defaults: {op: matmul, backend: gpu, impl: [cublas, triton], timer: device, samples: 3}
         sweeps:
-          - {m: 350, n: 170, k: 129, batch: 2, trans_b: true, dtype: f16}
+          - {m: 2350, n: 170, k: 129, batch: 2, trans_b: true, dtype: f16, verify: full}
           - {size: [256, 512], dtype: f32, opt.block_k: 32, opt.block_n: 32}
         """,
         f"--plugin={ROOT}/examples/triton_matmul.py",

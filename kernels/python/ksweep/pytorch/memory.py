@@ -23,9 +23,11 @@ class Memory:
         self.in_use = 0
 
     def grow(self, kind: int, size: int) -> int:
-        """Large data starts on a page, as on the backend cuda: the offset moves a GEMM's time."""
+        """Alignment moves a small GEMM's time. So, as on the backend cuda, data starts on a
+        multiple of the largest power of two that it holds, up to a page."""
         on_device = kind == abi.Memory.DEVICE_MEMORY
-        unit = PAGE_BYTES if on_device and size >= PAGE_BYTES else abi.ALIGNMENT
+        held = min(size - 2 * abi.GUARD_BYTES, PAGE_BYTES) if on_device else 0
+        unit = 1 << (max(held, abi.ALIGNMENT).bit_length() - 1)
         if size + unit >= 2**62:
             raise MemoryError(f"no device has {size} bytes")
         whole = torch.empty(

@@ -1,6 +1,7 @@
 """All that differs between the kinds of device that PyTorch drives."""
 
 import contextlib
+import functools
 import math
 import os
 import platform
@@ -18,7 +19,6 @@ Work = Callable[[], None]
 # PyTorch tells only the size of L2. Behind its 4 MiB an MI300X has 256 MiB more, and the L2 of
 # Intel's Max 1550 has 204 MiB a stack.
 UNTOLD_CACHE_BYTES = 256 << 20
-KEPT_SHARE = 0.125  # of the device's memory, between cases
 
 
 class Platform:
@@ -29,7 +29,7 @@ class Platform:
     def __init__(self) -> None:
         self.api: Any = getattr(torch, self.kind)
         self.device = torch.device(self.kind)
-        self.synchronize: Work = torch.accelerator.synchronize
+        self.synchronize: Work
 
     def count(self) -> int:
         return int(self.api.device_count())
@@ -57,6 +57,7 @@ class Platform:
         """Returns the stream's handle."""
         self.device = torch.device(self.kind, index)
         self.api.set_device(index)
+        self.synchronize = functools.partial(torch.accelerator.synchronize, index)
         self.stream = self.api.Stream()
         self.take_stream()
         return int(self.stream.cuda_stream if self.kind == "cuda" else self.stream.sycl_queue)
@@ -73,9 +74,9 @@ class Platform:
         return int(self.api.mem_get_info()[0] + idle)
 
     def trim(self) -> None:
-        total = self.api.get_device_properties(self.device).total_memory
-        if self.api.memory_reserved() > KEPT_SHARE * total:
-            self.api.empty_cache()
+        """After each case. The pools of its dead graphs would push the next one's results
+        elsewhere, and that moves the time of PyTorch's layer norm by a tenth."""
+        self.api.empty_cache()
 
     def event(self) -> Any:
         return self.api.Event(enable_timing=True)
