@@ -20,6 +20,8 @@ sys.path[:0] = [str(ROOT / folder) for folder in ("tests", "kernels/python", "ex
 
 import harness  # noqa: E402
 
+STAGES = 4  # the fastest in f16 on an H100; the example's default leaves room for f32
+
 # A call does nothing, but the checked outputs must be right: hence `wait`, which has none.
 IDLE = """
 import timeit, ksweep, numpy
@@ -58,14 +60,13 @@ def run(folder: Path, *words: object) -> pd.DataFrame:
 def bridge(folder: Path, _: list[str]) -> None:
     (folder / "idle.py").write_text(IDLE)
     plugin = f"--plugin={folder}/idle.py"
-    for row in run(folder, plugin, "op=wait", "impl=idle,spin", "threads=1").itertuples():
-        what = "an empty Python function" if row.impl == "idle" else "an empty call in C"
-        print(f"{row.backend}, sync timer: {what} reads {1e6 * row.time_s:.2f} us")
+    for row in run(folder, plugin, "op=wait", "backend=cpu", "impl=idle").itertuples():
+        print(f"cpu, sync timer: an empty function reads {1e6 * row.time_s:.2f} us")
     if harness.has_gpu():  # impl=torch names its kernels, and that leaves the profiler attached
-        for row in run(
-            folder, plugin, "op=wait", "backend=cuda", "impl=unprofiled,torch"
-        ).itertuples():
-            print(f"cuda, sync timer: a tiny kernel, impl={row.impl}: {1e6 * row.time_s:.2f} us")
+        for backend in ("cuda", "torch"):
+            words = ("op=wait", f"backend={backend}", "impl=idle,unprofiled,torch")
+            for row in run(folder, plugin, *words).itertuples():
+                print(f"{backend}, sync timer: impl={row.impl} reads {1e6 * row.time_s:.2f} us")
     (row,) = run(folder, plugin, "op=matmul", "size=4", "impl=looped", "threads=1").itertuples()
     plain_us = 1e6 * float(row.message)
     print(f"cpu: a 4x4 NumPy product {1e6 * row.time_s:.2f} us; in a plain loop {plain_us:.2f} us")
@@ -90,10 +91,10 @@ def fill(folder: Path, _: list[str]) -> None:
 
 
 def backends(folder: Path, words: list[str]) -> None:
-    sides = {
+    sides = {  # the first warms the card for the two that are held closest
+        "native": ("backend=cuda",),
         "torch": ("backend=torch",),
         "cuda_torch": ("backend=cuda", "impl=torch"),
-        "native": ("backend=cuda",),
     }
     keys = ["op", "dtype", "problem"]
     runs = {name: run(folder, "procurement", *side, *words) for name, side in sides.items()}
@@ -122,8 +123,8 @@ def triton(folder: Path, _: list[str]) -> None:
 
     gemms = gpu_peers.Bench(folder, None).gemms()
     example = f"--plugin={triton_matmul.__file__}"
-    rows = run(folder, example, *gemms, "impl=cublas,triton", "timer=device", "--shuffle")
-    rows = rows[rows.backend == "cuda"]
+    words = ("backend=cuda", "impl=cublas,triton", f"opt.stages={STAGES}", "timer=device")
+    rows = run(folder, example, *gemms, *words, "--shuffle")
     for name, side in rows.groupby("impl"):
         compiled = side[side.repeat > 0]
         print(
@@ -138,6 +139,7 @@ def triton(folder: Path, _: list[str]) -> None:
             for shape in ((m, k), (n, k), (m, n))
         )
         keywords = {"batch": 1, "m": m, "n": n, "k": k, "dtype": "f16", **triton_matmul.OPTIONS}
+        keywords["stages"] = STAGES
         call = functools.partial(triton_matmul.matmul, a, b.mT, c, **keywords)
         call()
         started_s = time.perf_counter()
