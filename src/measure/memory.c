@@ -1,8 +1,14 @@
 #include "measure/memory.h"
 
+/* A library that allocates its own results starts large ones on a page. If the inputs do too, reads
+ * and writes can contend, and PyTorch's layer norm takes up to 18% longer by which pages they got.
+ * So those start further in. Of eight skews, this one repeated best on an H100. */
+enum { SKEW_BYTES = 0x155400, LEAST_SKEWED_BYTES = 16 << 20 };
+
 typedef struct {
     ks_memory kind;
-    int64_t bytes; /* with both guards */
+    int64_t lead_bytes; /* before the data: any skew, and a guard */
+    int64_t bytes;      /* with those, and the other guard */
     char *buffer;
 } Block;
 
@@ -48,14 +54,17 @@ static ks_status allocate(KsTrial *trial, Block *block)
 ks_status ks_memory_take(KsMemory *memory, ks_memory kind, int64_t bytes, void **buffer)
 {
     KsTrial *trial = memory->trial;
-    bytes = MIN(bytes, INT64_MAX - 2 * memory->guard_bytes) + 2 * memory->guard_bytes;
+    gboolean is_skewed = trial->impl->deliver && bytes >= LEAST_SKEWED_BYTES;
+    int64_t lead_bytes = (is_skewed ? SKEW_BYTES : 0) + memory->guard_bytes;
+    int64_t extra_bytes = lead_bytes + memory->guard_bytes;
+    bytes = MIN(bytes, INT64_MAX - extra_bytes) + extra_bytes;
     int64_t host_bytes = trial->bench->is_host || kind != KS_DEVICE_MEMORY ? bytes : 0;
-    Block block = {kind, MAX(bytes, 1)};
+    Block block = {kind, lead_bytes, MAX(bytes, 1)};
     KS_TRY(ks_memory_check(memory, host_bytes));
     KS_TRY(allocate(trial, &block));
     trial->task.host_bytes_left -= host_bytes;
     g_array_append_val(memory->blocks, block);
-    *buffer = block.buffer + memory->guard_bytes;
+    *buffer = block.buffer + lead_bytes;
     return KS_OK;
 }
 
@@ -63,10 +72,10 @@ ks_status ks_memory_retake(KsMemory *memory, void **buffer)
 {
     const KsBench *bench = memory->trial->bench;
     Block *block = (Block *)memory->blocks->data;
-    while (block->buffer + memory->guard_bytes != *buffer)
+    while (block->buffer + block->lead_bytes != *buffer)
         block++;
     bench->backend->free(bench->device, block->kind, block->buffer);
     KS_TRY(allocate(memory->trial, block));
-    *buffer = block->buffer + memory->guard_bytes;
+    *buffer = block->buffer + block->lead_bytes;
     return KS_OK;
 }

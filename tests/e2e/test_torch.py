@@ -119,6 +119,20 @@ def test_temporaries_are_safe_and_faults_are_caught(sweep, where):
     assert all(faults.get(way, "") in text for way, text in zip(ways, rows.message, strict=True))
 
 
+@pytest.mark.parametrize("where", [TORCH_ON_HOST, CUDA, TORCH_ON_GPU])
+def test_large_inputs_start_inside_a_page_where_results_are_returned(sweep):
+    rows = sweep(
+        """
+        {op: copy, backend: BACKEND, impl: [returning, writing], bytes: [8Mi, 16Mi],
+         residency: [resident, alloc], warmup: 1, samples: 2}
+        """,
+        KERNELS,
+    )
+    is_skewed = (rows.impl == "returning") & (rows.problem == "bytes=16777216")
+    assert_all((rows.status == "ok") & (is_skewed == (rows.message != "0")), rows)
+    assert is_skewed.sum() == 2
+
+
 @pytest.mark.parametrize("where", [TORCH_ON_HOST])
 def test_gpu_means_torch_where_nothing_native_is_and_collectives_are_unsupported(sweep):
     if harness.has_gpu():
@@ -134,6 +148,11 @@ def test_gpu_means_torch_where_nothing_native_is_and_collectives_are_unsupported
     assert set(rows.backend) == {"torch"}
     assert rows.status.drop(["matmul", "copy"]).to_list() == ["unsupported"] * 2
     assert (rows.status["matmul"], rows.status["copy"]) == ("ok", "oom")
+
+
+def run_script(python, text):
+    env = harness.environment({"PYTHONPATH": str(ROOT / "kernels/python")})
+    subprocess.run([python, "-c", text], env=env, check=True)
 
 
 AS_IF_ON_AMD = """
@@ -167,8 +186,7 @@ assert same.dtype == torch.float8_e4m3fnuz and torch.equal(scale * same.float(),
 
 @pytest.mark.full
 def test_amds_cache_watts_and_fp8_are_allowed_for(torch_python):
-    env = harness.environment({"PYTHONPATH": str(ROOT / "kernels/python")})
-    subprocess.run([torch_python, "-c", AS_IF_ON_AMD], env=env, check=True)
+    run_script(torch_python, AS_IF_ON_AMD)
 
 
 PLACING = """
@@ -185,8 +203,67 @@ for size, unit in (1, 256), (8191, 4096), (8192, 8192), (3 << 19, 1 << 20), (9 <
 
 @pytest.mark.full
 def test_data_is_aligned_as_on_the_backend_cuda(torch_python):
-    env = harness.environment({"PYTHONPATH": str(ROOT / "kernels/python")})
-    subprocess.run([torch_python, "-c", PLACING], env=env, check=True)
+    run_script(torch_python, PLACING)
+
+
+SLOW_LAUNCHES = """
+import itertools, types
+from ksweep.pytorch import platforms, timer
+
+host_s = device_s = 0.0
+timer.time = types.SimpleNamespace(perf_counter=lambda: host_s)
+
+def queue(launch_s, run_s):
+    global host_s, device_s
+    host_s += launch_s
+    device_s = max(device_s, host_s) + run_s
+
+class Event(platforms.HostEvent):
+    def record(self):
+        queue(3e-6, 1e-6)
+        self.time_s = device_s
+
+    def synchronize(self):
+        queue(max(self.time_s - host_s, 0), 0)
+
+class Simulated(platforms.Host):
+    event = Event
+
+    def capture(self, work):
+        global kernels_s
+        kernels_s = []
+        work()
+        count, run_s = len(kernels_s), sum(kernels_s)
+        queue(50e-6 + 8e-6 * count, 0)
+        if not (streams and count > 1000):
+            return lambda: queue(5e-6 + 1e-6 * count, run_s)
+
+        def stream():  # the launch waits while 1,000 kernels are queued
+            queue(5e-6, run_s)
+            queue(device_s - host_s - 1000 * run_s / count, 0)
+
+        return stream
+
+kernels_s, streams = [], False
+timer.torch.cumsum = lambda *_, out: kernels_s.append(48e-6)
+timer.torch.Tensor.neg_ = lambda _: kernels_s.append(1e-6)
+stopwatch = timer.Timer(Simulated())
+graphs = (1, 30e-6), (128, 2e-6), (1020, 39e-6), (2516, 16e-6), (8192, 1e-6)
+for (count, each_s), streams in itertools.product(graphs, (False, True)):
+    recording = stopwatch.record(lambda: kernels_s.extend([each_s] * count))
+    for _ in range(5):
+        begun_s = host_s
+        time_s = stopwatch.time_s(recording)
+        assert abs(time_s - count * each_s) < 1e-7, (count, time_s)
+    needed_s = 0 if streams and count > 1000 else 1e-6 * count
+    assert host_s - begun_s - time_s < 150e-6 + 1.3 * needed_s, (count, "it idles the device")
+"""
+
+
+@pytest.mark.full
+def test_the_timer_waits_out_a_slow_launch_and_no_longer(torch_python):
+    """On a simulated clock, with the costs of an H100 that has the profiler attached."""
+    run_script(torch_python, SLOW_LAUNCHES)
 
 
 @pytest.mark.gpu

@@ -24,3 +24,14 @@ def mine(a, b, out, *, way, state):
         b[0, 1, 2:5].zero_()
     if way == "overruns":
         out.as_strided([1], [1], out.storage_offset() + out.numel()).zero_()
+
+
+@ksweep.implementation("copy", backend="gpu", returns=True)
+def returning(source):
+    ksweep.remark(str(source.data_ptr() % (2 << 20)))
+    return source.clone()
+
+
+@ksweep.implementation("copy", backend="gpu")
+def writing(source, out):
+    out.copy_(returning(source))

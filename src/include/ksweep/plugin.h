@@ -519,7 +519,8 @@ typedef struct ks_backend {
      * there is no `verify: every`, and nothing guards the inputs or the memory around operands.
      * A backend that has them has `copy`, and takes addresses inside its buffers; a buffer to
      * digest is aligned to KS_ALIGNMENT. See ks_digest_term(). Each buffer that the harness
-     * takes from it has KS_GUARD_BYTES at either end, and its data between them. */
+     * takes from it has KS_GUARD_BYTES at either end, and its data between them. For an
+     * implementation with `deliver`, unused bytes may come before the first guard. */
     ks_status (*digest)(void *device, const void *buffer, int64_t bytes, uint64_t *digest,
                         ks_message *why);
     ks_status (*compare)(void *device, const ks_operand *operand, const void *buffer,

@@ -86,7 +86,7 @@ class Gpu:
             if status := abi.Enqueue(enqueue)(context):
                 raise CallFailed(status)
 
-        recording = Recording(self.platform.capture(work))
+        recording = self.timer.record(work)
         self.recordings[id(recording)] = recording
         c_void_p.from_address(handle).value = id(recording)
 
