@@ -37,8 +37,13 @@ void ks_sampler_init(KsSampler *sampler, KsTrial *trial)
         sampler->call_limit =
             sampler->sustained ? MAX_SUSTAINED_RECORDED_CALLS : MAX_RECORDED_CALLS;
     }
-    sampler->rewarms = sampler->paced && sampler->on_device && copies == INT64_MAX &&
-                       trial->bench->backend->evict && trial->problem.work.operand_count > 0;
+    /* Where operands come to lie in a GPU's cache is chance. It moves a short kernel's time by up
+     * to 5%, and lasts until they are evicted: so each sample draws anew, or all would agree on one
+     * draw. A sustained sample is long enough to warm the cache itself. */
+    gboolean draws = sampler->on_device && !trial->team && copies == INT64_MAX &&
+                     trial->bench->backend->evict && trial->problem.work.operand_count > 0;
+    sampler->rewarms = draws && sampler->paced;
+    sampler->evicts |= draws && sampler->sustained;
     if (trial->bench->is_host && copies != INT64_MAX)
         sampler->target_s = HOST_COPIES_SAMPLE_S;
     else if (sampler->sustained)
@@ -77,9 +82,7 @@ static ks_status enqueue(void *context)
     return ks_operands_run(sampler->trial->operands, sampler->calls, FALSE);
 }
 
-/* Where operands come to lie in a GPU's cache is chance. It moves a short kernel's time by up to
- * 5%, and lasts until they are evicted: so each sample draws anew, or all would agree on one draw.
- * An implementation that delivers its outputs would lose those of its recording to a plain call. */
+/* An implementation that delivers its outputs would lose those of its recording to a plain call. */
 static ks_status rewarm(KsSampler *sampler)
 {
     KsTrial *trial = sampler->trial;

@@ -50,6 +50,12 @@ def test_each_hot_sample_of_several_calls_warms_the_cache_anew(trace):
     assert len(re.findall("ERS", trace("timer=device"))) == 3
 
 
+@pytest.mark.parametrize("cache", ["hot", "cold"])
+def test_each_sustained_sample_finds_its_place_in_the_cache_anew(trace, cache):
+    events = trace("timer=device", "load=sustained", f"cache={cache}")
+    assert re.search("(ESR{300,}){3}P", events[-5000:]), events[-5000:]
+
+
 def test_the_device_timer_gives_the_devices_time_per_call(run):
     (row,) = run(*MATMUL, "timer=device").itertuples()
     assert row.median_s == pytest.approx(100e-6) and row.calls_per_sample > 1

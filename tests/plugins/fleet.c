@@ -180,6 +180,11 @@ static ks_status evict(void *device, ks_message *why)
     return trace('E');
 }
 
+static int64_t eviction_bytes(void *device)
+{
+    return 4096;
+}
+
 static ks_status record(void *device, ks_enqueue enqueue, void *context, void **recording,
                         ks_message *why)
 {
@@ -317,6 +322,7 @@ static ks_backend fake = {sizeof(ks_backend),
                           .gather = gather,
                           .sync = sync_device,
                           .evict = evict,
+                          .eviction_bytes = eviction_bytes,
                           .record = record,
                           .replay = replay,
                           .forget = forget,
