@@ -24,7 +24,7 @@ STAGES = 4  # the fastest in f16 on an H100; the example's default leaves room f
 
 # A call does nothing, but the checked outputs must be right: hence `wait`, which has none.
 IDLE = """
-import timeit, ksweep, numpy
+import functools, timeit, ksweep, numpy
 
 @ksweep.implementation("wait", arrays="numpy")
 @ksweep.implementation("wait", backend="gpu")
@@ -37,12 +37,20 @@ def unprofiled(state):
         state["call"] = __import__("torch").zeros(1, device="cuda").neg_
     state["call"]()
 
+def remark_on_loop(call):
+    ksweep.remark(str(sorted(timeit.repeat(call, number=1000, repeat=31))[15] / 1000))
+
+@ksweep.implementation("wait", backend="torch")
+def waited(state):
+    if not state:
+        state["done"] = True
+        remark_on_loop(functools.partial(__import__("torch").accelerator.synchronize, 0))
+
 @ksweep.implementation("matmul", arrays="numpy")
 def looped(a, b, out, *, state):
     if not state:
         state["done"] = True
-        loops = timeit.repeat(lambda: looped(a, b, out, state=state), number=1000, repeat=31)
-        ksweep.remark(str(sorted(loops)[15] / 1000))
+        remark_on_loop(lambda: looped(a, b, out, state=state))
     numpy.matmul(a, b, out=out)
 """
 
@@ -57,6 +65,10 @@ def run(folder: Path, *words: object) -> pd.DataFrame:
     return rows[rows.status == "ok"]
 
 
+def beside_loop(row: tuple) -> str:
+    return f"{1e6 * row.time_s:.2f} us; in a plain loop {1e6 * float(row.message):.2f} us"
+
+
 def bridge(folder: Path, _: list[str]) -> None:
     (folder / "idle.py").write_text(IDLE)
     plugin = f"--plugin={folder}/idle.py"
@@ -67,9 +79,10 @@ def bridge(folder: Path, _: list[str]) -> None:
             words = ("op=wait", f"backend={backend}", "impl=idle,unprofiled,torch")
             for row in run(folder, plugin, *words).itertuples():
                 print(f"{backend}, sync timer: impl={row.impl} reads {1e6 * row.time_s:.2f} us")
+        (row,) = run(folder, plugin, "op=wait", "backend=torch", "impl=waited").itertuples()
+        print(f"torch: an empty function and PyTorch's wait {beside_loop(row)}")
     (row,) = run(folder, plugin, "op=matmul", "size=4", "impl=looped", "threads=1").itertuples()
-    plain_us = 1e6 * float(row.message)
-    print(f"cpu: a 4x4 NumPy product {1e6 * row.time_s:.2f} us; in a plain loop {plain_us:.2f} us")
+    print(f"cpu: a 4x4 NumPy product {beside_loop(row)}")
 
 
 def fill(folder: Path, _: list[str]) -> None:
