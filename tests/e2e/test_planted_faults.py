@@ -26,7 +26,8 @@ SWEEP = """
 defaults: {backend: fake, timer: device, warmup: 1, samples: 3}
 sweeps:
   - {name: heat, op: matmul, size: [16, 24], verify: every, samples: 20, repeats: 3}
-  - {name: pulse, op: matmul, size: 20, verify: every, neighbours: same, repeats: 3}
+  # Its seconds outweigh the cases that a rank, starved of a core, runs while its neighbours rest.
+  - {name: soak, op: matmul, size: 20, verify: every, neighbours: same, load: sustained, repeats: 3}
   - {name: links, op: send_recv, bytes: 64, group: all_pairs}
 """
 
