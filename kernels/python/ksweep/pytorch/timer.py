@@ -47,9 +47,10 @@ class Timer:
         self.start, self.end = platform.event(), platform.event()
         # One thread sums each column: a long kernel that is quick to launch and draws no power.
         self.columns = torch.zeros(2, GATE_ROWS, 2, dtype=torch.int64, device=platform.device)
-        gate = functools.partial(torch.cumsum, self.columns[0], 0, out=self.columns[1])
-        self.gate, self.gate_s = self.chain(gate, 1).replay, 20e-6
-        self.gate_s = self.usual_s(self.chain(gate, 1))
+        sums = functools.partial(torch.cumsum, self.columns[0], 0, out=self.columns[1])
+        gate = self.chain(sums, 1)
+        self.gate, self.gate_s = gate.replay, 20e-6  # a guess, by which to measure it
+        self.gate_s = self.usual_s(gate)
         once_s, twice_s = (
             self.usual_s(self.chain(self.columns[0, 0].neg_, times * CALIBRATION_KERNELS))
             for times in (1, 2)
