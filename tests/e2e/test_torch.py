@@ -189,6 +189,20 @@ def test_amds_cache_watts_and_fp8_are_allowed_for(torch_python):
     run_script(torch_python, AS_IF_ON_AMD)
 
 
+UNTUNED = """
+import torch
+from ksweep.pytorch import ops
+
+assert ops.implementations() and not torch.backends.cudnn.benchmark
+"""
+
+
+@pytest.mark.full
+def test_no_timing_of_pytorchs_picks_a_convolutions_kernel(torch_python):
+    """Its timings are so rough that each launch of ksweep could get another kernel."""
+    run_script(torch_python, UNTUNED)
+
+
 PLACING = """
 from ksweep import abi
 from ksweep.pytorch import memory, platforms

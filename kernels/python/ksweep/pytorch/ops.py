@@ -255,7 +255,6 @@ def decline(*operands: Tensor) -> Call:
 
 
 def implementations() -> list[Implementation]:
-    torch.backends.cudnn.benchmark = True  # as the implementation cudnn, it times the candidates
     backends = ("cpu", "cuda", "torch")
     return [
         *(implementation_of(each, name) for each in WRITING + RETURNING for name in backends),
