@@ -13,10 +13,10 @@ typedef struct {
     int64_t round_rows;
 } Work;
 
-static void add_homeless(Work *work, const KsCase *spec, const char *reason)
+static void add_homeless(Work *work, const KsCase *spec, KsReason reason, const char *message)
 {
     KsResult *result = ks_result_new(spec);
-    ks_result_set_status(result, KS_UNAVAILABLE, reason);
+    ks_result_set_status(result, reason, message);
     g_ptr_array_add(work->homeless, result);
 }
 
@@ -39,6 +39,9 @@ static void add_collective(Work *work, const KsCampaign *campaign, const KsCase 
     if (rounds->len == 0)
         add_homeless(
             work, spec,
+            campaign->fleet->seats->len > KS_MAX_ALL_PAIRS && g_str_equal(kind.text, "all_pairs")
+                ? KS_TOO_MANY_PAIRS
+                : KS_NO_GROUP,
             g_str_equal(kind.text, "all_pairs")
                 ? "group=all_pairs needs from 2 to " G_STRINGIFY(KS_MAX_ALL_PAIRS) " devices"
                 : "group=pairs needs two nodes");
@@ -61,7 +64,7 @@ static void sort_cases(Work *work, const KsCampaign *campaign, const GPtrArray *
             present = ks_fleet_found(campaign->fleet, backend) > 0;
         }
         if (!present)
-            add_homeless(work, spec, ks_fleet_fault(campaign->fleet, backend));
+            add_homeless(work, spec, KS_NO_DEVICE, ks_fleet_fault(campaign->fleet, backend));
         else if (ks_registry_op(campaign->registry, spec->op)->collective)
             add_collective(work, campaign, spec);
         else

@@ -40,7 +40,9 @@ static void give_up(const KsAssignment *orphan, void *data)
 {
     const KsCampaign *campaign = data;
     KsResult *result = ks_seat_result(orphan->seat, orphan->spec);
-    ks_result_forfeit(result, ks_campaign_absence(campaign, orphan->seat));
+    ks_result_mark_not_run(
+        result, campaign->job->peers[orphan->seat->rank].lost ? KS_RANK_LOST : KS_DEVICE_RETIRED,
+        ks_campaign_absence(campaign, orphan->seat));
     record(&campaign->sink, result);
 }
 
@@ -83,7 +85,7 @@ static void hand_out(KsDispatcher *dispatcher)
 static KsOutcome outcome_of(const KsResult *result)
 {
     ks_status status = ks_result_status(result);
-    if (status == KS_UNSUPPORTED || ks_result_is_forfeit(result))
+    if (status == KS_UNSUPPORTED || ks_result_was_not_run(result))
         return KS_UNTRIED;
     return status == KS_OK ? KS_PASSED : KS_FAILED;
 }

@@ -191,7 +191,7 @@ void ks_member_take_part(KsMember *member, GVariant *invitation, void (*carry_on
     gboolean interrupted = any_of(&member->team->team, ks_stop_requested());
     ks_watchdog_stop();
     if (!row)
-        ks_result_forfeit(blank, KS_SUSPENDED);
+        ks_result_mark_not_run(blank, KS_INTERRUPTED, KS_SUSPENDED);
     if (member->team->team.group.rank == 0)
         ks_mail_send(member->job->mail, 0, KS_MAIL_RESULT,
                      interrupted ? NULL : ks_result_encode(row ? row : blank));

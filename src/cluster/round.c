@@ -266,7 +266,9 @@ gboolean ks_round_run(KsRound *round, const KsCampaign *campaign)
         row->started = ks_unix_time_s();
         const char *absence = absence_in(campaign, round->groups->pdata[i]);
         if (absence) {
-            ks_result_forfeit(row, absence);
+            ks_result_mark_not_run(
+                row, g_str_has_suffix(absence, "retired") ? KS_DEVICE_RETIRED : KS_RANK_LOST,
+                absence);
             going &= sink->record(ks_result_copy(row), sink->data);
         } else {
             fates[attempt.count++] = (Fate){round->groups->pdata[i], row};

@@ -23,14 +23,8 @@ KsResult *ks_seat_result(const KsSeat *seat, const KsCase *spec)
     return result;
 }
 
-void ks_result_forfeit(KsResult *result, const char *reason)
+void ks_result_mark_not_run(KsResult *result, KsReason reason, const char *cause)
 {
-    ks_result_set_status(result, KS_ERROR, ks_intern_printf("not measured: %s", reason));
+    ks_result_set_status(result, reason, ks_intern_printf("not measured: %s", cause));
     result->wall_s = NAN;
-}
-
-gboolean ks_result_is_forfeit(const KsResult *result)
-{
-    ks_status status = ks_result_status(result);
-    return (status == KS_ERROR || status == KS_CRASHED) && isnan(result->wall_s);
 }

@@ -22,7 +22,5 @@ int ks_seat_threads(const KsSeat *seat, const KsCase *spec);
 /* A result with its place and start filled in, and no outcome yet. */
 KsResult *ks_seat_result(const KsSeat *seat, const KsCase *spec);
 
-/* Fails a row that never had its chance, such as one of a rank that was lost. Its `wall_s` is left
- * unknown, which is how a later launch tells. */
-void ks_result_forfeit(KsResult *result, const char *reason);
-gboolean ks_result_is_forfeit(const KsResult *result);
+/* Fails a row that never had its chance, such as one of a rank that was lost. */
+void ks_result_mark_not_run(KsResult *result, KsReason reason, const char *cause);

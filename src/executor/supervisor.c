@@ -219,12 +219,12 @@ static gboolean retry(KsSupervisor *supervisor, const char *cause)
     return TRUE;
 }
 
-static KsResult *retry_or_forfeit(KsSupervisor *supervisor, const char *cause)
+static KsResult *retry_or_give_up(KsSupervisor *supervisor, const char *cause)
 {
     if (retry(supervisor, cause))
         return NULL;
     KsResult *result = finish(supervisor);
-    ks_result_forfeit(result, cause);
+    ks_result_mark_not_run(result, KS_INTERRUPTED, cause);
     return result;
 }
 
@@ -264,7 +264,7 @@ static KsResult *on_note(KsSupervisor *supervisor, KsNoteKind kind, GVariant *bo
         supervisor->stage = READY;
         return NULL;
     case KS_NOTE_DISTURBED:
-        return retry_or_forfeit(supervisor, KS_SUSPENDED);
+        return retry_or_give_up(supervisor, KS_SUSPENDED);
     case KS_NOTE_RESULT:
         return on_result(supervisor, body);
     default:
@@ -284,7 +284,7 @@ static KsResult *on_death(KsSupervisor *supervisor)
     if (python && !supervisor->used && ks_interpreter_was_unfit(status))
         return fail(supervisor, KS_UNAVAILABLE, ks_interpreter_fault(python, NULL));
     if (WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL && !supervisor->retried)
-        return retry_or_forfeit(supervisor, end);
+        return retry_or_give_up(supervisor, end);
     return fail(supervisor, KS_CRASHED, end);
 }
 

@@ -165,7 +165,8 @@ void ks_measure(KsBench *bench, const KsTeam *team, KsResult *result)
         set_rates(result, &trial);
     const char *remark = team && team->group.ranks == 1 ? "one member, so nothing was communicated"
                                                         : trial.task.remark.text;
-    ks_result_set_status(result, status, status == KS_OK ? remark : trial.task.why.text);
+    ks_result_set_status(result, MIN((guint)status, KS_ERROR),
+                         status == KS_OK ? remark : trial.task.why.text);
     result->setup_s += bench->unreported_setup_s;
     bench->unreported_setup_s = 0;
 }

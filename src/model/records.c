@@ -5,6 +5,29 @@
 const char *const ks_status_names[] = {"ok",    "unsupported", "unavailable", "oom",
                                        "wrong", "timeout",     "crashed",     "error"};
 
+static const struct {
+    const char *name;
+    ks_status status;
+} reason_table[] = {
+    [KS_OK] = {"", KS_OK},
+    [KS_UNSUPPORTED] = {"refused", KS_UNSUPPORTED},
+    [KS_NO_TYPE] = {"no_type", KS_UNSUPPORTED},
+    [KS_UNAVAILABLE] = {"no_library", KS_UNAVAILABLE},
+    [KS_NO_DEVICE] = {"no_device", KS_UNAVAILABLE},
+    [KS_NO_GROUP] = {"no_group", KS_UNAVAILABLE},
+    [KS_TOO_MANY_PAIRS] = {"too_many_pairs", KS_UNAVAILABLE},
+    [KS_OOM] = {"memory", KS_OOM},
+    [KS_WRONG] = {"check", KS_WRONG},
+    [KS_TIMEOUT] = {"time_limit", KS_TIMEOUT},
+    [KS_CRASHED] = {"crash", KS_CRASHED},
+    [KS_JOB_ENDED] = {"job_ended", KS_CRASHED},
+    [KS_JOB_ENDED_TWICE] = {"job_ended_twice", KS_CRASHED},
+    [KS_ERROR] = {"error", KS_ERROR},
+    [KS_DEVICE_RETIRED] = {"device_retired", KS_ERROR},
+    [KS_RANK_LOST] = {"rank_lost", KS_ERROR},
+    [KS_INTERRUPTED] = {"interrupted", KS_ERROR},
+};
+
 static void *record_new(const KsSchema *schema, size_t size)
 {
     void *record = g_malloc0(size);
@@ -94,10 +117,12 @@ gboolean ks_case_lookup(const KsCase *spec, const char *name, KsValue *value)
     return ks_record_lookup(&ks_case_schema, spec, name, value);
 }
 
-void ks_result_set_status(KsResult *result, ks_status status, const char *message)
+void ks_result_set_status(KsResult *result, int reason, const char *message)
 {
+    ks_status status = reason_table[reason].status;
     g_autofree char *line = g_strdelimit(g_strndup(message, sizeof(ks_message)), "\r\n\t", ' ');
-    result->status = g_intern_static_string(ks_status_names[MIN((guint)status, KS_ERROR)]);
+    result->status = g_intern_static_string(ks_status_names[status]);
+    result->reason = g_intern_static_string(reason_table[reason].name);
     result->message = ks_intern(line);
     if (status == KS_OK)
         return;
@@ -124,6 +149,14 @@ ks_status ks_result_status(const KsResult *result)
         if (g_str_equal(result->status, ks_status_names[status]))
             return status;
     return KS_ERROR;
+}
+
+int ks_result_reason(const KsResult *result)
+{
+    for (int reason = KS_ERROR + 1; reason < (int)G_N_ELEMENTS(reason_table); reason++)
+        if (g_str_equal(result->reason, reason_table[reason].name))
+            return reason;
+    return ks_result_status(result);
 }
 
 const char *ks_throttle_words(unsigned reasons)

@@ -72,9 +72,29 @@ gboolean ks_case_lookup(const KsCase *spec, const char *name, KsValue *value);
 
 extern const char *const ks_status_names[KS_ERROR + 1];
 
-/* Sets the status, and the message as one line. Any status but KS_OK clears times and rates. */
-void ks_result_set_status(KsResult *result, ks_status status, const char *message);
+/* The codes of the column `reason`. Each ks_status is one too: the usual reason for that status. */
+typedef enum {
+    KS_NO_TYPE = KS_ERROR + 1,
+    KS_NO_DEVICE,
+    KS_NO_GROUP,
+    KS_TOO_MANY_PAIRS,
+    KS_JOB_ENDED, /* from here on, the case was not run to an outcome of its own */
+    KS_JOB_ENDED_TWICE,
+    KS_DEVICE_RETIRED,
+    KS_RANK_LOST,
+    KS_INTERRUPTED,
+} KsReason;
+
+/* Takes a ks_status or a KsReason, and sets the status, the reason, and the message as one line.
+ * Any but KS_OK clears times and rates. */
+void ks_result_set_status(KsResult *result, int reason, const char *message);
 ks_status ks_result_status(const KsResult *result);
+int ks_result_reason(const KsResult *result);
+
+static inline gboolean ks_result_was_not_run(const KsResult *result)
+{
+    return ks_result_reason(result) >= KS_JOB_ENDED;
+}
 
 /* With case_id, the key of a row: its model or device, by the mode; a collective's members; or
  * empty, where the case found no device. */

@@ -88,7 +88,7 @@ static gboolean is_pending(const KsCase *spec, const char *place, void *data)
 {
     KsRecorder *recorder = data;
     const KsResult *row = row_at(recorder, spec, place);
-    if (!row || (ks_result_is_forfeit(row) && !g_str_equal(row->message, ENDED_TWICE)))
+    if (!row || (ks_result_was_not_run(row) && ks_result_reason(row) != KS_JOB_ENDED_TWICE))
         return TRUE;
     ks_status status = ks_result_status(row);
     return status == KS_UNAVAILABLE || (recorder->launch->request->retry_failed &&
@@ -189,9 +189,9 @@ static gboolean announce(const GPtrArray *rows, void *data)
     for (guint i = 0; i < rows->len; i++) {
         KsResult *row = rows->pdata[i];
         const KsResult *old = row_at(recorder, &row->spec, ks_result_place(row));
-        ks_result_set_status(row, KS_CRASHED,
-                             old && g_str_has_prefix(old->message, ENDED_ONCE) ? ENDED_TWICE
-                                                                               : ENDED_ONCE);
+        gboolean again = old && ks_result_was_not_run(old) && ks_result_status(old) == KS_CRASHED;
+        ks_result_set_status(row, again ? KS_JOB_ENDED_TWICE : KS_JOB_ENDED,
+                             again ? ENDED_TWICE : ENDED_ONCE);
         if (!add(recorder, ks_result_copy(row)))
             return FALSE;
     }

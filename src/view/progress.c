@@ -80,8 +80,7 @@ void ks_progress_report(KsProgress *progress, const KsResult *result)
 {
     const KsCase *spec = &result->spec;
     ks_status status = ks_result_status(result);
-    /* A row with no wall_s was not measured, which is no news about its case. */
-    if (ks_status_is_failure(status) && !isnan(result->wall_s) &&
+    if (ks_status_is_failure(status) && !ks_result_was_not_run(result) &&
         (is_news(result->uuid, result->status) | (++progress->reported <= MAX_FAILURES_REPORTED)))
         ks_say("%s: %s %s %s with %s on %s: %s", result->status, spec->op, spec->dtype,
                spec->problem, spec->impl,
