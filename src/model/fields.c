@@ -38,6 +38,12 @@ static const KsField reading_fields[] = {
 #undef RECORD
 };
 
+static const KsField workload_fields[] = {
+#define RECORD KsWorkloadRow
+#include "model/fields/workload.def"
+#undef RECORD
+};
+
 #undef FIELD
 #define FIELD(type, name, ...) CASE_FIELD_##name,
 enum {
@@ -50,6 +56,7 @@ const KsSchema ks_result_schema = {result_fields, G_N_ELEMENTS(result_fields)};
 const KsSchema ks_device_schema = {device_fields, G_N_ELEMENTS(device_fields)};
 const KsSchema ks_run_schema = {run_fields, G_N_ELEMENTS(run_fields)};
 const KsSchema ks_reading_schema = {reading_fields, G_N_ELEMENTS(reading_fields)};
+const KsSchema ks_workload_schema = {workload_fields, G_N_ELEMENTS(workload_fields)};
 
 const char *ks_role_name(KsRole role)
 {

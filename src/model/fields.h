@@ -46,7 +46,8 @@ typedef struct {
 } KsSchema;
 
 extern const KsSchema ks_case_schema; /* the first fields of ks_result_schema */
-extern const KsSchema ks_result_schema, ks_device_schema, ks_run_schema, ks_reading_schema;
+extern const KsSchema ks_result_schema, ks_device_schema, ks_run_schema, ks_reading_schema,
+    ks_workload_schema;
 
 const KsField *ks_schema_find(const KsSchema *schema, const char *name);
 

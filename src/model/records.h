@@ -50,6 +50,11 @@ typedef struct {
 #include "model/fields/reading.def"
 } KsReading;
 
+/* One row of /workloads. */
+typedef struct {
+#include "model/fields/workload.def"
+} KsWorkloadRow;
+
 #undef FIELD
 
 /* These start with every field at its initial value. */

@@ -62,7 +62,7 @@ KsIgnored *ks_ignored_new(const KsCsvHeader *header, const KsVocabulary *vocabul
     for (int i = 0; i < (int)header->titles->len; i++) {
         const char *title = header->titles->pdata[i], *synonym = ks_title_synonym(title);
         if (header->keys->pdata[i] || !*title || ks_title_rename(vocabulary, title) ||
-            ks_title_is(title, KS_WEIGHT_TITLES))
+            (ks_title_weight(vocabulary, title) != KS_WEIGHT_NONE && !ks_title_is(title, "count")))
             continue;
         Column column = {i, title, .is_type = g_strcmp0(synonym, "dtype") == 0};
         if (computes(ops->pdata[0]) && (!synonym || ks_csv_header_position(header, synonym) < 0))

@@ -76,16 +76,29 @@ const KsItem *ks_title_rename(const KsVocabulary *vocabulary, const char *title)
     return alike;
 }
 
+KsWeight ks_title_weight(const KsVocabulary *vocabulary, const char *title)
+{
+    static const char *const titles[] = {"calls weight weights count", "traced_s",
+                                         "share time_share"};
+    const KsItem *rename = ks_title_rename(vocabulary, title);
+    KsWeight weight = 0;
+    while (weight < KS_WEIGHT_NONE &&
+           !ks_title_is(rename ? rename->value.text : title, titles[weight]))
+        weight++;
+    return weight;
+}
+
 const char *ks_title_key(const KsVocabulary *vocabulary, const char *title)
 {
     const KsItem *rename = ks_title_rename(vocabulary, title);
+    gboolean is_weight = rename && ks_title_weight(vocabulary, title) != KS_WEIGHT_NONE;
     if (rename)
         title = rename->value.text;
     if (ks_is_word_key(title))
         return ks_intern(title);
     const char *key = g_hash_table_lookup(vocabulary->keys, letters_of(title).text);
     /* An OURS that is no key is refused later, as any unknown key is. */
-    if (!key && rename && !ks_title_is(title, KS_IGNORE " " KS_WEIGHT_TITLES))
+    if (!key && rename && !is_weight && !ks_title_is(title, KS_IGNORE))
         key = title;
     return ks_intern(key);
 }

@@ -4,8 +4,9 @@
 #include "sweep/layer.h"
 
 #define KS_IGNORE "ignore" /* as the OURS of columns.THEIRS=OURS */
-#define KS_WEIGHT_TITLES                                                                           \
-    "calls traced_s weight weights share time_share" /* which the analysis reads */
+
+/* The columns that say how much a row counts in a workload. */
+typedef enum { KS_WEIGHT_CALLS, KS_WEIGHT_TIME, KS_WEIGHT_SHARE, KS_WEIGHT_NONE } KsWeight;
 
 typedef struct {
     GHashTable *keys; /* by their letters */
@@ -21,6 +22,8 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(KsVocabulary, ks_vocabulary_clear)
 const KsItem *ks_title_rename(const KsVocabulary *vocabulary, const char *title);
 const char *ks_title_key(const KsVocabulary *vocabulary, const char *title); /* interned */
 const char *ks_title_synonym(const char *title); /* the key that it is another tool's word for */
+
+KsWeight ks_title_weight(const KsVocabulary *vocabulary, const char *title);
 
 /* The one of `keys`, which ends with NULL, that the title may be a slip for or a short form of. */
 const char *ks_title_slip(const char *title, const char *const *keys);

@@ -51,6 +51,7 @@ static gboolean visit_shapes(Walk *walk, const KsShapes *shapes, GError **error)
         const ks_op *op = shapes->table ? ks_table_row_op(shapes->table, index) : NULL;
         if (op && op != walk->grid.op)
             continue;
+        walk->grid.row_index = index;
         walk->row_ops = op ? own_op : walk->entry->ops;
         g_auto(KsLayer) row = {0};
         if (!ks_shapes_row(shapes, index, &row, error) || !visit_row(walk, &row, error))

@@ -33,6 +33,7 @@ typedef struct {
     const ks_op *op;
     const char *sweep, *name;
     const KsTable *table; /* that has the row, or NULL */
+    int row_index;
     KsPlace place;
     const KsAxis *owners[KS_MAX_PARAMS]; /* the parameter or shorthand that sets each parameter */
     const KsAxis *backend, *impl;        /* NULL where left out */

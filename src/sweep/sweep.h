@@ -20,6 +20,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(KsSweep, ks_sweep_free)
 GPtrArray *ks_sweep_expand(const KsSweep *sweep, const char *const *present_backends,
                            GError **error);
 
+/* KsWorkloadRow, owned by the array: each problem of each row of the shapes files, run or not. The
+ * parts of a line, which its ranges make, add up. Rows of one line and part are alternatives. */
+GPtrArray *ks_sweep_workloads(const KsSweep *sweep);
+
 KsSeek ks_sweep_seek(const KsSweep *sweep);
 
 const char *ks_sweep_text(const KsSweep *sweep);          /* the file as read; empty if none */

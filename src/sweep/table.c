@@ -1,5 +1,6 @@
 #include "sweep/table.h"
 
+#include "model/scalar.h"
 #include "sweep/csv_ignored.h"
 #include "sweep/csv_numbers.h"
 #include "sweep/key.h"
@@ -11,6 +12,7 @@ typedef struct {
     int line;
     guint start; /* of its first cell in `texts` */
     const ks_op *op;
+    double weights[KS_WEIGHT_NONE];
 } Row;
 
 typedef struct {
@@ -27,6 +29,7 @@ typedef struct {
     Column columns[KS_MAX_KEYS]; /* those that are kept */
     const ks_op *last_op;
     int op_position, needed_count, ignored_count;
+    int weight_positions[KS_WEIGHT_NONE];
     gboolean says_n, says_y; /* of a transposition */
 } Reader;
 
@@ -127,6 +130,59 @@ static gboolean keep_cells(Reader *reader, const KsCsvRow *row, GError **error)
     return TRUE;
 }
 
+/* NaN for what is no weight: a file is a sound list of shapes without any. */
+static double read_weight(const Reader *reader, const KsCsvRow *row, KsWeight weight)
+{
+    static const ks_param types[] = {
+        {.type = KS_REAL}, {.type = KS_SECONDS}, {.type = KS_FRACTION, .max = 1}};
+    int position = reader->weight_positions[weight];
+    const char *cell = ks_csv_cell(row, position);
+    if (!*cell || (weight == KS_WEIGHT_CALLS && ks_may_be_thousands(cell)))
+        return NAN;
+    g_autoptr(GString) text = g_string_new(NULL);
+    if (!ks_csv_append_number(text, cell, reader->header.separator, NULL, row->place, NULL))
+        return NAN;
+    if (strchr(reader->header.titles->pdata[position], '%') && !strchr(cell, '%'))
+        g_string_append_c(text, '%');
+    ks_value value;
+    return ks_scalar_parse(&types[weight], text->str, &value, NULL) ? value.real : NAN;
+}
+
+static Row begin_row(const Reader *reader, const KsCsvRow *row)
+{
+    Row begun = {row->place.line, reader->table->texts->len};
+    for (KsWeight weight = 0; weight < KS_WEIGHT_NONE; weight++)
+        begun.weights[weight] = read_weight(reader, row, weight);
+    return begun;
+}
+
+static KsWorkloadRow weigh(const KsTable *table, Row row)
+{
+    return (KsWorkloadRow){-1,
+                           table->place.file,
+                           table->hash,
+                           row.line,
+                           0,
+                           "",
+                           "",
+                           "",
+                           "",
+                           "",
+                           "",
+                           row.weights[KS_WEIGHT_CALLS],
+                           row.weights[KS_WEIGHT_TIME],
+                           row.weights[KS_WEIGHT_SHARE]};
+}
+
+static gboolean keep_unrun(Reader *reader, const KsCsvRow *row)
+{
+    KsWorkloadRow unrun = weigh(reader->table, begin_row(reader, row));
+    unrun.op = NOT_RUN;
+    unrun.name = ks_intern(ks_csv_cell(row, ks_csv_header_position(&reader->header, "name")));
+    g_array_append_val(reader->table->unrun, unrun);
+    return TRUE;
+}
+
 static gboolean keep_row(Reader *reader, const KsCsvRow *row, GError **error)
 {
     KsTable *table = reader->table;
@@ -139,7 +195,7 @@ static gboolean keep_row(Reader *reader, const KsCsvRow *row, GError **error)
                             "more rows than the limit of %" G_GINT64_FORMAT
                             " cases; split the file, or raise --max-cases",
                             reader->request->max_rows);
-    Row kept = {row->place.line, table->texts->len};
+    Row kept = begin_row(reader, row);
     if (!read_op(reader, row, &kept.op, error))
         return FALSE;
     if (kept.op != reader->last_op)
@@ -170,7 +226,7 @@ static gboolean take_row(const KsCsvRow *row, void *context, GError **error)
         return ignore_row(reader, row, NULL, error);
     if (ks_same_text(ks_csv_cell(row, reader->op_position), NOT_RUN) &&
         !ks_registry_op(reader->request->registry, NOT_RUN))
-        return TRUE;
+        return keep_unrun(reader, row);
     if (is_note(reader, row))
         return ignore_row(reader, row, "has no values", error);
     if (is_total(row))
@@ -186,6 +242,9 @@ static gboolean choose_columns(Reader *reader, const KsVocabulary *vocabulary, G
         const KsItem *rename = ks_title_rename(vocabulary, title);
         if (rename)
             g_hash_table_add(reader->request->renamed, (void *)rename->key);
+        KsWeight weight = ks_title_weight(vocabulary, title);
+        if (!key && weight != KS_WEIGHT_NONE && reader->weight_positions[weight] < 0)
+            reader->weight_positions[weight] = i;
         table->follows_blas |= !key && ks_title_is(title, "lda ldb ldc");
         if (!key || i == reader->op_position)
             continue;
@@ -245,8 +304,12 @@ static gboolean read_rows(KsTable *table, const char *text, const KsTableRequest
     table->place = header.place;
     g_autoptr(KsIgnored) ignored =
         ks_ignored_new(&header, &vocabulary, request->registry, table->ops);
-    Reader reader = {table, request, header, ignored,
-                     .op_position = ks_csv_header_position(&header, "op")};
+    Reader reader = {table,
+                     request,
+                     header,
+                     ignored,
+                     .op_position = ks_csv_header_position(&header, "op"),
+                     .weight_positions = {-1, -1, -1}};
     if (!choose_columns(&reader, &vocabulary, error) || !each_row(&reader, take_row, error))
         return FALSE;
     if (table->rows->len == 0)
@@ -260,9 +323,12 @@ KsTable *ks_table_parse(const char *file, const char *text, const KsTableRequest
                         GError **error)
 {
     g_autoptr(KsTable) table = g_new(KsTable, 1);
+    g_autofree char *hash = g_compute_checksum_for_string(G_CHECKSUM_SHA256, text, -1);
     *table = (KsTable){{file},
                        g_ptr_array_new(),
+                       .hash = ks_intern(hash),
                        .rows = g_array_new(FALSE, FALSE, sizeof(Row)),
+                       .unrun = g_array_new(FALSE, FALSE, sizeof(KsWorkloadRow)),
                        .texts = g_string_new(NULL)};
     g_ptr_array_extend(table->ops, (GPtrArray *)request->ops, NULL, NULL);
     if ((table->ops->len == 0 && !find_ops(table, text, request, error)) ||
@@ -276,6 +342,7 @@ void ks_table_free(KsTable *table)
     g_ptr_array_unref(table->ops);
     ks_layer_clear(&table->columns);
     g_array_unref(table->rows);
+    g_array_unref(table->unrun);
     g_string_free(table->texts, TRUE);
     g_free(table);
 }
@@ -283,6 +350,11 @@ void ks_table_free(KsTable *table)
 const ks_op *ks_table_row_op(const KsTable *table, int index)
 {
     return g_array_index(table->rows, Row, index).op;
+}
+
+KsWorkloadRow ks_table_weigh(const KsTable *table, int index)
+{
+    return weigh(table, g_array_index(table->rows, Row, index));
 }
 
 KsLayer ks_table_row(const KsTable *table, int index)

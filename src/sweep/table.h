@@ -1,6 +1,7 @@
 /* The rows of a shapes file, as people save them. */
 #pragma once
 
+#include "model/records.h"
 #include "sweep/layer.h"
 
 typedef struct {
@@ -18,7 +19,9 @@ typedef struct {
     const char *ignored;   /* 'columns "a", "b"', or NULL */
     gboolean follows_blas; /* by its looks: it has leading dimensions, or N for not transposed */
     KsLayer columns;       /* those that are kept; they have no values */
+    const char *hash;      /* SHA-256 of the file */
     GArray *rows;
+    GArray *unrun;  /* of KsWorkloadRow: the rows that stand for no op */
     GString *texts; /* a cell for each row and column, each ending in NUL */
 } KsTable;
 
@@ -30,6 +33,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(KsTable, ks_table_free)
 
 /* NULL where the row is for all of the request's ops. */
 const ks_op *ks_table_row_op(const KsTable *table, int index);
+
+/* Where the row stands and how much it counts; the texts of its problem are empty. */
+KsWorkloadRow ks_table_weigh(const KsTable *table, int index);
 
 /* The keys of the cells that are not empty. Their texts belong to the table. */
 KsLayer ks_table_row(const KsTable *table, int index);

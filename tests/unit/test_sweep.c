@@ -133,6 +133,53 @@ static void a_file_may_tune_what_the_command_line_rules_out(void)
         "error: no implementation in use has an option \"tiel\"; did you mean \"tile\"?");
 }
 
+/* The workload's rows as LINE.PART NAME OP DTYPE PROBLEM CHOICES: CALLS TIME SHARE lines. */
+static const char *workload_of(const char *csv, const char *words)
+{
+    const char *path = in_folder("shapes.csv");
+    g_assert_true(g_file_set_contents(path, csv, -1, NULL));
+    g_autofree char *hash = g_compute_checksum_for_string(G_CHECKSUM_SHA256, csv, -1);
+    g_auto(GStrv) assignments = g_strsplit(ks_intern_printf("shapes=%s %s", path, words), " ", -1);
+    g_autoptr(KsSweep) sweep =
+        ks_sweep_read(registry, NULL, (const char *const *)assignments, 100, NULL);
+    g_autoptr(GPtrArray) rows = ks_sweep_workloads(sweep);
+    g_autoptr(GString) text = g_string_new(NULL);
+    for (guint i = 0; i < rows->len; i++) {
+        const KsWorkloadRow *row = rows->pdata[i];
+        g_assert_cmpstr(row->hash, ==, hash);
+        g_assert_cmpint(!*row->problem_id, ==, g_str_equal(row->op, "other"));
+        g_string_append_printf(text, "%d.%d %s %s %s %s %s: %g %g %g\n", (int)row->line,
+                               (int)row->part, row->name, row->op, row->dtype, row->problem,
+                               row->choices, row->calls, row->traced_s, row->share);
+    }
+    g_remove(path);
+    return ks_intern(text->str);
+}
+
+static void a_workload_has_every_row_run_or_not(void)
+{
+    g_assert_cmpstr(workload_of("op,name,m,n,k,cache,calls,traced_s\n"
+                                "fft,a,,8..16/x2,,cold,\"1,200\",4ms\n"
+                                "other,b,,,,,3,0.5\n"
+                                "matmul,c,2,3,4,,many,\n",
+                                "column_major=true exclude={op:\tfft}"),
+                    ==,
+                    "2.0 a fft f32 n=8 cache=cold: 1200 0.002 nan\n"
+                    "2.1 a fft f32 n=16 cache=cold: 1200 0.002 nan\n"
+                    "3.0 b other   : 3 0.5 nan\n"
+                    "4.0 c matmul f32 m=3 n=2 k=4 : nan nan nan\n");
+}
+
+static void what_an_entry_crosses_a_row_with_gives_alternatives(void)
+{
+    g_assert_cmpstr(workload_of("Laenge;Anzahl;Share (%)\n8;2,5;40\n",
+                                "op=fft dtype=f32,f64 cache=hot,cold columns.Laenge=n "
+                                "columns.Anzahl=calls"),
+                    ==,
+                    "2.0  fft f32 n=8 : 2.5 nan 0.4\n"
+                    "2.0  fft f64 n=8 : 2.5 nan 0.4\n");
+}
+
 int main(int argc, char **argv)
 {
     static const char *const plugins[] = {KS_TEST_PLUGIN_DIR "/tunable.so", NULL};
@@ -153,6 +200,8 @@ int main(int argc, char **argv)
     g_test_add_func("/sweep/lost", no_entry_is_lost_without_a_word);
     g_test_add_func("/sweep/unknowable", an_option_that_cannot_be_looked_up_is_only_warned_of);
     g_test_add_func("/sweep/ruled-out", a_file_may_tune_what_the_command_line_rules_out);
+    g_test_add_func("/sweep/workload", a_workload_has_every_row_run_or_not);
+    g_test_add_func("/sweep/alternatives", what_an_entry_crosses_a_row_with_gives_alternatives);
     int status = g_test_run();
 
     g_remove(in_folder("modules.ini"));
