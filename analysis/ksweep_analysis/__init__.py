@@ -1,6 +1,6 @@
 """Reads ksweep's results files. `load` and `InputError` are the whole public API."""
 
-from .errors import InputError
-from .tidy import load
+from .results.errors import InputError
+from .results.tidy import load
 
 __all__ = ["InputError", "load"]

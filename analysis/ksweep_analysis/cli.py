@@ -6,35 +6,45 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
-from dataclasses import replace
+from importlib.metadata import version
+from typing import NoReturn
 
-from .acceptance import render as acceptance_output
-from .acceptance.contract import read_contract
-from .acceptance.delivery import Acceptance
-from .acceptance.draft import Draft
-from .arguments import parse
-from .audit import review
-from .compare.comparison import Comparison, Request
-from .compare.render import render as render_comparison
-from .errors import InputError
-from .export import export
-from .outliers.render import render as render_survey
-from .outliers.survey import survey
-from .output import printable, replacing, wrapped
-from .reader import Results, read_results
-from .report.page import write_report
-from .wording import count
-from .workload.command import import_traces
+from .commands import accept, audit, compare, contract, export, import_, outliers, report
+from .commands.common import BAD_INPUT
+from .results.errors import InputError
+from .results.wording import printable
 
-FINE, FAILED_VERDICT, BAD_INPUT, INCONCLUSIVE = 0, 1, 2, 3
+COMMANDS = (import_, report, compare, audit, contract, accept, outliers, export)
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message}; see {self.prog} --help")
+
+
+def _parse(arguments: Sequence[str] | None) -> argparse.Namespace:
+    parser = _Parser(
+        prog="ksweep-analyze",
+        description="Turns ksweep's results files into reports and verdicts.",
+        epilog="Exit codes: 0 fine, 1 a failed verdict, 2 bad input, 3 inconclusive.",
+        allow_abbrev=False,
+    )
+    parser.add_argument("--version", action="version", version=version("ksweep-analysis"))
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for module in COMMANDS:
+        name, purpose = module.__name__.rpartition(".")[2].rstrip("_"), module.__doc__
+        command = commands.add_parser(name, help=purpose, description=purpose, allow_abbrev=False)
+        command.set_defaults(run=module.run)
+        module.add_options(command.add_argument)
+    return parser.parse_args(arguments)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # not every locale has µ
     try:
-        options = parse(arguments)
-        code = COMMANDS[options.command](options)
+        options = _parse(arguments)
+        code: int = options.run(options)
         sys.stdout.flush()
     except InputError as error:
         print(f"ksweep-analyze: {printable(str(error))}", file=sys.stderr)
@@ -45,103 +55,3 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
     return code
-
-
-def _selected(options: argparse.Namespace) -> Results:
-    return read_results(options.files).only(options.only)
-
-
-def _request(options: argparse.Namespace) -> Request:
-    return Request(
-        drift=options.drift,
-        prices=dict(options.price),
-        devices_per_node=dict(options.devices_per_node),
-        weights=options.weights,
-    )
-
-
-def _import(options: argparse.Namespace) -> int:
-    _print(*import_traces(options.traces, options.output))
-    return FINE
-
-
-def _report(options: argparse.Namespace) -> int:
-    write_report(_selected(options), options.output, options.title, options.only, _request(options))
-    print(options.output)
-    return FINE
-
-
-def _export(options: argparse.Namespace) -> int:
-    export(_selected(options), options.output, options.samples)
-    return FINE
-
-
-def _compare(options: argparse.Namespace) -> int:
-    if (options.by is None) != (options.baseline is None):
-        raise InputError("--by and --baseline go together")
-    results = _selected(options)
-    if (len(options.files) == 1) != (options.by is not None):
-        raise InputError("compare takes several files, or one with --by COLUMN --baseline VALUE")
-    if options.strict and options.fail_below is None:
-        raise InputError("--strict needs --fail-below")
-    asked = {name: getattr(options, name) for name in ("by", "baseline", "fail_below")}
-    comparison = Comparison(results, replace(_request(options), **asked))
-    warnings = list(comparison.warnings())
-    _print(render_comparison(comparison, warnings, options.format), warnings)
-    return _exit_code(comparison.verdict, options.strict)
-
-
-def _outliers(options: argparse.Namespace) -> int:
-    found = survey(_selected(options), options.threshold)
-    _print(render_survey(found, options.format), found.warnings)
-    return _exit_code(found.verdict, options.strict)
-
-
-def _audit(options: argparse.Namespace) -> int:
-    found = review.audit(_selected(options), options.plan)
-    _print(review.render(found, options.format), found.warnings)
-    return _exit_code(found.verdict)
-
-
-def _contract(options: argparse.Namespace) -> int:
-    if options.margin >= 1:
-        raise InputError("--margin must be under 100%")
-    draft = Draft(_selected(options), options.count, options.margin)
-    with replacing(options.output, options.files) as path:
-        path.write_text(draft.text, encoding="utf-8")
-    limits, devices = count(draft.limit_count, "limit"), count(options.count, "device")
-    _print(f"{options.output}: {limits} for each of {devices}\n", draft.warnings)
-    return FINE
-
-
-def _accept(options: argparse.Namespace) -> int:
-    found = Acceptance(
-        read_contract(options.contract), read_results(options.files), options.without
-    )
-    if options.output:
-        acceptance_output.write_record(found, options.output)
-    _print(acceptance_output.render(found, options.format), found.warnings)
-    return _exit_code(found.verdict)
-
-
-def _exit_code(verdict: str | None, strict: bool = True) -> int:
-    doubtful = strict and verdict == "inconclusive"
-    return FAILED_VERDICT if verdict == "fail" else INCONCLUSIVE if doubtful else FINE
-
-
-def _print(text: str, warnings: list[str]) -> None:
-    print(text, end="", flush=True)
-    for warning in warnings:
-        print(wrapped(f"ksweep-analyze: warning: {warning}", "    "), file=sys.stderr)
-
-
-COMMANDS = {
-    "import": _import,
-    "report": _report,
-    "compare": _compare,
-    "audit": _audit,
-    "contract": _contract,
-    "accept": _accept,
-    "outliers": _outliers,
-    "export": _export,
-}

@@ -7,8 +7,8 @@ import h5py
 import numpy as np
 import pandas as pd
 
-from ksweep_analysis.schema import LATER, RELEASED_SETTINGS, kinds
-from ksweep_analysis.sensors import KINDS as SENSOR_KINDS
+from ksweep_analysis.results.schema import LATER, RELEASED_SETTINGS, kinds
+from ksweep_analysis.results.sensors import KINDS as SENSOR_KINDS
 
 START = 1.8e9
 # Columns of the rows that go to /devices.

@@ -8,7 +8,7 @@ import pytest
 from pytest import approx
 
 import ksweep_analysis
-from ksweep_analysis import samples
+from ksweep_analysis.results import samples
 from pages import charts
 from synthetic import Machine, Noise, case, in_turn, matmul, readings, write
 
@@ -108,7 +108,7 @@ def test_samples_come_in_the_order_of_the_rows_however_they_are_read(monkeypatch
 
 def test_a_large_fleets_samples_are_left_to_audit(analyze, monkeypatch):
     write("a.h5", Machine(devices=3).measure(CASES))
-    monkeypatch.setattr("ksweep_analysis.audit.review.QUICK_SAMPLES", 50)
+    monkeypatch.setattr("ksweep_analysis.claims.audit.review.QUICK_SAMPLES", 50)
     monkeypatch.setattr(samples, "opened", None)
     assert "`ksweep-analyze audit` checks them" in analyze("compare", "a.h5", "a.h5").err
     analyze("outliers", "a.h5")

@@ -9,9 +9,9 @@ import harness
 import ksweep_analysis
 import synthetic
 from ksweep_analysis.cli import main
-from ksweep_analysis.reader import read_results
-from ksweep_analysis.schema import COLUMNS, Roles, kinds
-from ksweep_analysis.sensors import KINDS as SENSOR_KINDS
+from ksweep_analysis.results.reader import read_results
+from ksweep_analysis.results.schema import COLUMNS, Roles, kinds
+from ksweep_analysis.results.sensors import KINDS as SENSOR_KINDS
 from pages import assert_every_chart_is_drawn, charts, lines
 
 SWEEP = """

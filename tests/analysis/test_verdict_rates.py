@@ -5,9 +5,9 @@ import pytest
 
 import synthetic
 import trials
-from ksweep_analysis.compare.noise import Timings
-from ksweep_analysis.compare.ratios import DEFAULT_DRIFT, Pair
-from ksweep_analysis.outliers.lags import Fleet
+from ksweep_analysis.stats.lags import Fleet
+from ksweep_analysis.stats.noise import Timings
+from ksweep_analysis.stats.ratios import DEFAULT_DRIFT, Pair
 
 
 def test_an_unchanged_machine_seldom_fails_and_a_slower_one_nearly_always():

@@ -12,13 +12,13 @@ import numpy as np
 import pandas as pd
 
 import synthetic
-from ksweep_analysis.acceptance.draft import margin_for
-from ksweep_analysis.acceptance.rates import judge
-from ksweep_analysis.compare.noise import Timings
-from ksweep_analysis.compare.ratios import DEFAULT_DRIFT, Pair
-from ksweep_analysis.compare.verdicts import Gate, means
-from ksweep_analysis.outliers.lags import Fleet
-from ksweep_analysis.statistics import fastest_logs
+from ksweep_analysis.claims.acceptance.rates import judge
+from ksweep_analysis.claims.compare.gate import Gate, means
+from ksweep_analysis.claims.contract.draft import margin_for
+from ksweep_analysis.stats.estimators import fastest_logs
+from ksweep_analysis.stats.lags import Fleet
+from ksweep_analysis.stats.noise import Timings
+from ksweep_analysis.stats.ratios import DEFAULT_DRIFT, Pair
 from synthetic import Machine, Noise
 
 SLOWDOWNS = {"none": None, "all": lambda rows: True, "one": lambda rows: rows["m"] == 64}

@@ -9,7 +9,7 @@ import pytest
 
 from harness import ksweep, plugin
 from jobs import on_nodes
-from ksweep_analysis.outliers.links import members_of
+from ksweep_analysis.results.members import members_of
 
 pytestmark = pytest.mark.full
 

@@ -1,1 +1,1 @@
-"""Profiles of a real job in, one workload file out."""
+"""Profiles in, workloads out; and what a workload's cases say of its step."""

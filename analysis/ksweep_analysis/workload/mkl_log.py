@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from math import prod
 from pathlib import Path
 
-from ..errors import InputError
-from ..spelling import TIMES
+from ..results.errors import InputError
+from ..results.spelling import TIMES
 from . import tally
 from .tally import Problem, Workload
 from .torch_trace import HOW_TO_RECORD

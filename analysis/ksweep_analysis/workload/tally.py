@@ -64,6 +64,10 @@ class Workload:
     clocks: set[str] = field(default_factory=set)  # whose time it is: GPU, CPU or MKL
     warnings: list[str] = field(default_factory=list)
 
+    @property
+    def clock(self) -> str:
+        return " and ".join(sorted(self.clocks))
+
     def add(self, found: Problem | None, name: str, seconds: float) -> None:
         """One call. What is no problem of ksweep's is counted by its name."""
         row = self.rows[found or name]

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import ijson
 
-from ..errors import InputError
+from ..results.errors import InputError
 from . import aten
 from .tally import Problem, Workload
 

@@ -1,1 +1,0 @@
-"""A bid becomes a contract, and a delivery is held to it."""

@@ -1,0 +1,1 @@
+"""Holds a delivery to a contract."""

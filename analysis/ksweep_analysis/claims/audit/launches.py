@@ -1,0 +1,135 @@
+"""How each file came about: plugins, failures measured again, mixed launches, devices run apart."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from ...results.errors import listing
+from ...results.reader import Results, assignments, shell_words
+from ...results.schema import OWN, group_numbers, has_value
+from ...results.wording import count, value_text
+from ...stats.estimators import Floats
+from .flaws import Flaw, some_cases
+
+SETUP = {"driver": "drivers", "power_limit_w": "power limits", "ecc": "ECC modes"}
+TOGETHER = 0.75  # of a host's devices are at work at once
+
+
+def plugins(runs: pd.DataFrame) -> list[tuple[str, str]]:
+    """The hash and the file name of each plugin that these launches loaded."""
+    found = []
+    for command, hashes in zip(runs["command"], runs["hashes"], strict=True):
+        words = " ".join(shell_words(command))
+        for line in hashes.splitlines():
+            digest, _, path = line.partition("  ")
+            name = path.rpartition("/")[2]
+            named = re.search(rf"--plugin[= ](\S*/)?{re.escape(name)}( |$)", words)
+            found += [(digest, name)] if named or re.search(r"\.(so|py)(\.\d+)*$", name) else []
+    return list(dict.fromkeys(found))
+
+
+def environment(text: str) -> dict[str, str]:
+    """Without what only says which devices a rank sees."""
+    return {name: value for name, value in assignments(text).items() if "VISIBLE_DEV" not in name}
+
+
+def differing(settings: list[dict[str, str]]) -> list[str]:
+    names = dict.fromkeys(name for own in settings for name in own)
+    return [name for name in names if len({own.get(name) for own in settings}) > 1]
+
+
+def loaded_plugins(results: Results) -> Iterator[Flaw]:
+    """A plugin can say what it likes. One that every one of several files loaded was agreed on."""
+    loaded = [plugins(results.runs[results.runs["source"] == s]) for s in range(len(results.paths))]
+    agreed = set.intersection(*({digest for digest, _ in own} for own in loaded))
+    for label, own in zip(results.labels, loaded, strict=True):
+        for digest, name in own:
+            if len(loaded) == 1 or digest not in agreed:
+                yield Flaw("plugin", label, f"loaded the plugin {name} (SHA-256 {digest[:16]}...)")
+
+
+def replaced_failures(results: Results) -> Iterator[Flaw]:
+    for source, label in enumerate(results.labels):
+        attempts = results.attempts[results.attempts["source"] == source]
+        for status, own in attempts.groupby("status"):
+            cases = some_cases(own, results.roles, "row")
+            yield Flaw("replaced", label, f"measured again what was {status}, in {cases}")
+        commands = results.runs.loc[results.runs["source"] == source, "command"][1:]
+        if attempts.empty and commands.str.contains("--retry-failed").any():
+            yield Flaw("replaced", label, "ran with --retry-failed, so failed rows may be gone")
+
+
+def mixed_launches(results: Results) -> Iterator[Flaw]:
+    used = results.rows[["source", "run", "device"]].drop_duplicates()
+    for label, own in results.per_file(used):
+        runs = results.runs.merge(own[["source", "run"]].drop_duplicates())
+        if len(runs) < 2:
+            continue
+        changes = list(_device_changes(own.merge(results.devices, on=["source", "device"])))
+        builds = pd.DataFrame(plugins(runs), columns=["digest", "name"])
+        changes += [
+            f"builds of {name}" for name in builds["name"][builds.duplicated("name")].unique()
+        ]
+        if names := differing([environment(text) for text in runs["environment"]]):
+            changes.append(f"environments ({listing(names)})")
+        if runs["version"].nunique() > 1:
+            changes.append(f"ksweep versions ({listing(runs['version'].unique())})")
+        for change in changes:
+            yield Flaw("mixed", label, f"mixes launches with different {change}")
+
+
+def _device_changes(devices: pd.DataFrame) -> Iterator[str]:
+    for model, own in devices.groupby("model"):
+        for column, noun in SETUP.items():
+            known = own[own[column].notna() & (own[column] != "")]
+            if known.groupby("run")[column].agg(frozenset).nunique() > 1:
+                values = listing(map(value_text, known[column].unique()))
+                yield f"{noun} on {model} ({values})"
+
+
+def worked_apart(rows: pd.DataFrame, host: list[str]) -> "pd.Series[bool]":
+    """The rows of each device and launch that mostly ran without the other devices of its host.
+
+    `host` lists the columns that tell hosts apart.
+    """
+    timed = (rows["member_count"] < 0) & (rows["device"] >= 0) & (rows["wall_s"] > 0)
+    columns = dict.fromkeys([*host, "source", "run", "backend", "uuid", "started", "wall_s"])
+    own = rows.loc[timed & rows["started"].notna(), list(columns)]
+    device, stint = (
+        group_numbers(own, by).to_numpy() for by in (["uuid"], ["uuid", "source", "run"])
+    )
+    start, length = own["started"].to_numpy(), own["wall_s"].to_numpy()
+    apart = np.zeros(len(own), dtype=bool)
+    for at in own.groupby([*host, "backend"]).indices.values():
+        apart[at] = _apart(stint[at], start[at], length[at], len(np.unique(device[at])))
+    return pd.Series(apart, own.index).reindex(rows.index, fill_value=False).astype(bool)
+
+
+def _apart(
+    stint: NDArray[Any], start: Floats, length: Floats, device_count: int
+) -> NDArray[np.bool_]:
+    """A slow device ends alone, so those that finished while it worked count as present."""
+    end, middle = start + length, start + length / 2
+    at_work = np.searchsorted(np.sort(start), middle) - np.searchsorted(np.sort(end), middle)
+    stints = [stint == number for number in np.unique(stint)]
+    ends = np.sort([end[own].max() for own in stints])
+    apart = np.zeros(len(start), dtype=bool)
+    for own in stints:
+        finished = np.searchsorted(ends, middle[own]) - np.searchsorted(ends, start[own].min())
+        lonely = at_work[own] + finished < TOGETHER * device_count
+        apart[own] = length[own][lonely].sum() > length[own].sum() / 2
+    return apart
+
+
+def run_apart(results: Results) -> Iterator[Flaw]:
+    rows = results.rows[~has_value(results.rows, OWN + "neighbours", "idle")]
+    apart = worked_apart(rows, ["source", "host"])[rows["mode"] == "replicate"]
+    share = apart.groupby([rows["source"], rows["host"], rows["uuid"]]).mean()
+    for label, own in results.per_file(share[share > 0.5].reset_index(name="share")):
+        hosts = own["host"].unique()
+        what = f"the devices of {count(len(hosts), 'host')} were not measured at the same time"
+        yield Flaw("apart", label, f"{what}: {listing(hosts)}")

@@ -1,0 +1,160 @@
+"""Whether the files ran the same cases on the same terms: as each other, and as a plan."""
+
+import itertools
+from collections.abc import Iterator
+
+import pandas as pd
+
+from ...results.errors import listing
+from ...results.reader import Results
+from ...results.schema import NOT_RECORDED, Roles, group_numbers, plain
+from ...results.wording import count, error_text, value_text
+from ...stats.estimators import sized_by_device
+from .flaws import Flaw, some_cases
+from .launches import differing, environment
+from .plan import NAMING, PLAN
+
+LESS_ACCURATE = 10
+
+
+class Terms:
+    """A case here is a problem in one regime, on a CPU or on an accelerator of any make."""
+
+    def __init__(self, results: Results, plan: pd.DataFrame | None) -> None:
+        self._results, self._roles = results, results.roles
+        self._settings = [*self._roles.variant, *self._roles.having("effort"), "max_time_s", "mode"]
+        kept = [*NAMING, *self._roles.regime, *self._settings]
+        kept += ["source", "backend", "repeat", "status"]
+        cores = results.devices.set_index(["source", "device"])["cores"]
+        rows = results.rows[[*kept, "device"]].join(cores, on=["source", "device"])
+        rows = rows.drop(columns="device").drop_duplicates()
+        rows = pd.concat([rows] + ([] if plan is None else [plan[kept]]), ignore_index=True)
+        rows["on_cpu"] = rows["backend"] == "cpu"
+        rows["case"] = group_numbers(rows, ["on_cpu", "problem_id", *self._roles.regime])
+        self._rows, self._ok = rows, rows[rows["status"] == "ok"]
+        self._cases = rows.drop_duplicates("case").set_index("case")
+        self._reference = 0 if plan is None else PLAN
+        self._labels = dict(enumerate(results.labels)) | {PLAN: "the plan"}
+
+    def missing(self) -> Iterator[Flaw]:
+        repeats = self._ok.groupby(["case", "source"])["repeat"].nunique().unstack(fill_value=0)
+        repeats = repeats.reindex(columns=list(self._labels), fill_value=0)
+        planned = self._reference == PLAN
+        wanted, whose = (
+            (repeats[PLAN], "the plan") if planned else (repeats.max(axis=1), "another file")
+        )
+        for source, label in enumerate(self._results.labels):
+            short = repeats.index[repeats[source] < wanted]
+            rows = self._rows[self._rows["source"] == source]
+            cause = rows[rows["status"] != "ok"].groupby("case")["status"].first().reindex(short)
+            other_regime = self._cases.loc[short, "problem_id"].isin(
+                rows.loc[
+                    ~rows["case"].isin(wanted.index[repeats.drop(columns=source).any(axis=1)]),
+                    "problem_id",
+                ]
+            )
+            cause = cause.mask(cause.isna() & (repeats.loc[short, source] > 0), "fewer repeats")
+            cause = cause.mask(cause.isna() & other_regime, "timed in another regime")
+            for why, cases in self._cases.loc[short].groupby(cause.fillna("not run")):
+                what = f"lacks what {whose} has ({why}) in {some_cases(cases, self._roles)}"
+                yield Flaw("missing", label, what)
+
+    def differences(self) -> Iterator[Flaw]:
+        for source, label in enumerate(self._results.labels):
+            for name in (*self._settings, "flop_count", "byte_count"):
+                reference = 0 if name == "mode" else self._reference
+                for (ours, theirs), cases in self._different(name, source, reference):
+                    what = f"{plain(name)} is {ours} ({theirs} in {self._labels[reference]})"
+                    yield Flaw("settings", label, f"{what} in {some_cases(cases, self._roles)}")
+        yield from self._environments()
+
+    def _different(
+        self, name: str, source: int, reference: int
+    ) -> Iterator[tuple[tuple[str, str], pd.DataFrame]]:
+        if source == reference:
+            return
+        rows = self._ok[self._ok["source"].isin([source, reference])]
+        if name.endswith("_count"):  # the work of some ops depends on their group or device
+            rows = rows[rows["case"].isin(self._of_fixed_work())]
+
+        def per_side(values: pd.Series) -> pd.DataFrame:
+            table = (
+                rows[["case", "source"]].assign(text=values.map(_setting_text)).drop_duplicates()
+            )
+            texts = table.sort_values("text").groupby(["case", "source"])["text"].agg(", ".join)
+            return texts.unstack().reindex(columns=[source, reference]).dropna()
+
+        def unequal(table: pd.DataFrame) -> "pd.Series[bool]":
+            return table[source] != table[reference]
+
+        if rows.empty:
+            return
+        values = per_side(rows[name])
+        differs = unequal(values)
+        if name == "threads":  # each with all the cores that it has
+            differs &= unequal(per_side(rows[name].mask(rows[name] == rows["cores"], -1)))
+        elif name == "impl":  # another make of device has other libraries
+            differs &= ~unequal(per_side(rows["backend"]))
+        for (ours, theirs), own in values[differs].groupby([source, reference]):
+            yield (str(ours), str(theirs)), self._cases.loc[own.index]
+
+    def _of_fixed_work(self) -> pd.Series:
+        rows = self._results.rows
+        varying = rows.loc[
+            (rows["member_count"] > 0) | sized_by_device(rows), "problem_id"
+        ].unique()
+        return self._rows.loc[~self._rows["problem_id"].isin(varying), "case"]
+
+    def _environments(self) -> Iterator[Flaw]:
+        runs = self._results.runs
+        recorded = self._results.per_file(runs[runs["environment"] != NOT_RECORDED])
+        sides = [(label, environment(" ".join(own["environment"]))) for label, own in recorded]
+        for (base, first), (label, other) in itertools.product(sides[:1], sides[1:]):
+            if names := differing([first, other]):
+                words = (
+                    f"{n}={other.get(n, '(unset)')} against {first.get(n, '(unset)')}"
+                    for n in names
+                )
+                what = f"the environment differs from that of {base}: {listing(words, 4)}"
+                yield Flaw("settings", label, what)
+
+
+def _setting_text(value: object) -> str:
+    return {"-1": "auto", "": "unset"}.get(text := value_text(value), text)
+
+
+def less_accurate(rows: pd.DataFrame, labels: list[str], roles: Roles) -> Iterator[str]:
+    """Within tolerance, yet far behind another file: its speed may have been bought so."""
+    ok = rows.loc[rows["status"] == "ok", ["problem_id", "side", "rel_error", "backend"]]
+    task = [ok["problem_id"], ok["backend"] == "cpu"]
+    worst = ok["rel_error"].groupby([*task, ok["side"]]).transform("max")
+    best = worst.where(worst > 0).groupby(task).transform("min")
+    behind = ok[worst > LESS_ACCURATE * best].drop_duplicates(["side", "problem_id"])
+    for side, own in rows.loc[behind.index].groupby("side"):
+        errors = " against ".join(error_text(each[own.index[0]]) for each in (worst, best))
+        yield (
+            f"{labels[int(str(side))]}: rel_error is over {LESS_ACCURATE} times another file's in "
+            f"{some_cases(own, roles)} ({errors})"
+        )
+
+
+def uneven_devices(results: Results) -> Iterator[Flaw]:
+    """Replicated devices with fewer ok rows than their fellows, as if the worst were taken out."""
+    rows = results.rows
+    meant = (rows["mode"] == "replicate") & (rows["member_count"] < 0) & (rows["status"] == "ok")
+    case = ["problem_id", *results.roles.regime, *results.roles.variant]
+    timed = results.runs.loc[results.runs["command"].str.contains("--duration"), "source"]
+    for (source, model), own in rows.loc[meant, ["source", "model", "uuid", *case]].groupby(
+        ["source", "model"]
+    ):
+        devices = results.devices.merge(pd.DataFrame({"source": [source], "model": [model]}))
+        devices = devices[~devices["measured"] | devices["uuid"].isin(own["uuid"].unique())]
+        counts = own.groupby(["uuid", group_numbers(own, case)]).size().unstack(fill_value=0)
+        counts = counts.reindex(devices["uuid"].unique(), fill_value=0)
+        # In a given time, faster devices get further.
+        short = counts < (1 if source in timed.to_numpy() else counts.max())
+        if len(lacking := counts.index[short.any(axis="columns")]):
+            what = f"rows that other devices have are missing on {count(len(lacking), 'device')}"
+            yield Flaw(
+                "missing", results.labels[int(str(source))], f"{what}: {listing(lacking, 2)}"
+            )

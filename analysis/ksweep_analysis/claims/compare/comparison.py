@@ -1,0 +1,151 @@
+"""A whole comparison, from what was asked to its tables."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import pandas as pd
+
+from ...results.caveats import conditions, software_differences, version_differences
+from ...results.errors import InputError, listing
+from ...results.reader import Results
+from ...results.rerun import more_repeats
+from ...results.wording import count
+from ...stats.matching import match
+from ...stats.noise import STALL
+from ...stats.ratios import DEFAULT_DRIFT
+from ...stats.sides import by_column, by_file, compared_column
+from ...workload.mixes import Mix, weighed
+from ...workload.weights import read_weights
+from ..audit.review import quick_audit
+from .gate import Gate
+from .nodes import describe_sides, price_caveats
+from .tables import Tables
+
+
+@dataclass(frozen=True)
+class Request:
+    by: str | None = None
+    baseline: str = ""
+    fail_below: float | None = None
+    drift: float = DEFAULT_DRIFT
+    prices: Mapping[str, float] = field(default_factory=dict)
+    devices_per_node: Mapping[str, float] = field(default_factory=dict)
+    weights: Sequence[Path] = ()
+
+
+class Comparison:
+    """`warnings` are about the files, and `notes` about what the intervals rest on."""
+
+    def __init__(self, results: Results, request: Request) -> None:
+        by = request.by and compared_column(results.rows, request.by, request.baseline)
+        rows, labels = by_column(results.rows, by, request.baseline) if by else by_file(results)
+        self._rows = rows = match(rows, labels, by, results.roles)
+        self._results, self._request, self._labels = results, request, labels
+        self.sides = describe_sides(results, rows, labels, request.prices, request.devices_per_node)
+        self._mixes, self._unread = _read_mixes(request.weights, rows, results)
+        self.workloads = list(self._mixes)
+        self.tables = tables = Tables(rows, self.sides, by, request.drift, results.roles)
+        self.fail_below = request.fail_below
+        gate = Gate(self.fail_below, len(labels) - 1) if self.fail_below else None
+        self.summary = tables.summary(self._mixes, gate)
+        self.cases, self.lacking = tables.cases(gate), tables.lacking(gate)
+        self.mix_lacking = tables.mix_lacking(self._mixes)
+        if not tables.pairs and self.verdict != "fail":
+            raise InputError(f"no case is ok both in {labels[0]} and in {listing(labels[1:])}")
+
+    def tally(self, verdict: str) -> int:
+        tables = (self.summary, self.cases, self.lacking)
+        return sum(int((table["verdict"] == verdict).sum()) for table in tables)
+
+    @property
+    def verdict(self) -> str | None:
+        if self.fail_below is None:
+            return None
+        if self.tally("regression") + self.tally("lost"):
+            return "fail"
+        return "inconclusive" if self.tally("uncertain") or len(self.mix_lacking) else "pass"
+
+    def warnings(self) -> Iterator[str]:
+        results, rows = self._results, self._rows
+        yield from map(str, quick_audit(replace(results, rows=rows), self._request.by is None))
+        yield from software_differences(rows, self._labels) if self._request.by is None else []
+        yield from version_differences(results, rows, self._labels)
+        yield from conditions(results, rows, self._labels)
+        yield from self.gaps()
+
+    def gaps(self) -> Iterator[str]:
+        """The warnings that only a comparison has."""
+        labels, tables = self._labels, self.tables
+        on_cpu = (self._rows["backend"] == "cpu").groupby(self._rows["side"]).all()
+        for side, label in enumerate(labels):
+            if on_cpu[side] != on_cpu[0]:
+                yield f"{label} against {labels[0]} compares a CPU with a GPU"
+            if stalls := tables.timings[side].stall_count:
+                yield f"{label}: {count(stalls, 'stalled repeat')} counted as {STALL - 1:.0%} slow"
+        yield from price_caveats(self.sides)
+        yield from self._unread
+        if tables.common.empty:
+            yield "no case is ok on every side, so there are no means"
+        for side, pair in tables.pairs.items():
+            if pair.unrepeated_count:
+                yield (
+                    f"{labels[side]} against {labels[0]}: {count(pair.unrepeated_count, 'case')} "
+                    f"without repeats, so run-to-run noise is taken as "
+                    f"{pair.unrepeated_noise.value**0.5:.1%}; repeats=3 or more would measure it"
+                )
+        yield from self._mix_gaps()
+
+    def _mix_gaps(self) -> Iterator[str]:
+        scored = self.summary[self.summary["scope"] == "mix"]
+        for name, own in self.mix_lacking.groupby("workload", sort=False):
+            cases = own.drop_duplicates("title")
+            which = f"{count(len(cases), 'case')}: {listing(weighed(cases), 3)}"
+            rivals = scored.loc[scored["workload"] == name, "label"]
+            if unscored := [label for label in self._labels[1:] if label not in set(rivals)]:
+                yield f"{listing(unscored)}: the mix has no score for {name}: a side lacks {which}"
+            else:
+                yield f"the score for {name} leaves out what no side measured, {which}"
+        if ((scored["covered_share"] < 1) & scored["step_ratio_low"].isna()).any():
+            yield (
+                "a whole step's speed takes that of the memory, and no large copy was measured on "
+                "both sides; add op=copy bytes=1Gi"
+            )
+
+    def notes(self) -> Iterator[str]:
+        tables = self.tables
+        drifting = [pair for pair in tables.pairs.values() if pair.drift_variance]
+        if len(tables.common) and any(
+            2 * pair.drift_variance > pair.geometric_mean(tables.common).variance.value
+            for pair in drifting
+        ):
+            yield (
+                "The overall interval is mostly the assumed drift: that a whole launch runs "
+                f"{self._request.drift * 100:.3g}% fast or slow (--drift)."
+            )
+        single = self.sides.loc[self.sides["devices"] == 1, "label"]
+        if len(single) and self._rows["uuid"].nunique() > 1:
+            yield (
+                f"A single device was measured for {listing(single)}. "
+                "Another of its model may differ by more than the intervals say."
+            )
+
+    def remedies(self) -> list[str]:
+        """Per file, the command that adds repeats of what is uncertain."""
+        if self.verdict != "inconclusive" or not self.tally("uncertain"):
+            return []
+        uncertain = self.cases.index[self.cases["verdict"] == "uncertain"]
+        rows = self._rows[["source", "problem_id", "repeat", "case"]]
+        return more_repeats(self._results, rows[rows["case"].isin(uncertain) | uncertain.empty])
+
+
+def _read_mixes(
+    paths: Sequence[Path], rows: pd.DataFrame, results: Results
+) -> tuple[dict[str, Mix], list[str]]:
+    mixes, warnings = {}, []
+    stems = [path.stem for path in paths]
+    for path in paths:
+        name = path.stem if stems.count(path.stem) == 1 else str(path)
+        mixes[name], own = read_weights(path, rows, results)
+        warnings += own
+    return mixes, warnings

@@ -1,0 +1,69 @@
+"""Whether a ratio is shown to hold, shown to be a regression, or neither."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from ...results.schema import split_by_value
+from ...stats.ratios import Pair, Ratio
+
+# The chance that noise alone fails each family of tests: overall, mixes, ops and cases.
+FALSE_ALARM = 0.01
+# A ratio whose interval reaches further under the limit than this has shown nothing.
+GREY_ZONE = 0.05
+
+Mixes = Mapping[str, "pd.Series[float]"]  # per workload, the calls of each case
+
+
+@dataclass(frozen=True)
+class Mean:
+    scope: str  # overall, mix or op
+    name: str | None  # of the workload or the op
+    cases: pd.Index
+    ratio: Ratio
+    family_size: int
+
+
+def means(pair: Pair, ops: "pd.Series[str]", mixes: Mixes) -> Iterator[Mean]:
+    """`ops` gives the op of each case that the geometric means cover."""
+    if len(ops):
+        yield Mean("overall", None, ops.index, pair.geometric_mean(ops.index), 1)
+    for name, calls in mixes.items():
+        if len(calls) and calls.index.isin(pair.cases).all():
+            yield Mean("mix", name, calls.index, pair.total_time(calls), len(mixes))
+    by_op = split_by_value(ops)
+    for op, cases in by_op.items():
+        yield Mean("op", op, cases, pair.geometric_mean(cases), len(by_op))
+
+
+class Gate:
+    """Gives "ok", "regression" or "uncertain"."""
+
+    def __init__(self, limit: float, rival_count: int) -> None:
+        self._limit = float(np.log(limit))
+        self._expected = max(self._limit, 0)  # parity, unless the limit asks for more
+        self._chance = FALSE_ALARM / rival_count
+
+    def judge_mean(self, mean: Mean) -> str:
+        _, high = mean.ratio.bounds(self._chance / mean.family_size)
+        return str(self._verdicts(mean.ratio, high))
+
+    def judge_cases(self, pair: Pair) -> NDArray[np.str_]:
+        """The shift that all cases share is one draw of noise, not one a case.
+
+        So as much of it as noise explains is set aside, and each case is then held to its own.
+        """
+        ratio = pair.per_case(shared=False)
+        shift = self._expected - np.median(ratio.log)
+        excused = np.clip(shift, 0, pair.shared_variance(pair.cases).margin(self._chance))
+        _, high = ratio.bounds(self._chance / len(pair.cases), float(excused))
+        return self._verdicts(pair.per_case(), high)
+
+    def _verdicts(self, ratio: Ratio, high: NDArray[np.floating]) -> NDArray[np.str_]:
+        under = ratio.log < self._limit
+        vague = ratio.bounds(0.025)[0] < self._limit + np.log1p(-GREY_ZONE)
+        slower = under & (high < self._expected)
+        return np.select([slower, under | vague], ["regression", "uncertain"], "ok")

@@ -1,0 +1,233 @@
+"""The tables of a comparison. docs/analysis.md lists their columns."""
+
+from collections.abc import Mapping
+from functools import reduce
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ...results.schema import EXTRA, FAILED, Roles, has_value, plain
+from ...results.wording import case_texts
+from ...stats.estimators import at_equal_work
+from ...stats.noise import TIMING_COLUMNS, Timings
+from ...stats.ratios import Pair
+from ...workload.mixes import Mix, whole_step
+from .gate import Gate, Mean, means
+
+INTERVALS = [
+    f"{name}_ratio_{end}"
+    for name in ("per_watt", "per_node", "per_price")
+    for end in ("low", "high")
+]
+SUMMARY_COLUMNS = [
+    *("scope", "label", "op", "cases", "ratio", "ratio_low", "ratio_high", "baseline_s", "time_s"),
+    *("per_watt_ratio", "per_node_ratio", "per_price_ratio", "extrapolated", "verdict"),
+    *("workload", *INTERVALS, "covered_share", "memory_ratio", "step_ratio_low", "step_ratio_high"),
+]
+MEMORY_BYTES = 1 << 29  # a copy that moves less may stay in a cache
+USED = [
+    *TIMING_COLUMNS,
+    "case",
+    "backend",
+    "impl",
+    "message",
+    "energy_j",
+    "flop_count",
+    "rel_error",
+]
+
+
+class Tables:
+    """`rows` have a `side`, which indexes `sides`, and a `case`."""
+
+    def __init__(
+        self, rows: pd.DataFrame, sides: pd.DataFrame, by: str | None, drift: float, roles: Roles
+    ) -> None:
+        self._sides, rows = sides, at_equal_work(rows)
+        self._rows = [rows.loc[rows["side"] == side, USED] for side in sides.index]
+        self.timings = [Timings(side) for side in self._rows]
+        energies = [Timings(_as_energy(side)) for side in self._rows]
+        self._measured = list(map(_measured, self._rows, self.timings, energies))
+        self.pairs, self._energy_pairs = (_pairs(own, drift) for own in (self.timings, energies))
+        self.common, self._common_energy = (
+            reduce(pd.Index.intersection, [side.cases for side in own]).sort_values()
+            for own in (self.timings, energies)
+        )
+        self._anywhere = reduce(pd.Index.union, [side.cases for side in self.timings])
+        # A row of each case, from the first side that has it.
+        first = rows[["case", "side"]].sort_values(["case", "side"]).drop_duplicates("case")
+        self.examples = rows.loc[first.index].set_index("case")
+        self.identity = _identify(self.examples, by, roles)
+
+    def summary(self, mixes: Mapping[str, Mix], gate: Gate | None) -> pd.DataFrame:
+        """A mix leaves out the cases that no side has. One that only some lack costs its score."""
+        ops = op_groups(self.examples.loc[self.common])
+        baseline_s = self._measured[0]["time_s"]
+        calls = {name: mix.calls(self._anywhere, baseline_s) for name, mix in mixes.items()}
+        lines = [
+            {"scope": mean.scope, "label": self._sides["label"][side]}
+            | {"workload" if mean.scope == "mix" else "op": mean.name}
+            | {"cases": len(mean.cases), "verdict": gate and gate.judge_mean(mean)}
+            | _floats(mean.ratio.columns())
+            | self._per_price(side, mean)
+            | (
+                self._of_mix(side, mean, mixes[str(mean.name)], calls[str(mean.name)])
+                if mean.scope == "mix"
+                else self._per_watt(side, mean)
+            )
+            for side, pair in self.pairs.items()
+            for mean in means(pair, ops, calls)
+        ]
+        return pd.DataFrame(lines, columns=SUMMARY_COLUMNS)
+
+    def _per_price(self, side: int, mean: Mean) -> dict[str, Any]:
+        if self._sides["price"].isna().any():
+            return {}
+        base, other = self._sides.iloc[0], self._sides.iloc[side]
+        # A collective already uses all of its devices.
+        scaled = self.identity.loc[mean.cases, "member_count"].isna().mean()
+        per_node = (other["devices_per_node"] / base["devices_per_node"]) ** scaled
+        per_price = per_node * base["price"] / other["price"]
+        columns = mean.ratio.columns("per_node_ratio", per_node)
+        columns |= mean.ratio.columns("per_price_ratio", per_price)
+        return _floats(columns) | {"extrapolated": True}
+
+    def _per_watt(self, side: int, mean: Mean) -> dict[str, Any]:
+        """Over the cases that have an energy on every side."""
+        energy, known = self._energy_pairs.get(side), mean.cases.intersection(self._common_energy)
+        if energy is None or known.empty:
+            return {}
+        return _floats(energy.geometric_mean(known).columns("per_watt_ratio"))
+
+    def _of_mix(self, side: int, mean: Mean, mix: Mix, calls: "pd.Series[float]") -> dict[str, Any]:
+        """Time and energy in all, and what follows for the whole step."""
+        covered, memory = mix.covered(mean.cases), self._memory_ratio(side)
+        columns = {"covered_share": covered, "memory_ratio": memory}
+        if memory > 0 or covered == 1:
+            ratio = float(np.exp(mean.ratio.log))
+            ends = sorted(
+                whole_step(covered, ratio, rest) for rest in (1, np.nan_to_num(memory, nan=1))
+            )
+            columns |= {"step_ratio_low": ends[0], "step_ratio_high": ends[1]}
+        if mix.counts_calls:
+            for name, which in ("baseline_s", 0), ("time_s", side):
+                columns[name] = calls.dot(self._measured[which].loc[mean.cases, "time_s"])
+        energy = self._energy_pairs.get(side)
+        if energy and mean.cases.isin(energy.cases).all():
+            columns |= _floats(energy.total_time(calls).columns("per_watt_ratio"))
+        return columns
+
+    def _memory_ratio(self, side: int) -> float:
+        """That of the largest copy within the device."""
+        cases = self.examples.loc[self.pairs[side].cases]
+        sizes = cases.loc[(cases["op"] == "copy") & ~crosses_the_bus(cases), "byte_count"]
+        if not sizes.max() >= MEMORY_BYTES:
+            return np.nan
+        return float(np.exp(self.pairs[side].geometric_mean(sizes.index[sizes == sizes.max()]).log))
+
+    def cases(self, gate: Gate | None) -> pd.DataFrame:
+        tables = []
+        for side, pair in self.pairs.items():
+            base, other = (self._measured[which].loc[pair.cases] for which in (0, side))
+            table = self.identity.loc[pair.cases].assign(
+                label=self._sides["label"][side],
+                baseline_impl=base["impl"],
+                impl=other["impl"],
+                baseline_s=base["time_s"],
+                time_s=other["time_s"],
+                **pair.per_case().columns(),
+                baseline_gflops_per_watt=base["gflops_per_watt"],
+                gflops_per_watt=other["gflops_per_watt"],
+                per_watt_ratio=base["energy_j"] / other["energy_j"],
+                verdict=gate.judge_cases(pair) if gate else None,
+                baseline_backend=base["backend"],
+                backend=other["backend"],
+                baseline_rel_error=base["rel_error"],
+                rel_error=other["rel_error"],
+            )
+            tables.append(table)
+        return pd.concat(tables) if tables else pd.DataFrame(columns=["verdict"])
+
+    def lacking(self, gate: Gate | None) -> pd.DataFrame:
+        """Per side, the cases that some side measured and this one did not, or not every time.
+
+        A case is lost where the baseline did better: always against sometimes, or sometimes
+        against never.
+        """
+        cases, tables, grades = self._anywhere, [], []
+        for label, rows, measured in zip(
+            self._sides["label"], self._rows, self._measured, strict=True
+        ):
+            rows = rows[["case", "status", "message"]].assign(failed=rows["status"].isin(FAILED))
+            worst = rows.sort_values("failed", kind="stable").drop_duplicates("case", keep="last")
+            worst = worst.set_index("case").reindex(cases)
+            grades.append(cases.isin(measured.index) * np.where(worst["failed"].isin([True]), 1, 2))
+            table = self.identity.loc[cases].assign(
+                label=label,
+                status=worst["status"].fillna("not run"),
+                message=worst["message"].fillna(""),
+                verdict=pd.Series("lost", cases[(grades[-1] < grades[0]) & bool(gate)]),
+            )
+            tables.append(table[grades[-1] < 2])
+        return pd.concat(tables)
+
+    def mix_lacking(self, mixes: Mapping[str, Mix]) -> pd.DataFrame:
+        """Per workload and side, the cases that the side has no time for, with their weight."""
+        columns, tables = ["workload", "label", "title", "status", "calls", "share"], []
+        for name, mix in mixes.items():
+            for label, rows, timings in zip(
+                self._sides["label"], self._rows, self.timings, strict=True
+            ):
+                own, status = mix.without(timings.cases), rows.groupby("case")["status"].first()
+                own["title"] = own["case"].map(self.identity["title"]).astype(object)
+                own["title"] = own["title"].where(own["title"].notna(), own["text"])
+                own["status"] = [status.get(case, "not run") for case in own["case"]]
+                tables += [own.assign(workload=name, label=label)[columns]] * bool(len(own))
+        return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=columns)
+
+
+def crosses_the_bus(cases: pd.DataFrame) -> "pd.Series[bool]":
+    return (cases["op"] == "copy") & has_value(cases, EXTRA + "direction", "h2d", "d2h")
+
+
+def op_groups(cases: pd.DataFrame) -> "pd.Series[str]":
+    """What each case is averaged with: its op, but copies over the bus never with the memory's."""
+    on_bus = crosses_the_bus(cases)
+    both = ((cases["op"] == "copy") & ~on_bus).any()
+    return cases["op"].mask(on_bus, "copy over the bus") if both else cases["op"]
+
+
+def _pairs(sides: list[Timings], drift: float) -> dict[int, Pair]:
+    shared = [len(sides[0].cases.intersection(other.cases)) for other in sides]
+    return {i: Pair(sides[0], sides[i], drift) for i in range(1, len(sides)) if shared[i]}
+
+
+def _floats(columns: dict[str, Any]) -> dict[str, Any]:
+    return {name: float(value) for name, value in columns.items()}
+
+
+def _as_energy(rows: pd.DataFrame) -> pd.DataFrame:
+    """The rows that have an energy, with joules in the place of seconds."""
+    rows = rows[rows["energy_j"] > 0]
+    power_w = rows["energy_j"] / rows["time_s"]
+    return rows.assign(**{name: rows[name] * power_w for name in ("time_s", "ci_low_s", "min_s")})
+
+
+def _identify(cases: pd.DataFrame, by: str | None, roles: Roles) -> pd.DataFrame:
+    details = [name for name in (*roles.task[1:], *roles.variant) if name != by]
+    table = cases[["op", "dtype", "problem", "name", *roles.task]].rename(columns=plain)
+    return table.assign(
+        member_count=cases["member_count"].astype("Int64").where(cases["member_count"] > 0),
+        case=case_texts(cases, details, roles),
+        title=case_texts(cases, details, roles, brief=True),
+    )
+
+
+def _measured(rows: pd.DataFrame, timings: Timings, energies: Timings) -> pd.DataFrame:
+    ok = rows.loc[rows["status"] == "ok", ["case", "backend", "impl", "flop_count", "rel_error"]]
+    table = ok.groupby("case").first().assign(time_s=np.exp(timings.log_s))
+    table["rel_error"] = ok.groupby("case")["rel_error"].max()
+    table["energy_j"] = pd.Series(np.exp(energies.log_s), energies.cases, dtype=float)
+    flop_count = table["flop_count"].where(table["flop_count"] > 0)
+    return table.assign(gflops_per_watt=flop_count / table["energy_j"] / 1e9)

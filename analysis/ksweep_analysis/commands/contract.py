@@ -1,0 +1,42 @@
+"""Turn a bid into limits for a delivery."""
+
+from argparse import Namespace
+from pathlib import Path
+
+from ..claims.contract.draft import Draft
+from ..output.text import replacing
+from ..results.errors import InputError
+from ..results.wording import count
+from .common import (
+    FINE,
+    Add,
+    add_results,
+    device_count,
+    fraction,
+    selected,
+    show,
+)
+
+
+def add_options(add: Add) -> None:
+    add_results(add, 1)
+    add(
+        "--count",
+        type=device_count,
+        required=True,
+        metavar="N",
+        help="how many devices are ordered",
+    )
+    add("--margin", type=fraction, default="5%", help="how far under the bid; default: 5%%")
+    add("-o", "--output", type=Path, default=Path("contract.yaml"), help="default: contract.yaml")
+
+
+def run(options: Namespace) -> int:
+    if options.margin >= 1:
+        raise InputError("--margin must be under 100%")
+    draft = Draft(selected(options), options.count, options.margin)
+    with replacing(options.output, options.files) as path:
+        path.write_text(draft.text, encoding="utf-8")
+    limits, devices = count(draft.limit_count, "limit"), count(options.count, "device")
+    show(f"{options.output}: {limits} for each of {devices}\n", draft.warnings)
+    return FINE

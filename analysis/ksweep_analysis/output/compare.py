@@ -1,0 +1,201 @@
+"""A comparison as a table, Markdown, CSV or JSON."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from ..claims.compare.comparison import Comparison
+from ..claims.compare.tables import SUMMARY_COLUMNS
+from ..results.schema import RELEASED_SETTINGS
+from ..results.wording import count, error_text, quantity, ratio_text
+from .text import Block, Command, as_csv, as_json, as_page, as_records
+
+# In CSV these keep their places, and whatever is added comes after them.
+FIRST_COLUMNS = [
+    *SUMMARY_COLUMNS[: SUMMARY_COLUMNS.index("workload")],
+    *("dtype", "problem", "name", "problem_id", "member_count", *RELEASED_SETTINGS["regime"]),
+    *("case", "baseline_impl", "impl", "baseline_gflops_per_watt", "gflops_per_watt"),
+    *("status", "message"),
+]
+
+
+def render(comparison: Comparison, warnings: list[str], style: str) -> str:
+    if style == "json":
+        return as_json(_document(comparison, warnings))
+    if style == "csv":
+        parts = [
+            comparison.summary,
+            comparison.cases.assign(scope="case"),
+            comparison.lacking.assign(scope="lacking"),
+            *[comparison.mix_lacking.assign(scope="mix_lacking")]
+            * bool(len(comparison.mix_lacking)),
+        ]
+        table = pd.concat(parts).astype({"cases": "Int64"})
+        return as_csv(table[sorted(table.columns, key=lambda name: name not in FIRST_COLUMNS)])
+    return as_page(_blocks(comparison, warnings, style), style)
+
+
+def _document(comparison: Comparison, warnings: list[str]) -> dict[str, object]:
+    tables = ("sides", "summary", "cases", "lacking", "mix_lacking")
+    return {
+        "fail_below": comparison.fail_below,
+        "verdict": comparison.verdict,
+        "warnings": warnings,
+        "notes": list(comparison.notes()),
+        "commands": comparison.remedies(),
+        **{name: as_records(getattr(comparison, name)) for name in tables},
+    }
+
+
+def _blocks(comparison: Comparison, warnings: list[str], style: str) -> Iterator[Block]:
+    """A terminal shows the end of the output and a document its start: the answer goes there."""
+    details = [*_cases(comparison.cases), *_lacking(comparison.lacking)]
+    details += _mix_lacking(comparison.mix_lacking)
+    answer = [*_sides(comparison.sides), *_summary(comparison), *_verdict(comparison)]
+    if style == "table":
+        yield from details + answer
+    else:
+        yield from [*answer, *(f"Warning: {text}." for text in warnings), *details]
+
+
+def _ratio_columns(table: pd.DataFrame, name: str = "ratio") -> dict[str, pd.Series]:
+    ratio, low, high = (table[name + end].map(ratio_text) for end in ("", "_low", "_high"))
+    return {"ratio": ratio, "95% interval": low + " to " + high}
+
+
+def _time_columns(table: pd.DataFrame) -> dict[str, pd.Series]:
+    return {
+        heading: table[name].map(lambda time_s: quantity(time_s, "s"), na_action="ignore")
+        for heading, name in (("baseline", "baseline_s"), ("time", "time_s"))
+    }
+
+
+def _error_columns(cases: pd.DataFrame) -> dict[str, pd.Series]:
+    """Other software may buy its speed with accuracy."""
+    if all(cases[name].equals(cases[f"baseline_{name}"]) for name in ("backend", "impl")):
+        return {}
+    base, other = (cases[f"{side}rel_error"].map(error_text) for side in ("baseline_", ""))
+    return {"rel_error of each": (base + ", " + other).where(cases["rel_error"].notna())}
+
+
+def _shown(columns: dict[str, pd.Series]) -> pd.DataFrame:
+    table = pd.DataFrame({name: column.to_numpy() for name, column in columns.items()})
+    return table.dropna(axis="columns", how="all").fillna("")
+
+
+def _cases(cases: pd.DataFrame) -> Iterator[Block]:
+    if len(cases):
+        yield _shown(
+            {"side": cases["label"], "case": cases["title"]}
+            | _time_columns(cases)
+            | _ratio_columns(cases)
+            | _error_columns(cases)
+            | {
+                "per watt": cases["per_watt_ratio"].map(ratio_text, na_action="ignore"),
+                "verdict": cases["verdict"],
+            }
+        )
+
+
+def _lacking(lacking: pd.DataFrame) -> Iterator[Block]:
+    if len(lacking):
+        yield "What each side lacks:"
+        shown = {name: lacking[name] for name in ("status", "message", "verdict")}
+        yield _shown({"side": lacking["label"], "case": lacking["title"]} | shown)
+
+
+def _mix_lacking(lacking: pd.DataFrame) -> Iterator[Block]:
+    if len(lacking):
+        yield "The cases of each mix that a side has no time for:"
+        yield _shown(
+            {"mix": lacking["workload"], "side": lacking["label"], "case": lacking["title"]}
+            | {"status": lacking["status"]}
+            | {"calls": lacking["calls"].map("{:,.12g}".format, na_action="ignore")}
+            | {"share of time": lacking["share"].map("{:.1%}".format, na_action="ignore")}
+        )
+
+
+def _steps(summary: pd.DataFrame) -> Iterator[Block]:
+    mixes = summary[summary["covered_share"] < 1]
+    if len(mixes):
+        low, high = (mixes[f"step_ratio_{end}"].map(ratio_text) for end in ("low", "high"))
+        yield _shown(
+            {"side": mixes["label"], "mix": mixes["workload"]}
+            | {"covered": mixes["covered_share"].map("{:.1%}".format)}
+            | {"ratio there": mixes["ratio"].map(ratio_text)}
+            | {"memory": mixes["memory_ratio"].map(ratio_text, na_action="ignore")}
+            | {"whole step": (low + " to " + high).where(mixes["step_ratio_low"].notna())}
+        )
+    if mixes["step_ratio_low"].notna().any():
+        yield (
+            "The rest of a step is taken as no faster at one end of its range, "
+            "and as fast as the memory at the other."
+        )
+
+
+def _sides(sides: pd.DataFrame) -> Iterator[Block]:
+    columns = {"side": sides["label"], "model": sides["model"], "devices": sides["devices"]}
+    if sides["price"].notna().all():
+        columns["devices per node"] = sides["devices_per_node"]
+        columns["price per node"] = sides["price"].map("{:,.12g}".format)
+    yield _shown(columns)
+
+
+def _summary(comparison: Comparison) -> Iterator[Block]:
+    summary = comparison.summary
+    if summary.empty:
+        return
+    yield (
+        f"Speed against {comparison.sides['label'][0]}, per device; above 1 is faster. "
+        "Geometric means over the cases that every side has:"
+    )
+    of = summary["op"].fillna(summary["scope"])
+    of = of.mask(summary["scope"] == "mix", "mix: " + summary["workload"].astype(str))
+    named = {"side": summary["label"], "of": of}
+    yield _shown(
+        named
+        | {"cases": summary["cases"]}
+        | _ratio_columns(summary)
+        | _time_columns(summary)
+        | {"verdict": summary["verdict"]}
+    )
+    if (summary["scope"] == "mix").any():
+        yield "A mix is scored by its total time."
+        yield from _steps(summary)
+    value = {
+        f"per {w}": _with_interval(summary, f"per_{w}_ratio") for w in ("watt", "node", "price")
+    }
+    if any(column.notna().any() for column in value.values()):
+        yield _shown(named | value)
+    if summary["extrapolated"].any():
+        yield "Per node and per price are extrapolated: one device's rate times devices per node."
+    yield from comparison.notes()
+
+
+def _with_interval(table: pd.DataFrame, name: str) -> pd.Series:
+    ratio, interval = _ratio_columns(table, name).values()
+    return (ratio + " (" + interval + ")").where(table[name].notna())
+
+
+def _verdict(comparison: Comparison) -> Iterator[Block]:
+    if comparison.fail_below is None:
+        return
+    limit, uncertain = f"{comparison.fail_below:g}", comparison.tally("uncertain")
+    if comparison.verdict == "fail":
+        lost, slow = count(comparison.tally("lost"), "case"), comparison.tally("regression")
+        yield f"FAIL: {lost} lost, {count(slow, 'ratio')} below {limit} beyond noise."
+    elif comparison.verdict == "pass":
+        lowest = ratio_text(comparison.cases["ratio_low"].min())
+        yield (
+            f"PASS: no case is lost, and no ratio is below {limit}. "
+            f"The lowest interval reaches {lowest}."
+        )
+    elif uncertain:
+        yield (
+            f"INCONCLUSIVE: {count(uncertain, 'ratio')} may or may not be below {limit}. "
+            "To settle that, add repeats on each side's machine, launched as before. "
+            "Where an interval is mostly the assumed drift, only a measured --drift narrows it."
+        )
+        yield from map(Command, comparison.remedies())
+    else:
+        yield "INCONCLUSIVE: a side lacks cases of a mix. Measure those."

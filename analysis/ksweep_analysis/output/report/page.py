@@ -1,0 +1,121 @@
+"""Gathers the sections into one HTML file."""
+
+from collections.abc import Iterable, Sequence
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from plotly.offline import get_plotlyjs
+
+from ...claims.audit.review import quick_audit
+from ...claims.compare.comparison import Request
+from ...results.caveats import conditions, remarks, software_differences, version_differences
+from ...results.errors import InputError, listing
+from ...results.reader import Results
+from ...results.schema import FAILED
+from ...stats.estimators import at_equal_work
+from ..text import write_page
+from . import crossover, rivals
+from .cases import annotate, machines, summarise
+from .charts import Chart
+from .decision import Decision
+from .families import families
+from .matrix import matrices
+from .peaks import peak_table
+from .provenance import device_groups, launches
+from .roofline import rooflines
+from .sizes import curves, heat_maps
+from .table import pack_table
+from .timelines import timelines
+from .trouble import troubles
+
+MAX_CHARTS = 100  # of one section
+MAX_FAMILIES = 100
+MAX_CONTESTS = 40
+
+
+def write_report(
+    results: Results, target: Path, title: str | None, only: Sequence[str], request: Request
+) -> None:
+    if results.rows.empty:
+        raise InputError(f"{listing(results.paths)}: no rows to report")
+    rows = annotate(results)
+    write_page(
+        "page.html",
+        target,
+        [*results.paths, *request.weights],
+        title=title or listing(results.labels, 4),
+        only=only,
+        plotly=get_plotlyjs(),
+        **_verdict(results, request),
+        table=pack_table(results, rows),
+        **_facts(results, rows),
+        **_findings(results, at_equal_work(rows)),
+    )
+
+
+def _verdict(results: Results, request: Request) -> dict[str, Any]:
+    """Files that cannot be compared still get a report, unless it was to score them."""
+    several, scored = len(results.paths) > 1, request.prices or request.weights
+    if scored and not several:
+        raise InputError("--price and --weights need several files to compare")
+    flaws, decision, gaps = list(quick_audit(results, several)), None, []
+    try:
+        decision = Decision(results, request) if several else None
+    except InputError as error:
+        if scored:
+            raise
+        gaps = [f"There is no verdict, since {error}"]
+    rows = results.rows.assign(side=results.rows["source"])
+    # Without a decision, the table of troubles is near the top, and has the doubtful rows.
+    said = (conditions if decision else remarks)(results, rows, results.labels)
+    gaps += [*(decision.warnings() if decision else []), *said]
+    gaps += software_differences(rows, results.labels)
+    return {
+        "decision": decision,
+        "doctored": any(flaw.kind == "numbers" for flaw in flaws),
+        "warnings": [*map(str, flaws), *gaps, *version_differences(results, rows, results.labels)],
+    }
+
+
+def _facts(results: Results, rows: pd.DataFrame) -> dict[str, Any]:
+    return {
+        "ok_count": int((rows["status"] == "ok").sum()),
+        "failed_count": int(rows["status"].isin(FAILED).sum()),
+        "device_counts": rows.groupby("machine")["device_name"].nunique().to_dict(),
+        "troubles": troubles(rows),
+        "devices": device_groups(results),
+        "launches": launches(results),
+    }
+
+
+def _findings(results: Results, rows: pd.DataFrame) -> dict[str, Any]:
+    cases = summarise(rows)
+    all_families = families(cases)
+    swept = list(islice(all_families, MAX_FAMILIES))
+    referee = rivals.Referee(rows)
+    contests = chain(rivals.between_machines(cases), rivals.between_variants(cases))
+    judged = [referee.judge(contest) for contest in islice(contests, MAX_CONTESTS)]
+    speedups = crossover.speedups(swept, cases)
+    sections: dict[str, Iterable[Chart]] = {
+        "timelines": timelines(results, rows),
+        "links": matrices(rows),
+        "sizes": curves(swept),
+        "grids": heat_maps(swept),
+        "roofline": rooflines(cases),
+        "ratios": chain.from_iterable(charts for _, charts in judged),
+        "crossover": chain.from_iterable(crossover.charts(*found) for found in speedups),
+    }
+    charts = {name: list(islice(found, MAX_CHARTS + 1)) for name, found in sections.items()}
+    cut = {name for name, found in charts.items() if len(found) > MAX_CHARTS}
+    cut |= {"sizes", "grids", "crossover"} if next(all_families, None) else set()
+    cut |= {"ratios"} if next(contests, None) else set()
+    return {
+        "machines": machines(cases),
+        "peaks": peak_table(cases),
+        "means": [mean for means, _ in judged for mean in means],
+        "crossovers": [line for found in speedups for line in crossover.crossovers(*found)],
+        "charts": {name: found[:MAX_CHARTS] for name, found in charts.items()},
+        "cut": cut,
+    }

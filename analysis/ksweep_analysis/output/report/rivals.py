@@ -1,0 +1,107 @@
+"""A/B ratios: between device models, and between the variants on one."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import reduce
+
+import pandas as pd
+
+from ...claims.compare.tables import op_groups
+from ...results.schema import group_numbers, split_by_value
+from ...results.wording import ratio_text
+from ...stats.noise import TIMING_COLUMNS, Timings
+from ...stats.ratios import DEFAULT_DRIFT, Pair
+from .cases import machines
+from .charts import Axis, Chart, all_series, panels, span_of, work_axis
+
+
+@dataclass(frozen=True)
+class Mean:
+    rival: str
+    baseline: str
+    of: str
+    cases: int
+    ratio: str
+    interval: str
+
+
+@dataclass(frozen=True)
+class Contest:
+    """A baseline and its rivals, each a part of the cases table with one line a task."""
+
+    place: str
+    sides: dict[str, pd.DataFrame]
+
+
+def between_machines(cases: pd.DataFrame) -> Iterator[Contest]:
+    """Each takes its fastest variant of a task. GPUs meet GPUs, and CPUs meet CPUs."""
+    fastest = cases.sort_values("time_s").drop_duplicates(["machine", "task"])
+    for _, kind in fastest.groupby(fastest["backend"] == "cpu"):
+        if len(names := machines(kind)) > 1:
+            yield Contest("", {name: kind[kind["machine"] == name] for name in names})
+
+
+def between_variants(cases: pd.DataFrame) -> Iterator[Contest]:
+    """The baseline is the variant that ran most tasks, and of those the first."""
+    contested = cases[cases.duplicated(["machine", "task"], keep=False)]
+    for (machine, _), own in contested.groupby(["machine", "op"], sort=False):
+        ranked = own.groupby("variant")["first_row"].agg(["size", "min"])
+        ranked = ranked.sort_values(["size", "min"], ascending=[False, True])
+        yield Contest(str(machine), {name: own[own["variant"] == name] for name in ranked.index})
+
+
+class Referee:
+    """Estimates a contest's ratios from the rows behind its cases, as `compare` does."""
+
+    def __init__(self, rows: pd.DataFrame) -> None:
+        self._task = group_numbers(rows.sort_values(["op", "dtype", "flop_count"]), ["task"])
+        self._line = rows["line"]
+        self._rows = rows[TIMING_COLUMNS].assign(case=self._task)
+
+    def judge(self, contest: Contest) -> tuple[list[Mean], Iterator[Chart]]:
+        sides = {name: s.set_axis(s["row"].map(self._task)) for name, s in contest.sides.items()}
+        timings = {
+            name: Timings(self._rows[self._line.isin(side["row"].map(self._line))])
+            for name, side in sides.items()
+        }
+        baseline, *rivals = sides
+        pairs = {name: Pair(timings[baseline], timings[name], DEFAULT_DRIFT) for name in rivals}
+        pairs = {name: pair for name, pair in pairs.items() if len(pair.cases)}
+        if not pairs:
+            return [], iter(())
+        points = pd.concat(_points(name, pair, sides[name]) for name, pair in pairs.items())
+        means = _means(contest.place, baseline, pairs, op_groups(sides[baseline]))
+        return list(means), _charts(contest.place, baseline, points.reset_index(drop=True))
+
+
+def _points(rival: str, pair: Pair, cases: pd.DataFrame) -> pd.DataFrame:
+    y, low, high = pair.per_case().columns().values()
+    return cases.loc[pair.cases].assign(rival=rival, y=y, low=low, high=high)
+
+
+def _means(place: str, baseline: str, pairs: dict[str, Pair], ops: pd.Series) -> Iterator[Mean]:
+    """Machines share one set of cases. Variants often cannot, so each has its own."""
+    common = reduce(pd.Index.intersection, [pair.cases for pair in pairs.values()])
+    for rival, pair in pairs.items():
+        cases = pair.cases if place else common
+        groups = split_by_value(ops[cases])
+        if len(groups) > 1:
+            groups = {"all ops": cases, **groups}
+        for name, members in groups.items():
+            ratio, low, high = map(
+                ratio_text, map(float, pair.geometric_mean(members).columns().values())
+            )
+            of = f"{name} on {place}" if place else str(name)
+            yield Mean(rival, baseline, of, len(members), ratio, f"{low} to {high}")
+
+
+def _charts(place: str, baseline: str, points: pd.DataFrame) -> Iterator[Chart]:
+    y = Axis("times as fast", span=span_of(points["low"], points["high"], [1]))
+    for (op, regime), own in points.groupby(["op", "regime"], sort=False):
+        x, axis = work_axis(own)
+        for caption, part in panels(own.assign(x=x), ["rival", "dtype"]):
+            if part["problem"].nunique() < 2:
+                continue
+            note = f"{', '.join(filter(None, [place, caption]))} · {regime}".strip(" ·")
+            series = all_series(part, joined=False)
+            yield Chart(f"{op} against {baseline}", note, axis, y, series, parity=True)

@@ -1,0 +1,1 @@
+"""Ratios, noise and intervals."""

@@ -1,0 +1,187 @@
+"""Reads a workload: a CSV file in which each row picks a case and says how much it counts."""
+
+import math
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import pandas as pd
+
+from ..results.errors import InputError, listing, suggestion
+from ..results.reader import Results
+from ..results.spelling import parse_number, parse_value
+from .mixes import GAP, NOT_RUN, Mix
+from .picking import NoSuchCase, Picker, Row, reading_of
+from .sheet import Sheet, letters, read_sheet
+from .tally import OTHER
+
+CALLS, SECONDS, SHARE = KINDS = " calls", " seconds", " share"  # no parameter has such a name
+WEIGHTS = {
+    **dict.fromkeys(["weight", "weights", "count", "calls"], CALLS),
+    **{"traceds": SECONDS, "share": SHARE, "timeshare": SHARE},
+}
+# As src/sweep/csv_titles.c has them.
+SYNONYMS = {
+    "trans_a": "atranspose atransposed atrans at transposea transposeda opa ta",
+    "trans_b": "btranspose btransposed btrans bt transposeb transposedb opb tb",
+    "batch": "numbatches numbatch nbatches nbatch batchcount batchnum batches",
+    "dtype": "atype btype abtype adtype bdtype typea typeb dtypea dtypeb datatype intype indtype "
+    "inputtype inputdtype weightdtype",
+}
+ROUNDING = 0.02  # by which shares may add up to more than the whole
+
+Part = tuple[int, str, float, float, float]  # the case, the row's own words for it, and KINDS
+
+
+def read_weights(path: Path, rows: pd.DataFrame, results: Results) -> tuple[Mix, list[str]]:
+    """With any warnings. `rows` have a `case` and a `side`."""
+    reading = reading_of(path, results.runs)
+    picker = Picker(rows, results, reading)
+    keys = {letters(key): key for key in picker.keys} | WEIGHTS
+
+    def key_of(title: str) -> str | None:
+        """It is "" for a column that is to be passed over, and None for an unknown one."""
+        alike = (ours for name, ours in reading.columns.items() if letters(name) == letters(title))
+        ours = reading.columns.get(title) or next(alike, "")  # a file may have both K and k
+        return keys.get(letters(ours or title), "" if ours or not title else None)
+
+    def merit(titles: list[str]) -> int:
+        known = list(filter(None, map(key_of, titles)))
+        return len(known) if sum(map(bool, titles)) > 1 and set(known) & set(KINDS) else 0
+
+    if not (sheet := read_sheet(path, merit)):
+        raise InputError(
+            f'{path}: no header with a "weight" column (or "calls", or "share") '
+            'and one such as "name" or "m"'
+        )
+    columns = _settled(sheet, list(map(key_of, sheet.titles)), picker.keys)
+    table = _Table(sheet, columns, picker, reading.names_op)
+    return _mix(path, pd.DataFrame(table.parts(), columns=["case", "text", *KINDS])), sheet.warnings
+
+
+def _settled(sheet: Sheet, columns: list[str | None], keys: list[str]) -> list[str | None]:
+    """With other tools' titles understood."""
+    synonyms = [
+        next((key for key, words in SYNONYMS.items() if letters(title) in words.split()), "")
+        for title in sheet.titles
+    ]
+    for position, title in enumerate(sheet.titles):
+        typed = "dtype" in synonyms or columns.count("dtype") > 1
+        if typed and re.fullmatch("d[-_ ]type", title.lower()):
+            columns[position] = ""  # the type of the output D
+        elif columns[position] and columns[position] in columns[:position]:
+            raise InputError(f'{sheet.place}: "{title}" repeats an earlier column')
+    for position, key in enumerate(synonyms):
+        if key in keys and columns[position] is None:
+            columns[position] = "" if key in columns else key
+    return columns
+
+
+class _Table:
+    def __init__(
+        self, sheet: Sheet, columns: list[str | None], picker: Picker, names_op: bool
+    ) -> None:
+        self._sheet, self._columns, self._picker, self._names_op = sheet, columns, picker, names_op
+        self._titles = dict(zip(columns, sheet.titles, strict=True))
+        self._ignored: dict[str, None] = {}
+        self._unknown: list[tuple[str, str, str]] = []  # each row's place, weight and fault
+
+    def parts(self) -> list[Part]:
+        parts: list[Part] = []
+        for place, cells in self._sheet.rows:
+            try:
+                parts += self._parts_of(place, cells)
+            except InputError as error:
+                raise InputError(f"{place}: {error}") from error
+        if self._unknown and (len(parts) == len(self._unknown) or not self._is_timed()):
+            (place, _, fault), *rest = self._unknown
+            more = [f"line {at.rpartition(':')[2]} (weight {weight})" for at, weight, _ in rest]
+            raise InputError(f"{place}: {fault}" + f"; nor for {listing(more, 99)}" * bool(more))
+        if self._ignored:
+            self._sheet.warnings.append(f"{self._sheet.place}: ignored {listing(self._ignored)}")
+        return parts
+
+    def _is_timed(self) -> bool:
+        return SECONDS in self._titles or SHARE in self._titles
+
+    def _parts_of(self, place: str, cells: list[str]) -> Iterator[Part]:
+        picker, sheet = self._picker, self._sheet
+        filled = [one for one in zip(self._columns, sheet.titles, cells, strict=False) if one[2]]
+        row: Row = {key: cell for key, _, cell in filled if key}
+        lone = len(filled) == 1 and not re.search(r"^\d|[,;\t]", cells[-1])
+        if lone and not picker.has_name(cells[-1]):
+            sheet.warnings.append(f"{place}: ignoring this row, as it has no values")
+            return
+        op = row.get("op", "").lower()
+        if op == OTHER and op not in picker.ops:
+            yield GAP, "", math.nan, self._weight(SECONDS, row), self._weight(SHARE, row)
+            return
+        calls, seconds, share = (self._weight(kind, row) for kind in KINDS)
+        text = " ".join(
+            cell if key in ("op", "dtype", "name") else f"{title}={cell}"
+            for key, title, cell in filled
+            if key not in KINDS
+        )
+        cases = [NOT_RUN]
+        if not op or op in picker.ops or self._names_op:
+            self._ignore([title for key, title, _ in filled if key is None])
+            row = {k: sheet.number(v) if picker.is_numeric(k) else v for k, v in row.items()}
+            try:
+                cases = list(picker.cases({k: v for k, v in row.items() if k not in KINDS}))
+            except NoSuchCase as error:
+                if calls != 0:
+                    self._unknown.append((place, row.get(CALLS, ""), str(error)))
+        elif hint := suggestion(op, picker.ops, 0.85):
+            raise InputError(f'the results have no op "{op}"{hint}')
+        for case in cases:
+            yield case, text, calls, seconds / len(cases), share / len(cases)
+
+    def _ignore(self, titles: list[str]) -> None:
+        for title in titles:
+            if title not in self._ignored and (
+                hint := suggestion(title.lower(), [*self._picker.keys, "weight", "calls"], 0.8)
+            ):
+                raise InputError(f'the results have no column "{title}"{hint}')
+            self._ignored[title] = None
+
+    def _weight(self, kind: str, row: Row) -> float:
+        if kind not in self._titles:
+            return math.nan
+        text = row.get(kind, "")
+        if kind == CALLS:
+            return _calls(text, self._sheet)
+        number = self._sheet.number(text)
+        in_percent = kind == SHARE and "%" in self._titles[kind] and "%" not in text
+        value = parse_value(number, whole=False) / (100 if in_percent else 1)
+        if value < 0 or (kind == SHARE and value > 1):
+            example = "a share such as 40% or 0.4" if kind == SHARE else "a time"
+            raise InputError(f'"{text}" is not {example}')
+        return value
+
+
+def _calls(text: str, sheet: Sheet) -> float:
+    mark = r"\." if sheet.separator == "," else "[.,]"
+    if match := re.fullmatch(rf"([1-9]\d{{0,2}}){mark}(\d{{3}})", text):
+        either = f"{match[1]}{match[2]} or {match[1]}.{match[2]}0"
+        raise InputError(f'the weight "{text}" is ambiguous; write {either}')
+    calls = parse_number(sheet.number(text).replace(",", "."))
+    if not math.isfinite(calls):
+        advice = '; shares of the time go in a column "share"' * text.endswith("%")
+        raise InputError(f'the weight "{text}" is not a number such as 1200 or 0.5{advice}')
+    return calls
+
+
+def _mix(path: Path, parts: pd.DataFrame) -> Mix:
+    if parts[SHARE].sum() > 1 + ROUNDING:
+        raise InputError(f"{path}: the shares add up to {parts[SHARE].sum():.0%}")
+    share = parts[SHARE] / max(parts[SHARE].sum(), 1)
+    share = (parts[SECONDS] / parts[SECONDS].sum()).fillna(share)
+    parts = parts.assign(calls=parts[CALLS], share=share)[["case", "text", "calls", "share"]]
+    parts = parts[(parts["case"] != GAP) & (parts["calls"].fillna(parts["share"]) > 0)]
+    if parts.empty:
+        raise InputError(f"{path}: no row has a weight above 0")
+    if (parts["case"] == NOT_RUN).all():
+        raise InputError(
+            f"{path}: the results have none of its cases, such as {parts['text'].iloc[0]}"
+        )
+    return Mix(parts)
