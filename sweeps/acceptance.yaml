@@ -1,7 +1,7 @@
 # Compute, memory, bus and collective cases for a delivered cluster, and then those of `procurement`
 # with its settings, so that `ksweep-analyze accept` can hold each device to a contract made of a bid.
 # Run it with `--mode replicate --strict`, as slurm/acceptance.sbatch does, so that every device takes
-# every case. For a cluster without GPUs, add `--only backend=cpu`. The pairs need two nodes.
+# every case. For a cluster without GPUs, add `--only backend=cpu`. One node has no pairs.
 defaults: {timer: device, repeats: 3}
 x-as-bid: &bid {load: sustained, cache: cold, max_time: 2s, timeout: 5min}
 sweeps:
@@ -78,4 +78,5 @@ sweeps:
   - {<<: *bid, name: square, op: matmul, backend: cpu, size: 2048, dtype: [f64, f32]}
   - {<<: *bid, name: signals, op: fft, backend: cpu, dtype: f64, n: [1Ki, 1Mi], elements: 32Mi}
   - {<<: *bid, name: memory, op: copy, bytes: [64Mi, 1Gi]}
+  - {<<: *bid, name: node, op: [all_reduce, all_to_all], group: node, bytes: [1Mi, 256Mi]}
   - {<<: *bid, name: launch, op: wait, us: 0, timer: sync, cache: hot, load: burst}

@@ -96,3 +96,11 @@ def test_every_row_of_a_shipped_sweep_is_ok_or_skipped_with_a_reason(name, out):
         name in ("matmul_throughput", "gpu_vs_cpu", "conv")
         or (name == "fft_small" and "cufft" in set(rows.impl))
     )
+
+
+def test_check_is_a_part_of_procurement_and_a_memory_test():
+    procurement, check = (pd.DataFrame(as_json("plan", name)) for name in ("procurement", "check"))
+    others = check[~check["case_id"].isin(procurement["case_id"])]
+    assert set(others["op"]) == {"memory_test"}
+    assert set(others["backend"]) == set(check["backend"]) == set(procurement["backend"])
+    assert set(procurement.loc[procurement["op"] == "all_reduce", "group"]) == {"node"}
