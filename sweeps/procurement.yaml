@@ -53,5 +53,5 @@ sweeps:
   - {name: square, op: matmul, backend: cpu, size: 2048, dtype: [f64, f32]}
   - {name: signals, op: fft, backend: cpu, dtype: f64, n: [1Ki, 1Mi], elements: 32Mi}
   - {name: memory, op: copy, bytes: [64Mi, 1Gi]}
-  - {name: node, op: [all_reduce, all_to_all], group: node, bytes: [1Mi, 256Mi]}
+  - {name: node, op: [all_reduce, all_to_all], backend: [gpu, cpu], group: node, bytes: [1Mi, 256Mi]}
   - {name: launch, op: wait, us: 0, timer: sync, cache: hot, load: burst}
