@@ -9,8 +9,6 @@ foreach(source ${plugins})
                         LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/plugins)
 endforeach()
 
-target_include_directories(plugin_released BEFORE PRIVATE fixtures/release1)
-
 get_property(rooms GLOBAL PROPERTY KSWEEP_ROOMS)
 file(GLOB programs CONFIGURE_DEPENDS unit/*.c bench/*.c)
 foreach(source ${programs})

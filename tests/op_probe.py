@@ -23,7 +23,6 @@ class Operand(c.Structure):
         ("seed", c.c_uint64),
         ("offset", c.c_double),
         ("hermitian", c.c_int64 * 3),
-        ("size", c.c_size_t),
         ("axes", c.c_int),
         ("is_complex", c.c_bool),
         ("dims", c.c_int64 * 8),
@@ -45,13 +44,11 @@ class Operand(c.Structure):
 
 class Work(c.Structure):
     _fields_ = (
-        ("first_operands", c.c_void_p * 8),
+        ("operands", c.POINTER(Operand) * 33),
         ("operand_count", c.c_int),
         *((name, c.c_double) for name in ("flop_count", "byte_count", "bus_factor", "duration_s")),
         ("dims", c.c_int64 * 5),
         *((name, c.c_double) for name in ("tolerance", "expected_rms", "reference_cost")),
-        ("size", c.c_size_t),
-        ("operands", c.POINTER(c.POINTER(Operand))),
     )
 
 

@@ -93,10 +93,8 @@ static Team *team_new(GVariant *ranks, gboolean shared)
     MPI_Comm_group(MPI_COMM_WORLD, &world);
     MPI_Group_incl(world, (int)count, rank, &group);
     MPI_Comm_create_group(MPI_COMM_WORLD, group, 0, &team->comm);
-    team->team =
-        (KsTeam){{sizeof(ks_group), 0, (int)count, &team->comm, shared, barrier, broadcast},
-                 maximum,
-                 ks_stop_requested};
+    team->team = (KsTeam){
+        {0, (int)count, &team->comm, shared, barrier, broadcast}, maximum, ks_stop_requested};
     MPI_Comm_rank(team->comm, &team->team.group.rank);
     MPI_Group_free(&group);
     MPI_Group_free(&world);

@@ -87,8 +87,7 @@ static void find_devices(const KsBackendEntry *entry, GVariantBuilder *devices, 
     else if (backend->count(&count, why) != KS_OK)
         return;
     for (int index = 0; index < count; index++) {
-        ks_device found = {sizeof found,
-                           .cores = -1,
+        ks_device found = {.cores = -1,
                            .memory_bytes = -1,
                            .clock_mhz = NAN,
                            .memory_clock_mhz = NAN,

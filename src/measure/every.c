@@ -56,7 +56,7 @@ static ks_status inspect_output(KsEvery *every, int64_t set, int index, gboolean
     if (digest == every->checked[index].digest)
         return KS_OK;
     const void *output = NULL;
-    ks_difference difference = {sizeof difference};
+    ks_difference difference = {0};
     KS_TRY(ks_operands_fetch(trial->operands, set, index, &output));
     KS_TRY(bench->backend->compare(bench->device, operand, output, every->checked[index].buffer,
                                    &difference, &trial->task.why));

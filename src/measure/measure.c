@@ -153,10 +153,8 @@ static void set_rates(KsResult *result, const KsTrial *trial)
 void ks_measure(KsBench *bench, const KsTeam *team, KsResult *result)
 {
     KsTrial trial = {.bench = bench, .team = team, .spec = &result->spec, .start_s = ks_now_s()};
-    trial.task = (ks_task){.size = sizeof(ks_task),
-                           .problem = &trial.problem.problem,
-                           .work = &trial.problem.work,
-                           .threads = bench->threads};
+    trial.task = (ks_task){
+        .problem = &trial.problem.problem, .work = &trial.problem.work, .threads = bench->threads};
     ks_status status = run_trial(&trial, result);
     if (status == KS_OK && !(result->time_s > 0))
         status =

@@ -23,7 +23,7 @@ struct KsMeter {
 
 static ks_sensors sense(KsBench *bench, bool energy)
 {
-    ks_sensors sensors = {sizeof sensors, NAN, NAN, NAN, NAN, NAN, 0, NAN, NAN};
+    ks_sensors sensors = {NAN, NAN, NAN, NAN, NAN, 0, NAN, NAN};
     g_mutex_lock(&bench->sensing);
     if (bench->backend->sense)
         bench->backend->sense(bench->device, energy, &sensors);
@@ -36,7 +36,7 @@ gboolean ks_bench_read(KsBench *bench, KsReading *reading)
     if (!bench->backend || !bench->backend->sense)
         return FALSE;
     ks_sensors sensors = sense(bench, true);
-    ks_errors errors = {sizeof errors, -1, -1, -1, -1, -1};
+    ks_errors errors = {-1, -1, -1, -1, -1};
     if (bench->backend->count_errors)
         bench->backend->count_errors(bench->device, &errors);
     reading->time = ks_unix_time_s();

@@ -8,7 +8,7 @@
 
 /* In every float type its poison is a tiny number, which does no harm to a kernel that reads past
  * an end and multiplies by zero. */
-const ks_operand ks_guard = {KS_OUTPUT, KS_INT8, KS_GUARD_BYTES, .size = sizeof(ks_operand)};
+const ks_operand ks_guard = {KS_OUTPUT, KS_INT8, KS_GUARD_BYTES};
 
 /* How an operand is kept and moved. */
 typedef struct {

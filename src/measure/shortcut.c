@@ -8,9 +8,9 @@
 #define HOST_SLACK_S 0.3e-6
 #define DEVICE_SLACK_S 1e-6
 
-/* A CPU learns the branches that one input takes, if they are few. No built-in op has such, but a
- * plugin's may: a short sort is twice as fast on an input that it has just seen. */
-#define SLOWER_IF_LEARNT 4.0
+/* A CPU learns the branches that one input takes, if they are few: a short sort is twice as fast on
+ * an input that it has just seen. Sorting this many random numbers makes it forget them. */
+#define SCRAMBLE_COUNT 8192
 #define LONGEST_LEARNT_S 2e-3
 
 /* A call after new inputs may be slow for honest reasons: filling them cools caches and lets thread
@@ -48,11 +48,26 @@ static ks_status write_activations(KsTrial *trial)
     return ks_trial_agree(trial, ks_operands_reset(trial->operands, 1, KS_ACTIVATIONS), NULL, 0);
 }
 
+static int ascending(const void *a, const void *b)
+{
+    return *(const gint32 *)a - *(const gint32 *)b;
+}
+
+static void scramble_branch_history(void)
+{
+    gint32 numbers[SCRAMBLE_COUNT];
+    for (int i = 0; i < SCRAMBLE_COUNT; i++)
+        numbers[i] = g_random_int_range(0, G_MAXINT32);
+    qsort(numbers, SCRAMBLE_COUNT, sizeof *numbers, ascending);
+}
+
 static ks_status time_call(Probe *probe, gboolean on_new_inputs, double *call_s)
 {
     KsTrial *trial = probe->sampler->trial;
     if (on_new_inputs)
         change_seeds(trial);
+    if (trial->bench->is_host && probe->fastest_new_s < LONGEST_LEARNT_S)
+        scramble_branch_history();
     KS_TRY(write_activations(trial));
     KS_TRY(ks_sampler_take(probe->sampler, call_s));
     if (on_new_inputs)
@@ -62,13 +77,8 @@ static ks_status time_call(Probe *probe, gboolean on_new_inputs, double *call_s)
 
 static gboolean is_slower_than(const Probe *probe, double usual_s)
 {
-    const KsTrial *trial = probe->sampler->trial;
-    if (!trial->bench->is_host)
-        return probe->fastest_new_s > SLOWER * usual_s + DEVICE_SLACK_S;
-    gboolean may_be_learnt = probe->fastest_new_s < LONGEST_LEARNT_S &&
-                             !ks_op_is_built_in(trial->bench->registry, trial->problem.op);
-    return probe->fastest_new_s >
-           (may_be_learnt ? SLOWER_IF_LEARNT : SLOWER) * usual_s + HOST_SLACK_S;
+    double slack_s = probe->sampler->trial->bench->is_host ? HOST_SLACK_S : DEVICE_SLACK_S;
+    return probe->fastest_new_s > SLOWER * usual_s + slack_s;
 }
 
 /* Ends as soon as the kernel is cleared. The order within a round is random, since an honest kernel

@@ -21,7 +21,7 @@ static ks_status name_change(KsTrial *trial, int index)
     void *intact = trial->task.scratch(&trial->task, ks_operand_bytes(input));
     if (!intact)
         return ks_fail(why, KS_WRONG, "the kernel changed input %d, which it may only read", index);
-    ks_difference difference = {sizeof difference};
+    ks_difference difference = {0};
     KS_TRY(ks_operands_fetch(trial->operands, 0, index, &changed));
     KS_TRY(bench->backend->fill(bench->device, input, intact, why));
     KS_TRY(bench->backend->compare(bench->device, input, changed, intact, &difference, why));

@@ -148,8 +148,6 @@ ks_status ks_glimpse_take(KsTrial *trial, KsGlimpse *glimpse)
     return KS_OK;
 }
 
-/* A plugin's reference may have seeds of its own, and so expect the old answer or none that exists.
- * There, an element is at fault only if it should have moved and has not. */
 static ks_status check_glimpsed(KsTrial *trial, int index, const KsGlimpse *before,
                                 double allowed_error)
 {
@@ -166,8 +164,7 @@ static ks_status check_glimpsed(KsTrial *trial, int index, const KsGlimpse *befo
         stale += got[i] == before->of[index].values[i];
         last = i;
     }
-    if (astray == 0 ||
-        (stale < astray && !ks_op_is_built_in(trial->bench->registry, trial->problem.op)))
+    if (astray == 0)
         return KS_OK;
     return ks_fail(&trial->task.why, KS_WRONG,
                    "the kernel keeps %s: after the inputs changed, element %" G_GINT64_FORMAT

@@ -35,41 +35,33 @@ static KsColumn *insert_param(GArray *columns, const char *name, KsType type)
 {
     guint position = 0;
     for (guint i = 0; i < columns->len; i++) {
-        const KsColumn *column = &g_array_index(columns, KsColumn, i);
+        KsColumn *column = &g_array_index(columns, KsColumn, i);
         if (!column->field || (position == 0 && g_str_equal(column->name, "problem")))
             position = i + 1;
+        if (column->field && g_str_equal(column->title, name))
+            column->title = free_title(columns, name);
     }
-    name = ks_intern(name);
     KsColumn column = {
         name, NULL, type, free_title(columns, name), KS_ROLE_PARAMETER, ks_value_none(type)};
     g_array_insert_val(columns, position, column);
     return &g_array_index(columns, KsColumn, position);
 }
 
-KsColumn *ks_columns_add_param(GArray *columns, const char *name, KsType type, gboolean claims)
+KsColumn *ks_columns_add_param(GArray *columns, const char *name, KsType type)
 {
-    KsColumn *param = NULL;
-    for (guint i = 0; !param && i < columns->len; i++) {
+    for (guint i = 0; i < columns->len; i++) {
         KsColumn *column = &g_array_index(columns, KsColumn, i);
         if (!column->field && column->type == type && column->name[0] == name[0] &&
             g_str_equal(column->name, name))
-            param = column;
+            return column;
     }
-    if (param && !claims)
-        return param;
-    param = param ? param : insert_param(columns, name, type);
-    KsColumn *holder = find_titled(columns, name);
-    if (holder->field || claims) {
-        holder->title = param->title;
-        param->title = param->name;
-    }
-    return param;
+    return insert_param(columns, ks_intern(name), type);
 }
 
 void ks_columns_add_params_of(GArray *columns, const KsCase *spec)
 {
     for (int i = 0; i < spec->param_count; i++)
-        ks_columns_add_param(columns, spec->params[i].name, spec->params[i].value.type, FALSE);
+        ks_columns_add_param(columns, spec->params[i].name, spec->params[i].value.type);
 }
 
 KsValue ks_column_get(const KsColumn *column, const void *record)

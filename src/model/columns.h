@@ -3,7 +3,8 @@
 
 #include "model/fields.h"
 
-/* Goes before the title of a column of ksweep's own whose name a plugin's parameter has. */
+/* Goes before the title of a column whose name a stored parameter has: rows outlive the plugin that
+ * made them, and ksweep may have taken the name since. */
 #define KS_OWN_PREFIX "ksweep."
 
 typedef struct {
@@ -21,9 +22,8 @@ GArray *ks_columns_new(const KsSchema *schema);
 void ks_columns_add_field(GArray *columns, const KsField *field);
 
 /* Parameters follow `problem`, which spells them out. There is one column for each name and type;
- * this returns it, valid until the next is added. It takes its name as its title from a field, and
- * with `claims` from another parameter too. */
-KsColumn *ks_columns_add_param(GArray *columns, const char *name, KsType type, gboolean claims);
+ * this returns it, valid until the next is added. A field of that name gives way. */
+KsColumn *ks_columns_add_param(GArray *columns, const char *name, KsType type);
 void ks_columns_add_params_of(GArray *columns, const KsCase *spec);
 
 KsValue ks_column_get(const KsColumn *column, const void *record);

@@ -58,45 +58,30 @@ gboolean ks_module_is_on_request(const KsModule *module)
     return module->is_python && !module->is_plugin;
 }
 
-/* Copies a NULL-terminated list of structs that start with their size. */
-static void widen_structs(GPtrArray *copies, const void *list, size_t size)
+static void copy_structs(GPtrArray *copies, const void *list, size_t size)
 {
-    for (const size_t *const *item = list; item && *item; item++)
-        g_ptr_array_add(copies, memcpy(g_malloc0(size), *item, MIN(**item, size)));
-}
-
-/* Copies an array of structs that start with a name, up to the one that has none. */
-static void *widen_list(KsModule *module, const void *list, size_t stride, size_t size)
-{
-    size_t count = 0;
-    while (list && *(const char *const *)((const char *)list + count * stride))
-        count++;
-    char *copy = g_malloc0_n(count + 1, size);
-    for (size_t i = 0; i < count; i++)
-        memcpy(copy + i * size, (const char *)list + i * stride, MIN(stride, size));
-    g_ptr_array_add(module->lists, copy);
-    return copy;
+    for (const void *const *item = list; item && *item; item++)
+        g_ptr_array_add(copies, g_memdup2(*item, size));
 }
 
 static void adopt(KsModule *module, const ks_module *exported)
 {
-    ks_module given = {0};
-    memcpy(&given, exported, MIN(exported->size, sizeof given));
-    module->library = given.library;
+    static const ks_param no_params[1];
+    static const ks_shorthand no_shorthands[1];
+    module->library = exported->library;
     module->is_open = TRUE;
     const KsDefinitions *defined = &module->defined;
-    widen_structs(defined->ops, given.ops, sizeof(ks_op));
-    widen_structs(defined->backends, given.backends, sizeof(ks_backend));
-    widen_structs(defined->impls, given.impls, sizeof(ks_impl));
+    copy_structs(defined->ops, exported->ops, sizeof(ks_op));
+    copy_structs(defined->backends, exported->backends, sizeof(ks_backend));
+    copy_structs(defined->impls, exported->impls, sizeof(ks_impl));
     for (guint i = 0; i < defined->ops->len; i++) {
         ks_op *op = defined->ops->pdata[i];
-        op->params = widen_list(module, op->params, given.param_size, sizeof(ks_param));
-        op->shorthands =
-            widen_list(module, op->shorthands, given.shorthand_size, sizeof(ks_shorthand));
+        op->params = op->params ? op->params : no_params;
+        op->shorthands = op->shorthands ? op->shorthands : no_shorthands;
     }
     for (guint i = 0; i < defined->impls->len; i++) {
         ks_impl *impl = defined->impls->pdata[i];
-        impl->options = widen_list(module, impl->options, given.param_size, sizeof(ks_param));
+        impl->options = impl->options ? impl->options : no_params;
     }
 }
 
@@ -117,10 +102,10 @@ static const ks_module *load_shared_object(const KsModule *module, GError **erro
         ks_refuse(error, "%s", dlerror());
     else if (!exported)
         ks_refuse(error, "%s is not a ksweep module: it has no KS_MODULE() line", module->path);
-    else if (exported->abi_version < 1 || exported->abi_version > KS_ABI_VERSION)
+    else if (exported->abi_version != KS_ABI_VERSION || exported->layout != KS_LAYOUT)
         ks_refuse(error,
-                  "%s was built for plugin version %d, and this ksweep has version %d; "
-                  "rebuild it against this ksweep's plugin.h",
+                  "%s was built with another plugin.h (version %d); "
+                  "rebuild it against this ksweep's (version %d)",
                   module->path, exported->abi_version, KS_ABI_VERSION);
     else
         return exported;

@@ -3,7 +3,7 @@
 
 #include "registry/registry.h"
 
-/* Copies, brought to the size that the structs have here. */
+/* Copies, in which no list is NULL. */
 typedef struct {
     GPtrArray *ops, *backends, *impls;
 } KsDefinitions;
@@ -16,7 +16,7 @@ struct KsModule {
     KsDefinitions defined;   /* empty until the module is open */
     KsDefinitions described; /* of a Python module: what stands in where no interpreter runs */
     char *description;       /* of a Python module, once it is known */
-    GPtrArray *lists;        /* owns the copies' parameter and shorthand lists */
+    GPtrArray *lists;        /* owns the options and choices of what is described */
 };
 
 KsModule *ks_module_new(const KsRegistry *registry, const char *path);

@@ -20,8 +20,7 @@ void ks_problem_init(KsProblem *problem, const ks_op *op, ks_dtype dtype)
 {
     problem->op = op;
     ks_binding_init(&problem->params, op->params);
-    problem->problem = (ks_problem){
-        .params = problem->params.view, .dtype = dtype, .ranks = 1, .size = sizeof(ks_problem)};
+    problem->problem = (ks_problem){.params = problem->params.view, .dtype = dtype, .ranks = 1};
 }
 
 void ks_problem_init_from_case(KsProblem *problem, const ks_op *op, const KsCase *spec)
@@ -36,14 +35,10 @@ void ks_problem_init_from_case(KsProblem *problem, const ks_op *op, const KsCase
 
 static void clear_work(KsProblem *problem)
 {
-    ks_work *work = &problem->work;
-    *work = (ks_work){
-        .size = sizeof *work, .operands = problem->pointers, .operand_limit = KS_MAX_OPERANDS};
-    for (int i = 0; i <= KS_MAX_OPERANDS; i++) {
-        problem->operands[i] = (ks_operand){.size = sizeof(ks_operand)};
-        problem->pointers[i] = &problem->operands[i];
-    }
-    memcpy(work->first_operands, problem->pointers, sizeof work->first_operands);
+    problem->work = (ks_work){0};
+    memset(problem->operands, 0, sizeof problem->operands);
+    for (int i = 0; i <= KS_MAX_OPERANDS; i++)
+        problem->work.operands[i] = &problem->operands[i];
 }
 
 /* Row-major with `dims` if they span the operand, which may be NULL; else one axis. */

@@ -21,7 +21,7 @@ typedef struct {
     KsBinding params; /* in the op's order */
     ks_problem problem;
     ks_work work;
-    ks_operand operands[KS_MAX_OPERANDS + 1], *pointers[KS_MAX_OPERANDS + 1];
+    ks_operand operands[KS_MAX_OPERANDS + 1];
     int input_count; /* the outputs follow */
 } KsProblem;
 

@@ -1,7 +1,6 @@
 #include "registry/registry.h"
 
 #include "model/fault.h"
-#include "model/original.h"
 #include "model/value.h"
 #include "registry/module.h"
 #include "registry/python.h"
@@ -29,35 +28,12 @@ static KsModule *add_module(KsRegistry *registry, const char *path)
     return module;
 }
 
-gboolean ks_op_is_built_in(const KsRegistry *registry, const ks_op *op)
-{
-    for (guint i = 0; i < registry->modules->len; i++) {
-        const KsModule *module = registry->modules->pdata[i];
-        if (g_ptr_array_find(module->defined.ops, op, NULL))
-            return !module->is_plugin;
-    }
-    return FALSE;
-}
-
-/* Those of the op or of the backend; the other is NULL. */
-static void drop_impls(KsRegistry *registry, const char *op, const char *backend)
-{
-    for (guint i = registry->impls->len; i-- > 0;) {
-        const KsImplEntry *impl = registry->impls->pdata[i];
-        if (g_strcmp0(impl->op, op) == 0 || g_strcmp0(impl->backend, backend) == 0)
-            g_ptr_array_remove_index(registry->impls, i);
-    }
-}
-
 static gboolean define_op(KsRegistry *registry, ks_op *op, GError **error)
 {
-    if (!ks_validate_op(op, registry, error))
+    if (!ks_validate_op(op, registry->ops, error))
         return FALSE;
-    const ks_op *known = ks_registry_op(registry, op->name);
-    if (known && (!ks_op_is_built_in(registry, known) || ks_is_original_definition(op->name)))
-        return ks_refuse(error, "op %s is defined already", op->name);
-    if (g_ptr_array_remove(registry->ops, (ks_op *)known))
-        drop_impls(registry, op->name, NULL);
+    if (ks_registry_op(registry, op->name))
+        return ks_refuse_taken(error, "op", op->name, "is defined already");
     g_ptr_array_add(registry->ops, op);
     return TRUE;
 }
@@ -67,11 +43,8 @@ static gboolean define_backend(KsRegistry *registry, const ks_backend *backend, 
 {
     if (!ks_validate_backend(backend, error))
         return FALSE;
-    const KsBackendEntry *known = ks_registry_backend(registry, backend->name);
-    if (known && (known->module->is_plugin || ks_is_original_definition(backend->name)))
-        return ks_refuse(error, "backend %s is defined already", backend->name);
-    if (g_ptr_array_remove(registry->backends, (KsBackendEntry *)known))
-        drop_impls(registry, NULL, backend->name);
+    if (ks_registry_backend(registry, backend->name) || g_str_equal(backend->name, KS_ANY_GPU))
+        return ks_refuse_taken(error, "backend", backend->name, "is defined already");
     add_backend(registry, (KsBackendEntry){backend->name, NULL, module});
     return TRUE;
 }
@@ -88,12 +61,10 @@ static gboolean define_impl(KsRegistry *registry, const ks_impl *impl, KsModule 
                          impl->name, impl->op, impl->backend);
     if (module->is_python && ks_registry_op(registry, impl->op)->collective)
         return ks_refuse(error, "%s is a collective, which Python cannot implement", impl->op);
-    const KsImplEntry *known = ks_registry_impl(registry, impl->op, impl->backend, impl->name);
-    g_autofree char *name = g_strjoin("/", impl->op, impl->backend, impl->name, NULL);
-    if (known && (known->module->is_plugin || ks_is_original_definition(name)))
-        return ks_refuse(error, "%s on %s has an implementation %s already", impl->op,
-                         impl->backend, impl->name);
-    g_ptr_array_remove(registry->impls, (KsImplEntry *)known);
+    if (ks_registry_impl(registry, impl->op, impl->backend, impl->name))
+        return ks_refuse_taken(
+            error, "implementation", impl->name,
+            ks_intern_printf("is defined already for %s on %s", impl->op, impl->backend));
     add_impl(registry, (KsImplEntry){impl->name, impl->op, impl->backend, missing, module});
     return TRUE;
 }
@@ -289,11 +260,6 @@ const KsBackendEntry *ks_registry_backend(const KsRegistry *registry, const char
             return entry;
     }
     return NULL;
-}
-
-gboolean ks_is_any_gpu(const KsRegistry *registry, const char *name)
-{
-    return g_ascii_strcasecmp(name, KS_ANY_GPU) == 0 && !ks_registry_backend(registry, KS_ANY_GPU);
 }
 
 const KsImplEntry *ks_registry_impl(const KsRegistry *registry, const char *op, const char *backend,

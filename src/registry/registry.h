@@ -2,10 +2,7 @@
  *
  * Built-in modules are listed in modules.ini, those that were not built too. One that holds no
  * op is opened only when its code or its options are asked for, which keeps drivers and vendor
- * libraries out of the ranks. The registry owns all that it returns.
- *
- * A plugin may be older than a built-in name. Its op, backend or implementation then takes the
- * place of the built-in one, whose implementations go with it. */
+ * libraries out of the ranks. The registry owns all that it returns. */
 #pragma once
 
 #include <glib.h>
@@ -74,10 +71,10 @@ const KsBackendEntry *ks_registry_backend(const KsRegistry *registry, const char
 const KsImplEntry *ks_registry_impl(const KsRegistry *registry, const char *op, const char *backend,
                                     const char *name);
 
-/* Whether a name, in any case, is KS_ANY_GPU. A plugin may have a backend of that name. */
-gboolean ks_is_any_gpu(const KsRegistry *registry, const char *name);
-
-gboolean ks_op_is_built_in(const KsRegistry *registry, const ks_op *op);
+static inline gboolean ks_is_any_gpu(const char *name)
+{
+    return g_ascii_strcasecmp(name, KS_ANY_GPU) == 0;
+}
 
 /* These open the module, or say why it cannot be. An implementation's `options` is never NULL. */
 const ks_backend *ks_backend_load(const KsBackendEntry *entry, GError **error);

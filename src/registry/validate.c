@@ -1,13 +1,19 @@
 #include "registry/validate.h"
 
 #include "model/fault.h"
-#include "model/original.h"
+#include "model/fields.h"
 #include "registry/problem.h"
+
+gboolean ks_refuse_taken(GError **error, const char *what, const char *name, const char *clash)
+{
+    return ks_refuse(error, "%s \"%s\" %s; rename it, for example to \"my_%s\"", what, name, clash,
+                     name);
+}
 
 static gboolean validate_name(const char *what, const char *name, GError **error)
 {
     if (!name)
-        return ks_refuse(error, "one %s has no name, or its `size` is not set", what);
+        return ks_refuse(error, "one %s has no name", what);
     if (!g_ascii_islower(*name) || name[strspn(name, G_CSET_a_2_z G_CSET_DIGITS "_")])
         return ks_refuse(error, "%s \"%s\" needs a name of a-z, 0-9 and _", what, name);
     return TRUE;
@@ -33,13 +39,13 @@ static gboolean validate_params(const char *what, const ks_param *params, GError
     return TRUE;
 }
 
-static gboolean validate_key(const char *name, GError **error)
+static gboolean validate_key(const char *what, const char *name, GError **error)
 {
-    static const char *const sweep_keys[] = {"shapes",   "exclude", "opt", "repeats",
-                                             "max_time", "timeout", NULL};
-    if (ks_is_original_column(name) || g_strv_contains(sweep_keys, name))
-        return ks_refuse(
-            error, "parameter \"%s\" has the name of a column or a sweep key; rename it", name);
+    static const char *const sweep_keys[] = {"shapes",  "exclude",  "opt",
+                                             "repeats", "columns",  "column_major",
+                                             "timeout", "max_time", NULL};
+    if (ks_schema_find(&ks_result_schema, name) || g_strv_contains(sweep_keys, name))
+        return ks_refuse_taken(error, what, name, "has the name of a column or a sweep key");
     return TRUE;
 }
 
@@ -51,21 +57,19 @@ static const ks_param *find_param(const ks_op *op, const char *name)
     return NULL;
 }
 
-static gboolean validate_column(const ks_param *param, const KsRegistry *registry, GError **error)
+static gboolean validate_column(const ks_param *param, const GPtrArray *known, GError **error)
 {
     if (param->min < 0)
         return ks_refuse(error, "parameter \"%s\" may not be negative: its column uses -1 for none",
                          param->name);
-    const GPtrArray *known = ks_registry_ops(registry);
     for (guint i = 0; i < known->len; i++) {
         const ks_op *other = known->pdata[i];
         const ks_param *twin = find_param(other, param->name);
-        if (twin && ks_param_column_type(twin) != ks_param_column_type(param) &&
-            (!ks_op_is_built_in(registry, other) || ks_is_original_parameter(param->name)))
-            return ks_refuse(error, "parameter \"%s\" has another type in %s; rename it",
-                             param->name, other->name);
+        if (twin && ks_param_column_type(twin) != ks_param_column_type(param))
+            return ks_refuse_taken(error, "parameter", param->name,
+                                   ks_intern_printf("has another type in %s", other->name));
     }
-    return validate_key(param->name, error);
+    return validate_key("parameter", param->name, error);
 }
 
 static gboolean validate_shorthand(const ks_op *op, const ks_shorthand *shorthand, GError **error)
@@ -78,10 +82,10 @@ static gboolean validate_shorthand(const ks_op *op, const ks_shorthand *shorthan
             return ks_refuse(error, "shorthand \"%s\" sets \"%s\", which is no integer parameter",
                              shorthand->name, *target);
     }
-    return validate_key(shorthand->name, error);
+    return validate_key("shorthand", shorthand->name, error);
 }
 
-gboolean ks_validate_op(const ks_op *op, const KsRegistry *registry, GError **error)
+gboolean ks_validate_op(const ks_op *op, const GPtrArray *known, GError **error)
 {
     if (!validate_name("op", op->name, error) || !validate_params("parameter", op->params, error))
         return FALSE;
@@ -91,7 +95,7 @@ gboolean ks_validate_op(const ks_op *op, const KsRegistry *registry, GError **er
     if (op->collective && (!group || group->type != KS_CHOICE))
         return ks_refuse(error, "collective %s needs a choice parameter \"group\"", op->name);
     for (const ks_param *param = op->params; param->name; param++)
-        if (!validate_column(param, registry, error))
+        if (!validate_column(param, known, error))
             return FALSE;
     for (const ks_shorthand *shorthand = op->shorthands; shorthand->name; shorthand++)
         if (!validate_shorthand(op, shorthand, error))

@@ -153,7 +153,7 @@ static gboolean read_expectation(const KsRegistry *registry, char **parts, ks_va
     static const ks_param param = {"COUNT", .type = KS_INT};
     if (g_strv_length(parts) != 2)
         return ks_refuse(error, "write it as BACKEND=COUNT, such as cuda=128");
-    if (!ks_registry_backend(registry, parts[0]) && !ks_is_any_gpu(registry, parts[0])) {
+    if (!ks_registry_backend(registry, parts[0]) && !ks_is_any_gpu(parts[0])) {
         g_autoptr(GPtrArray) names = ks_backend_names(registry, NULL);
         g_autofree char *hint = ks_suggest(parts[0], (const char *const *)names->pdata);
         return ks_refuse(error, "there is no backend \"%s\"; %s", parts[0], hint);
@@ -206,7 +206,7 @@ static gboolean has_enough(const KsFleet *fleet, const char *backend, int64_t ex
 /* For "gpu", the one with the most accelerators. */
 static const char *backend_meant(const KsRegistry *registry, const KsFleet *fleet, const char *name)
 {
-    if (!ks_is_any_gpu(registry, name))
+    if (!ks_is_any_gpu(name))
         return name;
     g_autoptr(GPtrArray) present = ks_backend_names(registry, fleet);
     const char *meant = KS_USUAL_GPU;

@@ -1,6 +1,5 @@
 #include "store/h5.h"
 
-#include "model/original.h"
 #include "store/h5_table.h"
 
 typedef struct {
@@ -67,25 +66,38 @@ static KsValue read_default(KsType type, const char *text)
 
 /* Decides whether a column of results is one of our fields. Any other is carried as a parameter,
  * with what the file says of it, and so survives being published again. */
-static void recognise(const Reader *reader, KsColumn *stored)
+static void recognise(const Reader *reader, KsColumn *stored, gboolean lies_among_params)
 {
     const KsLegend *legend = g_hash_table_lookup(reader->legends, stored->title);
-    KsRole role = legend                                 ? ks_role_named(legend->role)
-                  : ks_is_original_column(stored->title) ? KS_ROLE_OUTCOME
-                                                         : KS_ROLE_PARAMETER;
+    KsRole role = legend              ? ks_role_named(legend->role)
+                  : lies_among_params ? KS_ROLE_PARAMETER
+                                      : KS_ROLE_OUTCOME;
     while (g_str_has_prefix(stored->name, KS_OWN_PREFIX))
         stored->name += strlen(KS_OWN_PREFIX);
     stored->field =
         role == KS_ROLE_PARAMETER ? NULL : ks_schema_find(&ks_result_schema, stored->name);
     if (stored->field)
         return;
-    KsColumn *column = ks_columns_add_param(reader->contents->columns, stored->name, stored->type,
-                                            stored->name == stored->title);
+    KsColumn *column = ks_columns_add_param(reader->contents->columns, stored->name, stored->type);
+    if (stored->title != stored->name)
+        column->title = stored->title;
     if (legend) {
         column->role = role;
         column->unit = legend->unit;
         column->help = legend->help;
         column->initial = read_default(column->type, legend->initial);
+    }
+}
+
+/* A file without /columns has its parameters between `problem` and `timer`. */
+static void recognise_all(const Reader *reader, GArray *slots)
+{
+    gboolean among_params = FALSE;
+    for (guint i = 0; i < slots->len; i++) {
+        KsColumn *stored = &g_array_index(slots, KsSlot, i).column;
+        among_params &= !g_str_equal(stored->title, "timer");
+        recognise(reader, stored, among_params);
+        among_params |= g_str_equal(stored->title, "problem");
     }
 }
 
@@ -96,8 +108,8 @@ static gboolean read_table(Reader *reader, hid_t file, const char *name, const K
     g_auto(KsSource) source;
     if (!ks_source_open(&source, file, name, schema, came_later))
         return FALSE;
-    for (guint i = 0; schema == &ks_result_schema && i < source.slots->len; i++)
-        recognise(reader, &g_array_index(source.slots, KsSlot, i).column);
+    if (schema == &ks_result_schema)
+        recognise_all(reader, source.slots);
     return ks_source_read(&source, take, reader);
 }
 

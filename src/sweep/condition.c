@@ -96,7 +96,7 @@ static void add_as_text(const Reading *reading, const char *text)
     if (g_str_equal(condition->key, "dtype") && ks_dtype_parse(text, &dtype, NULL))
         text = ks_dtype_name(dtype);
     const KsRegistry *registry = reading->scope->registry;
-    if (g_str_equal(condition->key, "backend") && ks_is_any_gpu(registry, text)) {
+    if (g_str_equal(condition->key, "backend") && ks_is_any_gpu(text)) {
         const GPtrArray *backends = ks_registry_backends(registry);
         for (guint i = 0; i < backends->len; i++) {
             const char *name = ((const KsBackendEntry *)backends->pdata[i])->name;

@@ -27,7 +27,7 @@ static GPtrArray *name_backends(const KsGrid *grid, const KsMachine *machine)
     GPtrArray *backends = grid->backend ? g_ptr_array_new() : NULL;
     for (int i = 0; backends && i < grid->backend->series.span_count; i++) {
         const char *name = grid->backend->series.spans[i].first.text;
-        gboolean is_any = ks_is_any_gpu(machine->registry, name);
+        gboolean is_any = ks_is_any_gpu(name);
         guint before = backends->len;
         for (const char *const *found = machine->present_backends; is_any && *found; found++)
             if (!g_str_equal(*found, KS_HOST_BACKEND))
@@ -43,9 +43,7 @@ KsSeek ks_grid_seek(const KsGrid *grid, const KsRegistry *registry)
     if (grid->backend && names(grid->backend, KS_TORCH_BACKEND))
         return KS_SEEK_ALL;
     if (grid->backend)
-        return names(grid->backend, KS_ANY_GPU) && ks_is_any_gpu(registry, KS_ANY_GPU)
-                   ? KS_SEEK_ANY
-                   : KS_SEEK_NATIVE;
+        return names(grid->backend, KS_ANY_GPU) ? KS_SEEK_ANY : KS_SEEK_NATIVE;
     const GPtrArray *impls = ks_registry_impls(registry);
     for (guint i = 0; grid->impl && i < impls->len; i++) {
         const KsImplEntry *impl = impls->pdata[i];

@@ -49,8 +49,7 @@ static ks_status set_up(Loop *loop, const KsResult *row)
                               &row->spec);
     KS_TRY(ks_problem_describe(&loop->problem, &loop->task.why));
     ks_binding_init(&loop->options, loop->impl->options);
-    loop->task = (ks_task){sizeof(ks_task), &loop->problem.problem, work, loop->options.view, 1,
-                           .scratch = take};
+    loop->task = (ks_task){&loop->problem.problem, work, loop->options.view, 1, .scratch = take};
     loop->sets = (int64_t)ceil(RING_BYTES / work->byte_count);
     loop->calls = loop->sets * (int64_t)ceil(RECORDING_S / row->time_s / loop->sets);
     for (int64_t i = 0; i < loop->sets * work->operand_count; i++) {
@@ -106,7 +105,7 @@ int main(int argc, char **argv)
     g_autoptr(KsSweep) sweep =
         ks_sweep_read(registry, argv[1], (const char *[]){NULL}, KS_DEFAULT_MAX_CASES, NULL);
     g_autoptr(GPtrArray) cases = ks_sweep_expand(sweep, (const char *[]){argv[2], NULL}, NULL);
-    ks_device device = {sizeof device};
+    ks_device device = {0};
     const ks_backend *backend = ks_backend_load(ks_registry_backend(registry, argv[2]), NULL);
     g_assert_cmpint(backend->describe(0, &device, &(ks_message){""}), ==, KS_OK);
     KsBench *bench = ks_bench_open(registry, argv[2], device.uuid, 1, G_MAXINT64);

@@ -61,7 +61,7 @@ int main(int argc, char **argv)
     g_assert_true(store && ks_store_begin_run(store, ks_run_new(), NULL));
     KsContents *contents = ks_store_contents(store);
     for (int i = 0; i < 40; i++) /* as many as the other ops have */
-        ks_columns_add_param(contents->columns, ks_intern_printf("other_%d", i), KS_INTEGER, FALSE);
+        ks_columns_add_param(contents->columns, ks_intern_printf("other_%d", i), KS_INTEGER);
     for (int i = 0; i < atoi(argv[2]); i++) {
         g_autofree KsDevice *device = ks_device_new();
         device->host = ks_intern_printf("node%04d", i / 8);

@@ -58,7 +58,7 @@ int main(int argc, char **argv)
     g_autoptr(KsSweep) sweep =
         ks_sweep_read(registry, NULL, (const char *const *)argv + 2, KS_DEFAULT_MAX_CASES, NULL);
     g_autoptr(GPtrArray) cases = ks_sweep_expand(sweep, (const char *[]){argv[1], NULL}, NULL);
-    ks_device device = {sizeof device};
+    ks_device device = {0};
     const ks_backend *backend = ks_backend_load(ks_registry_backend(registry, argv[1]), NULL);
     if (backend->describe)
         g_assert_cmpint(backend->describe(0, &device, &(ks_message){""}), ==, KS_OK);

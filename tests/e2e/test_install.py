@@ -133,12 +133,17 @@ def test_pkg_config_builds_a_plugin_in_c_and_the_header_is_cxx_too(prefix, tmp_p
     ("old", "new", "message"),
     [
         ("KS_MODULE(", "#undef KS_ABI_VERSION\n#define KS_ABI_VERSION 7\nKS_MODULE(", "version 7"),
+        ("KS_MODULE(", "#undef KS_ABI_VERSION\n#define KS_ABI_VERSION 2\nKS_MODULE(", "rebuild it"),
         ("KS_MODULE(.ops = ops, .impls = impls);", "", "no KS_MODULE"),
         ('{"step",', '{"status",', "name of a column"),
         ('{"alpha",', '{"batch",', "another type in matmul"),
-        ('.name = "axpy"', '.name = "fft"', "defined already"),
+        ('{"step",', '{"digest",', 'rename it, for example to "my_digest"'),
+        ('{"step",', '{"column_major",', "a sweep key"),
+        ('{"alpha",', '{"causal",', "another type in attention"),
+        ('.name = "axpy"', '.name = "attention"', "defined already; rename it"),
+        ('"loop",\n    .op = "axpy"', '"torch", .op = "copy"', "for copy on cpu; rename it"),
         ('.backend = "cpu"', '.backend = "tpu"', "unknown"),
-        (".size = sizeof(ks_op),", "", "`size` is not set"),
+        ('.name = "axpy",', "", "has no name"),
     ],
 )
 def test_a_plugin_that_cannot_be_used_gets_a_clear_message(old, new, message, tmp_path):
@@ -150,13 +155,13 @@ def test_a_plugin_that_cannot_be_used_gets_a_clear_message(old, new, message, tm
     assert message in line and "plugin.so" in line
 
 
-def test_a_plugin_from_a_later_header_with_longer_structs_works(run, tmp_path):
+def test_a_plugin_from_a_header_with_longer_structs_is_refused(tmp_path):
     header = (ROOT / "src/include/ksweep/plugin.h").read_text()
     (tmp_path / "ksweep").mkdir()
     grown = re.sub(r"\} (ks_param|ks_op|ks_impl|ks_module);", r"double later[3]; } \1;", header)
     (tmp_path / "ksweep/plugin.h").write_text(grown)
     flag = compile_plugin((ROOT / "examples/axpy.c").read_text(), tmp_path, include=tmp_path)
-    assert list(run("op=axpy", "length=9", "alpha=3", flag, *QUICK).status) == ["ok"]
+    assert "rebuild it" in ksweep("ops", flag, code=2).stderr
 
 
 def test_the_man_page_and_the_completion_know_every_option(prefix):

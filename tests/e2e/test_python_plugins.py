@@ -47,6 +47,8 @@ def test_the_mirror_has_the_headers_layout(tmp_path, monkeypatch):
             struct = f"ks_{name.lower()}"
             claims.append(f"offsetof({struct}, {field}) == {getattr(mirror, field).offset}")
             claims.append(f"sizeof(({struct} *)0)->{field} == {ctypes.sizeof(kind)}")
+    for made in (abi.Param, abi.Impl, abi.Backend, abi.Module):  # in Python, and so whole
+        claims.append(f"sizeof(ks_{made.__name__.lower()}) == {ctypes.sizeof(made)}")
     assert len(claims) > 200
     source = tmp_path / "layout.c"
     source.write_text(
@@ -145,7 +147,7 @@ def test_a_function_with_the_wrong_arguments_is_told_what_it_gets(run, tmp_path)
         (HEAD + ', options={"b": [32, 64]})\ndef f(b): pass\n', "opt.b=32,64"),
         (HEAD + ', options={"b": 1})\ndef f(): pass\n', "no argument for option 'b'"),
         (HEAD + ', backend="cuda")\ndef f(): pass\n', 'on the backend cpu "numpy"'),
-        (HEAD + ")\ndef openblas(): pass\n", "has an implementation openblas already"),
+        (HEAD + ")\ndef openblas(): pass\n", "for matmul on cpu; rename it"),
         (HEAD.replace("matmul", "all_reduce") + ")\ndef f(): pass\n", "is a collective"),
         (HEAD.replace("matmul", "matmull") + ")\ndef f(): pass\n", "matmull on cpu"),
         (None, "No such file"),

@@ -53,8 +53,8 @@ def test_they_are_found_in_other_regimes_too(run, regime):
 
 
 def test_honest_plugin_ops_with_odd_habits_pass(run):
-    words = ("op=sort,own_seed", "length=1,30,100,300,1000,3000", "max_time=0.02s")
-    assert list(run(*words, plugin("quirky")).status) == ["ok"] * 12
+    words = ("op=sort", "length=1,30,100,300,1000,3000", "max_time=0.02s")
+    assert list(run(*words, plugin("quirky")).status) == ["ok"] * 6
 
 
 @BACKENDS

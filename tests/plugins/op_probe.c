@@ -11,7 +11,7 @@ typedef struct probe {
     const char *names[MAX_PARAMS + 1];
     ks_value values[MAX_PARAMS];
     ks_problem problem;
-    ks_operand operands[KS_MAX_OPERANDS + 1], *pointers[KS_MAX_OPERANDS + 1];
+    ks_operand operands[KS_MAX_OPERANDS + 1];
     ks_work work;
     ks_message why;
 } probe;
@@ -35,9 +35,7 @@ probe *probe_open(const char *ops_path, const char *cpu_path, const char *op, in
     }
     p->problem = (ks_problem){{p->names, p->values}, dtype, rank, ranks};
     for (int i = 0; i <= KS_MAX_OPERANDS; i++)
-        p->pointers[i] = &p->operands[i];
-    p->work = (ks_work){.operands = p->pointers, .operand_limit = KS_MAX_OPERANDS};
-    memcpy(p->work.first_operands, p->pointers, sizeof p->work.first_operands);
+        p->work.operands[i] = &p->operands[i];
     void *stream = NULL;
     p->backend = load(cpu_path)->backends[0];
     p->backend->open("", &p->device, &stream, &p->why);
@@ -111,7 +109,7 @@ void probe_gather(probe *p, int operand, const void *buffer, const int64_t *indi
 
 void probe_sense(probe *p, double *energy_j, double *clock_mhz)
 {
-    ks_sensors sensors = {sizeof sensors, NAN, NAN, NAN, NAN, NAN};
+    ks_sensors sensors = {NAN, NAN, NAN, NAN, NAN};
     p->backend->sense(p->device, true, &sensors);
     *energy_j = sensors.energy_j;
     *clock_mhz = sensors.clock_mhz;

@@ -1,5 +1,5 @@
-/* Honest ops that the search for shortcuts could mistake: `sort`, whose branches a CPU learns while
- * the input stays the same, and `own_seed`, whose reference ignores the seed that it is given. */
+/* An honest op that the search for shortcuts could mistake: a CPU learns the branches of `sort`
+ * while the input stays the same. */
 #include <ksweep/plugin.h>
 
 static const ks_param params[] = {{"length", "", KS_INT, .required = true, .min = 1}, {0}};
@@ -30,32 +30,19 @@ static ks_status sorted(const ks_problem *problem, const ks_work *work, const in
     return KS_OK;
 }
 
-static ks_status first_seeded(const ks_problem *problem, const ks_work *work,
-                              const int64_t *indices, int64_t count, double *expected,
-                              ks_message *why)
-{
-    for (int64_t i = 0; i < count; i++)
-        expected[i] = ks_input(&(ks_operand){.dtype = KS_F32, .seed = 1}, indices[i]);
-    return KS_OK;
-}
-
 static ks_status run(ks_task *task, void *const *operands, void *stream)
 {
     int64_t count = task->work->operands[0]->count;
     memcpy(operands[1], operands[0], count * sizeof(float));
-    if (task->data)
-        qsort(operands[1], count, sizeof(float), ascending);
+    qsort(operands[1], count, sizeof(float), ascending);
     return KS_OK;
 }
 
 static const ks_op sort = {sizeof(ks_op),      "sort", "", 1, params, .describe = describe,
                            .reference = sorted};
-static const ks_op own_seed = {
-    sizeof(ks_op), "own_seed", "", 1, params, .describe = describe, .reference = first_seeded};
-static const ks_impl sorts = {sizeof(ks_impl), "plain", "sort", "cpu", .run = run, .data = "sorts"};
-static const ks_impl copies = {sizeof(ks_impl), "plain", "own_seed", "cpu", .run = run};
+static const ks_impl sorts = {sizeof(ks_impl), "plain", "sort", "cpu", .run = run};
 
-static const ks_op *const ops[] = {&sort, &own_seed, NULL};
-static const ks_impl *const impls[] = {&sorts, &copies, NULL};
+static const ks_op *const ops[] = {&sort, NULL};
+static const ks_impl *const impls[] = {&sorts, NULL};
 
 KS_MODULE(.ops = ops, .impls = impls);

@@ -23,7 +23,8 @@ from ctypes import (
 )
 from typing import Any
 
-ABI_VERSION = 2
+ABI_VERSION = 3
+MAX_OPERANDS = 32
 ALIGNMENT = 256
 GUARD_BYTES = 4096
 
@@ -87,7 +88,6 @@ class Operand(Structure):
         ("seed", c_uint64),
         ("offset", c_double),
         ("hermitian", c_int64 * 3),
-        ("size", c_size_t),
         ("axes", c_int),
         ("is_complex", c_bool),
         ("dims", c_int64 * 8),
@@ -118,7 +118,7 @@ class Problem(Structure):
 
 class Work(Structure):
     _fields_ = (
-        ("first_operands", c_void_p * 8),
+        ("operands", POINTER(Operand) * (MAX_OPERANDS + 1)),
         ("operand_count", c_int),
         ("flop_count", c_double),
         ("byte_count", c_double),
@@ -128,8 +128,6 @@ class Work(Structure):
         ("tolerance", c_double),
         ("expected_rms", c_double),
         ("reference_cost", c_double),
-        ("size", c_size_t),
-        ("operands", POINTER(POINTER(Operand))),
     )
 
 
@@ -145,7 +143,6 @@ class Op(Structure):
 
 class Task(Structure):
     _fields_ = (
-        ("size", c_size_t),
         ("problem", POINTER(Problem)),
         ("work", POINTER(Work)),
         ("options", Values),
@@ -181,7 +178,6 @@ class Impl(Structure):
 
 class Device(Structure):
     _fields_ = (
-        ("size", c_size_t),
         ("model", c_char * 96),
         ("uuid", c_char * 64),
         ("pci", c_char * 16),
@@ -196,7 +192,6 @@ class Device(Structure):
 
 class Sensors(Structure):
     _fields_ = (
-        ("size", c_size_t),
         ("energy_j", c_double),
         ("power_w", c_double),
         ("clock_mhz", c_double),
@@ -205,7 +200,7 @@ class Sensors(Structure):
 
 
 class Difference(Structure):
-    _fields_ = (("size", c_size_t), ("count", c_int64), ("first", c_int64), ("largest", c_double))
+    _fields_ = (("count", c_int64), ("first", c_int64), ("largest", c_double))
 
 
 Enqueue = CFUNCTYPE(c_int, c_void_p)
@@ -237,15 +232,15 @@ class Backend(Structure):
         ("compare", CFUNCTYPE(c_int, *addresses(6))),
         ("eviction_bytes", CFUNCTYPE(c_int64, c_void_p)),
         ("free_bytes", CFUNCTYPE(c_int64, c_void_p)),
+        ("count_errors", CFUNCTYPE(None, *addresses(2))),
+        ("has_type", CFUNCTYPE(c_bool, c_void_p, c_int)),
     )
 
 
 class Module(Structure):
     _fields_ = (
         ("abi_version", c_int),
-        ("size", c_size_t),
-        ("param_size", c_size_t),
-        ("shorthand_size", c_size_t),
+        ("layout", c_size_t),
         ("ops", c_void_p),
         ("backends", POINTER(POINTER(Backend))),
         ("impls", POINTER(POINTER(Impl))),

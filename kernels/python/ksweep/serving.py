@@ -32,7 +32,7 @@ def open_module(executor: ctypes.CDLL, registry: int, path: str) -> abi.Module:
         if impl.backend != "cpu":
             with contextlib.suppress(ImportError):  # each case will say so
                 __import__("torch")  # before the backend cuda loads another CUDA runtime
-    module = abi.Module(abi.ABI_VERSION, ctypes.sizeof(abi.Module), ctypes.sizeof(abi.Param))
+    module = abi.Module(abi.ABI_VERSION)
     module.impls = pointers_to(abi.Impl, impls)
     module.backends = pointers_to(abi.Backend, getattr(file, "KSWEEP_BACKENDS", []))
     abi.set_callbacks(module, library=lambda: ctypes.addressof(bridge.library))

@@ -4,9 +4,9 @@
  * backends (where it runs) and implementations (how it runs). The harness owns buffers, clocks
  * and checks. A module links nothing of ksweep: every helper here is inline.
  *
- * Structs only grow, at their end. In a module's own structs, set `size` to sizeof the struct;
- * members that the module does not know of read as zero. In the harness's, `size` says how much
- * is there. Whatever a module points to must live as long as the process. */
+ * Name the members of a struct as you set them, and leave the rest zero: later releases add
+ * members, and a module is rebuilt for each KS_ABI_VERSION. Nothing reads a `size`. Whatever a
+ * module points to must live as long as the process. */
 #ifndef KSWEEP_PLUGIN_H
 #define KSWEEP_PLUGIN_H
 
@@ -19,7 +19,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define KS_ABI_VERSION 2 /* ksweep loads modules of this version and of every earlier one */
+#define KS_ABI_VERSION 3
 #define KS_MAX_OPERANDS 32
 #define KS_MAX_DIMS 5    /* of ks_work */
 #define KS_MAX_AXES 8    /* of an operand */
@@ -196,7 +196,6 @@ typedef struct ks_operand {
     /* If hermitian[2] is not 0, the input is a batch of half spectra, as a real transform of
      * these three extents (slowest first) would give. */
     int64_t hermitian[3];
-    size_t size;
 
     /* The shape, with the axes in the op's own order and strides in scalars. There are no gaps.
      * See ks_add_tensor(); where the op gives no shape, the harness gives one. */
@@ -280,14 +279,13 @@ KS_INLINE uint64_t ks_digest_term(uint64_t word, int64_t index)
 typedef struct ks_problem {
     ks_values params;
     ks_dtype dtype;
-    int rank, ranks; /* within a collective's group; 0 and 1 otherwise */
-    size_t size;
+    int rank, ranks;    /* within a collective's group; 0 and 1 otherwise */
     int64_t free_bytes; /* of device memory, as the case begins; 0 in a plan, or if unknown */
 } ks_problem;
 
 /* What one call does. It arrives zeroed. */
 typedef struct ks_work {
-    ks_operand *first_operands[8]; /* where modules of version 1 find `operands` */
+    ks_operand *operands[KS_MAX_OPERANDS + 1]; /* the harness's; the last takes an op's surplus */
     int operand_count;
     double flop_count, byte_count;
     double bus_factor;         /* of a collective: bus bandwidth over algorithm bandwidth */
@@ -296,16 +294,13 @@ typedef struct ks_work {
     double tolerance;          /* of the largest error over the output's RMS */
     double expected_rms;       /* of the output; stands in where few elements are checked */
     double reference_cost;     /* multiply-adds for one element of the reference */
-    size_t size;
-    ks_operand **operands; /* owned by the harness; see ks_add_operand() */
-    int operand_limit;     /* one more lies behind these, to take an op's surplus */
 } ks_work;
 
 /* Appends an operand with a seed of its own, and returns it for further settings. */
 static inline ks_operand *ks_add_operand(ks_work *work, ks_role role, ks_dtype dtype, int64_t count)
 {
     int index = work->operand_count++;
-    ks_operand *operand = work->operands[index < work->operand_limit ? index : work->operand_limit];
+    ks_operand *operand = work->operands[index < KS_MAX_OPERANDS ? index : KS_MAX_OPERANDS];
     operand->role = role;
     operand->dtype = dtype;
     operand->count = count;
@@ -363,7 +358,6 @@ typedef struct ks_op {
 
 /* The ranks of a collective. Every member must make the same calls in the same order. */
 typedef struct ks_group {
-    size_t size;
     int rank, ranks;
     void *mpi_comm; /* points to the group's MPI_Comm */
     bool shared;    /* some members are on one device */
@@ -373,7 +367,6 @@ typedef struct ks_group {
 
 /* One case, from `supports` to `release`. */
 typedef struct ks_task {
-    size_t size;
     const ks_problem *problem;
     const ks_work *work;
     ks_values options;
@@ -424,7 +417,6 @@ typedef struct ks_impl {
 
 /* Arrives with empty texts, and -1 or NaN in its numbers, which mean "unknown". */
 typedef struct ks_device {
-    size_t size;
     char model[96];
     char uuid[64]; /* the same from every process, however devices are numbered there */
     char pci[16];  /* 0000:3b:00.0 */
@@ -447,7 +439,6 @@ typedef enum ks_throttle {
 
 /* Arrives as NaN and no reasons, which means "unknown". */
 typedef struct ks_sensors {
-    size_t size;
     double energy_j; /* a counter that only rises; it may move in steps */
     double power_w, clock_mhz, temperature_c;
     double throttled;  /* 1 or 0 */
@@ -457,13 +448,11 @@ typedef struct ks_sensors {
 
 /* Counters that only rise. Arrives as -1, which means "unknown". */
 typedef struct ks_errors {
-    size_t size;
     int64_t ecc_corrected, ecc_uncorrected, remapped_rows, pcie_replays, nvlink_errors;
 } ks_errors;
 
 /* How two buffers differ. Arrives zeroed. */
 typedef struct ks_difference {
-    size_t size;
     int64_t count;  /* of scalars whose bits differ */
     int64_t first;  /* the lowest index among them */
     double largest; /* of their absolute differences; infinite where one side is not finite */
@@ -530,6 +519,8 @@ typedef struct ks_backend {
     int64_t (*eviction_bytes)(void *device); /* how much other data empties the cache */
     int64_t (*free_bytes)(void *device);     /* of an accelerator's memory */
     void (*count_errors)(void *device, ks_errors *errors); /* from a second thread */
+    /* False where the device has no arithmetic for the type. Asked after a refusal. */
+    bool (*has_type)(void *device, ks_dtype dtype);
 } ks_backend;
 
 /* ---- Modules ------------------------------------------------------------------------------- */
@@ -537,7 +528,7 @@ typedef struct ks_backend {
 /* Each list is optional, and ends with NULL. */
 typedef struct ks_module {
     int abi_version;
-    size_t size, param_size, shorthand_size;
+    size_t layout;
     const ks_op *const *ops;
     const ks_backend *const *backends;
     const ks_impl *const *impls;
@@ -550,12 +541,15 @@ typedef struct ks_module {
 #define KS_EXPORT __attribute__((visibility("default")))
 #endif
 
+/* Tells apart headers of one version, between releases. */
+#define KS_LAYOUT                                                                                  \
+    (sizeof(ks_param) + sizeof(ks_shorthand) + sizeof(ks_operand) + sizeof(ks_problem) +           \
+     sizeof(ks_work) + sizeof(ks_op) + sizeof(ks_task) + sizeof(ks_impl) + sizeof(ks_backend) +    \
+     sizeof(ks_device) + sizeof(ks_sensors) + sizeof(ks_errors) + sizeof(ks_module))
+
 /* KS_MODULE(.impls = impls); */
 #define KS_MODULE(...)                                                                             \
-    KS_EXPORT const ks_module ksweep_module = {.abi_version = KS_ABI_VERSION,                      \
-                                               .size = sizeof(ks_module),                          \
-                                               .param_size = sizeof(ks_param),                     \
-                                               .shorthand_size = sizeof(ks_shorthand),             \
-                                               __VA_ARGS__}
+    KS_EXPORT const ks_module ksweep_module = {                                                    \
+        .abi_version = KS_ABI_VERSION, .layout = KS_LAYOUT, __VA_ARGS__}
 
 #endif

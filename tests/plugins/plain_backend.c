@@ -1,20 +1,11 @@
-/* Built against the header of the first release. Its op, implementation, backend and parameters
- * all have names that ksweep took later. */
+/* A backend with only what plugin.h requires, and an op whose operands have no shapes. */
 #include <ksweep/plugin.h>
 
-#include "naive.h"
-
-_Static_assert(KS_ABI_VERSION == 1, "the released header must come first on the include path");
-
-enum { INPUTS = KS_MAX_OPERANDS - 1 };
+enum { INPUTS = 7 };
 
 static const ks_param params[] = {
-    {"neighbours", "elements", KS_INT, .fallback = {5}},
-    {"time_s", "", KS_REAL},
-    {"checked_calls", "", KS_SECONDS},
-    {"mismatches", "", KS_FRACTION},
-    {"throttle", "spoils the output", KS_BOOL},
-    {"digest", "", KS_CHOICE, .choices = (const char *const[]){"md5", "sha", NULL}},
+    {"length", "", KS_INT, .fallback = {5}},
+    {"spoil", "", KS_BOOL},
     {0},
 };
 
@@ -22,7 +13,7 @@ static ks_status describe(const ks_problem *problem, ks_work *work, ks_message *
 {
     for (int i = 0; i <= INPUTS; i++)
         ks_add_operand(work, i < INPUTS ? KS_ACTIVATION : KS_OUTPUT, KS_F32,
-                       ks_int(&problem->params, "neighbours"));
+                       ks_int(&problem->params, "length"));
     work->flop_count = (double)work->operands[INPUTS]->count * INPUTS;
     work->tolerance = 1e-5;
     return KS_OK;
@@ -43,18 +34,11 @@ static ks_status add(ks_task *task, void *const *operands, void *stream)
 {
     float *sum = operands[INPUTS];
     for (int64_t i = 0; i < task->work->operands[INPUTS]->count; i++) {
-        sum[i] = (float)ks_int(&task->problem->params, "throttle");
+        sum[i] = (float)ks_int(&task->problem->params, "spoil");
         for (int input = 0; input < INPUTS; input++)
             sum[i] += ((const float *)operands[input])[i];
     }
     return KS_OK;
-}
-
-static ks_status multiply(ks_task *task, void *const *operands, void *stream)
-{
-    naive_matmul(task, operands,
-                 task->work->operands[2]->count / ks_int(&task->problem->params, "n"));
-    return ks_fail(&task->algorithm, KS_OK, "the plugin's");
 }
 
 static ks_status count_devices(int *count, ks_message *why)
@@ -65,8 +49,8 @@ static ks_status count_devices(int *count, ks_message *why)
 
 static ks_status describe_device(int index, ks_device *device, ks_message *why)
 {
-    strcpy(device->model, "Old");
-    strcpy(device->uuid, "old-0");
+    strcpy(device->model, "Plain");
+    strcpy(device->uuid, "plain-0");
     device->power_limit_w = 75;
     return KS_OK;
 }
@@ -129,19 +113,18 @@ static void sense(void *device, bool energy, ks_sensors *sensors)
     sensors->throttled = 1;
 }
 
-static const ks_backend backend = {sizeof(ks_backend), "torch",          "",
+static const ks_backend backend = {sizeof(ks_backend), "plain",          "",
                                    count_devices,      describe_device,  open_device,
                                    .alloc = alloc,     .free = release,  .copy = copy,
                                    .fill = fill,       .poison = poison, .scan = scan,
                                    .gather = gather,   .sense = sense};
-static const ks_op op = {sizeof(ks_op),        "attention",           "adds", 1, params,
-                         .describe = describe, .reference = reference};
-static const ks_impl on_cpu = {sizeof(ks_impl), "add", "attention", "cpu", .run = add};
-static const ks_impl on_own = {sizeof(ks_impl), "add", "attention", "torch", .run = add};
-static const ks_impl matmul = {sizeof(ks_impl), "torch", "matmul", "cpu", .run = multiply};
+static const ks_op op = {sizeof(ks_op),         "sum", "adds", 1, params, .describe = describe,
+                         .reference = reference};
+static const ks_impl on_cpu = {sizeof(ks_impl), "add", "sum", "cpu", .run = add};
+static const ks_impl on_own = {sizeof(ks_impl), "add", "sum", "plain", .run = add};
 
 static const ks_op *const ops[] = {&op, NULL};
 static const ks_backend *const backends[] = {&backend, NULL};
-static const ks_impl *const impls[] = {&on_cpu, &on_own, &matmul, NULL};
+static const ks_impl *const impls[] = {&on_cpu, &on_own, NULL};
 
 KS_MODULE(.ops = ops, .backends = backends, .impls = impls);
