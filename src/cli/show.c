@@ -1,13 +1,13 @@
 #include "cli/commands.h"
 #include "cli/options.h"
+#include "filter/filter.h"
 #include "store/h5.h"
 #include "store/mixtures.h"
 #include "store/store.h"
-#include "sweep/filter.h"
 #include "view/export.h"
 #include "view/listing.h"
+#include "view/ratios.h"
 #include "view/say.h"
-#include "view/versus.h"
 
 static gboolean read_results(const char *path, KsContents *contents, GError **error)
 {
@@ -37,7 +37,7 @@ static gboolean show(const KsOptions *options, GError **error)
     if (options->only && results->len == 0)
         ks_say("warning: --only matches nothing");
     if (options->request.by)
-        return ks_versus_print(results, contents->columns, options->registry,
+        return ks_ratios_print(results, contents->columns, options->registry,
                                options->format.integer, options->request.by,
                                options->request.baseline, error);
     if (options->format.integer != KS_FORMAT_TABLE) {

@@ -1,10 +1,10 @@
 #include "run/conduct.h"
 
+#include "filter/filter.h"
 #include "model/fault.h"
+#include "model/sets.h"
 #include "run/advice.h"
 #include "run/passes.h"
-#include "sweep/filter.h"
-#include "sweep/sets.h"
 #include "view/say.h"
 
 GPtrArray *ks_select_cases(const KsSweep *sweep, const KsRegistry *registry, char **only,

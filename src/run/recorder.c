@@ -1,11 +1,11 @@
 #include "run/recorder.h"
 
 #include "model/fault.h"
+#include "model/sets.h"
 #include "run/provenance.h"
 #include "run/results_file.h"
 #include "run/verdict.h"
 #include "store/mixtures.h"
-#include "sweep/sets.h"
 #include "view/say.h"
 
 /* A job can be killed from outside, so a collective gets one more try, as an executor does. */

@@ -2,8 +2,8 @@
 
 #include "model/fault.h"
 #include "run/advice.h"
+#include "view/ratios.h"
 #include "view/say.h"
-#include "view/versus.h"
 
 #define MAX_ROWS_PRINTED 1000
 
@@ -31,7 +31,7 @@ static gboolean print_comparison(const KsRecorder *recorder, const GPtrArray *ro
     gboolean is_typed = request->by || request->baseline;
     const char *baseline = is_typed ? request->baseline : ks_sweep_show_baseline(recorder->sweep);
     g_autoptr(GError) error = NULL;
-    if (!by || ks_versus_print(rows, ks_store_contents(recorder->store)->columns, request->registry,
+    if (!by || ks_ratios_print(rows, ks_store_contents(recorder->store)->columns, request->registry,
                                KS_FORMAT_TABLE, by, baseline, &error))
         return by != NULL;
     if (is_typed)

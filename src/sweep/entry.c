@@ -3,7 +3,7 @@
 typedef struct {
     const KsSweep *sweep;
     const KsEntry *entry;
-    const KsMachine *machine;
+    const KsPlatform *platform;
     KsGridVisit visit;
     void *context;
     GArray *levels[KS_LEVEL_COUNT];
@@ -20,10 +20,10 @@ static gboolean update_variants(Walk *walk, GError **error)
     walk->tuned = FALSE;
     for (guint i = 0; i < row->len; i++)
         walk->tuned |= g_array_index(row, KsAxis, i).key.kind > KS_KEY_DTYPE;
-    if (!walk->machine || !(stale || walk->tuned))
+    if (!walk->platform || !(stale || walk->tuned))
         return TRUE;
     g_clear_pointer(&walk->variants, g_array_unref);
-    walk->variants = ks_variants_new(&walk->grid, walk->machine, error);
+    walk->variants = ks_variants_new(&walk->grid, walk->platform, error);
     return walk->variants != NULL;
 }
 
@@ -31,9 +31,9 @@ static gboolean visit_row(Walk *walk, const KsLayer *row, GError **error)
 {
     KsGrid *grid = &walk->grid;
     grid->name = "";
-    grid->place = row->place;
+    grid->location = row->location;
     if (!ks_layer_name(row, &grid->name, error) ||
-        (!walk->machine && !ks_layer_check(row, walk->sweep->registry, walk->row_ops, error)))
+        (!walk->platform && !ks_layer_check(row, walk->sweep->registry, walk->row_ops, error)))
         return FALSE;
     g_autoptr(GArray) axes =
         ks_axes_new(row, KS_LEVEL_ROW, walk->sweep->registry, walk->row_ops, grid->op, error);
@@ -42,13 +42,13 @@ static gboolean visit_row(Walk *walk, const KsLayer *row, GError **error)
            walk->visit(grid, row, walk->variants, walk->context, error);
 }
 
-static gboolean visit_shapes(Walk *walk, const KsShapes *shapes, GError **error)
+static gboolean visit_shapes(Walk *walk, const KsShapeSource *shapes, GError **error)
 {
     g_autoptr(GPtrArray) own_op = g_ptr_array_new();
     ks_set_add(own_op, walk->grid.op);
     walk->grid.table = shapes->table;
     for (int index = 0; index < ks_shapes_count(shapes); index++) {
-        const ks_op *op = shapes->table ? ks_table_row_op(shapes->table, index) : NULL;
+        const ks_op *op = shapes->table ? ks_shapes_file_row_op(shapes->table, index) : NULL;
         if (op && op != walk->grid.op)
             continue;
         walk->grid.row_index = index;
@@ -72,24 +72,24 @@ static gboolean visit_op(Walk *walk, const ks_op *op, GError **error)
     walk->levels[KS_LEVEL_ENTRY] = axes;
     walk->levels[KS_LEVEL_COMMAND_LINE] = g_hash_table_lookup(walk->sweep->override_axes, op);
     if (entry->shapes->len == 0)
-        return visit_row(walk, &(KsLayer){entry->layer.place}, error);
+        return visit_row(walk, &(KsLayer){entry->layer.location}, error);
     for (guint i = 0; i < entry->shapes->len; i++)
-        if (!visit_shapes(walk, &g_array_index(entry->shapes, KsShapes, i), error))
+        if (!visit_shapes(walk, &g_array_index(entry->shapes, KsShapeSource, i), error))
             return FALSE;
     return TRUE;
 }
 
-gboolean ks_entry_each_grid(const KsSweep *sweep, const KsEntry *entry, const KsMachine *machine,
+gboolean ks_entry_each_grid(const KsSweep *sweep, const KsEntry *entry, const KsPlatform *platform,
                             KsGridVisit visit, void *context, GError **error)
 {
     g_autoptr(GPtrArray) common = g_ptr_array_new();
-    g_autoptr(GPtrArray) particular = g_ptr_array_new();
+    g_autoptr(GPtrArray) per_impl = g_ptr_array_new();
     Walk walk = {sweep,
                  entry,
-                 machine,
+                 platform,
                  visit,
                  context,
-                 .grid = {.sweep = entry->name, .common = common, .particular = particular},
+                 .grid = {.sweep = entry->name, .common = common, .per_impl = per_impl},
                  .row_ops = entry->ops};
     gboolean walked = TRUE;
     for (guint i = 0; walked && i < entry->ops->len; i++) {
@@ -99,13 +99,13 @@ gboolean ks_entry_each_grid(const KsSweep *sweep, const KsEntry *entry, const Ks
     return walked;
 }
 
-gboolean ks_count_cases(const KsSweep *sweep, KsPlace place, int64_t count, int64_t *total,
+gboolean ks_count_cases(const KsSweep *sweep, KsLocation location, int64_t count, int64_t *total,
                         GError **error)
 {
     *total = ks_plus(*total, count);
     if (*total <= sweep->max_cases && *total < G_MAXINT)
         return TRUE;
-    return ks_refuse_at(error, place,
+    return ks_refuse_at(error, location,
                         "this makes at least %" G_GINT64_FORMAT
                         " cases, and the limit is %" G_GINT64_FORMAT
                         "; narrow the sweep, or raise --max-cases",

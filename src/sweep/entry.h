@@ -1,17 +1,17 @@
 /* A sweep as it was read, and the walk over its grids. Private to this room. */
 #pragma once
 
-#include "sweep/outline.h"
-#include "sweep/rule.h"
-#include "sweep/shapes.h"
+#include "filter/rule.h"
+#include "sweep/shape_sources.h"
 #include "sweep/sweep.h"
+#include "sweep/top_level.h"
 #include "sweep/variant.h"
 
 typedef struct {
     KsLayer layer;
     const char *name;
     GPtrArray *ops;
-    GArray *shapes;     /* of KsShapes; empty where the entry has none */
+    GArray *shapes;     /* of KsShapeSource; empty where the entry has none */
     GPtrArray *exclude; /* of KsRule */
 } KsEntry;
 
@@ -23,7 +23,7 @@ struct KsSweep {
     GPtrArray *pool, *warnings;
     KsShapeFiles files;
     GHashTable *renamed; /* the keys columns.THEIRS that some file had a column for */
-    KsOutline outline;
+    KsTopLevel top;
     KsLayer defaults, overrides;
     GHashTable *default_axes, *override_axes; /* by op */
     GPtrArray *entries, *ops;
@@ -36,9 +36,9 @@ typedef gboolean (*KsGridVisit)(const KsGrid *grid, const KsLayer *row, const GA
 
 /* Visits each op of the entry with each of its shapes rows. The first walk has no machine, and is
  * the one that checks the rows' keys. */
-gboolean ks_entry_each_grid(const KsSweep *sweep, const KsEntry *entry, const KsMachine *machine,
+gboolean ks_entry_each_grid(const KsSweep *sweep, const KsEntry *entry, const KsPlatform *platform,
                             KsGridVisit visit, void *context, GError **error);
 
 /* Adds `count` to `total`, and refuses what is then past the limit. */
-gboolean ks_count_cases(const KsSweep *sweep, KsPlace place, int64_t count, int64_t *total,
+gboolean ks_count_cases(const KsSweep *sweep, KsLocation location, int64_t count, int64_t *total,
                         GError **error);

@@ -1,14 +1,14 @@
 /* Turns each grid into cases. */
 #include "model/fault.h"
 #include "sweep/point.h"
-#include "sweep/survey.h"
+#include "sweep/unused_options.h"
 
 #define LARGE_GRID 10000 /* cases */
 
 typedef struct {
     const KsSweep *sweep;
     const KsEntry *entry;
-    KsMachine machine;
+    KsPlatform platform;
     GPtrArray *cases;
     GHashTable *by_id;
     GHashTable *names;   /* a GString for each case that rows of several names gave */
@@ -28,17 +28,17 @@ static gboolean any_matches(const GPtrArray *rules, const KsCase *spec, const Ks
 static gboolean refuse_point(const KsPoint *point, const KsCase *spec, GError **error)
 {
     gboolean is_product = ks_grid_count(point->grid) > point->grid->repeats;
-    return ks_refuse_at(error, point->grid->place, "%s %s: %s%s", spec->op, spec->problem,
+    return ks_refuse_at(error, point->grid->location, "%s %s: %s%s", spec->op, spec->problem,
                         point->why.text, is_product ? "; `exclude` can leave such cases out" : "");
 }
 
 static gboolean is_among(const char *name, const char *names)
 {
-    size_t length = strlen(name), joint = strlen(KS_NAME_JOINT);
+    size_t length = strlen(name), joint = strlen(KS_NAME_SEPARATOR);
     for (const char *at = names; (at = strstr(at, name)); at++)
         if ((at == names ||
-             (at - names >= (ptrdiff_t)joint && !strncmp(at - joint, KS_NAME_JOINT, joint))) &&
-            (!at[length] || !strncmp(at + length, KS_NAME_JOINT, joint)))
+             (at - names >= (ptrdiff_t)joint && !strncmp(at - joint, KS_NAME_SEPARATOR, joint))) &&
+            (!at[length] || !strncmp(at + length, KS_NAME_SEPARATOR, joint)))
             return TRUE;
     return FALSE;
 }
@@ -52,10 +52,10 @@ static void add_name(Expansion *expansion, KsCase *first, const KsGrid *grid)
         g_hash_table_insert(expansion->names, first, names = g_string_new(first->name));
     if (is_among(grid->name, names->str))
         return;
-    if (names->len + strlen(KS_NAME_JOINT) + strlen(grid->name) <= KS_MAX_TEXT_BYTES)
-        g_string_append_printf(names, "%s%s", names->len ? KS_NAME_JOINT : "", grid->name);
+    if (names->len + strlen(KS_NAME_SEPARATOR) + strlen(grid->name) <= KS_MAX_TEXT_BYTES)
+        g_string_append_printf(names, "%s%s", names->len ? KS_NAME_SEPARATOR : "", grid->name);
     else
-        ks_warn_at(expansion->sweep->warnings, (KsPlace){grid->place.file},
+        ks_warn_at(expansion->sweep->warnings, (KsLocation){grid->location.file},
                    "%s %s has more than %d bytes of names, and keeps only the first", first->op,
                    first->problem, KS_MAX_TEXT_BYTES);
 }
@@ -129,8 +129,8 @@ static gboolean try_last_point(Expansion *expansion, KsPoint *point, const GArra
     const GPtrArray *axes = point->grid->common;
     for (guint i = 0; i < axes->len; i++) {
         const KsSeries *series = &((const KsAxis *)axes->pdata[i])->series;
-        int span = series->span_count - 1;
-        point->cursors[i] = (KsCursor){span, series->spans[span].count - 1};
+        int range = series->range_count - 1;
+        point->cursors[i] = (KsCursor){range, series->ranges[range].count - 1};
     }
     ks_point_describe(point);
     ks_point_next(point); /* back to the first */
@@ -161,10 +161,10 @@ static gboolean expand_entries(Expansion *expansion, GError **error)
     for (guint i = 0; i < sweep->entries->len; i++) {
         const KsEntry *entry = expansion->entry = sweep->entries->pdata[i];
         expansion->entry_count = expansion->excluded_count = 0;
-        if (!ks_entry_each_grid(sweep, entry, &expansion->machine, expand_grid, expansion, error))
+        if (!ks_entry_each_grid(sweep, entry, &expansion->platform, expand_grid, expansion, error))
             return FALSE;
         if (expansion->entry_count == 0 && expansion->excluded_count > 0)
-            ks_warn_at(sweep->warnings, entry->layer.place,
+            ks_warn_at(sweep->warnings, entry->layer.location,
                        "`exclude` leaves out this whole entry");
     }
     /* Whatever loses an entry has given a warning. */
@@ -199,14 +199,14 @@ GPtrArray *ks_sweep_expand(const KsSweep *sweep, const char *const *present_back
     g_autofree const char **present = list_present(sweep, present_backends);
     Expansion expansion = {
         .sweep = sweep,
-        .machine = {sweep->registry, present, options, sweep->warnings},
+        .platform = {sweep->registry, present, options, sweep->warnings},
         .cases = cases,
         .by_id = by_id,
         .names = names,
         .blank = *blank,
     };
     gboolean expanded =
-        ks_survey(sweep, &expansion.machine, error) && expand_entries(&expansion, error);
+        ks_survey(sweep, &expansion.platform, error) && expand_entries(&expansion, error);
     g_hash_table_foreach_remove(names, take_names, NULL);
     return expanded ? g_steal_pointer(&cases) : NULL;
 }

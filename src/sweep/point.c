@@ -66,7 +66,7 @@ static void swap_params(KsProblem *problem, const char *first, const char *secon
     KsKey a, b;
     if (!ks_key_find(problem->op, first, &a) || !ks_key_find(problem->op, second, &b) ||
         a.kind != KS_KEY_PARAM || b.kind != KS_KEY_PARAM ||
-        a.domain.param.type != b.domain.param.type)
+        a.syntax.param.type != b.syntax.param.type)
         return;
     ks_value *values = problem->params.values, kept = values[a.index];
     values[a.index] = values[b.index];
@@ -87,7 +87,7 @@ void ks_point_describe(KsPoint *point)
         const KsKey *key = &axis->key;
         KsValue value = ks_series_at(&axis->series, point->cursors[i]);
         if (key->kind == KS_KEY_PARAM)
-            problem->params.values[key->index] = ks_value_to_param(&key->domain.param, value);
+            problem->params.values[key->index] = ks_value_to_param(&key->syntax.param, value);
         else if (key->kind == KS_KEY_COLUMN_MAJOR)
             is_column_major = value.integer;
         else if (key->kind == KS_KEY_DTYPE)
@@ -125,7 +125,7 @@ void ks_case_apply_variant(KsCase *draft, const GArray *axes, const KsCursor *cu
     g_autoptr(GString) id_options = g_string_new(NULL);
     for (guint i = 0; i < axes->len; i++) {
         const KsAxis *axis = &g_array_index(axes, KsAxis, i);
-        const ks_param *param = &axis->key.domain.param;
+        const ks_param *param = &axis->key.syntax.param;
         KsValue value = ks_series_at(&axis->series, cursors[i]);
         if (axis->key.kind == KS_KEY_SETTING) {
             ks_field_set(axis->key.field, draft, value);

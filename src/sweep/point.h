@@ -1,7 +1,7 @@
 /* The problem and settings that one value from each axis of a grid gives. */
 #pragma once
 
-#include "sweep/precedence.h"
+#include "sweep/grid.h"
 
 typedef struct {
     const KsGrid *grid;

@@ -1,10 +1,10 @@
 #include "sweep/sweep.h"
 
+#include "keys/text_file.h"
+#include "keys/yaml.h"
 #include "model/fault.h"
-#include "sweep/document.h"
-#include "sweep/doubts.h"
 #include "sweep/entry.h"
-#include "sweep/text_file.h"
+#include "sweep/lint.h"
 
 #define MAX_EXCLUDE_RULES 1000 /* of one list; each is tried on each case */
 
@@ -28,7 +28,7 @@ static KsEntry *add_entry(KsSweep *sweep)
     KsEntry *entry = g_new(KsEntry, 1);
     *entry = (KsEntry){.name = "",
                        .ops = g_ptr_array_new(),
-                       .shapes = g_array_new(FALSE, FALSE, sizeof(KsShapes)),
+                       .shapes = g_array_new(FALSE, FALSE, sizeof(KsShapeSource)),
                        .exclude = rules_new()};
     g_ptr_array_add(sweep->entries, entry);
     return entry;
@@ -44,16 +44,16 @@ static gboolean read_file(KsSweep *sweep, const char *path, GError **error)
             path, path);
     if (!(sweep->text = ks_text_file_read(path, error)))
         return FALSE;
-    const KsNode *root = ks_document_parse(sweep->pool, ks_intern(path), sweep->text, error);
-    KsOutline *outline = &sweep->outline;
-    if (!root || !ks_outline_read(outline, sweep->pool, root, error))
+    const KsNode *root = ks_yaml_parse(sweep->pool, ks_intern(path), sweep->text, error);
+    KsTopLevel *top = &sweep->top;
+    if (!root || !ks_top_level_read(top, sweep->pool, root, error))
         return FALSE;
-    for (int i = 0; i < ks_node_length(outline->entries); i++)
-        if (!ks_layer_from_map(&add_entry(sweep)->layer, ks_node_at(outline->entries, i),
-                               "an entry", error))
+    for (int i = 0; i < ks_node_length(top->entries); i++)
+        if (!ks_layer_from_map(&add_entry(sweep)->layer, ks_node_at(top->entries, i), "an entry",
+                               error))
             return FALSE;
-    return !outline->defaults ||
-           ks_layer_from_map(&sweep->defaults, outline->defaults, "`defaults`", error);
+    return !top->defaults ||
+           ks_layer_from_map(&sweep->defaults, top->defaults, "`defaults`", error);
 }
 
 /* For the keys that are the same for all of an entry's rows. */
@@ -66,20 +66,20 @@ static const KsLayer *find_winner(const KsSweep *sweep, const KsEntry *entry, co
 
 static gboolean read_ops(const KsSweep *sweep, KsEntry *entry, GError **error)
 {
-    static const KsDomain domain = {KS_FORM_NAME, {"op"}};
-    const KsItem *item = ks_layer_find(find_winner(sweep, entry, "op"), "op");
+    static const KsSyntax syntax = {KS_FORM_NAME, {"op"}};
+    const KsKeyValue *item = ks_layer_find(find_winner(sweep, entry, "op"), "op");
     if (!item && ks_layer_find(find_winner(sweep, entry, "shapes"), "shapes"))
         return TRUE; /* its rows may name them */
     if (!item)
-        return ks_refuse_at(error, entry->layer.place,
+        return ks_refuse_at(error, entry->layer.location,
                             "no op is named; add %s; `ksweep ops` lists them",
-                            entry->layer.place.file ? "`op: NAME`" : "op=NAME or a sweep file");
+                            entry->layer.location.file ? "`op: NAME`" : "op=NAME or a sweep file");
     g_auto(KsSeries) series = {0};
-    if (!ks_series_parse(&series, &domain, &item->value, error))
+    if (!ks_series_parse(&series, &syntax, &item->value, error))
         return FALSE;
-    for (int i = 0; i < series.span_count; i++) {
+    for (int i = 0; i < series.range_count; i++) {
         const ks_op *op =
-            ks_op_named(sweep->registry, series.spans[i].first.text, item->place, error);
+            ks_op_named(sweep->registry, series.ranges[i].first.text, item->location, error);
         if (!op)
             return FALSE;
         ks_set_add(entry->ops, op);
@@ -90,9 +90,9 @@ static gboolean read_ops(const KsSweep *sweep, KsEntry *entry, GError **error)
 static gboolean read_exclude(const KsSweep *sweep, const KsLayer *layer, const GPtrArray *ops,
                              GPtrArray *rules, GError **error)
 {
-    const KsItem *item = ks_layer_find(layer, "exclude");
+    const KsKeyValue *item = ks_layer_find(layer, "exclude");
     if (item && ks_node_length(&item->value) > MAX_EXCLUDE_RULES)
-        return ks_refuse_at(error, item->place,
+        return ks_refuse_at(error, item->location,
                             "more than the limit of %d rules; a rule takes lists and ranges too",
                             MAX_EXCLUDE_RULES);
     KsScope scope = {sweep->registry, ops, &ks_case_schema};
@@ -101,7 +101,8 @@ static gboolean read_exclude(const KsSweep *sweep, const KsLayer *layer, const G
         if (!ks_layer_from_map(&conditions, ks_node_at(&item->value, i), "an exclude rule", error))
             return FALSE;
         if (conditions.count == 0)
-            return ks_refuse_at(error, conditions.place, "an empty rule would exclude every case");
+            return ks_refuse_at(error, conditions.location,
+                                "an empty rule would exclude every case");
         KsRule *rule = ks_rule_new(&conditions, &scope, error);
         if (!rule)
             return FALSE;
@@ -131,7 +132,7 @@ static KsLayer list_renames(const KsSweep *sweep, const KsEntry *entry)
     const KsLayer *layers[] = {&sweep->overrides, &entry->layer, &sweep->defaults};
     KsLayer renames = {0};
     for (size_t i = 0; i < G_N_ELEMENTS(layers); i++) {
-        renames.items = g_renew(KsItem, renames.items, renames.count + layers[i]->count);
+        renames.items = g_renew(KsKeyValue, renames.items, renames.count + layers[i]->count);
         for (int j = 0; j < layers[i]->count; j++)
             if (g_str_has_prefix(layers[i]->items[j].key, KS_COLUMN_PREFIX))
                 renames.items[renames.count++] = layers[i]->items[j];
@@ -139,33 +140,33 @@ static KsLayer list_renames(const KsSweep *sweep, const KsEntry *entry)
     return renames;
 }
 
-static void warn_of_idle_renames(const KsSweep *sweep, const KsLayer *layer)
+static void warn_of_unused_renames(const KsSweep *sweep, const KsLayer *layer)
 {
     for (int i = 0; i < layer->count; i++) {
-        const KsItem *item = &layer->items[i];
+        const KsKeyValue *item = &layer->items[i];
         if (g_str_has_prefix(item->key, KS_COLUMN_PREFIX) &&
             !g_hash_table_contains(sweep->renamed, item->key))
-            ks_warn_at(sweep->warnings, item->place, "no shapes file has a column \"%s\"",
+            ks_warn_at(sweep->warnings, item->location, "no shapes file has a column \"%s\"",
                        item->key + strlen(KS_COLUMN_PREFIX));
     }
 }
 
 static gboolean read_shapes(KsSweep *sweep, KsEntry *entry, int64_t *row_total, GError **error)
 {
-    const KsItem *item = ks_layer_find(find_winner(sweep, entry, "shapes"), "shapes");
+    const KsKeyValue *item = ks_layer_find(find_winner(sweep, entry, "shapes"), "shapes");
     g_auto(KsLayer) renames = list_renames(sweep, entry);
-    KsTableRequest request = {sweep->registry, entry->ops,       &renames,
-                              sweep->renamed,  sweep->max_cases, sweep->warnings};
+    KsShapesContext request = {sweep->registry, entry->ops,       &renames,
+                               sweep->renamed,  sweep->max_cases, sweep->warnings};
     if (item && !ks_shapes_read(entry->shapes, &item->value, &sweep->files, &request, error))
         return FALSE;
     int64_t row_count = 0, ops_per_row = MAX(1, entry->ops->len);
     for (guint i = 0; i < entry->shapes->len; i++) {
-        const KsShapes *shapes = &g_array_index(entry->shapes, KsShapes, i);
+        const KsShapeSource *shapes = &g_array_index(entry->shapes, KsShapeSource, i);
         row_count += ks_shapes_count(shapes);
         for (guint j = 0; shapes->table && j < shapes->table->ops->len; j++)
             ks_set_add(entry->ops, shapes->table->ops->pdata[j]);
     }
-    return ks_count_cases(sweep, entry->layer.place, row_count * ops_per_row, row_total, error);
+    return ks_count_cases(sweep, entry->layer.location, row_count * ops_per_row, row_total, error);
 }
 
 /* A slip in the entry explains a fault in its shapes, so it comes first wherever the ops allow. */
@@ -189,15 +190,15 @@ static gboolean tally_grid(const KsGrid *grid, const KsLayer *row, const GArray 
                            void *context, GError **error)
 {
     Tally *tally = context;
-    ks_warn_of_doubts(grid, tally->sweep->warnings);
+    ks_grid_lint(grid, tally->sweep->warnings);
     KsSeek seek = ks_grid_seek(grid, tally->sweep->registry);
     tally->sweep->seek = MAX(tally->sweep->seek, seek);
-    return ks_count_cases(tally->sweep, grid->place, ks_grid_count(grid), &tally->total, error);
+    return ks_count_cases(tally->sweep, grid->location, ks_grid_count(grid), &tally->total, error);
 }
 
 static gboolean check_show(const KsSweep *sweep, const GPtrArray *ops, GError **error)
 {
-    const KsNode *by = sweep->outline.by;
+    const KsNode *by = sweep->top.by;
     KsKey key;
     if (!by || ks_schema_find(&ks_result_schema, by->text) ||
         (ks_key_find_any(ops, by->text, &key) &&
@@ -209,7 +210,7 @@ static gboolean check_show(const KsSweep *sweep, const GPtrArray *ops, GError **
             ks_names_add(names, param->name);
     for (int i = 0; i < ks_result_schema.count; i++)
         ks_names_add(names, ks_result_schema.fields[i].name);
-    return ks_refuse_name(error, by->place, "there is no column", by->text, names);
+    return ks_refuse_name(error, by->location, "there is no column", by->text, names);
 }
 
 static gboolean read_entries(KsSweep *sweep, GError **error)
@@ -222,10 +223,10 @@ static gboolean read_entries(KsSweep *sweep, GError **error)
             return FALSE;
         for (guint j = 0; j < entry->ops->len; j++)
             ks_set_add(ops, entry->ops->pdata[j]);
-        warn_of_idle_renames(sweep, &entry->layer);
+        warn_of_unused_renames(sweep, &entry->layer);
     }
-    warn_of_idle_renames(sweep, &sweep->defaults);
-    warn_of_idle_renames(sweep, &sweep->overrides);
+    warn_of_unused_renames(sweep, &sweep->defaults);
+    warn_of_unused_renames(sweep, &sweep->overrides);
     if (!check_show(sweep, ops, error) ||
         !read_shared(sweep, &sweep->defaults, KS_LEVEL_DEFAULTS, ops, sweep->default_axes, error) ||
         !read_shared(sweep, &sweep->overrides, KS_LEVEL_COMMAND_LINE, ops, sweep->override_axes,
@@ -325,10 +326,10 @@ const char *ks_sweep_shorthands(const KsSweep *sweep)
 
 const char *ks_sweep_show_by(const KsSweep *sweep)
 {
-    return sweep->outline.by ? sweep->outline.by->text : NULL;
+    return sweep->top.by ? sweep->top.by->text : NULL;
 }
 
 const char *ks_sweep_show_baseline(const KsSweep *sweep)
 {
-    return sweep->outline.baseline ? sweep->outline.baseline->text : NULL;
+    return sweep->top.baseline ? sweep->top.baseline->text : NULL;
 }

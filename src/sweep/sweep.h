@@ -1,4 +1,4 @@
-/* YAML, CSV and KEY=VALUE in, cases out. Every error is bad input, with place and cause. */
+/* YAML, CSV and KEY=VALUE in, cases out. Every error is bad input, with location and cause. */
 #pragma once
 
 #include "model/records.h"

@@ -1,12 +1,12 @@
 #include "sweep/variant.h"
 
-const ks_param *ks_machine_options(const KsMachine *machine, const KsImplEntry *impl)
+const ks_param *ks_platform_options(const KsPlatform *platform, const KsImplEntry *impl)
 {
     void *options;
-    if (!g_hash_table_lookup_extended(machine->options, impl, NULL, &options)) {
+    if (!g_hash_table_lookup_extended(platform->options, impl, NULL, &options)) {
         const ks_impl *loaded = ks_impl_load(impl, NULL);
         options = loaded ? (void *)loaded->options : NULL;
-        g_hash_table_insert(machine->options, (void *)impl, options);
+        g_hash_table_insert(platform->options, (void *)impl, options);
     }
     return options;
 }
@@ -22,14 +22,14 @@ static gboolean is_on_request(const KsRegistry *registry, const char *backend)
 }
 
 /* Those that the grid names, with real ones in place of "gpu"; NULL where it names none. */
-static GPtrArray *name_backends(const KsGrid *grid, const KsMachine *machine)
+static GPtrArray *name_backends(const KsGrid *grid, const KsPlatform *platform)
 {
     GPtrArray *backends = grid->backend ? g_ptr_array_new() : NULL;
-    for (int i = 0; backends && i < grid->backend->series.span_count; i++) {
-        const char *name = grid->backend->series.spans[i].first.text;
+    for (int i = 0; backends && i < grid->backend->series.range_count; i++) {
+        const char *name = grid->backend->series.ranges[i].first.text;
         gboolean is_any = ks_is_any_gpu(name);
         guint before = backends->len;
-        for (const char *const *found = machine->present_backends; is_any && *found; found++)
+        for (const char *const *found = platform->present_backends; is_any && *found; found++)
             if (!g_str_equal(*found, KS_HOST_BACKEND))
                 g_ptr_array_add(backends, (char *)*found);
         if (backends->len == before)
@@ -58,20 +58,20 @@ KsSeek ks_grid_seek(const KsGrid *grid, const KsRegistry *registry)
 /* Adds those of `offered` that are on the backends named; or else on those present; or, so that
  * no work is lost without a row, on any. PyTorch's comes last. */
 static void add_on_backends(GPtrArray *chosen, const GPtrArray *offered, const GPtrArray *backends,
-                            const KsMachine *machine)
+                            const KsPlatform *platform)
 {
     gboolean any_present = FALSE, any_native = FALSE;
     for (guint i = 0; i < offered->len; i++) {
         const KsImplEntry *impl = offered->pdata[i];
-        any_present |= g_strv_contains(machine->present_backends, impl->backend);
-        any_native |= !is_on_request(machine->registry, impl->backend);
+        any_present |= g_strv_contains(platform->present_backends, impl->backend);
+        any_native |= !is_on_request(platform->registry, impl->backend);
     }
     for (guint i = 0; i < offered->len; i++) {
         const KsImplEntry *impl = offered->pdata[i];
         gboolean wanted = backends ? ks_names_have(backends, impl->backend)
                           : any_present
-                              ? g_strv_contains(machine->present_backends, impl->backend)
-                              : !any_native || !is_on_request(machine->registry, impl->backend);
+                              ? g_strv_contains(platform->present_backends, impl->backend)
+                              : !any_native || !is_on_request(platform->registry, impl->backend);
         if (wanted)
             ks_set_add(chosen, impl);
     }
@@ -98,7 +98,7 @@ static const KsImplEntry *find_default(const GPtrArray *impls, const char *backe
 /* `name` is NULL for each backend's default. A guest comes unnamed only to a backend that is named
  * and has nothing else. */
 static void add_named(GPtrArray *chosen, const GPtrArray *impls, const char *name,
-                      const GPtrArray *backends, const KsMachine *machine)
+                      const GPtrArray *backends, const KsPlatform *platform)
 {
     gboolean all = name && g_ascii_strcasecmp(name, KS_ALL_IMPLS) == 0;
     g_autoptr(GPtrArray) offered = g_ptr_array_new();
@@ -111,67 +111,69 @@ static void add_named(GPtrArray *chosen, const GPtrArray *impls, const char *nam
                 : is_default || (all && (!impl->missing || ks_module_is_python(impl->module))))
             g_ptr_array_add(offered, (void *)impl);
     }
-    add_on_backends(chosen, offered, backends, machine);
+    add_on_backends(chosen, offered, backends, platform);
 }
 
-static gboolean report_gaps(const GPtrArray *chosen, const GPtrArray *impls, const KsGrid *grid,
-                            const GPtrArray *backends, const KsMachine *machine, GError **error)
+static gboolean report_missing_impls(const GPtrArray *chosen, const GPtrArray *impls,
+                                     const KsGrid *grid, const GPtrArray *backends,
+                                     const KsPlatform *platform, GError **error)
 {
     const KsAxis *backend = grid->backend, *impl = grid->impl;
     if (impls->len == 0)
-        return ks_refuse_at(error, grid->place, "%s has no implementation; give one with --plugin",
-                            grid->op->name);
+        return ks_refuse_at(error, grid->location,
+                            "%s has no implementation; give one with --plugin", grid->op->name);
     for (guint i = 0; backend && i < backends->len; i++) {
         const char *name = backends->pdata[i];
         if (!find_default(impls, name))
-            ks_warn_at(machine->warnings, backend->item.place,
+            ks_warn_at(platform->warnings, backend->item.location,
                        "leaving out %s on %s, which has no implementation of it", grid->op->name,
                        name);
     }
     if (chosen->len > 0 || !backend || !impl)
         return TRUE;
-    const char *impl_name = impl->series.spans[0].first.text;
+    const char *impl_name = impl->series.ranges[0].first.text;
     const char *backend_name = backends->pdata[0];
     if (impl->level == KS_LEVEL_ENTRY && backend->level == KS_LEVEL_ENTRY &&
         names(backend, backend_name))
-        return ks_refuse_at(error, impl->item.place,
+        return ks_refuse_at(error, impl->item.location,
                             "%s has no implementation \"%s\" on %s; leave out `backend`",
                             grid->op->name, impl_name, backend_name);
-    ks_warn_at(machine->warnings, impl->item.place,
+    ks_warn_at(platform->warnings, impl->item.location,
                "leaving out %s, which has no implementation \"%s\" on %s", grid->op->name,
                impl_name, backend_name);
     return TRUE;
 }
 
-static GPtrArray *choose_impls(const KsGrid *grid, const KsMachine *machine, GError **error)
+static GPtrArray *choose_impls(const KsGrid *grid, const KsPlatform *platform, GError **error)
 {
-    const GPtrArray *known = ks_registry_impls(machine->registry);
+    const GPtrArray *known = ks_registry_impls(platform->registry);
     g_autoptr(GPtrArray) impls = g_ptr_array_new();
     for (guint i = 0; i < known->len; i++)
         if (g_str_equal(((const KsImplEntry *)known->pdata[i])->op, grid->op->name))
             g_ptr_array_add(impls, known->pdata[i]);
 
-    g_autoptr(GPtrArray) chosen = g_ptr_array_new(), backends = name_backends(grid, machine);
+    g_autoptr(GPtrArray) chosen = g_ptr_array_new(), backends = name_backends(grid, platform);
     if (!grid->impl)
-        add_named(chosen, impls, NULL, backends, machine);
-    for (int i = 0; grid->impl && i < grid->impl->series.span_count; i++)
-        add_named(chosen, impls, grid->impl->series.spans[i].first.text, backends, machine);
-    return report_gaps(chosen, impls, grid, backends, machine, error) ? g_steal_pointer(&chosen)
-                                                                      : NULL;
+        add_named(chosen, impls, NULL, backends, platform);
+    for (int i = 0; grid->impl && i < grid->impl->series.range_count; i++)
+        add_named(chosen, impls, grid->impl->series.ranges[i].first.text, backends, platform);
+    return report_missing_impls(chosen, impls, grid, backends, platform, error)
+               ? g_steal_pointer(&chosen)
+               : NULL;
 }
 
-/* Gives the key of an option its domain. FALSE where the implementation lacks the key. */
-static gboolean adapt_key(KsKey *key, const KsImplEntry *impl, const KsMachine *machine)
+/* Gives the key of an option its syntax. FALSE where the implementation lacks the key. */
+static gboolean adapt_key(KsKey *key, const KsImplEntry *impl, const KsPlatform *platform)
 {
     if (key->kind != KS_KEY_OPTION)
         return g_str_equal(impl->backend, KS_HOST_BACKEND) &&
-               !ks_registry_op(machine->registry, impl->op)->collective;
-    const char *name = key->domain.param.name;
-    for (const ks_param *option = ks_machine_options(machine, impl); option && option->name;
+               !ks_registry_op(platform->registry, impl->op)->collective;
+    const char *name = key->syntax.param.name;
+    for (const ks_param *option = ks_platform_options(platform, impl); option && option->name;
          option++) {
         if (g_str_equal(option->name, name + strlen(KS_OPTION_PREFIX))) {
-            key->domain = (KsDomain){KS_FORM_PARAM, *option};
-            key->domain.param.name = name;
+            key->syntax = (KsSyntax){KS_FORM_PARAM, *option};
+            key->syntax.param.name = name;
             return TRUE;
         }
     }
@@ -183,14 +185,14 @@ static int compare_axes(const void *a, const void *b)
     return strcmp(((const KsAxis *)a)->item.key, ((const KsAxis *)b)->item.key);
 }
 
-static gboolean add_axes(KsVariant *variant, const KsGrid *grid, const KsMachine *machine,
+static gboolean add_axes(KsVariant *variant, const KsGrid *grid, const KsPlatform *platform,
                          GError **error)
 {
-    for (guint i = 0; i < grid->particular->len; i++) {
-        KsAxis axis = *(const KsAxis *)grid->particular->pdata[i];
-        if (!adapt_key(&axis.key, variant->impl, machine))
+    for (guint i = 0; i < grid->per_impl->len; i++) {
+        KsAxis axis = *(const KsAxis *)grid->per_impl->pdata[i];
+        if (!adapt_key(&axis.key, variant->impl, platform))
             continue;
-        if (!ks_series_parse(&axis.series, &axis.key.domain, &axis.item.value, error))
+        if (!ks_series_parse(&axis.series, &axis.key.syntax, &axis.item.value, error))
             return FALSE;
         g_array_append_val(variant->axes, axis);
     }
@@ -203,17 +205,17 @@ static void clear_variant(void *variant)
     g_array_unref(((KsVariant *)variant)->axes);
 }
 
-GArray *ks_variants_new(const KsGrid *grid, const KsMachine *machine, GError **error)
+GArray *ks_variants_new(const KsGrid *grid, const KsPlatform *platform, GError **error)
 {
-    g_autoptr(GPtrArray) impls = choose_impls(grid, machine, error);
+    g_autoptr(GPtrArray) impls = choose_impls(grid, platform, error);
     if (!impls)
         return NULL;
     g_autoptr(GArray) variants = g_array_new(FALSE, FALSE, sizeof(KsVariant));
     g_array_set_clear_func(variants, clear_variant);
     for (guint i = 0; i < impls->len; i++) {
-        KsVariant variant = {impls->pdata[i], ks_axes_new_empty(grid->particular->len)};
+        KsVariant variant = {impls->pdata[i], ks_axes_new_empty(grid->per_impl->len)};
         g_array_append_val(variants, variant);
-        if (!add_axes(&variant, grid, machine, error))
+        if (!add_axes(&variant, grid, platform, error))
             return NULL;
     }
     return g_steal_pointer(&variants);

@@ -19,7 +19,7 @@ static void add_once(Workloads *workloads, const KsWorkloadRow *row)
 static const char *list_choices(const KsGrid *grid, const KsLayer *row)
 {
     g_autoptr(GString) words = g_string_new(NULL);
-    for (const KsItem *item = row->items; item < row->items + row->count; item++) {
+    for (const KsKeyValue *item = row->items; item < row->items + row->count; item++) {
         KsKey key;
         if (!ks_key_find(grid->op, item->key, &key))
             continue;
@@ -55,7 +55,7 @@ static gboolean add_grid(const KsGrid *grid, const KsLayer *layer, const GArray 
     KsGrid problems = *grid;
     problems.common = axes;
 
-    KsWorkloadRow row = ks_table_weigh(grid->table, grid->row_index);
+    KsWorkloadRow row = ks_shapes_file_weigh(grid->table, grid->row_index);
     row.name = grid->name;
     row.choices = list_choices(grid, layer);
     row.traced_s /= (double)part_count;
@@ -91,7 +91,7 @@ GPtrArray *ks_sweep_workloads(const KsSweep *sweep)
         ks_entry_each_grid(sweep, sweep->entries->pdata[i], NULL, add_grid, &workloads, NULL);
     g_autoptr(GList) tables = g_hash_table_get_values(sweep->files.tables);
     for (const GList *each = tables; each; each = each->next) {
-        const GArray *unrun = ((const KsTable *)each->data)->unrun;
+        const GArray *unrun = ((const KsShapesFile *)each->data)->unrun;
         for (guint i = 0; i < unrun->len; i++)
             add_once(&workloads, &g_array_index(unrun, KsWorkloadRow, i));
     }

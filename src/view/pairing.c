@@ -114,10 +114,10 @@ static double median_of(const GPtrArray *rows, const char *column)
 }
 
 /* Takes the first of `rows`, and all that are the same variant, out of it. */
-static KsRival take_variant(const KsPairing *pairing, GPtrArray *rows)
+static KsVariantTime take_variant(const KsPairing *pairing, GPtrArray *rows)
 {
     const KsResult *first = rows->pdata[0];
-    KsRival variant = {first, ks_pairing_value(first, pairing->by), NULL, NAN, NAN, "ok"};
+    KsVariantTime variant = {first, ks_pairing_value(first, pairing->by), NULL, NAN, NAN, "ok"};
     g_autoptr(GPtrArray) timed = g_ptr_array_new();
     guint kept = 0;
     for (guint i = 0; i < rows->len; i++) {
@@ -139,12 +139,12 @@ static KsRival take_variant(const KsPairing *pairing, GPtrArray *rows)
 
 /* Of equally like baselines, the fastest: a speed-up should not be flattered. */
 static void add_to_closest_line(KsPairing *pairing, GArray *lines, guint start,
-                                const KsRival *variant)
+                                const KsVariantTime *variant)
 {
-    KsLine *closest = NULL;
+    KsComparison *closest = NULL;
     Traits least = 0, in_the_way = ~(Traits)0;
     for (guint i = start; i < lines->len; i++) {
-        KsLine *line = &g_array_index(lines, KsLine, i);
+        KsComparison *line = &g_array_index(lines, KsComparison, i);
         Traits traits = difference(pairing, line->baseline.row, variant->row);
         Traits barring = obstacles(pairing, line->baseline.row, variant->row);
         in_the_way = MIN(in_the_way, barring);
@@ -167,18 +167,18 @@ static void add_to_closest_line(KsPairing *pairing, GArray *lines, guint start,
 static void pair_problem(KsPairing *pairing, GArray *lines, GPtrArray *rows)
 {
     guint start = lines->len;
-    g_autoptr(GArray) others = g_array_new(FALSE, FALSE, sizeof(KsRival));
+    g_autoptr(GArray) others = g_array_new(FALSE, FALSE, sizeof(KsVariantTime));
     while (rows->len > 0) {
-        KsRival variant = take_variant(pairing, rows);
+        KsVariantTime variant = take_variant(pairing, rows);
         if (variant.value == pairing->baseline) {
-            KsLine line = {variant, g_array_new(FALSE, FALSE, sizeof(KsRival))};
+            KsComparison line = {variant, g_array_new(FALSE, FALSE, sizeof(KsVariantTime))};
             g_array_append_val(lines, line);
         } else if (variant.value) {
             g_array_append_val(others, variant);
         }
     }
     for (guint i = 0; i < others->len; i++)
-        add_to_closest_line(pairing, lines, start, &g_array_index(others, KsRival, i));
+        add_to_closest_line(pairing, lines, start, &g_array_index(others, KsVariantTime, i));
 }
 
 /* What a ratio must own up to. Another backend has its own device and kernels without saying. */
@@ -199,10 +199,10 @@ static GHashTable *find_telling_traits(const KsPairing *pairing, const GArray *l
 {
     GHashTable *telling = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     for (guint l = 0; l < lines->len; l++) {
-        const KsLine *line = &g_array_index(lines, KsLine, l);
+        const KsComparison *line = &g_array_index(lines, KsComparison, l);
         g_autoptr(GHashTable) firsts = g_hash_table_new(NULL, NULL);
         for (guint i = 0; i < line->others->len; i++) {
-            const KsRival *variant = &g_array_index(line->others, KsRival, i);
+            const KsVariantTime *variant = &g_array_index(line->others, KsVariantTime, i);
             char *value = (char *)variant->value;
             if (!g_hash_table_contains(firsts, value))
                 g_hash_table_insert(firsts, value, (KsResult *)variant->row);
@@ -216,7 +216,7 @@ static GHashTable *find_telling_traits(const KsPairing *pairing, const GArray *l
     return telling;
 }
 
-static const char *label_of(const KsPairing *pairing, const KsRival *variant, Traits telling)
+static const char *label_of(const KsPairing *pairing, const KsVariantTime *variant, Traits telling)
 {
     g_autoptr(GString) label = g_string_new(variant->value);
     for (int i = 0; i < pairing->trait_count; i++) {
@@ -232,8 +232,8 @@ static const char *label_of(const KsPairing *pairing, const KsRival *variant, Tr
 
 static int compare_positions(const void *a, const void *b, void *positions)
 {
-    const char *x = ((const KsLine *)a)->baseline.row->spec.sweep,
-               *y = ((const KsLine *)b)->baseline.row->spec.sweep;
+    const char *x = ((const KsComparison *)a)->baseline.row->spec.sweep,
+               *y = ((const KsComparison *)b)->baseline.row->spec.sweep;
     return GPOINTER_TO_INT(g_hash_table_lookup(positions, x)) -
            GPOINTER_TO_INT(g_hash_table_lookup(positions, y));
 }
@@ -249,12 +249,12 @@ static void group_by_sweep(GArray *lines, const GPtrArray *rows)
 
 static void clear_line(void *line)
 {
-    g_array_unref(((KsLine *)line)->others);
+    g_array_unref(((KsComparison *)line)->others);
 }
 
 GArray *ks_pairing_lines(KsPairing *pairing, const GPtrArray *rows)
 {
-    GArray *lines = g_array_new(FALSE, FALSE, sizeof(KsLine));
+    GArray *lines = g_array_new(FALSE, FALSE, sizeof(KsComparison));
     g_array_set_clear_func(lines, clear_line);
     g_autoptr(GPtrArray) problems = ks_records_split(rows, problem_key, pairing->by);
     for (guint i = 0; i < problems->len; i++)
@@ -262,10 +262,10 @@ GArray *ks_pairing_lines(KsPairing *pairing, const GPtrArray *rows)
     group_by_sweep(lines, rows);
     g_autoptr(GHashTable) telling = find_telling_traits(pairing, lines);
     for (guint l = 0; l < lines->len; l++) {
-        KsLine *line = &g_array_index(lines, KsLine, l);
+        KsComparison *line = &g_array_index(lines, KsComparison, l);
         line->baseline.label = line->baseline.value;
         for (guint i = 0; i < line->others->len; i++) {
-            KsRival *variant = &g_array_index(line->others, KsRival, i);
+            KsVariantTime *variant = &g_array_index(line->others, KsVariantTime, i);
             variant->label =
                 label_of(pairing, variant, *(Traits *)g_hash_table_lookup(telling, variant->value));
         }

@@ -10,12 +10,12 @@ typedef struct {
     const char *label;   /* the value, and whatever else tells it from others beside one baseline */
     double time_s, median_s; /* the medians over the rows; NaN unless all are ok */
     const char *status;
-} KsRival;
+} KsVariantTime;
 
 typedef struct {
-    KsRival baseline;
-    GArray *others; /* KsRival */
-} KsLine;
+    KsVariantTime baseline;
+    GArray *others; /* KsVariantTime */
+} KsComparison;
 
 /* The text of a column, a parameter, opt.NAME or env.NAME; NULL where the row has none. */
 const char *ks_pairing_value(const KsResult *row, const char *by);
@@ -26,7 +26,7 @@ typedef struct KsPairing KsPairing;
 KsPairing *ks_pairing_new(const GArray *columns, const char *by, const char *baseline);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(KsPairing, g_free)
 
-/* KsLine for the rows of one op, one for each baseline variant, sweep by sweep. */
+/* KsComparison for the rows of one op, one for each baseline variant, sweep by sweep. */
 GArray *ks_pairing_lines(KsPairing *pairing, const GPtrArray *rows);
 
 /* Says how many variants so far had no baseline to be compared with, and why. */

@@ -68,7 +68,7 @@ double ks_progress_time_left_s(const KsProgress *progress)
 }
 
 /* Whether this has not been asked before, so that a long run reports each trouble once. */
-static gboolean is_news(const char *subject, const char *trouble)
+static gboolean is_first_time(const char *subject, const char *trouble)
 {
     static GHashTable *known;
     if (!known)
@@ -81,12 +81,13 @@ void ks_progress_report(KsProgress *progress, const KsResult *result)
     const KsCase *spec = &result->spec;
     ks_status status = ks_result_status(result);
     if (ks_status_is_failure(status) && !ks_result_was_not_run(result) &&
-        (is_news(result->uuid, result->status) | (++progress->reported <= MAX_FAILURES_REPORTED)))
+        (is_first_time(result->uuid, result->status) |
+         (++progress->reported <= MAX_FAILURES_REPORTED)))
         ks_say("%s: %s %s %s with %s on %s: %s", result->status, spec->op, spec->dtype,
                spec->problem, spec->impl,
                *result->members ? result->members : ks_device_name(result->host, result->uuid),
                result->message);
-    if (status == KS_OK && *result->message && is_news(spec->impl, result->message) &&
+    if (status == KS_OK && *result->message && is_first_time(spec->impl, result->message) &&
         ++progress->remarks <= MAX_REMARKS)
         ks_warn("%s: %s", spec->impl, result->message);
     ks_warn_of_throttling(result->host, result->uuid, result->throttle);

@@ -81,7 +81,7 @@ static void append_to_caption(GString *caption, const KsColumn *column, const vo
 }
 
 /* A convolution has fifteen parameters; where rows have names, those say enough. */
-static void thin_out(GArray *keys, const GPtrArray *rows)
+static void drop_redundant_params(GArray *keys, const GPtrArray *rows)
 {
     int params = 0;
     for (guint i = 0; i < keys->len; i++)
@@ -113,7 +113,7 @@ void ks_section_begin(KsSection *section, const KsSchema *schema, const GPtrArra
         else if (is_worth_a_caption(column, first))
             append_to_caption(caption, column, first);
     }
-    thin_out(section->keys, rows);
+    drop_redundant_params(section->keys, rows);
     for (guint i = 0; i < section->keys->len; i++) {
         const KsColumn *column = &g_array_index(section->keys, KsColumn, i);
         ks_layout_add_column(section->layout, column->title, column->type == KS_INTEGER);

@@ -29,7 +29,8 @@ def compiles(room, header):
     [
         ("store", "model/records.h", "cli/options.h"),
         ("measure", "registry/problem.h", "executor/channel.h"),
-        ("view", "sweep/filter.h", "store/store.h"),
+        ("view", "filter/filter.h", "sweep/sweep.h"),
+        ("shapes", "keys/key.h", "filter/rule.h"),
         ("run", "store/store.h", "cli/options.h"),
     ],
 )

@@ -1,10 +1,10 @@
 #include "plan.h"
 
+#include "filter/filter.h"
+#include "keys/node.h"
+#include "keys/text_file.h"
 #include "model/fault.h"
-#include "sweep/filter.h"
-#include "sweep/node.h"
 #include "sweep/sweep.h"
-#include "sweep/text_file.h"
 
 #define SWEEP_PATH "sweep.yaml"
 #define MAX_CASES 64
@@ -17,7 +17,7 @@ char *ks_text_file_read(const char *path, GError **error)
     const char *text = g_str_equal(path, SWEEP_PATH) ? sweep_text : shapes_text;
     if (g_utf8_validate(text, -1, NULL))
         return g_strdup(text);
-    ks_refuse_at(error, (KsPlace){path}, "this is not UTF-8 text");
+    ks_refuse_at(error, (KsLocation){path}, "this is not UTF-8 text");
     return NULL;
 }
 

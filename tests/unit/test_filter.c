@@ -1,5 +1,5 @@
 /* --only on results, which may come from plugins and machines that are not here. */
-#include "sweep/filter.h"
+#include "filter/filter.h"
 
 static KsRegistry *registry;
 

@@ -1,0 +1,161 @@
+#include "shapes/titles.h"
+
+#include "keys/key.h"
+#include "model/suggest.h"
+
+#define MAX_LETTERS 64
+
+/* Letters and digits in lower case, so that "Trans A", TransA and trans_a are one. */
+typedef struct {
+    char text[MAX_LETTERS + 1];
+} Letters;
+
+/* Only words that leave no doubt: a "batch size" is often part of m already. */
+static const struct {
+    const char *key, *words;
+} synonyms[] = {
+    {"trans_a", "a_transpose a_transposed a_trans a_t transpose_a transposed_a op_a ta"},
+    {"trans_b", "b_transpose b_transposed b_trans b_t transpose_b transposed_b op_b tb"},
+    {"batch", "num_batches num_batch n_batches n_batch batch_count batch_num batches"},
+    {"dtype", "a_type b_type ab_type a_dtype b_dtype type_a type_b dtype_a dtype_b data_type "
+              "in_type in_dtype input_type input_dtype weight_dtype"},
+};
+
+static Letters letters_of(const char *title)
+{
+    Letters letters = {0};
+    for (int count = 0; *title && count < MAX_LETTERS; title++)
+        if (g_ascii_isalnum(*title))
+            letters.text[count++] = g_ascii_tolower(*title);
+    return letters;
+}
+
+static gboolean same_title(const char *a, const char *b)
+{
+    if (!g_str_is_ascii(a) || !g_str_is_ascii(b) || !*letters_of(a).text)
+        return ks_same_text(a, b);
+    return g_str_equal(letters_of(a).text, letters_of(b).text);
+}
+
+gboolean ks_title_is(const char *title, const char *words)
+{
+    g_auto(GStrv) each = g_strsplit(words, " ", -1);
+    for (char **word = each; *word; word++)
+        if (same_title(title, *word))
+            return TRUE;
+    return FALSE;
+}
+
+void ks_known_titles_init(KsKnownTitles *known, const GPtrArray *ops, const KsLayer *renames)
+{
+    g_autoptr(GPtrArray) names = ks_all_keys(ops);
+    GHashTable *keys = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (int i = (int)names->len - 1; i >= 0; i--) /* so that the ops' own keys hold */
+        g_hash_table_insert(keys, g_strdup(letters_of(names->pdata[i]).text), names->pdata[i]);
+    g_hash_table_remove(keys, "shapes");
+    g_hash_table_remove(keys, "exclude");
+    *known = (KsKnownTitles){keys, ks_problem_keys(ops), renames};
+}
+
+void ks_known_titles_clear(KsKnownTitles *known)
+{
+    g_hash_table_unref(known->keys);
+    g_ptr_array_unref(known->problem_keys);
+}
+
+const KsKeyValue *ks_title_rename(const KsKnownTitles *known, const char *title)
+{
+    const KsKeyValue *alike = NULL;
+    for (int i = 0; *title && i < known->renames->count; i++) {
+        const KsKeyValue *item = &known->renames->items[i];
+        const char *theirs = item->key + strlen(KS_COLUMN_PREFIX);
+        if (g_str_equal(title, theirs)) /* a file may have both K and k */
+            return item;
+        alike = !alike && same_title(title, theirs) ? item : alike;
+    }
+    return alike;
+}
+
+KsWeight ks_title_weight(const KsKnownTitles *known, const char *title)
+{
+    static const char *const titles[] = {"calls weight weights count", "traced_s",
+                                         "share time_share"};
+    const KsKeyValue *rename = ks_title_rename(known, title);
+    KsWeight weight = 0;
+    while (weight < KS_WEIGHT_NONE &&
+           !ks_title_is(rename ? rename->value.text : title, titles[weight]))
+        weight++;
+    return weight;
+}
+
+const char *ks_title_key(const KsKnownTitles *known, const char *title)
+{
+    const KsKeyValue *rename = ks_title_rename(known, title);
+    gboolean is_weight = rename && ks_title_weight(known, title) != KS_WEIGHT_NONE;
+    if (rename)
+        title = rename->value.text;
+    if (ks_is_word_key(title))
+        return ks_intern(title);
+    const char *key = g_hash_table_lookup(known->keys, letters_of(title).text);
+    /* An OURS that is no key is refused later, as any unknown key is. */
+    if (!key && rename && !is_weight && !ks_title_is(title, KS_IGNORE))
+        key = title;
+    return ks_intern(key);
+}
+
+const char *ks_title_synonym(const char *title)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(synonyms); i++)
+        if (ks_title_is(title, synonyms[i].words))
+            return ks_intern(synonyms[i].key);
+    return NULL;
+}
+
+/* As b is for batch, and trans_a for transpose_a. */
+static gboolean abbreviates(const char *brief, const char *full)
+{
+    if (*brief != *full)
+        return FALSE;
+    for (; *brief && *full; full++)
+        brief += *brief == *full;
+    return !*brief;
+}
+
+/* People seldom get the start of a word wrong: "comments" is no slip for "elements". */
+static gboolean starts_alike(const char *a, const char *b)
+{
+    return a[0] == b[0] || a[0] == b[1] || a[1] == b[0] ||
+           (strlen(a) > 3 && g_str_equal(a + 1, b + 1));
+}
+
+/* As in "M (rows)" or gemm_k. */
+static gboolean has_word(const char *title, const char *word)
+{
+    g_auto(GStrv) words = g_strsplit_set(title, " _-.()[]", -1);
+    for (char **each = words; *each; each++)
+        if (g_ascii_strcasecmp(*each, word) == 0)
+            return TRUE;
+    return FALSE;
+}
+
+const char *ks_title_misspells(const char *title, const char *const *keys)
+{
+    static const char *const everyday[] = {"", "i", "no", "nr", "ns", "ms", NULL};
+    Letters typed = letters_of(title);
+    if (g_strv_contains(everyday, typed.text))
+        return NULL;
+    const char *nearest = ks_nearest(title, keys);
+    if (nearest && starts_alike(typed.text, letters_of(nearest).text))
+        return nearest;
+    for (; *keys; keys++) {
+        Letters name = letters_of(*keys);
+        const char *stem = g_str_has_prefix(*keys, "trans_") ? "transp"
+                           : g_str_equal(*keys, "batch")     ? "batch"
+                                                             : NULL;
+        if ((stem && strstr(typed.text, stem)) || has_word(title, *keys) ||
+            abbreviates(typed.text, name.text) ||
+            (strlen(name.text) > 2 && abbreviates(name.text, typed.text)))
+            return *keys;
+    }
+    return NULL;
+}

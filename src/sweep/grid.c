@@ -1,0 +1,148 @@
+#include "sweep/grid.h"
+
+static void clear_axis(void *axis)
+{
+    ks_series_clear(&((KsAxis *)axis)->series);
+}
+
+GArray *ks_axes_new_empty(guint room)
+{
+    GArray *axes = g_array_sized_new(FALSE, FALSE, sizeof(KsAxis), room);
+    g_array_set_clear_func(axes, clear_axis);
+    return axes;
+}
+
+static gboolean names_an_impl(const KsSeries *names, const KsRegistry *registry, const ks_op *op)
+{
+    const GPtrArray *impls = ks_registry_impls(registry);
+    for (guint i = 0; i < impls->len; i++) {
+        const KsImplEntry *impl = impls->pdata[i];
+        if (g_str_equal(impl->op, op->name) &&
+            ks_series_has(names, (KsValue){KS_TEXT, .text = impl->name}))
+            return TRUE;
+    }
+    return ks_series_has(names, (KsValue){KS_TEXT, .text = KS_ALL_IMPLS});
+}
+
+GArray *ks_axes_new(const KsLayer *layer, KsLevel level, const KsRegistry *registry,
+                    const GPtrArray *ops, const ks_op *op, GError **error)
+{
+    g_autoptr(GArray) axes = ks_axes_new_empty(layer->count);
+    for (int i = 0; i < layer->count; i++) {
+        KsAxis axis = {.item = layer->items[i], .level = level};
+        if (!ks_key_find_among(ops, op, axis.item.key, &axis.key) ||
+            axis.key.kind == KS_KEY_STRUCTURE)
+            continue;
+        if (axis.key.kind != KS_KEY_OPTION &&
+            !ks_series_parse(&axis.series, &axis.key.syntax, &axis.item.value, error))
+            return NULL;
+        if (axis.key.kind == KS_KEY_IMPL && !names_an_impl(&axis.series, registry, op))
+            clear_axis(&axis);
+        else
+            g_array_append_val(axes, axis);
+    }
+    return g_steal_pointer(&axes);
+}
+
+/* Called from the lowest level up. Within a level, a parameter beats a shorthand. */
+static void assign_params(KsGrid *grid, const KsAxis *axis)
+{
+    const ks_param *params = grid->op->params;
+    if (axis->key.kind == KS_KEY_PARAM)
+        grid->owners[axis->key.index] = axis;
+    for (int i = 0; axis->key.kind == KS_KEY_SHORTHAND && params[i].name; i++) {
+        const KsAxis *owner = grid->owners[i];
+        if (g_strv_contains(axis->key.shorthand->targets, params[i].name) &&
+            (!owner || owner->level < axis->level))
+            grid->owners[i] = axis;
+    }
+}
+
+static gboolean is_in_effect(const KsGrid *grid, const KsAxis *axis, GArray *const levels[])
+{
+    if (axis->key.kind <= KS_KEY_SHORTHAND) {
+        for (int i = 0; grid->op->params[i].name; i++)
+            if (grid->owners[i] == axis)
+                return TRUE;
+        return FALSE;
+    }
+    for (KsLevel level = axis->level + 1; level < KS_LEVEL_COUNT; level++)
+        for (guint i = 0; i < levels[level]->len; i++)
+            if (g_array_index(levels[level], KsAxis, i).item.key == axis->item.key)
+                return FALSE;
+    return TRUE;
+}
+
+/* Two repeats are the first two of three, so only the largest of a list counts. */
+static int64_t largest(const KsSeries *series)
+{
+    int64_t most = 0;
+    for (int i = 0; i < series->range_count; i++) {
+        KsValue last = ks_series_at(series, (KsCursor){i, series->ranges[i].count - 1});
+        most = MAX(most, last.integer);
+    }
+    return most;
+}
+
+static void add_axis(KsGrid *grid, const KsAxis *axis)
+{
+    KsKeyKind kind = axis->key.kind;
+    if (kind == KS_KEY_BACKEND)
+        grid->backend = axis;
+    else if (kind == KS_KEY_IMPL)
+        grid->impl = axis;
+    else if (kind == KS_KEY_REPEATS)
+        grid->repeats = largest(&axis->series);
+    else if (kind == KS_KEY_OPTION ||
+             (kind == KS_KEY_SETTING && axis->key.field->offset == offsetof(KsCase, threads)))
+        g_ptr_array_add(grid->per_impl, (void *)axis);
+    else
+        g_ptr_array_add(grid->common, (void *)axis);
+}
+
+static gboolean refuse_missing(const KsGrid *grid, const char *name, GError **error)
+{
+    g_autoptr(GString) hints = g_string_new(NULL);
+    for (const ks_shorthand *shorthand = grid->op->shorthands; shorthand->name; shorthand++)
+        if (g_strv_contains(shorthand->targets, name))
+            g_string_append_printf(hints, ", or for \"%s\"", shorthand->name);
+    if (grid->table && grid->table->ignored)
+        g_string_append_printf(hints, "; if it is in the ignored %s, add columns.THEIRS=%s",
+                               grid->table->ignored, name);
+    return ks_refuse_at(error, grid->location, "%s needs a value for \"%s\"%s", grid->op->name,
+                        name, hints->str);
+}
+
+gboolean ks_grid_merge(KsGrid *grid, GArray *const levels[KS_LEVEL_COUNT], GError **error)
+{
+    memset(grid->owners, 0, sizeof grid->owners);
+    grid->backend = grid->overridden_backend = grid->impl = NULL;
+    grid->repeats = 1;
+    g_ptr_array_set_size(grid->common, 0);
+    g_ptr_array_set_size(grid->per_impl, 0);
+
+    for (KsLevel level = 0; level < KS_LEVEL_COUNT; level++)
+        for (guint i = 0; i < levels[level]->len; i++)
+            assign_params(grid, &g_array_index(levels[level], KsAxis, i));
+    for (KsLevel level = 0; level < KS_LEVEL_COUNT; level++) {
+        for (guint i = 0; i < levels[level]->len; i++) {
+            const KsAxis *axis = &g_array_index(levels[level], KsAxis, i);
+            if (is_in_effect(grid, axis, levels))
+                add_axis(grid, axis);
+            else if (axis->key.kind == KS_KEY_BACKEND)
+                grid->overridden_backend = axis;
+        }
+    }
+    for (int i = 0; grid->op->params[i].name; i++)
+        if (grid->op->params[i].required && !grid->owners[i])
+            return refuse_missing(grid, grid->op->params[i].name, error);
+    return TRUE;
+}
+
+int64_t ks_grid_count(const KsGrid *grid)
+{
+    int64_t count = grid->repeats;
+    for (guint i = 0; i < grid->common->len; i++)
+        count = ks_times(count, ((const KsAxis *)grid->common->pdata[i])->series.count);
+    return count;
+}

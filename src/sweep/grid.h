@@ -1,0 +1,51 @@
+/* Precedence: lays the defaults, an entry, a shapes row and the command line over each other, and
+ * keeps the keys that still have a say. */
+#pragma once
+
+#include "keys/key.h"
+#include "registry/problem.h"
+#include "shapes/file.h"
+
+typedef enum {
+    KS_LEVEL_DEFAULTS,
+    KS_LEVEL_ENTRY,
+    KS_LEVEL_ROW,
+    KS_LEVEL_COMMAND_LINE,
+    KS_LEVEL_COUNT,
+} KsLevel;
+
+/* A key with its values, as one op reads them. */
+typedef struct {
+    KsKey key;
+    KsKeyValue item;
+    KsLevel level;
+    KsSeries series; /* an option has none */
+} KsAxis;
+
+/* Arrays of KsAxis, which own their series: none, or the keys that `op` has of a layer that was
+ * written for `ops`. */
+GArray *ks_axes_new_empty(guint room);
+GArray *ks_axes_new(const KsLayer *layer, KsLevel level, const KsRegistry *registry,
+                    const GPtrArray *ops, const ks_op *op, GError **error);
+
+/* One op and one shapes row of an entry. It borrows the axes. */
+typedef struct {
+    const ks_op *op;
+    const char *sweep, *name;
+    const KsShapesFile *table; /* that has the row, or NULL */
+    int row_index;
+    KsLocation location;
+    const KsAxis *owners[KS_MAX_PARAMS]; /* the parameter or shorthand that sets each parameter */
+    const KsAxis *backend, *impl;        /* NULL where left out */
+    const KsAxis *overridden_backend;    /* the last that lost to `backend`, or NULL */
+    int64_t repeats;
+    /* In the order written. Every implementation takes all of `common`, and those of `per_impl`
+     * that it has: threads and options. */
+    GPtrArray *common, *per_impl;
+} KsGrid;
+
+/* Fills all that follows `location`, into the two arrays given. Refuses a missing parameter. */
+gboolean ks_grid_merge(KsGrid *grid, GArray *const levels[KS_LEVEL_COUNT], GError **error);
+
+/* The cases that the common axes and repeats make, sticking at INT64_MAX. */
+int64_t ks_grid_count(const KsGrid *grid);

@@ -1,0 +1,67 @@
+#include "sweep/lint.h"
+
+/* Frameworks write a filter's height and width as [1, 7]. Outside a row that is the usual way to
+ * ask for two squares, unless the values are equal. */
+static void lint_pair(const KsGrid *grid, const KsAxis *axis, GPtrArray *warnings)
+{
+    const KsSeries *series = &axis->series;
+    if (series->range_count < 2 || series->count > series->range_count)
+        return;
+    if (axis->level != KS_LEVEL_ROW &&
+        !ks_value_equal(series->ranges[0].first, series->ranges[1].first))
+        return;
+    g_autoptr(GPtrArray) extents = ks_key_extents(grid->op, &axis->key);
+    if (series->count > extents->len)
+        return;
+    g_autofree char *names = ks_join_names(extents, " and ");
+    ks_warn_at(
+        warnings, axis->item.location,
+        "the list under %s makes a case of each value; for one case with these extents, set %s",
+        axis->item.key, names);
+}
+
+static gboolean may_include(const KsSeries *backends, KsValue name)
+{
+    static const KsValue any = {KS_TEXT, .text = KS_ANY_GPU},
+                         host = {KS_TEXT, .text = KS_HOST_BACKEND};
+    if (g_ascii_strcasecmp(name.text, KS_ANY_GPU) == 0)
+        return backends->count > ks_series_has(backends, host);
+    return ks_series_has(backends, name) ||
+           (ks_series_has(backends, any) && g_ascii_strcasecmp(name.text, KS_HOST_BACKEND) != 0);
+}
+
+static void lint_backend(const KsGrid *grid, GPtrArray *warnings)
+{
+    const KsAxis *pinned = grid->overridden_backend, *given = grid->backend;
+    for (int i = 0;
+         pinned && given->level == KS_LEVEL_COMMAND_LINE && i < given->series.range_count; i++) {
+        KsValue name = given->series.ranges[i].first;
+        if (!may_include(&pinned->series, name))
+            ks_warn_at(warnings, pinned->item.location,
+                       "backend=%s also moves what this line gives to %s; to run only what the "
+                       "file has for %s, write --only backend=%s instead",
+                       name.text, pinned->series.ranges[0].first.text, name.text, name.text);
+    }
+}
+
+void ks_grid_lint(const KsGrid *grid, GPtrArray *warnings)
+{
+    gboolean may_be_column_major = grid->table && grid->table->follows_blas;
+    for (guint i = 0; i < grid->common->len; i++) {
+        const KsAxis *axis = grid->common->pdata[i];
+        if (axis->key.kind == KS_KEY_SETTING && axis->key.field->role == KS_ROLE_LIMIT &&
+            axis->series.count > 1)
+            ks_warn_at(warnings, axis->item.location,
+                       "%s does not tell cases apart, so only its first value is used",
+                       axis->item.key);
+        may_be_column_major &= axis->key.kind != KS_KEY_COLUMN_MAJOR;
+        lint_pair(grid, axis, warnings);
+    }
+    KsKey key;
+    if (may_be_column_major && ks_key_find(grid->op, "column_major", &key) &&
+        key.kind == KS_KEY_COLUMN_MAJOR)
+        ks_warn_at(warnings, grid->table->location,
+                   "these look like the arguments of BLAS, but are read as row-major; add "
+                   "column_major=true if they follow BLAS, and column_major=false if not");
+    lint_backend(grid, warnings);
+}

@@ -1,0 +1,27 @@
+/* The rows under an entry's `shapes`, whether they are written inline or lie in files. */
+#pragma once
+
+#include "shapes/file.h"
+
+/* The shapes files of one sweep. Each is read once. */
+typedef struct {
+    GHashTable *texts, *tables;
+    GPtrArray *hashes;
+} KsShapeFiles;
+
+void ks_shape_files_init(KsShapeFiles *files);
+void ks_shape_files_clear(KsShapeFiles *files);
+
+/* One row written inline, or else a file's. */
+typedef struct {
+    const KsNode *map;
+    const KsShapesFile *table;
+} KsShapeSource;
+
+/* Appends KsShapeSource. A path starts from the file that names it, or else the working directory.
+ */
+gboolean ks_shapes_read(GArray *shapes, const KsNode *node, KsShapeFiles *files,
+                        const KsShapesContext *request, GError **error);
+
+int ks_shapes_count(const KsShapeSource *shapes);
+gboolean ks_shapes_row(const KsShapeSource *shapes, int index, KsLayer *row, GError **error);
