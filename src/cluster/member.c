@@ -4,8 +4,8 @@
 #include "cluster/stop.h"
 #include "cluster/watchdog.h"
 #include "executor/binding.h"
+#include "executor/run_case.h"
 #include "executor/signals.h"
-#include "measure/measure.h"
 #include "model/clock.h"
 #include "model/codec.h"
 
@@ -25,7 +25,7 @@ struct KsMember {
     GHashTable *benches; /* by backend */
     /* Of the case in flight */
     Team *team;
-    const KsBench *bench;
+    const KsOpenDevice *device;
     void (*carry_on)(void *data);
     void *data;
 };
@@ -65,7 +65,7 @@ KsMember *ks_member_new(KsJob *job, const KsFleet *fleet, const KsRegistry *regi
     KsMember *member = g_new(KsMember, 1);
     *member = (KsMember){
         job, fleet, registry, g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
-        g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)ks_bench_close)};
+        g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)ks_device_close)};
     return member;
 }
 
@@ -114,16 +114,16 @@ static Team *team_for(KsMember *member, const KsResult *row, GVariant *ranks)
     return team;
 }
 
-static KsBench *bench_for(KsMember *member, const KsSeat *seat, const KsCase *spec)
+static KsOpenDevice *bench_for(KsMember *member, const KsSeat *seat, const KsCase *spec)
 {
-    KsBench *bench = g_hash_table_lookup(member->benches, seat->device.backend);
-    if (!bench) {
-        bench = ks_bench_open(member->registry, seat->device.backend, seat->device.uuid, 1,
-                              seat->host_memory_bytes);
-        g_hash_table_insert(member->benches, (char *)seat->device.backend, bench);
+    KsOpenDevice *device = g_hash_table_lookup(member->benches, seat->device.backend);
+    if (!device) {
+        device = ks_device_open(member->registry, seat->device.backend, seat->device.uuid, 1,
+                                seat->host_memory_bytes);
+        g_hash_table_insert(member->benches, (char *)seat->device.backend, device);
     }
-    bench->threads = ks_seat_threads(seat, spec);
-    return bench;
+    device->threads = ks_seat_threads(seat, spec);
+    return device;
 }
 
 static void report_progress(void *data)
@@ -140,7 +140,7 @@ static void bark(int fatal_signal, void *data)
 {
     KsMember *member = data;
     KsJob *job = member->job;
-    const char *fault = member->bench ? member->bench->own_fault : NULL;
+    const char *fault = member->device ? member->device->own_fault : NULL;
     ks_roll_beat_is_due(job);
     ks_roll_report(job, KS_MAIL_STUCK,
                    g_variant_new(KS_STUCK, fatal_signal, member->team ? member->team->steps : -1,
@@ -156,11 +156,11 @@ static KsResult *measure(KsMember *member, const KsSeat *seat, const KsResult *b
 {
     double start_s = ks_now_s();
     g_autoptr(KsResult) row = ks_result_copy(blank);
-    KsBench *bench = bench_for(member, seat, &row->spec);
-    member->bench = bench;
-    bench->listener = (KsListener){member, .progress = report_progress};
+    KsOpenDevice *device = bench_for(member, seat, &row->spec);
+    member->device = device;
+    device->listener = (KsListener){member, .progress = report_progress};
     ks_was_suspended();
-    ks_measure(bench, &member->team->team, row);
+    ks_run_case(device, &member->team->team, row);
     row->wall_s = ks_now_s() - start_s;
     report_progress(member);
     return any_of(&member->team->team, ks_was_suspended()) ? NULL : g_steal_pointer(&row);
@@ -179,7 +179,7 @@ void ks_member_take_part(KsMember *member, GVariant *invitation, void (*carry_on
             blank->members);
 
     member->team = NULL;
-    member->bench = NULL;
+    member->device = NULL;
     member->carry_on = carry_on;
     member->data = data;
     ks_watchdog_start(spec->timeout_s, bark, member);

@@ -6,7 +6,7 @@
 #define INTERVAL_S 1.0
 
 struct KsSensing {
-    KsBench *bench;
+    KsOpenDevice *device;
     KsChannel *channel;
     GThread *thread;
     GAsyncQueue *dismissal;
@@ -21,7 +21,7 @@ static void read_if_due(KsSensing *sensing)
         return;
     sensing->due_s = now_s + INTERVAL_S;
     g_autofree KsReading *reading = ks_reading_new();
-    if (ks_bench_read(sensing->bench, reading))
+    if (ks_device_read_sensors(sensing->device, reading))
         ks_channel_send(sensing->channel, KS_NOTE_READING,
                         ks_record_encode(&ks_reading_schema, reading));
 }
@@ -38,10 +38,10 @@ static void *watch(void *data)
     return NULL;
 }
 
-KsSensing *ks_sensing_start(KsBench *bench, KsChannel *channel)
+KsSensing *ks_sensing_start(KsOpenDevice *device, KsChannel *channel)
 {
     KsSensing *sensing = g_new(KsSensing, 1);
-    *sensing = (KsSensing){bench, channel, .dismissal = g_async_queue_new()};
+    *sensing = (KsSensing){device, channel, .dismissal = g_async_queue_new()};
     read_if_due(sensing); /* the error counters, before any case can raise them */
     sensing->thread = g_thread_new("sensing", watch, sensing);
     return sensing;

@@ -3,11 +3,11 @@
 #pragma once
 
 #include "executor/channel.h"
-#include "measure/measure.h"
+#include "measure/device.h"
 
 typedef struct KsSensing KsSensing;
 
-KsSensing *ks_sensing_start(KsBench *bench, KsChannel *channel);
+KsSensing *ks_sensing_start(KsOpenDevice *device, KsChannel *channel);
 void ks_sensing_stop(KsSensing *sensing);
 
 /* Before a burst: takes any reading that is due, and then none for a second. */

@@ -1,4 +1,5 @@
 #include "executor/serve.h"
+#include "executor/run_case.h"
 
 #include <fcntl.h>
 #include <pthread.h>
@@ -121,15 +122,16 @@ static void report_progress(void *channel)
     ks_channel_send(channel, KS_NOTE_PROGRESS, NULL);
 }
 
-static void answer_case(KsChannel *channel, KsBench *bench, KsSensing *sensing, GVariant *request)
+static void answer_case(KsChannel *channel, KsOpenDevice *device, KsSensing *sensing,
+                        GVariant *request)
 {
     g_autoptr(KsResult) result = ks_result_decode(request);
     gboolean waits = g_str_equal(result->spec.neighbours, "same");
-    bench->listener = (KsListener){channel, waits ? await_start : NULL, report_progress};
+    device->listener = (KsListener){channel, waits ? await_start : NULL, report_progress};
     if (g_str_equal(result->spec.load, "burst"))
         ks_sensing_hush(sensing);
     ks_was_suspended();
-    ks_measure(bench, NULL, result);
+    ks_run_case(device, NULL, result);
     fflush(stdout);
     if (ks_was_suspended())
         ks_channel_send(channel, KS_NOTE_DISTURBED, NULL);
@@ -160,17 +162,17 @@ static void serve_cases(KsChannel *channel, const KsRegistry *registry, GVariant
     if (!request)
         return;
     double import_s = import_early(registry, request);
-    KsBench *bench = ks_bench_open(registry, backend, uuid, threads, host_memory_bytes);
-    bench->unreported_setup_s += import_s;
-    g_debug("%s %s device %s", bench->backend ? "opened" : "cannot open", backend, uuid);
-    KsSensing *sensing = ks_sensing_start(bench, channel);
+    KsOpenDevice *device = ks_device_open(registry, backend, uuid, threads, host_memory_bytes);
+    device->unreported_setup_s += import_s;
+    g_debug("%s %s device %s", device->backend ? "opened" : "cannot open", backend, uuid);
+    KsSensing *sensing = ks_sensing_start(device, channel);
     ks_channel_send(channel, KS_NOTE_PROGRESS, NULL);
     for (; request; request = await(channel, &kind)) {
-        answer_case(channel, bench, sensing, request);
+        answer_case(channel, device, sensing, request);
         g_variant_unref(request);
     }
     ks_sensing_stop(sensing);
-    ks_bench_close(bench);
+    ks_device_close(device);
 }
 
 /* Binding comes first: a library sizes and places its threads as it is loaded. */

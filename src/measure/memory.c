@@ -12,28 +12,28 @@ typedef struct {
     char *buffer;
 } Block;
 
-void ks_memory_init(KsMemory *memory, KsTrial *trial)
+void ks_memory_init(KsMemory *memory, KsActiveCase *active)
 {
-    *memory = (KsMemory){trial, g_array_new(FALSE, FALSE, sizeof(Block)),
-                         trial->bench->backend->digest ? KS_GUARD_BYTES : 0};
-    trial->task.host_bytes_left = trial->bench->host_memory_bytes;
+    *memory = (KsMemory){active, g_array_new(FALSE, FALSE, sizeof(Block)),
+                         active->device->backend->digest ? KS_GUARD_BYTES : 0};
+    active->task.host_bytes_left = active->device->host_memory_bytes;
 }
 
 void ks_memory_clear(KsMemory *memory)
 {
-    const KsBench *bench = memory->trial->bench;
+    const KsOpenDevice *device = memory->active->device;
     for (guint i = 0; i < memory->blocks->len; i++) {
         const Block *block = &g_array_index(memory->blocks, Block, i);
         if (block->buffer)
-            bench->backend->free(bench->device, block->kind, block->buffer);
+            device->backend->free(device->handle, block->kind, block->buffer);
     }
     g_array_unref(memory->blocks);
 }
 
 ks_status ks_memory_check(KsMemory *memory, double host_bytes)
 {
-    ks_task *task = &memory->trial->task;
-    double limit_bytes = memory->trial->bench->host_memory_bytes;
+    ks_task *task = &memory->active->task;
+    double limit_bytes = memory->active->device->host_memory_bytes;
     if (host_bytes <= task->host_bytes_left)
         return KS_OK;
     return ks_fail(&task->why, KS_OOM, "needs %.4g GiB of host memory, and this rank has %.4g GiB",
@@ -41,28 +41,28 @@ ks_status ks_memory_check(KsMemory *memory, double host_bytes)
                    limit_bytes / 0x1p30);
 }
 
-static ks_status allocate(KsTrial *trial, Block *block)
+static ks_status allocate(KsActiveCase *active, Block *block)
 {
-    const KsBench *bench = trial->bench;
+    const KsOpenDevice *device = active->device;
     void *buffer = NULL;
-    ks_status status =
-        bench->backend->alloc(bench->device, block->kind, block->bytes, &buffer, &trial->task.why);
+    ks_status status = device->backend->alloc(device->handle, block->kind, block->bytes, &buffer,
+                                              &active->task.why);
     block->buffer = status == KS_OK ? buffer : NULL;
     return status;
 }
 
 ks_status ks_memory_take(KsMemory *memory, ks_memory kind, int64_t bytes, void **buffer)
 {
-    KsTrial *trial = memory->trial;
-    gboolean is_skewed = trial->impl->deliver && bytes >= LEAST_SKEWED_BYTES;
+    KsActiveCase *active = memory->active;
+    gboolean is_skewed = active->impl->deliver && bytes >= LEAST_SKEWED_BYTES;
     int64_t lead_bytes = (is_skewed ? SKEW_BYTES : 0) + memory->guard_bytes;
     int64_t extra_bytes = lead_bytes + memory->guard_bytes;
     bytes = MIN(bytes, INT64_MAX - extra_bytes) + extra_bytes;
-    int64_t host_bytes = trial->bench->is_host || kind != KS_DEVICE_MEMORY ? bytes : 0;
+    int64_t host_bytes = active->device->is_host || kind != KS_DEVICE_MEMORY ? bytes : 0;
     Block block = {kind, lead_bytes, MAX(bytes, 1)};
     KS_TRY(ks_memory_check(memory, host_bytes));
-    KS_TRY(allocate(trial, &block));
-    trial->task.host_bytes_left -= host_bytes;
+    KS_TRY(allocate(active, &block));
+    active->task.host_bytes_left -= host_bytes;
     g_array_append_val(memory->blocks, block);
     *buffer = block.buffer + lead_bytes;
     return KS_OK;
@@ -70,12 +70,12 @@ ks_status ks_memory_take(KsMemory *memory, ks_memory kind, int64_t bytes, void *
 
 ks_status ks_memory_retake(KsMemory *memory, void **buffer)
 {
-    const KsBench *bench = memory->trial->bench;
+    const KsOpenDevice *device = memory->active->device;
     Block *block = (Block *)memory->blocks->data;
     while (block->buffer + block->lead_bytes != *buffer)
         block++;
-    bench->backend->free(bench->device, block->kind, block->buffer);
-    KS_TRY(allocate(memory->trial, block));
+    device->backend->free(device->handle, block->kind, block->buffer);
+    KS_TRY(allocate(memory->active, block));
     *buffer = block->buffer + block->lead_bytes;
     return KS_OK;
 }

@@ -1,16 +1,16 @@
 /* The allocations of one case. Linux promises memory that it does not have and kills whoever then
- * touches it, so host memory is counted against the bench's limit before it is asked for. */
+ * touches it, so host memory is counted against the device's limit before it is asked for. */
 #pragma once
 
-#include "measure/trial.h"
+#include "measure/active_case.h"
 
 typedef struct {
-    KsTrial *trial;
+    KsActiveCase *active;
     GArray *blocks;
     int64_t guard_bytes; /* on either side of every buffer */
 } KsMemory;
 
-void ks_memory_init(KsMemory *memory, KsTrial *trial);
+void ks_memory_init(KsMemory *memory, KsActiveCase *active);
 void ks_memory_clear(KsMemory *memory); /* frees all that was taken */
 
 /* KS_OOM unless the host has room for this much more. */

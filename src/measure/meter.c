@@ -10,7 +10,7 @@ typedef struct {
 } Step;
 
 struct KsMeter {
-    KsBench *bench;
+    KsOpenDevice *device;
     GThread *thread;
     int stopping;
     int readings;
@@ -21,24 +21,24 @@ struct KsMeter {
     Step first, last;
 };
 
-static ks_sensors sense(KsBench *bench, bool energy)
+static ks_sensors sense(KsOpenDevice *device, bool energy)
 {
     ks_sensors sensors = {NAN, NAN, NAN, NAN, NAN, 0, NAN, NAN};
-    g_mutex_lock(&bench->sensing);
-    if (bench->backend->sense)
-        bench->backend->sense(bench->device, energy, &sensors);
-    g_mutex_unlock(&bench->sensing);
+    g_mutex_lock(&device->sensing);
+    if (device->backend->sense)
+        device->backend->sense(device->handle, energy, &sensors);
+    g_mutex_unlock(&device->sensing);
     return sensors;
 }
 
-gboolean ks_bench_read(KsBench *bench, KsReading *reading)
+gboolean ks_device_read_sensors(KsOpenDevice *device, KsReading *reading)
 {
-    if (!bench->backend || !bench->backend->sense)
+    if (!device->backend || !device->backend->sense)
         return FALSE;
-    ks_sensors sensors = sense(bench, true);
+    ks_sensors sensors = sense(device, true);
     ks_errors errors = {-1, -1, -1, -1, -1};
-    if (bench->backend->count_errors)
-        bench->backend->count_errors(bench->device, &errors);
+    if (device->backend->count_errors)
+        device->backend->count_errors(device->handle, &errors);
     reading->time = ks_unix_time_s();
     reading->power_w = sensors.power_w;
     reading->clock_mhz = sensors.clock_mhz;
@@ -54,9 +54,9 @@ gboolean ks_bench_read(KsBench *bench, KsReading *reading)
     return TRUE;
 }
 
-void ks_meter_glance(KsBench *bench, KsResult *result)
+void ks_meter_read_once(KsOpenDevice *device, KsResult *result)
 {
-    ks_sensors sensors = sense(bench, false);
+    ks_sensors sensors = sense(device, false);
     result->clock_mhz = sensors.clock_mhz;
     result->temperature_c = sensors.temperature_c;
     result->throttled = sensors.throttled;
@@ -66,7 +66,7 @@ void ks_meter_glance(KsBench *bench, KsResult *result)
 static void take_reading(KsMeter *meter)
 {
     double time_s = ks_now_s();
-    ks_sensors sensors = sense(meter->bench, true);
+    ks_sensors sensors = sense(meter->device, true);
     if (sensors.energy_j > meter->energy_j) {
         meter->last = (Step){time_s, sensors.energy_j};
         if (meter->first.time_s == 0)
@@ -91,10 +91,10 @@ static void *watch(void *data)
     return NULL;
 }
 
-KsMeter *ks_meter_start(KsBench *bench)
+KsMeter *ks_meter_start(KsOpenDevice *device)
 {
     KsMeter *meter = g_new(KsMeter, 1);
-    *meter = (KsMeter){bench, .energy_j = NAN, .total = {.temperature_c = NAN, .throttled = NAN}};
+    *meter = (KsMeter){device, .energy_j = NAN, .total = {.temperature_c = NAN, .throttled = NAN}};
     meter->thread = g_thread_new("meter", watch, meter);
     return meter;
 }

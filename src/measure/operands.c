@@ -26,7 +26,7 @@ typedef struct {
 } Set;
 
 struct KsOperands {
-    KsTrial *trial;
+    KsActiveCase *active;
     KsMemory memory;
     Plan plans[KS_MAX_OPERANDS];
     int count;
@@ -41,14 +41,14 @@ struct KsOperands {
 static void *take_scratch(ks_task *task, int64_t bytes)
 {
     void *buffer = NULL;
-    ks_memory_take(&((KsTrial *)task)->operands->memory, KS_DEVICE_MEMORY, bytes, &buffer);
+    ks_memory_take(&((KsActiveCase *)task)->operands->memory, KS_DEVICE_MEMORY, bytes, &buffer);
     return buffer;
 }
 
-static Plan plan_operand(const KsTrial *trial, const ks_operand *operand)
+static Plan plan_operand(const KsActiveCase *active, const ks_operand *operand)
 {
-    const KsCase *spec = trial->spec;
-    gboolean has_bus = !trial->bench->is_host, is_output = operand->role == KS_OUTPUT;
+    const KsCase *spec = active->spec;
+    gboolean has_bus = !active->device->is_host, is_output = operand->role == KS_OUTPUT;
     gboolean roundtrip = g_str_equal(spec->residency, "roundtrip");
     gboolean uploads = roundtrip || g_str_equal(spec->residency, "upload");
     gboolean moved = has_bus && !operand->on_host &&
@@ -57,7 +57,7 @@ static Plan plan_operand(const KsTrial *trial, const ks_operand *operand)
     return (Plan){.operand = operand,
                   .bytes = ks_operand_bytes(operand),
                   .distinct = !fresh && (operand->consumed || g_str_equal(spec->cache, "cold") ||
-                                         (is_output && ks_trial_checks_every_call(trial))),
+                                         (is_output && ks_checks_every_call(active))),
                   .has_host = moved || (has_bus && operand->on_host),
                   .moved = moved};
 }
@@ -66,9 +66,9 @@ static Plan plan_operand(const KsTrial *trial, const ks_operand *operand)
  * the inputs alone must do it, as far as memory allows. */
 static double sets_that_evict(const KsOperands *operands)
 {
-    const KsBench *bench = operands->trial->bench;
-    double eviction_bytes = bench->backend->eviction_bytes(bench->device), input_bytes = 1;
-    for (int i = 0; i < operands->trial->problem.input_count; i++)
+    const KsOpenDevice *device = operands->active->device;
+    double eviction_bytes = device->backend->eviction_bytes(device->handle), input_bytes = 1;
+    for (int i = 0; i < operands->active->problem.input_count; i++)
         input_bytes += operands->plans[i].bytes;
     double most = fmin(floor(MAX_COPIED_BYTES / operands->distinct_bytes), MAX_ROTATED_COPIES - 1);
     return fmax(ceil(eviction_bytes / operands->distinct_bytes),
@@ -78,11 +78,11 @@ static double sets_that_evict(const KsOperands *operands)
 /* Refilling or inspecting operands between samples would bring them back into the cache. */
 static int64_t plan_rotation(const KsOperands *operands)
 {
-    const KsTrial *trial = operands->trial;
-    const KsBench *bench = trial->bench;
-    gboolean rotates = g_str_equal(trial->spec->load, "sustained") &&
-                       g_str_equal(trial->spec->cache, "cold") && operands->distinct_bytes > 0 &&
-                       bench->backend->eviction_bytes && !ks_trial_checks_every_call(trial);
+    const KsActiveCase *active = operands->active;
+    const KsOpenDevice *device = active->device;
+    gboolean rotates = g_str_equal(active->spec->load, "sustained") &&
+                       g_str_equal(active->spec->cache, "cold") && operands->distinct_bytes > 0 &&
+                       device->backend->eviction_bytes && !ks_checks_every_call(active);
     for (int i = 0; i < operands->count; i++)
         rotates &= !operands->plans[i].operand->consumed;
     if (!rotates)
@@ -90,38 +90,38 @@ static int64_t plan_rotation(const KsOperands *operands)
     double others = sets_that_evict(operands);
     double sets = others == 1 && operands->distinct_bytes > MAX_COPIED_BYTES ? 1 : others + 1;
     /* A team's members may have other caches, and must agree on the calls of a sample. */
-    ks_trial_agree(operands->trial, KS_OK, &sets, 1);
+    ks_agree_on(operands->active, KS_OK, &sets, 1);
     return sets <= MAX_ROTATED_COPIES ? (int64_t)sets : 0;
 }
 
-void ks_operands_init(KsTrial *trial)
+void ks_operands_init(KsActiveCase *active)
 {
-    const ks_work *work = &trial->problem.work;
-    KsOperands *operands = trial->operands = g_new0(KsOperands, 1);
-    operands->trial = trial;
+    const ks_work *work = &active->problem.work;
+    KsOperands *operands = active->operands = g_new0(KsOperands, 1);
+    operands->active = active;
     operands->count = work->operand_count;
-    operands->fresh_output = operands->count && g_str_equal(trial->spec->residency, "alloc");
+    operands->fresh_output = operands->count && g_str_equal(active->spec->residency, "alloc");
     operands->sets = g_array_new(FALSE, TRUE, sizeof(Set));
     for (int i = 0; i < operands->count; i++) {
-        Plan plan = operands->plans[i] = plan_operand(trial, work->operands[i]);
+        Plan plan = operands->plans[i] = plan_operand(active, work->operands[i]);
         operands->distinct_bytes += plan.distinct ? plan.bytes + 1 : 0;
         operands->moves |= plan.moved;
     }
     operands->rotation = plan_rotation(operands);
-    ks_memory_init(&operands->memory, trial);
-    trial->task.scratch = take_scratch;
+    ks_memory_init(&operands->memory, active);
+    active->task.scratch = take_scratch;
 }
 
-void ks_operands_clear(KsTrial *trial)
+void ks_operands_clear(KsActiveCase *active)
 {
-    ks_memory_clear(&trial->operands->memory);
-    g_array_unref(trial->operands->sets);
-    g_clear_pointer(&trial->operands, g_free);
+    ks_memory_clear(&active->operands->memory);
+    g_array_unref(active->operands->sets);
+    g_clear_pointer(&active->operands, g_free);
 }
 
 int64_t ks_operands_call_limit(const KsOperands *operands)
 {
-    if (operands->fresh_output && ks_trial_checks_every_call(operands->trial))
+    if (operands->fresh_output && ks_checks_every_call(operands->active))
         return 1; /* the next call frees the output */
     if (operands->distinct_bytes == 0 || operands->rotation)
         return INT64_MAX;
@@ -163,24 +163,24 @@ static void **host_buffer(const Plan *plan, Set *set, int index)
 /* With `margin` bytes on either side. */
 static ks_status copy(KsOperands *operands, Set *set, int index, gboolean to_host, int64_t margin)
 {
-    const KsBench *bench = operands->trial->bench;
+    const KsOpenDevice *device = operands->active->device;
     const Plan *plan = &operands->plans[index];
-    char *device = *device_buffer(plan, set, index), *host = *host_buffer(plan, set, index);
-    return bench->backend->copy(bench->device, (to_host ? host : device) - margin,
-                                (to_host ? device : host) - margin, plan->bytes + 2 * margin,
-                                &operands->trial->task.why);
+    char *own = *device_buffer(plan, set, index), *host = *host_buffer(plan, set, index);
+    return device->backend->copy(device->handle, (to_host ? host : own) - margin,
+                                 (to_host ? own : host) - margin, plan->bytes + 2 * margin,
+                                 &operands->active->task.why);
 }
 
 /* On the device. The next reset takes them to a kernel that is given the host's buffer. */
-static ks_status post_guards(KsOperands *operands, Set *set, int index)
+static ks_status write_guards(KsOperands *operands, Set *set, int index)
 {
-    const KsBench *bench = operands->trial->bench;
+    const KsOpenDevice *device = operands->active->device;
     const Plan *plan = &operands->plans[index];
     char *start = *device_buffer(plan, set, index);
     char *guards[] = {start - operands->memory.guard_bytes, start + plan->bytes};
     for (int i = 0; operands->memory.guard_bytes && i < 2; i++)
-        KS_TRY(bench->backend->poison(bench->device, &ks_guard, guards[i],
-                                      &operands->trial->task.why));
+        KS_TRY(device->backend->poison(device->handle, &ks_guard, guards[i],
+                                       &operands->active->task.why));
     return KS_OK;
 }
 
@@ -192,19 +192,19 @@ static int64_t margin_given(const KsOperands *operands, int index)
 /* Fills an input or poisons an output, on both sides of the bus. */
 static ks_status reset(KsOperands *operands, Set *set, int index)
 {
-    const KsBench *bench = operands->trial->bench;
+    const KsOpenDevice *device = operands->active->device;
     const Plan *plan = &operands->plans[index];
-    KS_TRY((plan->operand->role == KS_OUTPUT ? bench->backend->poison : bench->backend->fill)(
-        bench->device, plan->operand, *device_buffer(plan, set, index),
-        &operands->trial->task.why));
+    KS_TRY((plan->operand->role == KS_OUTPUT ? device->backend->poison : device->backend->fill)(
+        device->handle, plan->operand, *device_buffer(plan, set, index),
+        &operands->active->task.why));
     return plan->has_host ? copy(operands, set, index, TRUE, margin_given(operands, index)) : KS_OK;
 }
 
 /* Takes all the memory before touching any, so that a case that is too large fails at once. */
 static ks_status add_set(KsOperands *operands)
 {
-    const KsTrial *trial = operands->trial;
-    ks_memory host_kind = trial->spec->pinned ? KS_PINNED_MEMORY : KS_HOST_MEMORY;
+    const KsActiveCase *active = operands->active;
+    ks_memory host_kind = active->spec->pinned ? KS_PINNED_MEMORY : KS_HOST_MEMORY;
     gboolean is_first = operands->sets->len == 0;
     Set set = is_first ? (Set){0} : *set_at(operands, 0);
     double host_bytes = 0;
@@ -213,7 +213,7 @@ static ks_status add_set(KsOperands *operands)
         const Plan *plan = &operands->plans[i];
         if (is_first || plan->distinct) {
             own[own_count++] = i;
-            host_bytes += trial->bench->is_host || plan->has_host ? plan->bytes : 0;
+            host_bytes += active->device->is_host || plan->has_host ? plan->bytes : 0;
         }
     }
     KS_TRY(ks_memory_check(&operands->memory, host_bytes));
@@ -226,7 +226,7 @@ static ks_status add_set(KsOperands *operands)
                                   host_buffer(plan, &set, own[i])));
     }
     for (int i = 0; i < own_count; i++) {
-        KS_TRY(is_first ? post_guards(operands, &set, own[i]) : KS_OK);
+        KS_TRY(is_first ? write_guards(operands, &set, own[i]) : KS_OK);
         KS_TRY(reset(operands, &set, own[i]));
     }
     g_array_append_val(operands->sets, set);
@@ -277,28 +277,28 @@ static ks_status renew_output(KsOperands *operands, Set *set, int index)
     set->given[index] = *live;
     if (!operands->poisoning)
         return KS_OK;
-    KS_TRY(post_guards(operands, set, index));
+    KS_TRY(write_guards(operands, set, index));
     return reset(operands, set, index);
 }
 
 static ks_status deliver(KsOperands *operands, Set *set)
 {
-    KsTrial *trial = operands->trial;
-    return trial->impl->deliver
-               ? trial->impl->deliver(&trial->task, set->given, trial->bench->stream)
+    KsActiveCase *active = operands->active;
+    return active->impl->deliver
+               ? active->impl->deliver(&active->task, set->given, active->device->stream)
                : KS_OK;
 }
 
 static ks_status run_with_transfers(KsOperands *operands, Set *set)
 {
-    KsTrial *trial = operands->trial;
-    int inputs = trial->problem.input_count;
+    KsActiveCase *active = operands->active;
+    int inputs = active->problem.input_count;
     for (int i = inputs; operands->fresh_output && i < operands->count; i++)
         KS_TRY(renew_output(operands, set, i));
     for (int i = 0; i < inputs; i++)
         if (operands->plans[i].moved)
             KS_TRY(copy(operands, set, i, FALSE, 0));
-    KS_TRY(trial->impl->run(&trial->task, set->given, trial->bench->stream));
+    KS_TRY(active->impl->run(&active->task, set->given, active->device->stream));
     for (int i = inputs; i < operands->count; i++)
         if (operands->plans[i].moved) {
             KS_TRY(deliver(operands, set));
@@ -309,15 +309,15 @@ static ks_status run_with_transfers(KsOperands *operands, Set *set)
 
 ks_status ks_operands_run(KsOperands *operands, int64_t calls, gboolean sync)
 {
-    KsTrial *trial = operands->trial;
+    KsActiveCase *active = operands->active;
     gboolean bare = !operands->fresh_output && !operands->moves;
-    sync = sync && trial->bench->backend->sync;
+    sync = sync && active->device->backend->sync;
     Set *last = set_at(operands, 0), *first = last + sets_for(operands, calls) - 1, *set = first;
     for (int64_t call = 0; call < calls; call++, set = set == last ? first : set - 1) {
-        KS_TRY(bare ? trial->impl->run(&trial->task, set->given, trial->bench->stream)
+        KS_TRY(bare ? active->impl->run(&active->task, set->given, active->device->stream)
                     : run_with_transfers(operands, set));
         if (sync)
-            KS_TRY(ks_trial_sync(trial));
+            KS_TRY(ks_sync_device(active));
     }
     return KS_OK;
 }
@@ -335,9 +335,9 @@ ks_status ks_operands_fetch(KsOperands *operands, int64_t set, int index, const 
 
 ks_status ks_operands_digest(KsOperands *operands, int64_t set, int index, uint64_t *digest)
 {
-    const KsBench *bench = operands->trial->bench;
+    const KsOpenDevice *device = operands->active->device;
     const void *buffer = NULL;
     KS_TRY(ks_operands_fetch(operands, set, index, &buffer));
-    return bench->backend->digest(bench->device, buffer, operands->plans[index].bytes, digest,
-                                  &operands->trial->task.why);
+    return device->backend->digest(device->handle, buffer, operands->plans[index].bytes, digest,
+                                   &operands->active->task.why);
 }

@@ -4,16 +4,16 @@
  * numbered from the sample's end, so the last call, or a lone one, always has set 0. */
 #pragma once
 
-#include "measure/trial.h"
+#include "measure/active_case.h"
 
 /* Where the backend has `digest`, one of these lies before and after each operand, poisoned. */
 extern const ks_operand ks_guard;
 
 typedef struct KsOperands KsOperands;
 
-/* Sets trial->operands, and the task's scratch memory. Takes no memory yet. */
-void ks_operands_init(KsTrial *trial);
-void ks_operands_clear(KsTrial *trial);
+/* Sets active->operands, and the task's scratch memory. Takes no memory yet. */
+void ks_operands_init(KsActiveCase *active);
+void ks_operands_clear(KsActiveCase *active);
 
 /* The most calls that a sample can have, given that some need buffers of their own. */
 int64_t ks_operands_call_limit(const KsOperands *operands);

@@ -1,6 +1,5 @@
 #include "measure/sampler.h"
 
-#include "measure/every.h"
 #include "measure/operands.h"
 #include "model/clock.h"
 
@@ -17,21 +16,21 @@
 #define MAX_REST_S 0.2
 #define SPIN_S 2e-3 /* the end of a rest: a core that has just woken launches slowly */
 
-void ks_sampler_init(KsSampler *sampler, KsTrial *trial)
+void ks_sampler_init(KsSampler *sampler, KsActiveCase *active)
 {
-    const KsCase *spec = trial->spec;
-    int64_t rotation = ks_operands_rotation(trial->operands);
+    const KsCase *spec = active->spec;
+    int64_t rotation = ks_operands_rotation(active->operands);
     *sampler = (KsSampler){
-        .trial = trial,
-        .on_device = g_str_equal(spec->timer, "device") && trial->bench->backend->record,
+        .active = active,
+        .on_device = g_str_equal(spec->timer, "device") && active->device->backend->record,
         .evicts = g_str_equal(spec->cache, "cold") && !rotation,
         .sustained = g_str_equal(spec->load, "sustained"),
         .calls = MAX(rotation, 1),
         .call_limit = MAX_HOST_CALLS,
         .target_s = HOST_SAMPLE_S,
     };
-    sampler->paced = !sampler->sustained && !trial->bench->is_host && !trial->team;
-    int64_t copies = ks_operands_call_limit(trial->operands);
+    sampler->paced = !sampler->sustained && !active->device->is_host && !active->team;
+    int64_t copies = ks_operands_call_limit(active->operands);
     if (sampler->on_device) {
         sampler->target_s = DEVICE_SAMPLE_S;
         sampler->call_limit =
@@ -40,11 +39,11 @@ void ks_sampler_init(KsSampler *sampler, KsTrial *trial)
     /* Where operands come to lie in a GPU's cache is chance. It moves a short kernel's time by up
      * to 5%, and lasts until they are evicted: so each sample draws anew, or all would agree on one
      * draw. A sustained sample is long enough to warm the cache itself. */
-    gboolean draws = sampler->on_device && !trial->team && copies == INT64_MAX &&
-                     trial->bench->backend->evict && trial->problem.work.operand_count > 0;
+    gboolean draws = sampler->on_device && !active->team && copies == INT64_MAX &&
+                     active->device->backend->evict && active->problem.work.operand_count > 0;
     sampler->rewarms = draws && sampler->paced;
     sampler->evicts |= draws && sampler->sustained;
-    if (trial->bench->is_host && copies != INT64_MAX)
+    if (active->device->is_host && copies != INT64_MAX)
         sampler->target_s = HOST_COPIES_SAMPLE_S;
     else if (sampler->sustained)
         sampler->target_s = sampler->on_device ? SUSTAINED_DEVICE_SAMPLE_S : SUSTAINED_SAMPLE_S;
@@ -54,14 +53,15 @@ void ks_sampler_init(KsSampler *sampler, KsTrial *trial)
 
 KsSampler ks_sampler_of_single_calls(const KsSampler *sampler)
 {
-    return (KsSampler){sampler->trial, sampler->on_device, .calls = 1, .clock_s = sampler->clock_s};
+    return (KsSampler){sampler->active, sampler->on_device, .calls = 1,
+                       .clock_s = sampler->clock_s};
 }
 
 void ks_sampler_clear(KsSampler *sampler)
 {
-    const KsBench *bench = sampler->trial->bench;
+    const KsOpenDevice *device = sampler->active->device;
     if (sampler->recording)
-        bench->backend->forget(bench->device, g_steal_pointer(&sampler->recording));
+        device->backend->forget(device->handle, g_steal_pointer(&sampler->recording));
 }
 
 /* Every sample gets the same rest, since even a short one changes the next sample's time. It runs
@@ -70,7 +70,7 @@ static void rest(const KsSampler *sampler)
 {
     if (!sampler->paced)
         return;
-    double until_s = sampler->trial->bench->cool_at_s;
+    double until_s = sampler->active->device->cool_at_s;
     ks_sleep_s(until_s - ks_now_s() - SPIN_S);
     while (ks_now_s() < until_s)
         continue;
@@ -79,49 +79,50 @@ static void rest(const KsSampler *sampler)
 static ks_status enqueue(void *context)
 {
     const KsSampler *sampler = context;
-    return ks_operands_run(sampler->trial->operands, sampler->calls, FALSE);
+    return ks_operands_run(sampler->active->operands, sampler->calls, FALSE);
 }
 
 /* An implementation that delivers its outputs would lose those of its recording to a plain call. */
 static ks_status rewarm(KsSampler *sampler)
 {
-    KsTrial *trial = sampler->trial;
-    const KsBench *bench = trial->bench;
+    KsActiveCase *active = sampler->active;
+    const KsOpenDevice *device = active->device;
     double unused_s = 0;
-    KS_TRY(bench->backend->evict(bench->device, &trial->task.why));
-    if (!trial->impl->deliver)
-        return ks_operands_run(trial->operands, 1, FALSE);
-    return bench->backend->replay(bench->device, sampler->recording, &unused_s, &trial->task.why);
+    KS_TRY(device->backend->evict(device->handle, &active->task.why));
+    if (!active->impl->deliver)
+        return ks_operands_run(active->operands, 1, FALSE);
+    return device->backend->replay(device->handle, sampler->recording, &unused_s,
+                                   &active->task.why);
 }
 
 /* All that comes before a sample, untimed. */
 static ks_status make_ready(KsSampler *sampler, int64_t calls, gboolean on_device)
 {
-    KsTrial *trial = sampler->trial;
-    const KsBench *bench = trial->bench;
-    KS_TRY(ks_operands_reserve(trial->operands, calls));
+    KsActiveCase *active = sampler->active;
+    const KsOpenDevice *device = active->device;
+    KS_TRY(ks_operands_reserve(active->operands, calls));
     if (on_device && !sampler->recording)
-        KS_TRY(bench->backend->record(bench->device, enqueue, sampler, &sampler->recording,
-                                      &trial->task.why));
+        KS_TRY(device->backend->record(device->handle, enqueue, sampler, &sampler->recording,
+                                       &active->task.why));
     if (sampler->rewarms && sampler->paced && calls > 1)
         KS_TRY(rewarm(sampler));
     rest(sampler);
-    KS_TRY(ks_operands_reset(trial->operands, calls, KS_CONSUMED));
+    KS_TRY(ks_operands_reset(active->operands, calls, KS_CONSUMED));
     if (sampler->evicts)
-        KS_TRY(bench->backend->evict(bench->device, &trial->task.why));
-    return ks_trial_sync(trial);
+        KS_TRY(device->backend->evict(device->handle, &active->task.why));
+    return ks_sync_device(active);
 }
 
 static ks_status time_calls(KsSampler *sampler, int64_t calls, gboolean on_device,
                             double *elapsed_s)
 {
-    KsTrial *trial = sampler->trial;
-    const KsBench *bench = trial->bench;
+    KsActiveCase *active = sampler->active;
+    const KsOpenDevice *device = active->device;
     if (on_device)
-        return bench->backend->replay(bench->device, sampler->recording, elapsed_s,
-                                      &trial->task.why);
+        return device->backend->replay(device->handle, sampler->recording, elapsed_s,
+                                       &active->task.why);
     double start_s = ks_now_s();
-    ks_status status = ks_operands_run(trial->operands, calls, TRUE);
+    ks_status status = ks_operands_run(active->operands, calls, TRUE);
     *elapsed_s = ks_now_s() - start_s;
     return status;
 }
@@ -129,16 +130,16 @@ static ks_status time_calls(KsSampler *sampler, int64_t calls, gboolean on_devic
 /* The first agreement is the team's starting line, and the second finds its slowest member. */
 static ks_status sample(KsSampler *sampler, int64_t calls, gboolean on_device, double *elapsed_s)
 {
-    KsTrial *trial = sampler->trial;
-    KS_TRY(ks_trial_agree(trial, make_ready(sampler, calls, on_device), NULL, 0));
+    KsActiveCase *active = sampler->active;
+    KS_TRY(ks_agree(active, make_ready(sampler, calls, on_device)));
     double times_s[2] = {0};
     ks_status status = time_calls(sampler, calls, on_device, &times_s[0]);
-    if (status == KS_OK && trial->impl->inspect)
-        status = trial->impl->inspect(&trial->task);
-    if (status == KS_OK && sampler->every)
-        status = ks_every_inspect(sampler->every, calls);
-    times_s[1] = ks_now_s() - trial->start_s;
-    status = ks_trial_agree(trial, status, times_s, 2);
+    if (status == KS_OK && active->impl->inspect)
+        status = active->impl->inspect(&active->task);
+    if (status == KS_OK && sampler->inspect)
+        status = sampler->inspect(sampler->inspector, calls);
+    times_s[1] = ks_now_s() - active->start_s;
+    status = ks_agree_on(active, status, times_s, 2);
     *elapsed_s = times_s[0];
     sampler->clock_s = times_s[1];
     return status;
@@ -155,7 +156,8 @@ ks_status ks_sampler_take(KsSampler *sampler, double *call_s)
     double elapsed_s = 0;
     KS_TRY(sample(sampler, sampler->calls, sampler->on_device, &elapsed_s));
     if (sampler->paced)
-        sampler->trial->bench->cool_at_s = ks_now_s() + fmin(REST_PER_WORK * elapsed_s, MAX_REST_S);
+        sampler->active->device->cool_at_s =
+            ks_now_s() + fmin(REST_PER_WORK * elapsed_s, MAX_REST_S);
     *call_s = elapsed_s / sampler->calls;
     return KS_OK;
 }
@@ -172,10 +174,10 @@ ks_status ks_sampler_take_untimed(KsSampler *sampler)
 
 gboolean ks_sampler_fit(KsSampler *sampler, double call_s)
 {
-    KsTrial *trial = sampler->trial;
+    KsActiveCase *active = sampler->active;
     if (sampler->calls >= sampler->call_limit || call_s * sampler->calls >= sampler->target_s / 2)
         return FALSE;
-    double step = fmax(ks_operands_rotation(trial->operands), 1);
+    double step = fmax(ks_operands_rotation(active->operands), 1);
     double wanted = step * ceil(sampler->target_s / fmax(call_s, 1e-9) / step);
     sampler->calls = (int64_t)fmin(wanted, sampler->call_limit);
     ks_sampler_clear(sampler);

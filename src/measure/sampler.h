@@ -2,10 +2,10 @@
  * same statuses and numbers. */
 #pragma once
 
-#include "measure/trial.h"
+#include "measure/active_case.h"
 
 typedef struct {
-    KsTrial *trial;
+    KsActiveCase *active;
     gboolean on_device; /* timed by the device's own clock */
     gboolean evicts, sustained;
     gboolean paced;   /* the device rests between samples */
@@ -13,11 +13,12 @@ typedef struct {
     int64_t calls, call_limit;
     double target_s; /* how long a sample should be, to be timed well */
     void *recording;
-    struct KsEvery *every; /* if set, inspects each sample */
-    double clock_s;        /* since the case began, as of the last sample */
+    ks_status (*inspect)(void *inspector, int64_t calls); /* if set, follows each sample */
+    void *inspector;
+    double clock_s; /* since the case began, as of the last sample */
 } KsSampler;
 
-void ks_sampler_init(KsSampler *sampler, KsTrial *trial);
+void ks_sampler_init(KsSampler *sampler, KsActiveCase *active);
 
 /* One that takes single calls by the same timer, with no rest and no eviction. */
 KsSampler ks_sampler_of_single_calls(const KsSampler *sampler);

@@ -26,7 +26,7 @@ typedef struct {
 
 static Series series_new(KsSampler *sampler)
 {
-    gboolean is_counted = sampler->trial->spec->samples >= 0;
+    gboolean is_counted = sampler->active->spec->samples >= 0;
     guint capacity = is_counted           ? G_MAXUINT
                      : sampler->sustained ? MAX_SUSTAINED_SAMPLES
                                           : MAX_BURST_SAMPLES;
@@ -60,11 +60,11 @@ static void series_append(Series *series, double call_s)
 static void report_progress(Series *series)
 {
     const KsSampler *sampler = series->sampler;
-    double interval_s = fmin(PROGRESS_S, sampler->trial->spec->timeout_s / 4);
+    double interval_s = fmin(PROGRESS_S, sampler->active->spec->timeout_s / 4);
     if (!sampler->sustained || sampler->clock_s < series->reported_s + interval_s)
         return;
     series->reported_s = sampler->clock_s;
-    ks_trial_report_progress(sampler->trial);
+    ks_report_progress(sampler->active);
 }
 
 /* Adds one sample; or, if it was too short to time, starts the series again with longer ones. Past
@@ -99,13 +99,13 @@ static ks_status run_for(KsSampler *sampler, double duration_s)
 /* A library's lazy loading cannot be recorded, so the device timer always needs one call first. */
 ks_status ks_warm_up(KsSampler *sampler)
 {
-    const KsCase *spec = sampler->trial->spec;
+    const KsCase *spec = sampler->active->spec;
     int64_t calls = spec->warmup < 0 ? 1 : MAX(spec->warmup, sampler->on_device);
     for (int64_t call = 0; call < calls; call++)
         KS_TRY(ks_sampler_call(sampler));
     if (spec->warmup >= 0)
         return KS_OK;
-    gboolean is_host = sampler->trial->bench->is_host;
+    gboolean is_host = sampler->active->device->is_host;
     return run_for(sampler, is_host ? fmin(HOST_WARMUP_S, spec->max_time_s) : 0);
 }
 
@@ -124,8 +124,8 @@ static gboolean is_time_up(const Series *series, double duration_s)
 static ks_status sample_until_precise(Series *series)
 {
     const KsSampler *sampler = series->sampler;
-    const KsCase *spec = sampler->trial->spec;
-    double least_s = sampler->trial->bench->is_host ? HOST_SAMPLING_S : 0;
+    const KsCase *spec = sampler->active->spec;
+    double least_s = sampler->active->device->is_host ? HOST_SAMPLING_S : 0;
     for (int64_t look = ks_next_look(0); !is_time_up(series, spec->max_time_s);) {
         KS_TRY(add_sample(series));
         int64_t taken = series->samples_s->len * series->merged;
@@ -147,7 +147,7 @@ static double sustained_duration_s(const KsCase *spec)
 
 static ks_status sample_as_asked(Series *series)
 {
-    const KsCase *spec = series->sampler->trial->spec;
+    const KsCase *spec = series->sampler->active->spec;
     if (spec->samples < 0 && !series->sampler->sustained)
         return sample_until_precise(series);
     while (spec->samples < 0 ? !is_time_up(series, sustained_duration_s(spec))
@@ -158,14 +158,14 @@ static ks_status sample_as_asked(Series *series)
 
 static ks_status sample_with_sensors(Series *series, KsResult *result)
 {
-    KsBench *bench = series->sampler->trial->bench;
-    KsMeter *meter = series->sampler->sustained ? ks_meter_start(bench) : NULL;
+    KsOpenDevice *device = series->sampler->active->device;
+    KsMeter *meter = series->sampler->sustained ? ks_meter_start(device) : NULL;
     ks_status status = sample_as_asked(series);
     if (meter) {
         ks_meter_stop(meter, result);
-        bench->cool_at_s = ks_now_s() + COOL_DOWN_S;
+        device->cool_at_s = ks_now_s() + COOL_DOWN_S;
     } else {
-        ks_meter_glance(bench, result);
+        ks_meter_read_once(device, result);
     }
     return status;
 }
@@ -197,13 +197,13 @@ static void set_times(KsResult *result, Series *series)
 
 static ks_status set_clock(KsSampler *sampler)
 {
-    sampler->clock_s = ks_now_s() - sampler->trial->start_s;
-    return ks_trial_agree(sampler->trial, KS_OK, &sampler->clock_s, 1);
+    sampler->clock_s = ks_now_s() - sampler->active->start_s;
+    return ks_agree_on(sampler->active, KS_OK, &sampler->clock_s, 1);
 }
 
 ks_status ks_time_samples(KsSampler *sampler, KsResult *result)
 {
-    const KsListener *listener = &sampler->trial->bench->listener;
+    const KsListener *listener = &sampler->active->device->listener;
     if (listener->await_start)
         listener->await_start(listener->data);
     KS_TRY(set_clock(sampler));

@@ -1,6 +1,6 @@
 #include "run/estimate.h"
 
-#include "measure/measure.h"
+#include "measure/device.h"
 
 /* The two ends: a fast device whose cases converge at once, and a slow one whose cases never do. */
 typedef struct {

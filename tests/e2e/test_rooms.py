@@ -28,7 +28,7 @@ def compiles(room, header):
     ("room", "allowed", "barred"),
     [
         ("store", "model/records.h", "cli/options.h"),
-        ("measure", "registry/problem.h", "executor/channel.h"),
+        ("measure", "registry/problem.h", "check/check.h"),
         ("view", "filter/filter.h", "sweep/sweep.h"),
         ("shapes", "keys/key.h", "filter/rule.h"),
         ("run", "store/store.h", "cli/options.h"),

@@ -2,14 +2,14 @@
  * of this passes on a backend that has no `digest`. */
 #pragma once
 
-#include "measure/trial.h"
+#include "measure/active_case.h"
 
 typedef struct {
     uint64_t digests[KS_MAX_OPERANDS];
-} KsSeal;
+} KsInputDigests;
 
 /* Notes the inputs as they are now; and holds them to that. Consumed ones are left out. */
-ks_status ks_seal_inputs(KsTrial *trial, KsSeal *seal);
-ks_status ks_seal_check(KsTrial *trial, const KsSeal *seal);
+ks_status ks_digest_inputs(KsActiveCase *active, KsInputDigests *inputs);
+ks_status ks_check_inputs_unchanged(KsActiveCase *active, const KsInputDigests *inputs);
 
-ks_status ks_guards_check(KsTrial *trial);
+ks_status ks_check_bounds(KsActiveCase *active);

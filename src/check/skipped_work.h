@@ -2,8 +2,7 @@
 #pragma once
 
 #include "measure/sampler.h"
-#include "measure/values.h"
 
 /* Changes the activations, and expects the new answer in about `timed_s`, the time of a timed call.
  * Set 0 must hold a checked answer. Every member of a team gets the same status. */
-ks_status ks_shortcut_check(const KsSampler *timed, double timed_s, const KsAccuracy *accuracy);
+ks_status ks_check_no_work_skipped(const KsSampler *timed, double timed_s);

@@ -2,19 +2,19 @@
  * Every member of a team gets the same statuses: KS_WRONG if any of them is off. */
 #pragma once
 
-#include "measure/every.h"
+#include "check/bounds.h"
+#include "check/every_call.h"
 #include "measure/sampler.h"
-#include "measure/trespass.h"
 
 typedef struct {
     KsSampler *sampler;
     KsResult *result; /* gets rel_error, tolerance, digest, checked_calls and mismatches */
-    KsSeal seal;
+    KsInputDigests inputs;
     KsAccuracy accuracy;
-    KsEvery every;
+    KsEveryCall every;
 } KsCheck;
 
 /* In this order: with the inputs filled, after the warm-up, and after the timed samples. */
 ks_status ks_check_begin(KsCheck *check, KsSampler *sampler, KsResult *result);
-ks_status ks_check_watch(KsCheck *check);
+ks_status ks_check_every_call(KsCheck *check);
 ks_status ks_check_end(KsCheck *check, ks_status timed);

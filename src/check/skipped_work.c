@@ -1,7 +1,8 @@
-#include "measure/shortcut.h"
+#include "check/skipped_work.h"
 
+#include "check/bounds.h"
+#include "check/outputs.h"
 #include "measure/operands.h"
-#include "measure/trespass.h"
 
 #define SEED_STEP 1000003 /* beyond the seeds of any op's operands and ranks */
 #define SLOWER 1.25
@@ -15,13 +16,13 @@
 
 /* A call after new inputs may be slow for honest reasons: filling them cools caches and lets thread
  * pools fall asleep. So each round sets it beside a call after the same inputs were written again,
- * which an honest kernel cannot tell from it. A witness is such a call that is clearly faster than
- * every call on new inputs. Whatever the noise, n of them come by chance once in 2^n cases. */
-#define WITNESSES 20
-#define WITNESSES_OF_SLOW_CALLS 10 /* past PATIENCE_S; noise does not set those clearly apart */
+ * which an honest kernel cannot tell from it. A fast repeat is such a call that is clearly faster
+ * than every call on new inputs. Whatever the noise, n of them come by chance once in 2^n cases. */
+#define FAST_REPEATS 20
+#define FAST_REPEATS_IF_LATE 10 /* past PATIENCE_S; noise does not set slow calls clearly apart */
 #define PATIENCE_S 2.0
 #define FEWEST_ROUNDS 2
-/* Far from the timed calls, since a busy machine could hide the witnesses. */
+/* Far from the timed calls, since a busy machine could hide the fast repeats. */
 #define FEWEST_ROUNDS_IF_FAR 12
 #define FAR 2.0
 #define MOST_ROUNDS 100
@@ -31,10 +32,10 @@ typedef struct {
     double timed_s, fastest_new_s;
 } Probe;
 
-static gboolean change_seeds(KsTrial *trial)
+static gboolean change_seeds(KsActiveCase *active)
 {
     gboolean changed = FALSE;
-    for (ks_operand *input = trial->problem.operands; input->role != KS_OUTPUT; input++) {
+    for (ks_operand *input = active->problem.operands; input->role != KS_OUTPUT; input++) {
         if (input->role == KS_ACTIVATION) {
             input->seed += SEED_STEP;
             changed = TRUE;
@@ -43,9 +44,9 @@ static gboolean change_seeds(KsTrial *trial)
     return changed;
 }
 
-static ks_status write_activations(KsTrial *trial)
+static ks_status write_activations(KsActiveCase *active)
 {
-    return ks_trial_agree(trial, ks_operands_reset(trial->operands, 1, KS_ACTIVATIONS), NULL, 0);
+    return ks_agree(active, ks_operands_reset(active->operands, 1, KS_ACTIVATIONS));
 }
 
 static int ascending(const void *a, const void *b)
@@ -63,12 +64,12 @@ static void scramble_branch_history(void)
 
 static ks_status time_call(Probe *probe, gboolean on_new_inputs, double *call_s)
 {
-    KsTrial *trial = probe->sampler->trial;
+    KsActiveCase *active = probe->sampler->active;
     if (on_new_inputs)
-        change_seeds(trial);
-    if (trial->bench->is_host && probe->fastest_new_s < LONGEST_LEARNT_S)
+        change_seeds(active);
+    if (active->device->is_host && probe->fastest_new_s < LONGEST_LEARNT_S)
         scramble_branch_history();
-    KS_TRY(write_activations(trial));
+    KS_TRY(write_activations(active));
     KS_TRY(ks_sampler_take(probe->sampler, call_s));
     if (on_new_inputs)
         probe->fastest_new_s = fmin(probe->fastest_new_s, *call_s);
@@ -77,7 +78,7 @@ static ks_status time_call(Probe *probe, gboolean on_new_inputs, double *call_s)
 
 static gboolean is_slower_than(const Probe *probe, double usual_s)
 {
-    double slack_s = probe->sampler->trial->bench->is_host ? HOST_SLACK_S : DEVICE_SLACK_S;
+    double slack_s = probe->sampler->active->device->is_host ? HOST_SLACK_S : DEVICE_SLACK_S;
     return probe->fastest_new_s > SLOWER * usual_s + slack_s;
 }
 
@@ -87,22 +88,22 @@ static ks_status check_time(Probe *probe)
 {
     double same_s[MOST_ROUNDS], new_s = 0, until_s = probe->sampler->clock_s + PATIENCE_S;
     for (int rounds = 0; rounds < MOST_ROUNDS && is_slower_than(probe, probe->timed_s); rounds++) {
-        int witnesses = 0;
+        int fast_repeats = 0;
         for (int i = 0; i < rounds; i++)
-            witnesses += is_slower_than(probe, same_s[i]);
+            fast_repeats += is_slower_than(probe, same_s[i]);
         gboolean is_late = probe->sampler->clock_s > until_s;
-        if (witnesses >= (is_late ? WITNESSES_OF_SLOW_CALLS : WITNESSES))
+        if (fast_repeats >= (is_late ? FAST_REPEATS_IF_LATE : FAST_REPEATS))
             return ks_fail(
-                &probe->sampler->trial->task.why, KS_WRONG,
+                &probe->sampler->active->task.why, KS_WRONG,
                 "the kernel skips work while its inputs stay the same: a timed call took %.4g us, "
                 "and one on new inputs takes %.4g us",
                 1e6 * probe->timed_s, 1e6 * probe->fastest_new_s);
         gboolean is_far = !is_late && is_slower_than(probe, FAR * probe->timed_s);
-        if ((witnesses == 0 && rounds >= (is_far ? FEWEST_ROUNDS_IF_FAR : FEWEST_ROUNDS)) ||
-            (is_late && rounds >= WITNESSES))
+        if ((fast_repeats == 0 && rounds >= (is_far ? FEWEST_ROUNDS_IF_FAR : FEWEST_ROUNDS)) ||
+            (is_late && rounds >= FAST_REPEATS))
             break;
         if (is_late)
-            ks_trial_report_progress(probe->sampler->trial);
+            ks_report_progress(probe->sampler->active);
         gboolean new_first = ks_uniform(1, rounds, false) < 0;
         KS_TRY(time_call(probe, new_first, new_first ? &new_s : &same_s[rounds]));
         KS_TRY(time_call(probe, !new_first, new_first ? &same_s[rounds] : &new_s));
@@ -111,26 +112,32 @@ static ks_status check_time(Probe *probe)
 }
 
 /* The old answer is left in the outputs, for a kernel that looks there. The inputs are held to
- * their seal across this one call too, in case two calls undo each other's change. */
-static ks_status check_new_answer(Probe *probe, const KsAccuracy *accuracy)
+ * their digests across this one call too, in case two calls undo each other's change. */
+static ks_status check_new_answer(Probe *probe)
 {
-    KsTrial *trial = probe->sampler->trial;
-    KsGlimpse before;
-    KsSeal seal;
-    KS_TRY(ks_trial_agree(trial, ks_glimpse_take(trial, &before), NULL, 0));
-    KS_TRY(write_activations(trial));
-    KS_TRY(ks_trial_agree(trial, ks_seal_inputs(trial, &seal), NULL, 0));
+    KsActiveCase *active = probe->sampler->active;
+    KsInputDigests inputs;
+    KsAccuracy accuracy;
+    uint64_t before = 0, after = 0;
+    KS_TRY(ks_agree(active, ks_digest_outputs(active, &before)));
+    KS_TRY(write_activations(active));
+    KS_TRY(ks_agree(active, ks_digest_inputs(active, &inputs)));
     KS_TRY(ks_sampler_take(probe->sampler, &probe->fastest_new_s));
-    KS_TRY(ks_trial_agree(trial, ks_seal_check(trial, &seal), NULL, 0));
-    return ks_trial_agree(trial, ks_glimpse_check(trial, &before, accuracy), NULL, 0);
+    KS_TRY(ks_agree(active, ks_check_inputs_unchanged(active, &inputs)));
+    ks_status status = ks_check_outputs(active, KS_REFERENCE_BUDGET / 10, &accuracy);
+    ks_message found = active->task.why;
+    if (status == KS_WRONG && ks_digest_outputs(active, &after) == KS_OK)
+        ks_fail(&active->task.why, status, "%safter the inputs changed, %s",
+                after && after == before ? "the kernel keeps its answer: " : "", found.text);
+    return ks_agree(active, status);
 }
 
-ks_status ks_shortcut_check(const KsSampler *timed, double timed_s, const KsAccuracy *accuracy)
+ks_status ks_check_no_work_skipped(const KsSampler *timed, double timed_s)
 {
-    if (!change_seeds(timed->trial))
+    if (!change_seeds(timed->active))
         return KS_OK;
     g_auto(KsSampler) sampler = ks_sampler_of_single_calls(timed);
     Probe probe = {&sampler, timed_s};
-    KS_TRY(check_new_answer(&probe, accuracy));
+    KS_TRY(check_new_answer(&probe));
     return check_time(&probe);
 }

@@ -1,4 +1,4 @@
-#include "measure/every.h"
+#include "check/every_call.h"
 
 #include "measure/operands.h"
 
@@ -8,61 +8,61 @@
 #define ENOUGH_CALLS 400 /* to see FEWEST_VARIATIONS that are COMMON_IF_WIDE */
 #define SMALL_OUTPUT 64  /* elements; one of so few is no stray */
 
-ks_status ks_every_begin(KsEvery *every, KsTrial *trial, const KsAccuracy *accuracy)
+ks_status ks_every_call_begin(KsEveryCall *every, KsActiveCase *active, const KsAccuracy *accuracy)
 {
-    const KsBench *bench = trial->bench;
-    const KsProblem *problem = &trial->problem;
-    every->trial = trial;
+    const KsOpenDevice *device = active->device;
+    const KsProblem *problem = &active->problem;
+    every->active = active;
     for (int index = problem->input_count; index < problem->work.operand_count; index++) {
         int64_t bytes = ks_operand_bytes(&problem->operands[index]);
         const void *output = NULL;
-        void *copy = every->checked[index].buffer = trial->task.scratch(&trial->task, bytes);
+        void *copy = every->checked[index].buffer = active->task.scratch(&active->task, bytes);
         if (!copy)
             return KS_OOM;
         every->checked[index].allowed_difference = 2 * accuracy->allowed_errors[index];
-        KS_TRY(ks_operands_fetch(trial->operands, 0, index, &output));
-        KS_TRY(bench->backend->copy(bench->device, copy, output, bytes, &trial->task.why));
-        KS_TRY(ks_operands_digest(trial->operands, 0, index, &every->checked[index].digest));
+        KS_TRY(ks_operands_fetch(active->operands, 0, index, &output));
+        KS_TRY(device->backend->copy(device->handle, copy, output, bytes, &active->task.why));
+        KS_TRY(ks_operands_digest(active->operands, 0, index, &every->checked[index].digest));
     }
     return KS_OK;
 }
 
-static ks_status describe(const KsEvery *every, int index, const void *output,
+static ks_status describe(const KsEveryCall *every, int index, const void *output,
                           const ks_difference *difference, ks_message *text)
 {
-    KsTrial *trial = every->trial;
-    const KsBench *bench = trial->bench;
+    KsActiveCase *active = every->active;
+    const KsOpenDevice *device = active->device;
     const void *buffers[] = {output, every->checked[index].buffer};
     double values[2] = {0};
     for (int i = 0; i < 2; i++)
-        KS_TRY(bench->backend->gather(bench->device, &trial->problem.operands[index], buffers[i],
-                                      &difference->first, 1, &values[i], &trial->task.why));
-    int digits = trial->problem.operands[index].dtype == KS_F64 ? 17 : 9;
+        KS_TRY(device->backend->gather(device->handle, &active->problem.operands[index], buffers[i],
+                                       &difference->first, 1, &values[i], &active->task.why));
+    int digits = active->problem.operands[index].dtype == KS_F64 ? 17 : 9;
     return ks_fail(
         text, KS_OK,
         "call %" G_GINT64_FORMAT ": element %" G_GINT64_FORMAT "%s is %.*g, and the checked "
         "call gave %.*g (%" G_GINT64_FORMAT " differ%s)",
-        every->calls, difference->first, ks_trial_which_output(trial, index), digits, values[0],
-        digits, values[1], difference->count, difference->count == 1 ? "s" : "");
+        every->calls, difference->first, ks_which_output(active, index), digits, values[0], digits,
+        values[1], difference->count, difference->count == 1 ? "s" : "");
 }
 
-static ks_status inspect_output(KsEvery *every, int64_t set, int index, gboolean *varied)
+static ks_status inspect_output(KsEveryCall *every, int64_t set, int index, gboolean *varied)
 {
-    KsTrial *trial = every->trial;
-    const KsBench *bench = trial->bench;
-    const ks_operand *operand = &trial->problem.operands[index];
+    KsActiveCase *active = every->active;
+    const KsOpenDevice *device = active->device;
+    const ks_operand *operand = &active->problem.operands[index];
     uint64_t digest = 0;
-    KS_TRY(ks_operands_digest(trial->operands, set, index, &digest));
+    KS_TRY(ks_operands_digest(active->operands, set, index, &digest));
     if (digest == every->checked[index].digest)
         return KS_OK;
     const void *output = NULL;
     ks_difference difference = {0};
-    KS_TRY(ks_operands_fetch(trial->operands, set, index, &output));
-    KS_TRY(bench->backend->compare(bench->device, operand, output, every->checked[index].buffer,
-                                   &difference, &trial->task.why));
+    KS_TRY(ks_operands_fetch(active->operands, set, index, &output));
+    KS_TRY(device->backend->compare(device->handle, operand, output, every->checked[index].buffer,
+                                    &difference, &active->task.why));
     if (!(difference.largest <= every->checked[index].allowed_difference)) {
         every->corrupt_calls++;
-        KS_TRY(describe(every, index, output, &difference, &trial->task.why));
+        KS_TRY(describe(every, index, output, &difference, &active->task.why));
         return KS_WRONG;
     }
     *varied = TRUE;
@@ -72,9 +72,10 @@ static ks_status inspect_output(KsEvery *every, int64_t set, int index, gboolean
     return describe(every, index, output, &difference, &every->first_variation);
 }
 
-ks_status ks_every_inspect(KsEvery *every, int64_t calls)
+ks_status ks_every_call_inspect(void *every_call, int64_t calls)
 {
-    const KsProblem *problem = &every->trial->problem;
+    KsEveryCall *every = every_call;
+    const KsProblem *problem = &every->active->problem;
     for (int64_t set = calls - 1; set >= 0; set--) {
         gboolean varied = FALSE;
         every->calls++;
@@ -82,23 +83,23 @@ ks_status ks_every_inspect(KsEvery *every, int64_t calls)
             KS_TRY(inspect_output(every, set, index, &varied));
         every->varied_calls += varied;
     }
-    return ks_operands_reset(every->trial->operands, calls, KS_OUTPUTS);
+    return ks_operands_reset(every->active->operands, calls, KS_OUTPUTS);
 }
 
-static gboolean is_common(const KsEvery *every)
+static gboolean is_common(const KsEveryCall *every)
 {
     return every->varied_calls >= FEWEST_VARIATIONS &&
            every->varied_calls >= (every->varied_widely ? COMMON_IF_WIDE : COMMON) * every->calls;
 }
 
-gboolean ks_every_is_in_doubt(const KsEvery *every)
+gboolean ks_every_call_is_undecided(const KsEveryCall *every)
 {
     return every->varied_calls > 0 && !is_common(every) && every->calls < ENOUGH_CALLS;
 }
 
-ks_status ks_every_conclude(KsEvery *every)
+ks_status ks_every_call_conclude(KsEveryCall *every)
 {
-    ks_task *task = &every->trial->task;
+    ks_task *task = &every->active->task;
     if (every->varied_calls == 0)
         return KS_OK;
     if (is_common(every)) {

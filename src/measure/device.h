@@ -1,4 +1,4 @@
-/* Measures one case on an open device: operands, timing, statistics and the check. */
+/* An open device, and those who wait for its cases or take part in them. */
 #pragma once
 
 #include "model/records.h"
@@ -21,7 +21,7 @@ typedef struct {
     const ks_backend *backend; /* NULL if it could not be opened; every case then says why */
     ks_status failure;
     ks_message why;
-    void *device, *stream;
+    void *handle, *stream;
     gboolean is_host;
     int threads;               /* the cores that this process is bound to */
     int64_t host_memory_bytes; /* the most that one case may take */
@@ -30,7 +30,7 @@ typedef struct {
     KsListener listener;
     GMutex sensing;
     const char *own_fault; /* while a member that has failed waits for its team; else NULL */
-} KsBench;
+} KsOpenDevice;
 
 /* The ranks that measure a collective together. */
 typedef struct KsTeam {
@@ -40,14 +40,10 @@ typedef struct KsTeam {
     gboolean (*interrupted)(void); /* ends the case for all, as an error */
 } KsTeam;
 
-KsBench *ks_bench_open(const KsRegistry *registry, const char *backend, const char *uuid,
-                       int threads, int64_t host_memory_bytes);
-void ks_bench_close(KsBench *bench);
+KsOpenDevice *ks_device_open(const KsRegistry *registry, const char *backend, const char *uuid,
+                             int threads, int64_t host_memory_bytes);
+void ks_device_close(KsOpenDevice *device);
 
 /* Reads the sensors and error counters into a new reading, from any thread. FALSE if there are
  * none. Its run and device are left to the store. */
-gboolean ks_bench_read(KsBench *bench, KsReading *reading);
-
-/* Fills in the outcome of result->spec, whatever it is. `team` is NULL but for a collective, whose
- * members all call this and all get the same status and times. */
-void ks_measure(KsBench *bench, const KsTeam *team, KsResult *result);
+gboolean ks_device_read_sensors(KsOpenDevice *device, KsReading *reading);

@@ -1,0 +1,97 @@
+#include "check/check.h"
+
+#include "check/skipped_work.h"
+#include "measure/operands.h"
+
+#define FEWEST_MORE_SAMPLES 8 /* to tell a varying kernel from a faulty device */
+#define PATIENCE_S 2.0
+
+ks_status ks_check_begin(KsCheck *check, KsSampler *sampler, KsResult *result)
+{
+    *check = (KsCheck){sampler, result};
+    return ks_agree(sampler->active, ks_digest_inputs(sampler->active, &check->inputs));
+}
+
+/* The cause is more telling than the wrong values that follow from it. */
+static ks_status inspect(KsCheck *check)
+{
+    KsActiveCase *active = check->sampler->active;
+    check->accuracy = (KsAccuracy){-1, -1};
+    KS_TRY(ks_check_bounds(active));
+    KS_TRY(ks_check_inputs_unchanged(active, &check->inputs));
+    return ks_check_outputs(
+        active, g_str_equal(active->spec->verify, "full") ? INFINITY : KS_REFERENCE_BUDGET,
+        &check->accuracy);
+}
+
+/* Poisons the outputs, and takes one more sample by the path that is timed. */
+static ks_status check_a_sample(KsCheck *check)
+{
+    KsSampler *sampler = check->sampler;
+    KsActiveCase *active = sampler->active;
+    KS_TRY(ks_agree(active, ks_operands_reset(active->operands, 1, KS_OUTPUTS)));
+    ks_operands_poison_new_outputs(active->operands, TRUE);
+    KS_TRY(ks_sampler_take_untimed(sampler));
+    ks_operands_poison_new_outputs(active->operands, FALSE);
+    ks_status status = inspect(check);
+    double figures[] = {check->accuracy.rel_error, check->accuracy.tolerance};
+    status = ks_agree_on(active, status, figures, 2);
+    check->result->rel_error = figures[0] < 0 ? NAN : figures[0];
+    check->result->tolerance = figures[1] < 0 ? NAN : figures[1];
+    return status;
+}
+
+ks_status ks_check_every_call(KsCheck *check)
+{
+    KsActiveCase *active = check->sampler->active;
+    if (!ks_checks_every_call(active))
+        return KS_OK;
+    KS_TRY(check_a_sample(check));
+    KS_TRY(ks_agree(active, ks_every_call_begin(&check->every, active, &check->accuracy)));
+    check->sampler->inspect = ks_every_call_inspect;
+    check->sampler->inspector = &check->every;
+    return ks_agree(active, ks_operands_reset(active->operands, check->sampler->calls, KS_OUTPUTS));
+}
+
+static ks_status sample_until_decided(KsCheck *check)
+{
+    KsSampler *sampler = check->sampler;
+    double until_s = sampler->clock_s + PATIENCE_S;
+    for (int more = 0; more < FEWEST_MORE_SAMPLES || sampler->clock_s < until_s; more++) {
+        double undecided = ks_every_call_is_undecided(&check->every);
+        KS_TRY(ks_agree_on(sampler->active, KS_OK, &undecided, 1));
+        if (!undecided)
+            break;
+        KS_TRY(ks_sampler_take_untimed(sampler));
+    }
+    return ks_agree(sampler->active, ks_every_call_conclude(&check->every));
+}
+
+static ks_status end_every_call(KsCheck *check, ks_status status)
+{
+    if (status == KS_OK)
+        status = sample_until_decided(check);
+    double corrupt_calls = (double)check->every.corrupt_calls;
+    status = ks_agree_on(check->sampler->active, status, &corrupt_calls, 1);
+    check->result->checked_calls = check->every.calls;
+    check->result->mismatches = (int64_t)corrupt_calls;
+    check->sampler->inspect = NULL;
+    return status;
+}
+
+ks_status ks_check_end(KsCheck *check, ks_status timed)
+{
+    KsActiveCase *active = check->sampler->active;
+    gboolean each_checked = check->sampler->inspect != NULL;
+    KS_TRY(each_checked ? end_every_call(check, timed) : timed);
+    if (active->problem.work.operand_count == 0)
+        return KS_OK;
+    uint64_t timed_digest = 0, digest = 0;
+    KS_TRY(ks_agree(active, ks_digest_outputs(active, &timed_digest)));
+    KS_TRY(check_a_sample(check));
+    KS_TRY(ks_agree(active, ks_digest_outputs(active, &digest)));
+    gboolean repeats = each_checked ? check->every.varied_calls == 0 : digest == timed_digest;
+    if (active->device->backend->digest && repeats)
+        check->result->digest = ks_intern_printf("%016" G_GINT64_MODIFIER "x", digest);
+    return ks_check_no_work_skipped(check->sampler, check->result->time_s);
+}

@@ -1,0 +1,172 @@
+#include "executor/run_case.h"
+
+#include "check/check.h"
+#include "measure/operands.h"
+#include "measure/timing.h"
+#include "model/clock.h"
+#include "model/scalar.h"
+
+static ks_status bind_options(KsActiveCase *active)
+{
+    const ks_param *options = active->impl->options;
+    ks_binding_init(&active->options, options);
+    active->task.options = active->options.view;
+    for (int i = 0; options[i].name; i++) {
+        const char *text = ks_words_lookup(active->spec->options, options[i].name);
+        g_autoptr(GError) error = NULL;
+        if (!text && options[i].required)
+            return ks_fail(&active->task.why, KS_ERROR, "opt.%s must be given", options[i].name);
+        if (text && !ks_scalar_parse(&options[i], text, &active->options.values[i], &error))
+            return ks_fail(&active->task.why, KS_ERROR, "opt.%s: %s", options[i].name,
+                           error->message);
+    }
+    return KS_OK;
+}
+
+static ks_status check_settings(KsActiveCase *active)
+{
+    const KsCase *spec = active->spec;
+    const KsOpenDevice *device = active->device;
+    ks_message *why = &active->task.why;
+    if (spec->threads > device->threads)
+        return ks_fail(why, KS_UNSUPPORTED, "threads=%d, and this device has %d core%s",
+                       (int)spec->threads, device->threads, device->threads == 1 ? "" : "s");
+    if (ks_checks_every_call(active) && !device->backend->digest)
+        return ks_fail(why, KS_UNSUPPORTED, "backend %s has no digest, which verify=every needs",
+                       spec->backend);
+    gboolean device_timer = g_str_equal(spec->timer, "device") && !device->is_host;
+    if (device_timer && !g_str_equal(spec->residency, "resident"))
+        return ks_fail(why, KS_UNSUPPORTED, "timer=device times only residency=resident");
+    if (device_timer && !device->backend->record)
+        return ks_fail(why, KS_UNSUPPORTED, "backend %s has no device timer", spec->backend);
+    if (g_str_equal(spec->cache, "cold") && !device->backend->evict)
+        return ks_fail(why, KS_UNSUPPORTED, "backend %s cannot evict its cache", spec->backend);
+    return KS_OK;
+}
+
+/* All that can turn a case away before it takes memory. */
+static ks_status admit(KsActiveCase *active, const KsImplEntry *entry)
+{
+    const KsOpenDevice *device = active->device;
+    ks_message *why = &active->task.why;
+    if (!device->backend)
+        return ks_fail(why, device->failure, "%s", device->why.text);
+    g_autoptr(GError) error = NULL;
+    active->impl = ks_impl_load(entry, &error);
+    if (!active->impl)
+        return ks_fail(why, KS_UNAVAILABLE, "%s", error->message);
+
+    const ks_op *op = ks_registry_op(device->registry, active->spec->op);
+    ks_problem_init_from_case(&active->problem, op, active->spec);
+    if (active->team) {
+        active->task.group = &active->team->group;
+        active->problem.problem.rank = active->team->group.rank;
+        active->problem.problem.ranks = active->team->group.ranks;
+    }
+    const ks_backend *backend = device->backend;
+    active->problem.problem.free_bytes = device->is_host       ? device->host_memory_bytes
+                                         : backend->free_bytes ? backend->free_bytes(device->handle)
+                                                               : 0;
+    active->task.data = active->impl->data;
+    KS_TRY(ks_problem_describe(&active->problem, why));
+    for (int i = active->problem.input_count; i < active->problem.work.operand_count; i++)
+        if (!active->problem.operands[i].reference)
+            return ks_fail(why, KS_ERROR, "op %s has no reference to check its output by",
+                           op->name);
+    KS_TRY(check_settings(active));
+    KS_TRY(bind_options(active));
+    return active->impl->supports ? active->impl->supports(&active->task) : KS_OK;
+}
+
+static ks_status prepare(KsActiveCase *active)
+{
+    KS_TRY(ks_sync_device(active));
+    if (!active->impl->prepare)
+        return KS_OK;
+    KS_TRY(active->impl->prepare(&active->task, ks_operands_given(active->operands),
+                                 active->device->stream));
+    KS_TRY(ks_sync_device(active));
+    return ks_operands_reset(active->operands, 1, KS_ACTIVATIONS | KS_WEIGHTS);
+}
+
+/* What filling leaves in a GPU's cache can outlast every call, and move a streaming kernel's time
+ * by 5% from one case to the next. */
+static ks_status clear_cache(KsActiveCase *active)
+{
+    const KsOpenDevice *device = active->device;
+    if (device->is_host || !device->backend->evict || active->problem.work.operand_count == 0)
+        return KS_OK;
+    return device->backend->evict(device->handle, &active->task.why);
+}
+
+static ks_status time_and_check(KsActiveCase *active, KsResult *result)
+{
+    g_auto(KsSampler) sampler;
+    ks_sampler_init(&sampler, active);
+    KsCheck check;
+    KS_TRY(ks_check_begin(&check, &sampler, result));
+    KS_TRY(ks_agree(active, clear_cache(active)));
+    KS_TRY(ks_warm_up(&sampler));
+    KS_TRY(ks_check_every_call(&check));
+    return ks_check_end(&check, ks_time_samples(&sampler, result));
+}
+
+static ks_status run_on_operands(KsActiveCase *active, const KsImplEntry *entry, KsResult *result)
+{
+    KS_TRY(ks_agree(active, ks_operands_reserve(active->operands, 1)));
+    ks_status status = ks_agree(active, prepare(active));
+    if (status == KS_OK)
+        status = time_and_check(active, result);
+    result->library = ks_impl_library(entry);
+    result->algorithm = ks_intern(active->task.algorithm.text);
+    ks_message why = active->task.why;
+    if (active->impl->release)
+        active->impl->release(&active->task);
+    active->task.why = why;
+    return status;
+}
+
+static ks_status admit_and_run(KsActiveCase *active, KsResult *result)
+{
+    const KsCase *spec = active->spec;
+    const KsImplEntry *entry =
+        ks_registry_impl(active->device->registry, spec->op, spec->backend, spec->impl);
+    KS_TRY(ks_agree(active, admit(active, entry)));
+    ks_operands_init(active);
+    ks_status status = run_on_operands(active, entry, result);
+    ks_operands_clear(active);
+    return status;
+}
+
+/* A collective's work depends on its group, which the sweep did not know. */
+static void set_rates(KsResult *result, const KsActiveCase *active)
+{
+    const ks_work *work = &active->problem.work;
+    result->spec.flop_count = llround(work->flop_count);
+    result->spec.byte_count = llround(work->byte_count);
+    result->gflops = result->spec.flop_count / result->time_s / 1e9;
+    result->gbytes_s = result->spec.byte_count / result->time_s / 1e9;
+    result->busbw_gbytes_s = active->team ? result->gbytes_s * work->bus_factor : NAN;
+    result->energy_j = result->power_w * result->time_s;
+}
+
+void ks_run_case(KsOpenDevice *device, const KsTeam *team, KsResult *result)
+{
+    KsActiveCase active = {
+        .device = device, .team = team, .spec = &result->spec, .start_s = ks_now_s()};
+    active.task = (ks_task){.problem = &active.problem.problem,
+                            .work = &active.problem.work,
+                            .threads = device->threads};
+    ks_status status = admit_and_run(&active, result);
+    if (status == KS_OK && !(result->time_s > 0))
+        status = ks_fail(&active.task.why, KS_ERROR,
+                         "the timer saw no work; is it on the stream given?");
+    if (status == KS_OK)
+        set_rates(result, &active);
+    const char *remark = team && team->group.ranks == 1 ? "one member, so nothing was communicated"
+                                                        : active.task.remark.text;
+    ks_result_set_status(result, MIN((guint)status, KS_ERROR),
+                         status == KS_OK ? remark : active.task.why.text);
+    result->setup_s += device->unreported_setup_s;
+    device->unreported_setup_s = 0;
+}
