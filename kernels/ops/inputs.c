@@ -41,7 +41,12 @@ KS_VECTORISED static void generate(const ks_operand *operand, int64_t first, int
 void ks_spaced_inputs(const ks_operand *operand, int64_t first, int64_t stride, int64_t count,
                       double *values)
 {
-    generate(operand, first, stride, count, values);
+    if (!operand->pattern.period && !operand->pattern.line_count) {
+        generate(operand, first, stride, count, values);
+        return;
+    }
+    for (int64_t i = 0; i < count; i++)
+        values[i] = ks_input(operand, first + i * stride);
 }
 
 /* Only the first and last point of a line of a half spectrum can mirror another. */

@@ -27,11 +27,11 @@ static inline ks_status ks_require_tested_page(ks_task *task)
 
 /* Word i is first + i * step. The step is odd, so no two words are alike, and one that answers to
  * another's address is seen. */
-typedef struct ks_pattern {
+typedef struct ks_memory_pattern {
     uint64_t first, step;
-} ks_pattern;
+} ks_memory_pattern;
 
-KS_INLINE uint64_t ks_pattern_word(ks_pattern pattern, int64_t index)
+KS_INLINE uint64_t ks_pattern_word(ks_memory_pattern pattern, int64_t index)
 {
     return pattern.first + (uint64_t)index * pattern.step;
 }
@@ -39,7 +39,7 @@ KS_INLINE uint64_t ks_pattern_word(ks_pattern pattern, int64_t index)
 /* Starts zeroed, and lies where the passes run. */
 typedef struct ks_memory_log {
     int64_t pass; /* the first is 1, and only writes */
-    ks_pattern old, next;
+    ks_memory_pattern old, next;
     unsigned long long wrong_count;  /* of words, in all passes */
     int64_t wrong_index, wrong_pass; /* of the one that was found first */
     uint64_t written, read;

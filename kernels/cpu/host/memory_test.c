@@ -26,7 +26,7 @@ static void log_faults(tester *self, int64_t first, const uint64_t *read)
 /* Each word is read from memory once, so a fault that does not come back is still named. */
 KS_VECTORISED static void pass_over(tester *self, ks_range mine)
 {
-    const ks_pattern old = self->log.old, next = self->log.next;
+    const ks_memory_pattern old = self->log.old, next = self->log.next;
     const bool reading = self->log.pass > 1;
     uint64_t old_steps[BLOCK_WORDS], next_steps[BLOCK_WORDS], read[BLOCK_WORDS];
     for (int i = 0; i < BLOCK_WORDS; i++) {

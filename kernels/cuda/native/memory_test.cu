@@ -19,7 +19,7 @@ __global__ void begin_pass(ks_memory_log *log)
     ks_begin_pass(log);
 }
 
-__device__ void compare(ks_memory_log *log, ks_pattern old, int64_t index, uint64_t read)
+__device__ void compare(ks_memory_log *log, ks_memory_pattern old, int64_t index, uint64_t read)
 {
     if (read != ks_pattern_word(old, index) && atomicAdd(&log->wrong_count, 1ULL) == 0)
         ks_log_first_fault(log, index, read);
@@ -31,7 +31,7 @@ __global__ void __launch_bounds__(PAGE_THREADS) pass_over(ks_memory_log *log, ul
 {
     int64_t pair = (int64_t)blockIdx.x * PAGE_THREADS + threadIdx.x;
     const ulonglong2 read = pairs[pair];
-    const ks_pattern old = log->old, next = log->next;
+    const ks_memory_pattern old = log->old, next = log->next;
     if (log->pass > 1) {
         compare(log, old, 2 * pair, read.x);
         compare(log, old, 2 * pair + 1, read.y);

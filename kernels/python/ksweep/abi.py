@@ -78,6 +78,17 @@ class Values(Structure):
     _fields_ = (("names", POINTER(c_char_p)), ("values", POINTER(Value)))
 
 
+class Pattern(Structure):
+    _fields_ = (
+        ("period", c_int64),
+        ("phase", c_int64),
+        ("peak", c_double),
+        ("sparse", c_bool),
+        ("line_run", c_int64),
+        ("line_count", c_int64),
+    )
+
+
 class Operand(Structure):
     _fields_ = (
         ("role", c_int),
@@ -97,6 +108,10 @@ class Operand(Structure):
         ("reference_cost", c_double),
         ("reference", c_void_p),
         ("spread", c_double),
+        ("pattern", Pattern),
+        ("generate", c_void_p),
+        ("tolerance_ratio", c_double),
+        ("axis_names", c_void_p),
     )
 
     @property
@@ -128,6 +143,33 @@ class Work(Structure):
         ("tolerance", c_double),
         ("expected_rms", c_double),
         ("reference_cost", c_double),
+    )
+
+
+class Comparison(Structure):
+    _fields_ = (
+        ("allowed_error", c_double),
+        ("allowed_ratio", c_double),
+        ("checked", c_int64),
+        ("bad_count", c_int64),
+        ("first", c_int64 * 8),
+        ("last", c_int64 * 8),
+        ("worst_index", c_int64),
+        ("worst_error", c_double),
+    )
+
+
+class Check(Structure):
+    _fields_ = (
+        ("op", c_char_p),
+        ("problem", POINTER(Problem)),
+        ("work", POINTER(Work)),
+        ("operands", POINTER(c_void_p)),
+        ("comparisons", POINTER(Comparison)),
+        ("exact", c_bool),
+        ("threads", c_int),
+        ("host_bytes_left", c_int64),
+        ("why", Message),
     )
 
 
@@ -234,6 +276,7 @@ class Backend(Structure):
         ("free_bytes", CFUNCTYPE(c_int64, c_void_p)),
         ("count_errors", CFUNCTYPE(None, *addresses(2))),
         ("has_type", CFUNCTYPE(c_bool, c_void_p, c_int)),
+        ("check", CFUNCTYPE(c_int, *addresses(2))),
     )
 
 

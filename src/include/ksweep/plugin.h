@@ -133,7 +133,7 @@ KS_INLINE int64_t ks_times(int64_t a, int64_t b)
 
 /* ---- Element types ------------------------------------------------------------------------- */
 
-/* KS_TF32 is stored as f32. KS_FP8 is e4m3. KS_INT32 is for outputs only. */
+/* KS_TF32 is stored as f32. KS_FP8 is e4m3. KS_INT32 is for outputs and generated inputs. */
 typedef enum ks_dtype {
     KS_F64,
     KS_F32,
@@ -161,6 +161,30 @@ KS_INLINE int64_t ks_dtype_bytes(ks_dtype dtype)
     return dtype == KS_FP8 || dtype == KS_INT8 ? 1 : 4;
 }
 
+/* Scalar `index` of a buffer. */
+KS_INLINE double ks_load(ks_dtype dtype, const void *buffer, int64_t index)
+{
+    if (dtype == KS_F64)
+        return ((const double *)buffer)[index];
+    if (dtype == KS_F32 || dtype == KS_TF32)
+        return ((const float *)buffer)[index];
+    if (dtype == KS_INT32)
+        return ((const int32_t *)buffer)[index];
+    if (dtype == KS_INT8)
+        return ((const int8_t *)buffer)[index];
+    uint32_t own = dtype == KS_FP8 ? (uint32_t)((const uint8_t *)buffer)[index] << 8
+                                   : ((const uint16_t *)buffer)[index];
+    uint32_t magnitude = own & 0x7fff;
+    uint32_t bits = magnitude << (dtype == KS_BF16 ? 16 : dtype == KS_F16 ? 13 : 12);
+    float value;
+    memcpy(&value, &bits, sizeof value);
+    if (dtype == KS_F16) /* the factors move the exponent to f32's bias */
+        value = magnitude < 0x7c00 ? value * 0x1p112f : magnitude == 0x7c00 ? INFINITY : NAN;
+    if (dtype == KS_FP8)
+        value = magnitude < 0x7f00 ? value * 0x1p120f : NAN;
+    return own & 0x8000 ? -value : value;
+}
+
 /* An output is filled with this byte before the checked sample: a NaN in every float type, and
  * an integer that neither the inputs nor their sums reach. */
 KS_INLINE int ks_poison_byte(ks_dtype dtype)
@@ -178,12 +202,29 @@ typedef enum ks_role {
 
 struct ks_problem;
 struct ks_work;
+struct ks_operand;
 
 /* An output's scalars at `count` ascending `indices`, in f64. Indices count scalars as they lie in
  * memory. Inputs come from ks_input() on work->operands, whose seeds change from call to call. */
 typedef ks_status (*ks_reference)(const struct ks_problem *problem, const struct ks_work *work,
                                   const int64_t *indices, int64_t count, double *expected,
                                   ks_message *why);
+
+/* Scalars `first` to `first + count` of an input that the op makes itself, from operand->seed and
+ * the problem alone. The type must hold each exactly; see ks_truncate(). */
+typedef void (*ks_generator)(const struct ks_problem *problem, const struct ks_operand *operand,
+                             int64_t first, int64_t count, double *values);
+
+/* What makes an input hard; see ks_op.harden. All zeros is no pattern. */
+typedef struct ks_pattern {
+    /* Scalars whose index leaves `phase` when divided by `period` are `peak`, with their sign. */
+    int64_t period, phase;
+    double peak;
+    bool sparse; /* all the others are 0 */
+    /* Each line has a scale and an offset of its own; see ks_line_scale(). The line of a scalar is
+     * index / line_run % line_count. */
+    int64_t line_run, line_count;
+} ks_pattern;
 
 typedef struct ks_operand {
     ks_role role;
@@ -208,6 +249,11 @@ typedef struct ks_operand {
     ks_reference reference;
 
     double spread; /* of an input's values about its offset: a power of two, or 0 for 1 */
+    ks_pattern pattern;
+    ks_generator generate; /* optional: stands in for ks_input(), so references must call it too */
+
+    double tolerance_ratio;        /* an element may also be off by this share of itself */
+    const char *const *axis_names; /* optional, for messages: "rows", "columns" */
 } ks_operand;
 
 /* Uniform in [-1, 1), with the full precision of f64 or of f32, from `seed` and `index` alone. */
@@ -256,13 +302,41 @@ KS_INLINE int ks_mirror(const int64_t extents[3], int64_t *index)
     return part ? -1 : 1;
 }
 
+/* A power of two from 2^-11 to 1. The first line's gives a variance near a norm's usual epsilon. */
+KS_INLINE double ks_line_scale(uint64_t seed, int64_t line)
+{
+    double drawn = line ? ks_uniform(~seed, 2 * line, false) : -0.5;
+    return (double)(1 << (int)(6 * drawn + 6)) * (1.0 / 2048);
+}
+
+/* Within 2 of zero; it is added before the scale is applied. */
+KS_INLINE double ks_line_offset(uint64_t seed, int64_t line)
+{
+    return 2 * (line ? ks_uniform(~seed, 2 * line + 1, false) : 0.75);
+}
+
+KS_INLINE double ks_apply_pattern(const ks_operand *operand, int64_t index, double value)
+{
+    const ks_pattern *pattern = &operand->pattern;
+    if (pattern->period && index % pattern->period == pattern->phase)
+        value = value < 0 ? -pattern->peak : pattern->peak;
+    else if (pattern->sparse)
+        value = 0;
+    if (!pattern->line_count)
+        return value;
+    int64_t line = index / pattern->line_run % pattern->line_count;
+    value = (value + ks_line_offset(operand->seed, line)) * ks_line_scale(operand->seed, line);
+    return operand->dtype == KS_F16 ? trunc(value * 16384) / 16384 : value; /* no subnormals */
+}
+
 /* Scalar `index` of an input. Backends fill buffers with this and references recompute it. */
 KS_INLINE double ks_input(const ks_operand *operand, int64_t index)
 {
     int sign = operand->hermitian[2] ? ks_mirror(operand->hermitian, &index) : 1;
     double value = ks_uniform(operand->seed, index, operand->dtype == KS_F64);
     double spread = operand->spread ? operand->spread : 1;
-    return ks_truncate(operand->dtype, sign * value * spread + operand->offset);
+    value = sign * value * spread + operand->offset;
+    return ks_truncate(operand->dtype, ks_apply_pattern(operand, index, value));
 }
 
 /* A buffer's digest is the sum of this over its little-endian 64-bit words, the last one padded
@@ -328,6 +402,77 @@ static inline ks_operand *ks_add_tensor(ks_work *work, ks_role role, ks_dtype dt
 #define KS_DIMS(...)                                                                               \
     (int)(sizeof((int64_t[]){__VA_ARGS__}) / sizeof(int64_t)), ((int64_t[]){__VA_ARGS__})
 
+/* How one output compares with what it should be. Arrives with its limits, and zeros. */
+typedef struct ks_comparison {
+    double allowed_error, allowed_ratio; /* see ks_error() */
+    int64_t checked;                     /* scalars; the checker sets it, ks_compare() does not */
+    int64_t bad_count;
+    int64_t first[KS_MAX_AXES], last[KS_MAX_AXES]; /* of the bad ones, on each axis */
+    int64_t worst_index;
+    double worst_error;
+} ks_comparison;
+
+/* A scalar is bad if this is above allowed_error. */
+KS_INLINE double ks_error(const ks_comparison *comparison, double got, double expected)
+{
+    double error = fabs(got - expected) - comparison->allowed_ratio * fabs(expected);
+    return error == error ? error : INFINITY;
+}
+
+/* Adds scalar `index` of `output`. Each thread needs a comparison of its own; see ks_merge(). */
+KS_INLINE void ks_compare(ks_comparison *comparison, const ks_operand *output, int64_t index,
+                          double got, double expected)
+{
+    double error = ks_error(comparison, got, expected);
+    if (error > comparison->worst_error) {
+        comparison->worst_error = error;
+        comparison->worst_index = index;
+    }
+    if (error <= comparison->allowed_error)
+        return;
+    for (int axis = 0; axis < output->axes; axis++) {
+        int64_t at = index / output->strides[axis] % output->dims[axis];
+        if (comparison->bad_count == 0 || at < comparison->first[axis])
+            comparison->first[axis] = at;
+        if (at > comparison->last[axis])
+            comparison->last[axis] = at;
+    }
+    comparison->bad_count++;
+}
+
+KS_INLINE void ks_merge(ks_comparison *whole, const ks_comparison *part)
+{
+    if (part->worst_error > whole->worst_error) {
+        whole->worst_error = part->worst_error;
+        whole->worst_index = part->worst_index;
+    }
+    for (int axis = 0; part->bad_count && axis < KS_MAX_AXES; axis++) {
+        if (whole->bad_count == 0 || part->first[axis] < whole->first[axis])
+            whole->first[axis] = part->first[axis];
+        if (part->last[axis] > whole->last[axis])
+            whole->last[axis] = part->last[axis];
+    }
+    whole->checked += part->checked;
+    whole->bad_count += part->bad_count;
+}
+
+/* The job of a checker: to hold every scalar of every output to something that is independent of
+ * the kernel, in pieces of bounded memory. The device is idle, the inputs are as the kernel got
+ * them, and the outputs are finite. A checker counts bad scalars and returns KS_OK, or returns
+ * KS_WRONG with a reason of its own. KS_UNSUPPORTED and KS_OOM pass the job on: from the backend
+ * to the op, and from the op to its references. */
+typedef struct ks_check {
+    const char *op;
+    const ks_problem *problem;
+    const ks_work *work;
+    const void *const *operands; /* in the order of work->operands */
+    ks_comparison *comparisons;  /* in that order too; the inputs' are not used */
+    bool exact;                  /* verify=full: no checksums may stand in for single elements */
+    int threads;                 /* as in ks_task */
+    int64_t host_bytes_left;
+    ks_message why;
+} ks_check;
+
 /* A sweep key that sets integer parameters, as `size` sets m, n and k. Lists end with {0}. */
 typedef struct ks_shorthand {
     const char *name;
@@ -352,6 +497,12 @@ typedef struct ks_op {
      * the op does not define). Must be quick: it runs for every case as the sweep is expanded. */
     ks_status (*describe)(const ks_problem *problem, ks_work *work, ks_message *why);
     ks_reference reference; /* of each output that has none of its own */
+    /* Optional, on operands in host memory. With this, an output needs no reference. */
+    ks_status (*check)(ks_check *check);
+    /* Optional. Changes the activations of a described `work` so that mistakes show, and the
+     * outputs' tolerance and expected_rms to match, for untimed call 0, 1 and so on. An infinite
+     * tolerance asks only for finite outputs. False when there is no such call. */
+    bool (*harden)(const ks_problem *problem, ks_work *work, int call);
 } ks_op;
 
 /* ---- Implementations ----------------------------------------------------------------------- */
@@ -521,6 +672,7 @@ typedef struct ks_backend {
     void (*count_errors)(void *device, ks_errors *errors); /* from a second thread */
     /* False where the device has no arithmetic for the type. Asked after a refusal. */
     bool (*has_type)(void *device, ks_dtype dtype);
+    ks_status (*check)(void *device, ks_check *check); /* on device memory; waits for the result */
 } ks_backend;
 
 /* ---- Modules ------------------------------------------------------------------------------- */
