@@ -47,7 +47,7 @@ endif()
 
 if(KSWEEP_CUDA_FOUND)
   add_library(ksweep_cuda_common STATIC
-    common/pointwise.cu common/race.c common/stamp.cu common/timer.c)
+    common/pointwise.cu common/autotune.c common/timestamp.cu common/timer.c)
   target_include_directories(ksweep_cuda_common PUBLIC ${PROJECT_SOURCE_DIR}/kernels)
   target_link_libraries(ksweep_cuda_common PUBLIC ksweep_plugin CUDA::cudart)
   set_target_properties(ksweep_cuda_common PROPERTIES
@@ -115,7 +115,7 @@ ksweep_module(cufft
   IF cufft_FOUND ELSE "${cufft_missing}")
 
 ksweep_module(nccl
-  SOURCES nccl/communicator.c nccl/module.c nccl/watch.c
+  SOURCES nccl/communicator.c nccl/module.c nccl/watchdog.c
   LIBRARIES NCCL::nccl CUDA::cudart Threads::Threads
   PROVIDES all_reduce/cuda/nccl all_gather/cuda/nccl reduce_scatter/cuda/nccl broadcast/cuda/nccl
            all_to_all/cuda/nccl send_recv/cuda/nccl

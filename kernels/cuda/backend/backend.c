@@ -18,9 +18,9 @@ typedef struct Gpu {
     cudaStream_t stream;
     Pool pool;
     Card card;
-    Slot *slots;        /* pinned */
-    Findings *findings; /* on the device; zeroed between uses */
-    void *eviction;     /* zeros; made on first use */
+    Slot *slots;    /* pinned */
+    Totals *totals; /* on the device; zeroed between uses */
+    void *eviction; /* zeros; made on first use */
 } Gpu;
 
 static void close_gpu(void *device)
@@ -28,7 +28,7 @@ static void close_gpu(void *device)
     Gpu *gpu = device;
     cudaDeviceSynchronize();
     cudaFree(gpu->eviction);
-    cudaFree(gpu->findings);
+    cudaFree(gpu->totals);
     cudaFreeHost(gpu->slots);
     pool_clear(&gpu->pool);
     if (gpu->stream)
@@ -38,13 +38,13 @@ static void close_gpu(void *device)
 
 /* The stream is a blocking one: a launch on the default stream then breaks a recording, where it
  * would otherwise slip past the timer. */
-static ks_status equip(Gpu *gpu, ks_message *why)
+static ks_status set_up(Gpu *gpu, ks_message *why)
 {
     KS_TRY(cuda_status(cudaSetDevice(gpu->index), why));
     KS_TRY(cuda_status(cudaStreamCreate(&gpu->stream), why));
     KS_TRY(cuda_status(cudaMallocHost((void **)&gpu->slots, SLOT_COUNT * sizeof(Slot)), why));
-    KS_TRY(cuda_status(cudaMalloc((void **)&gpu->findings, sizeof(Findings)), why));
-    return cuda_status(cudaMemsetAsync(gpu->findings, 0, sizeof(Findings), gpu->stream), why);
+    KS_TRY(cuda_status(cudaMalloc((void **)&gpu->totals, sizeof(Totals)), why));
+    return cuda_status(cudaMemsetAsync(gpu->totals, 0, sizeof(Totals), gpu->stream), why);
 }
 
 static ks_status open_gpu(const char *uuid, void **device, void **stream, ks_message *why)
@@ -56,7 +56,7 @@ static ks_status open_gpu(const char *uuid, void **device, void **stream, ks_mes
         return ks_fail(why, KS_OOM, "out of host memory");
     gpu->index = index;
     gpu->card = nvml_find(uuid);
-    ks_status status = equip(gpu, why);
+    ks_status status = set_up(gpu, why);
     if (status != KS_OK) {
         close_gpu(gpu);
         return status;
@@ -113,13 +113,13 @@ static ks_status poison(void *device, const ks_operand *operand, void *buffer, k
 }
 
 /* Waits for the kernel that was `launched`, and takes what it found. */
-static ks_status collect(Gpu *gpu, cudaError_t launched, Findings *findings, ks_message *why)
+static ks_status collect(Gpu *gpu, cudaError_t launched, Totals *totals, ks_message *why)
 {
     KS_TRY(cuda_status(launched, why));
-    KS_TRY(copy(gpu, gpu->slots, gpu->findings, sizeof *findings, why));
-    KS_TRY(cuda_status(cudaMemsetAsync(gpu->findings, 0, sizeof *findings, gpu->stream), why));
+    KS_TRY(copy(gpu, gpu->slots, gpu->totals, sizeof *totals, why));
+    KS_TRY(cuda_status(cudaMemsetAsync(gpu->totals, 0, sizeof *totals, gpu->stream), why));
     KS_TRY(cuda_status(cudaStreamSynchronize(gpu->stream), why));
-    memcpy(findings, gpu->slots, sizeof *findings);
+    memcpy(totals, gpu->slots, sizeof *totals);
     return KS_OK;
 }
 
@@ -127,9 +127,9 @@ static ks_status scan(void *device, const ks_operand *operand, const void *buffe
                       int64_t *bad_count, ks_message *why)
 {
     Gpu *gpu = device;
-    Findings findings = {0};
-    KS_TRY(collect(gpu, launch_scan(operand, buffer, gpu->findings, gpu->stream), &findings, why));
-    *bad_count = (int64_t)findings.sum;
+    Totals totals = {0};
+    KS_TRY(collect(gpu, launch_scan(operand, buffer, gpu->totals, gpu->stream), &totals, why));
+    *bad_count = (int64_t)totals.sum;
     return KS_OK;
 }
 
@@ -137,9 +137,9 @@ static ks_status digest(void *device, const void *buffer, int64_t bytes, uint64_
                         ks_message *why)
 {
     Gpu *gpu = device;
-    Findings findings = {0};
-    KS_TRY(collect(gpu, launch_digest(buffer, bytes, gpu->findings, gpu->stream), &findings, why));
-    *sum = findings.sum;
+    Totals totals = {0};
+    KS_TRY(collect(gpu, launch_digest(buffer, bytes, gpu->totals, gpu->stream), &totals, why));
+    *sum = totals.sum;
     return KS_OK;
 }
 
@@ -147,12 +147,12 @@ static ks_status compare(void *device, const ks_operand *operand, const void *bu
                          const void *other, ks_difference *difference, ks_message *why)
 {
     Gpu *gpu = device;
-    Findings findings = {0};
-    KS_TRY(collect(gpu, launch_compare(operand, buffer, other, gpu->findings, gpu->stream),
-                   &findings, why));
-    difference->count = (int64_t)findings.sum;
-    difference->first = findings.sum ? operand->count - (int64_t)findings.from_the_end : 0;
-    memcpy(&difference->largest, &findings.largest_bits, sizeof difference->largest);
+    Totals totals = {0};
+    KS_TRY(collect(gpu, launch_compare(operand, buffer, other, gpu->totals, gpu->stream), &totals,
+                   why));
+    difference->count = (int64_t)totals.sum;
+    difference->first = totals.sum ? operand->count - (int64_t)totals.from_the_end : 0;
+    memcpy(&difference->largest, &totals.largest_bits, sizeof difference->largest);
     return KS_OK;
 }
 

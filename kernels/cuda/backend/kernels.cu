@@ -25,17 +25,16 @@ template <typename T> static __device__ bool is_bad(T value)
         return !isfinite(Wide<T>(value));
 }
 
-template <typename T>
-static __global__ void scan(const T *values, int64_t count, Findings *findings)
+template <typename T> static __global__ void scan(const T *values, int64_t count, Totals *totals)
 {
     unsigned long long found = 0;
 #pragma unroll 4
     for (int64_t i = first_index(); i < count; i += grid_threads())
         found += is_bad(values[i]);
-    add_up(found, &findings->sum);
+    add_up(found, &totals->sum);
 }
 
-static __global__ void digest(const ulonglong2 *pairs, int64_t bytes, Findings *findings)
+static __global__ void digest(const ulonglong2 *pairs, int64_t bytes, Totals *totals)
 {
     unsigned long long sum = 0;
     int64_t count = bytes / 16;
@@ -51,7 +50,7 @@ static __global__ void digest(const ulonglong2 *pairs, int64_t bytes, Findings *
             word |= (uint64_t)((const unsigned char *)pairs)[8 * last + i] << 8 * i;
         sum += ks_digest_term(word, last);
     }
-    add_up(sum, &findings->sum);
+    add_up(sum, &totals->sum);
 }
 
 template <typename T> static __device__ uint64_t bits_of(T value)
@@ -62,7 +61,7 @@ template <typename T> static __device__ uint64_t bits_of(T value)
 }
 
 template <typename T>
-static __global__ void compare(const T *values, const T *others, int64_t count, Findings *findings)
+static __global__ void compare(const T *values, const T *others, int64_t count, Totals *totals)
 {
     unsigned long long found = 0, from_the_end = 0;
     double largest = 0;
@@ -75,11 +74,11 @@ static __global__ void compare(const T *values, const T *others, int64_t count, 
         if (found++ == 0)
             from_the_end = count - i;
     }
-    add_up(found, &findings->sum);
-    if (found && from_the_end > findings->from_the_end)
-        atomicMax(&findings->from_the_end, from_the_end);
-    if (found && bits_of(largest) > findings->largest_bits)
-        atomicMax(&findings->largest_bits, bits_of(largest));
+    add_up(found, &totals->sum);
+    if (found && from_the_end > totals->from_the_end)
+        atomicMax(&totals->from_the_end, from_the_end);
+    if (found && bits_of(largest) > totals->largest_bits)
+        atomicMax(&totals->largest_bits, bits_of(largest));
 }
 
 template <typename T> static __global__ void gather(const T *values, Slot *slots, int64_t count)
@@ -119,32 +118,31 @@ cudaError_t launch_fill(const ks_operand *operand, void *buffer, cudaStream_t st
     });
 }
 
-cudaError_t launch_scan(const ks_operand *operand, const void *buffer, Findings *findings,
+cudaError_t launch_scan(const ks_operand *operand, const void *buffer, Totals *totals,
                         cudaStream_t stream)
 {
     return launch_typed(operand->dtype, [&](auto element) {
         using T = decltype(element);
         scan<<<blocks_for(operand->count), BLOCK_THREADS, 0, stream>>>((const T *)buffer,
-                                                                       operand->count, findings);
+                                                                       operand->count, totals);
     });
 }
 
 /* Few blocks, since each warp ends in an atomic addition to one word. */
-cudaError_t launch_digest(const void *buffer, int64_t bytes, Findings *findings,
-                          cudaStream_t stream)
+cudaError_t launch_digest(const void *buffer, int64_t bytes, Totals *totals, cudaStream_t stream)
 {
     unsigned blocks = std::min(blocks_for(bytes / 16), 1024U);
-    digest<<<blocks, BLOCK_THREADS, 0, stream>>>((const ulonglong2 *)buffer, bytes, findings);
+    digest<<<blocks, BLOCK_THREADS, 0, stream>>>((const ulonglong2 *)buffer, bytes, totals);
     return cudaGetLastError();
 }
 
 cudaError_t launch_compare(const ks_operand *operand, const void *buffer, const void *other,
-                           Findings *findings, cudaStream_t stream)
+                           Totals *totals, cudaStream_t stream)
 {
     return launch_typed(operand->dtype, [&](auto element) {
         using T = decltype(element);
         compare<<<blocks_for(operand->count), BLOCK_THREADS, 0, stream>>>(
-            (const T *)buffer, (const T *)other, operand->count, findings);
+            (const T *)buffer, (const T *)other, operand->count, totals);
     });
 }
 

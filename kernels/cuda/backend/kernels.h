@@ -14,23 +14,22 @@ typedef union Slot {
 } Slot;
 
 /* What a kernel finds in a whole buffer. It lies on the device, and starts zeroed. */
-typedef struct Findings {
+typedef struct Totals {
     unsigned long long sum;          /* a count, or a digest */
     unsigned long long from_the_end; /* how far before the end the first difference is */
     unsigned long long largest_bits; /* of a double that is not negative, so they sort as it does */
-} Findings;
+} Totals;
 
 cudaError_t launch_fill(const ks_operand *operand, void *buffer, cudaStream_t stream);
 
 /* Counts the scalars that are poison, NaN or infinite. */
-cudaError_t launch_scan(const ks_operand *operand, const void *buffer, Findings *findings,
+cudaError_t launch_scan(const ks_operand *operand, const void *buffer, Totals *totals,
                         cudaStream_t stream);
 
-cudaError_t launch_digest(const void *buffer, int64_t bytes, Findings *findings,
-                          cudaStream_t stream);
+cudaError_t launch_digest(const void *buffer, int64_t bytes, Totals *totals, cudaStream_t stream);
 
 cudaError_t launch_compare(const ks_operand *operand, const void *buffer, const void *other,
-                           Findings *findings, cudaStream_t stream);
+                           Totals *totals, cudaStream_t stream);
 
 cudaError_t launch_gather(const ks_operand *operand, const void *buffer, Slot *slots, int64_t count,
                           cudaStream_t stream);

@@ -1,6 +1,6 @@
 #include "cuda/common/timer.h"
 
-#include "cuda/common/stamp.h"
+#include "cuda/common/timestamp.h"
 
 enum { STAMP_NODES = 2, CALIBRATION_REPLAYS = 32 };
 #define LONG_S 5e-3
@@ -14,10 +14,10 @@ static ks_status capture(cudaStream_t stream, ks_enqueue enqueue, void *context,
                          ks_message *why)
 {
     KS_TRY(cuda_status(cudaStreamBeginCapture(stream, cudaStreamCaptureModeThreadLocal), why));
-    ks_status status = cuda_status(launch_stamp(watch, true, stream), why);
+    ks_status status = cuda_status(launch_timestamp(watch, true, stream), why);
     if (status == KS_OK && enqueue)
         status = enqueue(context);
-    cudaError_t launched = launch_stamp(watch, false, stream);
+    cudaError_t launched = launch_timestamp(watch, false, stream);
     cudaError_t ended = cudaStreamEndCapture(stream, graph);
     cudaGetLastError();
     if (status != KS_OK)

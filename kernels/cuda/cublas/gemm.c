@@ -3,7 +3,7 @@
 
 #include <cublasLt.h>
 
-#include "cuda/common/race.h"
+#include "cuda/common/autotune.h"
 
 enum { WORKSPACE_BYTES = 32 << 20 }; /* what NVIDIA advises from Hopper on */
 
@@ -11,7 +11,7 @@ struct Gemm {
     cublasLtMatmulDesc_t product;
     cublasLtMatrixLayout_t a, b, c;
     cublasLtMatmulPreference_t preference;
-    cublasLtMatmulHeuristicResult_t candidates[MAX_RUNNERS];
+    cublasLtMatmulHeuristicResult_t candidates[MAX_CANDIDATES];
     int chosen;
     void *workspace;
     const void *one; /* of the type that scales */
@@ -24,7 +24,7 @@ const ks_param gemm_options[] = {
      .type = KS_INT,
      .fallback.integer = 1,
      .min = 1,
-     .max = MAX_RUNNERS},
+     .max = MAX_CANDIDATES},
     {.name = "fast_accum",
      .help = "lets fp8 sums stay in the tensor cores' own, shorter accumulators",
      .type = KS_BOOL},
@@ -224,7 +224,7 @@ ks_status gemm_prepare(Gemm **made, ks_task *task, const GemmShape *shape, GemmB
     KS_TRY(describe_limits(gemm, task, shape));
     KS_TRY(set_bias(gemm, buffers.bias, &task->why));
     KS_TRY(suggest(gemm, task, shape, &count));
-    KS_TRY(race(task, run_candidate, gemm, count, stream, &gemm->chosen));
+    KS_TRY(autotune(task, run_candidate, gemm, count, stream, &gemm->chosen));
     name_choice(gemm, &task->algorithm);
     return KS_OK;
 }

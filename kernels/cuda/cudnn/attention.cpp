@@ -73,7 +73,7 @@ template <typename Attributes> Attributes attributes_for(const ks_attention_shap
     return attributes;
 }
 
-ks_status draw_forward(ks_task *task, Plan *plan, cudaStream_t)
+ks_status add_forward(ks_task *task, Plan *plan, cudaStream_t)
 {
     auto attributes =
         attributes_for<fe::graph::SDPA_attributes>(ks_attention_shape_of(task->problem));
@@ -108,7 +108,7 @@ ks_status add_lengths(ks_task *task, Plan *plan, int64_t id, int64_t length, cud
 
 /* Up to cuDNN 9.15 a ragged last tile of keys needs a padding mask. The frontend would add one and
  * upload its lengths in every call, from memory that is freed before a recording is replayed. */
-ks_status draw_backward(ks_task *task, Plan *plan, cudaStream_t stream)
+ks_status add_backward(ks_task *task, Plan *plan, cudaStream_t stream)
 {
     ks_attention_shape s = ks_attention_shape_of(task->problem);
     auto attributes = attributes_for<fe::graph::SDPA_backward_attributes>(s);
@@ -171,7 +171,7 @@ ks_status run_candidate(ks_task *task, void *operands, int index, cudaStream_t s
     return run(task, (void *const *)operands, stream);
 }
 
-template <auto draw> ks_status prepare(ks_task *task, void *const *operands, void *queue)
+template <auto add_operations> ks_status prepare(ks_task *task, void *const *operands, void *queue)
 try {
     auto *stream = (cudaStream_t)queue;
     Plan *plan = new Plan;
@@ -182,10 +182,10 @@ try {
                                                          : fe::DataType_t::BFLOAT16)
         .set_intermediate_data_type(fe::DataType_t::FLOAT)
         .set_compute_data_type(fe::DataType_t::FLOAT);
-    KS_TRY(draw(task, plan, stream));
+    KS_TRY(add_operations(task, plan, stream));
     KS_TRY(build_suggestions(task, plan));
-    KS_TRY(race(task, run_candidate, (void *)operands, (int)plan->suggestions.size(), stream,
-                &plan->chosen));
+    KS_TRY(autotune(task, run_candidate, (void *)operands, (int)plan->suggestions.size(), stream,
+                    &plan->chosen));
     std::string name;
     KS_TRY(outcome(plan->graph.get_plan_name_at_index(plan->suggestions[plan->chosen], name),
                    &task->why));
@@ -225,7 +225,7 @@ const char *library()
 
 const ks_param options[] = {COMPILED_CANDIDATES, {}};
 
-template <auto draw> constexpr ks_impl fused(const char *op)
+template <auto add_operations> constexpr ks_impl fused(const char *op)
 {
     return {
         .size = sizeof(ks_impl),
@@ -235,14 +235,14 @@ template <auto draw> constexpr ks_impl fused(const char *op)
         .help = "cuDNN's fused kernels, compiled for the shape",
         .options = options,
         .supports = supports,
-        .prepare = prepare<draw>,
+        .prepare = prepare<add_operations>,
         .run = run,
         .release = release,
     };
 }
 
-constexpr ks_impl forward = fused<draw_forward>("attention");
-constexpr ks_impl backward = fused<draw_backward>("attention_backward");
+constexpr ks_impl forward = fused<add_forward>("attention");
+constexpr ks_impl backward = fused<add_backward>("attention_backward");
 const ks_impl *const impls[] = {&forward, &backward, nullptr};
 
 } // namespace

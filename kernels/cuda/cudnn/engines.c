@@ -24,9 +24,9 @@ static unsigned barred_numerics(const Request *request)
     unsigned barred = NARROW_INPUTS | LARGE_WINOGRAD |
                       (request->narrow_reduction ? 0 : NARROW_REDUCTION) |
                       (request->deterministic ? NONDETERMINISTIC : 0);
-    if (request->subject->dtype == KS_F32)
+    if (request->spec->dtype == KS_F32)
         return barred | TENSOR_CORES;
-    return barred | (request->subject->dtype == KS_F64 ? 0 : WINOGRAD | FFT);
+    return barred | (request->spec->dtype == KS_F64 ? 0 : WINOGRAD | FFT);
 }
 
 static int64_t get(Builder *builder, Descriptor descriptor, cudnnBackendAttributeName_t name,
@@ -91,7 +91,7 @@ static int64_t suggest(Builder *builder, Descriptor graph, cudnnBackendHeurMode_
 }
 
 /* Clears the builder's failure, and passes it on unless it only says "not supported". */
-static ks_status carry_on(Builder *builder, ks_message *why)
+static ks_status stop_if_fatal(Builder *builder, ks_message *why)
 {
     ks_message reason;
     ks_status status = cudnn_status(builder->status, &reason);
@@ -106,15 +106,15 @@ ks_status engines_add(Engines *engines, const Request *request, Form form, ks_me
 {
     static const cudnnBackendHeurMode_t modes[] = {CUDNN_HEUR_MODE_A, CUDNN_HEUR_MODE_FALLBACK};
     Builder *builder = &engines->builder;
-    Descriptor graph = build_graph(builder, request->handle, request->subject, form);
+    Descriptor graph = build_graph(builder, request->handle, request->spec, form);
     if (!graph)
-        return carry_on(builder, why);
+        return stop_if_fatal(builder, why);
 
     int first = engines->count;
     for (int mode = 0; mode < 2 && engines->count == first; mode++) {
         Descriptor configs[MAX_SUGGESTIONS];
         int64_t count = suggest(builder, graph, modes[mode], configs);
-        KS_TRY(carry_on(builder, why));
+        KS_TRY(stop_if_fatal(builder, why));
         for (int i = 0; i < count && engines->count - first < request->count; i++) {
             Engine engine = {.form = form, .suggestion = i};
             if (make_plan(builder, request, configs[i], &engine))

@@ -1,7 +1,7 @@
 /* The engines that cuDNN suggests for a graph, less those that compute something coarser. */
 #pragma once
 
-#include "cuda/common/race.h"
+#include "cuda/common/autotune.h"
 #include "cuda/cudnn/graph.h"
 
 typedef struct Engine {
@@ -15,13 +15,13 @@ typedef struct Engine {
 
 typedef struct Engines {
     Builder builder;
-    Engine list[MAX_RUNNERS];
+    Engine list[MAX_CANDIDATES];
     int count;
 } Engines;
 
 typedef struct Request {
     cudnnHandle_t handle;
-    const Subject *subject;
+    const GraphSpec *spec;
     int count; /* for each form */
     int64_t workspace_limit_bytes;
     bool narrow_reduction, deterministic;

@@ -5,12 +5,12 @@
 /* Stands for an operand: the sum before the bias, which exists only on paper. */
 enum { CONVOLVED = KS_MAX_OPERANDS };
 
-typedef struct Drawing {
+typedef struct GraphContext {
     Builder *builder;
-    const Subject *subject;
+    const GraphSpec *spec;
     ks_layout layout;
     cudnnDataType_t computed;
-} Drawing;
+} GraphContext;
 
 /* A convolution and its gradients have the same parts, which cuDNN knows by other names. */
 typedef struct Names {
@@ -47,13 +47,14 @@ static int64_t id_of(int operand)
     return operand + 1;
 }
 
-static Descriptor tensor(const Drawing *d, int operand, int64_t n, int64_t c, int64_t h, int64_t w)
+static Descriptor tensor(const GraphContext *d, int operand, int64_t n, int64_t c, int64_t h,
+                         int64_t w)
 {
     int64_t id = id_of(operand), extents[] = {n, c, h, w}, alignment_bytes = 32;
     int64_t nchw[] = {c * h * w, h * w, w, 1}, nhwc[] = {h * w * c, 1, w * c, c};
     bool on_paper = operand == CONVOLVED;
     cudnnDataType_t type =
-        on_paper ? d->computed : cudnn_type(d->subject->work->operands[operand]->dtype);
+        on_paper ? d->computed : cudnn_type(d->spec->work->operands[operand]->dtype);
     return build(
         d->builder, CUDNN_BACKEND_TENSOR_DESCRIPTOR,
         (Attribute[]){
@@ -67,15 +68,15 @@ static Descriptor tensor(const Drawing *d, int operand, int64_t n, int64_t c, in
         });
 }
 
-static Descriptor like_y(const Drawing *d, int operand)
+static Descriptor like_y(const GraphContext *d, int operand)
 {
-    const ks_conv2d_shape *s = &d->subject->shape;
+    const ks_conv2d_shape *s = &d->spec->shape;
     return tensor(d, operand, s->batch, s->out_channels, s->out_height, s->out_width);
 }
 
-static Descriptor geometry(const Drawing *d)
+static Descriptor geometry(const GraphContext *d)
 {
-    const ks_conv2d_shape *s = &d->subject->shape;
+    const ks_conv2d_shape *s = &d->spec->shape;
     int64_t axes = 2, pads[] = {s->pad_h, s->pad_w}, strides[] = {s->stride_h, s->stride_w};
     int64_t dilations[] = {s->dilation_h, s->dilation_w};
     cudnnConvolutionMode_t mode = CUDNN_CROSS_CORRELATION;
@@ -93,15 +94,15 @@ static Descriptor geometry(const Drawing *d)
 }
 
 /* cuDNN infers the groups from the channels of X and W. */
-static Descriptor convolve(const Drawing *d, int x_operand, int w_operand, Descriptor y)
+static Descriptor convolve(const GraphContext *d, int x_operand, int w_operand, Descriptor y)
 {
-    const ks_conv2d_shape *s = &d->subject->shape;
-    const Names *names = &NAMES[d->subject->kind];
+    const ks_conv2d_shape *s = &d->spec->shape;
+    const Names *names = &NAMES[d->spec->kind];
     Descriptor x = tensor(d, x_operand, s->batch, s->in_channels, s->height, s->width);
     Descriptor w =
         tensor(d, w_operand, s->out_channels, s->in_channels / s->groups, s->kernel_h, s->kernel_w);
     Descriptor how = geometry(d);
-    ks_dtype dtype = d->subject->dtype;
+    ks_dtype dtype = d->spec->dtype;
     cudnnBackendAttributeType_t factor = dtype == KS_F64 ? CUDNN_TYPE_DOUBLE : CUDNN_TYPE_FLOAT;
     return build(d->builder, names->operation,
                  (Attribute[]){
@@ -115,10 +116,10 @@ static Descriptor convolve(const Drawing *d, int x_operand, int w_operand, Descr
                  });
 }
 
-static Descriptor add_bias(const Drawing *d, Descriptor x, Descriptor y)
+static Descriptor add_bias(const GraphContext *d, Descriptor x, Descriptor y)
 {
     cudnnPointwiseMode_t mode = CUDNN_POINTWISE_ADD;
-    Descriptor bias = tensor(d, KS_CONV2D_BIAS, 1, d->subject->shape.out_channels, 1, 1);
+    Descriptor bias = tensor(d, KS_CONV2D_BIAS, 1, d->spec->shape.out_channels, 1, 1);
     Descriptor how =
         build(d->builder, CUDNN_BACKEND_POINTWISE_DESCRIPTOR,
               (Attribute[]){
@@ -138,9 +139,9 @@ static Descriptor add_bias(const Drawing *d, Descriptor x, Descriptor y)
 }
 
 /* cuDNN normalises along the axes that the scale has. */
-static Descriptor layer_norm_backward(const Drawing *d)
+static Descriptor layer_norm_backward(const GraphContext *d)
 {
-    const int64_t *dims = d->subject->work->operands[KS_NORM_X]->dims;
+    const int64_t *dims = d->spec->work->operands[KS_NORM_X]->dims;
     Descriptor tensors[KS_NORM_DSHIFT + 1];
     for (int i = 0; i <= KS_NORM_DSHIFT; i++) {
         bool has_rows = i != KS_NORM_SCALE && i != KS_NORM_DSCALE && i != KS_NORM_DSHIFT;
@@ -166,11 +167,11 @@ static Descriptor layer_norm_backward(const Drawing *d)
 }
 
 /* Gives the number of operations. */
-static int64_t draw(const Drawing *d, Form form, Descriptor operations[2])
+static int64_t add_operations(const GraphContext *d, Form form, Descriptor operations[2])
 {
-    switch (d->subject->kind) {
+    switch (d->spec->kind) {
     case CONV2D: {
-        Descriptor y = like_y(d, d->subject->shape.y_operand);
+        Descriptor y = like_y(d, d->spec->shape.y_operand);
         Descriptor convolved = form == FORM_BIAS ? like_y(d, CONVOLVED) : y;
         operations[0] = convolve(d, KS_CONV2D_X, KS_CONV2D_W, convolved);
         if (form == FORM_BIAS)
@@ -192,13 +193,13 @@ static int64_t draw(const Drawing *d, Form form, Descriptor operations[2])
     return form == FORM_BIAS ? 2 : 1;
 }
 
-Descriptor build_graph(Builder *builder, cudnnHandle_t handle, const Subject *subject, Form form)
+Descriptor build_graph(Builder *builder, cudnnHandle_t handle, const GraphSpec *spec, Form form)
 {
-    Drawing drawing = {builder, subject,
-                       subject->kind == LAYER_NORM_BACKWARD ? KS_NHWC : subject->shape.layout,
-                       cudnn_type(subject->dtype == KS_F64 ? KS_F64 : KS_F32)};
+    GraphContext context = {builder, spec,
+                            spec->kind == LAYER_NORM_BACKWARD ? KS_NHWC : spec->shape.layout,
+                            cudnn_type(spec->dtype == KS_F64 ? KS_F64 : KS_F32)};
     Descriptor operations[2];
-    int64_t count = draw(&drawing, form, operations);
+    int64_t count = add_operations(&context, form, operations);
     return build(
         builder, CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR,
         (Attribute[]){
@@ -208,14 +209,14 @@ Descriptor build_graph(Builder *builder, cudnnHandle_t handle, const Subject *su
         });
 }
 
-Descriptor build_pack(Builder *builder, const Subject *subject, Form form, void *const *operands,
+Descriptor build_pack(Builder *builder, const GraphSpec *spec, Form form, void *const *operands,
                       void *workspace)
 {
-    int bias = subject->kind == CONV2D ? KS_CONV2D_BIAS : KS_CONV2D_WEIGHTS_DBIAS;
-    int left_out = subject->shape.bias && form == FORM_PLAIN ? bias : -1;
+    int bias = spec->kind == CONV2D ? KS_CONV2D_BIAS : KS_CONV2D_WEIGHTS_DBIAS;
+    int left_out = spec->shape.bias && form == FORM_PLAIN ? bias : -1;
     int64_t ids[KS_MAX_OPERANDS], count = 0;
     void *buffers[KS_MAX_OPERANDS];
-    for (int i = 0; i < subject->work->operand_count; i++) {
+    for (int i = 0; i < spec->work->operand_count; i++) {
         if (i != left_out) {
             ids[count] = id_of(i);
             buffers[count++] = operands[i];

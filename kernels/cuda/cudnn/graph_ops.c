@@ -8,7 +8,7 @@
 static const double WORKSPACE_ALLOWANCE_BYTES = 2e9; /* beyond twice the operands */
 
 typedef struct Plan {
-    Subject subject;
+    GraphSpec spec;
     cudnnHandle_t handle;
     Engines engines;
     int chosen;
@@ -26,7 +26,7 @@ static const ks_param conv_options[] = {
      .type = KS_INT,
      .fallback.integer = 10,
      .min = 1,
-     .max = MAX_RUNNERS / 2.0},
+     .max = MAX_CANDIDATES / 2.0},
     {.name = "narrow_reduction",
      .help = "admits engines that may add up partial sums in 16 bits, as PyTorch does",
      .type = KS_BOOL},
@@ -60,7 +60,7 @@ static ks_status bind(ks_task *task, Form form, void *const *operands)
     if (plan->pack && plan->pack_form == form && memcmp(plan->pack_operands, operands, bytes) == 0)
         return KS_OK;
     builder_clear(&plan->pack_builder);
-    plan->pack = build_pack(&plan->pack_builder, &plan->subject, form, operands, plan->workspace);
+    plan->pack = build_pack(&plan->pack_builder, &plan->spec, form, operands, plan->workspace);
     plan->pack_form = form;
     memcpy(plan->pack_operands, operands, bytes);
     return cudnn_status(plan->pack_builder.status, &task->why);
@@ -69,17 +69,17 @@ static ks_status bind(ks_task *task, Form form, void *const *operands)
 static ks_status run(ks_task *task, void *const *operands, void *stream)
 {
     Plan *plan = task->state;
-    const Subject *subject = &plan->subject;
+    const GraphSpec *spec = &plan->spec;
     const Engine *engine = &plan->engines.list[plan->chosen];
     KS_TRY(bind(task, engine->form, operands));
     KS_TRY(cudnn_status(cudnnBackendExecute(plan->handle, engine->plan, plan->pack), &task->why));
-    if (!subject->shape.bias || engine->form == FORM_BIAS)
+    if (!spec->shape.bias || engine->form == FORM_BIAS)
         return KS_OK;
-    if (subject->kind == CONV2D)
-        return add_conv_bias(task, &subject->shape, operands, stream);
+    if (spec->kind == CONV2D)
+        return add_conv_bias(task, &spec->shape, operands, stream);
     /* The engine is done with the workspace by then. */
     return cuda_status(
-        launch_bias_gradient(&subject->shape, subject->dtype, operands, plan->workspace, stream),
+        launch_bias_gradient(&spec->shape, spec->dtype, operands, plan->workspace, stream),
         &task->why);
 }
 
@@ -95,12 +95,12 @@ static Request request_for(const ks_task *task, const Plan *plan)
 {
     Request request = {
         .handle = plan->handle,
-        .subject = &plan->subject,
+        .spec = &plan->spec,
         .count = (int)ks_int(&task->options, "candidates"),
         .workspace_limit_bytes = (int64_t)(WORKSPACE_ALLOWANCE_BYTES + 2 * task->work->byte_count),
-        .may_compile = plan->subject.kind == LAYER_NORM_BACKWARD,
+        .may_compile = plan->spec.kind == LAYER_NORM_BACKWARD,
     };
-    if (plan->subject.kind != LAYER_NORM_BACKWARD) {
+    if (plan->spec.kind != LAYER_NORM_BACKWARD) {
         request.narrow_reduction = ks_int(&task->options, "narrow_reduction");
         request.deterministic = ks_int(&task->options, "deterministic");
     }
@@ -112,13 +112,12 @@ static Request request_for(const ks_task *task, const Plan *plan)
 static ks_status find_engines(ks_task *task, Plan *plan)
 {
     Request request = request_for(task, plan);
-    if (plan->subject.kind == CONV2D && plan->subject.shape.bias)
+    if (plan->spec.kind == CONV2D && plan->spec.shape.bias)
         KS_TRY(engines_add(&plan->engines, &request, FORM_BIAS, &task->why));
     KS_TRY(engines_add(&plan->engines, &request, FORM_PLAIN, &task->why));
     if (plan->engines.count == 0)
         return ks_fail(&task->why, KS_UNSUPPORTED, "cuDNN has no %s engine for this shape%s",
-                       ks_dtype_name(plan->subject.dtype),
-                       request.may_compile ? OR_NO_COMPILER : "");
+                       ks_dtype_name(plan->spec.dtype), request.may_compile ? OR_NO_COMPILER : "");
     if (request.deterministic)
         plan->engines.count = 1;
     return KS_OK;
@@ -126,10 +125,10 @@ static ks_status find_engines(ks_task *task, Plan *plan)
 
 static int64_t workspace_bytes(const Plan *plan)
 {
-    const Subject *subject = &plan->subject;
+    const GraphSpec *spec = &plan->spec;
     int64_t bytes = 0;
-    if (subject->kind == CONV2D_WEIGHTS && subject->shape.bias)
-        bytes = bias_gradient_bytes(&subject->shape, subject->dtype);
+    if (spec->kind == CONV2D_WEIGHTS && spec->shape.bias)
+        bytes = bias_gradient_bytes(&spec->shape, spec->dtype);
     for (int i = 0; i < plan->engines.count; i++)
         if (plan->engines.list[i].workspace_bytes > bytes)
             bytes = plan->engines.list[i].workspace_bytes;
@@ -141,14 +140,15 @@ static ks_status prepare(ks_task *task, void *const *operands, void *stream)
     Plan *plan = task->state = calloc(1, sizeof *plan);
     if (!plan)
         return ks_fail(&task->why, KS_OOM, "out of host memory");
-    plan->subject = (Subject){*(const Kind *)task->data, task->work, task->problem->dtype};
-    if (plan->subject.kind != LAYER_NORM_BACKWARD)
-        plan->subject.shape = ks_conv2d_shape_of(task->problem);
+    plan->spec = (GraphSpec){*(const Kind *)task->data, task->work, task->problem->dtype};
+    if (plan->spec.kind != LAYER_NORM_BACKWARD)
+        plan->spec.shape = ks_conv2d_shape_of(task->problem);
     KS_TRY(cudnn_handle(stream, &plan->handle, &task->why));
     KS_TRY(find_engines(task, plan));
     KS_TRY(cudnn_workspace(task, workspace_bytes(plan), &plan->workspace));
-    KS_TRY(race(task, run_candidate, (void *)operands, plan->engines.count, stream, &plan->chosen));
-    engine_name(&plan->engines.list[plan->chosen], plan->subject.shape.bias, &task->algorithm);
+    KS_TRY(autotune(task, run_candidate, (void *)operands, plan->engines.count, stream,
+                    &plan->chosen));
+    engine_name(&plan->engines.list[plan->chosen], plan->spec.shape.bias, &task->algorithm);
     return KS_OK;
 }
 

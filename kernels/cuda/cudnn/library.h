@@ -4,14 +4,14 @@
 #include <cudnn.h>
 #include <ksweep/plugin.h>
 
-#include "cuda/common/race.h"
+#include "cuda/common/autotune.h"
 
 /* The option of the ops whose engines are compiled on the spot, in about a second each. */
 #define COMPILED_CANDIDATES                                                                        \
     {                                                                                              \
         .name = "candidates",                                                                      \
         .help = "how many of cuDNN's suggestions are compiled and timed, to use the fastest",      \
-        .type = KS_INT, .fallback = {1}, .min = 1, .max = MAX_RUNNERS                              \
+        .type = KS_INT, .fallback = {1}, .min = 1, .max = MAX_CANDIDATES                           \
     }
 
 /* Without its compiler, cuDNN suggests none of those engines, and does not say why. */

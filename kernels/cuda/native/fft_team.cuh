@@ -3,7 +3,7 @@
  * Before and after every pass, thread `lane` holds points lane, lane + THREADS, ... in registers,
  * so the row is read and written once, coalesced and in natural order. A pass joins transforms of
  * length Span into longer ones. Its radix is Points; the last pass takes whatever is left.
- * Between passes the team trades points through shared memory. */
+ * Between passes the team exchanges points through shared memory. */
 #pragma once
 
 #include "cuda/native/fft_registers.cuh"
@@ -53,7 +53,7 @@ template <int N, int Points> struct FftTeam {
                     sincospif(-2.0f * leg / (Span * radix) * (int)(lane % Span), &twiddles[leg].y,
                               &twiddles[leg].x);
             passes_up_to<Span / Points>();
-            trade_after<Span / Points>();
+            exchange_after<Span / Points>();
             twiddled_butterflies(twiddles);
         }
     }
@@ -81,12 +81,12 @@ template <int N, int Points> struct FftTeam {
         }
     }
 
-    template <int Span> __device__ __forceinline__ void trade_after()
+    template <int Span> __device__ __forceinline__ void exchange_after()
     {
         float2 *to = shared + padded<Span>(lane / Span * Span * Points + lane % Span);
         const float2 *from = shared + padded<Span>(lane);
         if (Span > 1)
-            wait_for_team(); /* to finish reading the last trade */
+            wait_for_team(); /* to finish reading the last exchange */
 #pragma unroll
         for (int i = 0; i < Points; i++)
             to[padded<Span>(i * Span)] = held[i];
@@ -96,8 +96,8 @@ template <int N, int Points> struct FftTeam {
             held[i] = from[padded<Span>(i * THREADS)];
     }
 
-    /* Leaves gaps that spread a trade's strided writes over the banks. Two indices with no bit in
-     * common may be padded separately and added, which makes each point's offset a constant. */
+    /* Leaves gaps that spread an exchange's strided writes over the banks. Two indices with no bit
+     * in common may be padded separately and added, which makes each point's offset a constant. */
     template <int Span> __device__ static unsigned padded(unsigned index)
     {
         constexpr int bank_points = 16;

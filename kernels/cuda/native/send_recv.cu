@@ -22,7 +22,7 @@ struct Link {
     int64_t bytes;
     bool both_ways;
     Turns *own, *other;
-    std::map<const void *, void *> twins; /* the other member's buffer for each of ours */
+    std::map<const void *, void *> peer_buffers; /* the other member's buffer for each of ours */
     std::vector<void *> mappings;
 };
 
@@ -31,7 +31,7 @@ struct Outcome {
     ks_message why;
 };
 
-struct Offer {
+struct IpcHandle {
     cudaIpcMemHandle_t allocation;
     size_t offset;
 };
@@ -49,7 +49,7 @@ __global__ void take_turns(Turns *own, Turns *other, bool give, bool take)
         continue;
 }
 
-template <typename T> T trade(const ks_group *group, const T &own)
+template <typename T> T exchange(const ks_group *group, const T &own)
 {
     T both[2] = {own, own};
     for (int rank = 0; rank < 2; rank++)
@@ -60,7 +60,7 @@ template <typename T> T trade(const ks_group *group, const T &own)
 /* A member that went on alone would wait for its turn for ever. */
 ks_status agree(ks_task *task, ks_status status)
 {
-    Outcome other = trade(task->group, Outcome{status, task->why});
+    Outcome other = exchange(task->group, Outcome{status, task->why});
     if (status != KS_OK || other.status == KS_OK)
         return status;
     task->why = other.why;
@@ -68,7 +68,7 @@ ks_status agree(ks_task *task, ks_status status)
 }
 
 /* IPC shares whole allocations, and only the driver knows where one begins. */
-ks_status make_offer(const void *buffer, Offer *offer, ks_message *why)
+ks_status export_buffer(const void *buffer, IpcHandle *handle, ks_message *why)
 {
     using AddressRange = int (*)(void **base, size_t *bytes, const void *inside);
     static void *driver = dlopen("libcuda.so.1", RTLD_NOW);
@@ -77,16 +77,16 @@ ks_status make_offer(const void *buffer, Offer *offer, ks_message *why)
     size_t bytes = 0;
     if (!find_range || find_range(&base, &bytes, buffer) != 0)
         return ks_fail(why, KS_ERROR, "the CUDA driver does not know the buffer");
-    offer->offset = (const char *)buffer - (const char *)base;
-    return cuda_status(cudaIpcGetMemHandle(&offer->allocation, base), why);
+    handle->offset = (const char *)buffer - (const char *)base;
+    return cuda_status(cudaIpcGetMemHandle(&handle->allocation, base), why);
 }
 
-ks_status map_twin(ks_task *task, const void *buffer)
+ks_status map_peer_buffer(ks_task *task, const void *buffer)
 {
     Link &link = *(Link *)task->state;
-    Offer own = {};
-    KS_TRY(agree(task, make_offer(buffer, &own, &task->why)));
-    Offer other = trade(task->group, own);
+    IpcHandle own = {};
+    KS_TRY(agree(task, export_buffer(buffer, &own, &task->why)));
+    IpcHandle other = exchange(task->group, own);
     void *base = nullptr;
     cudaError_t error =
         cudaIpcOpenMemHandle(&base, other.allocation, cudaIpcMemLazyEnablePeerAccess);
@@ -95,22 +95,22 @@ ks_status map_twin(ks_task *task, const void *buffer)
                                    "these GPUs cannot map each other's memory (%s)",
                                    cudaGetErrorString(error)));
     link.mappings.push_back(base);
-    link.twins[buffer] = (char *)base + other.offset;
+    link.peer_buffers[buffer] = (char *)base + other.offset;
     return agree(task, KS_OK);
 }
 
 /* Both members meet a new buffer in the same call, which may be one that is being recorded. */
-ks_status find_twin(ks_task *task, const void *buffer, void **twin)
+ks_status find_peer_buffer(ks_task *task, const void *buffer, void **peer_buffer)
 {
     Link &link = *(Link *)task->state;
-    if (!link.twins.count(buffer)) {
+    if (!link.peer_buffers.count(buffer)) {
         cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
         cudaThreadExchangeStreamCaptureMode(&mode);
-        ks_status status = map_twin(task, buffer);
+        ks_status status = map_peer_buffer(task, buffer);
         cudaThreadExchangeStreamCaptureMode(&mode);
         KS_TRY(status);
     }
-    *twin = link.twins[buffer];
+    *peer_buffer = link.peer_buffers[buffer];
     return KS_OK;
 }
 
@@ -124,7 +124,7 @@ ks_status require_one_host(ks_task *task)
 {
     ks_message host = {};
     gethostname(host.text, sizeof host.text - 1);
-    if (strcmp(host.text, trade(task->group, host).text) == 0)
+    if (strcmp(host.text, exchange(task->group, host).text) == 0)
         return KS_OK;
     return ks_fail(&task->why, KS_UNSUPPORTED, "a peer copy needs both GPUs in one host");
 }
@@ -148,10 +148,10 @@ ks_status prepare(ks_task *task, void *const *operands, void *stream)
              task->group->shared ? ", within one GPU" : "");
     KS_TRY(require_one_host(task));
     KS_TRY(agree(task, clear_turns(task, *link, (cudaStream_t)stream)));
-    void *twin = nullptr;
-    KS_TRY(find_twin(task, link->own, &twin));
-    link->other = (Turns *)twin;
-    return find_twin(task, operands[KS_COLLECTIVE_SEND], &twin);
+    void *peer_buffer = nullptr;
+    KS_TRY(find_peer_buffer(task, link->own, &peer_buffer));
+    link->other = (Turns *)peer_buffer;
+    return find_peer_buffer(task, operands[KS_COLLECTIVE_SEND], &peer_buffer);
 }
 
 /* To send is to give the other member its turn. */
@@ -160,7 +160,7 @@ ks_status run(ks_task *task, void *const *operands, void *queue)
     const Link &link = *(const Link *)task->state;
     auto stream = (cudaStream_t)queue;
     void *source = nullptr;
-    KS_TRY(find_twin(task, operands[KS_COLLECTIVE_SEND], &source));
+    KS_TRY(find_peer_buffer(task, operands[KS_COLLECTIVE_SEND], &source));
     bool sends_first = link.both_ways || task->group->rank == 0;
     take_turns<<<1, 1, 0, stream>>>(link.own, link.other, sends_first, true);
     KS_TRY(cuda_status(cudaMemcpyAsync(operands[KS_COLLECTIVE_RECEIVE], source, link.bytes,

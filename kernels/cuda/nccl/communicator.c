@@ -8,13 +8,13 @@ typedef struct Member {
 } Member;
 
 /* The key hashes the members in order, so either all of them hold a communicator or none does. */
-typedef struct Kept {
+typedef struct CachedCommunicator {
     uint64_t key;
     ncclComm_t communicator;
-    struct Kept *next;
-} Kept;
+    struct CachedCommunicator *next;
+} CachedCommunicator;
 
-static Kept *kept;
+static CachedCommunicator *cache;
 static _Atomic int64_t failures;
 
 ks_status nccl_status(ncclResult_t result, ks_message *why)
@@ -37,16 +37,16 @@ static uint64_t extend_hash(uint64_t hash, const void *data, size_t bytes)
     return hash;
 }
 
-static Member myself(void)
+static Member this_member(void)
 {
     char host[256] = "";
     gethostname(host, sizeof host - 1);
     return (Member){extend_hash(EMPTY_HASH, host, strlen(host)), getpid(), failures};
 }
 
-static uint64_t roll_call(const ks_group *group, bool *one_host)
+static uint64_t hash_members(const ks_group *group, bool *one_host)
 {
-    Member me = myself();
+    Member me = this_member();
     uint64_t key = EMPTY_HASH;
     *one_host = true;
     for (int rank = 0; rank < group->ranks; rank++) {
@@ -61,7 +61,7 @@ static uint64_t roll_call(const ks_group *group, bool *one_host)
 /* NCCL refuses two ranks on one GPU of one host, so each rank poses as a host of its own. */
 static void allow_sharing(bool one_host)
 {
-    Member me = myself();
+    Member me = this_member();
     char name[48];
     snprintf(name, sizeof name, "ksweep-%llx-%lld", (unsigned long long)me.host,
              (long long)me.process);
@@ -91,8 +91,8 @@ static ks_status join(const ks_group *group, ncclComm_t *communicator, ks_messag
 ks_status communicator_of(const ks_group *group, ncclComm_t *communicator, ks_message *why)
 {
     bool one_host = false;
-    uint64_t key = roll_call(group, &one_host);
-    for (const Kept *entry = kept; entry; entry = entry->next) {
+    uint64_t key = hash_members(group, &one_host);
+    for (const CachedCommunicator *entry = cache; entry; entry = entry->next) {
         if (entry->key == key) {
             *communicator = entry->communicator;
             return KS_OK;
@@ -101,10 +101,10 @@ ks_status communicator_of(const ks_group *group, ncclComm_t *communicator, ks_me
     if (group->shared)
         allow_sharing(one_host);
     KS_TRY(join(group, communicator, why));
-    Kept *entry = malloc(sizeof *entry);
+    CachedCommunicator *entry = malloc(sizeof *entry);
     if (!entry)
         return nccl_status(ncclSystemError, why);
-    *entry = (Kept){key, *communicator, kept};
-    kept = entry;
+    *entry = (CachedCommunicator){key, *communicator, cache};
+    cache = entry;
     return KS_OK;
 }

@@ -1,5 +1,5 @@
 /* The collectives on NCCL. */
-#include "cuda/nccl/watch.h"
+#include "cuda/nccl/watchdog.h"
 #include "cuda/status.h"
 #include "ops/collective.h"
 
@@ -137,28 +137,28 @@ static ks_status prepare(ks_task *task, void *const *operands, void *stream)
                       ks_collective_shape_of(task->problem),
                       task->data == send_recv && ks_both_ways(task->problem)};
     name_algorithm(task);
-    return watch_communicator(communicator, &task->why);
+    return watchdog_start(communicator, &task->why);
 }
 
 static ks_status run(ks_task *task, void *const *operands, void *stream)
 {
-    ks_status status = watch_pause(&task->why);
+    ks_status status = watchdog_pause(&task->why);
     if (status == KS_OK)
         status = ((Call)task->data)(task, operands, stream);
-    watch_resume();
+    watchdog_resume();
     return status;
 }
 
 static ks_status inspect(ks_task *task)
 {
-    ks_status status = watch_pause(&task->why);
-    watch_resume();
+    ks_status status = watchdog_pause(&task->why);
+    watchdog_resume();
     return status;
 }
 
 static void release(ks_task *task)
 {
-    watch_communicator(NULL, &task->why);
+    watchdog_start(NULL, &task->why);
     free(task->state);
 }
 

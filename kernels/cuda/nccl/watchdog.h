@@ -5,8 +5,9 @@
 #include "cuda/nccl/communicator.h"
 
 /* Watches this communicator alone from now on; NULL for none. */
-ks_status watch_communicator(ncclComm_t communicator, ks_message *why);
+ks_status watchdog_start(ncclComm_t communicator, ks_message *why);
 
-/* Keeps the communicator from being aborted until watch_resume(), and says whether it has been. */
-ks_status watch_pause(ks_message *why);
-void watch_resume(void);
+/* Keeps the communicator from being aborted until watchdog_resume(), and says whether it has been.
+ */
+ks_status watchdog_pause(ks_message *why);
+void watchdog_resume(void);

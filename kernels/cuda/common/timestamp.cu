@@ -1,4 +1,4 @@
-#include "cuda/common/stamp.h"
+#include "cuda/common/timestamp.h"
 
 #include "cuda/common/launch.cuh"
 
@@ -20,7 +20,7 @@ static __global__ void stamp(Stopwatch *watch, bool first)
     }
 }
 
-cudaError_t launch_stamp(Stopwatch *watch, bool first, cudaStream_t stream)
+cudaError_t launch_timestamp(Stopwatch *watch, bool first, cudaStream_t stream)
 {
     stamp<<<1, 1, 0, stream>>>(watch, first);
     return cudaGetLastError();

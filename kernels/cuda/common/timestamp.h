@@ -16,7 +16,7 @@ typedef struct Stopwatch {
 } Stopwatch;
 
 /* The first stamp waits until `watch` is released and notes the time; the last sets elapsed_ns. */
-cudaError_t launch_stamp(Stopwatch *watch, bool first, cudaStream_t stream);
+cudaError_t launch_timestamp(Stopwatch *watch, bool first, cudaStream_t stream);
 
 #ifdef __cplusplus
 }

@@ -7,15 +7,15 @@
 extern "C" {
 #endif
 
-enum { MAX_RUNNERS = 64 };
+enum { MAX_CANDIDATES = 64 };
 
 /* Queues one call of candidate `index`, or says in task->why why it cannot. */
-typedef ks_status (*Runner)(ks_task *task, void *context, int index, cudaStream_t stream);
+typedef ks_status (*RunCandidate)(ks_task *task, void *context, int index, cudaStream_t stream);
 
 /* Finds the fastest of `count` candidates, which come in the library's order of preference. One
- * that fails is passed over; if all do, so does the race. */
-ks_status race(ks_task *task, Runner runner, void *context, int count, cudaStream_t stream,
-               int *winner);
+ * that fails is passed over; if all do, so does this. */
+ks_status autotune(ks_task *task, RunCandidate run, void *context, int count, cudaStream_t stream,
+                   int *chosen);
 
 #ifdef __cplusplus
 }

@@ -1,4 +1,4 @@
-#include "cuda/nccl/watch.h"
+#include "cuda/nccl/watchdog.h"
 
 #include <pthread.h>
 #include <unistd.h>
@@ -28,7 +28,7 @@ static ncclComm_t find_failure(void)
 }
 
 /* The abort lasts until every recording of the communicator is destroyed, so it holds no lock. */
-static void *keep_watch(void *unused)
+static void *poll_errors(void *unused)
 {
     for (;;) {
         usleep(POLL_US);
@@ -41,11 +41,11 @@ static void *keep_watch(void *unused)
     return NULL;
 }
 
-ks_status watch_communicator(ncclComm_t communicator, ks_message *why)
+ks_status watchdog_start(ncclComm_t communicator, ks_message *why)
 {
     static bool started;
     pthread_t thread;
-    if (!started && pthread_create(&thread, NULL, keep_watch, NULL) != 0)
+    if (!started && pthread_create(&thread, NULL, poll_errors, NULL) != 0)
         return ks_fail(why, KS_ERROR, "cannot start a thread to read NCCL's errors");
     started = true;
     pthread_mutex_lock(&lock);
@@ -55,13 +55,13 @@ ks_status watch_communicator(ncclComm_t communicator, ks_message *why)
     return KS_OK;
 }
 
-ks_status watch_pause(ks_message *why)
+ks_status watchdog_pause(ks_message *why)
 {
     pthread_mutex_lock(&lock);
     return cause.text[0] ? ks_fail(why, KS_ERROR, "%s", cause.text) : KS_OK;
 }
 
-void watch_resume(void)
+void watchdog_resume(void)
 {
     pthread_mutex_unlock(&lock);
 }
