@@ -207,8 +207,8 @@ KsSweep *ks_options_read_sweep(const KsOptions *options, GError **error)
             ks_refuse(error, "\"%s\" is neither KEY=VALUE nor the one sweep file, which is %s",
                       *word, path);
             return NULL;
-        } else {
-            path = ks_find_sweep(*word);
+        } else if (!(path = ks_find_sweep(*word, error))) {
+            return NULL;
         }
     }
     g_ptr_array_add(assignments, NULL);

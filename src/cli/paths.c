@@ -1,7 +1,6 @@
 #include "cli/paths.h"
 
-#include <glib.h>
-#include <string.h>
+#include "model/fault.h"
 
 static char *under_prefix(const char *relative)
 {
@@ -15,12 +14,30 @@ char *ks_module_dir(void)
     return under_prefix(KS_MODULE_DIR);
 }
 
-char *ks_find_sweep(const char *name)
+static gboolean is_same_file(const char *a, const char *b)
 {
-    if (strchr(name, '/') || g_file_test(name, G_FILE_TEST_IS_REGULAR))
-        return g_strdup(name);
+    g_autofree char *real_a = realpath(a, NULL), *real_b = realpath(b, NULL);
+    return g_strcmp0(real_a, real_b) == 0;
+}
+
+char *ks_find_sweep(const char *name, GError **error)
+{
     g_autofree char *folder = under_prefix(KS_DATA_DIR "/sweeps");
-    g_autofree char *shipped =
-        g_strconcat(folder, "/", name, g_str_has_suffix(name, ".yaml") ? "" : ".yaml", NULL);
-    return g_strdup(g_file_test(shipped, G_FILE_TEST_EXISTS) ? shipped : name);
+    gboolean has_ending = g_str_has_suffix(name, ".yaml");
+    g_autofree char *shipped = g_strconcat(folder, "/", name, has_ending ? "" : ".yaml", NULL);
+    if (strchr(name, '/') || !g_file_test(shipped, G_FILE_TEST_EXISTS))
+        return g_strdup(name);
+    for (const char *const *end = (const char *[]){"", ".yaml", ".yml", NULL}; *end; end++) {
+        g_autofree char *own = g_strconcat(name, *end, NULL);
+        if (!g_file_test(own, G_FILE_TEST_IS_REGULAR) || is_same_file(own, shipped))
+            continue;
+        if (has_ending && !**end)
+            return g_strdup(name);
+        ks_refuse(error,
+                  "\"%s\" is ambiguous: write ./%s for the file in this folder, or %s for the one "
+                  "that ksweep ships",
+                  name, own, shipped);
+        return NULL;
+    }
+    return g_steal_pointer(&shipped);
 }
