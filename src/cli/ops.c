@@ -1,8 +1,7 @@
 #include "cli/commands.h"
 #include "cli/options.h"
 #include "executor/probe.h"
-#include "model/fields.h"
-#include "model/suggest.h"
+#include "keys/key.h"
 #include "registry/problem.h"
 #include "view/layout.h"
 #include "view/say.h"
@@ -144,22 +143,18 @@ static void print_settings(void)
 static gboolean print_ops(const KsRegistry *registry, const char *wanted, GError **error)
 {
     const GPtrArray *ops = ks_registry_ops(registry);
-    g_autofree const char **names = g_new0(const char *, ops->len + 1);
+    const ks_op *only = wanted ? ks_op_named(registry, wanted, (KsLocation){0}, error) : NULL;
     g_autoptr(GHashTable) faults = g_hash_table_new(g_str_hash, g_str_equal);
     for (guint i = 0; i < ops->len; i++) {
         const ks_op *op = ops->pdata[i];
-        names[i] = op->name;
-        if (wanted && g_ascii_strcasecmp(wanted, op->name) != 0)
+        if (wanted && op != only)
             continue;
         printf("%s (L%d): %s\n", op->name, op->tier, op->help ? op->help : "");
         print_keys(op);
         print_impls(registry, op, faults);
         putchar('\n');
-        if (wanted)
-            return TRUE;
     }
-    g_autofree char *hint = wanted ? ks_suggest(wanted, names) : NULL;
-    return !wanted || ks_refuse(error, "there is no op \"%s\"; %s", wanted, hint);
+    return !wanted || only;
 }
 
 int ks_command_ops(char **argv)

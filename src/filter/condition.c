@@ -9,13 +9,13 @@
 typedef struct {
     KsCondition *condition;
     const KsScope *scope;
-    gboolean has_type[KS_TYPE_COUNT]; /* in some op or record */
-    gboolean is_derived;
+    gboolean is_text, is_derived;
+    KsType number_type; /* KS_TEXT if it has none. A stored parameter may be named like a column */
     GPtrArray *choices;
     const char *misspelt; /* a text that is none of them */
 } Parser;
 
-static const KsSyntax syntaxes[KS_TYPE_COUNT] = {
+static const KsSyntax syntaxes[] = {
     [KS_TEXT] = {KS_FORM_NAME},
     [KS_INTEGER] = {KS_FORM_OR_AUTO, {.type = KS_INT, .min = -INFINITY}},
     [KS_FLAG] = {KS_FORM_PARAM, {.type = KS_BOOL}},
@@ -43,6 +43,12 @@ static gboolean refuse_key(const KsKeyValue *item, const KsScope *scope, GError 
                           names);
 }
 
+static void add_type(Parser *parser, KsType type)
+{
+    parser->is_text |= type == KS_TEXT;
+    parser->number_type = MAX(parser->number_type, type);
+}
+
 static void find_types(Parser *parser)
 {
     KsCondition *condition = parser->condition;
@@ -50,24 +56,24 @@ static void find_types(Parser *parser)
     KsKey key;
     KsValue value;
     if (ks_is_word_key(condition->key)) {
-        parser->has_type[KS_TEXT] = !scope->records || records_have(scope, condition->key, NULL);
+        parser->is_text = !scope->records || records_have(scope, condition->key, NULL);
         return;
     }
     if (ks_key_find_any(scope->ops, condition->key, &key) && key.kind == KS_KEY_SETTING)
         condition->key = key.field->name;
     const KsField *field = ks_schema_find(scope->schema, condition->key);
     if (field)
-        parser->has_type[field->initial.type] = TRUE;
+        add_type(parser, field->initial.type);
     for (guint i = 0; i < scope->ops->len; i++) {
         if (!ks_key_find(scope->ops->pdata[i], condition->key, &key) || key.kind > KS_KEY_SHORTHAND)
             continue;
-        parser->has_type[ks_param_column_type(&key.syntax.param)] = TRUE;
+        add_type(parser, ks_param_column_type(&key.syntax.param));
         condition->is_shorthand |= key.kind == KS_KEY_SHORTHAND;
         parser->is_derived |= key.kind == KS_KEY_SHORTHAND && key.shorthand->derive;
     }
     for (guint i = 0; scope->records && i < scope->records->len; i++)
         if (ks_record_lookup(scope->schema, scope->records->pdata[i], condition->key, &value))
-            parser->has_type[value.type] = TRUE;
+            add_type(parser, value.type);
 }
 
 /* Empty where the key takes any text. */
@@ -89,66 +95,53 @@ static GPtrArray *list_choices(const char *name, const KsScope *scope)
     return names;
 }
 
-static void add_as_text(const Parser *parser, const char *text)
+/* Returns the text as the records would spell it. */
+static const char *add_as_text(const Parser *parser, const char *text)
 {
     static const KsSyntax empty = {KS_FORM_FREE_TEXT};
     KsCondition *condition = parser->condition;
     ks_dtype dtype;
     if (g_str_equal(condition->key, "dtype") && ks_dtype_parse(text, &dtype, NULL))
         text = ks_dtype_name(dtype);
-    const KsRegistry *registry = parser->scope->registry;
-    if (g_str_equal(condition->key, "backend") && ks_is_any_gpu(text)) {
-        const GPtrArray *backends = ks_registry_backends(registry);
-        for (guint i = 0; i < backends->len; i++) {
-            const char *name = ((const KsBackendEntry *)backends->pdata[i])->name;
-            if (!g_str_equal(name, KS_HOST_BACKEND))
-                ks_series_add(&condition->as[KS_TEXT], &syntaxes[KS_TEXT], name, NULL);
-        }
-        return;
+    const GPtrArray *backends = ks_registry_backends(parser->scope->registry);
+    gboolean is_any_gpu = g_str_equal(condition->key, "backend") && ks_is_any_gpu(text);
+    for (guint i = 0; is_any_gpu && i < backends->len; i++) {
+        const char *name = ((const KsBackendEntry *)backends->pdata[i])->name;
+        if (!g_str_equal(name, KS_HOST_BACKEND))
+            ks_series_add(&condition->values, &syntaxes[KS_TEXT], text = name, NULL);
     }
-    ks_series_add(&condition->as[KS_TEXT], *text ? &syntaxes[KS_TEXT] : &empty, text, NULL);
+    ks_series_add(&condition->values, *text ? &syntaxes[KS_TEXT] : &empty, text, NULL);
+    return text;
 }
 
 /* A results file does not tell flags from counts, so --only takes any number for any. */
-static gboolean add_as_number(const Parser *parser, KsType type, const char *text)
+static gboolean add_as_number(const Parser *parser, const char *text)
 {
     static const KsSyntax between_counts = {KS_FORM_INTERVAL, {.type = KS_REAL}};
-    KsSeries *series = &parser->condition->as[type];
-    return ks_series_add(series, &syntaxes[type], text, NULL) ||
+    KsSeries *series = &parser->condition->values;
+    return ks_series_add(series, &syntaxes[parser->number_type], text, NULL) ||
            (parser->scope->records && !parser->is_derived &&
             (ks_series_add(series, &syntaxes[KS_FLAG], text, NULL) ||
              ks_series_add(series, &syntaxes[KS_INTEGER], text, NULL) ||
              ks_series_add(series, &between_counts, text, NULL)));
 }
 
-static KsType first_type(const Parser *parser)
-{
-    KsType type = KS_TEXT;
-    while (type < KS_NUMBER && !parser->has_type[type])
-        type++;
-    return type;
-}
-
 static gboolean add_text(const char *text, void *context, GError **error)
 {
     Parser *parser = context;
     KsCondition *condition = parser->condition;
-    gboolean is_number = FALSE;
-    for (KsType type = KS_INTEGER; type < KS_TYPE_COUNT; type++) {
-        if (parser->has_type[type])
-            is_number |= add_as_number(parser, type, text);
-        else if (ks_is_word_key(condition->key) || strstr(text, ".."))
-            ks_series_add(&condition->as[type], &syntaxes[type], text, NULL);
-    }
-    KsType type = first_type(parser);
-    if (type != KS_TEXT)
-        return is_number || ks_series_add(&condition->as[type], &syntaxes[type], text, error);
-    add_as_text(parser, text);
-    text = condition->as[KS_TEXT].ranges[condition->as[KS_TEXT].range_count - 1].first.text;
+    gboolean is_number = parser->number_type != KS_TEXT && add_as_number(parser, text);
+    if (!parser->is_text)
+        return is_number ||
+               ks_series_add(&condition->values, &syntaxes[parser->number_type], text, error);
+    for (KsType type = KS_INTEGER; type <= KS_NUMBER; type++)
+        if (ks_is_word_key(condition->key) || strstr(text, ".."))
+            ks_series_add(&condition->values, &syntaxes[type], text, NULL);
+    text = add_as_text(parser, text);
     if (!is_number && !parser->misspelt && parser->choices->len > 0 &&
         (*text || !parser->scope->records) && !ks_names_have(parser->choices, text) &&
         !records_have(parser->scope, condition->key, text))
-        parser->misspelt = text;
+        parser->misspelt = ks_intern(text);
     return TRUE;
 }
 
@@ -159,38 +152,31 @@ gboolean ks_condition_read(KsCondition *condition, const KsKeyValue *item, const
     g_autoptr(GPtrArray) choices = check_names ? list_choices(item->key, scope) : g_ptr_array_new();
     Parser parser = {condition, scope, .choices = choices};
     find_types(&parser);
-    if (!parser.has_type[first_type(&parser)])
+    if (!parser.is_text && parser.number_type == KS_TEXT)
         return refuse_key(item, scope, error);
     if (ks_node_is_text(&item->value))
         condition->whole = ks_intern(item->value.text);
 
-    KsSyntax syntax = syntaxes[first_type(&parser)];
+    KsSyntax syntax = syntaxes[parser.is_text ? KS_TEXT : parser.number_type];
     syntax.param.name = item->key;
     if (g_str_has_prefix(item->key, KS_ENV_PREFIX))
         syntax.form = KS_FORM_FREE_TEXT;
     if (!ks_each_value_text(&syntax, &item->value, add_text, &parser, error))
         return FALSE;
-    if (parser.misspelt) {
-        g_autofree char *lead = g_strdup_printf("there is no %s", item->key);
-        return ks_refuse_name(error, item->location, lead, parser.misspelt, choices);
-    }
-    if (parser.is_derived && condition->as[KS_INTEGER].count > MAX_DERIVED_VALUES)
+    if (parser.misspelt)
+        return ks_refuse_name(error, item->location, ks_intern_printf("there is no %s", item->key),
+                              parser.misspelt, choices);
+    if (parser.is_derived && condition->values.count > MAX_DERIVED_VALUES)
         return ks_refuse_at(error, item->location,
                             "%s can be matched with at most %d values; give the range a step",
                             item->key, MAX_DERIVED_VALUES);
     return TRUE;
 }
 
-void ks_condition_clear(KsCondition *condition)
-{
-    for (KsType type = KS_TEXT; type < KS_TYPE_COUNT; type++)
-        ks_series_clear(&condition->as[type]);
-}
-
 static gboolean has_text(const KsCondition *condition, const char *text)
 {
     return (condition->whole && ks_same_text(condition->whole, text)) ||
-           ks_series_has(&condition->as[KS_TEXT], (KsValue){KS_TEXT, .text = text});
+           ks_series_has(&condition->values, (KsValue){KS_TEXT, .text = text});
 }
 
 static gboolean has_any_name(const KsCondition *condition, const char *text)
@@ -214,8 +200,7 @@ static gboolean has_by_looks(const KsCondition *condition, const char *text)
         return ks_condition_has(condition, (KsValue){KS_FLAG, .integer = is_true});
     ks_value value;
     for (size_t i = 0; i < G_N_ELEMENTS(types); i++)
-        if (condition->as[ks_param_column_type(&types[i])].count > 0 &&
-            ks_scalar_parse(&types[i], text, &value, NULL) &&
+        if (ks_scalar_parse(&types[i], text, &value, NULL) &&
             ks_condition_has(condition, ks_value_from_param(&types[i], value)))
             return TRUE;
     return FALSE;
@@ -224,7 +209,7 @@ static gboolean has_by_looks(const KsCondition *condition, const char *text)
 gboolean ks_condition_has(const KsCondition *condition, KsValue value)
 {
     if (value.type != KS_TEXT)
-        return ks_series_has(&condition->as[value.type], value);
+        return ks_series_has(&condition->values, value);
     return has_text(condition, value.text) || has_any_name(condition, value.text) ||
            has_by_looks(condition, value.text);
 }

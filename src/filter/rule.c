@@ -62,7 +62,7 @@ KsRule *ks_rule_parse(const char *text, const KsScope *scope, GError **error)
 void ks_rule_free(KsRule *rule)
 {
     for (int i = 0; i < rule->count; i++)
-        ks_condition_clear(&rule->conditions[i]);
+        ks_series_clear(&rule->conditions[i].values);
     g_free(rule);
 }
 
@@ -92,8 +92,9 @@ static gboolean derives_to(const KsSeries *series, const ks_op *op, const ks_sho
     }
     KsCursor cursor = {0};
     do {
-        int64_t given = ks_series_at(series, cursor).integer;
-        if (given >= 0 && targets_equal(shorthand, record, shorthand->derive(given, &params.view)))
+        KsValue given = ks_series_at(series, cursor);
+        if (given.type == KS_INTEGER && given.integer >= 0 &&
+            targets_equal(shorthand, record, shorthand->derive(given.integer, &params.view)))
             return TRUE;
     } while (ks_series_next(series, &cursor));
     return FALSE;
@@ -102,10 +103,10 @@ static gboolean derives_to(const KsSeries *series, const ks_op *op, const ks_sho
 static gboolean has_shorthand(const KsCondition *condition, const ks_op *op,
                               const ks_shorthand *shorthand, const KsCase *record)
 {
-    const KsSeries *series = &condition->as[KS_INTEGER];
+    const KsSeries *series = &condition->values;
     KsValue value;
     if (shorthand->derive)
-        return series->count > 0 && derives_to(series, op, shorthand, record);
+        return derives_to(series, op, shorthand, record);
     return ks_case_lookup(record, shorthand->targets[0], &value) && ks_series_has(series, value) &&
            targets_equal(shorthand, record, value.integer);
 }

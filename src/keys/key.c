@@ -82,25 +82,8 @@ gboolean ks_key_find(const ks_op *op, const char *name, KsKey *key)
     return find_setting(name, key);
 }
 
-static gboolean find_in_ops(const GPtrArray *ops, const char *name, KsKey *key)
-{
-    for (guint i = 0; i < ops->len; i++)
-        if (find_in_op(ops->pdata[i], name, key))
-            return TRUE;
-    return FALSE;
-}
-
-gboolean ks_key_find_among(const GPtrArray *ops, const ks_op *op, const char *name, KsKey *key)
-{
-    KsKey others;
-    return ks_key_find(op, name, key) &&
-           (key->kind <= KS_KEY_SHORTHAND || !find_in_ops(ops, name, &others));
-}
-
 gboolean ks_key_find_any(const GPtrArray *ops, const char *name, KsKey *key)
 {
-    if (find_in_ops(ops, name, key))
-        return TRUE;
     for (guint i = 0; i < ops->len; i++)
         if (ks_key_find(ops->pdata[i], name, key))
             return TRUE;
@@ -182,7 +165,7 @@ const ks_op *ks_op_named(const KsRegistry *registry, const char *typed, KsLocati
     return op;
 }
 
-char *ks_op_names(const GPtrArray *ops)
+const char *ks_op_names(const GPtrArray *ops)
 {
     g_autoptr(GPtrArray) names = g_ptr_array_new();
     for (guint i = 0; i < ops->len; i++)

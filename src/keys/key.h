@@ -36,12 +36,8 @@ typedef struct {
 /* FALSE where the op lacks the key. `name` must outlive `key`. */
 gboolean ks_key_find(const ks_op *op, const char *name, KsKey *key);
 
-/* The same for the first of `ops` that has it. An op's own key comes before any setting. */
+/* The same for the first of `ops` that has it. */
 gboolean ks_key_find_any(const GPtrArray *ops, const char *name, KsKey *key);
-
-/* The same for `op`, where the key was written for all of `ops`. A plugin's key may have a name
- * that ksweep later gave to a setting, and then passes over the other ops, as it always did. */
-gboolean ks_key_find_among(const GPtrArray *ops, const ks_op *op, const char *name, KsKey *key);
 
 /* For a key under which people write several extents, the parameters that take those: height and
  * width for `size`, or n, n2 and n3 for `n`. For any other key the set is empty. */
@@ -59,4 +55,4 @@ const ks_op *ks_op_named(const KsRegistry *registry, const char *typed, KsLocati
 GPtrArray *ks_key_names(const KsRegistry *registry, const GPtrArray *ops, const char *key);
 
 /* "matmul or fft", for messages. */
-char *ks_op_names(const GPtrArray *ops);
+const char *ks_op_names(const GPtrArray *ops);

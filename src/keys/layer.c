@@ -19,6 +19,9 @@ const KsKeyValue *ks_layer_find(const KsLayer *layer, const char *key)
     return NULL;
 }
 
+/* opt: {plan: ...}, env: {NAME: ...} and columns: {THEIRS: OURS} */
+static const char *const groups[] = {"opt", "env", "columns", NULL};
+
 static gboolean check_variable(const KsKeyValue *item, GError **error)
 {
     const char *name = item->key + strlen(KS_ENV_PREFIX);
@@ -30,7 +33,6 @@ static gboolean check_variable(const KsKeyValue *item, GError **error)
                         name);
 }
 
-/* opt: {plan: ...}, env: {NAME: ...} and columns: {THEIRS: OURS} */
 static gboolean add_group(KsLayer *layer, const KsKeyValue *group, GError **error)
 {
     const KsNode *map = &group->value;
@@ -52,9 +54,7 @@ static gboolean add_group(KsLayer *layer, const KsKeyValue *group, GError **erro
 
 gboolean ks_layer_add(KsLayer *layer, KsKeyValue item, GError **error)
 {
-    /* `columns` with anything but a mapping may be a plugin's parameter. */
-    if (g_str_equal(item.key, "opt") || g_str_equal(item.key, "env") ||
-        (g_str_equal(item.key, "columns") && item.value.kind == KS_NODE_MAP))
+    if (g_strv_contains(groups, item.key))
         return add_group(layer, &item, error);
     if (g_str_has_prefix(item.key, KS_ENV_PREFIX) && !check_variable(&item, error))
         return FALSE;
@@ -120,16 +120,11 @@ static gboolean refuse_key(const KsKeyValue *item, const GPtrArray *ops, GError 
                             "a collective takes no %s, as it runs in the ranks themselves; set the "
                             "variable for the launcher",
                             item->key);
-    if (g_str_equal(item->key, "columns"))
-        return ks_refuse_at(error, item->location,
-                            "write columns.THEIRS=OURS, or in a file columns: {THEIRS: OURS}");
     g_autoptr(GPtrArray) keys = ks_all_keys(ops);
-    ks_names_add(keys, "columns");
-    ks_names_add(keys, "opt");
-    ks_names_add(keys, "env");
-    g_autofree char *op_names = ks_op_names(ops);
-    g_autofree char *lead = g_strdup_printf(
-        ops->len == 1 ? "%s has no parameter" : "none of %s has a parameter", op_names);
+    for (const char *const *group = groups; *group; group++)
+        ks_names_add(keys, *group);
+    const char *lead = ks_intern_printf(
+        ops->len == 1 ? "%s has no parameter" : "none of %s has a parameter", ks_op_names(ops));
     return ks_refuse_name(error, item->location, lead, item->key, keys);
 }
 
@@ -137,10 +132,8 @@ static gboolean check_names(const KsKeyValue *item, const KsKey *key, const KsRe
                             const GPtrArray *ops, GError **error)
 {
     g_autoptr(GPtrArray) names = ks_key_names(registry, ops, item->key);
-    if (key->kind == KS_KEY_IMPL)
-        ks_names_add(names, KS_ALL_IMPLS);
-    else
-        ks_names_add(names, KS_ANY_GPU);
+    gboolean is_impl = key->kind == KS_KEY_IMPL;
+    ks_names_add(names, is_impl ? KS_ALL_IMPLS : KS_ANY_GPU);
     g_auto(KsSeries) series = {0};
     if (!ks_series_parse(&series, &key->syntax, &item->value, error))
         return FALSE;
@@ -148,10 +141,8 @@ static gboolean check_names(const KsKeyValue *item, const KsKey *key, const KsRe
         const char *name = series.ranges[i].first.text;
         if (ks_names_have(names, name))
             continue;
-        g_autofree char *op_names = ks_op_names(ops);
-        g_autofree char *lead = key->kind == KS_KEY_IMPL
-                                    ? g_strdup_printf("%s has no implementation", op_names)
-                                    : g_strdup("there is no backend");
+        const char *lead = is_impl ? ks_intern_printf("%s has no implementation", ks_op_names(ops))
+                                   : "there is no backend";
         return ks_refuse_name(error, item->location, lead, name, names);
     }
     return TRUE;

@@ -5,26 +5,20 @@
 
 #define MAX_WARNINGS 100
 
-/* One line, whatever the user's text in it holds. */
-static char *locate(KsLocation location, const char *cause)
+static char *locate(KsLocation location, const char *format, va_list arguments)
 {
-    char *line =
-        location.file && location.line
-            ? g_strdup_printf("%s:%d: %s", location.file, location.line, cause)
-            : g_strdup_printf("%s: %s", location.file ? location.file : "command line", cause);
-    for (char *c = line; *c; c++)
-        if (g_ascii_iscntrl(*c))
-            *c = ' ';
-    return line;
+    g_autofree char *cause = g_strdup_vprintf(format, arguments);
+    if (location.file && location.line)
+        return g_strdup_printf("%s:%d: %s", location.file, location.line, cause);
+    return g_strdup_printf("%s: %s", location.file ? location.file : "command line", cause);
 }
 
 gboolean ks_refuse_at(GError **error, KsLocation location, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    g_autofree char *cause = g_strdup_vprintf(format, arguments);
+    g_autofree char *line = locate(location, format, arguments);
     va_end(arguments);
-    g_autofree char *line = locate(location, cause);
     return ks_refuse(error, "%s", line);
 }
 
@@ -53,9 +47,8 @@ void ks_warn_at(GPtrArray *warnings, KsLocation location, const char *format, ..
         return;
     va_list arguments;
     va_start(arguments, format);
-    g_autofree char *cause = g_strdup_vprintf(format, arguments);
+    g_autofree char *line = locate(location, format, arguments);
     va_end(arguments);
-    g_autofree char *line = locate(location, cause);
     if (!ks_names_have(warnings, line))
         g_ptr_array_add(warnings, g_steal_pointer(&line));
 }

@@ -1,5 +1,7 @@
 #include "model/sets.h"
 
+#include "model/value.h"
+
 void ks_set_add(GPtrArray *set, const void *member)
 {
     if (!g_ptr_array_find(set, member, NULL))
@@ -28,12 +30,12 @@ void ks_names_add(GPtrArray *names, const char *name)
         g_ptr_array_add(names, (char *)name);
 }
 
-char *ks_join_names(const GPtrArray *names, const char *last_joint)
+const char *ks_join_names(const GPtrArray *names, const char *last)
 {
-    GString *text = g_string_new(NULL);
+    g_autoptr(GString) text = g_string_new(NULL);
     for (guint i = 0; i < names->len; i++) {
-        const char *joint = i == 0 ? "" : i + 1 < names->len ? ", " : last_joint;
+        const char *joint = i == 0 ? "" : i + 1 < names->len ? ", " : last;
         g_string_append_printf(text, "%s%s", joint, (const char *)names->pdata[i]);
     }
-    return g_string_free(text, FALSE);
+    return ks_intern(text->str);
 }

@@ -10,4 +10,4 @@ gboolean ks_same_text(const char *a, const char *b);
 gboolean ks_names_have(const GPtrArray *names, const char *name);
 void ks_names_add(GPtrArray *names, const char *name);
 
-char *ks_join_names(const GPtrArray *names, const char *last_joint); /* "m, n and k" */
+const char *ks_join_names(const GPtrArray *names, const char *last); /* "m, n and k", interned */

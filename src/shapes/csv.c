@@ -4,14 +4,6 @@
 
 #define NO_BREAK_SPACE "\u00a0"
 
-typedef struct {
-    char separator;
-    KsCsvRow row;
-    GString *texts; /* the row's cells, each ending in NUL */
-    size_t starts[KS_MAX_COLUMNS];
-    gboolean too_wide;
-} Cutter;
-
 const char *ks_next_line(const char *text)
 {
     text += strcspn(text, "\r\n");
@@ -48,18 +40,6 @@ static char *trim(char *text)
     return text;
 }
 
-/* Makes a cell of what `texts` has gained since `start`. */
-static void end_cell(Cutter *cutter, size_t start)
-{
-    if (cutter->row.count == KS_MAX_COLUMNS) {
-        cutter->too_wide |= cutter->texts->len > start;
-        return;
-    }
-    cutter->starts[cutter->row.count++] = start;
-    g_string_truncate(cutter->texts, start + KS_MAX_TEXT_BYTES);
-    g_string_append_c(cutter->texts, '\0');
-}
-
 /* From after an opening quote to after the closing one, which may be lines away; or NULL. */
 static const char *take_quoted(GString *out, const char *text, int *line)
 {
@@ -72,31 +52,6 @@ static const char *take_quoted(GString *out, const char *text, int *line)
         *line += ends_line;
     }
     return text + 1;
-}
-
-/* Returns what follows the row, or NULL for bad quotes. */
-static const char *cut_row(Cutter *cutter, const char *text, int *line)
-{
-    const char ends[] = {cutter->separator, '\r', '\n', '\0'};
-    for (;; text++) {
-        size_t start = cutter->texts->len;
-        text += strspn(text, " ");
-        if (*text == '"') {
-            if (!(text = take_quoted(cutter->texts, text + 1, line)))
-                return NULL;
-            text += strspn(text, " ");
-            if (!strchr(ends, *text))
-                return NULL;
-        }
-        size_t length = strcspn(text, ends);
-        g_string_append_len(cutter->texts, text, (gssize)length);
-        end_cell(cutter, start);
-        text += length;
-        if (*text != cutter->separator || cutter->too_wide)
-            break;
-    }
-    ++*line;
-    return ks_next_line(text);
 }
 
 /* Spreadsheets save up to a million rows of nothing but separators. */
@@ -112,46 +67,73 @@ static const char *skip_blank_lines(const char *text, char separator, int *line)
     }
 }
 
-static gboolean cut_rows(Cutter *cutter, const char *text, KsLocation location, KsCsvVisit visit,
-                         void *context, GError **error)
+/* Appends the cell that starts at `text`. Returns what ends it, or NULL for bad quotes. */
+static const char *take_cell(KsCsv *csv, const char *text)
 {
-    KsCsvRow *row = &cutter->row;
-    while (*text) {
-        text = ks_line_start(skip_blank_lines(text, cutter->separator, &location.line));
-        row->location = location;
-        row->count = row->width = 0;
-        row->is_comment = ks_is_comment(text);
-        g_string_truncate(cutter->texts, 0);
-        if (row->is_comment || strchr("\r\n", *text)) {
-            g_string_append_len(cutter->texts, text, (gssize)strcspn(text, "\r\n"));
-            end_cell(cutter, 0);
-            text = ks_next_line(text);
-            location.line++;
-        } else if (!(text = cut_row(cutter, text, &location.line))) {
-            return ks_refuse_at(error, row->location,
+    const char ends[] = {'\r', '\n', csv->is_comment ? '\0' : csv->separator, '\0'};
+    text += strspn(text, " ");
+    if (*text == '"') {
+        if (!(text = take_quoted(csv->texts, text + 1, &csv->next_line)))
+            return NULL;
+        text += strspn(text, " ");
+        if (!strchr(ends, *text))
+            return NULL;
+    }
+    size_t length = strcspn(text, ends);
+    g_string_append_len(csv->texts, text, (gssize)length);
+    return text + length;
+}
+
+static gboolean read_row(KsCsv *csv, GError **error)
+{
+    const char *text = g_steal_pointer(&csv->rest);
+    text = ks_line_start(skip_blank_lines(text, csv->separator, &csv->next_line));
+    csv->location.line = csv->next_line;
+    csv->is_comment = ks_is_comment(text);
+    g_string_truncate(csv->texts, 0);
+    size_t starts[KS_MAX_COLUMNS];
+    for (csv->count = 0;; text++) {
+        size_t start = csv->texts->len;
+        if (!(text = take_cell(csv, text)))
+            return ks_refuse_at(error, csv->location,
                                 "a quote is misplaced or never closed; put the whole cell in "
                                 "quotes, and double those inside it");
-        }
-        if (cutter->too_wide)
-            return ks_refuse_at(error, row->location, "more than the limit of %d columns",
+        if (csv->count < KS_MAX_COLUMNS) {
+            starts[csv->count++] = start;
+            g_string_append_c(g_string_truncate(csv->texts, start + KS_MAX_TEXT_BYTES), '\0');
+        } else if (csv->texts->len > start) {
+            return ks_refuse_at(error, csv->location, "more than the limit of %d columns",
                                 KS_MAX_COLUMNS);
-        for (int i = 0; i < row->count; i++) {
-            row->cells[i] = trim(cutter->texts->str + cutter->starts[i]);
-            if (*row->cells[i])
-                row->width = i + 1;
         }
-        if (row->width > 0 && !visit(row, context, error))
-            return FALSE;
+        if (*text != csv->separator)
+            break;
     }
+    for (int i = 0; i < csv->count; i++) {
+        csv->cells[i] = trim(csv->texts->str + starts[i]);
+        csv->width = *csv->cells[i] ? i + 1 : csv->width;
+    }
+    csv->next_line++;
+    csv->rest = ks_next_line(text);
     return TRUE;
 }
 
-gboolean ks_csv_each_row(const char *text, char separator, KsLocation location, KsCsvVisit visit,
-                         void *context, GError **error)
+gboolean ks_csv_next(KsCsv *csv, GError **error)
 {
-    g_autoptr(GString) texts = g_string_new(NULL);
-    g_autofree Cutter *cutter = g_new0(Cutter, 1);
-    cutter->texts = texts;
-    cutter->separator = separator;
-    return cut_rows(cutter, text, location, visit, context, error);
+    csv->width = 0;
+    while (csv->width == 0)
+        if (!*csv->rest || !read_row(csv, error))
+            return FALSE;
+    return TRUE;
+}
+
+KsCsv *ks_csv_new(const char *text, char separator, KsLocation location)
+{
+    KsCsv csv = {text, location.line, separator, g_string_new(NULL), location};
+    return g_memdup2(&csv, sizeof csv);
+}
+
+void ks_csv_free(KsCsv *csv)
+{
+    g_string_free(csv->texts, TRUE);
+    g_free(csv);
 }

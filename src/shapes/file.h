@@ -1,9 +1,11 @@
 /* The rows of a shapes file, as people save them. */
 #pragma once
 
-#include "keys/layer.h"
-#include "model/records.h"
+#include "shapes/titles.h"
 
+#define KS_OTHER_OP "other" /* in the `op` column of a row that is not run */
+
+/* What the reading of a file depends on, and where it reports. */
 typedef struct {
     const KsRegistry *registry;
     const GPtrArray *ops;   /* whose keys the columns are; with none, an `op` column names them */
@@ -14,28 +16,27 @@ typedef struct {
 } KsShapesContext;
 
 typedef struct {
+    int line;
+    guint start;                    /* of its first cell in `texts` */
+    const ks_op *op;                /* NULL where the row is for all of the context's */
+    double weights[KS_WEIGHT_NONE]; /* NaN where absent or unreadable */
+} KsShapesRow;
+
+typedef struct {
     KsLocation location;   /* of the header */
-    GPtrArray *ops;        /* those of the request, or else of the rows */
-    const char *ignored;   /* 'columns "a", "b"', or NULL */
+    const char *hash;      /* SHA-256 */
+    GPtrArray *ops;        /* those of the context, or else of the rows */
     gboolean follows_blas; /* by its looks: it has leading dimensions, or N for not transposed */
-    KsLayer columns;       /* those that are kept; they have no values */
-    const char *hash;      /* SHA-256 of the file */
-    GArray *rows;
-    GArray *unrun;  /* of KsWorkloadRow: the rows that stand for no op */
-    GString *texts; /* a cell for each row and column, each ending in NUL */
+    KsLayer columns;       /* those that give a key; they have no values */
+    GArray *rows, *others; /* of KsShapesRow. The others are not run, and have one cell: a name */
+    GString *texts;        /* a cell for each row and column, each ending in NUL */
 } KsShapesFile;
 
-/* `file` is interned, and names the text in messages. A table has at least one row. */
-KsShapesFile *ks_shapes_file_parse(const char *file, const char *text,
-                                   const KsShapesContext *request, GError **error);
-void ks_shapes_file_free(KsShapesFile *table);
+/* `path` is interned, and names the text in messages. A file has at least one row. */
+KsShapesFile *ks_shapes_file_parse(const char *path, const char *text,
+                                   const KsShapesContext *context, GError **error);
+void ks_shapes_file_free(KsShapesFile *file);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(KsShapesFile, ks_shapes_file_free)
 
-/* NULL where the row is for all of the request's ops. */
-const ks_op *ks_shapes_file_row_op(const KsShapesFile *table, int index);
-
-/* Where the row stands and how much it counts; the texts of its problem are empty. */
-KsWorkloadRow ks_shapes_file_weigh(const KsShapesFile *table, int index);
-
-/* The keys of the cells that are not empty. Their texts belong to the table. */
-KsLayer ks_shapes_file_row(const KsShapesFile *table, int index);
+/* The keys of the cells that are not empty. Their texts belong to the file. */
+KsLayer ks_shapes_file_keys(const KsShapesFile *file, const KsShapesRow *row);

@@ -1,19 +1,20 @@
 /* Finds a shapes file's header and separator, and says which key each column is. */
 #pragma once
 
+#include "shapes/csv.h"
 #include "shapes/titles.h"
 
 typedef struct {
-    KsLocation location;
-    char separator;
-    const char *body;  /* the text after the header's line */
-    GPtrArray *titles; /* as written, up to the last that is not empty */
-    GPtrArray *keys;   /* for each title: its key, interned, or NULL if it is ignored */
-} KsCsvHeader;
+    KsKnownTitles known;
+    KsCsv *titles;                    /* the header's row, with its location and separator */
+    const char *body;                 /* the text after it */
+    const char *keys[KS_MAX_COLUMNS]; /* for each title: its key, interned, or NULL for none */
+} KsHeader;
 
-gboolean ks_csv_header_find(KsCsvHeader *header, const char *file, const char *text,
-                            const KsKnownTitles *known, GError **error);
-void ks_csv_header_clear(KsCsvHeader *header);
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(KsCsvHeader, ks_csv_header_clear)
+/* The keys are those of `ops`. Clear `header` even on failure. */
+gboolean ks_header_find(KsHeader *header, const char *file, const char *text, const GPtrArray *ops,
+                        const KsLayer *renames, GError **error);
+void ks_header_clear(KsHeader *header);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(KsHeader, ks_header_clear)
 
-int ks_csv_header_position(const KsCsvHeader *header, const char *key); /* -1 for none */
+int ks_header_position(const KsHeader *header, const char *key); /* -1 for none */

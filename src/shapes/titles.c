@@ -46,7 +46,7 @@ gboolean ks_title_is(const char *title, const char *words)
     return FALSE;
 }
 
-void ks_known_titles_init(KsKnownTitles *known, const GPtrArray *ops, const KsLayer *renames)
+KsKnownTitles ks_known_titles(const GPtrArray *ops, const KsLayer *renames)
 {
     g_autoptr(GPtrArray) names = ks_all_keys(ops);
     GHashTable *keys = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
@@ -54,13 +54,7 @@ void ks_known_titles_init(KsKnownTitles *known, const GPtrArray *ops, const KsLa
         g_hash_table_insert(keys, g_strdup(letters_of(names->pdata[i]).text), names->pdata[i]);
     g_hash_table_remove(keys, "shapes");
     g_hash_table_remove(keys, "exclude");
-    *known = (KsKnownTitles){keys, ks_problem_keys(ops), renames};
-}
-
-void ks_known_titles_clear(KsKnownTitles *known)
-{
-    g_hash_table_unref(known->keys);
-    g_ptr_array_unref(known->problem_keys);
+    return (KsKnownTitles){keys, ks_problem_keys(ops), renames};
 }
 
 const KsKeyValue *ks_title_rename(const KsKnownTitles *known, const char *title)
@@ -129,13 +123,22 @@ static gboolean starts_alike(const char *a, const char *b)
 }
 
 /* As in "M (rows)" or gemm_k. */
-static gboolean has_word(const char *title, const char *word)
+static gboolean has_word(const char *title, const char *words)
 {
-    g_auto(GStrv) words = g_strsplit_set(title, " _-.()[]", -1);
-    for (char **each = words; *each; each++)
-        if (g_ascii_strcasecmp(*each, word) == 0)
+    g_auto(GStrv) parts = g_strsplit_set(title, " _-.:/()[]", MAX_LETTERS);
+    for (char **part = parts; *part; part++)
+        if (ks_title_is(*part, words))
             return TRUE;
     return FALSE;
+}
+
+gboolean ks_title_is_remark(const char *title)
+{
+    return ks_title_is(title, "# i row count") ||
+           has_word(title, "id idx index no nr unnamed line layer layers run year date version "
+                           "note notes comment comments model hidden vocab time duration latency "
+                           "ns us ms sec seconds flop flops gflop gflops tflop tflops macs params "
+                           "bytes kib mib gib gb watts price cost lda ldb ldc ldd alpha beta");
 }
 
 const char *ks_title_misspells(const char *title, const char *const *keys)

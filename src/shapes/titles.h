@@ -14,14 +14,16 @@ typedef struct {
     const KsLayer *renames; /* columns.THEIRS, of which the first to fit a title holds */
 } KsKnownTitles;
 
-void ks_known_titles_init(KsKnownTitles *known, const GPtrArray *ops, const KsLayer *renames);
-void ks_known_titles_clear(KsKnownTitles *known);
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(KsKnownTitles, ks_known_titles_clear)
+KsKnownTitles ks_known_titles(const GPtrArray *ops,
+                              const KsLayer *renames); /* free the first two */
 
 /* All of these give NULL for none. Letter case, spaces and punctuation do not count. */
 const KsKeyValue *ks_title_rename(const KsKnownTitles *known, const char *title);
 const char *ks_title_key(const KsKnownTitles *known, const char *title); /* interned */
 const char *ks_title_synonym(const char *title); /* the key that it is another tool's word for */
+
+/* Whether its numbers are about a row, as a time or an index is, and no part of its problem. */
+gboolean ks_title_is_remark(const char *title);
 
 KsWeight ks_title_weight(const KsKnownTitles *known, const char *title);
 

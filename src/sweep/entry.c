@@ -6,20 +6,19 @@ typedef struct {
     const KsPlatform *platform;
     KsGridVisit visit;
     void *context;
-    GArray *levels[KS_LEVEL_COUNT];
+    GPtrArray *levels[KS_LEVEL_COUNT];
     KsGrid grid;
-    const GPtrArray *row_ops; /* those that the row was written for */
-    GArray *variants;         /* of the op's last row */
-    gboolean tuned;           /* whether that row had a say in them */
+    GArray *variants; /* of the op's last row */
+    gboolean tuned;   /* whether that row set more than its problem */
 } Walk;
 
 static gboolean update_variants(Walk *walk, GError **error)
 {
-    const GArray *row = walk->levels[KS_LEVEL_ROW];
+    const GPtrArray *row = walk->levels[KS_LEVEL_ROW];
     gboolean stale = !walk->variants || walk->tuned;
     walk->tuned = FALSE;
     for (guint i = 0; i < row->len; i++)
-        walk->tuned |= g_array_index(row, KsAxis, i).key.kind > KS_KEY_DTYPE;
+        walk->tuned |= ((const KsAxis *)row->pdata[i])->key.kind > KS_KEY_DTYPE;
     if (!walk->platform || !(stale || walk->tuned))
         return TRUE;
     g_clear_pointer(&walk->variants, g_array_unref);
@@ -27,34 +26,46 @@ static gboolean update_variants(Walk *walk, GError **error)
     return walk->variants != NULL;
 }
 
-static gboolean visit_row(Walk *walk, const KsLayer *row, GError **error)
+/* `ops` are those that the row was written for. */
+static gboolean visit_row(Walk *walk, const KsLayer *row, const GPtrArray *ops, GError **error)
 {
     KsGrid *grid = &walk->grid;
     grid->name = "";
-    grid->location = row->location;
+    grid->row = row;
     if (!ks_layer_name(row, &grid->name, error) ||
-        (!walk->platform && !ks_layer_check(row, walk->sweep->registry, walk->row_ops, error)))
+        (!walk->platform && !ks_layer_check(row, walk->sweep->registry, ops, error)))
         return FALSE;
-    g_autoptr(GArray) axes =
-        ks_axes_new(row, KS_LEVEL_ROW, walk->sweep->registry, walk->row_ops, grid->op, error);
+    g_autoptr(GPtrArray) axes =
+        ks_axes_new(row, KS_LEVEL_ROW, walk->sweep->registry, grid->op, error);
     walk->levels[KS_LEVEL_ROW] = axes;
     return axes && ks_grid_merge(grid, walk->levels, error) && update_variants(walk, error) &&
-           walk->visit(grid, row, walk->variants, walk->context, error);
+           walk->visit(grid, walk->variants, walk->context, error);
 }
 
-static gboolean visit_shapes(Walk *walk, const KsShapeSource *shapes, GError **error)
+static gboolean visit_inline_row(Walk *walk, const KsNode *map, GError **error)
+{
+    g_auto(KsLayer) row = {0};
+    if (!ks_layer_from_map(&row, map, "a shapes row", error))
+        return FALSE;
+    KsKey key;
+    for (const KsKeyValue *item = row.items; item < row.items + row.count; item++)
+        if (ks_key_find(walk->grid.op, item->key, &key) && key.kind == KS_KEY_STRUCTURE &&
+            !g_str_equal(item->key, "name"))
+            return ks_refuse_at(error, item->location,
+                                "%s belongs to the entry, not to a shapes row", item->key);
+    return visit_row(walk, &row, walk->entry->ops, error);
+}
+
+static gboolean visit_file(Walk *walk, const KsShapesFile *file, GError **error)
 {
     g_autoptr(GPtrArray) own_op = g_ptr_array_new();
     ks_set_add(own_op, walk->grid.op);
-    walk->grid.table = shapes->table;
-    for (int index = 0; index < ks_shapes_count(shapes); index++) {
-        const ks_op *op = shapes->table ? ks_shapes_file_row_op(shapes->table, index) : NULL;
-        if (op && op != walk->grid.op)
+    for (guint i = 0; i < file->rows->len; i++) {
+        const KsShapesRow *row = walk->grid.file_row = &g_array_index(file->rows, KsShapesRow, i);
+        if (row->op && row->op != walk->grid.op)
             continue;
-        walk->grid.row_index = index;
-        walk->row_ops = op ? own_op : walk->entry->ops;
-        g_auto(KsLayer) row = {0};
-        if (!ks_shapes_row(shapes, index, &row, error) || !visit_row(walk, &row, error))
+        g_auto(KsLayer) keys = ks_shapes_file_keys(file, row);
+        if (!visit_row(walk, &keys, row->op ? own_op : walk->entry->ops, error))
             return FALSE;
     }
     return TRUE;
@@ -63,8 +74,8 @@ static gboolean visit_shapes(Walk *walk, const KsShapeSource *shapes, GError **e
 static gboolean visit_op(Walk *walk, const ks_op *op, GError **error)
 {
     const KsEntry *entry = walk->entry;
-    g_autoptr(GArray) axes =
-        ks_axes_new(&entry->layer, KS_LEVEL_ENTRY, walk->sweep->registry, entry->ops, op, error);
+    g_autoptr(GPtrArray) axes =
+        ks_axes_new(&entry->layer, KS_LEVEL_ENTRY, walk->sweep->registry, op, error);
     if (!axes)
         return FALSE;
     walk->grid.op = op;
@@ -72,10 +83,14 @@ static gboolean visit_op(Walk *walk, const ks_op *op, GError **error)
     walk->levels[KS_LEVEL_ENTRY] = axes;
     walk->levels[KS_LEVEL_COMMAND_LINE] = g_hash_table_lookup(walk->sweep->override_axes, op);
     if (entry->shapes->len == 0)
-        return visit_row(walk, &(KsLayer){entry->layer.location}, error);
-    for (guint i = 0; i < entry->shapes->len; i++)
-        if (!visit_shapes(walk, &g_array_index(entry->shapes, KsShapeSource, i), error))
+        return visit_row(walk, &(KsLayer){entry->layer.location}, entry->ops, error);
+    for (guint i = 0; i < entry->shapes->len; i++) {
+        const KsShapeSource *source = &g_array_index(entry->shapes, KsShapeSource, i);
+        walk->grid.file = source->file;
+        if (source->file ? !visit_file(walk, source->file, error)
+                         : !visit_inline_row(walk, source->map, error))
             return FALSE;
+    }
     return TRUE;
 }
 
@@ -84,13 +99,8 @@ gboolean ks_entry_each_grid(const KsSweep *sweep, const KsEntry *entry, const Ks
 {
     g_autoptr(GPtrArray) common = g_ptr_array_new();
     g_autoptr(GPtrArray) per_impl = g_ptr_array_new();
-    Walk walk = {sweep,
-                 entry,
-                 platform,
-                 visit,
-                 context,
-                 .grid = {.sweep = entry->name, .common = common, .per_impl = per_impl},
-                 .row_ops = entry->ops};
+    Walk walk = {sweep, entry, platform, visit, context};
+    walk.grid = (KsGrid){.sweep = entry->name, .common = common, .per_impl = per_impl};
     gboolean walked = TRUE;
     for (guint i = 0; walked && i < entry->ops->len; i++) {
         walked = visit_op(&walk, entry->ops->pdata[i], error);

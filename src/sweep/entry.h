@@ -17,7 +17,7 @@ typedef struct {
 
 struct KsSweep {
     const KsRegistry *registry;
-    int64_t max_cases;
+    int64_t max_cases, least_cases;
     KsSeek seek;
     char *text;
     GPtrArray *pool, *warnings;
@@ -30,11 +30,11 @@ struct KsSweep {
     GPtrArray *exclude; /* the rules of the defaults and of the command line */
 };
 
-/* `row` has no keys where the entry has no shapes. `variants` is NULL without a machine. */
-typedef gboolean (*KsGridVisit)(const KsGrid *grid, const KsLayer *row, const GArray *variants,
-                                void *context, GError **error);
+/* `variants` is NULL without a platform. */
+typedef gboolean (*KsGridVisit)(const KsGrid *grid, const GArray *variants, void *context,
+                                GError **error);
 
-/* Visits each op of the entry with each of its shapes rows. The first walk has no machine, and is
+/* Visits each op of the entry with each of its shapes rows. The first walk has no platform, and is
  * the one that checks the rows' keys. */
 gboolean ks_entry_each_grid(const KsSweep *sweep, const KsEntry *entry, const KsPlatform *platform,
                             KsGridVisit visit, void *context, GError **error);

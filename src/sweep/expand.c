@@ -11,11 +11,57 @@ typedef struct {
     KsPlatform platform;
     GPtrArray *cases;
     GHashTable *by_id;
-    GHashTable *names;   /* a GString for each case that rows of several names gave */
+    GHashTable *names;   /* owns the name of each case that rows of several names gave */
     int64_t entry_count; /* of the cases that the entry's rules let through, equal ones too */
     int64_t excluded_count;
+    int64_t case_total;
+    GPtrArray *impls;    /* that the entry uses */
+    KsLayer row_options; /* of the entry's rows: the first of each name */
     KsCase blank;
 } Expansion;
+
+static gboolean count_grid(const KsGrid *grid, const GArray *variants, void *context,
+                           GError **error)
+{
+    Expansion *expansion = context;
+    int64_t count = 0;
+    for (guint i = 0; i < variants->len; i++) {
+        const KsVariant *variant = &g_array_index(variants, KsVariant, i);
+        ks_set_add(expansion->impls, variant->impl);
+        count = ks_plus(count, ks_axes_count(variant->axes));
+    }
+    for (guint i = 0; i < grid->per_impl->len; i++) {
+        const KsAxis *axis = grid->per_impl->pdata[i];
+        if (axis->level == KS_LEVEL_ROW && !ks_layer_find(&expansion->row_options, axis->item.key))
+            ks_layer_add(&expansion->row_options, axis->item, NULL);
+    }
+    count = ks_times(ks_times(count, grid->repeats), ks_axes_count(grid->common));
+    return ks_count_cases(expansion->sweep, grid->row->location, count, &expansion->case_total,
+                          error);
+}
+
+/* The limit of cases and the options depend on the platform, and come before any case is made. */
+static gboolean check_entries(Expansion *expansion, GError **error)
+{
+    const KsSweep *sweep = expansion->sweep;
+    const KsPlatform *platform = &expansion->platform;
+    g_autoptr(GPtrArray) all_impls = g_ptr_array_new();
+    for (guint i = 0; i < sweep->entries->len; i++) {
+        const KsEntry *entry = sweep->entries->pdata[i];
+        g_autoptr(GPtrArray) impls = expansion->impls = g_ptr_array_new();
+        gboolean counted = ks_entry_each_grid(sweep, entry, platform, count_grid, expansion, error);
+        g_auto(KsLayer) row_options = expansion->row_options;
+        expansion->row_options = (KsLayer){0};
+        if (!counted ||
+            !ks_check_options(sweep, platform, &entry->layer, entry->ops, impls, error) ||
+            !ks_check_options(sweep, platform, &row_options, entry->ops, impls, error))
+            return FALSE;
+        for (guint j = 0; j < impls->len; j++)
+            ks_set_add(all_impls, impls->pdata[j]);
+    }
+    return ks_check_options(sweep, platform, &sweep->defaults, sweep->ops, all_impls, error) &&
+           ks_check_options(sweep, platform, &sweep->overrides, sweep->ops, all_impls, error);
+}
 
 static gboolean any_matches(const GPtrArray *rules, const KsCase *spec, const KsPoint *point)
 {
@@ -27,44 +73,43 @@ static gboolean any_matches(const GPtrArray *rules, const KsCase *spec, const Ks
 
 static gboolean refuse_point(const KsPoint *point, const KsCase *spec, GError **error)
 {
-    gboolean is_product = ks_grid_count(point->grid) > point->grid->repeats;
-    return ks_refuse_at(error, point->grid->location, "%s %s: %s%s", spec->op, spec->problem,
+    gboolean is_product = ks_axes_count(point->grid->common) > 1;
+    return ks_refuse_at(error, point->grid->row->location, "%s %s: %s%s", spec->op, spec->problem,
                         point->why.text, is_product ? "; `exclude` can leave such cases out" : "");
 }
 
-static gboolean is_among(const char *name, const char *names)
-{
-    size_t length = strlen(name), joint = strlen(KS_NAME_SEPARATOR);
-    for (const char *at = names; (at = strstr(at, name)); at++)
-        if ((at == names ||
-             (at - names >= (ptrdiff_t)joint && !strncmp(at - joint, KS_NAME_SEPARATOR, joint))) &&
-            (!at[length] || !strncmp(at + length, KS_NAME_SEPARATOR, joint)))
-            return TRUE;
-    return FALSE;
-}
-
-static void add_name(Expansion *expansion, KsCase *first, const KsGrid *grid)
+static void add_name(const Expansion *expansion, KsCase *first, const KsGrid *grid)
 {
     if (!*grid->name || grid->name == first->name)
         return;
-    GString *names = g_hash_table_lookup(expansion->names, first);
-    if (!names)
-        g_hash_table_insert(expansion->names, first, names = g_string_new(first->name));
-    if (is_among(grid->name, names->str))
+    g_autofree char *known = g_strconcat(KS_NAME_SEPARATOR, first->name, KS_NAME_SEPARATOR, NULL);
+    g_autofree char *name = g_strconcat(KS_NAME_SEPARATOR, grid->name, KS_NAME_SEPARATOR, NULL);
+    if (strstr(known, name))
         return;
-    if (names->len + strlen(KS_NAME_SEPARATOR) + strlen(grid->name) <= KS_MAX_TEXT_BYTES)
-        g_string_append_printf(names, "%s%s", names->len ? KS_NAME_SEPARATOR : "", grid->name);
-    else
-        ks_warn_at(expansion->sweep->warnings, (KsLocation){grid->location.file},
+    if (strlen(first->name) + strlen(KS_NAME_SEPARATOR) + strlen(grid->name) > KS_MAX_TEXT_BYTES) {
+        ks_warn_at(expansion->sweep->warnings, (KsLocation){grid->row->location.file},
                    "%s %s has more than %d bytes of names, and keeps only the first", first->op,
                    first->problem, KS_MAX_TEXT_BYTES);
+        return;
+    }
+    first->name = g_strconcat(first->name, *first->name ? KS_NAME_SEPARATOR : "", grid->name, NULL);
+    g_hash_table_insert(expansion->names, first, (char *)first->name);
 }
 
-static gboolean take_names(void *spec, void *names, void *unused)
+static void intern_name(void *spec, void *name, void *unused)
 {
-    ((KsCase *)spec)->name = ks_intern(((GString *)names)->str);
-    g_string_free(names, TRUE);
-    return TRUE;
+    ((KsCase *)spec)->name = ks_intern(name);
+}
+
+/* What the id leaves out are limits, and equal cases get the most that any of them asked for. */
+static void take_longest_limits(KsCase *first, const KsCase *equal)
+{
+    for (int i = 0; i < ks_case_schema.count; i++) {
+        const KsField *field = &ks_case_schema.fields[i];
+        if (field->role == KS_ROLE_LIMIT &&
+            ks_field_get(field, equal).number > ks_field_get(field, first).number)
+            ks_field_set(field, first, ks_field_get(field, equal));
+    }
 }
 
 static gboolean add_case(Expansion *expansion, const KsPoint *point, const KsCase *draft,
@@ -83,6 +128,7 @@ static gboolean add_case(Expansion *expansion, const KsPoint *point, const KsCas
     KsCase *first = g_hash_table_lookup(expansion->by_id, spec->case_id);
     if (first) {
         add_name(expansion, first, point->grid);
+        take_longest_limits(first, spec);
     } else {
         g_hash_table_insert(expansion->by_id, (void *)spec->case_id, spec);
         g_ptr_array_add(expansion->cases, g_steal_pointer(&spec));
@@ -93,22 +139,17 @@ static gboolean add_case(Expansion *expansion, const KsPoint *point, const KsCas
 static gboolean add_variant(Expansion *expansion, const KsPoint *point, const KsVariant *variant,
                             GError **error)
 {
-    const GArray *axes = variant->axes;
     KsCursor cursors[KS_MAX_PARAMS + 1] = {0};
     KsCase draft = point->spec;
     draft.backend = variant->impl->backend;
     draft.impl = variant->impl->name;
     draft.id_options = "";
-    int turning;
     do {
-        ks_case_apply_variant(&draft, axes, cursors);
+        ks_case_apply_variant(&draft, variant->axes, cursors);
         for (draft.repeat = 0; draft.repeat < point->grid->repeats; draft.repeat++)
             if (!add_case(expansion, point, &draft, error))
                 return FALSE;
-        for (turning = (int)axes->len - 1; turning >= 0; turning--)
-            if (ks_series_next(&g_array_index(axes, KsAxis, turning).series, &cursors[turning]))
-                break;
-    } while (turning >= 0);
+    } while (ks_axes_next(variant->axes, cursors));
     return TRUE;
 }
 
@@ -133,25 +174,26 @@ static gboolean try_last_point(Expansion *expansion, KsPoint *point, const GArra
         point->cursors[i] = (KsCursor){range, series->ranges[range].count - 1};
     }
     ks_point_describe(point);
-    ks_point_next(point); /* back to the first */
+    ks_axes_next(axes, point->cursors); /* back to the first */
     return point->exists || add_point(expansion, point, variants, error);
 }
 
-static gboolean expand_grid(const KsGrid *grid, const KsLayer *row, const GArray *variants,
-                            void *context, GError **error)
+static gboolean expand_grid(const KsGrid *grid, const GArray *variants, void *context,
+                            GError **error)
 {
     Expansion *expansion = context;
     g_autofree KsCursor *cursors = g_new0(KsCursor, grid->common->len);
     KsPoint point = {grid, cursors, expansion->blank};
     point.spec.sweep = grid->sweep;
     point.spec.name = grid->name;
-    if (ks_grid_count(grid) > LARGE_GRID && !try_last_point(expansion, &point, variants, error))
+    if (ks_axes_count(grid->common) > LARGE_GRID &&
+        !try_last_point(expansion, &point, variants, error))
         return FALSE;
     do {
         ks_point_describe(&point);
         if (!add_point(expansion, &point, variants, error))
             return FALSE;
-    } while (variants->len > 0 && ks_point_next(&point));
+    } while (variants->len > 0 && ks_axes_next(grid->common, cursors));
     return TRUE;
 }
 
@@ -193,7 +235,7 @@ GPtrArray *ks_sweep_expand(const KsSweep *sweep, const char *const *present_back
 {
     g_autoptr(GHashTable) options = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) by_id = g_hash_table_new(g_str_hash, g_str_equal);
-    g_autoptr(GHashTable) names = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) names = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     g_autoptr(GPtrArray) cases = g_ptr_array_new_with_free_func((GDestroyNotify)ks_case_free);
     g_autoptr(KsCase) blank = ks_case_new();
     g_autofree const char **present = list_present(sweep, present_backends);
@@ -205,8 +247,8 @@ GPtrArray *ks_sweep_expand(const KsSweep *sweep, const char *const *present_back
         .names = names,
         .blank = *blank,
     };
-    gboolean expanded =
-        ks_survey(sweep, &expansion.platform, error) && expand_entries(&expansion, error);
-    g_hash_table_foreach_remove(names, take_names, NULL);
-    return expanded ? g_steal_pointer(&cases) : NULL;
+    if (!check_entries(&expansion, error) || !expand_entries(&expansion, error))
+        return NULL;
+    g_hash_table_foreach(names, intern_name, NULL);
+    return g_steal_pointer(&cases);
 }

@@ -1,15 +1,9 @@
 #include "sweep/grid.h"
 
-static void clear_axis(void *axis)
+void ks_axis_free(KsAxis *axis)
 {
-    ks_series_clear(&((KsAxis *)axis)->series);
-}
-
-GArray *ks_axes_new_empty(guint room)
-{
-    GArray *axes = g_array_sized_new(FALSE, FALSE, sizeof(KsAxis), room);
-    g_array_set_clear_func(axes, clear_axis);
-    return axes;
+    ks_series_clear(&axis->series);
+    g_free(axis);
 }
 
 static gboolean names_an_impl(const KsSeries *names, const KsRegistry *registry, const ks_op *op)
@@ -24,24 +18,39 @@ static gboolean names_an_impl(const KsSeries *names, const KsRegistry *registry,
     return ks_series_has(names, (KsValue){KS_TEXT, .text = KS_ALL_IMPLS});
 }
 
-GArray *ks_axes_new(const KsLayer *layer, KsLevel level, const KsRegistry *registry,
-                    const GPtrArray *ops, const ks_op *op, GError **error)
+GPtrArray *ks_axes_new(const KsLayer *layer, KsLevel level, const KsRegistry *registry,
+                       const ks_op *op, GError **error)
 {
-    g_autoptr(GArray) axes = ks_axes_new_empty(layer->count);
+    g_autoptr(GPtrArray) axes = g_ptr_array_new_full(layer->count, (GDestroyNotify)ks_axis_free);
     for (int i = 0; i < layer->count; i++) {
         KsAxis axis = {.item = layer->items[i], .level = level};
-        if (!ks_key_find_among(ops, op, axis.item.key, &axis.key) ||
-            axis.key.kind == KS_KEY_STRUCTURE)
+        if (!ks_key_find(op, axis.item.key, &axis.key) || axis.key.kind == KS_KEY_STRUCTURE)
             continue;
         if (axis.key.kind != KS_KEY_OPTION &&
             !ks_series_parse(&axis.series, &axis.key.syntax, &axis.item.value, error))
             return NULL;
         if (axis.key.kind == KS_KEY_IMPL && !names_an_impl(&axis.series, registry, op))
-            clear_axis(&axis);
+            ks_series_clear(&axis.series);
         else
-            g_array_append_val(axes, axis);
+            g_ptr_array_add(axes, g_memdup2(&axis, sizeof axis));
     }
     return g_steal_pointer(&axes);
+}
+
+int64_t ks_axes_count(const GPtrArray *axes)
+{
+    int64_t count = 1;
+    for (guint i = 0; i < axes->len; i++)
+        count = ks_times(count, ((const KsAxis *)axes->pdata[i])->series.count);
+    return count;
+}
+
+gboolean ks_axes_next(const GPtrArray *axes, KsCursor *cursors)
+{
+    for (int i = (int)axes->len - 1; i >= 0; i--)
+        if (ks_series_next(&((const KsAxis *)axes->pdata[i])->series, &cursors[i]))
+            return TRUE;
+    return FALSE;
 }
 
 /* Called from the lowest level up. Within a level, a parameter beats a shorthand. */
@@ -58,7 +67,7 @@ static void assign_params(KsGrid *grid, const KsAxis *axis)
     }
 }
 
-static gboolean is_in_effect(const KsGrid *grid, const KsAxis *axis, GArray *const levels[])
+static gboolean is_in_effect(const KsGrid *grid, const KsAxis *axis, GPtrArray *const levels[])
 {
     if (axis->key.kind <= KS_KEY_SHORTHAND) {
         for (int i = 0; grid->op->params[i].name; i++)
@@ -68,7 +77,7 @@ static gboolean is_in_effect(const KsGrid *grid, const KsAxis *axis, GArray *con
     }
     for (KsLevel level = axis->level + 1; level < KS_LEVEL_COUNT; level++)
         for (guint i = 0; i < levels[level]->len; i++)
-            if (g_array_index(levels[level], KsAxis, i).item.key == axis->item.key)
+            if (((const KsAxis *)levels[level]->pdata[i])->item.key == axis->item.key)
                 return FALSE;
     return TRUE;
 }
@@ -106,14 +115,11 @@ static gboolean refuse_missing(const KsGrid *grid, const char *name, GError **er
     for (const ks_shorthand *shorthand = grid->op->shorthands; shorthand->name; shorthand++)
         if (g_strv_contains(shorthand->targets, name))
             g_string_append_printf(hints, ", or for \"%s\"", shorthand->name);
-    if (grid->table && grid->table->ignored)
-        g_string_append_printf(hints, "; if it is in the ignored %s, add columns.THEIRS=%s",
-                               grid->table->ignored, name);
-    return ks_refuse_at(error, grid->location, "%s needs a value for \"%s\"%s", grid->op->name,
+    return ks_refuse_at(error, grid->row->location, "%s needs a value for \"%s\"%s", grid->op->name,
                         name, hints->str);
 }
 
-gboolean ks_grid_merge(KsGrid *grid, GArray *const levels[KS_LEVEL_COUNT], GError **error)
+gboolean ks_grid_merge(KsGrid *grid, GPtrArray *const levels[KS_LEVEL_COUNT], GError **error)
 {
     memset(grid->owners, 0, sizeof grid->owners);
     grid->backend = grid->overridden_backend = grid->impl = NULL;
@@ -123,10 +129,10 @@ gboolean ks_grid_merge(KsGrid *grid, GArray *const levels[KS_LEVEL_COUNT], GErro
 
     for (KsLevel level = 0; level < KS_LEVEL_COUNT; level++)
         for (guint i = 0; i < levels[level]->len; i++)
-            assign_params(grid, &g_array_index(levels[level], KsAxis, i));
+            assign_params(grid, levels[level]->pdata[i]);
     for (KsLevel level = 0; level < KS_LEVEL_COUNT; level++) {
         for (guint i = 0; i < levels[level]->len; i++) {
-            const KsAxis *axis = &g_array_index(levels[level], KsAxis, i);
+            const KsAxis *axis = levels[level]->pdata[i];
             if (is_in_effect(grid, axis, levels))
                 add_axis(grid, axis);
             else if (axis->key.kind == KS_KEY_BACKEND)
@@ -137,12 +143,4 @@ gboolean ks_grid_merge(KsGrid *grid, GArray *const levels[KS_LEVEL_COUNT], GErro
         if (grid->op->params[i].required && !grid->owners[i])
             return refuse_missing(grid, grid->op->params[i].name, error);
     return TRUE;
-}
-
-int64_t ks_grid_count(const KsGrid *grid)
-{
-    int64_t count = grid->repeats;
-    for (guint i = 0; i < grid->common->len; i++)
-        count = ks_times(count, ((const KsAxis *)grid->common->pdata[i])->series.count);
-    return count;
 }

@@ -1,5 +1,5 @@
 /* Precedence: lays the defaults, an entry, a shapes row and the command line over each other, and
- * keeps the keys that still have a say. */
+ * keeps the keys that are not overridden. */
 #pragma once
 
 #include "keys/key.h"
@@ -22,19 +22,25 @@ typedef struct {
     KsSeries series; /* an option has none */
 } KsAxis;
 
-/* Arrays of KsAxis, which own their series: none, or the keys that `op` has of a layer that was
- * written for `ops`. */
-GArray *ks_axes_new_empty(guint room);
-GArray *ks_axes_new(const KsLayer *layer, KsLevel level, const KsRegistry *registry,
-                    const GPtrArray *ops, const ks_op *op, GError **error);
+void ks_axis_free(KsAxis *axis);
+
+/* The keys that `op` has of a layer, as KsAxis that the array owns. */
+GPtrArray *ks_axes_new(const KsLayer *layer, KsLevel level, const KsRegistry *registry,
+                       const ks_op *op, GError **error);
+
+/* The points that the axes make, sticking at INT64_MAX. */
+int64_t ks_axes_count(const GPtrArray *axes);
+
+/* Like an odometer: the last axis turns fastest. FALSE when it is back at the first point. */
+gboolean ks_axes_next(const GPtrArray *axes, KsCursor *cursors);
 
 /* One op and one shapes row of an entry. It borrows the axes. */
 typedef struct {
     const ks_op *op;
     const char *sweep, *name;
-    const KsShapesFile *table; /* that has the row, or NULL */
-    int row_index;
-    KsLocation location;
+    const KsShapesFile *file; /* that has the row, or NULL */
+    const KsShapesRow *file_row;
+    const KsLayer *row;                  /* without shapes, it has only the location of the entry */
     const KsAxis *owners[KS_MAX_PARAMS]; /* the parameter or shorthand that sets each parameter */
     const KsAxis *backend, *impl;        /* NULL where left out */
     const KsAxis *overridden_backend;    /* the last that lost to `backend`, or NULL */
@@ -44,8 +50,5 @@ typedef struct {
     GPtrArray *common, *per_impl;
 } KsGrid;
 
-/* Fills all that follows `location`, into the two arrays given. Refuses a missing parameter. */
-gboolean ks_grid_merge(KsGrid *grid, GArray *const levels[KS_LEVEL_COUNT], GError **error);
-
-/* The cases that the common axes and repeats make, sticking at INT64_MAX. */
-int64_t ks_grid_count(const KsGrid *grid);
+/* Fills all that follows `row`, into the two arrays given. Refuses a missing parameter. */
+gboolean ks_grid_merge(KsGrid *grid, GPtrArray *const levels[KS_LEVEL_COUNT], GError **error);

@@ -13,11 +13,10 @@ static void lint_pair(const KsGrid *grid, const KsAxis *axis, GPtrArray *warning
     g_autoptr(GPtrArray) extents = ks_key_extents(grid->op, &axis->key);
     if (series->count > extents->len)
         return;
-    g_autofree char *names = ks_join_names(extents, " and ");
     ks_warn_at(
         warnings, axis->item.location,
         "the list under %s makes a case of each value; for one case with these extents, set %s",
-        axis->item.key, names);
+        axis->item.key, ks_join_names(extents, " and "));
 }
 
 static gboolean may_include(const KsSeries *backends, KsValue name)
@@ -46,21 +45,19 @@ static void lint_backend(const KsGrid *grid, GPtrArray *warnings)
 
 void ks_grid_lint(const KsGrid *grid, GPtrArray *warnings)
 {
-    gboolean may_be_column_major = grid->table && grid->table->follows_blas;
+    gboolean may_be_column_major = grid->file && grid->file->follows_blas;
     for (guint i = 0; i < grid->common->len; i++) {
         const KsAxis *axis = grid->common->pdata[i];
         if (axis->key.kind == KS_KEY_SETTING && axis->key.field->role == KS_ROLE_LIMIT &&
             axis->series.count > 1)
             ks_warn_at(warnings, axis->item.location,
-                       "%s does not tell cases apart, so only its first value is used",
+                       "%s does not tell cases apart, so only its largest value is used",
                        axis->item.key);
         may_be_column_major &= axis->key.kind != KS_KEY_COLUMN_MAJOR;
         lint_pair(grid, axis, warnings);
     }
-    KsKey key;
-    if (may_be_column_major && ks_key_find(grid->op, "column_major", &key) &&
-        key.kind == KS_KEY_COLUMN_MAJOR)
-        ks_warn_at(warnings, grid->table->location,
+    if (may_be_column_major && ks_key_find(grid->op, "column_major", &(KsKey){0}))
+        ks_warn_at(warnings, grid->file->location,
                    "these look like the arguments of BLAS, but are read as row-major; add "
                    "column_major=true if they follow BLAS, and column_major=false if not");
     lint_backend(grid, warnings);

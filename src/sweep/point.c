@@ -108,23 +108,14 @@ void ks_point_describe(KsPoint *point)
     point->exists = fits && ks_problem_describe(problem, &point->why) != KS_ERROR;
 }
 
-gboolean ks_point_next(KsPoint *point)
-{
-    const GPtrArray *axes = point->grid->common;
-    for (int i = (int)axes->len - 1; i >= 0; i--)
-        if (ks_series_next(&((const KsAxis *)axes->pdata[i])->series, &point->cursors[i]))
-            return TRUE;
-    return FALSE;
-}
-
-void ks_case_apply_variant(KsCase *draft, const GArray *axes, const KsCursor *cursors)
+void ks_case_apply_variant(KsCase *draft, const GPtrArray *axes, const KsCursor *cursors)
 {
     if (axes->len == 0)
         return;
     g_autoptr(GString) options = g_string_new(NULL);
     g_autoptr(GString) id_options = g_string_new(NULL);
     for (guint i = 0; i < axes->len; i++) {
-        const KsAxis *axis = &g_array_index(axes, KsAxis, i);
+        const KsAxis *axis = axes->pdata[i];
         const ks_param *param = &axis->key.syntax.param;
         KsValue value = ks_series_at(&axis->series, cursors[i]);
         if (axis->key.kind == KS_KEY_SETTING) {

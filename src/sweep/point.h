@@ -16,8 +16,5 @@ typedef struct {
 /* Puts the settings into `spec`, and fills all that follows it. */
 void ks_point_describe(KsPoint *point);
 
-/* Like an odometer: the last axis turns fastest. FALSE when it is back at the first point. */
-gboolean ks_point_next(KsPoint *point);
-
 /* Sets threads and options from a variant's axes. */
-void ks_case_apply_variant(KsCase *draft, const GArray *axes, const KsCursor *cursors);
+void ks_case_apply_variant(KsCase *draft, const GPtrArray *axes, const KsCursor *cursors);

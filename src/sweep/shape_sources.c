@@ -6,7 +6,7 @@
 void ks_shape_files_init(KsShapeFiles *files)
 {
     files->texts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-    files->tables =
+    files->parsed =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)ks_shapes_file_free);
     files->hashes = g_ptr_array_new_with_free_func(g_free);
 }
@@ -14,7 +14,7 @@ void ks_shape_files_init(KsShapeFiles *files)
 void ks_shape_files_clear(KsShapeFiles *files)
 {
     g_hash_table_unref(files->texts);
-    g_hash_table_unref(files->tables);
+    g_hash_table_unref(files->parsed);
     g_ptr_array_unref(files->hashes);
 }
 
@@ -40,45 +40,44 @@ static const char *read_text(KsShapeFiles *files, const char *path, const char *
     return text;
 }
 
-/* All that a table depends on. */
-static char *describe_reading(const char *identity, const KsShapesContext *request)
+/* All that the parsing of a file depends on. */
+static char *cache_key(const char *identity, const KsShapesContext *context)
 {
-    g_autofree char *op_names = ks_op_names(request->ops);
-    GString *reading = g_string_new(op_names);
-    for (int i = 0; i < request->renames->count; i++) {
-        const KsKeyValue *item = &request->renames->items[i];
-        g_string_append_printf(reading, "\n%s=%s", item->key, item->value.text);
+    GString *key = g_string_new(ks_op_names(context->ops));
+    for (int i = 0; i < context->renames->count; i++) {
+        const KsKeyValue *item = &context->renames->items[i];
+        g_string_append_printf(key, "\n%s=%s", item->key, item->value.text);
     }
-    return g_string_free(g_string_append(g_string_append_c(reading, '\n'), identity), FALSE);
+    return g_string_free(g_string_append(g_string_append_c(key, '\n'), identity), FALSE);
 }
 
 static gboolean add_file(GArray *shapes, const char *written, KsLocation location,
-                         KsShapeFiles *files, const KsShapesContext *request, GError **error)
+                         KsShapeFiles *files, const KsShapesContext *context, GError **error)
 {
     if (!*written)
         return ks_refuse_at(error, location, "shapes: a file name is missing");
     g_autofree char *path = resolve_path(written, location);
     g_autofree char *real_path = realpath(path, NULL);
     const char *identity = real_path ? real_path : path;
-    g_autofree char *reading = describe_reading(identity, request);
-    KsShapesFile *table = g_hash_table_lookup(files->tables, reading);
-    if (!table) {
+    g_autofree char *key = cache_key(identity, context);
+    KsShapesFile *file = g_hash_table_lookup(files->parsed, key);
+    if (!file) {
         const char *text = read_text(files, path, identity, error);
         if (!text)
             return ks_prefix_location(error, location, "shapes");
-        if (!(table = ks_shapes_file_parse(ks_intern(path), text, request, error)))
+        if (!(file = ks_shapes_file_parse(ks_intern(path), text, context, error)))
             return FALSE;
-        g_hash_table_insert(files->tables, g_steal_pointer(&reading), table);
+        g_hash_table_insert(files->parsed, g_steal_pointer(&key), file);
     }
-    g_array_append_val(shapes, ((KsShapeSource){.table = table}));
+    g_array_append_val(shapes, ((KsShapeSource){.file = file}));
     return TRUE;
 }
 
 gboolean ks_shapes_read(GArray *shapes, const KsNode *node, KsShapeFiles *files,
-                        const KsShapesContext *request, GError **error)
+                        const KsShapesContext *context, GError **error)
 {
     if (node->kind == KS_NODE_MAP) {
-        if (request->ops->len == 0)
+        if (context->ops->len == 0)
             return ks_refuse_at(error, node->location,
                                 "no op is named; add `op: NAME` to the entry");
         g_array_append_val(shapes, ((KsShapeSource){.map = node}));
@@ -86,38 +85,16 @@ gboolean ks_shapes_read(GArray *shapes, const KsNode *node, KsShapeFiles *files,
     }
     if (node->kind == KS_NODE_LIST) {
         for (int i = 0; i < node->count; i++)
-            if (!ks_shapes_read(shapes, node->items[i], files, request, error))
+            if (!ks_shapes_read(shapes, node->items[i], files, context, error))
                 return FALSE;
         return node->count > 0 || ks_refuse_at(error, node->location, "shapes: the list is empty");
     }
     g_autofree char *whole = resolve_path(node->text, node->location);
     if (!strchr(node->text, ',') || g_file_test(whole, G_FILE_TEST_EXISTS))
-        return add_file(shapes, node->text, node->location, files, request, error);
+        return add_file(shapes, node->text, node->location, files, context, error);
     g_auto(GStrv) paths = g_strsplit(node->text, ",", -1);
     for (char **path = paths; *path; path++)
-        if (!add_file(shapes, g_strstrip(*path), node->location, files, request, error))
+        if (!add_file(shapes, g_strstrip(*path), node->location, files, context, error))
             return FALSE;
-    return TRUE;
-}
-
-int ks_shapes_count(const KsShapeSource *shapes)
-{
-    return shapes->table ? (int)shapes->table->rows->len : 1;
-}
-
-gboolean ks_shapes_row(const KsShapeSource *shapes, int index, KsLayer *row, GError **error)
-{
-    static const char *const entry_keys[] = {"op", "shapes", "exclude", NULL};
-    if (shapes->table) {
-        *row = ks_shapes_file_row(shapes->table, index);
-        return TRUE;
-    }
-    if (!ks_layer_from_map(row, shapes->map, "a shapes row", error))
-        return FALSE;
-    for (int i = 0; i < row->count; i++)
-        if (g_strv_contains(entry_keys, row->items[i].key) ||
-            g_str_has_prefix(row->items[i].key, KS_COLUMN_PREFIX))
-            return ks_refuse_at(error, row->items[i].location,
-                                "%s belongs to the entry, not to a shapes row", row->items[i].key);
     return TRUE;
 }

@@ -5,7 +5,7 @@
 
 /* The shapes files of one sweep. Each is read once. */
 typedef struct {
-    GHashTable *texts, *tables;
+    GHashTable *texts, *parsed;
     GPtrArray *hashes;
 } KsShapeFiles;
 
@@ -15,13 +15,9 @@ void ks_shape_files_clear(KsShapeFiles *files);
 /* One row written inline, or else a file's. */
 typedef struct {
     const KsNode *map;
-    const KsShapesFile *table;
+    const KsShapesFile *file;
 } KsShapeSource;
 
-/* Appends KsShapeSource. A path starts from the file that names it, or else the working directory.
- */
+/* Appends KsShapeSource. A path starts from the file that names it, or else the working folder. */
 gboolean ks_shapes_read(GArray *shapes, const KsNode *node, KsShapeFiles *files,
-                        const KsShapesContext *request, GError **error);
-
-int ks_shapes_count(const KsShapeSource *shapes);
-gboolean ks_shapes_row(const KsShapeSource *shapes, int index, KsLayer *row, GError **error);
+                        const KsShapesContext *context, GError **error);

@@ -118,7 +118,7 @@ static gboolean read_shared(KsSweep *sweep, const KsLayer *layer, KsLevel level,
     if (!ks_layer_check(layer, sweep->registry, ops, error))
         return FALSE;
     for (guint i = 0; i < ops->len; i++) {
-        GArray *axes = ks_axes_new(layer, level, sweep->registry, ops, ops->pdata[i], error);
+        GPtrArray *axes = ks_axes_new(layer, level, sweep->registry, ops->pdata[i], error);
         if (!axes)
             return FALSE;
         g_hash_table_insert(axes_by_op, ops->pdata[i], axes);
@@ -155,16 +155,16 @@ static gboolean read_shapes(KsSweep *sweep, KsEntry *entry, int64_t *row_total, 
 {
     const KsKeyValue *item = ks_layer_find(find_winner(sweep, entry, "shapes"), "shapes");
     g_auto(KsLayer) renames = list_renames(sweep, entry);
-    KsShapesContext request = {sweep->registry, entry->ops,       &renames,
+    KsShapesContext context = {sweep->registry, entry->ops,       &renames,
                                sweep->renamed,  sweep->max_cases, sweep->warnings};
-    if (item && !ks_shapes_read(entry->shapes, &item->value, &sweep->files, &request, error))
+    if (item && !ks_shapes_read(entry->shapes, &item->value, &sweep->files, &context, error))
         return FALSE;
     int64_t row_count = 0, ops_per_row = MAX(1, entry->ops->len);
     for (guint i = 0; i < entry->shapes->len; i++) {
         const KsShapeSource *shapes = &g_array_index(entry->shapes, KsShapeSource, i);
-        row_count += ks_shapes_count(shapes);
-        for (guint j = 0; shapes->table && j < shapes->table->ops->len; j++)
-            ks_set_add(entry->ops, shapes->table->ops->pdata[j]);
+        row_count += shapes->file ? shapes->file->rows->len : 1;
+        for (guint j = 0; shapes->file && j < shapes->file->ops->len; j++)
+            ks_set_add(entry->ops, shapes->file->ops->pdata[j]);
     }
     return ks_count_cases(sweep, entry->layer.location, row_count * ops_per_row, row_total, error);
 }
@@ -180,20 +180,16 @@ static gboolean read_entry(KsSweep *sweep, KsEntry *entry, int64_t *row_total, G
            (!names_ops || read_shapes(sweep, entry, row_total, error));
 }
 
-typedef struct {
-    KsSweep *sweep;
-    int64_t total;
-} Tally;
-
-/* The machine can only add to this count. */
-static gboolean tally_grid(const KsGrid *grid, const KsLayer *row, const GArray *variants,
-                           void *context, GError **error)
+/* The platform can only add to this count. */
+static gboolean check_grid(const KsGrid *grid, const GArray *variants, void *context,
+                           GError **error)
 {
-    Tally *tally = context;
-    ks_grid_lint(grid, tally->sweep->warnings);
-    KsSeek seek = ks_grid_seek(grid, tally->sweep->registry);
-    tally->sweep->seek = MAX(tally->sweep->seek, seek);
-    return ks_count_cases(tally->sweep, grid->location, ks_grid_count(grid), &tally->total, error);
+    KsSweep *sweep = context;
+    ks_grid_lint(grid, sweep->warnings);
+    KsSeek seek = ks_grid_seek(grid, sweep->registry);
+    sweep->seek = MAX(sweep->seek, seek);
+    int64_t count = ks_times(grid->repeats, ks_axes_count(grid->common));
+    return ks_count_cases(sweep, grid->row->location, count, &sweep->least_cases, error);
 }
 
 static gboolean check_show(const KsSweep *sweep, const GPtrArray *ops, GError **error)
@@ -232,9 +228,8 @@ static gboolean read_entries(KsSweep *sweep, GError **error)
         !read_shared(sweep, &sweep->overrides, KS_LEVEL_COMMAND_LINE, ops, sweep->override_axes,
                      error))
         return FALSE;
-    Tally tally = {sweep};
     for (guint i = 0; i < sweep->entries->len; i++)
-        if (!ks_entry_each_grid(sweep, sweep->entries->pdata[i], NULL, tally_grid, &tally, error))
+        if (!ks_entry_each_grid(sweep, sweep->entries->pdata[i], NULL, check_grid, sweep, error))
             return FALSE;
     return TRUE;
 }
@@ -247,8 +242,8 @@ static KsSweep *sweep_new(const KsRegistry *registry, int64_t max_cases)
         .max_cases = max_cases,
         .pool = ks_node_pool_new(),
         .warnings = g_ptr_array_new_with_free_func(g_free),
-        .default_axes = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref),
-        .override_axes = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref),
+        .default_axes = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref),
+        .override_axes = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref),
         .entries = g_ptr_array_new_with_free_func(entry_free),
         .ops = g_ptr_array_new(),
         .renamed = g_hash_table_new(NULL, NULL),

@@ -1,7 +1,8 @@
-/* The checks that depend on the machine, made before any case is. */
+/* Refuses an opt.NAME that would do nothing. */
 #pragma once
 
 #include "sweep/entry.h"
 
-/* Holds the sweep to its limit of cases, and refuses an opt.NAME that would do nothing. */
-gboolean ks_survey(const KsSweep *sweep, const KsPlatform *platform, GError **error);
+/* `keys` were written for `ops`, of which the implementations `impls` are in use. */
+gboolean ks_check_options(const KsSweep *sweep, const KsPlatform *platform, const KsLayer *keys,
+                          const GPtrArray *ops, const GPtrArray *impls, GError **error);

@@ -120,7 +120,7 @@ static gboolean report_missing_impls(const GPtrArray *chosen, const GPtrArray *i
 {
     const KsAxis *backend = grid->backend, *impl = grid->impl;
     if (impls->len == 0)
-        return ks_refuse_at(error, grid->location,
+        return ks_refuse_at(error, grid->row->location,
                             "%s has no implementation; give one with --plugin", grid->op->name);
     for (guint i = 0; backend && i < backends->len; i++) {
         const char *name = backends->pdata[i];
@@ -182,7 +182,7 @@ static gboolean adapt_key(KsKey *key, const KsImplEntry *impl, const KsPlatform 
 
 static int compare_axes(const void *a, const void *b)
 {
-    return strcmp(((const KsAxis *)a)->item.key, ((const KsAxis *)b)->item.key);
+    return strcmp((*(const KsAxis **)a)->item.key, (*(const KsAxis **)b)->item.key);
 }
 
 static gboolean add_axes(KsVariant *variant, const KsGrid *grid, const KsPlatform *platform,
@@ -194,15 +194,15 @@ static gboolean add_axes(KsVariant *variant, const KsGrid *grid, const KsPlatfor
             continue;
         if (!ks_series_parse(&axis.series, &axis.key.syntax, &axis.item.value, error))
             return FALSE;
-        g_array_append_val(variant->axes, axis);
+        g_ptr_array_add(variant->axes, g_memdup2(&axis, sizeof axis));
     }
-    g_array_sort(variant->axes, compare_axes);
+    g_ptr_array_sort(variant->axes, compare_axes);
     return TRUE;
 }
 
 static void clear_variant(void *variant)
 {
-    g_array_unref(((KsVariant *)variant)->axes);
+    g_ptr_array_unref(((KsVariant *)variant)->axes);
 }
 
 GArray *ks_variants_new(const KsGrid *grid, const KsPlatform *platform, GError **error)
@@ -213,23 +213,11 @@ GArray *ks_variants_new(const KsGrid *grid, const KsPlatform *platform, GError *
     g_autoptr(GArray) variants = g_array_new(FALSE, FALSE, sizeof(KsVariant));
     g_array_set_clear_func(variants, clear_variant);
     for (guint i = 0; i < impls->len; i++) {
-        KsVariant variant = {impls->pdata[i], ks_axes_new_empty(grid->per_impl->len)};
+        KsVariant variant = {impls->pdata[i],
+                             g_ptr_array_new_with_free_func((GDestroyNotify)ks_axis_free)};
         g_array_append_val(variants, variant);
         if (!add_axes(&variant, grid, platform, error))
             return NULL;
     }
     return g_steal_pointer(&variants);
-}
-
-int64_t ks_variants_count(const GArray *variants)
-{
-    int64_t total = 0;
-    for (guint i = 0; i < variants->len; i++) {
-        const GArray *axes = g_array_index(variants, KsVariant, i).axes;
-        int64_t count = 1;
-        for (guint j = 0; j < axes->len; j++)
-            count = ks_times(count, g_array_index(axes, KsAxis, j).series.count);
-        total = ks_plus(total, count);
-    }
-    return total;
 }

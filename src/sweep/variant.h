@@ -15,7 +15,7 @@ const ks_param *ks_platform_options(const KsPlatform *platform, const KsImplEntr
 
 typedef struct {
     const KsImplEntry *impl;
-    GArray *axes; /* of KsAxis: threads, and options with their syntax, sorted by name */
+    GPtrArray *axes; /* of KsAxis: threads, and options with their syntax, sorted by name */
 } KsVariant;
 
 /* An array of KsVariant. Empty, with a warning, where a default or the command line has ruled
@@ -24,6 +24,3 @@ GArray *ks_variants_new(const KsGrid *grid, const KsPlatform *platform, GError *
 
 /* Where the grid wants accelerators to be looked for. */
 KsSeek ks_grid_seek(const KsGrid *grid, const KsRegistry *registry);
-
-/* The cases that the variants make of each point of the grid. */
-int64_t ks_variants_count(const GArray *variants);

@@ -7,6 +7,17 @@ typedef struct {
     GHashTable *seen; /* several entries may read one file */
 } Workloads;
 
+static KsWorkloadRow begin_row(const KsShapesFile *file, const KsShapesRow *row, const char *name)
+{
+    KsWorkloadRow begun = {-1, file->location.file, file->hash, row->line, .name = name};
+    begun.dtype = begun.problem = begun.problem_id = begun.choices = "";
+    begun.op = KS_OTHER_OP;
+    begun.calls = row->weights[KS_WEIGHT_CALLS];
+    begun.traced_s = row->weights[KS_WEIGHT_TIME];
+    begun.share = row->weights[KS_WEIGHT_SHARE];
+    return begun;
+}
+
 static void add_once(Workloads *workloads, const KsWorkloadRow *row)
 {
     if (g_hash_table_add(workloads->seen,
@@ -16,8 +27,9 @@ static void add_once(Workloads *workloads, const KsWorkloadRow *row)
 }
 
 /* The row's keys that say how its problem is run, as NAME=VALUE words. */
-static const char *list_choices(const KsGrid *grid, const KsLayer *row)
+static const char *list_choices(const KsGrid *grid)
 {
+    const KsLayer *row = grid->row;
     g_autoptr(GString) words = g_string_new(NULL);
     for (const KsKeyValue *item = row->items; item < row->items + row->count; item++) {
         KsKey key;
@@ -30,34 +42,31 @@ static const char *list_choices(const KsGrid *grid, const KsLayer *row)
     return ks_intern(words->str);
 }
 
-/* Adds the axes that make the problem, of the row or of the other layers. Returns their points. */
-static int64_t add_problem_axes(GPtrArray *axes, const KsGrid *grid, gboolean of_row)
+/* Those of the row, or those of the other layers. */
+static GPtrArray *problem_axes(const KsGrid *grid, gboolean of_row)
 {
-    int64_t count = 1;
+    GPtrArray *axes = g_ptr_array_new();
     for (guint i = 0; i < grid->common->len; i++) {
         KsAxis *axis = grid->common->pdata[i];
-        if (axis->key.kind <= KS_KEY_DTYPE && (axis->level == KS_LEVEL_ROW) == of_row) {
+        if (axis->key.kind <= KS_KEY_DTYPE && (axis->level == KS_LEVEL_ROW) == of_row)
             g_ptr_array_add(axes, axis);
-            count *= axis->series.count;
-        }
     }
-    return count;
+    return axes;
 }
 
-static gboolean add_grid(const KsGrid *grid, const KsLayer *layer, const GArray *variants,
-                         void *workloads, GError **error)
+static gboolean add_grid(const KsGrid *grid, const GArray *variants, void *workloads,
+                         GError **error)
 {
-    if (!grid->table)
+    if (!grid->file)
         return TRUE;
-    g_autoptr(GPtrArray) axes = g_ptr_array_new();
-    add_problem_axes(axes, grid, FALSE);
-    int64_t part_count = add_problem_axes(axes, grid, TRUE); /* last, so they turn fastest */
+    g_autoptr(GPtrArray) axes = problem_axes(grid, FALSE), parts = problem_axes(grid, TRUE);
+    g_ptr_array_extend(axes, parts, NULL, NULL); /* last, so they turn fastest */
+    int64_t part_count = ks_axes_count(parts);
     KsGrid problems = *grid;
     problems.common = axes;
 
-    KsWorkloadRow row = ks_shapes_file_weigh(grid->table, grid->row_index);
-    row.name = grid->name;
-    row.choices = list_choices(grid, layer);
+    KsWorkloadRow row = begin_row(grid->file, grid->file_row, grid->name);
+    row.choices = list_choices(grid);
     row.traced_s /= (double)part_count;
     row.share /= (double)part_count;
     g_autoptr(KsCase) spec = ks_case_new();
@@ -73,7 +82,7 @@ static gboolean add_grid(const KsGrid *grid, const KsLayer *layer, const GArray 
         row.problem_id = spec->problem_id;
         add_once(workloads, &row);
         row.part = (row.part + 1) % part_count;
-    } while (ks_point_next(&point));
+    } while (ks_axes_next(axes, cursors));
     return TRUE;
 }
 
@@ -89,11 +98,14 @@ GPtrArray *ks_sweep_workloads(const KsSweep *sweep)
     Workloads workloads = {g_ptr_array_new_with_free_func(g_free), seen};
     for (guint i = 0; i < sweep->entries->len; i++)
         ks_entry_each_grid(sweep, sweep->entries->pdata[i], NULL, add_grid, &workloads, NULL);
-    g_autoptr(GList) tables = g_hash_table_get_values(sweep->files.tables);
-    for (const GList *each = tables; each; each = each->next) {
-        const GArray *unrun = ((const KsShapesFile *)each->data)->unrun;
-        for (guint i = 0; i < unrun->len; i++)
-            add_once(&workloads, &g_array_index(unrun, KsWorkloadRow, i));
+    g_autoptr(GList) files = g_hash_table_get_values(sweep->files.parsed);
+    for (const GList *each = files; each; each = each->next) {
+        const KsShapesFile *file = each->data;
+        for (guint i = 0; i < file->others->len; i++) {
+            const KsShapesRow *other = &g_array_index(file->others, KsShapesRow, i);
+            KsWorkloadRow row = begin_row(file, other, ks_intern(file->texts->str + other->start));
+            add_once(&workloads, &row);
+        }
     }
     g_ptr_array_sort(workloads.rows, compare_lines);
     return workloads.rows;

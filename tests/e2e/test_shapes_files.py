@@ -104,7 +104,7 @@ def test_a_column_like_a_misspelt_parameter_is_refused(plan, title, meant):
         (CLEAN.replace(",", " "), 1, "commas, semicolons or tabs"),
         ("GEMMs\nRows; Cols\n\n4; 8\n", 2, "all unknown (Rows, Cols); name them with columns."),
         (HEADER, 1, "no rows"),
-        ("m,n,depth\n1,2,3\n", 2, 'in the ignored column "depth", add columns.THEIRS=k'),
+        ("m,n,depth\n1,2,3\n", 1, '"depth" is unknown, and its values may be those of k or batch'),
         ("m,n,k,a_type,b_type\n1,2,3,f16,int4\n", 2, "a case's inputs have one type"),
         ("m,n,k,layout\n1,2,3,NN\n1,2,3,TN\n", 3, "looks like two transpositions"),
         (with_column("M"), 1, 'columns "m" and "M" both give m'),
@@ -195,6 +195,59 @@ def test_another_ops_key_is_refused_where_it_would_change_the_problem(plan, titl
         words = (*words, f"columns.{title}=ignore")
     assert plan.column("problem", *words) == ["m=3 n=5 k=7"]
     assert ("ignoring" in plan.warnings) != refused
+
+
+NEEDED = {
+    "conv2d": ("in_channels,out_channels,size,kernel", "4,8,32,3"),
+    "matmul": ("m,n,k", "3,5,7"),
+    "fft": ("n", "8"),
+}
+
+
+def with_cells(plan, op, title, cells):
+    titles, row = NEEDED[op]
+    plan.write("shapes.csv", f"{titles},{title}\n" + "".join(f"{row},{cell}\n" for cell in cells))
+    return f"op={op}", "shapes=shapes.csv"
+
+
+@pytest.mark.parametrize(
+    ("op", "title", "cells", "key"),
+    [
+        ("conv2d", "N", ["32"], "batch"),
+        ("conv2d", "mb", ["1"] * 40 + ["8"], "batch"),
+        ("conv2d", "u", ["2", "1", "n/a"], "stride_h"),
+        ("conv2d", "subsample", ["2x2"], "stride_w"),
+        ("conv2d", "zeros", ['"(1, 1)"'], "pad_h"),
+        ("conv2d", "format", ["NHWC"], "layout"),
+        ("matmul", "L", ['"1,024"'], "batch"),
+        ("matmul", "flipped", ["N", "T"], "trans_a"),
+        ("matmul", "arithmetic", ["FP32", "half"], "dtype"),
+        ("fft", "howmany", ["1..4"], "batch"),
+        ("fft", "transform", ["r2c"], "kind"),
+    ],
+)
+def test_a_column_whose_values_suit_an_unset_parameter_is_refused(plan, op, title, cells, key):
+    words = with_cells(plan, op, title, cells)
+    message = plan.refusal(*words)
+    assert f'column "{title}" is unknown' in message and key in message
+    assert plan.cases(*words, f"columns.{title}=ignore") and not plan.warnings
+
+
+@pytest.mark.parametrize(
+    ("title", "cells"),
+    [
+        ("Layer", ["1", "2"]),
+        ("H100 time (us)", ["120", "35"]),
+        ("GFLOPs", ["4"]),
+        ("A100", ["1.5", "2", "3.25"]),
+        ("origin", ["paper", "3", "profile"]),
+        ("added", ["2026-03-01"]),
+        ("arithmetic", ["fp32"]),
+    ],
+)
+def test_a_column_that_changes_no_problem_is_ignored(plan, title, cells):
+    assert plan.column("batch", *with_cells(plan, "conv2d", title, cells)) == [1]
+    assert f'ignoring column "{title}"' in plan.warnings
 
 
 @pytest.mark.parametrize("cell", ["64,128", "192 192 192", "227,227", "161 700"])

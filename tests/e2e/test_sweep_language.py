@@ -94,9 +94,27 @@ def test_equal_cases_run_once_under_all_their_names(plan):
     ]
 
 
+@pytest.mark.parametrize("order", [(0, 1, 2), (2, 1, 0), (1, 2, 0)])
+def test_equal_cases_get_the_longest_limits_in_any_order(plan, order):
+    limits = ["max_time: 1s, timeout: 1h", "max_time: 600s", "max_time: [2s, 3s], timeout: 5s"]
+    sweep = "".join(f"- {{op: wait, us: 1, load: sustained, {limits[i]}}}\n" for i in order)
+    assert [(c["max_time_s"], c["timeout_s"]) for c in plan.cases(sweep=sweep)] == [(600, 3600)]
+
+
 def test_a_list_that_cannot_tell_cases_apart_is_warned_of(plan):
-    assert plan.column("max_time_s", "op=wait", "us=1", "max_time=2s,3s") == [2]
-    assert "only its first value" in plan.warnings
+    assert plan.column("max_time_s", "op=wait", "us=1", "max_time=2s,3s") == [3]
+    assert "only its largest value" in plan.warnings
+
+
+@pytest.mark.parametrize("own", ["demo", "demo.yaml", "demo.yml"])
+def test_a_name_that_is_a_file_here_and_a_shipped_sweep_is_ambiguous(plan, own):
+    assert len(plan.cases("demo")) > 1
+    plan.write(own, "{op: wait, us: 7}")
+    message = plan.refusal("demo")
+    assert "ambiguous" in message and f"./{own} " in message and "sweeps/demo.yaml" in message
+    assert plan.column("us", f"./{own}") == [7]
+    if own == "demo.yaml":
+        assert plan.column("us", own) == [7]
 
 
 def test_a_type_that_the_op_lacks_keeps_its_case(plan):

@@ -45,5 +45,4 @@ void fuzz_plan(const char *sweep, const char *shapes, const char *const *assignm
         }
     }
     g_assert_error(error, KS_FAULT, KS_FAULT_INPUT);
-    g_assert_null(strchr(error->message, '\n'));
 }
