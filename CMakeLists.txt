@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(ksweep VERSION 0.1.0 LANGUAGES C
+project(ksweep VERSION 0.3.0 LANGUAGES C
         DESCRIPTION "Measures compute kernels over parameter grids on every device of an MPI job")
 
 if(NOT CMAKE_BUILD_TYPE)

@@ -109,9 +109,9 @@ static void print_impls(const KsRegistry *registry, const ks_op *op, GHashTable 
             continue;
         g_autoptr(GError) error = NULL;
         const ks_impl *impl = ks_impl_load(entry, &error);
-        const char *fault = impl ? ks_impl_lack(entry) : error->message;
+        const char *fault = impl ? ks_impl_why_missing(registry, entry) : error->message;
         fault = fault ? fault : backend_fault(registry, entry->backend, faults);
-        gboolean is_default = !entry->missing && !ks_impl_is_guest(entry) &&
+        gboolean is_default = !entry->missing && !ks_impl_is_last_resort(entry) &&
                               g_hash_table_add(with_default, (char *)entry->backend);
         ks_layout_add(layout, entry->name);
         ks_layout_add(layout, entry->backend);

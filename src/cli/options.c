@@ -201,7 +201,7 @@ KsSweep *ks_options_read_sweep(const KsOptions *options, GError **error)
     g_autofree char *path = NULL;
     g_autoptr(GPtrArray) assignments = g_ptr_array_new();
     for (char **word = options->words; *word; word++) {
-        if ((*word)[strcspn(*word, "=/")] == '=') {
+        if (ks_is_assignment(*word)) {
             g_ptr_array_add(assignments, *word);
         } else if (path) {
             ks_refuse(error, "\"%s\" is neither KEY=VALUE nor the one sweep file, which is %s",

@@ -26,6 +26,9 @@ int ks_command_run(char **argv)
         ks_job_is_first())
         sweep = read_request(&options, &error);
     options.request.seek = sweep ? ks_sweep_seek(sweep) : KS_SEEK_NATIVE;
+    options.request.words = options.words;
+    options.request.only = options.only;
+    options.request.max_cases = options.max_cases;
     return ks_launch(&options.request, &error, ks_conduct,
                      &(KsOrder){argv, sweep, options.only, options.max_cases.integer});
 }

@@ -1,8 +1,8 @@
 #include "cli/commands.h"
 #include "cli/options.h"
 #include "filter/filter.h"
+#include "store/config_changes.h"
 #include "store/h5.h"
-#include "store/mixtures.h"
 #include "store/store.h"
 #include "view/export.h"
 #include "view/listing.h"
@@ -30,8 +30,8 @@ static gboolean show(const KsOptions *options, GError **error)
         return ks_refuse(error, "--baseline needs --by, the column that it is a value of");
     if (!read_results(options->words[0], contents, error))
         return FALSE;
-    g_autoptr(GPtrArray) mixtures = ks_contents_mixtures(contents, NULL, NULL);
-    ks_say_warnings(mixtures);
+    g_autoptr(GPtrArray) changes = ks_config_changes(contents, NULL, NULL);
+    ks_say_warnings(changes);
     if (!ks_filter_results(results, options->registry, (const char *const *)options->only, error))
         return FALSE;
     if (options->only && results->len == 0)

@@ -49,7 +49,7 @@ void ks_mail_free(KsMail *mail)
 void ks_mail_send(KsMail *mail, int rank, KsMailKind kind, GVariant *body)
 {
     Transfer *transfer = g_new(Transfer, 1);
-    transfer->bytes = ks_seal(body);
+    transfer->bytes = ks_serialize(body);
     MPI_Isend(g_bytes_get_data(transfer->bytes, NULL), (int)g_bytes_get_size(transfer->bytes),
               MPI_BYTE, rank, kind, mail->comm, &transfer->request);
     g_queue_push_tail(&mail->sending, transfer);
@@ -105,7 +105,7 @@ KsLetter *ks_mail_poll(KsMail *mail)
         return NULL;
     KsLetter *letter = g_new(KsLetter, 1);
     *letter = (KsLetter){transfer->status.MPI_TAG, transfer->status.MPI_SOURCE,
-                         ks_unseal(transfer->bytes)};
+                         ks_deserialize(transfer->bytes)};
     transfer_free(transfer);
     if (letter->kind != KS_MAIL_ALIVE)
         mail->busy_at_s = ks_now_s();

@@ -24,11 +24,11 @@ void ks_channel_clear(KsChannel *channel)
 
 void ks_channel_send(KsChannel *channel, KsNoteKind kind, GVariant *body)
 {
-    g_autoptr(GBytes) sealed = ks_seal(body);
-    Header header = {kind, g_bytes_get_size(sealed)};
+    g_autoptr(GBytes) bytes = ks_serialize(body);
+    Header header = {kind, g_bytes_get_size(bytes)};
     g_autoptr(GByteArray) frame = g_byte_array_sized_new(sizeof header + header.size);
     g_byte_array_append(frame, (guint8 *)&header, sizeof header);
-    g_byte_array_append(frame, g_bytes_get_data(sealed, NULL), header.size);
+    g_byte_array_append(frame, g_bytes_get_data(bytes, NULL), header.size);
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&channel->sending);
     for (size_t sent = 0; sent < frame->len;) {
         ssize_t count = send(channel->fd, frame->data + sent, frame->len - sent, MSG_NOSIGNAL);
@@ -46,10 +46,10 @@ static GVariant *take_message(GByteArray *unread, KsNoteKind *kind)
     memcpy(&header, unread->data, sizeof header);
     if (unread->len - sizeof header < header.size)
         return NULL;
-    g_autoptr(GBytes) sealed = g_bytes_new(unread->data + sizeof header, header.size);
+    g_autoptr(GBytes) bytes = g_bytes_new(unread->data + sizeof header, header.size);
     g_byte_array_remove_range(unread, 0, sizeof header + header.size);
     *kind = header.kind;
-    return ks_unseal(sealed);
+    return ks_deserialize(bytes);
 }
 
 GVariant *ks_channel_receive(KsChannel *channel, double wait_s, KsNoteKind *kind)

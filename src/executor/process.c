@@ -96,9 +96,7 @@ void ks_process_pause(const KsProcess *process, gboolean paused)
 
 GVariant *ks_process_plugins(const KsRegistry *registry)
 {
-    const GPtrArray *plugins = ks_registry_plugins(registry);
-    return g_variant_new("(**)",
-                         g_variant_new_strv((const char *const *)plugins->pdata, plugins->len),
+    return g_variant_new("(^as*)", ks_registry_plugins(registry),
                          ks_registry_descriptions(registry));
 }
 

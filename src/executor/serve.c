@@ -201,7 +201,7 @@ int ks_executor_serve(const char *module_dir, int parent_pid, const char *rank_n
 {
     if (!detach_from(parent_pid))
         return EXIT_FAILURE;
-    ks_registry_host_python(python);
+    ks_module_set_python_loader(python);
     KsChannel channel;
     ks_channel_init(&channel, KS_CHANNEL_FD);
     if (rank_name)

@@ -2,6 +2,7 @@
 
 #include "keys/key.h"
 #include "keys/yaml.h"
+#include "model/secrets.h"
 
 #define MAX_NAME_BYTES 256 /* every row of the results is as wide as the longest */
 
@@ -25,6 +26,14 @@ static const char *const groups[] = {"opt", "env", "columns", NULL};
 static gboolean check_variable(const KsKeyValue *item, GError **error)
 {
     const char *name = item->key + strlen(KS_ENV_PREFIX);
+    for (int i = 0; i < ks_node_length(&item->value); i++) {
+        const KsNode *value = ks_node_at(&item->value, i);
+        if (ks_is_secret(name, ks_node_is_text(value) ? value->text : ""))
+            return ks_refuse_at(error, item->location,
+                                "%s looks like a secret, and the results file would store it; "
+                                "export it in the shell instead",
+                                item->key);
+    }
     if (*name && !g_ascii_isdigit(*name) &&
         !name[strspn(name, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_")])
         return TRUE;

@@ -104,6 +104,27 @@ void ks_record_decode(const KsSchema *schema, void *record, GVariant *fields)
         decode_field(schema, record, name, encoded);
 }
 
+GVariant *ks_records_encode(const KsSchema *schema, const GPtrArray *records)
+{
+    GVariantBuilder rows = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("aa{sv}"));
+    for (guint i = 0; i < records->len; i++)
+        g_variant_builder_add_value(&rows, ks_record_encode(schema, records->pdata[i]));
+    return g_variant_new_parsed("{'/rows': %v}", g_variant_builder_end(&rows));
+}
+
+GPtrArray *ks_records_decode(const KsSchema *schema, GVariant *fields)
+{
+    GPtrArray *records = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GVariantIter) rows = NULL;
+    GVariant *row;
+    g_variant_lookup(fields, "/rows", "aa{sv}", &rows);
+    while (rows && g_variant_iter_loop(rows, "@a{sv}", &row)) {
+        g_ptr_array_add(records, ks_record_new(schema));
+        ks_record_decode(schema, records->pdata[records->len - 1], row);
+    }
+    return records;
+}
+
 static void decode_params(KsCase *spec, GVariant *params)
 {
     GVariantIter iter;
@@ -143,14 +164,14 @@ KsResult *ks_result_decode(GVariant *fields)
     return result;
 }
 
-GBytes *ks_seal(GVariant *value)
+GBytes *ks_serialize(GVariant *value)
 {
     g_autoptr(GVariant) boxed =
         g_variant_ref_sink(g_variant_new_variant(value ? value : g_variant_new("()")));
     return g_variant_get_data_as_bytes(boxed);
 }
 
-GVariant *ks_unseal(GBytes *bytes)
+GVariant *ks_deserialize(GBytes *bytes)
 {
     g_autoptr(GVariant) boxed =
         g_variant_ref_sink(g_variant_new_from_bytes(G_VARIANT_TYPE_VARIANT, bytes, TRUE));

@@ -7,11 +7,13 @@
 /* Encoders return a floating a{sv}. Decoders take one of any origin, and do not consume it. */
 GVariant *ks_record_encode(const KsSchema *schema, const void *record);
 void ks_record_decode(const KsSchema *schema, void *record, GVariant *fields);
+GVariant *ks_records_encode(const KsSchema *schema, const GPtrArray *records);
+GPtrArray *ks_records_decode(const KsSchema *schema, GVariant *fields);
 
-/* A value with its type, as bytes for a peer that is trusted. Sealing consumes a floating `value`,
- * and takes NULL for (). */
-GBytes *ks_seal(GVariant *value);
-GVariant *ks_unseal(GBytes *bytes);
+/* A value with its type, as bytes for a peer that is trusted. The first consumes a floating
+ * `value`, and takes NULL for (). */
+GBytes *ks_serialize(GVariant *value);
+GVariant *ks_deserialize(GBytes *bytes);
 
 /* With parameters, and a result with its samples. A case decodes as a result with no outcome. */
 GVariant *ks_case_encode(const KsCase *spec);

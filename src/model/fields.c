@@ -51,12 +51,12 @@ enum {
     CASE_FIELD_COUNT
 };
 
-const KsSchema ks_case_schema = {result_fields, CASE_FIELD_COUNT};
-const KsSchema ks_result_schema = {result_fields, G_N_ELEMENTS(result_fields)};
-const KsSchema ks_device_schema = {device_fields, G_N_ELEMENTS(device_fields)};
-const KsSchema ks_run_schema = {run_fields, G_N_ELEMENTS(run_fields)};
-const KsSchema ks_reading_schema = {reading_fields, G_N_ELEMENTS(reading_fields)};
-const KsSchema ks_workload_schema = {workload_fields, G_N_ELEMENTS(workload_fields)};
+const KsSchema ks_case_schema = {result_fields, CASE_FIELD_COUNT, sizeof(KsCase)};
+const KsSchema ks_result_schema = KS_SCHEMA(result_fields, KsResult);
+const KsSchema ks_device_schema = KS_SCHEMA(device_fields, KsDevice);
+const KsSchema ks_run_schema = KS_SCHEMA(run_fields, KsRun);
+const KsSchema ks_reading_schema = KS_SCHEMA(reading_fields, KsReading);
+const KsSchema ks_workload_schema = KS_SCHEMA(workload_fields, KsWorkloadRow);
 
 const char *ks_role_name(KsRole role)
 {

@@ -43,11 +43,20 @@ typedef struct {
 typedef struct {
     const KsField *fields;
     int count;
+    size_t record_size;
 } KsSchema;
+
+#define KS_SCHEMA(fields, Record)                                                                  \
+    {                                                                                              \
+        fields, G_N_ELEMENTS(fields), sizeof(Record)                                               \
+    }
 
 extern const KsSchema ks_case_schema; /* the first fields of ks_result_schema */
 extern const KsSchema ks_result_schema, ks_device_schema, ks_run_schema, ks_reading_schema,
     ks_workload_schema;
+
+/* With every field at its initial value. g_free() it. */
+void *ks_record_new(const KsSchema *schema);
 
 const KsField *ks_schema_find(const KsSchema *schema, const char *name);
 

@@ -1,6 +1,7 @@
 #include "model/records.h"
 
 #include "model/fields.h"
+#include "model/secrets.h"
 
 const char *const ks_status_names[] = {"ok",    "unsupported", "unavailable", "oom",
                                        "wrong", "timeout",     "crashed",     "error"};
@@ -28,9 +29,9 @@ static const struct {
     [KS_INTERRUPTED] = {"interrupted", KS_ERROR},
 };
 
-static void *record_new(const KsSchema *schema, size_t size)
+void *ks_record_new(const KsSchema *schema)
 {
-    void *record = g_malloc0(size);
+    void *record = g_malloc0(schema->record_size);
     for (int i = 0; i < schema->count; i++)
         ks_field_set(&schema->fields[i], record, schema->fields[i].initial);
     return record;
@@ -38,12 +39,12 @@ static void *record_new(const KsSchema *schema, size_t size)
 
 KsCase *ks_case_new(void)
 {
-    return record_new(&ks_case_schema, sizeof(KsCase));
+    return ks_record_new(&ks_case_schema);
 }
 
 KsResult *ks_result_new(const KsCase *spec)
 {
-    KsResult *result = record_new(&ks_result_schema, sizeof(KsResult));
+    KsResult *result = ks_record_new(&ks_result_schema);
     if (spec) {
         result->spec = *spec;
         result->spec.params = g_memdup2(spec->params, spec->param_count * sizeof *spec->params);
@@ -53,17 +54,17 @@ KsResult *ks_result_new(const KsCase *spec)
 
 KsDevice *ks_device_new(void)
 {
-    return record_new(&ks_device_schema, sizeof(KsDevice));
+    return ks_record_new(&ks_device_schema);
 }
 
 KsRun *ks_run_new(void)
 {
-    return record_new(&ks_run_schema, sizeof(KsRun));
+    return ks_record_new(&ks_run_schema);
 }
 
 KsReading *ks_reading_new(void)
 {
-    return record_new(&ks_reading_schema, sizeof(KsReading));
+    return ks_record_new(&ks_reading_schema);
 }
 
 KsResult *ks_result_copy(const KsResult *result)
@@ -123,7 +124,7 @@ void ks_result_set_status(KsResult *result, int reason, const char *message)
     g_autofree char *line = g_strdelimit(g_strndup(message, sizeof(ks_message)), "\r\n\t", ' ');
     result->status = g_intern_static_string(ks_status_names[status]);
     result->reason = g_intern_static_string(reason_table[reason].name);
-    result->message = ks_intern(line);
+    result->message = ks_redact(line);
     if (status == KS_OK)
         return;
     result->median_s = result->mean_s = result->min_s = result->max_s = result->stddev_s = NAN;
@@ -149,6 +150,11 @@ ks_status ks_result_status(const KsResult *result)
         if (g_str_equal(result->status, ks_status_names[status]))
             return status;
     return KS_ERROR;
+}
+
+const char *ks_reason_name(int reason)
+{
+    return reason_table[reason].name;
 }
 
 int ks_result_reason(const KsResult *result)

@@ -4,6 +4,7 @@
 #include "model/value.h"
 
 #define KS_HOST_BACKEND "cpu"
+#define KS_METHOD 3 /* rises when a release changes what a time or a power means */
 
 #define KS_MEMBER_TEXT const char *
 #define KS_MEMBER_INTEGER int64_t
@@ -25,14 +26,14 @@ typedef struct {
     gboolean in_journal; /* or else in the published file */
     uint32_t crc;        /* of those in the journal */
     int64_t offset;      /* in bytes of the journal, or in samples of the file */
-} KsShelf;
+} KsSampleLocation;
 
 /* One row of /results. */
 typedef struct {
     KsCase spec; /* first, so that the fields of a case serve a result too */
 #include "model/fields/result.def"
-    double *samples_s; /* owned; sample_count long, or NULL once they are on the shelf */
-    KsShelf shelf;
+    double *samples_s; /* owned; sample_count long, or NULL once the store has them */
+    KsSampleLocation samples_at;
 } KsResult;
 
 /* One row of /devices. */
@@ -95,6 +96,7 @@ typedef enum {
 void ks_result_set_status(KsResult *result, int reason, const char *message);
 ks_status ks_result_status(const KsResult *result);
 int ks_result_reason(const KsResult *result);
+const char *ks_reason_name(int reason);
 
 static inline gboolean ks_result_was_not_run(const KsResult *result)
 {

@@ -154,6 +154,21 @@ void ks_append_quoted(GString *out, const char *word)
     g_string_append(out, quoted ? quoted : word);
 }
 
+void ks_append_json(GString *out, const char *text)
+{
+    g_string_append_c(out, '"');
+    for (; *text; text++) {
+        if (g_ascii_iscntrl(*text)) {
+            g_string_append_printf(out, "\\u%04x", *text);
+            continue;
+        }
+        if (*text == '"' || *text == '\\')
+            g_string_append_c(out, '\\');
+        g_string_append_c(out, *text);
+    }
+    g_string_append_c(out, '"');
+}
+
 void ks_words_append(GString *words, const char *name, const char *value)
 {
     g_string_append_printf(words, "%s%s=", words->len ? " " : "", name);

@@ -50,6 +50,7 @@ ks_value ks_value_to_param(const ks_param *param, KsValue value);
 
 /* Quotes as a shell would, where needed. */
 void ks_append_quoted(GString *out, const char *word);
+void ks_append_json(GString *out, const char *text);
 
 #define KS_OPTION_PREFIX "opt."
 #define KS_ENV_PREFIX "env."

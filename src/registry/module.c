@@ -1,13 +1,14 @@
 #include "registry/module.h"
 
 #include <dlfcn.h>
+#include <link.h>
 #include <sched.h>
 
 #include "model/fault.h"
 
 static KsPythonLoader python_loader;
 
-void ks_registry_host_python(KsPythonLoader loader)
+void ks_module_set_python_loader(KsPythonLoader loader)
 {
     python_loader = loader;
 }
@@ -26,11 +27,12 @@ static void definitions_clear(KsDefinitions *definitions)
     g_ptr_array_unref(definitions->impls);
 }
 
-KsModule *ks_module_new(const KsRegistry *registry, const char *path)
+KsModule *ks_module_new(const char *path, const GPtrArray *known_ops)
 {
     KsModule *module = g_new(KsModule, 1);
-    *module = (KsModule){registry,
-                         g_strdup(path),
+    *module = (KsModule){g_strdup(path),
+                         known_ops,
+                         .linked = g_ptr_array_new(),
                          .is_python = g_str_has_suffix(path, ".py"),
                          .defined = definitions_new(),
                          .described = definitions_new(),
@@ -43,19 +45,10 @@ void ks_module_free(KsModule *module)
     definitions_clear(&module->defined);
     definitions_clear(&module->described);
     g_ptr_array_unref(module->lists);
-    g_free(module->description);
+    g_ptr_array_unref(module->linked);
+    g_clear_pointer(&module->description, g_key_file_unref);
     g_free(module->path);
     g_free(module);
-}
-
-gboolean ks_module_is_python(const KsModule *module)
-{
-    return module->is_python;
-}
-
-gboolean ks_module_is_on_request(const KsModule *module)
-{
-    return module->is_python && !module->is_plugin;
 }
 
 static void copy_structs(GPtrArray *copies, const void *list, size_t size)
@@ -64,7 +57,7 @@ static void copy_structs(GPtrArray *copies, const void *list, size_t size)
         g_ptr_array_add(copies, g_memdup2(*item, size));
 }
 
-static void adopt(KsModule *module, const ks_module *exported)
+static void copy_definitions(KsModule *module, const ks_module *exported)
 {
     static const ks_param no_params[1];
     static const ks_shorthand no_shorthands[1];
@@ -88,16 +81,33 @@ static void adopt(KsModule *module, const ks_module *exported)
 static const ks_module *load_python(const KsModule *module, GError **error)
 {
     ks_message why = {""};
-    const ks_module *exported = python_loader(module->registry, module->path, &why);
+    const ks_module *exported =
+        python_loader(module->path, module->known_ops->pdata, module->known_ops->len, &why);
     if (!exported)
         ks_refuse(error, "%s", why.text);
     return exported;
+}
+
+/* What has just been loaded follows the module in the loader's list. */
+static void list_linked(const KsModule *module, void *handle)
+{
+    struct link_map *object = NULL;
+    dlinfo(handle, RTLD_DI_LINKMAP, &object);
+    g_autofree char *own_folder = g_path_get_dirname(module->path);
+    while ((object = object->l_next)) {
+        g_autofree char *path = g_canonicalize_filename(object->l_name, NULL);
+        g_autofree char *folder = g_path_get_dirname(path);
+        if (g_str_equal(folder, own_folder))
+            g_ptr_array_add(module->linked, object->l_name);
+    }
 }
 
 static const ks_module *load_shared_object(const KsModule *module, GError **error)
 {
     void *handle = dlopen(module->path, RTLD_NOW | RTLD_LOCAL);
     const ks_module *exported = handle ? dlsym(handle, "ksweep_module") : NULL;
+    if (handle)
+        list_linked(module, handle);
     if (!handle)
         ks_refuse(error, "%s", dlerror());
     else if (!exported)
@@ -133,7 +143,7 @@ const KsDefinitions *ks_module_open(KsModule *module, GError **error)
         const ks_module *exported = load_keeping_affinity(module, error);
         if (!exported)
             return NULL;
-        adopt(module, exported);
+        copy_definitions(module, exported);
     }
     return &module->defined;
 }

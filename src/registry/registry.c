@@ -2,13 +2,13 @@
 
 #include "model/fault.h"
 #include "model/value.h"
-#include "registry/module.h"
-#include "registry/python.h"
+#include "registry/description.h"
 #include "registry/validate.h"
 
 struct KsRegistry {
     char *module_dir;
-    GPtrArray *plugins, *descriptions, *modules, *ops, *backends, *impls;
+    GPtrArray *plugins; /* of paths, and then NULL */
+    GPtrArray *modules, *ops, *backends, *impls;
 };
 
 static void add_backend(KsRegistry *registry, KsBackendEntry entry)
@@ -23,7 +23,7 @@ static void add_impl(KsRegistry *registry, KsImplEntry entry)
 
 static KsModule *add_module(KsRegistry *registry, const char *path)
 {
-    KsModule *module = ks_module_new(registry, path);
+    KsModule *module = ks_module_new(path, registry->ops);
     g_ptr_array_add(registry->modules, module);
     return module;
 }
@@ -100,13 +100,13 @@ static void add_provided(KsRegistry *registry, KsModule *module, const char *pro
         add_impl(registry, (KsImplEntry){ks_intern(parts[2]), ks_intern(parts[0]),
                                          ks_intern(parts[1]), missing, module});
         if (module->is_python)
-            ks_python_add_impl(module, parts[0], parts[1], parts[2],
-                               g_str_equal(parts[2], "none") ? "its rows are unsupported"
-                                                             : "what a PyTorch user gets");
+            ks_module_add_stub_impl(module, parts[0], parts[1], parts[2],
+                                    g_str_equal(parts[2], "none") ? "its rows are unsupported"
+                                                                  : "what a PyTorch user gets");
     } else {
         add_backend(registry, (KsBackendEntry){ks_intern(provided), missing, module});
         if (module->is_python)
-            ks_python_add_backend(module, provided);
+            ks_module_add_stub_backend(module, provided);
     }
 }
 
@@ -146,7 +146,6 @@ KsRegistry *ks_registry_new(const char *module_dir, const char *const *plugins, 
     *registry = (KsRegistry){
         .module_dir = g_strdup(module_dir),
         .plugins = g_ptr_array_new_with_free_func(g_free),
-        .descriptions = g_ptr_array_new(),
         .modules = g_ptr_array_new_with_free_func((GDestroyNotify)ks_module_free),
         .ops = g_ptr_array_new(),
         .backends = g_ptr_array_new_with_free_func(g_free),
@@ -162,7 +161,19 @@ KsRegistry *ks_registry_new(const char *module_dir, const char *const *plugins, 
         if (!module->is_python && !open_now(registry, module, error))
             return NULL;
     }
+    g_ptr_array_add(registry->plugins, NULL);
     return g_steal_pointer(&registry);
+}
+
+/* Rows must not pass for those of the code whose hash the run records. */
+static void disable_changed(KsRegistry *registry, const KsModule *module)
+{
+    for (guint i = 0; i < registry->impls->len; i++) {
+        KsImplEntry *impl = registry->impls->pdata[i];
+        if (impl->module == module)
+            impl->missing =
+                ks_intern_printf("the plugin is not what it was at the launch: %s", module->path);
+    }
 }
 
 gboolean ks_registry_add_python(KsRegistry *registry, const char *const *descriptions,
@@ -170,39 +181,72 @@ gboolean ks_registry_add_python(KsRegistry *registry, const char *const *descrip
 {
     for (guint i = 0; i < registry->modules->len; i++) {
         KsModule *module = registry->modules->pdata[i];
-        if (!module->is_python || !module->is_plugin || module->description)
+        if (!module->is_plugin || module->description)
             continue;
-        module->description = descriptions && *descriptions
-                                  ? g_strdup(*descriptions++)
-                                  : ks_python_describe(registry->module_dir, module->path);
-        g_ptr_array_add(registry->descriptions, module->description);
-        if (!ks_python_read(module, error) ||
-            !add_definitions(registry, module, &module->described,
-                             ks_python_lack(module->description), error))
+        gboolean is_told = descriptions && *descriptions;
+        if (is_told)
+            g_key_file_load_from_data(module->description = g_key_file_new(), *descriptions++, -1,
+                                      G_KEY_FILE_NONE, NULL);
+        else
+            ks_module_describe(module, registry->module_dir);
+        if (module->is_python && !(ks_module_add_stubs(module, error) &&
+                                   add_definitions(registry, module, &module->described,
+                                                   ks_module_fact(module, "missing"), error)))
             return FALSE;
+        if (is_told && ks_module_has_changed(module))
+            disable_changed(registry, module);
     }
     return TRUE;
 }
 
 GVariant *ks_registry_descriptions(const KsRegistry *registry)
 {
-    return g_variant_new_bytestring_array((const char *const *)registry->descriptions->pdata,
-                                          registry->descriptions->len);
+    GVariantBuilder texts = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE_BYTESTRING_ARRAY);
+    for (guint i = 0; i < registry->modules->len; i++) {
+        const KsModule *module = registry->modules->pdata[i];
+        if (!module->is_plugin || !module->description)
+            continue;
+        g_autofree char *text = g_key_file_to_data(module->description, NULL, NULL);
+        g_variant_builder_add(&texts, "^ay", text);
+    }
+    return g_variant_builder_end(&texts);
 }
 
-gboolean ks_impl_is_guest(const KsImplEntry *entry)
+static const KsModule *find_module(const KsRegistry *registry, const char *path)
+{
+    void **module = registry->modules->pdata;
+    while (!((KsModule *)*module)->is_plugin || !g_str_equal(((KsModule *)*module)->path, path))
+        module++;
+    return *module;
+}
+
+const char *ks_plugin_hash(const KsRegistry *registry, const char *path)
+{
+    return ks_module_fact(find_module(registry, path), "hash");
+}
+
+gboolean ks_plugin_serves(const KsRegistry *registry, const char *path, const KsCase *spec)
+{
+    const KsModule *module = find_module(registry, path);
+    const KsImplEntry *impl = ks_registry_impl(registry, spec->op, spec->backend, spec->impl);
+    const KsBackendEntry *backend = ks_registry_backend(registry, spec->backend);
+    return (impl && impl->module == module) || (backend && backend->module == module) ||
+           g_ptr_array_find(module->defined.ops, ks_registry_op(registry, spec->op), NULL);
+}
+
+gboolean ks_impl_is_last_resort(const KsImplEntry *entry)
 {
     return ks_module_is_on_request(entry->module) && !g_str_equal(entry->backend, KS_TORCH_BACKEND);
 }
 
-const char *ks_impl_lack(const KsImplEntry *entry)
+const char *ks_impl_why_missing(const KsRegistry *registry, const KsImplEntry *entry)
 {
     KsModule *module = entry->module;
     if (!ks_module_is_on_request(module))
         return entry->missing;
     if (!module->description)
-        module->description = ks_python_describe(module->registry->module_dir, module->path);
-    return ks_python_lack(module->description);
+        ks_module_describe(module, registry->module_dir);
+    return ks_module_fact(module, "missing");
 }
 
 void ks_registry_free(KsRegistry *registry)
@@ -211,7 +255,6 @@ void ks_registry_free(KsRegistry *registry)
     g_ptr_array_unref(registry->backends);
     g_ptr_array_unref(registry->ops);
     g_ptr_array_unref(registry->modules);
-    g_ptr_array_unref(registry->descriptions);
     g_ptr_array_unref(registry->plugins);
     g_free(registry->module_dir);
     g_free(registry);
@@ -222,9 +265,9 @@ const char *ks_registry_module_dir(const KsRegistry *registry)
     return registry->module_dir;
 }
 
-const GPtrArray *ks_registry_plugins(const KsRegistry *registry)
+char **ks_registry_plugins(const KsRegistry *registry)
 {
-    return registry->plugins;
+    return (char **)registry->plugins->pdata;
 }
 
 const GPtrArray *ks_registry_ops(const KsRegistry *registry)

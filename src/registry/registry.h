@@ -5,12 +5,8 @@
  * libraries out of the ranks. The registry owns all that it returns. */
 #pragma once
 
-#include <glib.h>
-#include <ksweep/plugin.h>
-
-#define KS_ANY_GPU "gpu"    /* in place of a backend: whichever the host's accelerators have */
-#define KS_USUAL_GPU "cuda" /* what that means where there are none */
-#define KS_TORCH_BACKEND "torch"
+#include "model/records.h"
+#include "registry/module.h"
 
 /* Where to look for accelerators. */
 typedef enum {
@@ -20,7 +16,6 @@ typedef enum {
 } KsSeek;
 
 typedef struct KsRegistry KsRegistry;
-typedef struct KsModule KsModule;
 
 typedef struct {
     const char *name;
@@ -40,25 +35,20 @@ KsRegistry *ks_registry_new(const char *module_dir, const char *const *plugins, 
 void ks_registry_free(KsRegistry *registry);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(KsRegistry, ks_registry_free)
 
-/* One process of a job has an interpreter describe the Python plugins, by passing NULL. It hands
- * its descriptions, a floating "aay", to the others. A second call does nothing. */
+/* One process of a job describes the plugins, by passing NULL. It hands its descriptions, a
+ * floating "aay", to the others, where a plugin that differs from its description runs nothing. A
+ * second call does nothing. */
 gboolean ks_registry_add_python(KsRegistry *registry, const char *const *descriptions,
                                 GError **error);
 GVariant *ks_registry_descriptions(const KsRegistry *registry);
 
-/* For a process that is an interpreter. In any other, a Python module has only names and options.
- */
-typedef const ks_module *(*KsPythonLoader)(const KsRegistry *registry, const char *path,
-                                           ks_message *why);
-void ks_registry_host_python(KsPythonLoader loader);
-
-gboolean ks_module_is_python(const KsModule *module);
-
-/* PyTorch's, which takes seconds to start, and is used only where a sweep asks for it. */
-gboolean ks_module_is_on_request(const KsModule *module);
-
 const char *ks_registry_module_dir(const KsRegistry *registry);
-const GPtrArray *ks_registry_plugins(const KsRegistry *registry); /* of absolute paths */
+char **ks_registry_plugins(const KsRegistry *registry); /* absolute paths, and then NULL */
+
+/* For one of those paths: the hash of its code, and whether it defines the case's op, backend or
+ * implementation. */
+const char *ks_plugin_hash(const KsRegistry *registry, const char *path);
+gboolean ks_plugin_serves(const KsRegistry *registry, const char *path, const KsCase *spec);
 
 /* In order of preference: an op's first implementation that is not missing is the default. */
 const GPtrArray *ks_registry_ops(const KsRegistry *registry);      /* of ks_op */
@@ -81,10 +71,10 @@ const ks_backend *ks_backend_load(const KsBackendEntry *entry, GError **error);
 const ks_impl *ks_impl_load(const KsImplEntry *entry, GError **error);
 
 /* PyTorch's, on a backend that is not its own. It is the default only for want of another. */
-gboolean ks_impl_is_guest(const KsImplEntry *entry);
+gboolean ks_impl_is_last_resort(const KsImplEntry *entry);
 
 /* As `missing`, but starts an interpreter to learn that of one that is on request. */
-const char *ks_impl_lack(const KsImplEntry *entry);
+const char *ks_impl_why_missing(const KsRegistry *registry, const KsImplEntry *entry);
 
 /* The vendor library behind a loaded implementation, with its version; empty if there is none. */
 const char *ks_impl_library(const KsImplEntry *entry);

@@ -1,7 +1,8 @@
 /* Refuses definitions that the harness could not run or store. Private to the registry. */
 #pragma once
 
-#include "registry/registry.h"
+#include <glib.h>
+#include <ksweep/plugin.h>
 
 /* Refuses a name that is in use, and says what to rename. `clash` completes the sentence. */
 gboolean ks_refuse_taken(GError **error, const char *what, const char *name, const char *clash);

@@ -6,6 +6,6 @@
  */
 const char *ks_environment_clean(void);
 
-/* Those that steer the libraries, as sorted NAME=VALUE words. Two honest launches of one job give
- * the same text, so there are no ids, addresses, places or lists of devices. */
-const char *ks_environment_describe(void);
+/* Those that steer the libraries, sorted and interned: known ones as NAME=VALUE words, and only the
+ * names of the others under the libraries' prefixes, since any of those may hold a secret. */
+void ks_environment_describe(const char **values, const char **other_names);

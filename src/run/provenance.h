@@ -2,10 +2,15 @@
 #pragma once
 
 #include "run/launch.h"
+#include "store/contents.h"
 #include "sweep/sweep.h"
 
 /* `argv` starts at the command's name. */
 KsRun *ks_describe_run(const KsLaunch *launch, const KsSweep *sweep, char **argv);
+
+/* Refuses to add rows to those that other code of a plugin measured. */
+gboolean ks_check_same_plugins(const KsContents *contents, const KsRegistry *registry,
+                               GError **error);
 
 static inline const char *ks_mode_name(const KsRequest *request)
 {

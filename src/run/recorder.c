@@ -5,7 +5,7 @@
 #include "run/provenance.h"
 #include "run/results_file.h"
 #include "run/verdict.h"
-#include "store/mixtures.h"
+#include "store/config_changes.h"
 #include "view/say.h"
 
 /* A job can be killed from outside, so a collective gets one more try, as an executor does. */
@@ -32,14 +32,14 @@ static gboolean check_mode(const KsRecorder *recorder, GError **error)
     return TRUE;
 }
 
-static void warn_of_mixtures(const KsRecorder *recorder, const GPtrArray *seats)
+static void warn_of_config_changes(const KsRecorder *recorder, const GPtrArray *seats)
 {
     g_autoptr(GPtrArray) devices = g_ptr_array_new();
     for (guint i = 0; i < seats->len; i++)
         g_ptr_array_add(devices, &((KsSeat *)seats->pdata[i])->device);
-    g_autoptr(GPtrArray) mixtures =
-        ks_contents_mixtures(ks_store_contents(recorder->store), recorder->run, devices);
-    ks_say_warnings(mixtures);
+    g_autoptr(GPtrArray) changes =
+        ks_config_changes(ks_store_contents(recorder->store), recorder->run, devices);
+    ks_say_warnings(changes);
 }
 
 gboolean ks_recorder_open(KsRecorder *recorder, char **argv, GError **error)
@@ -51,13 +51,15 @@ gboolean ks_recorder_open(KsRecorder *recorder, char **argv, GError **error)
                                                                 : KS_STORE_CREATE;
     recorder->path = request->output ? request->output : "results.h5";
     recorder->store = ks_open_results(recorder->path, mode, request->registry, error);
-    if (!recorder->store || !check_mode(recorder, error))
+    if (!recorder->store || !check_mode(recorder, error) ||
+        !ks_check_same_plugins(ks_store_contents(recorder->store), request->registry, error))
         return FALSE;
     recorder->readings = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
     recorder->grievances = g_ptr_array_new();
     recorder->run = ks_describe_run(launch, recorder->sweep, argv);
-    warn_of_mixtures(recorder, launch->fleet->seats);
-    if (!ks_store_begin_run(recorder->store, recorder->run, error))
+    warn_of_config_changes(recorder, launch->fleet->seats);
+    if (!ks_store_begin_run(recorder->store, recorder->run, error) ||
+        !ks_store_add_workloads(recorder->store, ks_sweep_workloads(recorder->sweep), error))
         return FALSE;
     for (guint i = 0; i < launch->fleet->seats->len; i++)
         if (!ks_store_add_device(recorder->store,
@@ -89,6 +91,8 @@ static gboolean is_pending(const KsCase *spec, const char *place, void *data)
     KsRecorder *recorder = data;
     const KsResult *row = row_at(recorder, spec, place);
     if (!row || (ks_result_was_not_run(row) && ks_result_reason(row) != KS_JOB_ENDED_TWICE))
+        return TRUE;
+    if (ks_contents_is_outdated(ks_store_contents(recorder->store), row))
         return TRUE;
     ks_status status = ks_result_status(row);
     return status == KS_UNAVAILABLE || (recorder->launch->request->retry_failed &&
@@ -225,10 +229,10 @@ int ks_recorder_finish(KsRecorder *recorder, gboolean complete)
         ks_verdict_prepare(recorder);
     if (!publish(recorder))
         return KS_EXIT_INTERRUPTED;
-    const char *refuge = ks_store_refuge(recorder->store);
-    recorder->path = refuge ? refuge : recorder->path;
+    const char *fallback = ks_store_fallback_path(recorder->store);
+    recorder->path = fallback ? fallback : recorder->path;
     if (complete)
-        return ks_verdict(recorder) != KS_EXIT_OK || refuge ? KS_EXIT_FAILED : KS_EXIT_OK;
+        return ks_verdict(recorder) != KS_EXIT_OK || fallback ? KS_EXIT_FAILED : KS_EXIT_OK;
     ks_say("stopped; %s has the results so far, and --resume goes on", recorder->path);
     return KS_EXIT_INTERRUPTED;
 }

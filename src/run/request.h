@@ -6,8 +6,14 @@
 typedef struct {
     KsRegistry *registry;
     KsSeek seek;
-    char **expect; /* ends with NULL, or is NULL */
+    char **expect, **only; /* each ends with NULL, or is NULL */
+    char **words;          /* the sweep's file and assignments */
     char *output, *label, *by, *baseline;
     gboolean resume, retry_failed, force, share, shuffle, strict, quiet, verbose;
-    ks_value replicate, cpu_unit, silence_s, duration_s;
+    ks_value replicate, cpu_unit, silence_s, duration_s, max_cases;
 } KsRequest;
+
+static inline gboolean ks_is_assignment(const char *word)
+{
+    return word[strcspn(word, "=/")] == '=';
+}

@@ -1,5 +1,7 @@
 #include "store/contents.h"
 
+#include "store/migration.h"
+
 #define MAX_ROW_NUMBER (1 << 20) /* of a device or a run; anything larger is damage */
 
 /* Both texts are interned. */
@@ -45,6 +47,7 @@ KsContents *ks_contents_new(void)
         (KsContents){.results = g_ptr_array_new_with_free_func((GDestroyNotify)ks_result_free),
                      .devices = g_ptr_array_new_with_free_func(g_free),
                      .runs = g_ptr_array_new_with_free_func(g_free),
+                     .workloads = g_ptr_array_new_with_free_func(g_free),
                      .attempts = g_ptr_array_new_with_free_func((GDestroyNotify)ks_result_free),
                      .columns = ks_columns_new(&ks_result_schema),
                      .index = g_hash_table_new_full(hash_key, equal_keys, g_free, NULL)};
@@ -56,46 +59,46 @@ void ks_contents_free(KsContents *contents)
     g_ptr_array_unref(contents->results);
     g_ptr_array_unref(contents->devices);
     g_ptr_array_unref(contents->runs);
+    g_ptr_array_unref(contents->workloads);
     g_ptr_array_unref(contents->attempts);
     g_array_unref(contents->columns);
     g_hash_table_unref(contents->index);
     g_free(contents);
 }
 
-static gboolean reach_device(KsContents *contents, int64_t row)
+static gboolean grow_to(GPtrArray *table, const KsSchema *schema, int64_t row)
 {
-    while (row < MAX_ROW_NUMBER && contents->devices->len <= row)
-        g_ptr_array_add(contents->devices, ks_device_new());
+    while (row < MAX_ROW_NUMBER && table->len <= row)
+        g_ptr_array_add(table, ks_record_new(schema));
     return row >= 0 && row < MAX_ROW_NUMBER;
 }
 
-static gboolean reach_run(KsContents *contents, int64_t row)
+void *ks_table_reset_row(GPtrArray *table, const KsSchema *schema, int64_t row)
 {
-    while (row < MAX_ROW_NUMBER && contents->runs->len <= row)
-        g_ptr_array_add(contents->runs, ks_run_new());
-    return row >= 0 && row < MAX_ROW_NUMBER;
+    if (!grow_to(table, schema, row))
+        return NULL;
+    g_free(table->pdata[row]);
+    return table->pdata[row] = ks_record_new(schema);
 }
 
-void ks_contents_put_device(KsContents *contents, int64_t row, KsDevice *device)
+void ks_contents_put_workloads(KsContents *contents, int64_t run, GPtrArray *rows)
 {
-    if (reach_device(contents, row))
-        *(KsDevice *)contents->devices->pdata[row] = *device;
-    g_free(device);
-}
-
-void ks_contents_put_run(KsContents *contents, int64_t row, KsRun *run)
-{
-    if (reach_run(contents, row))
-        *(KsRun *)contents->runs->pdata[row] = *run;
-    g_free(run);
+    const GPtrArray *known = contents->workloads;
+    if (known->len > 0 && ((KsWorkloadRow *)known->pdata[known->len - 1])->run >= run) {
+        g_ptr_array_unref(rows);
+        return;
+    }
+    for (guint i = 0; i < rows->len; i++)
+        ((KsWorkloadRow *)rows->pdata[i])->run = run;
+    g_ptr_array_extend_and_steal(contents->workloads, rows);
 }
 
 /* A result says enough about its device to stand in for a record that was lost. */
 static void restore_references(KsContents *contents, KsResult *result)
 {
-    if (!reach_run(contents, result->run))
+    if (!grow_to(contents->runs, &ks_run_schema, result->run))
         result->run = -1;
-    if (!reach_device(contents, result->device)) {
+    if (!grow_to(contents->devices, &ks_device_schema, result->device)) {
         result->device = -1;
         return;
     }
@@ -108,12 +111,18 @@ static void restore_references(KsContents *contents, KsResult *result)
     }
 }
 
+static void admit(KsContents *contents, KsResult *result)
+{
+    ks_columns_add_params_of(contents->columns, &result->spec);
+    restore_references(contents, result);
+    ks_migrate_result(result, result->run >= 0 ? contents->runs->pdata[result->run] : NULL);
+}
+
 /* A record that is replayed on a file that has it already goes to the same row. */
 void ks_contents_put_attempt(KsContents *contents, int64_t row, KsResult *attempt)
 {
     GPtrArray *attempts = contents->attempts;
-    ks_columns_add_params_of(contents->columns, &attempt->spec);
-    restore_references(contents, attempt);
+    admit(contents, attempt);
     attempt->sample_offset = attempt->sample_count = 0;
     if (row >= 0 && row < attempts->len)
         g_ptr_array_remove_index(attempts, row);
@@ -122,10 +131,7 @@ void ks_contents_put_attempt(KsContents *contents, int64_t row, KsResult *attemp
 
 void ks_contents_put_result(KsContents *contents, KsResult *result)
 {
-    ks_columns_add_params_of(contents->columns, &result->spec);
-    restore_references(contents, result);
-    if (isnan(result->time_s)) /* the first release had only the median */
-        result->time_s = result->median_s;
+    admit(contents, result);
     ks_contents_drop(contents, result->spec.case_id, ks_result_place(result));
     g_ptr_array_add(contents->results, result);
     index_row(contents, contents->results->len - 1);
@@ -135,6 +141,12 @@ const KsResult *ks_contents_find(const KsContents *contents, const char *case_id
 {
     const Key *key = find_key(contents, case_id, place);
     return key ? contents->results->pdata[key->row] : NULL;
+}
+
+gboolean ks_contents_is_outdated(const KsContents *contents, const KsResult *row)
+{
+    return row->run >= 0 && ((KsRun *)contents->runs->pdata[row->run])->method < 2 &&
+           ks_result_status(row) == KS_OK && g_str_equal(row->spec.load, "sustained");
 }
 
 void ks_contents_drop(KsContents *contents, const char *case_id, const char *place)

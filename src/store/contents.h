@@ -9,6 +9,7 @@
 typedef struct {
     GPtrArray *results, *devices, *runs; /* owned; `results` may hold NULLs until it is tidied */
     GPtrArray *attempts;                 /* failed results that others replaced */
+    GPtrArray *workloads;                /* KsWorkloadRow, in the order of their runs */
     GArray *columns;                     /* KsColumn, of the results */
     GHashTable *index;
 } KsContents;
@@ -17,15 +18,19 @@ KsContents *ks_contents_new(void);
 void ks_contents_free(KsContents *contents);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(KsContents, ks_contents_free)
 
-/* These take their record. Devices and runs go to the given row, since results refer to them by
- * number; one that is missing in between, because its record was damaged, is left blank. */
+/* These take what they are given. Workloads are passed over if their run has some already. */
 void ks_contents_put_result(KsContents *contents, KsResult *result);
-void ks_contents_put_device(KsContents *contents, int64_t row, KsDevice *device);
-void ks_contents_put_run(KsContents *contents, int64_t row, KsRun *run);
 void ks_contents_put_attempt(KsContents *contents, int64_t row, KsResult *attempt);
+void ks_contents_put_workloads(KsContents *contents, int64_t run, GPtrArray *rows);
+
+/* A blank row of `devices` or `runs` to fill, or NULL if the number is damaged. Results refer to
+ * these by number, so a row in between whose record was lost stays blank. */
+void *ks_table_reset_row(GPtrArray *table, const KsSchema *schema, int64_t row);
 
 const KsResult *ks_contents_find(const KsContents *contents, const char *case_id,
                                  const char *place);
+/* Whether the row's figures mean something else than this release's would. */
+gboolean ks_contents_is_outdated(const KsContents *contents, const KsResult *row);
 void ks_contents_drop(KsContents *contents, const char *case_id, const char *place);
 
 /* Makes it fit to show or publish. A row that found no device goes once its case has another.

@@ -21,17 +21,17 @@ typedef struct {
     KsColumn column;
     size_t offset, size;
     const char *last_text; /* that a reader found there */
-} KsSlot;
+} KsPackedColumn;
 
 /* One row of /columns. */
 typedef struct {
     const char *name, *role, *unit, *initial, *help;
-} KsLegend;
+} KsColumnInfo;
 
-extern const KsSchema ks_legend_schema;
+extern const KsSchema ks_column_info_schema;
 
 /* After a failure, HDF5 would print pages of its own, at once and when the process ends. */
-static inline void ks_h5_hush(void)
+static inline void ks_h5_silence_errors(void)
 {
     H5dont_atexit();
     H5Eset_auto2(H5E_DEFAULT, NULL, NULL);

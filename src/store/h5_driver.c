@@ -11,14 +11,14 @@
 
 typedef struct {
     H5FD_t base;
-    KsOutlet *outlet;
+    KsOutput *output;
     haddr_t allocated, written; /* the two ends of the file */
 } File;
 
 static H5FD_t *open_file(const char *name, unsigned flags, hid_t access, haddr_t most)
 {
     File *file = g_new0(File, 1);
-    file->outlet = *(KsOutlet *const *)H5Pget_driver_info(access);
+    file->output = *(KsOutput *const *)H5Pget_driver_info(access);
     return &file->base;
 }
 
@@ -47,17 +47,17 @@ static haddr_t get_written(const H5FD_t *base, H5FD_mem_t kind)
 static herr_t read_at(H5FD_t *base, H5FD_mem_t kind, hid_t transfer, haddr_t at, size_t size,
                       void *data)
 {
-    return ks_read_at(((File *)base)->outlet->fd, (int64_t)at, data, size) ? 0 : -1;
+    return ks_read_at(((File *)base)->output->fd, (int64_t)at, data, size) ? 0 : -1;
 }
 
 static herr_t write_at(H5FD_t *base, H5FD_mem_t kind, hid_t transfer, haddr_t at, size_t size,
                        const void *data)
 {
     File *file = (File *)base;
-    KsOutlet *outlet = file->outlet;
-    if (!outlet->failure &&
-        (lseek(outlet->fd, (off_t)at, SEEK_SET) < 0 || !ks_write_all(outlet->fd, data, size)))
-        outlet->failure = errno;
+    KsOutput *output = file->output;
+    if (!output->failure &&
+        (lseek(output->fd, (off_t)at, SEEK_SET) < 0 || !ks_write_all(output->fd, data, size)))
+        output->failure = errno;
     file->written = MAX(file->written, at + size);
     return 0;
 }
@@ -65,8 +65,8 @@ static herr_t write_at(H5FD_t *base, H5FD_mem_t kind, hid_t transfer, haddr_t at
 static herr_t fit_to_allocated(H5FD_t *base, hid_t transfer, hbool_t closing)
 {
     File *file = (File *)base;
-    if (!file->outlet->failure && ftruncate(file->outlet->fd, (off_t)file->allocated) != 0)
-        file->outlet->failure = errno;
+    if (!file->output->failure && ftruncate(file->output->fd, (off_t)file->allocated) != 0)
+        file->output->failure = errno;
     file->written = file->allocated;
     return 0;
 }
@@ -79,7 +79,7 @@ static const H5FD_class_t driver = {
     .name = "ksweep",
     .maxaddr = G_MAXINT64,
     .fc_degree = H5F_CLOSE_STRONG,
-    .fapl_size = sizeof(KsOutlet *),
+    .fapl_size = sizeof(KsOutput *),
     .open = open_file,
     .close = close_file,
     .get_eoa = get_allocated,
@@ -91,10 +91,10 @@ static const H5FD_class_t driver = {
     .fl_map = H5FD_FLMAP_DICHOTOMY,
 };
 
-herr_t ks_h5_use_outlet(hid_t access, KsOutlet *outlet)
+herr_t ks_h5_use_output(hid_t access, KsOutput *output)
 {
     static hid_t registered;
     if (registered <= 0)
         registered = H5FDregister(&driver);
-    return H5Pset_driver(access, registered, &outlet);
+    return H5Pset_driver(access, registered, &output);
 }

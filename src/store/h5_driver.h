@@ -7,7 +7,7 @@
 typedef struct {
     int fd;
     int failure; /* the errno of the first write that failed; nothing is written after it */
-} KsOutlet;
+} KsOutput;
 
-/* Makes the file access list `access` write to `outlet`, which must outlive the file. */
-herr_t ks_h5_use_outlet(hid_t access, KsOutlet *outlet);
+/* Makes the file access list `access` write to `output`, which must outlive the file. */
+herr_t ks_h5_use_output(hid_t access, KsOutput *output);

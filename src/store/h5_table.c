@@ -36,7 +36,7 @@ hid_t ks_h5_open(const char *path, GError **error)
         ks_refuse(error, "%s: %s", path, g_strerror(errno));
         return H5I_INVALID_HID;
     }
-    ks_h5_hush();
+    ks_h5_silence_errors();
     /* Files are never changed in place, and HDF5's lock fails on NFS and Lustre. */
     g_auto(KsHandle) unlocked = H5Pcreate(H5P_FILE_ACCESS);
     H5Pset_file_locking(unlocked, FALSE, TRUE);
@@ -82,12 +82,12 @@ static gboolean classify(hid_t stored, KsType *type)
 }
 
 /* Texts and flags are read as they are stored. */
-static gboolean add_member(KsSource *source, const KsSchema *schema, hid_t stored_row,
-                           unsigned index)
+static gboolean add_member(KsTableReader *table, hid_t stored_row, unsigned index)
 {
     g_auto(KsHandle) stored = H5Tget_member_type(stored_row, index);
     char *name = H5Tget_member_name(stored_row, index);
-    KsColumn column = {ks_intern(name), ks_schema_find(schema, name), .title = ks_intern(name)};
+    KsColumn column = {ks_intern(name), ks_schema_find(table->schema, name),
+                       .title = ks_intern(name)};
     H5free_memory(name);
     if (!classify(stored, &column.type))
         return FALSE;
@@ -95,90 +95,91 @@ static gboolean add_member(KsSource *source, const KsSchema *schema, hid_t store
     hid_t wanted = column.type == KS_INTEGER  ? H5T_NATIVE_INT64
                    : column.type == KS_NUMBER ? H5T_NATIVE_DOUBLE
                                               : stored;
-    KsSlot slot = {column, H5Tget_size(source->type), H5Tget_size(wanted)};
-    g_array_append_val(source->slots, slot);
-    return H5Tset_size(source->type, slot.offset + slot.size) >= 0 &&
-           H5Tinsert(source->type, column.name, slot.offset, wanted) >= 0;
+    KsPackedColumn member = {column, H5Tget_size(table->type), H5Tget_size(wanted)};
+    g_array_append_val(table->packed, member);
+    return H5Tset_size(table->type, member.offset + member.size) >= 0 &&
+           H5Tinsert(table->type, column.name, member.offset, wanted) >= 0;
 }
 
 /* Every table's first field must be there: that tells ours from another program's. */
-gboolean ks_source_open(KsSource *source, hid_t file, const char *name, const KsSchema *schema,
-                        gboolean optional)
+gboolean ks_table_reader_open(KsTableReader *table, hid_t file, const char *name,
+                              const KsSchema *schema)
 {
-    *source = (KsSource){H5Dopen2(file, name, H5P_DEFAULT), H5Tcreate(H5T_COMPOUND, 1),
-                         g_array_new(FALSE, FALSE, sizeof(KsSlot))};
-    if (optional && H5Lexists(file, name, H5P_DEFAULT) == 0)
+    *table = (KsTableReader){schema, H5Dopen2(file, name, H5P_DEFAULT), H5Tcreate(H5T_COMPOUND, 1),
+                             g_array_new(FALSE, FALSE, sizeof(KsPackedColumn))};
+    static const char *const required[] = {"results", "devices", "runs", NULL};
+    if (!g_strv_contains(required, name) && H5Lexists(file, name, H5P_DEFAULT) == 0)
         return TRUE;
-    source->length = ks_h5_length(source->dataset);
-    g_auto(KsHandle) stored = H5Dget_type(source->dataset);
-    if (source->length < 0 || H5Tget_class(stored) != H5T_COMPOUND ||
+    table->length = ks_h5_length(table->dataset);
+    g_auto(KsHandle) stored = H5Dget_type(table->dataset);
+    if (table->length < 0 || H5Tget_class(stored) != H5T_COMPOUND ||
         H5Tget_member_index(stored, schema->fields[0].name) < 0)
         return FALSE;
     for (int i = 0; i < H5Tget_nmembers(stored); i++)
-        if (!add_member(source, schema, stored, i))
+        if (!add_member(table, stored, i))
             return FALSE;
     return TRUE;
 }
 
-void ks_source_clear(KsSource *source)
+void ks_table_reader_clear(KsTableReader *table)
 {
-    ks_handle_close(source->dataset);
-    ks_handle_close(source->type);
-    g_array_unref(source->slots);
+    ks_handle_close(table->dataset);
+    ks_handle_close(table->type);
+    g_array_unref(table->packed);
 }
 
-static gboolean has_expected_types(const KsSource *source)
+static gboolean has_expected_types(const KsTableReader *table)
 {
-    for (guint i = 0; i < source->slots->len; i++) {
-        const KsColumn *column = &g_array_index(source->slots, KsSlot, i).column;
+    for (guint i = 0; i < table->packed->len; i++) {
+        const KsColumn *column = &g_array_index(table->packed, KsPackedColumn, i).column;
         if (column->field && column->field->initial.type != column->type)
             return FALSE;
     }
     return TRUE;
 }
 
-gboolean ks_source_read(const KsSource *source, KsTakeRow take, void *data)
+gboolean ks_table_reader_read(const KsTableReader *table, KsTakeRow take, void *data)
 {
-    if (!has_expected_types(source))
+    if (!has_expected_types(table))
         return FALSE;
-    hssize_t row_bytes = H5Tget_size(source->type), block_rows = MAX(KS_BLOCK_BYTES / row_bytes, 1);
+    hssize_t row_bytes = H5Tget_size(table->type), block_rows = MAX(KS_BLOCK_BYTES / row_bytes, 1);
     g_autofree char *block = g_try_malloc(block_rows * row_bytes);
-    for (hssize_t start = 0; start < source->length; start += block_rows) {
-        hssize_t count = MIN(block_rows, source->length - start);
-        if (!ks_h5_read_range(source->dataset, source->type, start, count, block))
+    for (hssize_t start = 0; start < table->length; start += block_rows) {
+        hssize_t count = MIN(block_rows, table->length - start);
+        if (!ks_h5_read_range(table->dataset, table->type, start, count, block))
             return FALSE;
         for (hssize_t i = 0; i < count; i++)
-            if (!take(source, block + i * row_bytes, data))
+            if (!take(table, block + i * row_bytes, data))
                 return FALSE;
     }
     return TRUE;
 }
 
 /* Most texts are those of the row before, and interning is the dear part of reading. */
-static KsValue unpack(KsSlot *slot, const char *row)
+static KsValue unpack(KsPackedColumn *member, const char *row)
 {
-    KsValue value = {slot->column.type};
-    const char *cell = row + slot->offset;
+    KsValue value = {member->column.type};
+    const char *cell = row + member->offset;
     if (value.type == KS_TEXT) {
-        if (!slot->last_text || strncmp(slot->last_text, cell, slot->size) != 0) {
-            g_autofree char *text = g_strndup(cell, slot->size);
-            slot->last_text = ks_intern(text);
+        if (!member->last_text || strncmp(member->last_text, cell, member->size) != 0) {
+            g_autofree char *text = g_strndup(cell, member->size);
+            member->last_text = ks_intern(text);
         }
-        value.text = slot->last_text;
+        value.text = member->last_text;
     } else if (value.type == KS_FLAG) {
         value.integer = *cell == 1 ? 1 : *cell == 0 ? 0 : -1;
     } else {
-        memcpy(&value.integer, cell, slot->size);
+        memcpy(&value.integer, cell, member->size);
     }
     return value;
 }
 
-void ks_source_unpack(const KsSource *source, const char *row, void *record, KsCase *spec)
+void ks_table_reader_unpack(const KsTableReader *table, const char *row, void *record, KsCase *spec)
 {
-    for (guint i = 0; i < source->slots->len; i++) {
-        KsSlot *slot = &g_array_index(source->slots, KsSlot, i);
-        const KsColumn *column = &slot->column;
-        KsValue value = unpack(slot, row);
+    for (guint i = 0; i < table->packed->len; i++) {
+        KsPackedColumn *member = &g_array_index(table->packed, KsPackedColumn, i);
+        const KsColumn *column = &member->column;
+        KsValue value = unpack(member, row);
         if (column->field) {
             ks_field_set(column->field, record, value);
         } else if (spec && !ks_value_equal(value, ks_value_none(column->type))) {

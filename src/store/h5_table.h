@@ -13,20 +13,22 @@ gboolean ks_h5_read_range(hid_t dataset, hid_t type, hsize_t start, hsize_t coun
 
 /* A table on disk, and the packed rows that HDF5 converts it to for us. */
 typedef struct {
+    const KsSchema *schema;
     KsHandle dataset, type;
-    GArray *slots; /* KsSlot; a column has its field if the schema has one of its title */
+    GArray *packed; /* KsPackedColumn; a column has its field if the schema has one of its title */
     hssize_t length;
-} KsSource;
+} KsTableReader;
 
-/* Clear it even on failure. A table that the file lacks is empty, if it is `optional`. */
-gboolean ks_source_open(KsSource *source, hid_t file, const char *name, const KsSchema *schema,
-                        gboolean optional);
-void ks_source_clear(KsSource *source);
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(KsSource, ks_source_clear)
+/* Clear it even on failure. A table that the file's release did not write is empty. */
+gboolean ks_table_reader_open(KsTableReader *table, hid_t file, const char *name,
+                              const KsSchema *schema);
+void ks_table_reader_clear(KsTableReader *table);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(KsTableReader, ks_table_reader_clear)
 
 /* Calls `take` with each packed row, until it returns FALSE. */
-typedef gboolean (*KsTakeRow)(const KsSource *source, const char *row, void *data);
-gboolean ks_source_read(const KsSource *source, KsTakeRow take, void *data);
+typedef gboolean (*KsTakeRow)(const KsTableReader *table, const char *row, void *data);
+gboolean ks_table_reader_read(const KsTableReader *table, KsTakeRow take, void *data);
 
 /* `spec` is the record's case, if it has one; a column that is no field is then a parameter. */
-void ks_source_unpack(const KsSource *source, const char *row, void *record, KsCase *spec);
+void ks_table_reader_unpack(const KsTableReader *table, const char *row, void *record,
+                            KsCase *spec);

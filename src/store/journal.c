@@ -40,23 +40,23 @@ GBytes *ks_journal_encode(KsRecordKind kind, int64_t row, GVariant *fields)
     return g_bytes_new_take(header, sizeof *header + size);
 }
 
-void ks_journal_shelve(KsResult *result, GBytes *record, int64_t offset)
+void ks_journal_release_samples(KsResult *result, GBytes *record, int64_t offset)
 {
     size_t size = 0, bytes = result->sample_count * sizeof(double);
     const char *data = g_bytes_get_data(record, &size);
     const char *found = bytes ? memmem(data, size, result->samples_s, bytes) : NULL;
     if (!found)
         return;
-    result->shelf =
-        (KsShelf){TRUE, crc32_z(0, (const guint8 *)found, bytes), offset + (found - data)};
+    result->samples_at =
+        (KsSampleLocation){TRUE, crc32_z(0, (const guint8 *)found, bytes), offset + (found - data)};
     g_clear_pointer(&result->samples_s, g_free);
 }
 
 gboolean ks_journal_samples(int fd, const KsResult *result, double *samples_s)
 {
     size_t bytes = result->sample_count * sizeof(double);
-    return ks_read_at(fd, result->shelf.offset, samples_s, bytes) &&
-           crc32_z(0, (const guint8 *)samples_s, bytes) == result->shelf.crc;
+    return ks_read_at(fd, result->samples_at.offset, samples_s, bytes) &&
+           crc32_z(0, (const guint8 *)samples_s, bytes) == result->samples_at.crc;
 }
 
 void ks_journal_reader_init(KsJournalReader *reader, int fd)

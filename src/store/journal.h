@@ -10,8 +10,9 @@ typedef enum {
     KS_RECORD_ATTEMPT = 'a',
     KS_RECORD_DEVICE = 'd',
     KS_RECORD_RUN = 'u',
+    KS_RECORD_WORKLOADS = 'w', /* all of one run, so that damage cannot leave a part of them */
     KS_RECORD_READINGS = 's',
-    KS_RECORD_AFRESH = 'n', /* comes first, and disowns the file beside the journal */
+    KS_RECORD_REPLACE = 'n', /* comes first, where the file beside the journal is to be replaced */
 } KsRecordKind;
 
 /* One record's bytes. `row` is its number in its table, but for results. Consumes floating
@@ -19,7 +20,7 @@ typedef enum {
 GBytes *ks_journal_encode(KsRecordKind kind, int64_t row, GVariant *fields);
 
 /* Frees a result's samples, and notes where they lie in its `record`, which is at `offset`. */
-void ks_journal_shelve(KsResult *result, GBytes *record, int64_t offset);
+void ks_journal_release_samples(KsResult *result, GBytes *record, int64_t offset);
 gboolean ks_journal_samples(int fd, const KsResult *result, double *samples_s);
 
 typedef struct {

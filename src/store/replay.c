@@ -4,11 +4,19 @@
 #include "model/fault.h"
 #include "store/journal.h"
 
-static void apply(KsContents *contents, KsBulk *bulk, const KsRecord *record, int64_t offset)
+static void put_row(GPtrArray *table, const KsSchema *schema, const KsRecord *record)
+{
+    void *row = ks_table_reset_row(table, schema, record->row);
+    if (row)
+        ks_record_decode(schema, row, record->fields);
+}
+
+static void apply(KsContents *contents, KsSampleStore *samples, const KsRecord *record,
+                  int64_t offset)
 {
     if (record->kind == KS_RECORD_RESULT) {
         KsResult *result = ks_result_decode(record->fields);
-        ks_journal_shelve(result, record->bytes, offset);
+        ks_journal_release_samples(result, record->bytes, offset);
         ks_contents_put_result(contents, result);
     } else if (record->kind == KS_RECORD_DROP) {
         g_autoptr(KsResult) result = ks_result_decode(record->fields);
@@ -16,22 +24,22 @@ static void apply(KsContents *contents, KsBulk *bulk, const KsRecord *record, in
     } else if (record->kind == KS_RECORD_ATTEMPT) {
         ks_contents_put_attempt(contents, record->row, ks_result_decode(record->fields));
     } else if (record->kind == KS_RECORD_DEVICE) {
-        KsDevice *device = ks_device_new();
-        ks_record_decode(&ks_device_schema, device, record->fields);
-        ks_contents_put_device(contents, record->row, device);
+        put_row(contents->devices, &ks_device_schema, record);
     } else if (record->kind == KS_RECORD_RUN) {
-        KsRun *run = ks_run_new();
-        ks_record_decode(&ks_run_schema, run, record->fields);
-        ks_contents_put_run(contents, record->row, run);
+        put_row(contents->runs, &ks_run_schema, record);
+    } else if (record->kind == KS_RECORD_WORKLOADS) {
+        ks_contents_put_workloads(contents, record->row,
+                                  ks_records_decode(&ks_workload_schema, record->fields));
     } else if (record->kind == KS_RECORD_READINGS) {
-        ks_bulk_note_readings(bulk, record->row, record->fields, offset);
+        ks_sample_store_note_readings(samples, record->row, record->fields, offset);
     }
 }
 
-gboolean ks_journal_replay(KsContents *contents, KsBulk *bulk, KsDamage *damage, GError **error)
+gboolean ks_journal_replay(KsContents *contents, KsSampleStore *samples, KsDamage *damage,
+                           GError **error)
 {
     g_auto(KsJournalReader) reader;
-    ks_journal_reader_init(&reader, bulk->journal_fd);
+    ks_journal_reader_init(&reader, samples->journal_fd);
     *damage = (KsDamage){0};
     gboolean in_damage = FALSE;
     for (int64_t at = 0; at < reader.size;) {
@@ -47,17 +55,17 @@ gboolean ks_journal_replay(KsContents *contents, KsBulk *bulk, KsDamage *damage,
             return ks_refuse(error,
                              "has format %d, and this ksweep reads up to %d; use a newer one",
                              record.version, KS_FORMAT_VERSION);
-        apply(contents, bulk, &record, at);
+        apply(contents, samples, &record, at);
         at += (int64_t)g_bytes_get_size(record.bytes);
         in_damage = FALSE;
     }
     return TRUE;
 }
 
-gboolean ks_journal_starts_afresh(int fd)
+gboolean ks_journal_replaces_file(int fd)
 {
     g_auto(KsJournalReader) reader;
     ks_journal_reader_init(&reader, fd);
     g_auto(KsRecord) first;
-    return ks_journal_read(&reader, 0, &first) && first.kind == KS_RECORD_AFRESH;
+    return ks_journal_read(&reader, 0, &first) && first.kind == KS_RECORD_REPLACE;
 }

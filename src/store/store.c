@@ -6,12 +6,12 @@
 #include "model/clock.h"
 #include "model/codec.h"
 #include "model/fault.h"
+#include "store/device_index.h"
 #include "store/files.h"
 #include "store/h5.h"
 #include "store/h5_table.h"
 #include "store/journal.h"
 #include "store/replay.h"
-#include "store/roster.h"
 #include "store/target.h"
 
 #define SYNC_INTERVAL_S 1.0
@@ -19,12 +19,12 @@
 struct KsStore {
     KsTarget target;
     KsContents *contents;
-    KsBulk bulk;
+    KsSampleStore samples;
     void (*warn)(const char *text);
-    KsRoster roster;
+    KsDeviceIndex device_index;
     GArray *readings; /* KsReading, not yet in the journal */
     int64_t run_row;  /* -1 until a run begins */
-    gboolean disowns_file, has_moved, unpublished, unsynced;
+    gboolean replaces_file, has_moved, unpublished, unsynced;
     double synced_at_s;
 };
 
@@ -38,17 +38,18 @@ gboolean ks_store_has_journal(const char *path)
 static gboolean read_file(KsStore *store, GError **error)
 {
     const char *path = store->target.path;
-    return ks_h5_read(path, store->contents, error) && ks_bulk_attach(&store->bulk, path, error) &&
-           (ks_bulk_verify(&store->bulk) || ks_h5_refuse_damaged(path, error));
+    return ks_h5_read(path, store->contents, error) &&
+           ks_sample_store_attach(&store->samples, path, error) &&
+           (ks_sample_store_verify(&store->samples) || ks_h5_refuse_damaged(path, error));
 }
 
 static gboolean resume(KsStore *store, gboolean exists, GError **error)
 {
     const KsTarget *target = &store->target;
-    if (exists && !ks_journal_starts_afresh(target->journal_fd) && !read_file(store, error))
+    if (exists && !ks_journal_replaces_file(target->journal_fd) && !read_file(store, error))
         return FALSE;
     KsDamage damage;
-    if (!ks_journal_replay(store->contents, &store->bulk, &damage, error)) {
+    if (!ks_journal_replay(store->contents, &store->samples, &damage, error)) {
         g_prefix_error(error, "%s: ", target->journal_path);
         return FALSE;
     }
@@ -57,7 +58,7 @@ static gboolean resume(KsStore *store, gboolean exists, GError **error)
                                      " bytes in %" G_GINT64_FORMAT " place%s, and kept the rest",
                                      target->journal_path, damage.bytes, damage.places,
                                      damage.places == 1 ? "" : "s"));
-    ks_roster_recall(&store->roster, store->contents->devices);
+    ks_device_index_load(&store->device_index, store->contents->devices);
     return TRUE;
 }
 
@@ -85,7 +86,7 @@ static gboolean take_over(KsStore *store, KsStoreMode mode, GError **error)
     if (ftruncate(target->journal_fd, 0) != 0)
         return ks_refuse(error, "cannot replace %s: %s", target->path, g_strerror(errno));
     store->unpublished = FALSE;
-    store->disowns_file = exists;
+    store->replaces_file = exists;
     return TRUE;
 }
 
@@ -95,11 +96,11 @@ KsStore *ks_store_open(const char *path, KsStoreMode mode, void (*warn)(const ch
     g_autoptr(KsStore) store = g_new(KsStore, 1);
     *store = (KsStore){.contents = ks_contents_new(),
                        .warn = warn,
-                       .roster = ks_roster_new(),
+                       .device_index = ks_device_index_new(),
                        .readings = g_array_new(FALSE, FALSE, sizeof(KsReading)),
                        .run_row = -1};
     gboolean opened = ks_target_open(&store->target, path, error);
-    ks_bulk_init(&store->bulk, store->target.journal_fd);
+    ks_sample_store_init(&store->samples, store->target.journal_fd);
     return opened && take_over(store, mode, error) ? g_steal_pointer(&store) : NULL;
 }
 
@@ -108,10 +109,10 @@ void ks_store_close(KsStore *store)
     const KsTarget *target = &store->target;
     if (!store->unpublished && ks_is_still_at(target->journal_fd, target->journal_path))
         unlink(target->journal_path);
-    ks_bulk_clear(&store->bulk);
+    ks_sample_store_clear(&store->samples);
     ks_target_clear(&store->target);
     g_array_unref(store->readings);
-    ks_roster_clear(&store->roster);
+    ks_device_index_clear(&store->device_index);
     ks_contents_free(store->contents);
     g_free(store);
 }
@@ -121,7 +122,7 @@ KsContents *ks_store_contents(KsStore *store)
     return store->contents;
 }
 
-const char *ks_store_refuge(const KsStore *store)
+const char *ks_store_fallback_path(const KsStore *store)
 {
     return store->has_moved ? store->target.path : NULL;
 }
@@ -174,16 +175,23 @@ gboolean ks_store_begin_run(KsStore *store, KsRun *run, GError **error)
     store->run_row = store->contents->runs->len;
     g_ptr_array_add(store->contents->runs, run);
     /* If this run is killed, resuming must not mix the old file's rows with ours. */
-    if (store->disowns_file &&
-        !append(store, KS_RECORD_AFRESH, 0, g_variant_new("a{sv}", NULL), error))
+    if (store->replaces_file &&
+        !append(store, KS_RECORD_REPLACE, 0, g_variant_new("a{sv}", NULL), error))
         return FALSE;
     return ks_store_update_run(store, error) && ks_store_sync(store, TRUE, error);
+}
+
+gboolean ks_store_add_workloads(KsStore *store, GPtrArray *rows, GError **error)
+{
+    GVariant *fields = ks_records_encode(&ks_workload_schema, rows);
+    ks_contents_put_workloads(store->contents, store->run_row, rows);
+    return append(store, KS_RECORD_WORKLOADS, store->run_row, fields, error);
 }
 
 gboolean ks_store_add_device(KsStore *store, const KsDevice *device, GError **error)
 {
     GPtrArray *devices = store->contents->devices;
-    int64_t row = ks_roster_enrol(&store->roster, device, devices->len);
+    int64_t row = ks_device_index_add(&store->device_index, device, devices->len);
     if (row < devices->len)
         return TRUE;
     g_ptr_array_add(devices, g_memdup2(device, sizeof *device));
@@ -200,7 +208,8 @@ static gboolean keep_attempt(KsStore *store, KsResult *attempt, GError **error)
 gboolean ks_store_add_attempt(KsStore *store, KsResult *attempt, GError **error)
 {
     attempt->run = store->run_row;
-    attempt->device = ks_roster_row(&store->roster, attempt->spec.backend, attempt->uuid);
+    attempt->device =
+        ks_device_index_row(&store->device_index, attempt->spec.backend, attempt->uuid);
     return keep_attempt(store, attempt, error);
 }
 
@@ -209,7 +218,7 @@ static gboolean remember_failure(KsStore *store, const KsResult *result, GError 
 {
     const KsResult *old =
         ks_contents_find(store->contents, result->spec.case_id, ks_result_place(result));
-    if (!old || !ks_status_is_failure(ks_result_status(old)) || isnan(old->wall_s))
+    if (!old || ks_result_status(old) < KS_OOM || ks_result_was_not_run(old))
         return TRUE;
     return keep_attempt(store, ks_result_copy(old), error);
 }
@@ -217,7 +226,7 @@ static gboolean remember_failure(KsStore *store, const KsResult *result, GError 
 gboolean ks_store_add(KsStore *store, KsResult *result, GError **error)
 {
     result->run = store->run_row;
-    result->device = ks_roster_row(&store->roster, result->spec.backend, result->uuid);
+    result->device = ks_device_index_row(&store->device_index, result->spec.backend, result->uuid);
     gboolean remembered = remember_failure(store, result, error);
     ks_contents_put_result(store->contents, result);
     if (!remembered)
@@ -226,7 +235,7 @@ gboolean ks_store_add(KsStore *store, KsResult *result, GError **error)
     int64_t offset = write_record(store, record);
     if (offset < 0)
         return journal_fault(store, error);
-    ks_journal_shelve(result, record, offset);
+    ks_journal_release_samples(result, record, offset);
     return TRUE;
 }
 
@@ -242,7 +251,7 @@ void ks_store_add_reading(KsStore *store, const char *uuid, const KsReading *rea
 {
     KsReading placed = *reading;
     placed.run = store->run_row;
-    placed.device = ks_roster_row(&store->roster, NULL, uuid);
+    placed.device = ks_device_index_row(&store->device_index, NULL, uuid);
     g_array_append_val(store->readings, placed);
 }
 
@@ -250,13 +259,13 @@ static gboolean append_readings(KsStore *store, GError **error)
 {
     if (store->readings->len == 0)
         return TRUE;
-    int64_t first = store->bulk.reading_count;
+    int64_t first = store->samples.reading_count;
     g_autoptr(GVariant) batch = g_variant_ref_sink(ks_readings_encode(store->readings));
     g_autoptr(GBytes) record = ks_journal_encode(KS_RECORD_READINGS, first, batch);
     int64_t offset = write_record(store, record);
     if (offset < 0)
         return journal_fault(store, error);
-    ks_bulk_note_readings(&store->bulk, first, batch, offset);
+    ks_sample_store_note_readings(&store->samples, first, batch, offset);
     g_array_set_size(store->readings, 0);
     return TRUE;
 }
@@ -276,7 +285,7 @@ static void list_libraries(KsContents *contents)
 static gboolean write_file(int fd, void *data)
 {
     KsStore *store = data;
-    return ks_h5_write(fd, store->contents, &store->bulk);
+    return ks_h5_write(fd, store->contents, &store->samples);
 }
 
 /* Afterwards all samples lie in the file at `path`. */
@@ -285,45 +294,45 @@ static gboolean publish_at(KsStore *store, const char *path, const GPtrArray *ca
     GPtrArray *results = store->contents->results;
     ks_contents_tidy(store->contents, cases);
     list_libraries(store->contents);
-    store->bulk.lost = 0;
+    store->samples.lost = 0;
     if (!ks_replace_file(path, write_file, store, error) ||
-        !ks_bulk_attach(&store->bulk, path, error))
+        !ks_sample_store_attach(&store->samples, path, error))
         return FALSE;
     for (guint row = 0; row < results->len; row++) {
         KsResult *result = results->pdata[row];
         g_clear_pointer(&result->samples_s, g_free);
-        result->shelf = (KsShelf){.offset = result->sample_offset};
+        result->samples_at = (KsSampleLocation){.offset = result->sample_offset};
     }
     return TRUE;
 }
 
 static void warn_of_losses(KsStore *store)
 {
-    if (store->bulk.lost > 0)
+    if (store->samples.lost > 0)
         store->warn(ks_intern_printf("the raw samples or readings of %" G_GINT64_FORMAT
                                      " records could not be read back; the rows are whole",
-                                     store->bulk.lost));
+                                     store->samples.lost));
 }
 
-static gboolean take_refuge(KsStore *store, const GPtrArray *cases, GError **error)
+static gboolean move_to_fallback(KsStore *store, const GPtrArray *cases, GError **error)
 {
-    KsTarget refuge;
-    if (!ks_target_find_refuge(&refuge, &store->target))
+    KsTarget fallback;
+    if (!ks_target_open_fallback(&fallback, &store->target))
         return ks_system_fault(error, "%s has vanished, and no other folder can be written",
                                store->target.journal_path);
-    if (!publish_at(store, refuge.path, cases, error)) {
-        unlink(refuge.journal_path);
-        ks_target_clear(&refuge);
+    if (!publish_at(store, fallback.path, cases, error)) {
+        unlink(fallback.journal_path);
+        ks_target_clear(&fallback);
         g_prefix_error(error, "%s has vanished; ", store->target.journal_path);
         return FALSE;
     }
-    gboolean moves = !g_str_equal(refuge.path, store->target.path);
+    gboolean moves = !g_str_equal(fallback.path, store->target.path);
     const char *warning = ks_intern_printf(
         "%s has vanished; the results so far are saved in %s, and the rest will be",
-        moves ? store->target.path : store->target.journal_path, refuge.path);
+        moves ? store->target.path : store->target.journal_path, fallback.path);
     ks_target_clear(&store->target);
-    store->target = refuge;
-    store->bulk.journal_fd = refuge.journal_fd;
+    store->target = fallback;
+    store->samples.journal_fd = fallback.journal_fd;
     store->has_moved |= moves;
     store->unpublished = store->unsynced = FALSE;
     store->warn(warning);
@@ -336,7 +345,7 @@ gboolean ks_store_sync(KsStore *store, gboolean now, GError **error)
     if (!now && ks_now_s() - store->synced_at_s < SYNC_INTERVAL_S)
         return TRUE;
     store->synced_at_s = ks_now_s();
-    if ((is_lost(store) && !take_refuge(store, NULL, error)) || !append_readings(store, error))
+    if ((is_lost(store) && !move_to_fallback(store, NULL, error)) || !append_readings(store, error))
         return FALSE;
     gboolean was_synced = !store->unsynced;
     store->unsynced = FALSE;
@@ -349,7 +358,7 @@ gboolean ks_store_publish(KsStore *store, const GPtrArray *cases, GError **error
         ((KsRun *)store->contents->runs->pdata[store->run_row])->finished = ks_unix_time_s();
     append_readings(store, NULL);
     if (is_lost(store))
-        return take_refuge(store, cases, error);
+        return move_to_fallback(store, cases, error);
     g_autoptr(GError) fault = NULL;
     if (publish_at(store, store->target.path, cases, &fault)) {
         store->unpublished = ftruncate(store->target.journal_fd, 0) != 0;
@@ -357,7 +366,7 @@ gboolean ks_store_publish(KsStore *store, const GPtrArray *cases, GError **error
         return TRUE;
     }
     if (is_lost(store)) /* while it was being written */
-        return take_refuge(store, cases, error);
+        return move_to_fallback(store, cases, error);
     return ks_system_fault(
         error, "%s; the journal has the results so far, so make room and go on with --resume",
         fault ? fault->message : "");

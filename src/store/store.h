@@ -22,15 +22,16 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(KsStore, ks_store_close)
 KsContents *ks_store_contents(KsStore *store);
 
 /* Where the results have gone because their folder vanished; NULL while they are where asked. */
-const char *ks_store_refuge(const KsStore *store);
+const char *ks_store_fallback_path(const KsStore *store);
 
 /* Whether a run is writing to `path`, or was killed while it did. */
 gboolean ks_store_has_journal(const char *path);
 
 /* A run begins, lists its devices, and adds results, which are matched to a device by backend and
  * UUID. Run and results are taken, and stay in the contents even if the journal cannot be written.
- * A failed row that is replaced goes to /attempts, unless it never had its chance (no wall_s). */
+ * A failed or `oom` row that is replaced goes to /attempts, unless it was not run. */
 gboolean ks_store_begin_run(KsStore *store, KsRun *run, GError **error);
+gboolean ks_store_add_workloads(KsStore *store, GPtrArray *rows, GError **error); /* takes them */
 gboolean ks_store_add_device(KsStore *store, const KsDevice *device, GError **error);
 gboolean ks_store_add(KsStore *store, KsResult *result, GError **error);
 

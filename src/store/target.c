@@ -56,7 +56,7 @@ static gboolean open_unused(KsTarget *target, const char *path)
     return FALSE;
 }
 
-gboolean ks_target_find_refuge(KsTarget *target, const KsTarget *lost)
+gboolean ks_target_open_fallback(KsTarget *target, const KsTarget *lost)
 {
     if (open_unused(target, lost->path))
         return TRUE;

@@ -17,4 +17,4 @@ void ks_target_clear(KsTarget *target);
 
 /* A place for the results of `lost`, whose journal is gone: the same, if its folder is still there,
  * or else a new name in the working, home or temporary folder. */
-gboolean ks_target_find_refuge(KsTarget *target, const KsTarget *lost);
+gboolean ks_target_open_fallback(KsTarget *target, const KsTarget *lost);

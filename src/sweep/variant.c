@@ -79,7 +79,7 @@ static void add_on_backends(GPtrArray *chosen, const GPtrArray *offered, const G
 
 static int unfitness_as_default(const KsImplEntry *impl)
 {
-    return ks_impl_is_guest(impl) ? 2 : impl->missing != NULL;
+    return ks_impl_is_last_resort(impl) ? 2 : impl->missing != NULL;
 }
 
 /* The backend's first that is built, or failing that its first. */
@@ -106,7 +106,7 @@ static void add_named(GPtrArray *chosen, const GPtrArray *impls, const char *nam
         const KsImplEntry *impl = impls->pdata[i];
         gboolean is_default = impl == find_default(impls, impl->backend);
         if (name && !all ? g_ascii_strcasecmp(impl->name, name) == 0
-            : ks_impl_is_guest(impl)
+            : ks_impl_is_last_resort(impl)
                 ? is_default && backends
                 : is_default || (all && (!impl->missing || ks_module_is_python(impl->module))))
             g_ptr_array_add(offered, (void *)impl);

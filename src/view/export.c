@@ -17,28 +17,13 @@ static void append_csv_text(GString *out, const char *text)
         g_string_append_c(out, '"');
 }
 
-static void append_json_text(GString *out, const char *text)
-{
-    g_string_append_c(out, '"');
-    for (; *text; text++) {
-        if (g_ascii_iscntrl(*text)) {
-            g_string_append_printf(out, "\\u%04x", *text);
-            continue;
-        }
-        if (*text == '"' || *text == '\\')
-            g_string_append_c(out, '\\');
-        g_string_append_c(out, *text);
-    }
-    g_string_append_c(out, '"');
-}
-
 static void append_cell(GString *out, gboolean json, const KsColumn *column, const void *record)
 {
     KsValue value = ks_column_get(column, record);
     if (value.type == KS_FLAG && !column->field)
         value.type = KS_INTEGER;
     if (value.type == KS_TEXT)
-        (json ? append_json_text : append_csv_text)(out, value.text);
+        (json ? ks_append_json : append_csv_text)(out, value.text);
     else if (value.type != KS_NUMBER || isfinite(value.number))
         ks_value_append(out, value);
     else if (json)
@@ -52,7 +37,7 @@ static GPtrArray *make_leads(gboolean json, const GArray *columns)
     for (guint i = 0; i < columns->len; i++) {
         GString *lead = g_string_new(json ? (i ? ", " : "{") : (i ? "," : ""));
         if (json) {
-            append_json_text(lead, g_array_index(columns, KsColumn, i).title);
+            ks_append_json(lead, g_array_index(columns, KsColumn, i).title);
             g_string_append(lead, ": ");
         }
         g_ptr_array_add(leads, g_string_free(lead, FALSE));

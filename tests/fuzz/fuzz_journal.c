@@ -55,7 +55,7 @@ static gboolean take_step(GByteArray *journal, const char *line, size_t length)
     return TRUE;
 }
 
-static void publish(KsContents *contents, KsBulk *bulk, gboolean in_full)
+static void publish(KsContents *contents, KsSampleStore *samples, gboolean in_full)
 {
     ks_contents_tidy(contents, NULL);
     for (guint i = 0; i < contents->results->len; i++) {
@@ -66,8 +66,8 @@ static void publish(KsContents *contents, KsBulk *bulk, gboolean in_full)
     if (!in_full || contents->devices->len + contents->runs->len > MAX_PUBLISHED_ROWS)
         return;
     int fd = memfd_create("results", 0);
-    ks_h5_write(fd, contents, bulk);
-    g_assert_cmpint(bulk->lost, ==, 0);
+    ks_h5_write(fd, contents, samples);
+    g_assert_cmpint(samples->lost, ==, 0);
     close(fd);
 }
 
@@ -81,15 +81,15 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         if (length > 0)
             damaged |= take_step(journal, (const char *)data + at, length);
     }
-    g_auto(KsBulk) bulk;
-    ks_bulk_init(&bulk, memfd_create("journal", 0));
-    g_assert_true(ks_write_all(bulk.journal_fd, journal->data, journal->len));
+    g_auto(KsSampleStore) samples;
+    ks_sample_store_init(&samples, memfd_create("journal", 0));
+    g_assert_true(ks_write_all(samples.journal_fd, journal->data, journal->len));
     g_autoptr(KsContents) contents = ks_contents_new();
     KsDamage damage;
-    gboolean replayed = ks_journal_replay(contents, &bulk, &damage, NULL);
+    gboolean replayed = ks_journal_replay(contents, &samples, &damage, NULL);
     g_assert_true(damaged || (replayed && damage.bytes == 0));
     if (replayed)
-        publish(contents, &bulk, size % PUBLISH_ONE_IN == 0);
-    close(bulk.journal_fd);
+        publish(contents, &samples, size % PUBLISH_ONE_IN == 0);
+    close(samples.journal_fd);
     return 0;
 }

@@ -46,28 +46,28 @@ static void tear_down(Journal *journal, const void *unused)
     g_byte_array_unref(journal->bytes);
 }
 
-static void open_bulk(KsBulk *bulk, const guint8 *data, size_t size)
+static void open_samples(KsSampleStore *samples, const guint8 *data, size_t size)
 {
     static int fd = -1;
     close(fd);
     fd = memfd_create("journal", 0);
     g_assert_cmpint(write(fd, data, size), ==, size);
-    ks_bulk_init(bulk, fd);
+    ks_sample_store_init(samples, fd);
 }
 
 /* A bit for each result that came back whole. */
 static int replay(const guint8 *data, size_t size, KsDamage *damage)
 {
     g_autoptr(KsContents) contents = ks_contents_new();
-    g_auto(KsBulk) bulk;
-    open_bulk(&bulk, data, size);
-    g_assert_true(ks_journal_replay(contents, &bulk, damage, NULL));
+    g_auto(KsSampleStore) samples;
+    open_samples(&samples, data, size);
+    g_assert_true(ks_journal_replay(contents, &samples, damage, NULL));
     int found = 0;
     for (guint i = 0; i < contents->results->len; i++) {
         const KsResult *result = contents->results->pdata[i];
         g_assert_cmpint(result->sample_count, ==, 2);
         g_assert_null(result->samples_s);
-        g_autofree double *samples_s = ks_bulk_samples(&bulk, result);
+        g_autofree double *samples_s = ks_sample_store_get(&samples, result);
         g_assert_cmpfloat(samples_s[1], ==, 0.5);
         g_assert_cmpstr(((KsDevice *)contents->devices->pdata[result->device])->uuid, ==, "GPU-1");
         g_assert_cmpint(contents->runs->len, ==, 1);
@@ -129,9 +129,9 @@ static void test_a_newer_format_is_refused(Journal *journal, const void *unused)
     g_autoptr(KsContents) contents = ks_contents_new();
     g_autoptr(GError) error = NULL;
     KsDamage damage;
-    g_auto(KsBulk) bulk;
-    open_bulk(&bulk, header, journal->bytes->len);
-    g_assert_false(ks_journal_replay(contents, &bulk, &damage, &error));
+    g_auto(KsSampleStore) samples;
+    open_samples(&samples, header, journal->bytes->len);
+    g_assert_false(ks_journal_replay(contents, &samples, &damage, &error));
     g_assert_nonnull(strstr(error->message, "use a newer one"));
 }
 

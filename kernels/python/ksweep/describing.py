@@ -1,13 +1,14 @@
-"""Tells a rank what a file provides. src/registry/python.h has the format."""
+"""Tells a rank what a file provides. src/registry/description.h has the format."""
 
 import faulthandler
 import os
 from collections.abc import Iterator
 
-from ksweep import abi, failures
+from ksweep import abi, failures, imports
 from ksweep.declaring import Option, run_file
 
 PATIENCE_S = 300
+ESCAPES = str.maketrans({"\\": "\\\\", ";": "\\;", "\n": "\\n"})
 
 
 def entry(key: str, text: str) -> str:
@@ -22,12 +23,15 @@ def spell(default: Option) -> str:
 
 def lines_of(path: str) -> Iterator[str]:
     yield "[module]"
+    loaded = imports.watch(path)
     try:
         module = run_file(path)
     except BaseException as error:
         is_lack = failures.status_of(error) == abi.Status.UNAVAILABLE
         yield entry("missing" if is_lack else "refused", failures.explain(error, path))
         return
+    own = imports.own_files(path, loaded)
+    yield "includes=" + "".join(file.translate(ESCAPES) + ";" for file in own)
     for impl in module.KSWEEP_IMPLS:
         yield f"[{impl.op}/{impl.backend}/{impl.name}]"
         yield entry("help", impl.help)

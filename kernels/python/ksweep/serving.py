@@ -4,13 +4,13 @@ import contextlib
 import ctypes
 import os
 import sys
-from ctypes import CFUNCTYPE, POINTER, c_char_p, c_int, c_void_p
+from ctypes import CFUNCTYPE, POINTER, c_char_p, c_int, c_uint, c_void_p
 from typing import Any
 
 from ksweep import abi, bridge, failures
 from ksweep.declaring import run_file
 
-Loader = CFUNCTYPE(c_void_p, c_void_p, c_char_p, c_void_p)
+Loader = CFUNCTYPE(c_void_p, c_char_p, POINTER(POINTER(abi.Op)), c_uint, c_void_p)
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 
 modules: list[abi.Module] = []  # these live as long as the process
@@ -20,15 +20,14 @@ def pointers_to(kind: Any, structs: list[Any]) -> Any:
     return (POINTER(kind) * (len(structs) + 1))(*map(ctypes.pointer, structs))
 
 
-def open_module(executor: ctypes.CDLL, registry: int, path: str) -> abi.Module:
+def open_module(path: str, ops: dict[str, abi.Op]) -> abi.Module:
     # The process is bound by now, and `threads` beats these variables.
     os.environ.update(dict.fromkeys(THREAD_VARIABLES, str(len(os.sched_getaffinity(0)))))
     file = run_file(path)
     impls = []
     for impl in file.KSWEEP_IMPLS:
-        op = executor.ks_registry_op(c_void_p(registry), impl.op.encode()).contents
         backends = ("cuda", "torch") if impl.backend == "gpu" else (impl.backend,)
-        impls += [bridge.export(impl, backend, op) for backend in backends]
+        impls += [bridge.export(impl, backend, ops[impl.op]) for backend in backends]
         if impl.backend != "cpu":
             with contextlib.suppress(ImportError):  # each case will say so
                 __import__("torch")  # before the backend cuda loads another CUDA runtime
@@ -41,13 +40,13 @@ def open_module(executor: ctypes.CDLL, registry: int, path: str) -> abi.Module:
 
 def serve(module_dir: str, parent_pid: str, rank_name: str | None = None) -> int:
     executor = ctypes.CDLL(os.path.join(module_dir, "executor.so"))
-    executor.ks_registry_op.restype = POINTER(abi.Op)
     executor.ks_executor_serve.argtypes = (c_char_p, c_int, c_char_p, Loader)
     sys.stdout = sys.stderr  # the same file, but flushed at each line
 
-    def load(registry: int, path: bytes, why: int) -> int | None:
+    def load(path: bytes, ops: Any, op_count: int, why: int) -> int | None:
+        by_name = {op.contents.name.decode(): op.contents for op in ops[:op_count]}
         try:
-            modules.append(open_module(executor, registry, os.fsdecode(path)))
+            modules.append(open_module(os.fsdecode(path), by_name))
         except BaseException as error:
             failures.report(error, abi.Message.from_address(why), os.fsdecode(path))
             return None

@@ -5,5 +5,5 @@
 
 /* A new array of warnings. It looks at the runs and devices that have rows. For a launch that has
  * none yet, `run` and `devices` (KsDevice) add its own; both may be NULL. */
-GPtrArray *ks_contents_mixtures(const KsContents *contents, const KsRun *run,
-                                const GPtrArray *devices);
+GPtrArray *ks_config_changes(const KsContents *contents, const KsRun *run,
+                             const GPtrArray *devices);

@@ -1,4 +1,4 @@
-#include "store/bulk.h"
+#include "store/sample_store.h"
 
 #include "store/h5_table.h"
 #include "store/journal.h"
@@ -7,31 +7,31 @@
 
 typedef struct KsPublished {
     KsHandle file, samples;
-    KsSource readings;
+    KsTableReader readings;
     int64_t sample_count, block_start; /* -1 until a block is read */
     double block[BLOCK_SAMPLES];
 } Published;
 
 static void published_free(Published *published)
 {
-    ks_source_clear(&published->readings);
+    ks_table_reader_clear(&published->readings);
     ks_handle_close(published->samples);
     ks_handle_close(published->file);
     g_free(published);
 }
 
-void ks_bulk_init(KsBulk *bulk, int journal_fd)
+void ks_sample_store_init(KsSampleStore *store, int journal_fd)
 {
-    *bulk = (KsBulk){journal_fd, .batches = g_array_new(FALSE, FALSE, sizeof(int64_t))};
+    *store = (KsSampleStore){journal_fd, .batches = g_array_new(FALSE, FALSE, sizeof(int64_t))};
 }
 
-void ks_bulk_clear(KsBulk *bulk)
+void ks_sample_store_clear(KsSampleStore *store)
 {
-    g_clear_pointer(&bulk->published, published_free);
-    g_array_unref(bulk->batches);
+    g_clear_pointer(&store->published, published_free);
+    g_array_unref(store->batches);
 }
 
-gboolean ks_bulk_attach(KsBulk *bulk, const char *path, GError **error)
+gboolean ks_sample_store_attach(KsSampleStore *store, const char *path, GError **error)
 {
     hid_t file = ks_h5_open(path, error);
     if (file < 0)
@@ -41,15 +41,15 @@ gboolean ks_bulk_attach(KsBulk *bulk, const char *path, GError **error)
     published->samples = H5Dopen2(file, "samples", H5P_DEFAULT);
     published->sample_count = ks_h5_length(published->samples);
     published->block_start = -1;
-    if (!ks_source_open(&published->readings, file, "sensors", &ks_reading_schema, TRUE) ||
+    if (!ks_table_reader_open(&published->readings, file, "sensors", &ks_reading_schema) ||
         published->sample_count < 0) {
         published_free(published);
         return ks_h5_refuse_damaged(path, error);
     }
-    g_clear_pointer(&bulk->published, published_free);
-    bulk->published = published;
-    bulk->reading_count = published->readings.length;
-    g_array_set_size(bulk->batches, 0);
+    g_clear_pointer(&store->published, published_free);
+    store->published = published;
+    store->reading_count = published->readings.length;
+    g_array_set_size(store->batches, 0);
     return TRUE;
 }
 
@@ -64,23 +64,23 @@ static gboolean load_block(Published *published, int64_t start)
     return read;
 }
 
-static gboolean pass_over(const KsSource *source, const char *row, void *data)
+static gboolean pass_over(const KsTableReader *table, const char *row, void *data)
 {
     return TRUE;
 }
 
-gboolean ks_bulk_verify(KsBulk *bulk)
+gboolean ks_sample_store_verify(KsSampleStore *store)
 {
-    for (int64_t start = 0; start < bulk->published->sample_count; start += BLOCK_SAMPLES)
-        if (!load_block(bulk->published, start))
+    for (int64_t start = 0; start < store->published->sample_count; start += BLOCK_SAMPLES)
+        if (!load_block(store->published, start))
             return FALSE;
-    return ks_source_read(&bulk->published->readings, pass_over, NULL);
+    return ks_table_reader_read(&store->published->readings, pass_over, NULL);
 }
 
 static gboolean published_samples(Published *published, const KsResult *result, double *samples_s)
 {
     for (int64_t done = 0, count; done < result->sample_count; done += count) {
-        int64_t at = result->shelf.offset + done, within = at % BLOCK_SAMPLES;
+        int64_t at = result->samples_at.offset + done, within = at % BLOCK_SAMPLES;
         count = MIN(result->sample_count - done, BLOCK_SAMPLES - within);
         if (!load_block(published, at - within))
             return FALSE;
@@ -89,15 +89,15 @@ static gboolean published_samples(Published *published, const KsResult *result, 
     return TRUE;
 }
 
-double *ks_bulk_samples(KsBulk *bulk, const KsResult *result)
+double *ks_sample_store_get(KsSampleStore *store, const KsResult *result)
 {
     if (result->samples_s || result->sample_count == 0)
         return g_memdup2(result->samples_s, result->sample_count * sizeof(double));
     double *samples_s = g_new(double, result->sample_count);
-    if (result->shelf.in_journal ? ks_journal_samples(bulk->journal_fd, result, samples_s)
-                                 : published_samples(bulk->published, result, samples_s))
+    if (result->samples_at.in_journal ? ks_journal_samples(store->journal_fd, result, samples_s)
+                                      : published_samples(store->published, result, samples_s))
         return samples_s;
-    bulk->lost++;
+    store->lost++;
     for (int64_t i = 0; i < result->sample_count; i++)
         samples_s[i] = NAN;
     return samples_s;
@@ -135,12 +135,13 @@ static gsize batch_length(GVariant *batch)
     return times ? g_variant_n_children(times) : 0;
 }
 
-void ks_bulk_note_readings(KsBulk *bulk, int64_t first, GVariant *batch, int64_t offset)
+void ks_sample_store_note_readings(KsSampleStore *store, int64_t first, GVariant *batch,
+                                   int64_t offset)
 {
-    if (bulk->published && first < bulk->published->readings.length)
+    if (store->published && first < store->published->readings.length)
         return;
-    g_array_append_val(bulk->batches, offset);
-    bulk->reading_count += (int64_t)batch_length(batch);
+    g_array_append_val(store->batches, offset);
+    store->reading_count += (int64_t)batch_length(batch);
 }
 
 static void decode_column(const KsField *field, GVariant *batch, KsReading *readings, gsize count)
@@ -169,28 +170,28 @@ typedef struct {
     void *data;
 } Taker;
 
-static gboolean take_published(const KsSource *source, const char *row, void *data)
+static gboolean take_published(const KsTableReader *table, const char *row, void *data)
 {
     const Taker *taker = data;
     g_autofree KsReading *reading = ks_reading_new();
-    ks_source_unpack(source, row, reading, NULL);
+    ks_table_reader_unpack(table, row, reading, NULL);
     taker->take(reading, taker->data);
     return TRUE;
 }
 
-void ks_bulk_each_reading(KsBulk *bulk, KsTakeReading take, void *data)
+void ks_sample_store_each_reading(KsSampleStore *store, KsTakeReading take, void *data)
 {
-    if (bulk->published)
-        bulk->lost +=
-            !ks_source_read(&bulk->published->readings, take_published, &(Taker){take, data});
+    if (store->published)
+        store->lost += !ks_table_reader_read(&store->published->readings, take_published,
+                                             &(Taker){take, data});
     g_auto(KsJournalReader) reader;
-    ks_journal_reader_init(&reader, bulk->journal_fd);
-    for (guint b = 0; b < bulk->batches->len; b++) {
+    ks_journal_reader_init(&reader, store->journal_fd);
+    for (guint b = 0; b < store->batches->len; b++) {
         g_auto(KsRecord) record;
         gboolean sound =
-            ks_journal_read(&reader, g_array_index(bulk->batches, int64_t, b), &record);
+            ks_journal_read(&reader, g_array_index(store->batches, int64_t, b), &record);
         gsize count = sound ? batch_length(record.fields) : 0;
-        bulk->lost += !sound;
+        store->lost += !sound;
         g_autofree KsReading *readings = g_new(KsReading, count);
         for (int i = 0; count > 0 && i < ks_reading_schema.count; i++)
             decode_column(&ks_reading_schema.fields[i], record.fields, readings, count);

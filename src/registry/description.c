@@ -1,4 +1,4 @@
-#include "registry/python.h"
+#include "registry/description.h"
 
 #include <errno.h>
 
@@ -18,7 +18,7 @@ static char *first_match(const char *pattern, const char *text, const char *fall
 
 /* A file that cannot be run here still shows its plain decorators, which is enough to give each of
  * its cases a row that says why. */
-static void skim(GKeyFile *description, const char *source)
+static void scan_decorators(GKeyFile *description, const char *source)
 {
     g_autoptr(GRegex) decorator = g_regex_new(
         "^@[\\w.]*implementation\\(\\s*(?:op\\s*=\\s*)?[\"'](\\w+)(?=(.*?)^(?:@.*?^)?def +(\\w+))",
@@ -34,7 +34,7 @@ static void skim(GKeyFile *description, const char *source)
     }
 }
 
-static void ask(GKeyFile *description, const char *module_dir, const char *path)
+static void ask_interpreter(GKeyFile *description, const char *module_dir, const char *path)
 {
     g_auto(GStrv) environment = g_get_environ();
     g_auto(GStrv) command =
@@ -59,18 +59,62 @@ static void ask(GKeyFile *description, const char *module_dir, const char *path)
             ks_intern_printf("%s: %s ended before it had read this file", path, command[0]));
 }
 
-char *ks_python_describe(const char *module_dir, const char *path)
+static void describe_python(GKeyFile *description, const char *module_dir, const char *path)
 {
-    g_autoptr(GKeyFile) description = g_key_file_new();
     g_autofree char *source = NULL;
     g_autoptr(GError) error = NULL;
     if (g_file_get_contents(path, &source, NULL, &error))
-        ask(description, module_dir, path);
+        ask_interpreter(description, module_dir, path);
     else
         g_key_file_set_string(description, MODULE_GROUP, "refused", ks_intern(error->message));
     if (g_key_file_has_key(description, MODULE_GROUP, "missing", NULL))
-        skim(description, source);
-    return g_key_file_to_data(description, NULL, NULL);
+        scan_decorators(description, source);
+}
+
+static char *hash_file(const char *path)
+{
+    g_autoptr(GMappedFile) file = g_mapped_file_new(path, FALSE, NULL);
+    g_autoptr(GBytes) bytes = file ? g_mapped_file_get_bytes(file) : NULL;
+    return file ? g_compute_checksum_for_bytes(G_CHECKSUM_SHA256, bytes) : g_strdup("unreadable");
+}
+
+/* The SHA-256 of the file; or, where it includes others, of a line with that of each. */
+static const char *hash_code(const KsModule *module)
+{
+    g_auto(GStrv) included =
+        g_key_file_get_string_list(module->description, MODULE_GROUP, "includes", NULL, NULL);
+    g_autofree char *hash = hash_file(module->path);
+    if (!included || !*included)
+        return ks_intern(hash);
+    g_autoptr(GString) lines = g_string_new(hash);
+    for (char **path = included; *path; path++) {
+        g_autofree char *next = hash_file(*path);
+        g_string_append_printf(lines, "\n%s", next);
+    }
+    g_autofree char *whole = g_compute_checksum_for_string(G_CHECKSUM_SHA256, lines->str, -1);
+    return ks_intern(whole);
+}
+
+void ks_module_describe(KsModule *module, const char *module_dir)
+{
+    module->description = g_key_file_new();
+    if (module->is_python)
+        describe_python(module->description, module_dir, module->path);
+    else if (module->linked->len > 0)
+        g_key_file_set_string_list(module->description, MODULE_GROUP, "includes",
+                                   (const char *const *)module->linked->pdata, module->linked->len);
+    g_key_file_set_string(module->description, MODULE_GROUP, "hash", hash_code(module));
+}
+
+const char *ks_module_fact(const KsModule *module, const char *key)
+{
+    g_autofree char *fact = g_key_file_get_string(module->description, MODULE_GROUP, key, NULL);
+    return ks_intern(fact);
+}
+
+gboolean ks_module_has_changed(const KsModule *module)
+{
+    return hash_code(module) != ks_module_fact(module, "hash");
 }
 
 /* Only a collective opens a device in a rank. */
@@ -84,14 +128,14 @@ static ks_status refuse_run(ks_task *task, void *const *operands, void *stream)
     return ks_fail(&task->why, KS_UNSUPPORTED, "Python does not run in a rank");
 }
 
-void ks_python_add_backend(KsModule *module, const char *name)
+void ks_module_add_stub_backend(KsModule *module, const char *name)
 {
     ks_backend backend = {sizeof backend, ks_intern(name), .open = refuse_open};
     g_ptr_array_add(module->described.backends, g_memdup2(&backend, sizeof backend));
 }
 
-ks_impl *ks_python_add_impl(KsModule *module, const char *op, const char *backend, const char *name,
-                            const char *help)
+ks_impl *ks_module_add_stub_impl(KsModule *module, const char *op, const char *backend,
+                                 const char *name, const char *help)
 {
     static const ks_param none[] = {{0}};
     ks_impl *impl = g_new(ks_impl, 1);
@@ -145,36 +189,21 @@ static void read_impl(KsModule *module, GKeyFile *description, const char *group
     const char *const own[] = {parts[1], NULL};
     for (const char *const *backend = g_str_equal(parts[1], KS_ANY_GPU) ? gpus : own; *backend;
          backend++)
-        ks_python_add_impl(module, parts[0], *backend, parts[2], help)->options =
+        ks_module_add_stub_impl(module, parts[0], *backend, parts[2], help)->options =
             read_options(module, description, group);
 }
 
-static GKeyFile *parse(const char *text)
+gboolean ks_module_add_stubs(KsModule *module, GError **error)
 {
-    GKeyFile *description = g_key_file_new();
-    g_key_file_load_from_data(description, text, -1, G_KEY_FILE_NONE, NULL);
-    return description;
-}
-
-const char *ks_python_lack(const char *text)
-{
-    g_autoptr(GKeyFile) description = parse(text);
-    g_autofree char *lack = g_key_file_get_string(description, MODULE_GROUP, "missing", NULL);
-    return ks_intern(lack);
-}
-
-gboolean ks_python_read(KsModule *module, GError **error)
-{
-    g_autoptr(GKeyFile) description = parse(module->description);
-    g_autofree char *refused = g_key_file_get_string(description, MODULE_GROUP, "refused", NULL);
+    const char *refused = ks_module_fact(module, "refused");
     if (refused)
         return ks_refuse(error, "%s", refused);
-    g_auto(GStrv) groups = g_key_file_get_groups(description, NULL);
+    g_auto(GStrv) groups = g_key_file_get_groups(module->description, NULL);
     for (char **group = groups; *group; group++)
         if (!g_str_equal(*group, MODULE_GROUP))
-            read_impl(module, description, *group);
-    const char *lack = ks_python_lack(module->description);
+            read_impl(module, module->description, *group);
+    const char *missing = ks_module_fact(module, "missing");
     return module->described.impls->len > 0 ||
            ks_refuse(error, "%s: %s", module->path,
-                     lack ? lack : "no function here has @ksweep.implementation(...)");
+                     missing ? missing : "no function here has @ksweep.implementation(...)");
 }
