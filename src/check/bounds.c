@@ -23,7 +23,7 @@ static ks_status describe_change(KsActiveCase *active, int index)
         return ks_fail(why, KS_WRONG, "the kernel changed input %d, which it may only read", index);
     ks_difference difference = {0};
     KS_TRY(ks_operands_fetch(active->operands, 0, index, &changed));
-    KS_TRY(device->backend->fill(device->handle, input, intact, why));
+    KS_TRY(ks_operands_fill(active->operands, index, intact));
     KS_TRY(device->backend->compare(device->handle, input, changed, intact, &difference, why));
     return ks_fail(why, KS_WRONG,
                    "the kernel changed input %d, which it may only read: %" G_GINT64_FORMAT

@@ -1,5 +1,6 @@
 #include "check/check.h"
 
+#include "check/new_inputs.h"
 #include "check/skipped_work.h"
 #include "measure/operands.h"
 
@@ -19,9 +20,16 @@ static ks_status inspect(KsCheck *check)
     check->accuracy = (KsAccuracy){-1, -1};
     KS_TRY(ks_check_bounds(active));
     KS_TRY(ks_check_inputs_unchanged(active, &check->inputs));
-    return ks_check_outputs(
-        active, g_str_equal(active->spec->verify, "full") ? INFINITY : KS_REFERENCE_BUDGET,
-        &check->accuracy);
+    return ks_check_outputs(active, KS_TIMED_INPUTS, &check->accuracy);
+}
+
+static ks_status record_errors(KsCheck *check, ks_status status, const KsAccuracy *accuracy)
+{
+    double figures[] = {accuracy->rel_error, accuracy->tolerance};
+    status = ks_agree_on(check->sampler->active, status, figures, 2);
+    check->result->rel_error = figures[0] < 0 ? NAN : figures[0];
+    check->result->tolerance = figures[1] < 0 ? NAN : figures[1];
+    return status;
 }
 
 /* Poisons the outputs, and takes one more sample by the path that is timed. */
@@ -33,12 +41,11 @@ static ks_status check_a_sample(KsCheck *check)
     ks_operands_poison_new_outputs(active->operands, TRUE);
     KS_TRY(ks_sampler_take_untimed(sampler));
     ks_operands_poison_new_outputs(active->operands, FALSE);
-    ks_status status = inspect(check);
-    double figures[] = {check->accuracy.rel_error, check->accuracy.tolerance};
-    status = ks_agree_on(active, status, figures, 2);
-    check->result->rel_error = figures[0] < 0 ? NAN : figures[0];
-    check->result->tolerance = figures[1] < 0 ? NAN : figures[1];
-    return status;
+    KS_TRY(record_errors(check, inspect(check), &check->accuracy));
+    double negated_share = -check->accuracy.checked_share;
+    KS_TRY(ks_agree_on(active, KS_OK, &negated_share, 1));
+    check->result->checked_share = -negated_share;
+    return KS_OK;
 }
 
 ks_status ks_check_every_call(KsCheck *check)
@@ -79,13 +86,28 @@ static ks_status end_every_call(KsCheck *check, ks_status status)
     return status;
 }
 
+static ks_status check_further_calls(KsCheck *check, uint64_t digest)
+{
+    if (!ks_change_seeds(check->sampler->active))
+        return KS_OK;
+    g_auto(KsSampler) sampler = ks_sampler_of_single_calls(check->sampler);
+    KsAccuracy accuracy = {-1, -1};
+    double new_s = 0;
+    ks_status status = ks_check_new_inputs(&sampler, digest, &new_s, &accuracy);
+    if (status != KS_OK)
+        return record_errors(check, status, &accuracy);
+    return ks_check_no_work_skipped(&sampler, check->result->time_s, new_s);
+}
+
 ks_status ks_check_end(KsCheck *check, ks_status timed)
 {
     KsActiveCase *active = check->sampler->active;
     gboolean each_checked = check->sampler->inspect != NULL;
     KS_TRY(each_checked ? end_every_call(check, timed) : timed);
-    if (active->problem.work.operand_count == 0)
+    if (active->problem.work.operand_count == 0) {
+        check->result->checked_share = 1;
         return KS_OK;
+    }
     uint64_t timed_digest = 0, digest = 0;
     KS_TRY(ks_agree(active, ks_digest_outputs(active, &timed_digest)));
     KS_TRY(check_a_sample(check));
@@ -93,5 +115,5 @@ ks_status ks_check_end(KsCheck *check, ks_status timed)
     gboolean repeats = each_checked ? check->every.varied_calls == 0 : digest == timed_digest;
     if (active->device->backend->digest && repeats)
         check->result->digest = ks_intern_printf("%016" G_GINT64_MODIFIER "x", digest);
-    return ks_check_no_work_skipped(check->sampler, check->result->time_s);
+    return check_further_calls(check, digest);
 }

@@ -8,7 +8,7 @@
 
 typedef struct {
     KsSampler *sampler;
-    KsResult *result; /* gets rel_error, tolerance, digest, checked_calls and mismatches */
+    KsResult *result; /* gets the errors, the digest and what was checked */
     KsInputDigests inputs;
     KsAccuracy accuracy;
     KsEveryCall every;

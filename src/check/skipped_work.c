@@ -1,10 +1,7 @@
 #include "check/skipped_work.h"
 
-#include "check/bounds.h"
-#include "check/outputs.h"
-#include "measure/operands.h"
+#include "check/new_inputs.h"
 
-#define SEED_STEP 1000003 /* beyond the seeds of any op's operands and ranks */
 #define SLOWER 1.25
 #define HOST_SLACK_S 0.3e-6
 #define DEVICE_SLACK_S 1e-6
@@ -32,23 +29,6 @@ typedef struct {
     double timed_s, fastest_new_s;
 } Probe;
 
-static gboolean change_seeds(KsActiveCase *active)
-{
-    gboolean changed = FALSE;
-    for (ks_operand *input = active->problem.operands; input->role != KS_OUTPUT; input++) {
-        if (input->role == KS_ACTIVATION) {
-            input->seed += SEED_STEP;
-            changed = TRUE;
-        }
-    }
-    return changed;
-}
-
-static ks_status write_activations(KsActiveCase *active)
-{
-    return ks_agree(active, ks_operands_reset(active->operands, 1, KS_ACTIVATIONS));
-}
-
 static int ascending(const void *a, const void *b)
 {
     return *(const gint32 *)a - *(const gint32 *)b;
@@ -66,10 +46,10 @@ static ks_status time_call(Probe *probe, gboolean on_new_inputs, double *call_s)
 {
     KsActiveCase *active = probe->sampler->active;
     if (on_new_inputs)
-        change_seeds(active);
+        ks_change_seeds(active);
     if (active->device->is_host && probe->fastest_new_s < LONGEST_LEARNT_S)
         scramble_branch_history();
-    KS_TRY(write_activations(active));
+    KS_TRY(ks_write_activations(active));
     KS_TRY(ks_sampler_take(probe->sampler, call_s));
     if (on_new_inputs)
         probe->fastest_new_s = fmin(probe->fastest_new_s, *call_s);
@@ -111,33 +91,7 @@ static ks_status check_time(Probe *probe)
     return KS_OK;
 }
 
-/* The old answer is left in the outputs, for a kernel that looks there. The inputs are held to
- * their digests across this one call too, in case two calls undo each other's change. */
-static ks_status check_new_answer(Probe *probe)
+ks_status ks_check_no_work_skipped(KsSampler *sampler, double timed_s, double new_s)
 {
-    KsActiveCase *active = probe->sampler->active;
-    KsInputDigests inputs;
-    KsAccuracy accuracy;
-    uint64_t before = 0, after = 0;
-    KS_TRY(ks_agree(active, ks_digest_outputs(active, &before)));
-    KS_TRY(write_activations(active));
-    KS_TRY(ks_agree(active, ks_digest_inputs(active, &inputs)));
-    KS_TRY(ks_sampler_take(probe->sampler, &probe->fastest_new_s));
-    KS_TRY(ks_agree(active, ks_check_inputs_unchanged(active, &inputs)));
-    ks_status status = ks_check_outputs(active, KS_REFERENCE_BUDGET / 10, &accuracy);
-    ks_message found = active->task.why;
-    if (status == KS_WRONG && ks_digest_outputs(active, &after) == KS_OK)
-        ks_fail(&active->task.why, status, "%safter the inputs changed, %s",
-                after && after == before ? "the kernel keeps its answer: " : "", found.text);
-    return ks_agree(active, status);
-}
-
-ks_status ks_check_no_work_skipped(const KsSampler *timed, double timed_s)
-{
-    if (!change_seeds(timed->active))
-        return KS_OK;
-    g_auto(KsSampler) sampler = ks_sampler_of_single_calls(timed);
-    Probe probe = {&sampler, timed_s};
-    KS_TRY(check_new_answer(&probe));
-    return check_time(&probe);
+    return check_time(&(Probe){sampler, timed_s, new_s});
 }

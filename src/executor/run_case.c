@@ -70,8 +70,8 @@ static ks_status admit(KsActiveCase *active, const KsImplEntry *entry)
     active->task.data = active->impl->data;
     KS_TRY(ks_problem_describe(&active->problem, why));
     for (int i = active->problem.input_count; i < active->problem.work.operand_count; i++)
-        if (!active->problem.operands[i].reference)
-            return ks_fail(why, KS_ERROR, "op %s has no reference to check its output by",
+        if (!active->problem.operands[i].reference && !op->check)
+            return ks_fail(why, KS_ERROR, "op %s has no reference or checker for its output",
                            op->name);
     KS_TRY(check_settings(active));
     KS_TRY(bind_options(active));

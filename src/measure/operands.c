@@ -1,10 +1,11 @@
 #include "measure/operands.h"
 
-#include "measure/memory.h"
+#include "measure/fill.h"
 
 #define MAX_COPIES 256
 #define MAX_ROTATED_COPIES 2048
 #define MAX_COPIED_BYTES 0x1p30
+#define REPEAT_SEED_STEP (1ULL << 40) /* beyond the seeds that one case uses */
 
 /* In every float type its poison is a tiny number, which does no harm to a kernel that reads past
  * an end and multiplies by zero. */
@@ -36,6 +37,8 @@ struct KsOperands {
     gboolean moves;        /* some plan is `moved` */
     gboolean poisoning;    /* the outputs that calls allocate */
     GArray *sets;
+    void *staging;                      /* see ks_fill() */
+    void *host_copies[KS_MAX_OPERANDS]; /* for a checker on the host */
 };
 
 static void *take_scratch(ks_task *task, int64_t bytes)
@@ -103,6 +106,7 @@ void ks_operands_init(KsActiveCase *active)
     operands->fresh_output = operands->count && g_str_equal(active->spec->residency, "alloc");
     operands->sets = g_array_new(FALSE, TRUE, sizeof(Set));
     for (int i = 0; i < operands->count; i++) {
+        work->operands[i]->seed += active->spec->repeat * REPEAT_SEED_STEP;
         Plan plan = operands->plans[i] = plan_operand(active, work->operands[i]);
         operands->distinct_bytes += plan.distinct ? plan.bytes + 1 : 0;
         operands->moves |= plan.moved;
@@ -189,14 +193,21 @@ static int64_t margin_given(const KsOperands *operands, int index)
     return is_given_on_host(&operands->plans[index]) ? operands->memory.guard_bytes : 0;
 }
 
+ks_status ks_operands_fill(KsOperands *operands, int index, void *buffer)
+{
+    return ks_fill(&operands->memory, operands->plans[index].operand, buffer, &operands->staging);
+}
+
 /* Fills an input or poisons an output, on both sides of the bus. */
 static ks_status reset(KsOperands *operands, Set *set, int index)
 {
     const KsOpenDevice *device = operands->active->device;
     const Plan *plan = &operands->plans[index];
-    KS_TRY((plan->operand->role == KS_OUTPUT ? device->backend->poison : device->backend->fill)(
-        device->handle, plan->operand, *device_buffer(plan, set, index),
-        &operands->active->task.why));
+    void *buffer = *device_buffer(plan, set, index);
+    KS_TRY(plan->operand->role == KS_OUTPUT
+               ? device->backend->poison(device->handle, plan->operand, buffer,
+                                         &operands->active->task.why)
+               : ks_operands_fill(operands, index, buffer));
     return plan->has_host ? copy(operands, set, index, TRUE, margin_given(operands, index)) : KS_OK;
 }
 
@@ -330,6 +341,23 @@ ks_status ks_operands_fetch(KsOperands *operands, int64_t set, int index, const 
     *buffer = *device_buffer(plan, set_at(operands, set), index);
     if (is_given_on_host(plan) || (plan->moved && plan->operand->role == KS_OUTPUT))
         return copy(operands, set_at(operands, set), index, FALSE, margin_given(operands, index));
+    return KS_OK;
+}
+
+ks_status ks_operands_fetch_to_host(KsOperands *operands, const void **buffers)
+{
+    const KsOpenDevice *device = operands->active->device;
+    for (int i = 0; i < operands->count; i++) {
+        void **own = &operands->host_copies[i];
+        int64_t bytes = operands->plans[i].bytes;
+        KS_TRY(ks_operands_fetch(operands, 0, i, &buffers[i]));
+        if (device->is_host)
+            continue;
+        KS_TRY(*own ? KS_OK : ks_memory_take(&operands->memory, KS_HOST_MEMORY, bytes, own));
+        KS_TRY(device->backend->copy(device->handle, *own, buffers[i], bytes,
+                                     &operands->active->task.why));
+        buffers[i] = *own;
+    }
     return KS_OK;
 }
 

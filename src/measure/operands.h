@@ -11,7 +11,8 @@ extern const ks_operand ks_guard;
 
 typedef struct KsOperands KsOperands;
 
-/* Sets active->operands, and the task's scratch memory. Takes no memory yet. */
+/* Sets active->operands, and the task's scratch memory. Takes no memory yet. Each repeat of a case
+ * gets seeds of its own. */
 void ks_operands_init(KsActiveCase *active);
 void ks_operands_clear(KsActiveCase *active);
 
@@ -38,6 +39,9 @@ typedef enum {
 /* Fills the inputs and poisons the outputs of these kinds, for a sample of `calls` calls. */
 ks_status ks_operands_reset(KsOperands *operands, int64_t calls, unsigned kinds);
 
+/* Writes an input into other device memory. */
+ks_status ks_operands_fill(KsOperands *operands, int index, void *buffer);
+
 /* While this is on, an output that a call allocates gets poison and guards too. An allocator hands
  * back the block that it has just been given, right answer and all. */
 void ks_operands_poison_new_outputs(KsOperands *operands, gboolean on);
@@ -49,3 +53,6 @@ ks_status ks_operands_run(KsOperands *operands, int64_t calls, gboolean sync);
  * lie between their guards. */
 ks_status ks_operands_fetch(KsOperands *operands, int64_t set, int index, const void **buffer);
 ks_status ks_operands_digest(KsOperands *operands, int64_t set, int index, uint64_t *digest);
+
+/* All those of set 0, in host memory once the device is idle. KS_OOM if copies do not fit there. */
+ks_status ks_operands_fetch_to_host(KsOperands *operands, const void **buffers);

@@ -1,6 +1,7 @@
 """A kernel that goes wrong costs its own row, and never gets a rate."""
 
 import os
+import re
 import signal
 
 import numpy as np
@@ -51,9 +52,10 @@ def test_an_earlier_calls_output_never_passes_for_a_later_ones(run, regime):
     assert list(rows.status) == ["wrong", "ok"]
 
 
-def test_verify_full_finds_a_single_element(run):
-    (row,) = run(*FAULTY, "opt.fault=one_element", "verify=full", *QUICK, code=1).itertuples()
-    assert row.status == "wrong" and row.message.startswith("element 2100 is ")
+@pytest.mark.parametrize("verify", ["verify=sample", "verify=full", "verify=every"])
+def test_a_single_element_is_found(run, verify):
+    (row,) = run(*FAULTY, "opt.fault=one_element", verify, *QUICK, code=1).itertuples()
+    assert row.status == "wrong" and re.match("1 of 6300 .*; element 2100 is ", row.message)
     assert row.rel_error == pytest.approx(1 / (129**0.5 / 3), rel=0.05)
 
 

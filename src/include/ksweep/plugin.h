@@ -185,6 +185,28 @@ KS_INLINE double ks_load(ks_dtype dtype, const void *buffer, int64_t index)
     return own & 0x8000 ? -value : value;
 }
 
+/* The reverse, for a value within the type's range. It rounds towards zero below f32. */
+KS_INLINE void ks_store(ks_dtype dtype, void *buffer, int64_t index, double value)
+{
+    float narrow = (float)value * (dtype == KS_F16 ? 0x1p-112f : dtype == KS_FP8 ? 0x1p-120f : 1);
+    uint32_t bits;
+    memcpy(&bits, &narrow, sizeof bits);
+    uint32_t sign = bits >> 31, magnitude = bits & 0x7fffffff;
+    if (dtype == KS_F64)
+        ((double *)buffer)[index] = value;
+    else if (dtype == KS_F32 || dtype == KS_TF32)
+        ((float *)buffer)[index] = narrow;
+    else if (dtype == KS_INT32)
+        ((int32_t *)buffer)[index] = (int32_t)value;
+    else if (dtype == KS_INT8)
+        ((int8_t *)buffer)[index] = (int8_t)value;
+    else if (dtype == KS_FP8)
+        ((uint8_t *)buffer)[index] = (uint8_t)(sign << 7 | magnitude >> 20);
+    else
+        ((uint16_t *)buffer)[index] =
+            (uint16_t)(sign << 15 | magnitude >> (dtype == KS_F16 ? 13 : 16));
+}
+
 /* An output is filled with this byte before the checked sample: a NaN in every float type, and
  * an integer that neither the inputs nor their sums reach. */
 KS_INLINE int ks_poison_byte(ks_dtype dtype)
@@ -253,7 +275,7 @@ typedef struct ks_operand {
     ks_generator generate; /* optional: stands in for ks_input(), so references must call it too */
 
     double tolerance_ratio;        /* an element may also be off by this share of itself */
-    const char *const *axis_names; /* optional, for messages: "rows", "columns" */
+    const char *const *axis_names; /* optional, for messages: "row", "column" */
 } ks_operand;
 
 /* Uniform in [-1, 1), with the full precision of f64 or of f32, from `seed` and `index` alone. */
@@ -497,7 +519,8 @@ typedef struct ks_op {
      * the op does not define). Must be quick: it runs for every case as the sweep is expanded. */
     ks_status (*describe)(const ks_problem *problem, ks_work *work, ks_message *why);
     ks_reference reference; /* of each output that has none of its own */
-    /* Optional, on operands in host memory. With this, an output needs no reference. */
+    /* Optional, on operands in host memory. With this, an output needs no reference; its tolerance
+     * is then a share of its expected_rms, or of 1. */
     ks_status (*check)(ks_check *check);
     /* Optional. Changes the activations of a described `work` so that mistakes show, and the
      * outputs' tolerance and expected_rms to match, for untimed call 0, 1 and so on. An infinite
