@@ -33,11 +33,11 @@ static void export_seats(KsFormat format, const GPtrArray *seats)
 
 static void print_seats(const GPtrArray *seats)
 {
-    static const char *const titles[] = {"rank", "host", "backend", "model",
-                                         "cpus", "GiB",  "uuid",    ""};
     g_autoptr(KsLayout) layout = ks_layout_new();
-    for (size_t i = 0; i < G_N_ELEMENTS(titles); i++)
-        ks_layout_add_column(layout, titles[i], i == 0 || g_str_equal(titles[i], "GiB"));
+    ks_layout_add_columns(layout, TRUE, "rank", NULL);
+    ks_layout_add_columns(layout, FALSE, "host", "backend", "model", "cpus", NULL);
+    ks_layout_add_columns(layout, TRUE, "GiB", NULL);
+    ks_layout_add_columns(layout, FALSE, "uuid", "", NULL);
     for (guint i = 0; i < seats->len; i++) {
         const KsSeat *seat = seats->pdata[i];
         const KsDevice *device = &seat->device;

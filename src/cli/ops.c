@@ -6,11 +6,10 @@
 #include "view/layout.h"
 #include "view/say.h"
 
-static KsLayout *layout_with(const char *const *titles)
+static KsLayout *new_key_layout(void)
 {
     KsLayout *layout = ks_layout_new();
-    for (; *titles; titles++)
-        ks_layout_add_column(layout, *titles, FALSE);
+    ks_layout_add_columns(layout, FALSE, "key", "values", "default", "", NULL);
     return layout;
 }
 
@@ -69,11 +68,9 @@ static void add_types(KsLayout *layout, const ks_op *op)
     ks_layout_add(layout, "the elements' type");
 }
 
-static const char *const key_titles[] = {"key", "values", "default", "", NULL};
-
 static void print_keys(const ks_op *op)
 {
-    g_autoptr(KsLayout) layout = layout_with(key_titles);
+    g_autoptr(KsLayout) layout = new_key_layout();
     add_params(layout, "", op->params);
     for (const ks_shorthand *shorthand = op->shorthands; shorthand->name; shorthand++) {
         ks_layout_add(layout, shorthand->name);
@@ -86,7 +83,7 @@ static void print_keys(const ks_op *op)
 }
 
 /* Why a backend has no device here, or NULL. `known` saves asking twice. */
-static const char *backend_fault(const KsRegistry *registry, const char *name, GHashTable *known)
+static const char *why_no_device(const KsRegistry *registry, const char *name, GHashTable *known)
 {
     if (!g_hash_table_contains(known, name)) {
         g_autoptr(GPtrArray) devices = g_ptr_array_new_with_free_func(g_free);
@@ -99,8 +96,9 @@ static const char *backend_fault(const KsRegistry *registry, const char *name, G
 
 static void print_impls(const KsRegistry *registry, const ks_op *op, GHashTable *faults)
 {
-    g_autoptr(KsLayout) layout = layout_with((const char *[]){"impl", "backend", "", "", NULL});
-    g_autoptr(KsLayout) options = layout_with(key_titles);
+    g_autoptr(KsLayout) layout = ks_layout_new();
+    ks_layout_add_columns(layout, FALSE, "impl", "backend", "", "", NULL);
+    g_autoptr(KsLayout) options = new_key_layout();
     g_autoptr(GHashTable) with_default = g_hash_table_new(g_str_hash, g_str_equal);
     const GPtrArray *impls = ks_registry_impls(registry);
     for (guint i = 0; i < impls->len; i++) {
@@ -110,7 +108,7 @@ static void print_impls(const KsRegistry *registry, const ks_op *op, GHashTable 
         g_autoptr(GError) error = NULL;
         const ks_impl *impl = ks_impl_load(entry, &error);
         const char *fault = impl ? ks_impl_why_missing(registry, entry) : error->message;
-        fault = fault ? fault : backend_fault(registry, entry->backend, faults);
+        fault = fault ? fault : why_no_device(registry, entry->backend, faults);
         gboolean is_default = !entry->missing && !ks_impl_is_last_resort(entry) &&
                               g_hash_table_add(with_default, (char *)entry->backend);
         ks_layout_add(layout, entry->name);
@@ -127,7 +125,7 @@ static void print_impls(const KsRegistry *registry, const ks_op *op, GHashTable 
 
 static void print_settings(void)
 {
-    g_autoptr(KsLayout) layout = layout_with(key_titles);
+    g_autoptr(KsLayout) layout = new_key_layout();
     for (int i = 0; i < ks_case_schema.count; i++) {
         const KsField *field = &ks_case_schema.fields[i];
         ks_param setting = field->setting;

@@ -27,7 +27,7 @@ static void print_cases(const GPtrArray *cases)
         const GPtrArray *rows = sections->pdata[s];
         KsSection section;
         ks_section_begin(&section, &ks_case_schema, rows, NULL);
-        ks_layout_add_column(section.layout, "case_id", FALSE);
+        ks_layout_add_columns(section.layout, FALSE, "case_id", NULL);
         for (guint i = 0; i < rows->len; i++) {
             ks_section_add_keys(&section, rows->pdata[i]);
             ks_layout_add(section.layout, ((const KsCase *)rows->pdata[i])->case_id);

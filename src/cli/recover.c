@@ -18,7 +18,6 @@ static gboolean recover(const KsOptions *options, GError **error)
     if (!has_journal)
         ks_say("%s has no journal, so it is whole already", path);
     KsTally tally = ks_tally_of(ks_store_contents(store)->results);
-    tally.unconverged = 0;
     printf("%s: ", path);
     ks_tally_print(&tally);
     return TRUE;

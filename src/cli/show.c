@@ -36,17 +36,19 @@ static gboolean show(const KsOptions *options, GError **error)
         return FALSE;
     if (options->only && results->len == 0)
         ks_say("warning: --only matches nothing");
-    if (options->request.by)
-        return ks_ratios_print(results, contents->columns, options->registry,
-                               options->format.integer, options->request.by,
-                               options->request.baseline, error);
-    if (options->format.integer != KS_FORMAT_TABLE) {
-        ks_export(options->format.integer, contents->columns, results);
-        return TRUE;
+    KsFormat format = options->format.integer;
+    if (options->request.by) {
+        if (!ks_ratios_print(results, contents->columns, options->registry, format,
+                             options->request.by, options->request.baseline, error))
+            return FALSE;
+    } else if (format == KS_FORMAT_TABLE) {
+        ks_listing_print(results);
+    } else {
+        ks_export(format, contents->columns, results);
     }
     KsTally tally = ks_tally_of(results);
-    ks_listing_print(results);
-    ks_tally_print(&tally);
+    if (format == KS_FORMAT_TABLE)
+        ks_tally_print(&tally);
     return TRUE;
 }
 

@@ -42,11 +42,15 @@ void ks_layout_add(KsLayout *layout, const char *text)
     g_ptr_array_add(layout->cells, cell);
 }
 
-void ks_layout_add_column(KsLayout *layout, const char *title, gboolean to_right)
+void ks_layout_add_columns(KsLayout *layout, gboolean to_right, ...)
 {
-    Column column = {to_right};
-    g_array_append_val(layout->columns, column);
-    ks_layout_add(layout, title);
+    va_list titles;
+    va_start(titles, to_right);
+    for (const char *title; (title = va_arg(titles, const char *));) {
+        g_array_append_val(layout->columns, ((Column){to_right}));
+        ks_layout_add(layout, title);
+    }
+    va_end(titles);
 }
 
 void ks_layout_add_printf(KsLayout *layout, const char *format, ...)

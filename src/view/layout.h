@@ -9,8 +9,8 @@ KsLayout *ks_layout_new(void);
 void ks_layout_free(KsLayout *layout);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(KsLayout, ks_layout_free)
 
-/* All columns come first, then the cells, row after row. */
-void ks_layout_add_column(KsLayout *layout, const char *title, gboolean to_right);
+/* The titles of all columns come first, then the cells, row after row. */
+void ks_layout_add_columns(KsLayout *layout, gboolean to_right, ...) G_GNUC_NULL_TERMINATED;
 void ks_layout_add(KsLayout *layout, const char *text);
 void ks_layout_add_printf(KsLayout *layout, const char *format, ...) G_GNUC_PRINTF(2, 3);
 

@@ -1,70 +1,62 @@
 #include "view/pairing.h"
 
 #include "model/median.h"
-#include "view/say.h"
+#include "model/sets.h"
+#include "view/listing.h"
 #include "view/section.h"
 
-/* A bit for each trait, the weightiest highest: a match on one outweighs all below it together. */
-typedef guint64 Traits;
+#define STALL 1.25 /* a repeat counts as at most this much slower than the middle one */
 
-struct KsPairing {
+/* A bit for each key, the weightiest highest: a match on one outweighs all below it together. */
+typedef guint64 KeySet;
+#define BIT(index) ((KeySet)1 << (63 - (index)))
+
+typedef struct {
     const char *by, *baseline;
-    KsColumn traits[64]; /* what else two variants of a problem may differ in */
-    int trait_count;
-    Traits binding;     /* rows that differ in one of these are not compared */
-    Traits of_the_host; /* but a CPU has other types than an accelerator, one clock and no bus */
+    KsColumn keys[64]; /* what else two variants of a problem may differ in */
+    int key_count;
+    KeySet must_match;
+    KeySet waived_for_cpu;  /* which has other types than an accelerator, one clock and no bus */
+    GHashTable *most_bytes; /* by problem_id: the row that moved them */
     int without_baseline, unlike;
-    Traits obstacles; /* of the unlike ones */
-};
+    KeySet obstacles; /* of the unlike ones */
+    GPtrArray *warnings;
+} Pairing;
 
-/* The traits with this name; or, if it is NULL, with this role. */
-static Traits traits_of(const KsPairing *pairing, const char *name, KsRole role)
+static KeySet key_named(const Pairing *pairing, const char *title)
 {
-    Traits traits = 0;
-    for (int i = 0; i < pairing->trait_count; i++) {
-        const KsColumn *column = &pairing->traits[i];
-        traits = traits << 1 | (name ? g_str_equal(column->title, name) : column->role == role);
-    }
-    return traits;
+    for (int i = 0; i < pairing->key_count; i++)
+        if (g_str_equal(pairing->keys[i].title, title))
+            return BIT(i);
+    return 0;
 }
 
-static Traits trait(const KsPairing *pairing, const char *name)
+/* Adds the columns with this title; or, if it is NULL, with this role. */
+static KeySet add_keys(Pairing *pairing, const GArray *columns, const char *title, KsRole role)
 {
-    return traits_of(pairing, name, 0);
-}
-
-static gboolean has_trait(const KsPairing *pairing, Traits traits, int index)
-{
-    return traits >> (pairing->trait_count - 1 - index) & 1;
-}
-
-static void add_traits(KsPairing *pairing, const GArray *columns, const char *name, KsRole role)
-{
-    for (guint i = 0; i < columns->len && pairing->trait_count < (int)G_N_ELEMENTS(pairing->traits);
-         i++) {
+    KeySet added = 0;
+    for (guint i = 0; i < columns->len && pairing->key_count < 64; i++) {
         const KsColumn *column = &g_array_index(columns, KsColumn, i);
-        if (name ? g_str_equal(column->title, name) : column->role == role)
-            pairing->traits[pairing->trait_count++] = *column;
+        if (title ? g_str_equal(column->title, title) : column->role == role) {
+            added |= BIT(pairing->key_count);
+            pairing->keys[pairing->key_count++] = *column;
+        }
     }
+    return added;
 }
 
-KsPairing *ks_pairing_new(const GArray *columns, const char *by, const char *baseline)
+static void choose_keys(Pairing *pairing, const GArray *columns)
 {
-    KsPairing *pairing = g_new0(KsPairing, 1);
-    pairing->by = by;
-    pairing->baseline = ks_intern(baseline);
-    static const char *const first[] = {"member_count", "members", "model", "dtype"};
-    for (size_t i = 0; i < G_N_ELEMENTS(first); i++)
-        add_traits(pairing, columns, first[i], 0);
-    for (KsRole role = KS_ROLE_REGIME; role < KS_ROLE_REPEAT; role++)
-        add_traits(pairing, columns, NULL, role);
-    pairing->binding = traits_of(pairing, NULL, KS_ROLE_REGIME) | trait(pairing, "dtype") |
-                       trait(pairing, "member_count");
-    pairing->of_the_host = trait(pairing, "dtype") | trait(pairing, "timer") |
-                           trait(pairing, "residency") | trait(pairing, "pinned");
-    /* A parameter of that name is what is compared, and not the setting, whose title differs. */
-    pairing->binding &= ~trait(pairing, by);
-    return pairing;
+    KeySet must_match = add_keys(pairing, columns, "member_count", 0);
+    add_keys(pairing, columns, "members", 0);
+    add_keys(pairing, columns, "model", 0);
+    must_match |= add_keys(pairing, columns, "dtype", 0);
+    must_match |= add_keys(pairing, columns, NULL, KS_ROLE_REGIME);
+    add_keys(pairing, columns, NULL, KS_ROLE_VARIANT);
+    add_keys(pairing, columns, NULL, KS_ROLE_EFFORT);
+    pairing->must_match = must_match & ~key_named(pairing, pairing->by);
+    pairing->waived_for_cpu = key_named(pairing, "dtype") | key_named(pairing, "timer") |
+                              key_named(pairing, "residency") | key_named(pairing, "pinned");
 }
 
 const char *ks_pairing_value(const KsResult *row, const char *by)
@@ -77,216 +69,243 @@ const char *ks_pairing_value(const KsResult *row, const char *by)
     return ks_intern(text->str);
 }
 
-static Traits difference(const KsPairing *pairing, const KsResult *a, const KsResult *b)
+static KeySet difference(const Pairing *pairing, const KsPooled *a, const KsPooled *b)
 {
-    Traits traits = 0;
-    for (const KsColumn *column = pairing->traits; column < pairing->traits + pairing->trait_count;
-         column++)
-        traits = traits << 1 | !ks_value_equal(ks_column_get(column, a), ks_column_get(column, b));
-    return traits;
-}
-
-static Traits obstacles(const KsPairing *pairing, const KsResult *a, const KsResult *b)
-{
-    gboolean one_is_host = g_str_equal(a->spec.backend, KS_HOST_BACKEND) !=
-                           g_str_equal(b->spec.backend, KS_HOST_BACKEND);
-    return difference(pairing, a, b) & pairing->binding & ~(one_is_host ? pairing->of_the_host : 0);
+    KeySet keys = 0;
+    for (int i = 0; i < pairing->key_count; i++)
+        if (!ks_value_equal(ks_column_get(&pairing->keys[i], a),
+                            ks_column_get(&pairing->keys[i], b)))
+            keys |= BIT(i);
+    return keys;
 }
 
 static char *problem_key(const KsCase *spec, const void *by)
 {
     g_auto(GStrv) words = ks_words_split(spec->problem);
     g_autofree char *compared = g_strconcat(by, "=", NULL);
-    GString *key = g_string_new("");
+    GString *key = g_string_new(g_str_equal(by, "op") ? "" : spec->op);
     for (char **word = words; *word; word++)
         if (!g_str_has_prefix(*word, compared))
-            g_string_append_c(g_string_append(key, *word), ' ');
+            g_string_append(g_string_append_c(key, '\n'), *word);
     return g_string_free(key, FALSE);
 }
 
-static double median_of(const GPtrArray *rows, const char *column)
+static char *variant_key(const KsCase *spec, const void *context)
 {
-    const KsField *field = ks_schema_find(&ks_result_schema, column);
-    g_autofree double *values = g_new(double, rows->len);
-    for (guint i = 0; i < rows->len; i++)
-        values[i] = ks_field_get(field, rows->pdata[i]).number;
-    return ks_sort_for_median(values, rows->len);
+    const Pairing *pairing = context;
+    GString *key = g_string_new(ks_pairing_value((const KsResult *)spec, pairing->by));
+    for (int i = 0; i < pairing->key_count; i++)
+        ks_value_append(g_string_append_c(key, '\n'), ks_column_get(&pairing->keys[i], spec));
+    return g_string_free(key, FALSE);
 }
 
-/* Takes the first of `rows`, and all that are the same variant, out of it. */
-static KsVariantTime take_variant(const KsPairing *pairing, GPtrArray *rows)
+static char *replica_key(const KsCase *spec, const void *unused)
+{
+    const KsResult *row = (const KsResult *)spec;
+    return g_strdup(g_str_equal(row->mode, "replicate") ? row->uuid : "");
+}
+
+/* A problem may take a share of its device's memory. Its times compare only at one size. */
+static double scale_of(const Pairing *pairing, const KsResult *row)
+{
+    const KsCase *most = g_hash_table_lookup(pairing->most_bytes, row->spec.problem_id);
+    if (!most || most->byte_count == row->spec.byte_count || row->spec.byte_count <= 0)
+        return 1;
+    ks_set_add(
+        pairing->warnings,
+        ks_intern_printf("%s ran at several sizes; its times are scaled to the largest", most->op));
+    return (double)most->byte_count / (double)row->spec.byte_count;
+}
+
+/* The geometric mean over the repeats, and then over the devices, as `ksweep-analyze compare`. */
+static double mean_time_s(const Pairing *pairing, const GPtrArray *rows)
+{
+    g_autoptr(GPtrArray) devices = ks_records_split(rows, replica_key, NULL);
+    g_autofree double *times_s = g_new(double, rows->len);
+    double mean_log = 0;
+    for (guint d = 0; d < devices->len; d++) {
+        const GPtrArray *repeats = devices->pdata[d];
+        for (guint i = 0; i < repeats->len; i++)
+            times_s[i] =
+                ((KsResult *)repeats->pdata[i])->time_s * scale_of(pairing, repeats->pdata[i]);
+        ks_sort_for_median(times_s, repeats->len);
+        for (guint i = 0; i < repeats->len; i++)
+            mean_log += log(fmin(times_s[i], STALL * times_s[(repeats->len - 1) / 2])) /
+                        repeats->len / devices->len;
+    }
+    return rows->len == 1 ? times_s[0] : exp(mean_log);
+}
+
+static KsPooled *pool(const Pairing *pairing, const GPtrArray *rows)
 {
     const KsResult *first = rows->pdata[0];
-    KsVariantTime variant = {first, ks_pairing_value(first, pairing->by), NULL, NAN, NAN, "ok"};
-    g_autoptr(GPtrArray) timed = g_ptr_array_new();
-    guint kept = 0;
+    KsPooled pooled = {*first, .value = ks_pairing_value(first, pairing->by)};
+    g_autofree double *medians_s = g_new(double, rows->len);
     for (guint i = 0; i < rows->len; i++) {
-        KsResult *row = rows->pdata[i];
-        if (ks_pairing_value(row, pairing->by) != variant.value || difference(pairing, row, first))
-            rows->pdata[kept++] = row;
-        else if (ks_result_status(row) == KS_OK)
-            g_ptr_array_add(timed, row);
-        else
-            variant.status = row->status;
+        const KsResult *row = rows->pdata[i];
+        medians_s[i] = row->median_s * scale_of(pairing, row);
+        pooled.row.converged &= row->converged;
+        if (ks_result_status(row) != KS_OK)
+            pooled.row.status = row->status;
+        if (ks_is_unconverged(row) &&
+            (!pooled.unconverged || ks_spread(row) > ks_spread(pooled.unconverged)))
+            pooled.unconverged = row;
     }
-    g_ptr_array_set_size(rows, (int)kept);
-    if (g_str_equal(variant.status, "ok")) {
-        variant.time_s = median_of(timed, "time_s");
-        variant.median_s = median_of(timed, "median_s");
-    }
-    return variant;
+    gboolean is_ok = ks_result_status(&pooled.row) == KS_OK;
+    pooled.row.time_s = is_ok ? mean_time_s(pairing, rows) : NAN;
+    pooled.row.median_s = is_ok ? ks_sort_for_median(medians_s, rows->len) : NAN;
+    pooled.row.spec.byte_count = llround((double)first->spec.byte_count * scale_of(pairing, first));
+    return g_memdup2(&pooled, sizeof pooled);
 }
 
 /* Of equally like baselines, the fastest: a speed-up should not be flattered. */
-static void add_to_closest_line(KsPairing *pairing, GArray *lines, guint start,
-                                const KsVariantTime *variant)
+static KsPooled *find_closest(Pairing *pairing, const GPtrArray *baselines, const KsPooled *variant)
 {
-    KsComparison *closest = NULL;
-    Traits least = 0, in_the_way = ~(Traits)0;
-    for (guint i = start; i < lines->len; i++) {
-        KsComparison *line = &g_array_index(lines, KsComparison, i);
-        Traits traits = difference(pairing, line->baseline.row, variant->row);
-        Traits barring = obstacles(pairing, line->baseline.row, variant->row);
-        in_the_way = MIN(in_the_way, barring);
-        if (!barring && (!closest || traits < least ||
-                         (traits == least && line->baseline.time_s < closest->baseline.time_s))) {
-            closest = line;
-            least = traits;
+    KsPooled *closest = NULL;
+    KeySet least = 0, least_obstacles = ~(KeySet)0;
+    for (guint i = 0; i < baselines->len; i++) {
+        KsPooled *baseline = baselines->pdata[i];
+        gboolean one_is_cpu = g_str_equal(baseline->row.spec.backend, KS_HOST_BACKEND) !=
+                              g_str_equal(variant->row.spec.backend, KS_HOST_BACKEND);
+        KeySet keys = difference(pairing, baseline, variant);
+        KeySet obstacles = keys & pairing->must_match & ~(one_is_cpu ? pairing->waived_for_cpu : 0);
+        least_obstacles = MIN(least_obstacles, obstacles);
+        if (!obstacles && (!closest || keys < least ||
+                           (keys == least && (isnan(closest->row.time_s) ||
+                                              baseline->row.time_s < closest->row.time_s)))) {
+            closest = baseline;
+            least = keys;
         }
     }
-    if (closest) {
-        g_array_append_vals(closest->others, variant, 1);
-    } else if (start == lines->len) {
-        pairing->without_baseline++;
-    } else {
+    pairing->without_baseline += baselines->len == 0;
+    if (!closest && baselines->len > 0) {
         pairing->unlike++;
-        pairing->obstacles |= in_the_way;
+        pairing->obstacles |= least_obstacles;
     }
+    return closest;
 }
 
-static void pair_problem(KsPairing *pairing, GArray *lines, GPtrArray *rows)
+static GPtrArray *pair_problem(Pairing *pairing, const GPtrArray *rows)
 {
-    guint start = lines->len;
-    g_autoptr(GArray) others = g_array_new(FALSE, FALSE, sizeof(KsVariantTime));
-    while (rows->len > 0) {
-        KsVariantTime variant = take_variant(pairing, rows);
-        if (variant.value == pairing->baseline) {
-            KsComparison line = {variant, g_array_new(FALSE, FALSE, sizeof(KsVariantTime))};
-            g_array_append_val(lines, line);
-        } else if (variant.value) {
-            g_array_append_val(others, variant);
-        }
+    g_autoptr(GPtrArray) variants = ks_records_split(rows, variant_key, pairing);
+    g_autoptr(GPtrArray) others = g_ptr_array_new();
+    GPtrArray *baselines = g_ptr_array_new();
+    for (guint i = 0; i < variants->len; i++) {
+        KsPooled *variant = pool(pairing, variants->pdata[i]);
+        if (variant->value == pairing->baseline)
+            variant->others = g_ptr_array_new_with_free_func(g_free);
+        g_ptr_array_add(variant->others ? baselines : others, variant);
     }
-    for (guint i = 0; i < others->len; i++)
-        add_to_closest_line(pairing, lines, start, &g_array_index(others, KsVariantTime, i));
-}
-
-/* What a ratio must own up to. Another backend has its own device and kernels without saying. */
-static Traits departures(const KsPairing *pairing, const KsResult *baseline, const KsResult *row)
-{
-    Traits traits = difference(pairing, baseline, row);
-    Traits implied = trait(pairing, pairing->by) | trait(pairing, "options");
-    if (traits & trait(pairing, "backend"))
-        implied |= trait(pairing, "backend") | trait(pairing, "model") | trait(pairing, "impl") |
-                   trait(pairing, "threads");
-    if (g_str_has_prefix(pairing->by, KS_ENV_PREFIX))
-        implied |= trait(pairing, "env");
-    return traits & ~implied;
-}
-
-/* For each value, the Traits in which its variants differ from a baseline or from each other. */
-static GHashTable *find_telling_traits(const KsPairing *pairing, const GArray *lines)
-{
-    GHashTable *telling = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    for (guint l = 0; l < lines->len; l++) {
-        const KsComparison *line = &g_array_index(lines, KsComparison, l);
-        g_autoptr(GHashTable) firsts = g_hash_table_new(NULL, NULL);
-        for (guint i = 0; i < line->others->len; i++) {
-            const KsVariantTime *variant = &g_array_index(line->others, KsVariantTime, i);
-            char *value = (char *)variant->value;
-            if (!g_hash_table_contains(firsts, value))
-                g_hash_table_insert(firsts, value, (KsResult *)variant->row);
-            if (!g_hash_table_contains(telling, value))
-                g_hash_table_insert(telling, value, g_new0(Traits, 1));
-            *(Traits *)g_hash_table_lookup(telling, value) |=
-                difference(pairing, g_hash_table_lookup(firsts, value), variant->row) |
-                departures(pairing, line->baseline.row, variant->row);
-        }
-    }
-    return telling;
-}
-
-static const char *label_of(const KsPairing *pairing, const KsVariantTime *variant, Traits telling)
-{
-    g_autoptr(GString) label = g_string_new(variant->value);
-    for (int i = 0; i < pairing->trait_count; i++) {
-        const KsColumn *column = &pairing->traits[i];
-        KsValue value = ks_column_get(column, variant->row);
-        if (!has_trait(pairing, telling, i) || ks_value_equal(value, ks_value_none(value.type)))
+    for (guint i = 0; i < others->len; i++) {
+        g_autofree KsPooled *variant = others->pdata[i];
+        const KsPooled *baseline =
+            variant->value ? find_closest(pairing, baselines, variant) : NULL;
+        if (!baseline)
             continue;
-        g_string_append_printf(label, value.type == KS_TEXT ? " " : " %s=", column->title);
-        ks_value_append(label, value);
+        variant->baseline_case_id = baseline->row.spec.case_id;
+        variant->baseline_median_s = baseline->row.median_s;
+        variant->baseline_time_s = baseline->row.time_s;
+        variant->speedup = baseline->row.time_s / variant->row.time_s;
+        variant->row.converged &= baseline->row.converged;
+        g_ptr_array_add(baseline->others, g_steal_pointer(&variant));
     }
-    return ks_intern(label->str);
+    return baselines;
 }
 
-static int compare_positions(const void *a, const void *b, void *positions)
+/* What its label must say: how it differs from its baseline, or from an equal value beside it. */
+static KeySet keys_to_show(const Pairing *pairing, const KsPooled *baseline,
+                           const KsPooled *variant)
 {
-    const char *x = ((const KsComparison *)a)->baseline.row->spec.sweep,
-               *y = ((const KsComparison *)b)->baseline.row->spec.sweep;
-    return GPOINTER_TO_INT(g_hash_table_lookup(positions, x)) -
-           GPOINTER_TO_INT(g_hash_table_lookup(positions, y));
+    KeySet keys = difference(pairing, baseline, variant);
+    if (keys & key_named(pairing, "backend")) /* which has its own device and kernels */
+        keys &= ~(key_named(pairing, "backend") | key_named(pairing, "model") |
+                  key_named(pairing, "impl") | key_named(pairing, "threads"));
+    keys &=
+        ~(key_named(pairing, "options") |
+          key_named(pairing, g_str_has_prefix(pairing->by, KS_ENV_PREFIX) ? "env" : pairing->by));
+    for (guint i = 0; i < baseline->others->len; i++)
+        if (((const KsPooled *)baseline->others->pdata[i])->value == variant->value)
+            keys |= difference(pairing, baseline->others->pdata[i], variant);
+    return keys;
 }
 
-static void group_by_sweep(GArray *lines, const GPtrArray *rows)
+/* Variants of one value are labelled by the same keys, so that they fall into the same columns. */
+static void add_labels(const Pairing *pairing, const GPtrArray *baselines)
 {
-    g_autoptr(GHashTable) positions = g_hash_table_new(g_str_hash, g_str_equal);
-    for (guint i = rows->len; i-- > 0;)
-        g_hash_table_insert(positions, (char *)((const KsCase *)rows->pdata[i])->sweep,
-                            GINT_TO_POINTER(i));
-    g_array_sort_with_data(lines, compare_positions, positions);
-}
-
-static void clear_line(void *line)
-{
-    g_array_unref(((KsComparison *)line)->others);
-}
-
-GArray *ks_pairing_lines(KsPairing *pairing, const GPtrArray *rows)
-{
-    GArray *lines = g_array_new(FALSE, FALSE, sizeof(KsComparison));
-    g_array_set_clear_func(lines, clear_line);
-    g_autoptr(GPtrArray) problems = ks_records_split(rows, problem_key, pairing->by);
-    for (guint i = 0; i < problems->len; i++)
-        pair_problem(pairing, lines, problems->pdata[i]);
-    group_by_sweep(lines, rows);
-    g_autoptr(GHashTable) telling = find_telling_traits(pairing, lines);
-    for (guint l = 0; l < lines->len; l++) {
-        KsComparison *line = &g_array_index(lines, KsComparison, l);
-        line->baseline.label = line->baseline.value;
-        for (guint i = 0; i < line->others->len; i++) {
-            KsVariantTime *variant = &g_array_index(line->others, KsVariantTime, i);
-            variant->label =
-                label_of(pairing, variant, *(Traits *)g_hash_table_lookup(telling, variant->value));
+    g_autoptr(GHashTable) shown = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    g_autoptr(GPtrArray) variants = g_ptr_array_new();
+    for (guint b = 0; b < baselines->len; b++) {
+        const KsPooled *baseline = baselines->pdata[b];
+        for (guint i = 0; i < baseline->others->len; i++) {
+            KsPooled *variant = baseline->others->pdata[i];
+            const KeySet *before = g_hash_table_lookup(shown, variant->value);
+            KeySet keys = keys_to_show(pairing, baseline, variant) | (before ? *before : 0);
+            g_hash_table_insert(shown, (char *)variant->value, g_memdup2(&keys, sizeof keys));
+            g_ptr_array_add(variants, variant);
         }
     }
-    return lines;
+    for (guint v = 0; v < variants->len; v++) {
+        KsPooled *variant = variants->pdata[v];
+        const KeySet *keys = g_hash_table_lookup(shown, variant->value);
+        g_autoptr(GString) label = g_string_new(variant->value);
+        for (int i = 0; i < pairing->key_count; i++) {
+            KsValue value = ks_column_get(&pairing->keys[i], variant);
+            if (!(*keys & BIT(i)) || ks_value_equal(value, ks_value_none(value.type)))
+                continue;
+            g_string_append_printf(label,
+                                   value.type == KS_TEXT ? " " : " %s=", pairing->keys[i].title);
+            ks_value_append(label, value);
+        }
+        variant->label = ks_intern(label->str);
+    }
 }
 
-void ks_pairing_warn(const KsPairing *pairing)
+static void warn_of_unpaired(const Pairing *pairing)
 {
     int count = pairing->without_baseline;
     if (count > 0)
-        ks_say("warning: left out %d variant%s whose problem has no %s=%s", count,
-               count == 1 ? "" : "s", pairing->by, pairing->baseline);
-    g_autoptr(GString) names = g_string_new("");
-    for (int i = 0; i < pairing->trait_count; i++)
-        if (has_trait(pairing, pairing->obstacles, i))
-            g_string_append_printf(names, "%s%s", names->len ? " or " : "",
-                                   pairing->traits[i].title);
+        ks_set_add(pairing->warnings,
+                   ks_intern_printf("left out %d variant%s whose problem has no %s=%s", count,
+                                    count == 1 ? "" : "s", pairing->by, pairing->baseline));
+    g_autoptr(GPtrArray) titles = g_ptr_array_new();
+    for (int i = 0; i < pairing->key_count; i++)
+        if (pairing->obstacles & BIT(i))
+            ks_set_add(titles, pairing->keys[i].title);
     if (pairing->unlike > 0)
-        ks_say("warning: left out %d variant%s that cannot be compared with %s=%s, which had "
-               "another %s",
-               pairing->unlike, pairing->unlike == 1 ? "" : "s", pairing->by, pairing->baseline,
-               names->str);
+        ks_set_add(
+            pairing->warnings,
+            ks_intern_printf("left out %d variant%s that cannot be compared with %s=%s, which had "
+                             "another %s",
+                             pairing->unlike, pairing->unlike == 1 ? "" : "s", pairing->by,
+                             pairing->baseline, ks_join_names(titles, " or ")));
+}
+
+static void baseline_free(void *baseline)
+{
+    g_ptr_array_unref(((KsPooled *)baseline)->others);
+    g_free(baseline);
+}
+
+GPtrArray *ks_pair(const GPtrArray *results, const GArray *columns, const char *by,
+                   const char *baseline, GPtrArray *warnings)
+{
+    g_autoptr(GHashTable) most_bytes = g_hash_table_new(g_str_hash, g_str_equal);
+    for (guint i = 0; i < results->len; i++) {
+        KsResult *row = results->pdata[i];
+        const KsCase *most = g_hash_table_lookup(most_bytes, row->spec.problem_id);
+        if (row->member_count < 0 && !isnan(row->time_s) &&
+            row->spec.byte_count > (most ? most->byte_count : 0))
+            g_hash_table_insert(most_bytes, (char *)row->spec.problem_id, row);
+    }
+    Pairing pairing = {by, ks_intern(baseline), .most_bytes = most_bytes, .warnings = warnings};
+    choose_keys(&pairing, columns);
+    GPtrArray *baselines = g_ptr_array_new_with_free_func(baseline_free);
+    g_autoptr(GPtrArray) problems = ks_records_split(results, problem_key, by);
+    for (guint i = 0; i < problems->len; i++)
+        g_ptr_array_extend_and_steal(baselines, pair_problem(&pairing, problems->pdata[i]));
+    g_autoptr(GPtrArray) ops = ks_sections_split(baselines, FALSE);
+    for (guint i = 0; i < ops->len; i++)
+        add_labels(&pairing, ops->pdata[i]);
+    warn_of_unpaired(&pairing);
+    return baselines;
 }

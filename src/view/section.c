@@ -116,7 +116,7 @@ void ks_section_begin(KsSection *section, const KsSchema *schema, const GPtrArra
     drop_redundant_params(section->keys, rows);
     for (guint i = 0; i < section->keys->len; i++) {
         const KsColumn *column = &g_array_index(section->keys, KsColumn, i);
-        ks_layout_add_column(section->layout, column->title, column->type == KS_INTEGER);
+        ks_layout_add_columns(section->layout, column->type == KS_INTEGER, column->title, NULL);
     }
     ks_make_printable(caption->str);
     puts(caption->str);
