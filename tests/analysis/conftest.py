@@ -24,7 +24,7 @@ def analyze(capsys):
     def run(*args, code=0):
         returned = main([str(arg) for arg in args])
         out, err = capsys.readouterr()
-        assert returned == code, out + err
+        assert code in (returned, None), out + err
         return SimpleNamespace(out=out, err=err)
 
     return run

@@ -138,6 +138,10 @@ def write(path, *parts, sample_count=15, seed=0, released=False, spoil=None, **m
     }
     runs = pd.DataFrame(run | more, index=range(int(rows["run"].max()) + 1))
     later = {name: {} if released else _kinds_of(values) for name, values in LATER.items()}
+    if "method" in runs:
+        runs = pd.DataFrame(LATER["runs"], runs.index).assign(**runs)
+    else:  # the launch's options are in its command alone
+        later["runs"] = {} if released else dict.fromkeys(["environment", "warnings"], "S")
     tables = {"results": rows, "devices": devices, "runs": runs}
     tables = {name: _records(own, kinds(name) | later[name]) for name, own in tables.items()}
     if not released:
@@ -210,7 +214,10 @@ def sampled(rows, seed, count=15, spoil=None, released=False):
 
 
 def _kinds_of(values):
-    return {name: {str: "S", int: "i", float: "f"}[type(value)] for name, value in values.items()}
+    return {
+        name: {str: "S", int: "i", float: "f", bool: "b"}[type(value)]
+        for name, value in values.items()
+    }
 
 
 def _columns(layout, described):

@@ -42,7 +42,7 @@ def test_neighbours_show_what_a_full_node_costs(as_json):
     assert (document["summary"][0]["ratio"], document["warnings"]) == (approx(0.8, 1e-3), [])
 
 
-def test_a_name_that_a_plugin_has_taken_means_its_parameter_in_its_rows(as_json, analyze):
+def test_a_name_that_an_old_plugin_took_means_its_parameter(as_json, analyze):
     blurs = Machine().measure([case("blur", 0, 8, neighbours=n) for n in (4, 8)], 3)
     own = "ksweep.neighbours"
     parts = [blurs.assign(**{own: "any"})]
@@ -50,11 +50,11 @@ def test_a_name_that_a_plugin_has_taken_means_its_parameter_in_its_rows(as_json,
     write("a.h5", *parts, described={own: ("regime", "any")})
     table = ksweep_analysis.load("a.h5")
     assert (set(table["neighbours"].dropna()), set(table[own])) == ({4, 8}, {"any", "same"})
-    for condition, ops in ("neighbours=8", 3), ("neighbours=any", 6), (f"{own}=any", 12):
+    for condition, lines in ("neighbours=8", 3), (f"{own}=same", 6):
         analyze("export", "a.h5", "-o", "out.csv", "--only", condition)
-        assert Path("out.csv").read_text().count("\n") == 1 + ops
-    for baseline, op in ("4", "blur"), ("any", "matmul"):
-        document = as_json("compare", "a.h5", "--by=neighbours", "--baseline", baseline)
+        assert Path("out.csv").read_text().count("\n") == 1 + lines
+    for column, baseline, op in ("neighbours", "4", "blur"), (own, "any", "matmul"):
+        document = as_json("compare", "a.h5", "--by", column, "--baseline", baseline)
         assert {c["op"] for c in document["cases"]} == {op}
 
 

@@ -192,7 +192,7 @@ def test_only_abnormal_throttling_and_what_ksweep_remarked_are_warnings(as_json)
     assert warnings(rows, released=True) == warnings(rows.assign(throttle="power_cap")) == []
     assert "9 rows throttled (thermal)" in warnings(rows.assign(throttle="power_cap thermal"))[0]
     capped = warnings(
-        rows.assign(message="64 threads, not 96"), warnings="blas: 64 threads, not 96"
+        rows.assign(message="64 threads, not 96"), warnings="vendor: 64 threads, not 96"
     )
     assert [text.partition(": ")[2] for text in capped] == ["9 rows: 64 threads, not 96"] * 2
     assert warnings(rows, warnings="6 of 8 ranks idle; launch one rank a device") == []
@@ -270,6 +270,35 @@ def test_by_compares_within_one_file(as_json, by, baseline, first, second):
         "compare", "a.h5", "--by", by, "--baseline", baseline, "--fail-below=0.9", code=1
     )
     assert means(document)["overall"] == approx(0.8)
+
+
+def test_each_variant_of_a_side_meets_the_likest_and_then_the_fastest_of_the_baseline(as_json):
+    def way(factor, **columns):
+        rows = BASE.measure(CASES[:1], 3).assign(**{"options": ""} | columns)
+        return rows.assign(true_s=rows["true_s"] * factor)
+
+    tiles = way(2, impl="mine", options="tile=32"), way(4, impl="mine", options="tile=64")
+    write("a.h5", way(1), *tiles, way(8, impl="mine", options="tile=32", threads=1))
+    for baseline, ratios in (
+        (
+            "vendor",
+            {
+                "mine threads=-1 tile=32": 2,
+                "mine threads=-1 tile=64": 4,
+                "mine threads=1 tile=32": 8,
+            },
+        ),
+        ("mine", {"vendor": 0.5}),
+    ):
+        cases = as_json("compare", "a.h5", "--by=impl", "--baseline", baseline)["cases"]
+        assert {c["label"]: 1 / c["ratio"] for c in cases} == approx(ratios)
+
+
+def test_a_collective_of_one_member_is_in_no_mean(as_json):
+    lone = case("all_reduce", 0, 8, settings={"member_count": 1}, bytes=8)
+    for name, machine in ("a.h5", BASE), ("b.h5", FASTER):
+        write(name, machine.measure(CASES[:2]), machine.measure([lone]))
+    assert means(as_json("compare", "a.h5", "b.h5")) == approx({"overall": 2, "matmul": 2}, 1e-3)
 
 
 def test_by_leaves_out_the_ops_that_have_no_rival(as_json):

@@ -1,6 +1,8 @@
 from pathlib import Path
 
+import h5py
 import pytest
+from numpy.lib.recfunctions import drop_fields
 from pytest import approx
 
 import harness
@@ -165,8 +167,47 @@ def test_what_ksweep_ran_as_shapes_serves_as_weights(as_json, content, words, ca
     planned = [case["problem_id"] for case in harness.as_json("plan", *sweep)]
     document = as_json("compare", "a.h5", "a.h5", "--weights=mix.csv")
     assert mix_of(document)["baseline_s"] == approx(time_s[planned].dot(calls), rel=1e-9)
-    ignored = [warning for warning in document["warnings"] if warning.startswith("mix.csv")]
-    assert len(ignored) == 3 * ("Total" in content)
+    Path("mix.csv").write_text(content + "\n")  # so that the results do not know its hash
+    assert mix_of(as_json("compare", "a.h5", "a.h5", "--weights=mix.csv")) == mix_of(document)
+
+
+@pytest.fixture(params=["recorded", "old"])
+def run_shapes(request):
+    """Runs w.csv into a.h5. An old file has only the command to say how it was read."""
+
+    def run(content, *words):
+        Path("w.csv").write_text(content)
+        harness.ksweep("run", "shapes=w.csv", "backend=cpu", *words, *harness.QUICK, "-o", "a.h5")
+        if request.param == "old":
+            with h5py.File("a.h5", "r+") as file:
+                file.pop("workloads", None)
+                runs = drop_fields(file.pop("runs")[:], ["method", "assignments"], usemask=False)
+                file["runs"] = runs
+        return harness.read("a.h5")
+
+    return run
+
+
+def test_a_row_that_only_left_out_is_not_credited_to_another_op(as_json, run_shapes):
+    run_shapes(
+        "op,m,n,k,calls,traced_s\nmatmul,4,8,4,1,0.2\nfft,,8,,1,0.8\n", "--only", "op=matmul"
+    )
+    document = as_json(
+        "compare", "a.h5", "a.h5", "--weights=w.csv", "--fail-below=0.5", "--strict", code=3
+    )
+    assert mix_of(document)["covered_share"] == approx(0.2)
+    assert {line["share"] for line in document["mix_lacking"]} == {0.8}
+
+
+def test_a_column_major_file_is_known_by_its_hash_or_its_name(as_json, refusal, run_shapes):
+    rows = run_shapes("m,n,k,calls\n3,400,50,1\n400,3,50,0\n", "op=matmul", "column_major=true")
+    Path("w.csv").rename("renamed.csv")
+    for name in "w.csv", "other.csv":
+        Path(name).write_text("m,n,k,calls\n3,400,50,1\n")
+    for name in "renamed.csv", "w.csv":
+        mix = mix_of(as_json("compare", "a.h5", "a.h5", "--weights", name))
+        assert mix["baseline_s"] == approx(rows.set_index("m")["time_s"][400], rel=1e-9)
+    assert "add a column column_major" in refusal("compare", "a.h5", "a.h5", "--weights=other.csv")
 
 
 def test_a_size_that_may_count_in_1000s_or_1024s_is_refused(command, analyze):

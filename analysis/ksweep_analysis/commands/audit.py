@@ -5,14 +5,7 @@ from pathlib import Path
 
 from ..claims.audit.review import audit
 from ..output.audit import render
-from .common import (
-    Add,
-    add_format,
-    add_results,
-    exit_code,
-    selected,
-    show,
-)
+from .common import Add, add_format, add_results, exit_code, selected, show
 
 
 def add_options(add: Add) -> None:

@@ -4,12 +4,7 @@ from argparse import Namespace
 from pathlib import Path
 
 from ..output.export import export
-from .common import (
-    FINE,
-    Add,
-    add_results,
-    selected,
-)
+from .common import FINE, Add, add_results, selected
 
 
 def add_options(add: Add) -> None:

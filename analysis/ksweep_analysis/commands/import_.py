@@ -7,11 +7,7 @@ from ..output.text import replacing
 from ..output.workload import as_shapes, summary
 from ..results.errors import InputError
 from ..workload.profiles import read_profiles
-from .common import (
-    FINE,
-    Add,
-    show,
-)
+from .common import FINE, Add, show
 
 
 def add_options(add: Add) -> None:

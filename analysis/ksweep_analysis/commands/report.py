@@ -4,14 +4,7 @@ from argparse import Namespace
 from pathlib import Path
 
 from ..output.report.page import write_report
-from .common import (
-    FINE,
-    Add,
-    add_comparison,
-    add_results,
-    request,
-    selected,
-)
+from .common import FINE, Add, add_comparison, add_results, request, selected
 
 
 def add_options(add: Add) -> None:

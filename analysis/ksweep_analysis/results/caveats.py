@@ -8,13 +8,12 @@ import pandas as pd
 from .errors import listing
 from .reader import Results
 from .schema import FAILED, group_numbers
+from .spelling import assignments
 from .wording import count
 
 # A row's interval is often a little wider than `precision`. Up to this much is no cause for doubt.
 VAGUE = 0.05
 MAX_REMARKS = 3
-# The warnings of a launch that only ranks or CPU units had nothing to do, which changes no figure.
-HARMLESS = r"^(warning: )?(\d+ of \d+ (ranks idle|cpu devices unused)(, )?)+;"
 
 
 def abnormal(reasons: "pd.Series[str]") -> "pd.Series[str]":
@@ -55,19 +54,33 @@ def conditions(results: Results, rows: pd.DataFrame, labels: list[str]) -> Itera
 
 def remarks(results: Results, rows: pd.DataFrame, labels: list[str]) -> Iterator[str]:
     """What ksweep itself said of ok rows, and of the launches."""
-    remarked = rows.loc[(rows["status"] == "ok") & (rows["message"] != ""), ["side", "message"]]
+    remarked = rows[(rows["status"] == "ok") & (rows["message"] != "")]
+    said = set((remarked["impl"] + ": " + remarked["message"]).unique())
     for side, label in enumerate(labels):
         messages = remarked.loc[remarked["side"] == side, "message"].value_counts()
         for message, number in messages[:MAX_REMARKS].items():
             yield f"{label}: {count(number, 'row')}: {message}"
         if len(messages) > MAX_REMARKS:
             yield f"{label}: {count(len(messages) - MAX_REMARKS, 'more remark')}; see `ksweep show`"
-    said = set(remarked["message"].unique())
     for label, runs in results.per_file(results.runs):
         for line in dict.fromkeys("\n".join(runs["warnings"]).splitlines()):
-            known = line.partition(": ")[2] in said  # a launch warns of its rows' remarks too
-            if line and not known and not re.search(HARMLESS, line):
+            if line and line not in said:  # a launch warns of its rows' remarks too
                 yield f"{label}: when it ran: {line}"
+        for words in filter(None, runs["unused"].unique()):
+            for backend, number in assignments(words).items():
+                if backend != "cpu":
+                    yield f"{label}: {number} {backend} devices unused"
+
+
+def method_differences(results: Results, **others: int) -> Iterator[str]:
+    """Among the files' launches, and `others`, such as a contract's bid."""
+    methods = {label: set(runs["method"]) for label, runs in results.per_file(results.runs)}
+    methods |= {label: {method} for label, method in others.items()}
+    if len(set().union(*methods.values())) > 1:
+        each = listing(
+            f"{label} by method {listing(sorted(own))}" for label, own in methods.items()
+        )
+        yield f"methods differ, so times and powers may not mean the same: {each}"
 
 
 def failures(rows: pd.DataFrame) -> Iterator[str]:

@@ -16,15 +16,6 @@ from .spelling import Span, dtype_named, parse_number, parse_span
 NAME_JOINT = " | "  # between the names of a case that several shapes rows gave
 SWEEP_KEYS = {"max_time": "max_time_s", "timeout": "timeout_s"}
 MAX_DERIVED_VALUES = 1000
-# What /runs would say, in the files that are older than its `shorthands` column.
-FIRST_SHORTHANDS = """matmul size m n k
-matmul_bias_relu size m n k
-fft elements
-conv2d size height width
-conv2d kernel kernel_h kernel_w
-conv2d stride stride_h stride_w
-conv2d pad pad_h pad_w
-conv2d dilation dilation_h dilation_w"""
 
 
 def select(rows: pd.DataFrame, conditions: Sequence[str], runs: pd.DataFrame) -> pd.DataFrame:
@@ -36,7 +27,7 @@ def select(rows: pd.DataFrame, conditions: Sequence[str], runs: pd.DataFrame) ->
             raise InputError(f'--only takes KEY=VALUE or KEY!=VALUE, not "{condition}"')
         key = SWEEP_KEYS.get(match[1].strip(), match[1].strip())
         by_op = shorthands(runs).get(key, {})
-        found = _matches(rows, key, match[3].strip(), by_op)
+        found = matches(rows, key, match[3].strip(), by_op)
         if not found.any() and not match[2]:
             present = [] if by_op else rows[find_column(rows, key)].dropna().unique()
             hint = f"; the values are {listing(present)}" if len(present) else ""
@@ -61,13 +52,13 @@ def equals(column: pd.Series, text: str) -> "pd.Series[bool]":
 def shorthands(runs: pd.DataFrame) -> dict[str, dict[str, list[str]]]:
     """The targets of each shorthand, by op. One that derives its value has none."""
     found: dict[str, dict[str, list[str]]] = {}
-    for line in "\n".join([FIRST_SHORTHANDS, *runs["shorthands"]]).splitlines():
+    for line in "\n".join(runs["shorthands"]).splitlines():
         if len(words := line.split()) > 1:
             found.setdefault(words[1], {})[words[0]] = words[2:]
     return found
 
 
-def _matches(
+def matches(
     rows: pd.DataFrame, key: str, text: str, by_op: dict[str, list[str]]
 ) -> "pd.Series[bool]":
     pieces = _split(key, text)
@@ -79,7 +70,7 @@ def _matches(
         found = _within(column, _spans(text, pieces, whole=column.dtype.kind != "f"))
     else:
         # These hold numbers as text; any other text is a number only to a range.
-        numeric = str(column.name).startswith(("opt.", "env.", "either."))
+        numeric = str(column.name).startswith(("opt.", "env."))
         numbers = [piece for piece in pieces if numeric or ".." in piece]
         found = _has_text(column, [text, *pieces], _readable_spans(numbers, whole=False))
         # Unless a plugin has a backend of that name, it stands for any but the host's.

@@ -1,7 +1,6 @@
 """Results files in, checked tables out. The raw samples and the sensors stay in the files."""
 
 import os
-import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -14,7 +13,9 @@ import pandas as pd
 from .errors import InputError
 from .filter import select
 from .hdf5 import has_table, opened, read_table
-from .schema import EITHER, EXTRA, LATER, OWN, Roles, kinds, name_in_memory, plain
+from .migration import with_options, with_reasons
+from .schema import COLUMNS, EXTRA, LATER, WORKLOAD_KINDS, Roles, kinds, name_in_memory
+from .spelling import assignments
 
 
 @dataclass(frozen=True)
@@ -33,12 +34,15 @@ class Results:
     attempts: pd.DataFrame
     devices: pd.DataFrame
     runs: pd.DataFrame
+    workloads: pd.DataFrame
+    conditions: Sequence[str] = ()  # of --only
 
     def only(self, conditions: Sequence[str]) -> "Results":
         """With the rows that meet --only."""
         if not conditions:
             return self
-        return replace(self, rows=select(self.rows, conditions, self.runs).reset_index(drop=True))
+        rows = select(self.rows, conditions, self.runs).reset_index(drop=True)
+        return replace(self, rows=rows, conditions=conditions)
 
     def per_file(self, table: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
         """The label of each file that has lines in `table`, and those lines."""
@@ -62,11 +66,11 @@ def read_results(files: Sequence[str | os.PathLike[str]]) -> Results:
     rows, attempts = (
         joined(n, {**roles.default, **LATER["results"]}) for n in ("results", "attempts")
     )
-    devices, runs = (joined(name, LATER[name]) for name in ("devices", "runs"))
-    added = _words(rows["options"], "opt.") | _words(rows["env"], "env.") | _either(rows)
+    others = (joined(name, LATER[name]) for name in ("devices", "runs", "workloads"))
+    added = _words(rows["options"], "opt.") | _words(rows["env"], "env.")
     added["label"] = rows["source"].map(dict(enumerate(labels)))
     rows = pd.concat([rows, pd.DataFrame(added)], axis="columns")
-    return Results(paths, labels, roles, rows, attempts, devices, runs)
+    return Results(paths, labels, roles, rows, attempts, *others)
 
 
 def with_defaults(table: pd.DataFrame, defaults: Mapping[str, Any]) -> pd.DataFrame:
@@ -84,18 +88,21 @@ def with_missing_values(column: pd.Series) -> pd.Series:
 
 def _read_file(path: Path) -> tuple[Roles, dict[str, pd.DataFrame]]:
     with opened(path) as file:
-        rows, devices, runs = (
-            read_table(file, name, kinds(name)) for name in ("results", "devices", "runs")
-        )
-        attempts = rows.iloc[:0]
-        if has_table(file, "attempts"):
-            attempts = read_table(file, "attempts", kinds("results"))
+        tables = {name: read_table(file, name, kinds(name)) for name in COLUMNS}
+        rows, devices, runs = tables.values()
+        tables |= {"attempts": rows[:0], "workloads": pd.DataFrame()}
+        for name, needed in ("attempts", kinds("results")), ("workloads", WORKLOAD_KINDS):
+            if has_table(file, name):
+                tables[name] = read_table(file, name, needed)
         names, roles = _describe(file, rows)
-        rows, attempts = (_in_memory(table, names, devices) for table in (rows, attempts))
-        _check_rows(path, rows, len(file["samples"]))
+        for name in "results", "attempts":
+            tables[name] = with_reasons(_in_memory(tables[name], names, devices))
+        _check_rows(path, tables["results"], len(file["samples"]))
+        runs = with_options(runs, has_table(file, "columns"))
+    tables["runs"] = runs.assign(run=runs.index)
+    devices["device"] = devices.index
     devices["measured"] = devices["uuid"].isin(rows["uuid"].unique())
-    devices["device"], runs["run"] = devices.index, runs.index
-    return roles, {"results": rows, "attempts": attempts, "devices": devices, "runs": runs}
+    return roles, tables
 
 
 def _describe(file: h5py.File, rows: pd.DataFrame) -> tuple[dict[str, str], Roles]:
@@ -144,20 +151,6 @@ def _check_rows(path: Path, rows: pd.DataFrame, sample_count: int) -> None:
             raise InputError(f"{path}: damaged: row {bad.idxmax()} of /results {cause}")
 
 
-def _either(rows: pd.DataFrame) -> dict[str, pd.Series]:
-    """A column for each name that a plugin's parameter shares with one of ksweep's columns."""
-    merged = {}
-    for name in (plain(column) for column in rows.columns if column.startswith(EXTRA)):
-        rival = next((c for c in (name, OWN + name, EXTRA + OWN + name) if c in rows), "source")
-        if rival != "source" and EXTRA + name in rows:
-            theirs, ours = rows[EXTRA + name], rows[rival]
-            numeric = theirs.dtype.kind in "ifb" and ours.dtype.kind in "ifb"
-            kind = pd.Float64Dtype() if numeric else pd.StringDtype()
-            own_op = theirs.notna().groupby(rows["op"]).transform("any")
-            merged[EITHER + name] = theirs.astype(kind).where(own_op, ours.astype(kind))
-    return merged
-
-
 def _labels(paths: list[Path], runs: list[pd.DataFrame]) -> list[str]:
     """Each file's --label, or else as little of its path as tells it from the others."""
     labels = [
@@ -174,18 +167,6 @@ def _labels(paths: list[Path], runs: list[pd.DataFrame]) -> list[str]:
             for label, other in zip(labels, fallback, strict=True)
         ]
     return labels
-
-
-def shell_words(text: str) -> list[str]:
-    try:
-        return shlex.split(text)
-    except ValueError as error:
-        raise InputError(f"the results are damaged: cannot read {text!r}") from error
-
-
-def assignments(text: str) -> dict[str, str]:
-    """From NAME=VALUE words."""
-    return dict(word.partition("=")[::2] for word in shell_words(text))
 
 
 def _words(texts: "pd.Series[str]", prefix: str) -> "dict[str, pd.Series[str]]":

@@ -1,16 +1,18 @@
 """The command that measures some of a file's cases again."""
 
+import json
 import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
 
-from .reader import Results, shell_words
+from .reader import Results
+from .wording import value_text
 
 MAX_NAMED_PROBLEMS = 5  # in a command that is to fit a line
-DROPPED = ("--force", "--resume", "--retry-failed", "-o", "--output", "--duration", "--expect")
-WITH_VALUE = ("-o", "--output", "--duration", "--expect", "--mode", "--only", "--label")
+KEPT_OPTIONS = dict(mode="spread", cpu_unit="socket", label="", python="", silence_s=60)
+KEPT_OPTIONS |= dict(max_cases=1_000_000, share=False, shuffle=False, strict=False)
 
 
 def more_repeats(results: Results, rows: pd.DataFrame) -> list[str]:
@@ -26,13 +28,16 @@ def more_repeats(results: Results, rows: pd.DataFrame) -> list[str]:
 def rerun_command(
     results: Results, source: int, problem_ids: Sequence[str], added: Sequence[str], output: Path
 ) -> str:
-    """The file's first command, for these problems (or all), with `added` replacing its like."""
-    commands = results.runs.loc[results.runs["source"] == source, "command"]
-    words = iter(shell_words(next(iter(commands), ""))[2:])
-    replaced = {*DROPPED, *(word.partition("=")[0] for word in added)} - {"--only"}
-    kept = []
-    for word in words:
-        option = [word, next(words, "")] if word in WITH_VALUE else [word]
-        kept += option if word.partition("=")[0] not in replaced else []
+    """The file's first launch, for these problems (or all), with `added` replacing its like."""
+    run = results.runs[results.runs["source"] == source].iloc[0]
+    words = [*filter(None, [run["sweep_file"]]), *json.loads(run["assignments"])]
+    for name, default in KEPT_OPTIONS.items():
+        if pd.notna(run[name]) and run[name] not in (default, "", -1):
+            value = "" if default is False else f"={value_text(run[name])}"
+            words.append(f"--{name.removesuffix('_s').replace('_', '-')}{value}")
+    words += [f"--plugin={path}" for path in json.loads(run["plugins"])]
+    replaced = {word.partition("=")[0] for word in added}
+    words = [word for word in words if word.partition("=")[0] not in replaced]
+    words += [word for one in json.loads(run["only"]) for word in ("--only", one)]
     only = ["--only", "problem_id=" + ",".join(problem_ids)] if problem_ids else []
-    return shlex.join(["ksweep", "run", *kept, *added, *only, "-o", str(output)])
+    return shlex.join(["ksweep", "run", *words, *added, *only, "-o", str(output)])

@@ -6,6 +6,7 @@ A file says so itself, in /columns. Only the first release's files do not, and a
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from math import nan
 from typing import Any
 
 import pandas as pd
@@ -38,27 +39,37 @@ COLUMNS = {
         "f": "started finished",
     },
 }
+WORKLOAD_KINDS = {"line": "i", "part": "i", "calls": "f", "traced_s": "f", "share": "f"}
+WORKLOAD_KINDS |= dict.fromkeys(
+    ["hash", "name", "op", "dtype", "problem", "problem_id", "choices"], "S"
+)
 # The settings of a file without /columns, by role, with their defaults.
 RELEASED_SETTINGS: dict[str, dict[str, Any]] = {
     "regime": dict(timer="sync", residency="resident", pinned=False, cache="hot", load="burst"),
     "variant": dict(backend="", impl="", threads=-1, options="", env=""),
     "effort": dict(verify="sample", warmup=-1, samples=-1, precision=0.01),
 }
-NOT_RECORDED = "(not recorded)"
+WITHHELD = "(withheld)"  # the value of a variable that may be a secret
 # The later columns that this package reads by name, and their value in a file that lacks them.
 LATER: dict[str, dict[str, Any]] = {
-    "results": dict(time_s=float("nan"), checked_calls=-1, mismatches=-1, digest="", throttle=""),
+    "results": dict(time_s=nan, checked_calls=-1, mismatches=-1, digest="", throttle="", reason=""),
     "devices": dict(serial="", firmware="", ecc=""),
-    "runs": dict(environment=NOT_RECORDED, warnings="", shorthands=""),
+    "runs": dict(method=1, cpu_unit="socket", duration_s=nan, silence_s=nan, max_cases=-1)
+    | dict.fromkeys(["environment", "environment_names", "warnings", "shorthands"], "")
+    | dict.fromkeys(["python", "sweep_file", "unused"], "")
+    | dict.fromkeys(["assignments", "only", "plugins"], "[]")
+    | dict.fromkeys(["share", "shuffle", "strict", "retry_failed"], False),
+    "workloads": dict(hash=""),
 }
 
 # In memory, every other column has a prefix, so that it cannot clash with one that we add.
 EXTRA = "extra."  # an op's parameter
-OWN = "ksweep."  # a column of ksweep's; in a file, only one whose name a plugin has taken
-EITHER = "either."  # of such a name: the parameter in the plugin's rows, and ksweep's in the rest
+OWN = "ksweep."  # a column of ksweep's; in a file, only one whose name a parameter has too
 
 FAILED = ["wrong", "timeout", "crashed", "error"]
 SKIPPED = ["unsupported", "unavailable", "oom"]
+# The reasons of a failed row that never had its chance.
+UNTRIED = ["job_ended", "device_retired", "rank_lost", "interrupted"]
 
 
 @dataclass(frozen=True)
@@ -111,17 +122,15 @@ def name_in_memory(stored: str, role: str | None) -> str:
 
 def plain(column: str) -> str:
     """A column's name, as a message gives it."""
-    return column.removeprefix(EITHER).removeprefix(EXTRA).removeprefix(OWN)
+    return column.removeprefix(EXTRA).removeprefix(OWN)
 
 
 def public_names(rows: pd.DataFrame) -> dict[str, str]:
     """The columns that a user may name, from that name to the one in memory."""
     names = {}
     for column in rows.columns.drop(["source", "device_name"], errors="ignore"):
-        if EITHER + plain(column) not in rows or column.startswith(EITHER):
-            names[plain(column)] = column
-        elif column != EXTRA + plain(column):
-            names[OWN + plain(column)] = column
+        parameter = EXTRA + plain(column)
+        names[OWN * (parameter in rows and parameter != column) + plain(column)] = column
     return names
 
 

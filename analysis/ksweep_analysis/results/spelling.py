@@ -1,7 +1,8 @@
-"""Numbers, ranges and type names, as a sweep spells them."""
+"""Numbers, ranges, type names and NAME=VALUE words, as a sweep spells them."""
 
 import math
 import re
+import shlex
 from dataclasses import dataclass
 
 import numpy as np
@@ -107,3 +108,15 @@ def parse_span(text: str, whole: bool) -> Span:
         if first <= last and (step is None or step > multiplies) and (first > 0 or not multiplies):
             return Span(first, last, step, multiplies)
     raise InputError(f'"{text}" is not a range such as 128..4096, 128..4096/128 or 8..1Ki/x2')
+
+
+def shell_words(text: str) -> list[str]:
+    try:
+        return shlex.split(text)
+    except ValueError as error:
+        raise InputError(f"the results are damaged: cannot read {text!r}") from error
+
+
+def assignments(text: str) -> dict[str, str]:
+    """From NAME=VALUE words."""
+    return dict(word.partition("=")[::2] for word in shell_words(text))

@@ -7,7 +7,7 @@ import pandas as pd
 
 from .reader import Results, read_results, with_missing_values
 from .samples import read_samples
-from .schema import EITHER, EXTRA, OWN, plain
+from .schema import public_names
 
 ADDED = ("file", "label", "sample", "sample_s")
 
@@ -25,15 +25,13 @@ def load(*files: str | os.PathLike[str], samples: bool = False) -> pd.DataFrame:
 
 def tidy(results: Results, samples: bool) -> pd.DataFrame:
     rows = results.rows
-    columns: dict[str, pd.Series] = {
-        "file": rows["source"].map(dict(enumerate(map(str, results.paths))))
-    }
-    columns["label"] = rows["label"]
-    for column in rows.columns.drop(["source", "device_name", "label"]):
-        if column.startswith(("opt.", "env.")):
-            columns[column] = rows[column]
-        elif not column.startswith(EITHER):
-            columns[_name(column, rows)] = with_missing_values(rows[column])
+    files = rows["source"].map(dict(enumerate(map(str, results.paths))))
+    columns: dict[str, pd.Series] = {"file": files, "label": rows["label"]}
+    for name, column in public_names(rows.drop(columns="label")).items():
+        kept = (
+            rows[column] if name.startswith(("opt.", "env.")) else with_missing_values(rows[column])
+        )
+        columns[f"param_{name}" if name in ADDED else name] = kept
     columns["throttled"] = columns["throttled"].astype("boolean")
     table = pd.DataFrame(columns)
     if not samples:
@@ -43,10 +41,3 @@ def tidy(results: Results, samples: bool) -> pd.DataFrame:
     raw = pd.DataFrame({"sample_s": read_samples(results.paths, rows, counts)}, index=owner)
     raw.insert(0, "sample", raw.groupby(level=0).cumcount().astype("Int64"))
     return table.join(raw).reset_index(drop=True)
-
-
-def _name(column: str, rows: pd.DataFrame) -> str:
-    name = plain(column)
-    if EITHER + name in rows and column != EXTRA + name:
-        return OWN + name
-    return f"param_{name}" if name in ADDED else name

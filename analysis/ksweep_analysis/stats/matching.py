@@ -2,42 +2,76 @@
 
 import re
 
+import numpy as np
 import pandas as pd
 
 from ..results.errors import InputError, listing
 from ..results.schema import EXTRA, SKIPPED, Roles, group_numbers, plain
+from ..results.wording import value_text
+from .estimators import at_equal_work
 
 
-def match(rows: pd.DataFrame, labels: list[str], by: str | None, roles: Roles) -> pd.DataFrame:
-    """Adds a `case` column, whose numbers follow op, type and size. `by` may differ in a case."""
-    keys = _keys(rows, by, roles)
+def match(
+    rows: pd.DataFrame, labels: list[str], by: str | None, roles: Roles
+) -> tuple[pd.DataFrame, list[str]]:
+    """Adds a `case` column, whose numbers follow op, type and size. `by` may differ in a case.
+
+    A side may become several, whose `family` is its old number.
+    """
+    keys = rows[roles.task].copy()
+    if by and (by in ("op", "dtype") or by.startswith(EXTRA)):
+        word = rf"(?:^| )'?{re.escape(plain(by))}=(?:'[^']*'|\S*)"
+        rest = rows["problem"].str.replace(word, "", regex=True).str.strip()
+        problem = rows[["op", "dtype"]].assign(problem=rest)
+        keys["problem_id"] = group_numbers(problem, [c for c in problem.columns if c != by])
     task = group_numbers(keys, [name for name in roles.task if name != by])
     _require_overlap(rows, keys, task, labels, roles)
-    for name in roles.variant:
-        if name != by:
-            task = _split_by_variant(rows, task, keys[name], labels)
-    rows = rows.assign(case=task)
+    for name in [] if by else roles.variant:
+        task = _split_by_variant(rows, task, rows[name], labels)
+    rows = rows.assign(case=task, family=rows["side"])
+    if by:
+        rows, labels = _pair_variants(rows, labels, by, roles)
     by_size = ["op", "dtype", *roles.regime, "flop_count", "byte_count"]
     order = rows[[*by_size, "case"]].drop_duplicates().sort_values(by_size, kind="stable")["case"]
-    return rows.assign(case=pd.Index(order.unique()).get_indexer(pd.Index(task)))
+    return rows.assign(case=pd.Index(order.unique()).get_indexer(pd.Index(rows["case"]))), labels
 
 
-def _keys(rows: pd.DataFrame, by: str | None, roles: Roles) -> pd.DataFrame:
-    """The columns to match on, with all trace of `by` taken out of them."""
-    keys = rows[[*roles.task, *roles.variant]].copy()
-    if by is None:
-        return keys
-    kind, _, name = by.partition(".")
-    word = rf"(?:^| )'?{re.escape(name if kind in ('opt', 'env') else plain(by))}=(?:'[^']*'|\S*)"
-    if kind in ("opt", "env") and name:
-        column = "options" if kind == "opt" else "env"
-        keys[column] = keys[column].str.replace(word, "", regex=True).str.strip()
-    elif by in ("op", "dtype") or by.startswith(EXTRA):
-        problem = rows[["op", "dtype"]].assign(
-            problem=rows["problem"].str.replace(word, "", regex=True).str.strip()
-        )
-        keys["problem_id"] = group_numbers(problem, [c for c in problem.columns if c != by])
-    return keys
+def _pair_variants(
+    rows: pd.DataFrame, labels: list[str], by: str, roles: Roles
+) -> tuple[pd.DataFrame, list[str]]:
+    """As `ksweep show --by` does: each variant meets the baseline's that is most like it, and of
+    those the fastest. Variants of a side that meet the same one become sides of their own."""
+    words = tuple(w for w, whole in (("opt.", "options"), ("env.", "env")) if whole != by)
+    names = [
+        *roles.variant,
+        *roles.having("effort"),
+        *(c for c in rows if str(c).startswith(words)),
+    ]
+    names = [name for name in names if name not in ("options", "env", by)]
+    way = group_numbers(rows, ["case", "side", *names])
+    ways = rows[["case", "side", *names]].groupby(way).first()
+    ways[names] = ways[names].astype(object).fillna("").map(value_text)
+    ways["skipped"] = rows["status"].isin(SKIPPED).groupby(way).all()
+    ways["log_s"] = np.log(at_equal_work(rows)["time_s"]).groupby(way).mean()
+    base = ways["side"] == 0
+    both = ways[~base].reset_index().merge(ways[base].reset_index(), on="case", suffixes=("", "0"))
+    both["unlike"] = sum(both[name] != both[f"{name}0"] for name in names)
+    best = both.sort_values(["skipped0", "unlike", "log_s0"]).drop_duplicates("index")
+    ways["partner"] = best.set_index("index")["index0"]
+    ways["partner"] = ways["partner"].fillna(ways.index.to_series().where(base, -1))
+    ways = ways[~base | ways.index.isin(best["index0"]) | ~ways["case"].isin(best["case"])]
+    label, rivals = (
+        ways["side"].map(dict(enumerate(labels))),
+        [ways["side"], ways["case"], ways["partner"]],
+    )
+    for name in names:
+        several = ways[name].mask(ways["skipped"]).groupby(rivals).transform("nunique") > 1
+        word = f" {plain(name).removeprefix('opt.')}=" + ways[name]
+        label += word.where(several & (ways[name] != ""), "")
+    labels = list(label[ways["side"].sort_values(kind="stable").index].unique())
+    side, case = label.map(labels.index), group_numbers(ways, ["case", "partner"])
+    kept = way[way.isin(ways.index)]
+    return rows.loc[kept.index].assign(side=kept.map(side), case=kept.map(case)), labels
 
 
 def _require_overlap(

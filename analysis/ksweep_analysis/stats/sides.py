@@ -5,7 +5,7 @@ import pandas as pd
 from ..results.errors import InputError, listing
 from ..results.filter import equals
 from ..results.reader import Results
-from ..results.schema import EITHER, EXTRA, OWN, SKIPPED, find_column, plain
+from ..results.schema import SKIPPED, plain
 
 # Comparing by one of these sets GPUs against CPUs on purpose.
 DEVICE_COLUMNS = ("backend", "model", "device", "uuid")
@@ -19,15 +19,6 @@ def by_file(results: Results) -> tuple[pd.DataFrame, list[str]]:
     rows = gpus_else_cpus(rows.assign(side=rows["source"]))
     require_one_model(rows, results.labels)
     return rows, results.labels
-
-
-def compared_column(rows: pd.DataFrame, name: str, baseline: str) -> str:
-    """Of a name that a plugin's parameter shares with ksweep, the one that has the baseline."""
-    column = find_column(rows, name)
-    if not column.startswith(EITHER):
-        return column
-    theirs = EXTRA + name
-    return theirs if equals(rows[theirs], baseline).any() else find_column(rows, OWN + name)
 
 
 def by_column(rows: pd.DataFrame, column: str, baseline: str) -> tuple[pd.DataFrame, list[str]]:
@@ -55,6 +46,12 @@ def by_column(rows: pd.DataFrame, column: str, baseline: str) -> tuple[pd.DataFr
     labels = [label or "default" for label in labels]
     require_one_model(rows, labels)
     return rows, labels
+
+
+def communicating(rows: pd.DataFrame) -> pd.DataFrame:
+    """Less the collectives of one member, which move nothing, unless a side has nothing else."""
+    lone = rows["member_count"] == 1
+    return rows[~lone | lone.groupby(rows["side"]).transform("all")] if lone.any() else rows
 
 
 def gpus_else_cpus(rows: pd.DataFrame) -> pd.DataFrame:

@@ -1,5 +1,6 @@
 """Finds the cases that a row of a workload means, as `ksweep run shapes=FILE` would read it."""
 
+import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -13,11 +14,12 @@ import pandas as pd
 import yaml
 
 from ..results.errors import InputError, listing
-from ..results.filter import equals, sets, shorthands
-from ..results.reader import Results, shell_words
-from ..results.schema import EITHER, EXTRA, parameters_of, public_names
-from ..results.spelling import WORDS, parse_span
+from ..results.filter import equals, matches, sets, shorthands
+from ..results.reader import Results
+from ..results.schema import EXTRA, parameters_of, public_names
+from ..results.spelling import WORDS, assignments, parse_span
 from ..results.wording import value_text
+from .mixes import NOT_RUN
 
 CASE_COLUMNS = ("name", "sweep", "op", "dtype", "problem")
 MAX_VALUES = 10_000  # of the ranges in one row
@@ -35,22 +37,25 @@ class Reading:
     """What ksweep was told about a file when it ran it as shapes."""
 
     columns: dict[str, str] = field(default_factory=dict)  # THEIRS: OURS
-    column_major: bool = False
+    column_major: bool | None = False  # None where other shapes were, so that either may be meant
     names_op: bool = False
 
 
-def reading_of(path: Path, runs: pd.DataFrame) -> Reading:
-    for command, sweep in zip(runs["command"], runs["sweep"], strict=True):
-        given = dict(word.partition("=")[::2] for word in shell_words(command) if "=" in word)
-        for entry in _entries(sweep):
-            keys = entry | given
-            if re.search(rf"(^|[/,'\[ ]){re.escape(path.name)}($|[,'\]])", str(keys.get("shapes"))):
-                return Reading(
-                    {k[8:]: str(v) for k, v in keys.items() if k.startswith("columns.")},
-                    bool(WORDS.get(str(keys.get("column_major")).lower())),
-                    "op" in keys,
-                )
-    return Reading()
+def reading_of(path: Path, digest: str, runs: pd.DataFrame) -> Reading:
+    """Of the shapes file with this hash, or else with this name."""
+    hashed = [line.partition("  ") for line in "\n".join(runs["hashes"]).splitlines()]
+    name = next((Path(known).name for own, _, known in hashed if own == digest), path.name)
+    unknown = Reading()
+    for words, sweep in zip(runs["assignments"], runs["sweep"], strict=True):
+        given = dict(word.partition("=")[::2] for word in json.loads(words))
+        for keys in (entry | given for entry in _entries(sweep)):
+            column_major = bool(WORDS.get(str(keys.get("column_major")).lower()))
+            if re.search(rf"(^|[/,'\[ ]){re.escape(name)}($|[,'\]])", str(keys.get("shapes"))):
+                columns = {k[8:]: str(v) for k, v in keys.items() if k.startswith("columns.")}
+                return Reading(columns, column_major, "op" in keys)
+            if column_major and "shapes" in keys:
+                unknown.column_major = None
+    return unknown
 
 
 def _entries(sweep: str) -> list[dict[str, Any]]:
@@ -74,7 +79,7 @@ class Picker:
             name: column
             for name, column in public_names(rows).items()
             if column in (*CASE_COLUMNS, *roles.task, *roles.variant)
-            or column.startswith((EXTRA, EITHER, "opt.", "env."))
+            or column.startswith((EXTRA, "opt.", "env."))
         }
         first = rows[["case", "side"]].drop_duplicates().index
         extras = [column for column in rows.columns if column.startswith(EXTRA)]
@@ -100,10 +105,15 @@ class Picker:
         row = dict(row)
         if self._reading.names_op and row.get("op", "").lower() not in self.ops:
             row.pop("op", None)  # a profiler's word
-        if WORDS.get(row.pop("column_major", "").lower(), self._reading.column_major) and (
-            "k" in row or "size" in row
-        ):
-            row = {TRANSPOSED.get(key, key): text for key, text in row.items()}
+        turned = WORDS.get(row.pop("column_major", "").lower(), self._reading.column_major)
+        transposed = {TRANSPOSED.get(key, key): text for key, text in row.items()}
+        if ("k" in row or "size" in row) and transposed != row:
+            if turned is None:
+                raise InputError(
+                    "the results' shapes were column-major, and this is another file; "
+                    "add a column column_major that says whether it is too"
+                )
+            row = transposed if turned else row
         if not row:
             raise InputError("the row has a weight but names no case")
         ranges = {
@@ -131,6 +141,20 @@ class Picker:
                     f"where the results have {listing(others) or 'none'}"
                 )
             fits = narrower
+        return self._plainest(fits, row)
+
+    def recorded_case(self, problem_ids: pd.Series, choices: str, name: str) -> int:
+        """Of a row whose problem ksweep worked out, or whose several problems."""
+        fits = self._cases["problem_id"].isin(problem_ids)
+        for key, text in assignments(choices).items():
+            if key in self._columns and text.lower() not in ("all", "auto"):
+                fits &= matches(self._cases, key, text, {})
+        named = fits & self._equal("name", name)
+        return (
+            self._plainest(named if name and named.any() else fits, {}) if fits.any() else NOT_RUN
+        )
+
+    def _plainest(self, fits: pd.Series, row: Row) -> int:
         cases = self._cases[fits].drop_duplicates("case")
         # What the row leaves out is at its default, unless ksweep gave it to all of these cases.
         unstated = self._unstated(fits, row)

@@ -40,9 +40,24 @@ def letters(title: str) -> str:
     return re.sub(r"[\W_]", "", title.lower())
 
 
-def read_sheet(path: Path, merit: Callable[[list[str]], int]) -> Sheet | None:
+def read_bytes(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from error
+    if len(content) > MAX_BYTES:
+        raise InputError(f"{path}: larger than the limit of {MAX_BYTES >> 20} MiB")
+    return content
+
+
+def read_sheet(path: Path, content: bytes, merit: Callable[[list[str]], int]) -> Sheet | None:
     """The header is the first line of the highest `merit`; there is none if all have 0."""
-    lines = list(io.StringIO(_text(path)))
+    try:
+        text = content.decode().replace("\ufeff", "")  # on any line, where files were joined
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path}: not UTF-8 text; save it as CSV UTF-8") from error
+    lines = list(io.StringIO(text, newline=None))
     best, sheet, first = (False, 0), None, 0
     for number, line in enumerate(islice(lines, MAX_TITLE_LINES), 1):
         for separator in SEPARATORS:
@@ -53,19 +68,6 @@ def read_sheet(path: Path, merit: Callable[[list[str]], int]) -> Sheet | None:
     if sheet:
         _read_rows(sheet, path, lines, first)
     return sheet
-
-
-def _text(path: Path) -> str:
-    try:
-        with path.open(encoding="utf-8", newline=None) as file:
-            text = file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from error
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path}: not UTF-8 text; save it as CSV UTF-8") from error
-    if len(text) > MAX_BYTES:
-        raise InputError(f"{path}: larger than the limit of {MAX_BYTES >> 20} MiB")
-    return text.replace("\ufeff", "")  # on any line, where files were joined
 
 
 def _read_rows(sheet: Sheet, path: Path, lines: list[str], header_line: int) -> None:

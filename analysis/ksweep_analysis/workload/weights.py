@@ -1,8 +1,9 @@
 """Reads a workload: a CSV file in which each row picks a case and says how much it counts."""
 
+import hashlib
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import pandas as pd
@@ -11,8 +12,8 @@ from ..results.errors import InputError, listing, suggestion
 from ..results.reader import Results
 from ..results.spelling import parse_number, parse_value
 from .mixes import GAP, NOT_RUN, Mix
-from .picking import NoSuchCase, Picker, Row, reading_of
-from .sheet import Sheet, letters, read_sheet
+from .picking import NoSuchCase, Picker, Reading, Row, reading_of
+from .sheet import Sheet, letters, read_bytes, read_sheet
 from .tally import OTHER
 
 CALLS, SECONDS, SHARE = KINDS = " calls", " seconds", " share"  # no parameter has such a name
@@ -20,7 +21,7 @@ WEIGHTS = {
     **dict.fromkeys(["weight", "weights", "count", "calls"], CALLS),
     **{"traceds": SECONDS, "share": SHARE, "timeshare": SHARE},
 }
-# As src/sweep/csv_titles.c has them.
+# As ksweep has them for shapes files.
 SYNONYMS = {
     "trans_a": "atranspose atransposed atrans at transposea transposeda opa ta",
     "trans_b": "btranspose btransposed btrans bt transposeb transposedb opb tb",
@@ -35,7 +36,12 @@ Part = tuple[int, str, float, float, float]  # the case, the row's own words for
 
 def read_weights(path: Path, rows: pd.DataFrame, results: Results) -> tuple[Mix, list[str]]:
     """With any warnings. `rows` have a `case` and a `side`."""
-    reading = reading_of(path, results.runs)
+    content = read_bytes(path)
+    digest = hashlib.sha256(content).hexdigest()
+    recorded = results.workloads[results.workloads["hash"] == digest]
+    if len(recorded):
+        return _mix(path, _recorded_parts(path, recorded, Picker(rows, results, Reading()))), []
+    reading = reading_of(path, digest, results.runs)
     picker = Picker(rows, results, reading)
     keys = {letters(key): key for key in picker.keys} | WEIGHTS
 
@@ -49,14 +55,37 @@ def read_weights(path: Path, rows: pd.DataFrame, results: Results) -> tuple[Mix,
         known = list(filter(None, map(key_of, titles)))
         return len(known) if sum(map(bool, titles)) > 1 and set(known) & set(KINDS) else 0
 
-    if not (sheet := read_sheet(path, merit)):
+    if not (sheet := read_sheet(path, content, merit)):
         raise InputError(
             f'{path}: no header with a "weight" column (or "calls", or "share") '
             'and one such as "name" or "m"'
         )
     columns = _settled(sheet, list(map(key_of, sheet.titles)), picker.keys)
     table = _Table(sheet, columns, picker, reading.names_op)
-    return _mix(path, pd.DataFrame(table.parts(), columns=["case", "text", *KINDS])), sheet.warnings
+    return _mix(path, table.parts()), sheet.warnings
+
+
+def _recorded_parts(path: Path, lines: pd.DataFrame, picker: Picker) -> Iterator[Part]:
+    """From /workloads, as the first of the files that ran the workload read it."""
+    lines = lines[lines["source"] == lines["source"].min()]
+    weights = [name for name in ("calls", "traced_s", "share") if lines[name].notna().any()]
+    if not weights:
+        raise InputError(f'{path}: no column "calls", "weight", "share" or "traced_s" has a number')
+    for _, own in lines.groupby(["line", "part"]):
+        row = own.iloc[0]
+        is_gap, place = not row["problem_id"], f"{path}:{row['line']}"
+        if unread := [n for n in weights if not (row[n] >= 0 or (is_gap and n == "calls"))]:
+            raise InputError(f"{place}: {unread[0]} is not a number such as 1200 or 0.5")
+        try:
+            case = (
+                GAP
+                if is_gap
+                else picker.recorded_case(own["problem_id"], *row[["choices", "name"]])
+            )
+        except InputError as error:
+            raise InputError(f"{place}: {error}") from error
+        text = " ".join(filter(None, row[["op", "dtype", "name", "problem"]]))
+        yield case, text, row["calls"], row["traced_s"], row["share"]
 
 
 def _settled(sheet: Sheet, columns: list[str | None], keys: list[str]) -> list[str | None]:
@@ -171,7 +200,8 @@ def _calls(text: str, sheet: Sheet) -> float:
     return calls
 
 
-def _mix(path: Path, parts: pd.DataFrame) -> Mix:
+def _mix(path: Path, found: Iterable[Part]) -> Mix:
+    parts = pd.DataFrame(found, columns=["case", "text", *KINDS])
     if parts[SHARE].sum() > 1 + ROUNDING:
         raise InputError(f"{path}: the shares add up to {parts[SHARE].sum():.0%}")
     share = parts[SHARE] / max(parts[SHARE].sum(), 1)

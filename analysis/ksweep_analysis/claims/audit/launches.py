@@ -1,7 +1,9 @@
 """How each file came about: plugins, failures measured again, mixed launches, devices run apart."""
 
+import json
 import re
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,8 +11,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ...results.errors import listing
-from ...results.reader import Results, assignments, shell_words
-from ...results.schema import OWN, group_numbers, has_value
+from ...results.reader import Results
+from ...results.schema import OWN, WITHHELD, group_numbers, has_value
+from ...results.spelling import assignments
 from ...results.wording import count, value_text
 from ...stats.estimators import Floats
 from .flaws import Flaw, some_cases
@@ -22,24 +25,27 @@ TOGETHER = 0.75  # of a host's devices are at work at once
 def plugins(runs: pd.DataFrame) -> list[tuple[str, str]]:
     """The hash and the file name of each plugin that these launches loaded."""
     found = []
-    for command, hashes in zip(runs["command"], runs["hashes"], strict=True):
-        words = " ".join(shell_words(command))
-        for line in hashes.splitlines():
-            digest, _, path = line.partition("  ")
-            name = path.rpartition("/")[2]
-            named = re.search(rf"--plugin[= ](\S*/)?{re.escape(name)}( |$)", words)
-            found += [(digest, name)] if named or re.search(r"\.(so|py)(\.\d+)*$", name) else []
+    for paths, hashes in zip(runs["plugins"], runs["hashes"], strict=True):
+        named = {Path(path).name for path in json.loads(paths)}
+        for digest, _, path in (line.partition("  ") for line in hashes.splitlines()):
+            if (name := Path(path).name) in named or re.search(r"\.(so|py)(\.\d+)*$", name):
+                found.append((digest, name))
     return list(dict.fromkeys(found))
 
 
-def environment(text: str) -> dict[str, str]:
+def environment(runs: pd.DataFrame) -> dict[str, str]:
     """Without what only says which devices a rank sees."""
-    return {name: value for name, value in assignments(text).items() if "VISIBLE_DEV" not in name}
+    values = assignments(" ".join(runs["environment"]))
+    return {name: value for name, value in values.items() if "VISIBLE_DEV" not in name}
 
 
-def differing(settings: list[dict[str, str]]) -> list[str]:
-    names = dict.fromkeys(name for own in settings for name in own)
-    return [name for name in names if len({own.get(name) for own in settings}) > 1]
+def differing(launches: list[pd.DataFrame]) -> list[str]:
+    """The variables that are known to differ. A withheld value may equal any other."""
+    values = pd.DataFrame([environment(runs) for runs in launches], dtype=object)
+    for at, runs in enumerate(launches):
+        values.loc[at, values.columns.isin(" ".join(runs["environment_names"]).split())] = WITHHELD
+    differs = values.isna().any() | (values.mask(values == WITHHELD).nunique() > 1)
+    return list(values.columns[differs])
 
 
 def loaded_plugins(results: Results) -> Iterator[Flaw]:
@@ -58,8 +64,8 @@ def replaced_failures(results: Results) -> Iterator[Flaw]:
         for status, own in attempts.groupby("status"):
             cases = some_cases(own, results.roles, "row")
             yield Flaw("replaced", label, f"measured again what was {status}, in {cases}")
-        commands = results.runs.loc[results.runs["source"] == source, "command"][1:]
-        if attempts.empty and commands.str.contains("--retry-failed").any():
+        retried = results.runs.loc[results.runs["source"] == source, "retry_failed"][1:]
+        if attempts.empty and retried.any():
             yield Flaw("replaced", label, "ran with --retry-failed, so failed rows may be gone")
 
 
@@ -74,7 +80,7 @@ def mixed_launches(results: Results) -> Iterator[Flaw]:
         changes += [
             f"builds of {name}" for name in builds["name"][builds.duplicated("name")].unique()
         ]
-        if names := differing([environment(text) for text in runs["environment"]]):
+        if names := differing([own for _, own in runs[runs["method"] > 1].groupby("run")]):
             changes.append(f"environments ({listing(names)})")
         if runs["version"].nunique() > 1:
             changes.append(f"ksweep versions ({listing(runs['version'].unique())})")

@@ -9,7 +9,7 @@ import pandas as pd
 
 from ...results.reader import Results
 from ...results.samples import Counts, Samples, batches
-from ...results.schema import EITHER, group_numbers, parameters_of, plain
+from ...results.schema import OWN, group_numbers, parameters_of, plain, public_names
 from ...results.wording import value_text
 from ...stats.estimators import sized_by_device
 from .flaws import Flaw, some_cases
@@ -101,7 +101,7 @@ def _identities(results: Results) -> Checks:
     case = group_numbers(rows, columns)
     cases = rows.loc[~case.duplicated(), columns].to_dict("records")
     # The id's text is not known here for a name that a plugin has taken.
-    clash = any(column.startswith(EITHER) for column in rows.columns)
+    clash = any(name.startswith(OWN) for name in public_names(rows))
     defaults = {**roles.default, "dtype": "f32", "repeat": 0}
     false = [not clash and not _has_its_ids(one, settings, defaults) for one in cases]
     yield "the ids are not those of the case as stated", case.map(dict(enumerate(false))).eq(True)

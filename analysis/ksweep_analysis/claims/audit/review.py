@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from ...results.caveats import software_differences, version_differences
+from ...results.caveats import method_differences, software_differences, version_differences
 from ...results.errors import listing
 from ...results.reader import Results
 from ...results.wording import count
@@ -42,7 +42,7 @@ def audit(results: Results, plan_path: Path | None) -> Audit:
     shown = ok["source"].nunique() == len(results.paths)
     rows, labels = results.rows.assign(side=results.rows["source"]), results.labels
     warnings = [*software_differences(rows, labels), *version_differences(results, rows, labels)]
-    warnings += less_accurate(rows, labels, results.roles)
+    warnings += [*method_differences(results), *less_accurate(rows, labels, results.roles)]
     return Audit("fail" if flaws else "pass" if shown else "inconclusive", checked, flaws, warnings)
 
 

@@ -7,7 +7,7 @@ import pandas as pd
 
 from ...results.errors import listing
 from ...results.reader import Results
-from ...results.schema import NOT_RECORDED, Roles, group_numbers, plain
+from ...results.schema import Roles, group_numbers, plain
 from ...results.wording import count, error_text, value_text
 from ...stats.estimators import sized_by_device
 from .flaws import Flaw, some_cases
@@ -107,10 +107,10 @@ class Terms:
 
     def _environments(self) -> Iterator[Flaw]:
         runs = self._results.runs
-        recorded = self._results.per_file(runs[runs["environment"] != NOT_RECORDED])
-        sides = [(label, environment(" ".join(own["environment"]))) for label, own in recorded]
-        for (base, first), (label, other) in itertools.product(sides[:1], sides[1:]):
-            if names := differing([first, other]):
+        sides = list(self._results.per_file(runs[runs["method"] > 1]))
+        for (base, ours), (label, theirs) in itertools.product(sides[:1], sides[1:]):
+            if names := differing([ours, theirs]):
+                first, other = environment(ours), environment(theirs)
                 words = (
                     f"{n}={other.get(n, '(unset)')} against {first.get(n, '(unset)')}"
                     for n in names
@@ -143,7 +143,7 @@ def uneven_devices(results: Results) -> Iterator[Flaw]:
     rows = results.rows
     meant = (rows["mode"] == "replicate") & (rows["member_count"] < 0) & (rows["status"] == "ok")
     case = ["problem_id", *results.roles.regime, *results.roles.variant]
-    timed = results.runs.loc[results.runs["command"].str.contains("--duration"), "source"]
+    timed = results.runs.loc[results.runs["duration_s"] > 0, "source"]
     for (source, model), own in rows.loc[meant, ["source", "model", "uuid", *case]].groupby(
         ["source", "model"]
     ):

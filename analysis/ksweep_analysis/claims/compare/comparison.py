@@ -6,15 +6,21 @@ from pathlib import Path
 
 import pandas as pd
 
-from ...results.caveats import conditions, software_differences, version_differences
+from ...results.caveats import (
+    conditions,
+    method_differences,
+    software_differences,
+    version_differences,
+)
 from ...results.errors import InputError, listing
 from ...results.reader import Results
 from ...results.rerun import more_repeats
+from ...results.schema import find_column
 from ...results.wording import count
 from ...stats.matching import match
 from ...stats.noise import STALL
 from ...stats.ratios import DEFAULT_DRIFT
-from ...stats.sides import by_column, by_file, compared_column
+from ...stats.sides import by_column, by_file, communicating
 from ...workload.mixes import Mix, weighed
 from ...workload.weights import read_weights
 from ..audit.review import quick_audit
@@ -38,9 +44,10 @@ class Comparison:
     """`warnings` are about the files, and `notes` about what the intervals rest on."""
 
     def __init__(self, results: Results, request: Request) -> None:
-        by = request.by and compared_column(results.rows, request.by, request.baseline)
+        by = request.by and find_column(results.rows, request.by)
         rows, labels = by_column(results.rows, by, request.baseline) if by else by_file(results)
-        self._rows = rows = match(rows, labels, by, results.roles)
+        rows, labels = match(communicating(rows), labels, by, results.roles)
+        self._rows = rows
         self._results, self._request, self._labels = results, request, labels
         self.sides = describe_sides(results, rows, labels, request.prices, request.devices_per_node)
         self._mixes, self._unread = _read_mixes(request.weights, rows, results)
@@ -71,6 +78,7 @@ class Comparison:
         yield from map(str, quick_audit(replace(results, rows=rows), self._request.by is None))
         yield from software_differences(rows, self._labels) if self._request.by is None else []
         yield from version_differences(results, rows, self._labels)
+        yield from method_differences(results)
         yield from conditions(results, rows, self._labels)
         yield from self.gaps()
 

@@ -26,16 +26,8 @@ SUMMARY_COLUMNS = [
     *("workload", *INTERVALS, "covered_share", "memory_ratio", "step_ratio_low", "step_ratio_high"),
 ]
 MEMORY_BYTES = 1 << 29  # a copy that moves less may stay in a cache
-USED = [
-    *TIMING_COLUMNS,
-    "case",
-    "backend",
-    "impl",
-    "message",
-    "energy_j",
-    "flop_count",
-    "rel_error",
-]
+USED = [*TIMING_COLUMNS, "case", "family", "backend", "impl", "message", "energy_j"]
+USED += ["flop_count", "rel_error"]
 
 
 class Tables:
@@ -56,7 +48,8 @@ class Tables:
         )
         self._anywhere = reduce(pd.Index.union, [side.cases for side in self.timings])
         # A row of each case, from the first side that has it.
-        first = rows[["case", "side"]].sort_values(["case", "side"]).drop_duplicates("case")
+        self._families = rows[["case", "side", "family"]].drop_duplicates()
+        first = self._families.sort_values(["case", "side"]).drop_duplicates("case")
         self.examples = rows.loc[first.index].set_index("case")
         self.identity = _identify(self.examples, by, roles)
 
@@ -159,6 +152,8 @@ class Tables:
         for label, rows, measured in zip(
             self._sides["label"], self._rows, self._measured, strict=True
         ):
+            family = self._families.loc[self._families["family"].isin(rows["family"][:1]), "case"]
+            elsewhere = cases.isin(family) & ~cases.isin(rows["case"])
             rows = rows[["case", "status", "message"]].assign(failed=rows["status"].isin(FAILED))
             worst = rows.sort_values("failed", kind="stable").drop_duplicates("case", keep="last")
             worst = worst.set_index("case").reindex(cases)
@@ -169,7 +164,7 @@ class Tables:
                 message=worst["message"].fillna(""),
                 verdict=pd.Series("lost", cases[(grades[-1] < grades[0]) & bool(gate)]),
             )
-            tables.append(table[grades[-1] < 2])
+            tables.append(table[(grades[-1] < 2) & ~elsewhere])
         return pd.concat(tables)
 
     def mix_lacking(self, mixes: Mapping[str, Mix]) -> pd.DataFrame:

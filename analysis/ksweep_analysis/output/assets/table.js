@@ -1,4 +1,4 @@
-// The table of all results, which report/table.py packs. Only one page of it is ever in the DOM.
+// The table of all results, which output/report/table.py packs. Only one page of it is ever in the DOM.
 
 const PAGE_ROWS = 25;
 const COLUMNS = [

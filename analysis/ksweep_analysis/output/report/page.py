@@ -10,7 +10,13 @@ from plotly.offline import get_plotlyjs
 
 from ...claims.audit.review import quick_audit
 from ...claims.compare.comparison import Request
-from ...results.caveats import conditions, remarks, software_differences, version_differences
+from ...results.caveats import (
+    conditions,
+    method_differences,
+    remarks,
+    software_differences,
+    version_differences,
+)
 from ...results.errors import InputError, listing
 from ...results.reader import Results
 from ...results.schema import FAILED
@@ -71,7 +77,7 @@ def _verdict(results: Results, request: Request) -> dict[str, Any]:
     # Without a decision, the table of troubles is near the top, and has the doubtful rows.
     said = (conditions if decision else remarks)(results, rows, results.labels)
     gaps += [*(decision.warnings() if decision else []), *said]
-    gaps += software_differences(rows, results.labels)
+    gaps += [*method_differences(results), *software_differences(rows, results.labels)]
     return {
         "decision": decision,
         "doctored": any(flaw.kind == "numbers" for flaw in flaws),

@@ -35,7 +35,9 @@ class Contest:
 
 def between_machines(cases: pd.DataFrame) -> Iterator[Contest]:
     """Each takes its fastest variant of a task. GPUs meet GPUs, and CPUs meet CPUs."""
-    fastest = cases.sort_values("time_s").drop_duplicates(["machine", "task"])
+    fastest = (
+        cases[cases["member_count"] != 1].sort_values("time_s").drop_duplicates(["machine", "task"])
+    )
     for _, kind in fastest.groupby(fastest["backend"] == "cpu"):
         if len(names := machines(kind)) > 1:
             yield Contest("", {name: kind[kind["machine"] == name] for name in names})
