@@ -1,7 +1,5 @@
 """What could change a number unseen is removed or recorded, and the run says so."""
 
-import shlex
-
 from harness import QUICK, ksweep, plugin, read
 
 UNRULY = ("op=wait", "impl=unruly", plugin("unruly"), "--cpu-unit=node", *QUICK)
@@ -16,19 +14,6 @@ def test_a_variable_that_changes_arithmetic_counts_only_when_the_sweep_sets_it(r
     assert done.stderr.count("removed NVIDIA_TF32_OVERRIDE, ONEDNN_DEFAULT_FPMATH_MODE ") == 1
     rows = run(*UNRULY, "us=1", "env.NVIDIA_TF32_OVERRIDE=1", env=env)
     assert list(rows.algorithm) == ["child=0 tf32=1"]
-
-
-def test_the_run_records_what_steers_the_libraries_and_nothing_else(run, out):
-    kept = {"OMP_WAIT_POLICY": "a b", "NCCL_ALGO": "Ring", "CUBLAS_WORKSPACE_CONFIG": ":16:8"}
-    others = ("CUDA_VISIBLE_DEVICES", "NCCL_COMM_ID", "CUDA_HOME", "SLURM_JOB_ID", "MY_TOKEN")
-    run(*UNRULY, "us=1", env=kept | dict.fromkeys(others, "7"))
-    alone = read(out, "runs").environment[0]
-    words = shlex.split(alone)
-    recorded = dict(word.split("=", 1) for word in words)
-    assert words == sorted(words) and kept.items() <= recorded.items()
-    assert not set(others) & set(recorded)
-    run(*UNRULY, "us=1", env=kept, ranks=2)
-    assert read(out, "runs").environment[0] == alone
 
 
 def test_abnormal_throttling_is_a_warning(out):

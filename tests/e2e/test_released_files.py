@@ -1,15 +1,18 @@
 """Files of every released format open whole. The fixtures are never written again.
 
-format1.h5 is a finished run, and format1.h5.journal is what a killed resume of it left.
+format1.h5 is a finished run of the first release. release2.h5 is seven launches of the second, one
+with a plugin whose parameters are named as columns are. Each journal is what a killed resume left.
 """
 
 import shutil
+from pathlib import Path
 
 import h5py
 import pandas as pd
 import pytest
 
-from harness import ROOT, as_json, ksweep, read
+from harness import QUICK, ROOT, as_json, ksweep, read
+from planning import exported
 
 FIXTURES = ROOT / "tests/fixtures"
 
@@ -55,3 +58,88 @@ def test_a_journal_of_format_1_is_recovered_on_top_of_its_file(old, tmp_path):
     assert all(min(samples_of(old, row)) == row.min_s for row in after[7:].itertuples())
     assert list(read(old, "runs").label) == ["first", "second"]
     assert list(read(old, "devices").uuid) == ["n1:0"]
+    assert list(read(old, "runs").method) == [1, 1]
+    assert list(after.reason[:7]) == ["", "refused"] * 2 + ["", "", "no_device"]
+
+
+@pytest.fixture
+def second(tmp_path):
+    return Path(shutil.copy(FIXTURES / "release2.h5", tmp_path))
+
+
+def edit_rows(path, rows, **cells):
+    with h5py.File(path, "r+") as file:
+        table = file["results"][:]
+        for name, value in cells.items():
+            table[name][rows] = value
+        file["results"][:] = table
+
+
+def test_a_file_and_journal_of_the_second_release_are_resumed_whole(second):
+    shutil.copy(FIXTURES / "release2.h5.journal", second.parent)
+    done = ksweep("run", "op=wait", "us=77", "backend=cpu", *QUICK, "--resume", "-o", second)
+    assert "the method of measuring: 2 against 3" in done.stderr
+    for table in ("results", "attempts", "sensors", "devices", "runs"):
+        before, after = read(FIXTURES / "release2.h5", table), read(second, table)
+        before = before[:6] if table == "runs" else before  # the journal adds to the last
+        assert len(before) > 0
+        pd.testing.assert_frame_equal(after[list(before)][: len(before)], before)
+    rows = read(second)
+    for row in read(FIXTURES / "release2.h5").itertuples():
+        assert samples_of(second, row) == samples_of(FIXTURES / "release2.h5", row)
+    assert list(read(second, "runs").method) == [2] * 7 + [3]
+    assert list(dict.fromkeys(rows["ksweep.reason"])) == [
+        *("", "refused", "no_device", "no_library", "no_group"),
+        *("crash", "error", "memory", "check", "job_ended"),
+    ]
+    assert list(read(second, "attempts")["ksweep.reason"]) == ["check"]
+
+
+@pytest.mark.parametrize("resumed", [False, True])
+def test_a_parameter_keeps_a_name_that_a_column_has(second, resumed):
+    if resumed:
+        words = ("op=attention", "causal=true", "heads=1", "seq=4", "head_dim=8", "backend=cuda")
+        ksweep("run", *words, *QUICK, "--resume", "-o", second, code=None)
+        assert read(second)["ksweep.causal"].iloc[-1] == 1
+    given = {"neighbours": 4, "causal": "past", "reason": 0.5, "ksweep.neighbours": "any"}
+    for rows in as_json("show", second), exported(second), read(second).to_dict("records"):
+        (row,) = (row for row in rows if row["op"] == "namesake")
+        assert given.items() <= row.items()
+
+
+@pytest.mark.parametrize(
+    ("status", "message", "reason"),
+    [
+        ("error", "not measured: n1 (a) was retired", "device_retired"),
+        ("error", "not measured: rank 1 on n1 fell silent", "rank_lost"),
+        ("error", "rank 1 on n1 fell silent", "rank_lost"),
+        ("error", "not measured: the job was suspended during the case", "interrupted"),
+        ("crashed", "the job ended during this collective, twice", "job_ended_twice"),
+    ],
+)
+def test_an_old_row_that_was_not_run_says_why(second, status, message, reason):
+    edit_rows(second, 8, status=status, message=message, wall_s=float("nan"))
+    assert as_json("show", second)[8]["ksweep.reason"] == reason
+
+
+def test_a_parameter_of_the_first_release_is_not_taken_for_a_later_column(old):
+    with h5py.File(old, "r+") as file:
+        table = file.pop("results")[:]
+        table.dtype.names = [{"us": "time_s"}.get(name, name) for name in table.dtype.names]
+        file["results"] = table
+    rows = as_json("show", old)
+    assert rows[6]["time_s"] == 0 and rows[0]["ksweep.time_s"] == rows[0]["median_s"]
+
+
+def test_resuming_measures_sustained_rows_of_the_first_method_again(old):
+    words = ("op=wait", "us=5", "backend=cpu", "load=sustained", "max_time=0.01s")
+    (case,) = as_json("plan", *words)
+    model = as_json("devices")[0]["model"]
+    with h5py.File(old, "r+") as file:
+        table = file.pop("results")[:]
+        kinds = {name: table.dtype[name] for name in table.dtype.names}
+        file["results"] = table.astype(list((kinds | {"load": "S9", "model": "S99"}).items()))
+    edit_rows(old, 0, case_id=case["case_id"], load="sustained", model=model)
+    for _ in range(2):
+        ksweep("run", *words, "--resume", "-o", old)
+        assert list(read(old).run) == [0] * 6 + [1]

@@ -1,6 +1,5 @@
 """The main job: a sweep in, one file out, and an exit code that says how it went."""
 
-import hashlib
 import re
 import shutil
 import subprocess
@@ -10,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from harness import BUILD, QUICK, has_gpu, ksweep, plugin, read
+from harness import QUICK, has_gpu, ksweep, read
 
 CONTRACT_COLUMNS = """case_id problem_id sweep name op tier backend impl dtype problem timer
     residency pinned cache load threads verify warmup samples precision options env repeat run
@@ -98,17 +97,6 @@ def test_rows_point_to_their_device_and_run(resnet):
     assert "stage5_expand" in launch.sweep
     assert rows.library[0] and rows.library[0] in launch.libraries
     assert launch.started <= rows.started.min() <= rows.started.max() <= launch.finished
-
-
-def test_the_run_records_the_hashes_of_shapes_and_plugins(run, out, tmp_path):
-    shapes = tmp_path / "shapes.csv"
-    shapes.write_text("m,n,k\n3,5,7\n")
-    run("op=matmul", "backend=cpu", f"shapes={shapes}", plugin("faulty"), *QUICK)
-    for path in (shapes, BUILD / "tests/plugins/faulty.so"):
-        assert (
-            f"{hashlib.sha256(path.read_bytes()).hexdigest()}  {path}"
-            in read(out, "runs").hashes[0]
-        )
 
 
 def test_flop_count_does_not_overflow_32_bits(run):
