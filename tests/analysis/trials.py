@@ -5,17 +5,13 @@ prints the rates that docs/analysis.md gives.
 """
 
 import sys
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
-import pandas as pd
 
+import cards
 import synthetic
-from ksweep_analysis.claims.acceptance.rates import judge
 from ksweep_analysis.claims.compare.gate import Gate, means
-from ksweep_analysis.claims.contract.draft import margin_for
-from ksweep_analysis.stats.estimators import fastest_logs
 from ksweep_analysis.stats.lags import Fleet
 from ksweep_analysis.stats.noise import Timings
 from ksweep_analysis.stats.ratios import DEFAULT_DRIFT, Pair
@@ -44,14 +40,12 @@ FLEETS = {
     "one case": (1, 1, 64, Noise(sample=0.01, row=0.007, device=0.005)),
     "four devices": (12, 2, 4, Noise(sample=0.02, row=0.01, device=0.01)),
 }
-# The devices of the bid, and the repeats and noise of both runs: 33 cases on 256 devices.
-HALF_PERCENT = Noise(sample=0.005, row=0.005)
 DELIVERIES = {
-    "0.5% noise": (1, 3, HALF_PERCENT),
-    "no repeats": (1, 1, HALF_PERCENT),
-    "devices differ by 0.5%": (1, 3, replace(HALF_PERCENT, device=0.005)),
-    "up to 2% a case": (1, 3, replace(HALF_PERCENT, quirk=0.01)),
-    "up to 2% a case, bid of 8": (8, 3, replace(HALF_PERCENT, quirk=0.01)),
+    "between the cards, 256": cards.Fleet(256, "between"),
+    "between, no repeats": cards.Fleet(256, "between", repeats=1),
+    "normal, 8": cards.Fleet(8, "normal"),
+    "normal, 256": cards.Fleet(256, "normal"),
+    "normal, 256, bid of 8": cards.Fleet(256, "normal", bid_devices=8),
 }
 
 
@@ -123,34 +117,6 @@ def names_the_slow_device_alone(setting, seed):
     return {lag.unit for lag in Fleet(rows).find(0.05) if lag.sure} == {slow}
 
 
-def accept_verdicts(setting, seed):
-    """On a sound fleet; and the devices that fail once one of them takes 8% longer."""
-    bid_devices, repeats, noise = setting
-    bid = matched(draw((33, repeats, bid_devices, noise), 2 * seed), 2 * seed).groupby("case")
-    longest = pd.Series(
-        {n: np.log(b["time_s"]).median() - np.log1p(-margin_for(b, 0.05)[0]) for n, b in bid}
-    )
-    rows = matched(draw((33, repeats, 256, noise), 2 * seed + 1), 2 * seed + 1)
-    allowed, unit = rows["case"].map(longest), pd.factorize(rows["uuid"])[0]
-    slack, best = allowed - np.log(rows["time_s"]), allowed - fastest_logs(rows)
-    sound, spoilt = (
-        judge(
-            pd.DataFrame(
-                {
-                    "clause": rows["case"],
-                    "unit": unit,
-                    "variant": 0,
-                    "slack": slack - lag,
-                    "best": best - lag,
-                }
-            )
-        )
-        for lag in (0, np.log(1.08) * (unit == seed % 256))
-    )
-    verdict = next((v for v in ("fail", "inconclusive") if v in set(sound["verdict"])), "pass")
-    return verdict, set(spoilt.loc[spoilt["verdict"] == "fail", "unit"])
-
-
 def main(draws, parts):
     seeds = range(1000, 1000 + draws)
 
@@ -177,10 +143,6 @@ def main(draws, parts):
             named == {"Acme G1-0"},
         ]
 
-    def accept(setting, seed):
-        verdict, named = accept_verdicts(setting, seed)
-        return [verdict == "pass", verdict == "fail", named == {seed % 256}]
-
     table("gate", "unchanged: inconclusive, fails; fails if 10% slower: all, one case", GATES, gate)
     table(
         "mishaps", "unchanged fails; half as fast: passes, fails, is named alone", MISHAPS, mishaps
@@ -188,7 +150,8 @@ def main(draws, parts):
     table(
         "outliers", "8% slow is named alone", FLEETS, lambda *a: [names_the_slow_device_alone(*a)]
     )
-    table("accept", "sound: passes, fails; 8% slow fails alone", DELIVERIES, accept)
+    heading = "sound: passes, fails; one device 8% slow fails; the fleet 6% slow fails"
+    table("accept", heading, DELIVERIES, cards.outcomes)
 
 
 if __name__ == "__main__":

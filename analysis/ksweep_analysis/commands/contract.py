@@ -6,7 +6,6 @@ from pathlib import Path
 from ..claims.contract.draft import Draft
 from ..output.text import replacing
 from ..results.errors import InputError
-from ..results.wording import count
 from .common import (
     FINE,
     Add,
@@ -37,6 +36,5 @@ def run(options: Namespace) -> int:
     draft = Draft(selected(options), options.count, options.margin)
     with replacing(options.output, options.files) as path:
         path.write_text(draft.text, encoding="utf-8")
-    limits, devices = count(draft.limit_count, "limit"), count(options.count, "device")
-    show(f"{options.output}: {limits} for each of {devices}\n", draft.warnings)
+    show(f"{options.output}: {', and '.join(draft.summaries)}\n", draft.warnings)
     return FINE

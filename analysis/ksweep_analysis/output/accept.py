@@ -7,9 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from ..claims.acceptance.delivery import Acceptance
-from ..claims.acceptance.inventory import Shortfall, required
-from ..claims.contract.reader import Contract
+from ..claims.acceptance.delivery import Acceptance, Shortfall
 from ..results.errors import listing
 from ..results.wording import count
 from .report.provenance import launches, moment
@@ -28,6 +26,10 @@ HEADINGS = {
     "plugin": "A plugin that the contract does not allow",
     "work": "The results count other work for a call",
     "slow": "Too slow",
+    "device_mean": "Too slow on average",
+    "fleet_mean": "A fleet that is too slow on average",
+    "network": "No limit on the network",
+    "burn_in": "Too short a burn-in",
     "near": "Too near the limit to call",
     "unable": "Could not run a case of the contract",
     "unmeasured": "Not measured",
@@ -83,8 +85,8 @@ def _conclusion(acceptance: Acceptance) -> str:
     contract, agreed = acceptance.contract, acceptance.devices[acceptance.devices["agreed"]]
     faulty = {one.uuid for one in acceptance.shortfalls if one.verdict == "fail"} - {""}
     return {
-        "pass": f"PASS: each of {count(agreed['uuid'].nunique(), 'device')} ({contract.model}) "
-        f"meets each of {count(len(contract.clauses), 'limit')}.",
+        "pass": f"PASS: each of {count(agreed['uuid'].nunique(), 'device')} "
+        f"({listing(part.model for part in contract.parts)}) meets its limits.",
         "fail": "FAIL: the delivery does not meet the contract"
         + (f"; {count(len(faulty), 'device')} named." if faulty else "."),
         "inconclusive": "INCONCLUSIVE: nothing failed, but not every limit is shown to hold.",
@@ -127,15 +129,6 @@ def _blocks(acceptance: Acceptance) -> Iterator[Block]:
             yield f"And {len(commands) - MAX_COMMANDS} more; --format json lists them."
 
 
-def _terms(contract: Contract) -> str:
-    stated = [
-        f"{name.replace('_', ' ').replace('ecc', 'ECC')} {required(name, wanted)}"
-        for name, wanted in contract.setup.items()
-    ]
-    speed = f"speed in {count(len(contract.clauses), 'case')}"
-    return f"Each is held to: {', '.join([*stated, speed])}."
-
-
 def write_record(acceptance: Acceptance, target: Path) -> None:
     devices = acceptance.devices.drop_duplicates(["host", "uuid"])
     write_page(
@@ -145,7 +138,7 @@ def write_record(acceptance: Acceptance, target: Path) -> None:
         acceptance=acceptance,
         contract=acceptance.contract,
         conclusion=_conclusion(acceptance),
-        terms=_terms(acceptance.contract),
+        terms=" ".join(acceptance.terms.description),
         groups=list(_groups(acceptance)),
         commands=list(acceptance.commands()),
         devices=devices.sort_values(["host", "ordinal"]).to_dict("records"),

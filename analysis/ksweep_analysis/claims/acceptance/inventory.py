@@ -1,53 +1,53 @@
 """Whether the devices are those that the contract names."""
 
+import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
 
 from ...results.wording import size_text
-from ..contract.reader import Contract, pcie_link
+from ..contract.reader import Part, pcie_link
+from ..contract.units import refuse_if_beaten
+from ..subjects import of_device
+from ..verdict import Claim, State, Subject
 
 POWER_ROUNDING = 0.01
 
 
-@dataclass(frozen=True)
-class Shortfall:
-    verdict: str  # fail or inconclusive
-    kind: str
-    host: str = ""
-    device: str = ""
-    uuid: str = ""
-    case: str = ""
-    required: str = ""
-    measured: str = ""
-    ratio: float = float("nan")  # of the measured speed to the required one
+def is_for_cpus(part: Part, devices: pd.DataFrame) -> bool:
+    models = devices.loc[devices["backend"] == "cpu", "model"].map(_bare)
+    return bool(re.search(r"\(\d+ cores?\)$", part.model) or (models == _bare(part.model)).any())
 
 
-def in_scope(contract: Contract, devices: pd.DataFrame) -> pd.DataFrame:
-    """The accelerators, or the CPUs if the contract is for them. `agreed` ones have its model."""
-    agreed = devices["model"].map(_bare) == _bare(contract.model)
-    on_cpu = devices["backend"] == "cpu"
-    for_cpus = (agreed & on_cpu).any() or on_cpu.all()
-    return devices.assign(agreed=agreed)[on_cpu == for_cpus]
+def in_scope(part: Part, devices: pd.DataFrame, for_cpus: bool) -> pd.DataFrame:
+    """The accelerators, or the CPUs. `agreed` ones have the part's model."""
+    agreed = devices["model"].map(_bare) == _bare(part.model)
+    return devices.assign(agreed=agreed)[(devices["backend"] == "cpu") == for_cpus]
 
 
-def inventory(contract: Contract, devices: pd.DataFrame) -> Iterator[Shortfall]:
+def count_claim(part: Part, devices: pd.DataFrame) -> Claim:
     present = devices.loc[devices["agreed"] & devices["measured"], "uuid"].nunique()
-    if present < contract.count:
-        yield Shortfall("fail", "count", required=f"{contract.count:,}", measured=f"{present:,}")
-    found = []
+    state = State.SHOWN if present >= part.count else State.REFUTED
+    return Claim("count", Subject(model=part.model), f"{part.count:,}", state, f"{present:,}")
+
+
+def setup_claims(part: Part, devices: pd.DataFrame) -> Iterator[Claim]:
+    if (memory := part.setup.get("memory")) and devices["agreed"].any():
+        usual = devices.loc[devices["agreed"], "memory_bytes"].median()
+        place, found = part.places["memory"], f"a memory of {size_text(usual)}"
+        refuse_if_beaten(usual / memory.value, place, memory.text(), found)
+    claims = []
     for device in devices.to_dict("records"):
-        place = device["host"], f"{device['backend']}:{device['ordinal']}", device["uuid"], ""
-        stated = contract.setup if device["agreed"] else {"model": contract.model}
-        for name, wanted in stated.items():
+        for name, wanted in {
+            "model": part.model,
+            **(part.setup if device["agreed"] else {}),
+        }.items():
             measured, holds = _check(name, wanted, device)
-            if not holds:
-                verdict = "fail" if measured else "inconclusive"
-                texts = required(name, wanted), measured or "not reported"
-                found.append(Shortfall(verdict, name, *place, *texts))
-    yield from dict.fromkeys(found)
+            state = State.SHOWN if holds else State.REFUTED if measured else State.NOT_SHOWN
+            evidence = measured or "not reported"
+            claims.append(Claim(name, of_device(device), required(name, wanted), state, evidence))
+    yield from dict.fromkeys(claims)
 
 
 def required(name: str, wanted: Any) -> str:

@@ -1,4 +1,4 @@
-"""Which rows a line of a contract speaks of: a problem and its terms, on any backend."""
+"""Which rows a line of a contract speaks of: a problem and its settings, on any backend."""
 
 from typing import Any
 
@@ -15,10 +15,10 @@ from .reader import Clause, Contract
 # A delivery may always leave these to ksweep, whatever the bid fixed.
 ADAPTIVE = ["samples", "warmup"]
 
-Terms = dict[str, tuple[pd.Series, Any]]  # each one's values, and its default
+Settings = dict[str, tuple[pd.Series, Any]]  # each one's values, and its default
 
 
-def terms(rows: pd.DataFrame, roles: Roles) -> Terms:
+def settings_of(rows: pd.DataFrame, roles: Roles) -> Settings:
     """What a contract holds equal beside the problem."""
     found = {
         (name if EXTRA + plain(name) in rows else plain(name)): (rows[name], roles.default[name])
@@ -34,46 +34,54 @@ def terms(rows: pd.DataFrame, roles: Roles) -> Terms:
     }
 
 
-def case_numbers(rows: pd.DataFrame, own: Terms, columns: list[str]) -> "pd.Series[int]":
-    """Numbers the rows that are alike in these terms and columns."""
+def case_numbers(rows: pd.DataFrame, own: Settings, columns: list[str]) -> "pd.Series[int]":
+    """Numbers the rows that are alike in these settings and columns."""
     keys = [*(values for values, _ in own.values()), *(rows[name] for name in columns)]
     return rows.groupby(keys, sort=False, dropna=False).ngroup()
+
+
+def between_hosts(rows: pd.DataFrame) -> "pd.Series[bool]":
+    return rows["members"].isin([one for one in rows["members"].unique() if host_count(one) > 1])
 
 
 class Matcher:
     """Raises InputError for a word of the contract that can only be a slip."""
 
     def __init__(self, contract: Contract, rows: pd.DataFrame, roles: Roles) -> None:
-        self.case = case_numbers(rows, terms(rows, roles), ["op", "dtype", "problem", "max_time_s"])
+        keys = ["op", "dtype", "problem", "max_time_s", "apart"]
+        rows = rows.assign(apart=between_hosts(rows))
+        self.case = case_numbers(rows, settings_of(rows, roles), keys)
         self._cases = rows[~self.case.duplicated()].reset_index(drop=True)
-        self._terms = terms(self._cases, roles)
-        self._settings = contract.settings
+        self._settings = settings_of(self._cases, roles)
+        self._agreed = contract.settings
         for name, (_, place) in contract.settings.items():
-            if not self._is_term(name):
-                hint = suggestion(name, [*self._terms, "max_time"])
+            if not self._is_setting(name):
+                hint = suggestion(name, [*self._settings, "max_time"])
                 raise InputError(f'{place}: the results have no setting "{name}"{hint}')
 
     def cases(self, clause: Clause) -> tuple[pd.Index, str]:
         """The cases that count for `clause`; if there are none, why those of its problem do not."""
         fitting = self._problem(clause)
-        stated = self._settings | {
-            n: (v, clause.place) for n, v in clause.words.items() if self._is_term(n)
-        }
-        for name in dict.fromkeys([*self._terms, *stated]):
-            fits, values = self._term(name, stated.get(name))
+        stated = {n: (v, clause.place) for n, v in clause.words.items() if self._is_setting(n)}
+        if clause.between_hosts:  # its writer may have seen no run, so other settings are free
+            fitting &= self._cases["apart"]
+        else:
+            stated = self._agreed | stated
+        for name in stated if clause.between_hosts else dict.fromkeys([*self._settings, *stated]):
+            fits, values = self._setting(name, stated.get(name))
             if fitting.any() and not (fitting & fits).any():
                 others = listing(map(value_text, values[fitting].unique()))
                 return self._cases.index[:0], f"only with {name}={others}".replace("=-1", "=auto")
             fitting &= fits
         return self._cases.index[fitting], ""
 
-    def _is_term(self, name: str) -> bool:
-        return name in self._terms or name == "max_time" or name.startswith(("opt.", "env."))
+    def _is_setting(self, name: str) -> bool:
+        return name in self._settings or name == "max_time" or name.startswith(("opt.", "env."))
 
-    def _term(self, name: str, stated: tuple[str, str] | None) -> tuple[pd.Series, pd.Series]:
-        """Which cases meet a term, and what they have."""
+    def _setting(self, name: str, stated: tuple[str, str] | None) -> tuple[pd.Series, pd.Series]:
+        """Which cases meet a setting, and what they have."""
         cases = self._cases
-        values, default = self._terms.get(name, (pd.Series("", cases.index), ""))
+        values, default = self._settings.get(name, (pd.Series("", cases.index), ""))
         if stated is None:
             return (values == default) | (name in ("members", "hosts")), values
         text, place = stated
@@ -102,9 +110,9 @@ class Matcher:
         for name, text in clause.words.items():
             if name in parameters:
                 fitting &= _equals(cases[parameters[name]], text, name, place, [])
-            elif not self._is_term(name):
+            elif not self._is_setting(name):
                 hint = (
-                    suggestion(name, [*parameters, *self._terms])
+                    suggestion(name, [*parameters, *self._settings])
                     or f"; it has {listing(parameters, 20)}"
                 )
                 raise InputError(f'{place}: {clause.op} has no parameter "{name}"{hint}')
