@@ -17,49 +17,48 @@ static const KsField row_fields[] = {
     {"shared", offsetof(Row, shared), {KS_FLAG}},
 };
 
-static void export_seats(KsFormat format, const GPtrArray *seats)
+static void export_devices(KsFormat format, const GPtrArray *devices)
 {
     g_autoptr(GArray) columns = ks_columns_new(&ks_device_schema);
     for (size_t i = 0; i < G_N_ELEMENTS(row_fields); i++)
         ks_columns_add_field(columns, &row_fields[i]);
     g_autoptr(GPtrArray) rows = g_ptr_array_new_with_free_func(g_free);
-    for (guint i = 0; i < seats->len; i++) {
-        const KsSeat *seat = seats->pdata[i];
-        Row row = {seat->device, seat->rank, seat->shared};
+    for (guint i = 0; i < devices->len; i++) {
+        const KsAssignedDevice *assigned = devices->pdata[i];
+        Row row = {assigned->device, assigned->rank, assigned->shared};
         g_ptr_array_add(rows, g_memdup2(&row, sizeof row));
     }
     ks_export(format, columns, rows);
 }
 
-static void print_seats(const GPtrArray *seats)
+static void print_devices(const GPtrArray *devices)
 {
     g_autoptr(KsLayout) layout = ks_layout_new();
     ks_layout_add_columns(layout, TRUE, "rank", NULL);
     ks_layout_add_columns(layout, FALSE, "host", "backend", "model", "cpus", NULL);
     ks_layout_add_columns(layout, TRUE, "GiB", NULL);
     ks_layout_add_columns(layout, FALSE, "uuid", "", NULL);
-    for (guint i = 0; i < seats->len; i++) {
-        const KsSeat *seat = seats->pdata[i];
-        const KsDevice *device = &seat->device;
-        ks_layout_add_printf(layout, "%d", seat->rank);
+    for (guint i = 0; i < devices->len; i++) {
+        const KsAssignedDevice *assigned = devices->pdata[i];
+        const KsDevice *device = &assigned->device;
+        ks_layout_add_printf(layout, "%d", assigned->rank);
         ks_layout_add(layout, device->host);
         ks_layout_add(layout, device->backend);
         ks_layout_add(layout, device->model);
         ks_layout_add(layout, device->cpus);
         ks_layout_add_number(layout, device->memory_bytes / 0x1p30);
         ks_layout_add(layout, device->uuid);
-        ks_layout_add(layout, seat->shared ? "shared" : "");
+        ks_layout_add(layout, assigned->shared ? "shared" : "");
     }
     ks_layout_print(layout);
 }
 
-static int lead(const KsLaunch *launch, void *data)
+static int list_devices(const KsLaunch *launch, const KsOptions *options)
 {
-    const KsOptions *options = data;
     if (options->format.integer == KS_FORMAT_TABLE)
-        print_seats(launch->fleet->seats);
+        print_devices(launch->fleet->assigned);
     else
-        export_seats(options->format.integer, launch->fleet->seats);
+        export_devices(options->format.integer, launch->fleet->assigned);
     fflush(stdout);
     g_autoptr(GPtrArray) backends = ks_backend_names(options->registry, NULL);
     if (ks_fleet_found(launch->fleet, KS_TORCH_BACKEND) == 0)
@@ -80,5 +79,8 @@ int ks_command_devices(char **argv)
             "Says which rank would measure on which device. Start it as you would `run`.", &error))
         ks_options_count_words(&options, 0, 0, "only options", &error);
     options.request.seek = KS_SEEK_ANY;
-    return ks_launch(&options.request, &error, lead, &options);
+    KsLaunch launch;
+    if (ks_launch_begin(&launch, &options.request, &error))
+        launch.exit_code = list_devices(&launch, &options);
+    return ks_launch_end(&launch);
 }

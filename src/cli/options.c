@@ -5,7 +5,7 @@
 #include "model/scalar.h"
 #include "model/suggest.h"
 #include "registry/interpreter.h"
-#include "run/conduct.h"
+#include "run/run_sweep.h"
 
 /* Texts are taken as file names are: as bytes, whatever the locale. */
 #define FLAG(member) G_OPTION_ARG_NONE, offsetof(KsOptions, member)

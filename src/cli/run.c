@@ -1,6 +1,6 @@
 #include "cli/commands.h"
 #include "cli/options.h"
-#include "run/conduct.h"
+#include "run/run_sweep.h"
 
 static KsSweep *read_request(const KsOptions *options, GError **error)
 {
@@ -29,6 +29,8 @@ int ks_command_run(char **argv)
     options.request.words = options.words;
     options.request.only = options.only;
     options.request.max_cases = options.max_cases;
-    return ks_launch(&options.request, &error, ks_conduct,
-                     &(KsOrder){argv, sweep, options.only, options.max_cases.integer});
+    KsLaunch launch;
+    if (ks_launch_begin(&launch, &options.request, &error))
+        launch.exit_code = ks_run_sweep(&launch, sweep, argv);
+    return ks_launch_end(&launch);
 }

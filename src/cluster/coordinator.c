@@ -1,128 +1,302 @@
 #include "cluster/coordinator.h"
 
-#include "cluster/dispatch.h"
-#include "cluster/groups.h"
-#include "cluster/round.h"
+#include "cluster/collective.h"
+#include "cluster/heartbeat.h"
+#include "cluster/peers.h"
 #include "cluster/stop.h"
+#include "executor/binding.h"
+#include "executor/supervisor.h"
+#include "model/codec.h"
 
-/* The pending work, by how it is done. */
-typedef struct {
-    GPtrArray *single;   /* KsCase, for one device */
-    GPtrArray *rounds;   /* KsRound */
-    GPtrArray *homeless; /* KsResult of cases that have nowhere to run */
-    int64_t round_rows;
-} Work;
+#define LONGEST_PAUSE_S 4e-3
+#define TICK_S 0.1
 
-static void add_homeless(Work *work, const KsCase *spec, KsReason reason, const char *message)
+/* In a large job, rank 0 measures nothing on its CPU while results come in faster than this: each
+ * takes a quarter of a millisecond of a core that the case would be using. */
+#define LARGE_JOB_RANKS 32
+#define BUSY_RESULTS_PER_S 40.0
+
+struct KsCoordinator {
+    KsJob *job;
+    const KsFleet *fleet;
+    const KsRegistry *registry;
+    KsRecorder *recorder;
+    KsHealth *health;
+    KsSupervisor *supervisor; /* of rank 0's own executor */
+    KsMember *member;         /* from the first collective on */
+    KsSchedule *schedule;     /* of this pass */
+    double ticked_at_s;
+    double results_per_s; /* of the other ranks, over the last second or so */
+};
+
+KsCoordinator *ks_coordinator_new(KsJob *job, const KsFleet *fleet, const KsRegistry *registry,
+                                  KsRecorder *recorder)
 {
-    KsResult *result = ks_result_new(spec);
-    ks_result_set_status(result, reason, message);
-    g_ptr_array_add(work->homeless, result);
+    KsCoordinator self = {job,      fleet,           registry,
+                          recorder, ks_health_new(), ks_supervisor_new(registry)};
+    return g_memdup2(&self, sizeof self);
 }
 
-static void add_round(Work *work, const KsCampaign *campaign, const KsCase *spec, void **groups,
-                      guint count)
+void ks_coordinator_free(KsCoordinator *self)
 {
-    KsRound *round = ks_round_new(campaign, spec, (GPtrArray **)groups, count);
-    work->round_rows += round->rows->len;
-    if (round->rows->len > 0)
-        g_ptr_array_add(work->rounds, round);
-    else
-        ks_round_free(round);
+    g_clear_pointer(&self->member, ks_member_free);
+    ks_supervisor_free(self->supervisor);
+    ks_health_free(self->health);
+    g_free(self);
 }
 
-static void add_collective(Work *work, const KsCampaign *campaign, const KsCase *spec)
+static gboolean must_stop(const KsCoordinator *self)
 {
-    KsValue kind;
-    ks_case_lookup(spec, "group", &kind);
-    g_autoptr(GPtrArray) rounds = ks_group_rounds(campaign->fleet->seats, spec->backend, kind.text);
-    if (rounds->len == 0)
-        add_homeless(
-            work, spec,
-            campaign->fleet->seats->len > KS_MAX_ALL_PAIRS && g_str_equal(kind.text, "all_pairs")
-                ? KS_TOO_MANY_PAIRS
-                : KS_NO_GROUP,
-            g_str_equal(kind.text, "all_pairs")
-                ? "group=all_pairs needs from 2 to " G_STRINGIFY(KS_MAX_ALL_PAIRS) " devices"
-                : "group=pairs needs two nodes");
-    for (guint i = 0; i < rounds->len; i++) {
-        const GPtrArray *groups = rounds->pdata[i];
-        guint at_once = g_str_equal(spec->neighbours, "idle") ? 1 : groups->len;
-        for (guint first = 0; first < groups->len; first += at_once)
-            add_round(work, campaign, spec, groups->pdata + first, at_once);
+    return ks_stop_requested() || self->recorder->fault;
+}
+
+/* If the device measures no more, says so in the row. */
+static gboolean mark_if_gone(const KsCoordinator *self, const KsAssignedDevice *assigned,
+                             KsResult *row)
+{
+    const KsDevice *device = &assigned->device;
+    const char *lost = self->job->peers[assigned->rank].lost;
+    if (ks_health_is_retired(self->health, device))
+        ks_result_mark_not_run(row, KS_DEVICE_RETIRED,
+                               ks_intern_printf("%s (%s) was retired", device->host, device->uuid));
+    else if (lost)
+        ks_result_mark_not_run(row, KS_RANK_LOST, lost);
+    return ks_result_was_not_run(row);
+}
+
+static KsResult *row_not_run(const KsCoordinator *self, KsScheduledCase scheduled)
+{
+    KsResult *row = ks_result_begin(scheduled.assigned, scheduled.spec);
+    mark_if_gone(self, scheduled.assigned, row);
+    return row;
+}
+
+static void hand_out(KsCoordinator *self)
+{
+    KsScheduledCase next;
+    while (ks_schedule_next(self->schedule, &next)) {
+        if (next.assigned->rank == 0)
+            ks_supervisor_start(self->supervisor, next.assigned, next.spec);
+        else
+            ks_messages_send(self->job->messages, next.assigned->rank, KS_MESSAGE_CASE,
+                             ks_case_encode(next.spec));
+    }
+    if (ks_schedule_take_start(self->schedule)) {
+        g_debug("starting all devices together");
+        ks_peers_send(self->job, KS_MESSAGE_START, NULL);
+        ks_supervisor_release(self->supervisor);
+    }
+    while (ks_schedule_take_unplaceable(self->schedule, &next))
+        ks_recorder_add(self->recorder, row_not_run(self, next));
+}
+
+/* A sick device may answer `oom` or `unavailable` as well. */
+static KsOutcome outcome_of(const KsResult *result)
+{
+    ks_status status = ks_result_status(result);
+    if (status == KS_UNSUPPORTED || ks_result_was_not_run(result))
+        return KS_UNTRIED;
+    return status == KS_OK ? KS_PASSED : KS_FAILED;
+}
+
+static void report_faulty_devices(KsCoordinator *self)
+{
+    for (const KsDevice *device; (device = ks_health_take_faulty(self->health));) {
+        const char *name = ks_device_name(device->host, device->uuid);
+        ks_recorder_fail(
+            self->recorder,
+            ks_health_is_retired(self->health, device)
+                ? ks_intern_printf("%s is retired, after %d such cases in a row", name,
+                                   KS_FAULTS_TO_RETIRE)
+                : ks_intern_printf("%s failed a case that another %s passed", name, device->model));
     }
 }
 
-static void sort_cases(Work *work, const KsCampaign *campaign, const GPtrArray *cases)
+/* The rank gets its next case before this one is stored, and works meanwhile. */
+static void on_result(KsCoordinator *self, int rank, KsResult *result)
+{
+    gboolean is_row = ks_schedule_finish(self->schedule, rank, outcome_of(result));
+    self->results_per_s += rank != 0;
+    report_faulty_devices(self);
+    hand_out(self);
+    (is_row ? ks_recorder_add : ks_recorder_add_attempt)(self->recorder, result);
+}
+
+/* Any other body, or none, holds no readings. */
+static void on_readings(KsCoordinator *self, int rank, GVariant *body)
+{
+    if (!body || !g_variant_is_of_type(body, G_VARIANT_TYPE(KS_READINGS)))
+        return;
+    GVariantIter iter;
+    g_variant_iter_init(&iter, body);
+    const char *uuid;
+    for (GVariant *fields; g_variant_iter_loop(&iter, "(&s@a{sv})", &uuid, &fields);) {
+        g_autofree KsReading *reading = ks_reading_new();
+        ks_record_decode(&ks_reading_schema, reading, fields);
+        ks_recorder_add_reading(self->recorder, self->job->peers[rank].host, ks_intern(uuid),
+                                reading);
+    }
+}
+
+static void drop_lost_ranks(KsCoordinator *self)
+{
+    KsScheduledCase in_flight;
+    for (int rank = 1; rank < self->job->ranks; rank++)
+        if (self->job->peers[rank].lost && ks_schedule_lose(self->schedule, rank, &in_flight))
+            ks_recorder_add_attempt(self->recorder, row_not_run(self, in_flight));
+}
+
+static void tick(KsCoordinator *self)
+{
+    double elapsed_s = ks_now_s() - self->ticked_at_s;
+    if (elapsed_s < TICK_S)
+        return;
+    self->ticked_at_s += elapsed_s;
+    if (ks_heartbeat_check(self->job))
+        drop_lost_ranks(self);
+    self->results_per_s *= exp(-elapsed_s);
+    ks_schedule_spare_rank0(self->schedule, self->job->ranks >= LARGE_JOB_RANKS &&
+                                                self->results_per_s > BUSY_RESULTS_PER_S);
+    g_autoptr(GVariant) readings = ks_supervisor_take_readings(self->supervisor);
+    on_readings(self, 0, readings);
+    ks_recorder_tick(self->recorder);
+}
+
+/* A large job is taken to be busy until it shows otherwise. Rank 0 keeps to its own CPU, so as not
+ * to slow the other ranks of its host instead. */
+static void prepare_large_job(KsCoordinator *self)
+{
+    const KsAssignedDevice *own = ks_fleet_device(self->fleet, 0, KS_HOST_BACKEND);
+    if (own)
+        ks_bind_to_cpus((const int *)own->cpus->data, (int)own->cpus->len, NULL);
+    self->results_per_s = 2 * BUSY_RESULTS_PER_S;
+    ks_schedule_spare_rank0(self->schedule, TRUE);
+}
+
+/* Each executor reads its sensors once more as it ends, so that no error goes uncounted. */
+static void stop_executors(KsCoordinator *self)
+{
+    ks_peers_send(self->job, KS_MESSAGE_HALT, NULL);
+    ks_messages_push(self->job->messages);
+    ks_supervisor_stop(self->supervisor);
+    g_autoptr(GPtrArray) readings = ks_peers_collect(self->job, KS_MESSAGE_HALTED,
+                                                     ks_supervisor_take_readings(self->supervisor));
+    for (int rank = 0; rank < self->job->ranks; rank++)
+        on_readings(self, rank, readings->pdata[rank]);
+}
+
+/* The loop over the cases that one device measures alone. */
+static gboolean run_schedule(KsCoordinator *self)
+{
+    KsJob *job = self->job;
+    if (job->ranks >= LARGE_JOB_RANKS)
+        prepare_large_job(self);
+    self->ticked_at_s = ks_now_s();
+    drop_lost_ranks(self);
+    while (!must_stop(self) && (hand_out(self), !ks_schedule_is_done(self->schedule))) {
+        g_autoptr(KsMessage) message = job->ranks > 1 ? ks_heartbeat_receive(job) : NULL;
+        if (message && message->kind == KS_MESSAGE_RESULT)
+            on_result(self, message->sender, ks_result_decode(message->body));
+        else if (message && message->kind == KS_MESSAGE_READY)
+            ks_schedule_ready(self->schedule, message->sender);
+        else if (message)
+            on_readings(self, message->sender, message->body);
+
+        double pause_s =
+            job->ranks > 1 ? ks_messages_pause_s(job->messages, LONGEST_PAUSE_S) : TICK_S;
+        g_autoptr(KsResult) own = ks_supervisor_wait(self->supervisor, message ? 0 : pause_s);
+        if (own && !must_stop(self))
+            on_result(self, 0, g_steal_pointer(&own));
+        if (ks_supervisor_is_ready(self->supervisor))
+            ks_schedule_ready(self->schedule, 0);
+        tick(self);
+    }
+    stop_executors(self);
+    return ks_schedule_is_done(self->schedule);
+}
+
+/* Takes the groups out of the round that have a member who is lost or retired. */
+static void record_broken_groups(KsCoordinator *self, GPtrArray *round)
+{
+    for (guint i = round->len; i-- > 0;) {
+        KsGroupCase *group = round->pdata[i];
+        gboolean is_broken = FALSE;
+        group->row->started = ks_unix_time_s();
+        for (guint j = 0; !is_broken && j < group->members->len; j++)
+            is_broken = mark_if_gone(self, group->members->pdata[j], group->row);
+        if (is_broken) {
+            ks_recorder_add(self->recorder, g_steal_pointer(&group->row));
+            g_ptr_array_remove_index(round, i);
+        }
+    }
+}
+
+/* A collective can end the job, so all else is published before the first. */
+static gboolean run_rounds(KsCoordinator *self, GPtrArray *rounds)
+{
+    if (rounds->len > 0 && !self->member && !must_stop(self)) {
+        self->member = ks_member_new(self->job, self->fleet, self->registry);
+        ks_recorder_publish(self->recorder);
+    }
+    ks_rounds_sort(rounds);
+    for (guint i = 0; i < rounds->len; i++) {
+        GPtrArray *round = rounds->pdata[i];
+        if (must_stop(self))
+            return FALSE;
+        record_broken_groups(self, round);
+        if (!ks_collective_run(round, self->job, self->fleet, self->member, self->recorder))
+            return FALSE;
+        ks_recorder_tick(self->recorder);
+        g_ptr_array_set_size(round, 0);
+    }
+    return !self->recorder->fault;
+}
+
+/* Sorts the cases into `singles` and `rounds`, and records those that have nowhere to run. Returns
+ * how many rows those and the rounds give. */
+static int64_t sort_cases(KsCoordinator *self, const KsScheduleInput *input, const GPtrArray *cases,
+                          GPtrArray *singles, GPtrArray *rounds)
 {
     const char *backend = NULL;
-    gboolean present = FALSE;
+    gboolean has_devices = FALSE;
+    int64_t rows = 0;
     for (guint i = 0; i < cases->len; i++) {
         KsCase *spec = cases->pdata[i];
         if (backend != spec->backend) {
             backend = spec->backend;
-            present = ks_fleet_found(campaign->fleet, backend) > 0;
+            has_devices = ks_fleet_found(self->fleet, backend) > 0;
         }
-        if (!present)
-            add_homeless(work, spec, KS_NO_DEVICE, ks_fleet_fault(campaign->fleet, backend));
-        else if (ks_registry_op(campaign->registry, spec->op)->collective)
-            add_collective(work, campaign, spec);
-        else
-            g_ptr_array_add(work->single, spec);
+        KsResult *unplaceable = NULL;
+        if (!has_devices) {
+            unplaceable = ks_result_new(spec);
+            ks_result_set_status(unplaceable, KS_NO_DEVICE, ks_fleet_fault(self->fleet, backend));
+        } else if (ks_registry_op(self->registry, spec->op)->collective) {
+            unplaceable = ks_rounds_add(rounds, input, spec);
+        } else {
+            g_ptr_array_add(singles, spec);
+        }
+        rows += unplaceable != NULL;
+        if (unplaceable)
+            ks_recorder_add(self->recorder, unplaceable);
     }
+    for (guint i = 0; i < rounds->len; i++)
+        rows += ((const GPtrArray *)rounds->pdata[i])->len;
+    return rows;
 }
 
-static int compare_repeats(const void *a, const void *b)
+gboolean ks_coordinator_run(KsCoordinator *self, const GPtrArray *cases)
 {
-    const KsResult *x = (*(KsRound *const *)a)->rows->pdata[0],
-                   *y = (*(KsRound *const *)b)->rows->pdata[0];
-    return (x->spec.repeat > y->spec.repeat) - (x->spec.repeat < y->spec.repeat);
-}
-
-static gboolean run_rounds(KsCampaign *campaign, GPtrArray *rounds)
-{
-    const KsSink *sink = &campaign->sink;
-    gboolean going = TRUE;
-    if (rounds->len > 0 && !campaign->member) {
-        campaign->member = ks_member_new(campaign->job, campaign->fleet, campaign->registry);
-        going = !ks_stop_requested() && sink->secure(sink->data);
-    }
-    g_ptr_array_sort(rounds, compare_repeats);
-    for (guint i = 0; going && i < rounds->len; i++) {
-        going = !ks_stop_requested() && ks_round_run(rounds->pdata[i], campaign);
-        g_ptr_array_set_size(((KsRound *)rounds->pdata[i])->rows, 0);
-    }
-    return going;
-}
-
-gboolean ks_coordinate(KsCampaign *campaign, const GPtrArray *cases)
-{
-    const KsSink *sink = &campaign->sink;
-    if (!campaign->standing)
-        campaign->standing = ks_standing_new(sink->blame, sink->data);
-    g_autoptr(GPtrArray) single = g_ptr_array_new();
-    g_autoptr(GPtrArray) rounds = g_ptr_array_new_with_free_func((GDestroyNotify)ks_round_free);
-    g_autoptr(GPtrArray) homeless = g_ptr_array_new_with_free_func((GDestroyNotify)ks_result_free);
-    Work work = {single, rounds, homeless};
-    sort_cases(&work, campaign, cases);
-    int64_t single_rows = 0;
-    g_autoptr(KsDispatcher) dispatcher = ks_dispatcher_new(campaign, single, &single_rows);
-    sink->expect(homeless->len + single_rows + work.round_rows, sink->data);
-    for (guint i = 0; i < homeless->len; i++)
-        if (!sink->record(g_steal_pointer(&homeless->pdata[i]), sink->data))
-            return FALSE;
-    return ks_dispatch(dispatcher) && run_rounds(campaign, rounds);
-}
-
-void ks_campaign_clear(KsCampaign *campaign)
-{
-    g_clear_pointer(&campaign->standing, ks_standing_free);
-    g_clear_pointer(&campaign->member, ks_member_free);
-}
-
-const char *ks_campaign_absence(const KsCampaign *campaign, const KsSeat *seat)
-{
-    if (ks_standing_is_retired(campaign->standing, &seat->device))
-        return ks_intern_printf("%s (%s) was retired", seat->device.host, seat->device.uuid);
-    return campaign->job->peers[seat->rank].lost;
+    KsScheduleInput input = {self->fleet->assigned,
+                             self->job->ranks,
+                             g_str_equal(self->recorder->run->mode, "replicate"),
+                             self->health,
+                             ks_recorder_is_pending,
+                             self->recorder};
+    g_autoptr(GPtrArray) singles = g_ptr_array_new();
+    g_autoptr(GPtrArray) rounds = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
+    int64_t rows = sort_cases(self, &input, cases, singles, rounds);
+    g_autoptr(KsSchedule) schedule = ks_schedule_new(input, singles);
+    self->schedule = schedule;
+    ks_progress_expect(&self->recorder->progress, rows + ks_schedule_rows(schedule));
+    return run_schedule(self) && run_rounds(self, rounds);
 }

@@ -2,11 +2,10 @@
 
 #include <unistd.h>
 
-#include "cluster/machine.h"
-#include "cluster/roll.h"
 #include "cluster/stop.h"
 #include "model/fault.h"
 #include "model/value.h"
+#include "placement/machine.h"
 
 #define ABORT_WAIT_S 10
 #define HOST_NAME_BYTES 256
@@ -61,7 +60,7 @@ static gboolean check_world(int launched, GError **error)
 }
 
 /* Before anything that can hang, so that rank 0 can always name a host. */
-static void meet_peers(KsJob *job)
+static void gather_hosts(KsJob *job)
 {
     char own[HOST_NAME_BYTES] = "";
     g_strlcpy(own, ks_machine_host(), sizeof own);
@@ -86,7 +85,7 @@ KsJob *ks_job_start(double silence_s, void (*warn)(const char *text), GError **e
 
     int threading = 0;
     MPI_Init_thread(NULL, NULL, MPI_THREAD_SERIALIZED, &threading); /* see watchdog.h */
-    job->mail = ks_mail_new();
+    job->messages = ks_messages_new();
     if (!check_world(launched, error)) {
         ks_job_end(job, 0);
         return NULL;
@@ -96,7 +95,7 @@ KsJob *ks_job_start(double silence_s, void (*warn)(const char *text), GError **e
     MPI_Comm_size(MPI_COMM_WORLD, &job->ranks);
     job->silence_s = silence_s;
     job->warn = warn;
-    meet_peers(job);
+    gather_hosts(job);
 
     int asked_for = ks_machine_binding_was_asked_for();
     MPI_Allreduce(MPI_IN_PLACE, &asked_for, 1, MPI_INT, MPI_LOR, MPI_COMM_WORLD);
@@ -104,39 +103,6 @@ KsJob *ks_job_start(double silence_s, void (*warn)(const char *text), GError **e
         ks_machine_widen(job->topology, job->cpus);
     hwloc_set_cpubind(job->topology, job->cpus, HWLOC_CPUBIND_THREAD);
     return job;
-}
-
-gboolean ks_job_agree(KsJob *job, GError **error)
-{
-    g_autoptr(GPtrArray) hellos = *error ? NULL : ks_roll_collect(job, KS_MAIL_HELLO, NULL);
-    for (int rank = 1; !*error && rank < job->ranks; rank++) {
-        const char *text =
-            hellos->pdata[rank] ? g_variant_get_string(hellos->pdata[rank], NULL) : "";
-        if (*text)
-            ks_refuse(error, "on %s: %s", job->peers[rank].host, text);
-    }
-    return !*error;
-}
-
-void ks_job_tell_all(KsJob *job, KsMailKind kind, GVariant *body)
-{
-    g_autoptr(GVariant) kept = body ? g_variant_ref_sink(body) : NULL;
-    for (int rank = 1; rank < job->ranks; rank++)
-        if (!job->peers[rank].lost)
-            ks_mail_send(job->mail, rank, kind, kept);
-}
-
-void ks_job_release(KsJob *job, int code)
-{
-    if (job->has_lost)
-        return;
-    ks_job_tell_all(job, KS_MAIL_RELEASE, g_variant_new_int32(code));
-    g_ptr_array_unref(ks_roll_collect(job, KS_MAIL_BYE, NULL));
-    for (int rank = 1; rank < job->ranks && !job->has_lost; rank++) {
-        job->has_lost = !job->peers[rank].gone_home;
-        if (job->has_lost)
-            job->warn(ks_intern_printf("rank %d on %s does not stop", rank, job->peers[rank].host));
-    }
 }
 
 void ks_job_abort(int code)
@@ -154,7 +120,7 @@ void ks_job_end(KsJob *job, int code)
         ks_job_abort(code);
     fflush(NULL);
     MPI_Finalize();
-    ks_mail_free(job->mail);
+    ks_messages_free(job->messages);
     hwloc_bitmap_free(job->cpus);
     hwloc_topology_destroy(job->topology);
     g_free(job->peers);

@@ -3,7 +3,7 @@
 
 #include <hwloc.h>
 
-#include "cluster/mail.h"
+#include "cluster/messages.h"
 #include "executor/deadline.h"
 
 /* Any other MPI is taken to launch as MPICH does, from which Cray's and Intel's derive. */
@@ -16,16 +16,16 @@
 /* A rank, as rank 0 knows it. */
 typedef struct {
     const char *host;
-    KsDeadline deadline; /* for its next letter */
+    KsDeadline deadline; /* for its next message */
     const char *lost;    /* a sentence, once it has been given up */
-    gboolean gone_home;
+    gboolean has_ended;
 } KsPeer;
 
 typedef struct {
     int rank, ranks;
     hwloc_topology_t topology;
     hwloc_bitmap_t cpus; /* that this rank may use */
-    KsMail *mail;
+    KsMessages *messages;
     double silence_s; /* after which rank 0 gives a rank up */
     /* On rank 0 */
     KsPeer *peers;
@@ -44,15 +44,6 @@ gboolean ks_job_is_under_srun(void);
 
 /* Starts MPI. A launcher that would make several copies of rank 0 is bad input. */
 KsJob *ks_job_start(double silence_s, void (*warn)(const char *text), GError **error);
-
-/* On rank 0: FALSE if it or another rank has an error, which `error` then holds. */
-gboolean ks_job_agree(KsJob *job, GError **error);
-
-/* On rank 0: mails every rank that is not lost. Consumes a floating `body`, which may be NULL. */
-void ks_job_tell_all(KsJob *job, KsMailKind kind, GVariant *body);
-
-/* On rank 0: has the other ranks, which must be serving, exit with `code`. */
-void ks_job_release(KsJob *job, int code);
 
 /* Ends MPI and frees the job. If a rank was lost, it ends the whole job with `code` instead. */
 void ks_job_end(KsJob *job, int code);

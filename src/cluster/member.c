@@ -1,6 +1,6 @@
 #include "cluster/member.h"
 
-#include "cluster/roll.h"
+#include "cluster/heartbeat.h"
 #include "cluster/stop.h"
 #include "cluster/watchdog.h"
 #include "executor/binding.h"
@@ -9,7 +9,7 @@
 #include "model/clock.h"
 #include "model/codec.h"
 
-#define INVITATION "(@a{sv}@ai)"
+#define REQUEST "(@a{sv}@ai)"
 
 typedef struct {
     KsTeam team; /* first, so that the callbacks find the rest */
@@ -22,11 +22,11 @@ struct KsMember {
     const KsFleet *fleet;
     const KsRegistry *registry;
     GHashTable *teams;   /* by backend and ranks; a library may keep state for a communicator */
-    GHashTable *benches; /* by backend */
+    GHashTable *devices; /* by backend */
     /* Of the case in flight */
     Team *team;
     const KsOpenDevice *device;
-    void (*carry_on)(void *data);
+    void (*take_over)(void *data);
     void *data;
 };
 
@@ -71,17 +71,17 @@ KsMember *ks_member_new(KsJob *job, const KsFleet *fleet, const KsRegistry *regi
 
 void ks_member_free(KsMember *member)
 {
-    g_hash_table_unref(member->benches);
+    g_hash_table_unref(member->devices);
     g_hash_table_unref(member->teams);
     g_free(member);
 }
 
-GVariant *ks_member_invitation(const KsResult *row, const GPtrArray *group)
+GVariant *ks_member_request(const KsResult *row, const GPtrArray *group)
 {
     GVariantBuilder ranks = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("ai"));
     for (guint i = 0; i < group->len; i++)
-        g_variant_builder_add(&ranks, "i", ((const KsSeat *)group->pdata[i])->rank);
-    return g_variant_new(INVITATION, ks_result_encode(row), g_variant_builder_end(&ranks));
+        g_variant_builder_add(&ranks, "i", ((const KsAssignedDevice *)group->pdata[i])->rank);
+    return g_variant_new(REQUEST, ks_result_encode(row), g_variant_builder_end(&ranks));
 }
 
 static Team *team_new(GVariant *ranks, gboolean shared)
@@ -114,15 +114,16 @@ static Team *team_for(KsMember *member, const KsResult *row, GVariant *ranks)
     return team;
 }
 
-static KsOpenDevice *bench_for(KsMember *member, const KsSeat *seat, const KsCase *spec)
+static KsOpenDevice *open_device_for(KsMember *member, const KsAssignedDevice *assigned,
+                                     const KsCase *spec)
 {
-    KsOpenDevice *device = g_hash_table_lookup(member->benches, seat->device.backend);
+    KsOpenDevice *device = g_hash_table_lookup(member->devices, assigned->device.backend);
     if (!device) {
-        device = ks_device_open(member->registry, seat->device.backend, seat->device.uuid, 1,
-                                seat->host_memory_bytes);
-        g_hash_table_insert(member->benches, (char *)seat->device.backend, device);
+        device = ks_device_open(member->registry, assigned->device.backend, assigned->device.uuid,
+                                1, assigned->host_memory_bytes);
+        g_hash_table_insert(member->devices, (char *)assigned->device.backend, device);
     }
-    device->threads = ks_seat_threads(seat, spec);
+    device->threads = ks_assigned_threads(assigned, spec);
     return device;
 }
 
@@ -131,32 +132,32 @@ static void report_progress(void *data)
     KsMember *member = data;
     ks_watchdog_renew();
     if (member->team->team.group.rank == 0) {
-        ks_mail_send(member->job->mail, 0, KS_MAIL_PROGRESS, NULL);
-        ks_mail_push(member->job->mail);
+        ks_messages_send(member->job->messages, 0, KS_MESSAGE_PROGRESS, NULL);
+        ks_messages_push(member->job->messages);
     }
 }
 
-static void bark(int fatal_signal, void *data)
+static void on_timeout(int fatal_signal, void *data)
 {
     KsMember *member = data;
     KsJob *job = member->job;
     const char *fault = member->device ? member->device->own_fault : NULL;
-    ks_roll_beat_is_due(job);
-    ks_roll_report(job, KS_MAIL_STUCK,
-                   g_variant_new(KS_STUCK, fatal_signal, member->team ? member->team->steps : -1,
-                                 fault ? ks_intern(fault) : ""));
-    if (member->carry_on)
-        member->carry_on(member->data);
+    ks_heartbeat_is_due(job);
+    ks_heartbeat_send(job, KS_MESSAGE_STUCK,
+                      g_variant_new(KS_STUCK, fatal_signal, member->team ? member->team->steps : -1,
+                                    fault ? ks_intern(fault) : ""));
+    if (member->take_over)
+        member->take_over(member->data);
     for (;; ks_sleep_s(10e-3))
-        ks_mail_push(job->mail);
+        ks_messages_push(job->messages);
 }
 
 /* NULL if the job was suspended meanwhile, which spoils the times. */
-static KsResult *measure(KsMember *member, const KsSeat *seat, const KsResult *blank)
+static KsResult *measure(KsMember *member, const KsAssignedDevice *assigned, const KsResult *blank)
 {
     double start_s = ks_now_s();
     g_autoptr(KsResult) row = ks_result_copy(blank);
-    KsOpenDevice *device = bench_for(member, seat, &row->spec);
+    KsOpenDevice *device = open_device_for(member, assigned, &row->spec);
     member->device = device;
     device->listener = (KsListener){member, .progress = report_progress};
     ks_was_suspended();
@@ -166,31 +167,32 @@ static KsResult *measure(KsMember *member, const KsSeat *seat, const KsResult *b
     return any_of(&member->team->team, ks_was_suspended()) ? NULL : g_steal_pointer(&row);
 }
 
-void ks_member_take_part(KsMember *member, GVariant *invitation, void (*carry_on)(void *data),
+void ks_member_take_part(KsMember *member, GVariant *request, void (*take_over)(void *data),
                          void *data)
 {
     g_autoptr(GVariant) fields = NULL, ranks = NULL;
-    g_variant_get(invitation, INVITATION, &fields, &ranks);
+    g_variant_get(request, REQUEST, &fields, &ranks);
     g_autoptr(KsResult) blank = ks_result_decode(fields);
     const KsCase *spec = &blank->spec;
-    const KsSeat *seat = ks_fleet_seat(member->fleet, member->job->rank, spec->backend);
-    ks_bind_to_cpus((const int *)seat->cpus->data, (int)seat->cpus->len, NULL);
+    const KsAssignedDevice *assigned =
+        ks_fleet_device(member->fleet, member->job->rank, spec->backend);
+    ks_bind_to_cpus((const int *)assigned->cpus->data, (int)assigned->cpus->len, NULL);
     g_debug("measuring %s %s %s with %s on %s", spec->op, spec->dtype, spec->problem, spec->impl,
             blank->members);
 
     member->team = NULL;
     member->device = NULL;
-    member->carry_on = carry_on;
+    member->take_over = take_over;
     member->data = data;
-    ks_watchdog_start(spec->timeout_s, bark, member);
+    ks_watchdog_start(spec->timeout_s, on_timeout, member);
     member->team = team_for(member, blank, ranks);
-    g_autoptr(KsResult) row = measure(member, seat, blank);
-    row = row ? row : measure(member, seat, blank);
+    g_autoptr(KsResult) row = measure(member, assigned, blank);
+    row = row ? row : measure(member, assigned, blank);
     gboolean interrupted = any_of(&member->team->team, ks_stop_requested());
     ks_watchdog_stop();
     if (!row)
         ks_result_mark_not_run(blank, KS_INTERRUPTED, KS_SUSPENDED);
     if (member->team->team.group.rank == 0)
-        ks_mail_send(member->job->mail, 0, KS_MAIL_RESULT,
-                     interrupted ? NULL : ks_result_encode(row ? row : blank));
+        ks_messages_send(member->job->messages, 0, KS_MESSAGE_RESULT,
+                         interrupted ? NULL : ks_result_encode(row ? row : blank));
 }

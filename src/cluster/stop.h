@@ -1,4 +1,4 @@
-/* The wish to stop: SIGUSR1, SIGINT or SIGTERM on this rank, or word of one on another. */
+/* The request to stop: SIGUSR1, SIGINT or SIGTERM on this rank, or word of one on another. */
 #pragma once
 
 #include <glib.h>

@@ -4,15 +4,15 @@
 
 #include <glib.h>
 
-/* For a collective to end after a wish to stop; mpirun allows 1 s in all. */
+/* For a collective to end after a request to stop; mpirun allows 1 s in all. */
 #define KS_STOP_GRACE_S 0.5
 
 /* Must not return. It may call MPI, which is started with MPI_THREAD_SERIALIZED: the main thread is
  * frozen for good. If that was inside a call of MPI's, no standard promises an answer, so whoever
  * waits for one sets an alarm. `fatal_signal` is 0 unless the process crashed. */
-typedef void (*KsBark)(int fatal_signal, void *data);
+typedef void (*KsOnTimeout)(int fatal_signal, void *data);
 
-/* Barks on a crash, `timeout_s` after the last renewal, or soon after a wish to stop. */
-void ks_watchdog_start(double timeout_s, KsBark bark, void *data);
+/* Calls it on a crash, `timeout_s` after the last renewal, or soon after a request to stop. */
+void ks_watchdog_start(double timeout_s, KsOnTimeout on_timeout, void *data);
 void ks_watchdog_renew(void);
 void ks_watchdog_stop(void);

@@ -1,7 +1,8 @@
 #include "cluster/worker.h"
 
+#include "cluster/discovery.h"
+#include "cluster/heartbeat.h"
 #include "cluster/member.h"
-#include "cluster/roll.h"
 #include "cluster/stop.h"
 #include "executor/supervisor.h"
 #include "model/codec.h"
@@ -22,67 +23,74 @@ typedef struct {
 static void start_case(Worker *worker, GVariant *fields)
 {
     g_autoptr(KsResult) request = ks_result_decode(fields);
-    const KsSeat *seat = ks_fleet_seat(worker->fleet, worker->job->rank, request->spec.backend);
+    const KsAssignedDevice *assigned =
+        ks_fleet_device(worker->fleet, worker->job->rank, request->spec.backend);
     if (!ks_stop_requested())
-        ks_supervisor_start(worker->supervisor, seat, &request->spec);
+        ks_supervisor_start(worker->supervisor, assigned, &request->spec);
 }
 
-static void answer_survey(Worker *worker, GVariant *survey)
+static void report_resources(Worker *worker, GVariant *request)
 {
     int seek;
     g_autoptr(GVariant) packed = NULL;
-    g_variant_get(survey, KS_SURVEY, &seek, &packed);
+    g_variant_get(request, KS_DISCOVER, &seek, &packed);
     g_autofree const char **descriptions = g_variant_get_bytestring_array(packed, NULL);
     ks_registry_add_python(worker->registry, descriptions, NULL); /* rank 0 has accepted them */
-    ks_roll_report(worker->job, KS_MAIL_OFFER, ks_fleet_offer(worker->job, worker->registry, seek));
+    ks_heartbeat_send(worker->job, KS_MESSAGE_RESOURCES,
+                      ks_discover_resources(worker->job, worker->registry, seek));
 }
 
-static void obey(Worker *worker, const KsLetter *letter)
+static void on_message(Worker *worker, const KsMessage *message)
 {
     KsJob *job = worker->job;
-    switch (letter->kind) {
-    case KS_MAIL_SURVEY:
-        answer_survey(worker, letter->body);
+    switch (message->kind) {
+    case KS_MESSAGE_DISCOVER:
+        report_resources(worker, message->body);
         break;
-    case KS_MAIL_OFFERS:
-        ks_roll_report(job, KS_MAIL_CLAIM,
-                       ks_fleet_claim(worker->fleet, job, worker->registry, letter->body));
+    case KS_MESSAGE_HOST_RESOURCES:
+        ks_heartbeat_send(
+            job, KS_MESSAGE_ASSIGNED,
+            ks_discover_assigned(worker->fleet, job, worker->registry, message->body));
         break;
-    case KS_MAIL_CASE:
-        start_case(worker, letter->body);
+    case KS_MESSAGE_CASE:
+        start_case(worker, message->body);
         break;
-    case KS_MAIL_START:
+    case KS_MESSAGE_START:
         ks_supervisor_release(worker->supervisor);
         break;
     default:
-        ks_supervisor_dismiss(worker->supervisor);
-        if (letter->kind == KS_MAIL_COLLECTIVE)
-            ks_member_take_part(worker->member, letter->body, NULL, NULL);
-        else if (letter->kind == KS_MAIL_RELEASE)
-            worker->code = g_variant_get_int32(letter->body);
+        ks_supervisor_stop(worker->supervisor);
+        if (message->kind == KS_MESSAGE_HALT)
+            ks_heartbeat_send(job, KS_MESSAGE_HALTED,
+                              ks_supervisor_take_readings(worker->supervisor));
+        else if (message->kind == KS_MESSAGE_COLLECTIVE)
+            ks_member_take_part(worker->member, message->body, NULL, NULL);
+        else if (message->kind == KS_MESSAGE_RELEASE)
+            worker->code = g_variant_get_int32(message->body);
     }
 }
 
-/* Readings wait for a heartbeat or a result, which keeps rank 0's letters few. */
-static void attend(Worker *worker)
+/* Readings wait for a heartbeat or a result, which keeps rank 0's messages few. */
+static void poll_executor(Worker *worker)
 {
     KsJob *job = worker->job;
     KsSupervisor *supervisor = worker->supervisor;
     gboolean was_ready = ks_supervisor_is_ready(supervisor);
-    double pause_s = was_ready                           ? READY_PAUSE_S
-                     : ks_supervisor_is_busy(supervisor) ? BUSY_PAUSE_S
-                                                         : ks_mail_pause_s(job->mail, IDLE_PAUSE_S);
+    double pause_s = was_ready ? READY_PAUSE_S
+                     : ks_supervisor_is_busy(supervisor)
+                         ? BUSY_PAUSE_S
+                         : ks_messages_pause_s(job->messages, IDLE_PAUSE_S);
     g_autoptr(KsResult) result = ks_supervisor_wait(supervisor, pause_s);
-    gboolean is_due = ks_roll_beat_is_due(job);
+    gboolean is_due = ks_heartbeat_is_due(job);
     GVariant *readings = is_due || result ? ks_supervisor_take_readings(supervisor) : NULL;
     if (is_due || readings)
-        ks_roll_report(job, KS_MAIL_ALIVE, readings);
+        ks_heartbeat_send(job, KS_MESSAGE_HEARTBEAT, readings);
     if (ks_stop_requested())
-        ks_supervisor_dismiss(supervisor);
+        ks_supervisor_stop(supervisor);
     else if (result)
-        ks_mail_send(job->mail, 0, KS_MAIL_RESULT, ks_result_encode(result));
+        ks_messages_send(job->messages, 0, KS_MESSAGE_RESULT, ks_result_encode(result));
     else if (!was_ready && ks_supervisor_is_ready(supervisor))
-        ks_mail_send(job->mail, 0, KS_MAIL_READY, NULL);
+        ks_messages_send(job->messages, 0, KS_MESSAGE_READY, NULL);
 }
 
 int ks_worker_serve(KsJob *job, KsRegistry *registry, const GError *error)
@@ -90,17 +98,17 @@ int ks_worker_serve(KsJob *job, KsRegistry *registry, const GError *error)
     g_autoptr(KsFleet) fleet = ks_fleet_new();
     g_autoptr(KsSupervisor) supervisor = ks_supervisor_new(registry);
     Worker worker = {job, registry, fleet, supervisor, ks_member_new(job, fleet, registry), -1};
-    ks_roll_report(job, KS_MAIL_HELLO,
-                   g_variant_new_string(error ? ks_intern(error->message) : ""));
+    ks_heartbeat_send(job, KS_MESSAGE_HELLO,
+                      g_variant_new_string(error ? ks_intern(error->message) : ""));
     while (worker.code < 0) {
-        g_autoptr(KsLetter) letter = ks_mail_poll(job->mail);
-        if (letter)
-            obey(&worker, letter);
+        g_autoptr(KsMessage) message = ks_messages_poll(job->messages);
+        if (message)
+            on_message(&worker, message);
         else
-            attend(&worker);
+            poll_executor(&worker);
     }
     ks_member_free(worker.member);
-    ks_roll_report(job, KS_MAIL_BYE, NULL);
-    ks_mail_flush(job->mail);
+    ks_heartbeat_send(job, KS_MESSAGE_BYE, NULL);
+    ks_messages_flush(job->messages);
     return worker.code;
 }

@@ -22,7 +22,7 @@ void ks_channel_clear(KsChannel *channel)
     g_byte_array_unref(channel->unread);
 }
 
-void ks_channel_send(KsChannel *channel, KsNoteKind kind, GVariant *body)
+void ks_channel_send(KsChannel *channel, KsChannelKind kind, GVariant *body)
 {
     g_autoptr(GBytes) bytes = ks_serialize(body);
     Header header = {kind, g_bytes_get_size(bytes)};
@@ -38,7 +38,7 @@ void ks_channel_send(KsChannel *channel, KsNoteKind kind, GVariant *body)
     }
 }
 
-static GVariant *take_message(GByteArray *unread, KsNoteKind *kind)
+static GVariant *take_message(GByteArray *unread, KsChannelKind *kind)
 {
     Header header;
     if (unread->len < sizeof header)
@@ -52,7 +52,7 @@ static GVariant *take_message(GByteArray *unread, KsNoteKind *kind)
     return ks_deserialize(bytes);
 }
 
-GVariant *ks_channel_receive(KsChannel *channel, double wait_s, KsNoteKind *kind)
+GVariant *ks_channel_receive(KsChannel *channel, double wait_s, KsChannelKind *kind)
 {
     struct timespec wait = {(time_t)wait_s, (long)((wait_s - (double)(time_t)wait_s) * 1e9)};
     struct pollfd readable = {channel->fd, POLLIN};

@@ -8,21 +8,21 @@
 /* The first message, a probe or a set-up, says what the executor is for. */
 typedef enum {
     /* to the executor */
-    KS_NOTE_PROBE, /* (plugins, backend) */
-    KS_NOTE_SETUP, /* (plugins, backend, uuid, cpus, threads, host memory) */
-    KS_NOTE_CASE,
-    KS_NOTE_START, /* answers READY */
+    KS_CHANNEL_PROBE, /* (plugins, backend) */
+    KS_CHANNEL_SETUP, /* (plugins, backend, uuid, cpus, threads, host memory) */
+    KS_CHANNEL_CASE,
+    KS_CHANNEL_START, /* answers READY */
     /* from it */
-    KS_NOTE_DEVICES,   /* (what went wrong, devices) */
-    KS_NOTE_BROKEN,    /* why it cannot start */
-    KS_NOTE_PROGRESS,  /* the device is open, or a long load goes on as asked */
-    KS_NOTE_READY,     /* a case with neighbours=same is warm, and waits */
-    KS_NOTE_READING,   /* at any time */
-    KS_NOTE_DISTURBED, /* in place of a result: a signal spoilt the timing */
-    KS_NOTE_RESULT,
-} KsNoteKind;
+    KS_CHANNEL_DEVICES,   /* (what went wrong, devices) */
+    KS_CHANNEL_BROKEN,    /* why it cannot start */
+    KS_CHANNEL_PROGRESS,  /* the device is open, or a long load goes on as asked */
+    KS_CHANNEL_READY,     /* a case with neighbours=same is warm, and waits */
+    KS_CHANNEL_READING,   /* at any time */
+    KS_CHANNEL_DISTURBED, /* in place of a result: a signal spoilt the timing */
+    KS_CHANNEL_RESULT,
+} KsChannelKind;
 
-#define KS_DEVICES_NOTE "(saa{sv})"
+#define KS_PROBE_ANSWER "(saa{sv})"
 
 typedef struct {
     int fd;
@@ -36,7 +36,7 @@ void ks_channel_clear(KsChannel *channel);
 
 /* From any thread. Consumes a floating `body`, which may be NULL. A dead peer shows when receiving.
  */
-void ks_channel_send(KsChannel *channel, KsNoteKind kind, GVariant *body);
+void ks_channel_send(KsChannel *channel, KsChannelKind kind, GVariant *body);
 
 /* The next message's body; NULL after `wait_s`, on a signal, or when the channel has closed. */
-GVariant *ks_channel_receive(KsChannel *channel, double wait_s, KsNoteKind *kind);
+GVariant *ks_channel_receive(KsChannel *channel, double wait_s, KsChannelKind *kind);

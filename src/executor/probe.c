@@ -11,7 +11,7 @@ static const char *read_reply(GVariant *reply, GPtrArray *devices)
 {
     g_autofree char *why = NULL;
     g_autoptr(GVariantIter) found = NULL;
-    g_variant_get(reply, KS_DEVICES_NOTE, &why, &found);
+    g_variant_get(reply, KS_PROBE_ANSWER, &why, &found);
     gboolean has_none = g_variant_iter_n_children(found) == 0;
     for (GVariant *fields; g_variant_iter_loop(found, "@a{sv}", &fields);) {
         KsDevice *device = ks_device_new();
@@ -34,10 +34,10 @@ static const char *probe_while(const KsRegistry *registry, const KsBackendEntry 
     if (!process)
         return ks_intern(error->message);
     KsChannel *channel = &process->channel;
-    ks_channel_send(channel, KS_NOTE_PROBE,
+    ks_channel_send(channel, KS_CHANNEL_PROBE,
                     g_variant_new("(*s)", ks_process_plugins(registry), backend->name));
     g_autoptr(GVariant) reply = NULL;
-    KsNoteKind kind = KS_NOTE_BROKEN;
+    KsChannelKind kind = KS_CHANNEL_BROKEN;
     KsDeadline deadline = ks_deadline_in(PROBE_TIMEOUT_S);
     while (!reply && !channel->closed && !ks_deadline_passed(&deadline) && (!go_on || go_on(data)))
         reply = ks_channel_receive(channel, 0.1, &kind);
@@ -45,8 +45,8 @@ static const char *probe_while(const KsRegistry *registry, const KsBackendEntry 
     const char *python = process->python;
     int status = ks_process_end(process, died ? 1 : 0);
     if (reply)
-        return kind == KS_NOTE_DEVICES ? read_reply(reply, devices)
-                                       : ks_intern(g_variant_get_string(reply, NULL));
+        return kind == KS_CHANNEL_DEVICES ? read_reply(reply, devices)
+                                          : ks_intern(g_variant_get_string(reply, NULL));
     if (python && ks_interpreter_was_unfit(status))
         return ks_interpreter_fault(python, NULL);
     if (died)

@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "executor/binding.h"
-#include "executor/sensing.h"
+#include "executor/sensors.h"
 #include "executor/signals.h"
 #include "model/clock.h"
 #include "model/codec.h"
@@ -49,7 +49,7 @@ static gboolean detach_from(pid_t parent)
     return prctl(PR_SET_PDEATHSIG, SIGHUP) == 0 && getppid() == parent;
 }
 
-static GVariant *await(KsChannel *channel, KsNoteKind *kind)
+static GVariant *await(KsChannel *channel, KsChannelKind *kind)
 {
     GVariant *body = NULL;
     while (!body && !channel->closed)
@@ -105,38 +105,38 @@ static void answer_probe(KsChannel *channel, const KsRegistry *registry, GVarian
     GVariantBuilder devices = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("aa{sv}"));
     ks_message why = {""};
     find_devices(ks_registry_backend(registry, backend), &devices, &why);
-    ks_channel_send(channel, KS_NOTE_DEVICES,
-                    g_variant_new(KS_DEVICES_NOTE, ks_intern(why.text), &devices));
+    ks_channel_send(channel, KS_CHANNEL_DEVICES,
+                    g_variant_new(KS_PROBE_ANSWER, ks_intern(why.text), &devices));
 }
 
 static void await_start(void *channel)
 {
     g_debug("waiting for the other devices");
-    ks_channel_send(channel, KS_NOTE_READY, NULL);
-    KsNoteKind kind;
+    ks_channel_send(channel, KS_CHANNEL_READY, NULL);
+    KsChannelKind kind;
     G_GNUC_UNUSED g_autoptr(GVariant) start = await(channel, &kind);
 }
 
 static void report_progress(void *channel)
 {
-    ks_channel_send(channel, KS_NOTE_PROGRESS, NULL);
+    ks_channel_send(channel, KS_CHANNEL_PROGRESS, NULL);
 }
 
-static void answer_case(KsChannel *channel, KsOpenDevice *device, KsSensing *sensing,
+static void answer_case(KsChannel *channel, KsOpenDevice *device, KsSensors *sensors,
                         GVariant *request)
 {
     g_autoptr(KsResult) result = ks_result_decode(request);
     gboolean waits = g_str_equal(result->spec.neighbours, "same");
     device->listener = (KsListener){channel, waits ? await_start : NULL, report_progress};
     if (g_str_equal(result->spec.load, "burst"))
-        ks_sensing_hush(sensing);
+        ks_sensors_pause(sensors);
     ks_was_suspended();
     ks_run_case(device, NULL, result);
     fflush(stdout);
     if (ks_was_suspended())
-        ks_channel_send(channel, KS_NOTE_DISTURBED, NULL);
+        ks_channel_send(channel, KS_CHANNEL_DISTURBED, NULL);
     else
-        ks_channel_send(channel, KS_NOTE_RESULT, ks_result_encode(result));
+        ks_channel_send(channel, KS_CHANNEL_RESULT, ks_result_encode(result));
 }
 
 /* PyTorch wants the CUDA runtime that it came with, and the first to be loaded serves everyone. */
@@ -157,7 +157,7 @@ static void serve_cases(KsChannel *channel, const KsRegistry *registry, GVariant
     int threads;
     gint64 host_memory_bytes;
     g_variant_get(setup, "(*&s&saiix)", NULL, &backend, &uuid, NULL, &threads, &host_memory_bytes);
-    KsNoteKind kind;
+    KsChannelKind kind;
     GVariant *request = await(channel, &kind);
     if (!request)
         return;
@@ -165,13 +165,13 @@ static void serve_cases(KsChannel *channel, const KsRegistry *registry, GVariant
     KsOpenDevice *device = ks_device_open(registry, backend, uuid, threads, host_memory_bytes);
     device->unreported_setup_s += import_s;
     g_debug("%s %s device %s", device->backend ? "opened" : "cannot open", backend, uuid);
-    KsSensing *sensing = ks_sensing_start(device, channel);
-    ks_channel_send(channel, KS_NOTE_PROGRESS, NULL);
+    KsSensors *sensors = ks_sensors_start(device, channel);
+    ks_channel_send(channel, KS_CHANNEL_PROGRESS, NULL);
     for (; request; request = await(channel, &kind)) {
-        answer_case(channel, device, sensing, request);
+        answer_case(channel, device, sensors, request);
         g_variant_unref(request);
     }
-    ks_sensing_stop(sensing);
+    ks_sensors_stop(sensors);
     ks_device_close(device);
 }
 
@@ -206,11 +206,12 @@ int ks_executor_serve(const char *module_dir, int parent_pid, const char *rank_n
     ks_channel_init(&channel, KS_CHANNEL_FD);
     if (rank_name)
         g_log_set_handler(NULL, G_LOG_LEVEL_DEBUG, print_debug, (char *)rank_name);
-    KsNoteKind kind;
+    KsChannelKind kind;
     g_autoptr(GVariant) first = await(&channel, &kind);
     g_autoptr(GError) error = NULL;
-    if (first && !serve(&channel, module_dir, kind == KS_NOTE_SETUP, first, &error))
-        ks_channel_send(&channel, KS_NOTE_BROKEN, g_variant_new_string(ks_intern(error->message)));
+    if (first && !serve(&channel, module_dir, kind == KS_CHANNEL_SETUP, first, &error))
+        ks_channel_send(&channel, KS_CHANNEL_BROKEN,
+                        g_variant_new_string(ks_intern(error->message)));
     ks_channel_clear(&channel);
     return error ? EXIT_FAILURE : EXIT_SUCCESS;
 }

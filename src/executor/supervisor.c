@@ -1,5 +1,6 @@
 #include "executor/supervisor.h"
 
+#include <sys/socket.h>
 #include <sys/wait.h>
 
 #include "executor/deadline.h"
@@ -17,25 +18,25 @@
  * while, or for ever, and would slow the next library's. So it does in Python, whose packages
  * bring vendor libraries of their own, and whose files share global state. */
 typedef struct {
-    const KsSeat *seat;
+    const KsAssignedDevice *assigned;
     const char *env;
     int threads;
     const KsModule *module;
     gboolean in_python;
-} Fit;
+} ChildSetup;
 
 /* A paused child. An interpreter takes seconds to start, and the variants of a problem take turns.
  */
 typedef struct {
     KsProcess *process;
-    Fit fit;
+    ChildSetup setup;
 } Spare;
 
 struct KsSupervisor {
     const KsRegistry *registry;
     KsProcess *process;
-    Fit fit;
-    GQueue spares;     /* on the same seat, the oldest first */
+    ChildSetup setup;
+    GQueue spares;     /* on the same device, the oldest first */
     gboolean used;     /* the child has measured before */
     KsResult *pending; /* the case in flight */
     gboolean retried;
@@ -55,14 +56,30 @@ KsSupervisor *ks_supervisor_new(const KsRegistry *registry)
 
 void ks_supervisor_free(KsSupervisor *supervisor)
 {
-    ks_supervisor_dismiss(supervisor);
+    ks_supervisor_stop(supervisor);
     g_ptr_array_unref(supervisor->readings);
     g_free(supervisor);
 }
 
+static void keep_reading(KsSupervisor *supervisor, GVariant *fields)
+{
+    GVariant *reading = g_variant_new("(s@a{sv})", supervisor->setup.assigned->device.uuid, fields);
+    g_ptr_array_add(supervisor->readings, g_variant_ref_sink(reading));
+}
+
+/* A child that ends in order sends a last reading. */
 static int end_child(KsSupervisor *supervisor, double grace_s)
 {
-    return supervisor->process ? ks_process_end(g_steal_pointer(&supervisor->process), grace_s) : 0;
+    if (!supervisor->process)
+        return 0;
+    KsChannel *channel = &supervisor->process->channel;
+    KsChannelKind kind;
+    shutdown(channel->fd, SHUT_WR);
+    for (GVariant *body; (body = ks_channel_receive(channel, grace_s, &kind));
+         g_variant_unref(body))
+        if (kind == KS_CHANNEL_READING)
+            keep_reading(supervisor, body);
+    return ks_process_end(g_steal_pointer(&supervisor->process), grace_s);
 }
 
 static void end_spares(KsSupervisor *supervisor, guint kept)
@@ -73,7 +90,7 @@ static void end_spares(KsSupervisor *supervisor, guint kept)
     }
 }
 
-void ks_supervisor_dismiss(KsSupervisor *supervisor)
+void ks_supervisor_stop(KsSupervisor *supervisor)
 {
     end_spares(supervisor, 0);
     end_child(supervisor, supervisor->pending ? 0 : EXIT_GRACE_S);
@@ -88,19 +105,20 @@ gboolean ks_supervisor_is_busy(const KsSupervisor *supervisor)
 
 static gboolean start_child(KsSupervisor *supervisor, GError **error)
 {
-    const Fit *fit = &supervisor->fit;
-    const KsSeat *seat = fit->seat;
-    supervisor->process = ks_process_spawn(supervisor->registry, fit->env, fit->in_python, error);
+    const ChildSetup *setup = &supervisor->setup;
+    const KsAssignedDevice *assigned = setup->assigned;
+    supervisor->process =
+        ks_process_spawn(supervisor->registry, setup->env, setup->in_python, error);
     if (!supervisor->process)
         return FALSE;
-    guint cpu_count =
-        ks_seat_is_cpu(seat) ? MIN((guint)fit->threads, seat->cpus->len) : seat->cpus->len;
-    GVariant *cpus =
-        g_variant_new_fixed_array(G_VARIANT_TYPE_INT32, seat->cpus->data, cpu_count, sizeof(int));
-    ks_channel_send(&supervisor->process->channel, KS_NOTE_SETUP,
+    guint cpu_count = ks_assigned_is_cpu(assigned) ? MIN((guint)setup->threads, assigned->cpus->len)
+                                                   : assigned->cpus->len;
+    GVariant *cpus = g_variant_new_fixed_array(G_VARIANT_TYPE_INT32, assigned->cpus->data,
+                                               cpu_count, sizeof(int));
+    ks_channel_send(&supervisor->process->channel, KS_CHANNEL_SETUP,
                     g_variant_new("(*ss@aiix)", ks_process_plugins(supervisor->registry),
-                                  seat->device.backend, seat->device.uuid, cpus, fit->threads,
-                                  seat->host_memory_bytes));
+                                  assigned->device.backend, assigned->device.uuid, cpus,
+                                  setup->threads, assigned->host_memory_bytes));
     supervisor->used = FALSE;
     supervisor->deadline.left_s += START_TIMEOUT_S;
     return TRUE;
@@ -117,7 +135,7 @@ static void send_case(KsSupervisor *supervisor)
     g_autoptr(GError) error = NULL;
     renew_deadline(supervisor);
     if (supervisor->process || start_child(supervisor, &error))
-        ks_channel_send(&supervisor->process->channel, KS_NOTE_CASE,
+        ks_channel_send(&supervisor->process->channel, KS_CHANNEL_CASE,
                         ks_result_encode(supervisor->pending));
     else
         ks_result_set_status(supervisor->pending,
@@ -125,26 +143,27 @@ static void send_case(KsSupervisor *supervisor)
                              error->message);
 }
 
-static Fit fit_of(const KsRegistry *registry, const KsSeat *seat, const KsCase *spec)
+static ChildSetup setup_for(const KsRegistry *registry, const KsAssignedDevice *assigned,
+                            const KsCase *spec)
 {
     const KsModule *module =
         ks_registry_impl(registry, spec->op, spec->backend, spec->impl)->module;
     gboolean in_python = ks_module_is_python(module) ||
                          ks_module_is_python(ks_registry_backend(registry, spec->backend)->module);
-    return (Fit){seat, spec->env, ks_seat_threads(seat, spec),
-                 ks_seat_is_cpu(seat) || in_python ? module : NULL, in_python};
+    return (ChildSetup){assigned, spec->env, ks_assigned_threads(assigned, spec),
+                        ks_assigned_is_cpu(assigned) || in_python ? module : NULL, in_python};
 }
 
-static gboolean is_same_fit(const Fit *a, const Fit *b)
+static gboolean is_same_setup(const ChildSetup *a, const ChildSetup *b)
 {
-    return a->seat == b->seat && g_strcmp0(a->env, b->env) == 0 && a->threads == b->threads &&
-           a->module == b->module && a->in_python == b->in_python;
+    return a->assigned == b->assigned && g_strcmp0(a->env, b->env) == 0 &&
+           a->threads == b->threads && a->module == b->module && a->in_python == b->in_python;
 }
 
-static KsProcess *take_spare(KsSupervisor *supervisor, const Fit *fit)
+static KsProcess *take_spare(KsSupervisor *supervisor, const ChildSetup *setup)
 {
     for (GList *link = supervisor->spares.head; link; link = link->next) {
-        if (!is_same_fit(&((const Spare *)link->data)->fit, fit))
+        if (!is_same_setup(&((const Spare *)link->data)->setup, setup))
             continue;
         g_autofree Spare *spare = link->data;
         g_queue_delete_link(&supervisor->spares, link);
@@ -153,35 +172,37 @@ static KsProcess *take_spare(KsSupervisor *supervisor, const Fit *fit)
     return NULL;
 }
 
-/* The child that is there is kept as a spare if it or the next is an interpreter on its seat. */
-static void refit(KsSupervisor *supervisor, Fit fit)
+/* The child that is there is kept as a spare if it or the next is an interpreter on its device. */
+static void switch_child(KsSupervisor *supervisor, ChildSetup setup)
 {
-    const Fit *old = &supervisor->fit;
-    if (is_same_fit(&fit, old))
+    const ChildSetup *old = &supervisor->setup;
+    if (is_same_setup(&setup, old))
         return;
-    KsProcess *next = take_spare(supervisor, &fit);
-    if (supervisor->process && fit.seat == old->seat && (old->in_python || fit.in_python)) {
+    KsProcess *next = take_spare(supervisor, &setup);
+    if (supervisor->process && setup.assigned == old->assigned &&
+        (old->in_python || setup.in_python)) {
         Spare spare = {g_steal_pointer(&supervisor->process), *old};
         ks_process_pause(spare.process, TRUE);
         g_queue_push_tail(&supervisor->spares, g_memdup2(&spare, sizeof spare));
     }
-    end_spares(supervisor, fit.seat == old->seat ? MAX_SPARES : 0);
+    end_spares(supervisor, setup.assigned == old->assigned ? MAX_SPARES : 0);
     end_child(supervisor, EXIT_GRACE_S);
     if (next)
         ks_process_pause(next, FALSE);
     supervisor->process = next;
-    supervisor->fit = fit;
+    supervisor->setup = setup;
     supervisor->used = next != NULL;
 }
 
-void ks_supervisor_start(KsSupervisor *supervisor, const KsSeat *seat, const KsCase *spec)
+void ks_supervisor_start(KsSupervisor *supervisor, const KsAssignedDevice *assigned,
+                         const KsCase *spec)
 {
-    refit(supervisor, fit_of(supervisor->registry, seat, spec));
-    supervisor->pending = ks_seat_result(seat, spec);
+    switch_child(supervisor, setup_for(supervisor->registry, assigned, spec));
+    supervisor->pending = ks_result_begin(assigned, spec);
     supervisor->retried = FALSE;
     supervisor->start_s = ks_now_s();
     g_debug("measuring %s %s %s with %s on %s", spec->op, spec->dtype, spec->problem, spec->impl,
-            seat->device.uuid);
+            assigned->device.uuid);
     send_case(supervisor);
 }
 
@@ -233,7 +254,7 @@ static KsResult *on_result(KsSupervisor *supervisor, GVariant *fields)
     g_autoptr(KsResult) result = ks_result_decode(fields);
     ks_status status = ks_result_status(result);
     /* A GPU in exclusive mode admits one process. */
-    gboolean may_be_barred = !supervisor->used && !ks_seat_is_cpu(supervisor->fit.seat) &&
+    gboolean may_be_barred = !supervisor->used && !ks_assigned_is_cpu(supervisor->setup.assigned) &&
                              (status == KS_ERROR || status == KS_UNAVAILABLE);
     if (supervisor->spares.length > 0 && (status == KS_OOM || may_be_barred)) {
         end_spares(supervisor, 0);
@@ -248,24 +269,22 @@ static KsResult *on_result(KsSupervisor *supervisor, GVariant *fields)
     return finish(supervisor);
 }
 
-static KsResult *on_note(KsSupervisor *supervisor, KsNoteKind kind, GVariant *body)
+static KsResult *on_message(KsSupervisor *supervisor, KsChannelKind kind, GVariant *body)
 {
-    if (kind == KS_NOTE_READING)
-        g_ptr_array_add(supervisor->readings,
-                        g_variant_ref_sink(
-                            g_variant_new("(s@a{sv})", supervisor->fit.seat->device.uuid, body)));
-    if (kind == KS_NOTE_READING || !supervisor->pending)
+    if (kind == KS_CHANNEL_READING)
+        keep_reading(supervisor, body);
+    if (kind == KS_CHANNEL_READING || !supervisor->pending)
         return NULL;
     switch (kind) {
-    case KS_NOTE_PROGRESS:
+    case KS_CHANNEL_PROGRESS:
         renew_deadline(supervisor);
         return NULL;
-    case KS_NOTE_READY:
+    case KS_CHANNEL_READY:
         supervisor->stage = READY;
         return NULL;
-    case KS_NOTE_DISTURBED:
+    case KS_CHANNEL_DISTURBED:
         return retry_or_give_up(supervisor, KS_SUSPENDED);
-    case KS_NOTE_RESULT:
+    case KS_CHANNEL_RESULT:
         return on_result(supervisor, body);
     default:
         return fail(supervisor, KS_ERROR, g_variant_get_string(body, NULL));
@@ -298,11 +317,11 @@ KsResult *ks_supervisor_wait(KsSupervisor *supervisor, double wait_s)
     }
     gboolean timed = supervisor->pending && supervisor->stage != READY;
     KsChannel *channel = &supervisor->process->channel;
-    KsNoteKind kind;
+    KsChannelKind kind;
     g_autoptr(GVariant) body = ks_channel_receive(
         channel, timed ? CLAMP(supervisor->deadline.left_s, 0, wait_s) : wait_s, &kind);
     if (body)
-        return on_note(supervisor, kind, body);
+        return on_message(supervisor, kind, body);
     if (channel->closed)
         return on_death(supervisor);
     if (!timed || !ks_deadline_passed(&supervisor->deadline))
@@ -323,7 +342,7 @@ void ks_supervisor_release(KsSupervisor *supervisor)
         return;
     supervisor->stage = RELEASED;
     renew_deadline(supervisor);
-    ks_channel_send(&supervisor->process->channel, KS_NOTE_START, NULL);
+    ks_channel_send(&supervisor->process->channel, KS_CHANNEL_START, NULL);
 }
 
 GVariant *ks_supervisor_take_readings(KsSupervisor *supervisor)

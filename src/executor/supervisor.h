@@ -1,7 +1,7 @@
 /* Measures cases one at a time in a child process, so that a crash or a hang costs one row. */
 #pragma once
 
-#include "executor/seat.h"
+#include "model/assigned_device.h"
 #include "registry/registry.h"
 
 typedef struct KsSupervisor KsSupervisor;
@@ -10,8 +10,9 @@ KsSupervisor *ks_supervisor_new(const KsRegistry *registry);
 void ks_supervisor_free(KsSupervisor *supervisor);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(KsSupervisor, ks_supervisor_free)
 
-/* Returns at once. The supervisor must be idle, and the seat must outlive the case. */
-void ks_supervisor_start(KsSupervisor *supervisor, const KsSeat *seat, const KsCase *spec);
+/* Returns at once. The supervisor must be idle, and the device must outlive the case. */
+void ks_supervisor_start(KsSupervisor *supervisor, const KsAssignedDevice *assigned,
+                         const KsCase *spec);
 gboolean ks_supervisor_is_busy(const KsSupervisor *supervisor);
 
 /* The result, whatever became of the case; NULL if there is none yet. Waits `wait_s` at most. */
@@ -26,4 +27,4 @@ void ks_supervisor_release(KsSupervisor *supervisor);
 GVariant *ks_supervisor_take_readings(KsSupervisor *supervisor);
 
 /* Ends the child, and those that are paused. A case in flight gets no result. */
-void ks_supervisor_dismiss(KsSupervisor *supervisor);
+void ks_supervisor_stop(KsSupervisor *supervisor);

@@ -25,10 +25,10 @@ GPtrArray *ks_backend_names(const KsRegistry *registry, const KsFleet *present_i
 static int most_on_a_host(const KsFleet *fleet, const char *backend)
 {
     int most = 0;
-    for (guint i = 0; i < fleet->stocks->len; i++) {
-        const KsStock *stock = &g_array_index(fleet->stocks, KsStock, i);
-        if (g_str_equal(stock->backend, backend))
-            most = MAX(most, stock->found);
+    for (guint i = 0; i < fleet->inventories->len; i++) {
+        const KsHostInventory *inventory = &g_array_index(fleet->inventories, KsHostInventory, i);
+        if (g_str_equal(inventory->backend, backend))
+            most = MAX(most, inventory->found);
     }
     return most;
 }
@@ -38,15 +38,15 @@ static char *list_short_hosts(const KsFleet *fleet, const char *backend, int ful
 {
     GString *list = g_string_new("");
     int count = 0;
-    for (guint i = 0; i < fleet->stocks->len; i++) {
-        const KsStock *stock = &g_array_index(fleet->stocks, KsStock, i);
-        if (!g_str_equal(stock->backend, backend) || (stock->found >= full && !*stock->fault) ||
-            ++count > MAX_HOSTS_NAMED)
+    for (guint i = 0; i < fleet->inventories->len; i++) {
+        const KsHostInventory *inventory = &g_array_index(fleet->inventories, KsHostInventory, i);
+        if (!g_str_equal(inventory->backend, backend) ||
+            (inventory->found >= full && !*inventory->fault) || ++count > MAX_HOSTS_NAMED)
             continue;
-        g_string_append_printf(list, "%s%s has %d", list->len ? ", " : "", stock->host,
-                               stock->found);
-        if (*stock->fault)
-            g_string_append_printf(list, " (%s)", stock->fault);
+        g_string_append_printf(list, "%s%s has %d", list->len ? ", " : "", inventory->host,
+                               inventory->found);
+        if (*inventory->fault)
+            g_string_append_printf(list, " (%s)", inventory->fault);
     }
     if (count > MAX_HOSTS_NAMED)
         g_string_append_printf(list, ", and %d more", count - MAX_HOSTS_NAMED);
@@ -74,9 +74,9 @@ static int count_used(const KsFleet *fleet, const char *backend, GHashTable *pla
                       GHashTable *busy)
 {
     g_autoptr(GHashTable) used = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    for (guint i = 0; i < fleet->seats->len; i++) {
-        const KsSeat *seat = fleet->seats->pdata[i];
-        const KsDevice *device = &seat->device;
+    for (guint i = 0; i < fleet->assigned->len; i++) {
+        const KsAssignedDevice *assigned = fleet->assigned->pdata[i];
+        const KsDevice *device = &assigned->device;
         if (!g_str_equal(device->backend, backend) ||
             (places && !g_hash_table_contains(places, device->uuid) &&
              !g_hash_table_contains(places, device->model) &&
@@ -84,7 +84,7 @@ static int count_used(const KsFleet *fleet, const char *backend, GHashTable *pla
             continue;
         g_hash_table_add(used, g_strdup_printf("%s:%d", device->host, (int)device->ordinal));
         if (busy)
-            g_hash_table_add(busy, GINT_TO_POINTER(seat->rank));
+            g_hash_table_add(busy, GINT_TO_POINTER(assigned->rank));
     }
     return (int)g_hash_table_size(used);
 }
@@ -102,47 +102,50 @@ static char *launch_line(const KsJob *job, int per_node)
                           : g_strdup_printf("mpiexec -ppn %d", per_node);
 }
 
-void ks_advise(const KsLaunch *launch, const char *const *backends)
+const char *ks_advise(const KsLaunch *launch, const char *const *backends)
 {
     const KsFleet *fleet = launch->fleet;
     const KsJob *job = launch->job;
     g_autoptr(GHashTable) busy = g_hash_table_new(NULL, NULL);
-    g_autoptr(GString) waste = g_string_new("");
+    g_autoptr(GString) waste = g_string_new(""), words = g_string_new("");
     int per_node = 0;
     for (const char *const *backend = backends; *backend; backend++) {
         warn_of_hosts(fleet, *backend);
         per_node = MAX(per_node, most_on_a_host(fleet, *backend));
         int unused = ks_fleet_found(fleet, *backend) - count_used(fleet, *backend, NULL, busy);
-        if (unused > 0)
-            g_string_append_printf(waste, "%s%d of %d %s devices unused", waste->len ? ", " : "",
-                                   unused, ks_fleet_found(fleet, *backend), *backend);
+        if (unused <= 0)
+            continue;
+        g_string_append_printf(words, "%s%s=%d", words->len ? " " : "", *backend, unused);
+        g_string_append_printf(waste, "%s%d of %d %s devices unused", waste->len ? ", " : "",
+                               unused, ks_fleet_found(fleet, *backend), *backend);
     }
     int idle = job->ranks - (int)g_hash_table_size(busy);
     if (idle > 0)
         g_string_append_printf(waste, "%s%d of %d ranks idle", waste->len ? ", " : "", idle,
                                job->ranks);
     if (waste->len == 0 || per_node == 0 || job->has_lost)
-        return;
+        return ks_intern(words->str);
     g_autofree char *line = launch_line(job, per_node);
     gboolean could_split = launch->request->cpu_unit.integer != KS_UNIT_CORE &&
                            g_strv_contains(backends, KS_HOST_BACKEND);
-    ks_warn("%s; launch one rank a device with `%s`%s", waste->str, line,
-            idle == 0     ? ""
-            : could_split ? ", or add --cpu-unit core or --share"
-                          : ", or add --share");
+    ks_say("warning: %s; launch one rank a device with `%s`%s", waste->str, line,
+           idle == 0     ? ""
+           : could_split ? ", or add --cpu-unit core or --share"
+                         : ", or add --share");
+    return ks_intern(words->str);
 }
 
 void ks_advise_on_collectives(const KsFleet *fleet, const char *backend)
 {
-    for (guint i = 0; i < fleet->stocks->len; i++) {
-        const KsStock *stock = &g_array_index(fleet->stocks, KsStock, i);
-        if (!stock->hidden || !g_str_equal(stock->backend, backend))
+    for (guint i = 0; i < fleet->inventories->len; i++) {
+        const KsHostInventory *inventory = &g_array_index(fleet->inventories, KsHostInventory, i);
+        if (!inventory->hidden || !g_str_equal(inventory->backend, backend))
             continue;
         ks_warn(
             "the ranks on %s cannot see one another's %s devices, as under --gpus-per-task=1, so "
             "collectives may fail or fall back from NVLink; launch with `%s "
             "--gpus-per-node=%d --ntasks-per-node=%d --gpu-bind=none`",
-            stock->host, backend, SRUN, stock->found, stock->found);
+            inventory->host, backend, SRUN, inventory->found, inventory->found);
         return;
     }
 }

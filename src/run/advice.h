@@ -7,8 +7,9 @@
 GPtrArray *ks_backend_names(const KsRegistry *registry, const KsFleet *present_in);
 
 /* Warns, once, of unused devices and idle ranks, with the launch line to use; and of hosts that
- * lack what others have. Only `backends` count; the list ends with NULL. */
-void ks_advise(const KsLaunch *launch, const char *const *backends);
+ * lack what others have. Only `backends` count; the list ends with NULL. Returns how many devices
+ * have no rank, as words such as cuda=3. */
+const char *ks_advise(const KsLaunch *launch, const char *const *backends);
 
 /* Warns if the launch hides a host's devices from one another's ranks. */
 void ks_advise_on_collectives(const KsFleet *fleet, const char *backend);

@@ -1,9 +1,11 @@
 #include "run/launch.h"
 
-#include "cluster/machine.h"
+#include "cluster/discovery.h"
+#include "cluster/peers.h"
 #include "cluster/worker.h"
 #include "executor/process.h"
 #include "model/fault.h"
+#include "placement/machine.h"
 #include "run/advice.h"
 #include "run/environment.h"
 #include "view/say.h"
@@ -15,33 +17,36 @@ static void be_verbose(const KsJob *job)
     ks_process_be_verbose(name);
 }
 
-static int preside(const KsRequest *request, KsJob *job, GError **error,
-                   int (*lead)(const KsLaunch *, void *), void *data)
+static gboolean find_devices(KsLaunch *launch, GError **error)
 {
-    if (!ks_job_agree(job, error)) {
+    const KsRequest *request = launch->request;
+    if (!ks_peers_agree(launch->job, error)) {
         ks_say_error(*error);
-        return KS_EXIT_BAD_INPUT;
+        return FALSE;
     }
-    g_autoptr(KsFleet) fleet = ks_fleet_gather(job, request->registry, request->seek,
-                                               request->cpu_unit.integer, request->share);
-    if (!fleet) {
+    launch->fleet = ks_discover_fleet(launch->job, request->registry, request->seek,
+                                      request->cpu_unit.integer, request->share);
+    if (!launch->fleet) {
         ks_say("stopped while looking for devices");
-        return KS_EXIT_INTERRUPTED;
+        launch->exit_code = KS_EXIT_INTERRUPTED;
+        return FALSE;
     }
-    KsLaunch launch = {request, job, fleet,
-                       ks_expectations_met(request, fleet, NULL) && !job->has_lost};
-    return lead(&launch, data);
+    launch->expectations_met =
+        ks_expectations_met(request, launch->fleet, NULL) && !launch->job->has_lost;
+    return TRUE;
 }
 
-int ks_launch(const KsRequest *request, GError **error, int (*lead)(const KsLaunch *, void *),
-              void *data)
+gboolean ks_launch_begin(KsLaunch *launch, const KsRequest *request, GError **error)
 {
     g_autoptr(GError) launcher_error = NULL;
     const char *removed = ks_environment_clean();
     gboolean is_first = ks_job_is_first();
     KsJob *job = ks_job_start(request->silence_s.real, ks_warn_of, &launcher_error);
+    *launch = (KsLaunch){request, job, .exit_code = KS_EXIT_BAD_INPUT};
+    if (!job && is_first)
+        ks_say_error(launcher_error);
     if (!job)
-        return is_first ? ks_say_error(launcher_error) : KS_EXIT_BAD_INPUT;
+        return FALSE;
     if (request->verbose)
         be_verbose(job);
     if (*removed && job->rank == 0 && !*error)
@@ -50,11 +55,19 @@ int ks_launch(const KsRequest *request, GError **error, int (*lead)(const KsLaun
                 removed);
     if (!*error)
         ks_expectations_check(request, error);
-    int code = job->rank == 0 ? preside(request, job, error, lead, data)
-                              : ks_worker_serve(job, request->registry, *error);
-    fflush(stdout);
     if (job->rank == 0)
-        ks_job_release(job, code);
-    ks_job_end(job, code);
-    return code;
+        return find_devices(launch, error);
+    launch->exit_code = ks_worker_serve(job, request->registry, *error);
+    return FALSE;
+}
+
+int ks_launch_end(KsLaunch *launch)
+{
+    fflush(stdout);
+    g_clear_pointer(&launch->fleet, ks_fleet_free);
+    if (launch->job && launch->job->rank == 0)
+        ks_peers_release(launch->job, launch->exit_code);
+    if (launch->job)
+        ks_job_end(launch->job, launch->exit_code);
+    return launch->exit_code;
 }

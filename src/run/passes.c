@@ -1,5 +1,6 @@
 #include "run/passes.h"
 
+#include "cluster/coordinator.h"
 #include "registry/problem.h"
 
 typedef struct {
@@ -62,9 +63,8 @@ static int64_t last_begun(const KsContents *contents, const Passes *passes)
 
 /* Passes are whole, so that every device has had every case equally often. A resumed run leaves the
  * earlier ones alone, or a node that has been replaced would go through them all by itself. */
-gboolean ks_run_passes(KsRecorder *recorder, int64_t max_cases)
+gboolean ks_run_passes(const KsLaunch *launch, KsRecorder *recorder)
 {
-    const KsLaunch *launch = recorder->launch;
     const KsRequest *request = launch->request;
     const KsContents *contents = ks_store_contents(recorder->store);
     GPtrArray *cases = recorder->cases;
@@ -76,12 +76,12 @@ gboolean ks_run_passes(KsRecorder *recorder, int64_t max_cases)
     KsProgress *progress = &recorder->progress;
     ks_progress_begin(progress, is_timed ? request->duration_s.real - time_spent_s(contents) : 0,
                       request->quiet);
-    g_auto(KsCampaign) campaign = {launch->job, launch->fleet, request->registry,
-                                   request->replicate.integer != 0, ks_recorder_sink(recorder)};
+    g_autoptr(KsCoordinator) coordinator =
+        ks_coordinator_new(launch->job, launch->fleet, request->registry, recorder);
     for (int64_t number = 0;; number++) {
         g_autoptr(GPtrArray) pass = take_pass(&passes, number);
         int64_t ok_before = progress->tally.ok;
-        if ((number >= begun || request->retry_failed) && !ks_coordinate(&campaign, pass))
+        if ((number >= begun || request->retry_failed) && !ks_coordinator_run(coordinator, pass))
             return FALSE;
         if (number < begun)
             continue;
@@ -90,7 +90,7 @@ gboolean ks_run_passes(KsRecorder *recorder, int64_t max_cases)
         /* A resumed pass may have had nothing left to do. */
         gboolean is_futile =
             progress->tally.ok == ok_before && (number > begun || contents->runs->len == 1);
-        if (is_futile || (int64_t)cases->len + passes.length > max_cases) {
+        if (is_futile || (int64_t)cases->len + passes.length > request->max_cases.integer) {
             ks_recorder_fail(
                 recorder,
                 is_futile ? "ended before --duration was spent, since a whole pass measured nothing"

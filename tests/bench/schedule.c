@@ -1,5 +1,5 @@
 /* What the schedule costs a row, on 1,000 devices and on 10,000. It should be about the same. */
-#include "cluster/schedule.h"
+#include "schedule/schedule.h"
 #include "model/clock.h"
 
 #define EACH_HOST 8
@@ -10,26 +10,18 @@ static gboolean is_pending(const KsCase *spec, const char *place, void *data)
     return TRUE;
 }
 
-static void give_up(const KsAssignment *orphan, void *data)
+static GPtrArray *make_devices(int count)
 {
-}
-
-static void blame(const KsDevice *device, gboolean retired, void *data)
-{
-}
-
-static GPtrArray *make_seats(int count)
-{
-    GPtrArray *seats = g_ptr_array_new_with_free_func(g_free);
+    GPtrArray *devices = g_ptr_array_new_with_free_func(g_free);
     for (int rank = 0; rank < count; rank++) {
-        KsSeat seat = {{.host = ks_intern_printf("n%d", rank / EACH_HOST),
-                        .backend = "cuda",
-                        .model = "GPU",
-                        .uuid = ks_intern_printf("GPU-%d", rank)},
-                       rank};
-        g_ptr_array_add(seats, g_memdup2(&seat, sizeof seat));
+        KsAssignedDevice assigned = {{.host = ks_intern_printf("n%d", rank / EACH_HOST),
+                                      .backend = "cuda",
+                                      .model = "GPU",
+                                      .uuid = ks_intern_printf("GPU-%d", rank)},
+                                     rank};
+        g_ptr_array_add(devices, g_memdup2(&assigned, sizeof assigned));
     }
-    return seats;
+    return devices;
 }
 
 static GPtrArray *make_cases(int count, const char *neighbours)
@@ -48,26 +40,27 @@ static GPtrArray *make_cases(int count, const char *neighbours)
 /* Ranks finish in the order in which they began. One device in a hundred fails every case. */
 static double row_cost_s(int devices, gboolean replicate, const char *neighbours)
 {
-    g_autoptr(GPtrArray) seats = make_seats(devices);
+    g_autoptr(GPtrArray) fleet = make_devices(devices);
     g_autoptr(GPtrArray) cases = make_cases(ROWS_EACH * (replicate ? 1 : devices), neighbours);
     double start_s = ks_now_s();
-    KsStanding *standing = ks_standing_new(blame, NULL);
+    KsHealth *health = ks_health_new();
     g_autoptr(KsSchedule) schedule =
-        ks_schedule_new((KsTerms){seats, devices, replicate, standing, is_pending, give_up}, cases);
+        ks_schedule_new((KsScheduleInput){fleet, devices, replicate, health, is_pending}, cases);
     GQueue flying = G_QUEUE_INIT;
     for (;;) {
-        for (KsAssignment next; ks_schedule_next(schedule, &next);) {
-            g_queue_push_tail(&flying, (void *)next.seat);
-            ks_schedule_ready(schedule, next.seat->rank);
+        for (KsScheduledCase next; ks_schedule_next(schedule, &next);) {
+            g_queue_push_tail(&flying, (void *)next.assigned);
+            ks_schedule_ready(schedule, next.assigned->rank);
         }
         ks_schedule_take_start(schedule);
-        const KsSeat *seat = g_queue_pop_head(&flying);
-        if (!seat)
+        const KsAssignedDevice *assigned = g_queue_pop_head(&flying);
+        if (!assigned)
             break;
-        ks_schedule_finish(schedule, seat->rank, seat->rank % 100 == 99 ? KS_FAILED : KS_PASSED);
+        ks_schedule_finish(schedule, assigned->rank,
+                           assigned->rank % 100 == 99 ? KS_FAILED : KS_PASSED);
     }
     g_assert_true(ks_schedule_is_done(schedule));
-    ks_standing_free(standing);
+    ks_health_free(health);
     return (ks_now_s() - start_s) / (double)ks_schedule_rows(schedule);
 }
 

@@ -70,7 +70,7 @@ def test_sensors_are_read_once_a_second_and_faults_are_said_as_they_happen(out):
         wait_until(
             lambda: (
                 "(b) is throttled: thermal" in job.output
-                and "(c) counts more ecc_uncorrected" in job.output
+                and "(c) had an uncorrectable" in job.output
             )
         )
         job.wait_for_rows(6)

@@ -31,6 +31,8 @@ def compiles(room, header):
         ("measure", "registry/problem.h", "check/check.h"),
         ("view", "filter/filter.h", "sweep/sweep.h"),
         ("shapes", "keys/key.h", "filter/rule.h"),
+        ("schedule", "model/records.h", "cluster/messages.h"),
+        ("placement", "model/records.h", "schedule/schedule.h"),
         ("run", "store/store.h", "cli/options.h"),
     ],
 )

@@ -53,6 +53,7 @@ def test_the_file_is_plain_packed_and_checksummed(resnet):
             "runs",
             "samples",
             "sensors",
+            "workloads",
         ]
         frame = pd.DataFrame(file["results"][:])
         assert set(CONTRACT_COLUMNS.split()) <= set(frame)
@@ -176,6 +177,28 @@ def test_a_skip_fails_the_run_only_if_strict_or_nothing_was_measured(run):
     assert list(run(*TINY, "threads=1,60000").status) == ["ok", "unsupported"]
     run(*TINY, "threads=1,60000", "--strict", code=1)
     run(*TINY, "threads=60000", code=1)
+
+
+def test_a_group_that_the_job_cannot_have_is_no_skip_for_strict(run):
+    rows = run("op=all_reduce", "bytes=8", "backend=cpu", "group=world,pairs", *QUICK, "--strict")
+    assert list(rows.reason) == ["", "no_group"]
+
+
+def test_resuming_with_a_longer_max_time_measures_shorter_sustained_rows_again(out):
+    words = (
+        "run",
+        "op=wait",
+        "us=100",
+        "backend=cpu",
+        "impl=sleep",
+        "load=burst,sustained",
+        "--resume",
+        "-o",
+        out,
+    )
+    for max_time, runs in ("0.1s", [0, 0]), ("0.2s", [0, 1]), ("0.1s", [0, 1]):
+        ksweep(*words, f"max_time={max_time}")
+        assert list(read(out).run) == runs
 
 
 def test_quiet_leaves_only_the_results(out):

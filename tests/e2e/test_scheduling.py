@@ -86,8 +86,10 @@ def test_in_replicate_a_silent_ranks_cases_are_failed_until_it_is_back(out):
     assert set(rows[rows.uuid == "a"].status) == {"ok"}
     failed = rows[rows.status != "ok"]
     assert set(failed.status) == {"error"} and failed.message.str.contains("fell silent").all()
+    assert set(failed.reason) == {"rank_lost"}
     ksweep("run", *FLEET, "us=10000..10039/1", "--mode=replicate", "--resume", "-o", out, ranks=2)
-    assert list(read(out).status) == ["ok"] * 80 and len(read(out, "attempts")) == 0
+    assert list(read(out).status) == ["ok"] * 80
+    assert list(read(out, "attempts").reason) == ["rank_lost"]  # the case that it was in
 
 
 def test_a_rank_in_a_long_case_is_not_silent(run):

@@ -19,7 +19,20 @@ def test_a_device_that_fails_fast_is_retired_and_takes_no_case_with_it(out, sick
     assert list(read(out).status) == ["ok"] * 60 and done.stdout.count("60 ok") == 1
     named = {uuid for uuid in "abcd" if f"n1 ({uuid}) is retired" in read(out, "runs").warnings[0]}
     assert named == {word[0] for word in sick.split(",")} and "n1 (c) is retired" in done.stderr
-    assert set(read(out, "attempts").uuid) == (set() if "oom" in sick else named)
+    assert set(read(out, "attempts").uuid) == named
+
+
+@pytest.mark.parametrize("sick", "ab")
+def test_an_uncorrectable_error_fails_the_run_even_in_its_last_moment(out, sick):
+    env = FOUR | {"FLEET_SICK": f"{sick}:ecc"}
+    done = ksweep("run", *FAKE, "us=1", "--mode=replicate", "-o", out, ranks=2, env=env, code=1)
+    assert list(read(out).status) == ["ok", "ok"]
+    assert f"n1 ({sick}) had an uncorrectable" in done.stderr
+
+
+def test_the_file_says_which_devices_had_no_rank_and_whether_the_launch_ended(out):
+    ksweep("run", *FAKE, "us=1", "-o", out, env=FOUR)
+    assert read(out, "runs")[["unused", "complete"]].values.tolist() == [["fake=3", 1]]
 
 
 def test_a_case_that_fails_everywhere_blames_no_device(out):
@@ -35,6 +48,7 @@ def test_what_a_retired_device_never_tried_is_measured_on_resuming(out):
     ksweep(*words, "timeout=0.7s", ranks=2, env=with_hang, code=1)
     sick = read(out).query("uuid == 'b'")
     assert set(sick.status) == {"timeout", "error"} and (sick.status == "timeout").sum() < 8
+    assert set(sick.reason) == {"time_limit", "device_retired"}
     ksweep(*words, ranks=2, env=FOUR, code=1)
     again = read(out).query("uuid == 'b'")
     assert list(again.status) == ["ok" if status == "error" else status for status in sick.status]

@@ -7,10 +7,10 @@
  *
  * FLEET_SICK plants faults, as UUID:FAULT,...; a device's calls then give `error` or `oom`, `crash`
  * or `hang`. With `flip`, one matmul has a bit flipped, unless the folder has a `flipped`, which it
- * then makes; with `skew` all of them do. A `hot` one throttles, and one with `ecc` counts errors.
- * FLEET_SLOW_LINK=a:b triples the device time of send_recv between those two. FLEET_CHECKS=1 lets
- * the backend digest and compare buffers. FLEET=hang hangs the search, and FLEET_POWER_LIMIT sets
- * that limit.
+ * then makes; with `skew` all of them do. A `hot` one throttles, and one with `ecc` gets an
+ * uncorrectable error. FLEET_SLOW_LINK=a:b triples the device time of send_recv between those two.
+ * FLEET_CHECKS=1 lets the backend digest and compare buffers. FLEET=hang hangs the search, and
+ * FLEET_POWER_LIMIT sets that limit.
  *
  * FLEET_TRACE names a file that gets a letter for each event: Alloc (a if pinned), Free, Input
  * filled, Poison, Upload, Download, Evict, Run, Sync, Check. */
@@ -223,7 +223,7 @@ static void sense(void *device, bool energy, ks_sensors *sensors)
 static void count_errors(void *device, ks_errors *errors)
 {
     errors->ecc_corrected = 7;
-    errors->ecc_uncorrected = has("ecc") ? time(NULL) : 0;
+    errors->ecc_uncorrected = has("ecc") && calls > 0;
 }
 
 static ks_status digest(void *device, const void *buffer, int64_t bytes, uint64_t *sum,

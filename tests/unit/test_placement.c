@@ -1,6 +1,6 @@
-#include "cluster/bitmap.h"
-#include "cluster/cpu_unit.h"
-#include "cluster/placement.h"
+#include "placement/bitmap.h"
+#include "placement/cpu_unit.h"
+#include "placement/placement.h"
 
 #define TWO_SOCKETS "package:2 numa:2 core:4 pu:2" /* CPUs 0-15 and 16-31 */
 #define MAX_RANKS 16
@@ -11,9 +11,9 @@ typedef struct {
                          Those after a slash it sees through a second backend */
 } Rank;
 
-static KsGrant grant_of(Rank rank)
+static KsRankResources resources_of(Rank rank)
 {
-    KsGrant grant = {ks_bitmap_parse(rank.cpus), g_ptr_array_new_with_free_func(g_free)};
+    KsRankResources grant = {ks_bitmap_parse(rank.cpus), g_ptr_array_new_with_free_func(g_free)};
     for (const char *digit = rank.gpus; digit && *digit; digit++) {
         if (*digit == '/')
             continue;
@@ -27,7 +27,7 @@ static KsGrant grant_of(Rank rank)
     return grant;
 }
 
-/* "RANK:ORDINAL@CPUS ..." for the backend's places, with * where shared; then "of COUNT". */
+/* "RANK:ORDINAL@CPUS ..." for the backend's assigned, with * where shared; then "of COUNT". */
 static const char *place(const char *machine, const Rank *ranks, int count, KsCpuUnit unit,
                          gboolean share, const char *backend)
 {
@@ -35,20 +35,21 @@ static const char *place(const char *machine, const Rank *ranks, int count, KsCp
     hwloc_topology_init(&topology);
     g_assert_cmpint(hwloc_topology_set_synthetic(topology, machine), ==, 0);
     hwloc_topology_load(topology);
-    KsGrant grants[MAX_RANKS];
+    KsRankResources granted[MAX_RANKS];
     for (int i = 0; i < count; i++)
-        grants[i] = grant_of(ranks[i]);
-    g_autoptr(KsPlacement) placement = ks_place(topology, grants, count, "n1", unit, share);
+        granted[i] = resources_of(ranks[i]);
+    g_autoptr(KsPlacement) placement =
+        ks_placement_new(topology, granted, count, "n1", unit, share);
     g_autoptr(GString) text = g_string_new("");
-    for (guint i = 0; i < placement->places->len; i++) {
-        const KsPlaced *at = &g_array_index(placement->places, KsPlaced, i);
+    for (guint i = 0; i < placement->assigned->len; i++) {
+        const KsAssignedDevice *at = &g_array_index(placement->assigned, KsAssignedDevice, i);
         if (g_str_equal(at->device.backend, backend))
-            g_string_append_printf(text, "%d:%d@%s%s ", at->grant, (int)at->device.ordinal,
+            g_string_append_printf(text, "%d:%d@%s%s ", at->rank, (int)at->device.ordinal,
                                    at->device.cpus, at->shared ? "*" : "");
     }
     for (int i = 0; i < count; i++) {
-        hwloc_bitmap_free(grants[i].cpus);
-        g_ptr_array_unref(grants[i].accelerators);
+        hwloc_bitmap_free(granted[i].cpus);
+        g_ptr_array_unref(granted[i].accelerators);
     }
     hwloc_topology_destroy(topology);
     return ks_intern_printf("%sof %d", text->str,

@@ -1,25 +1,25 @@
-#include "cluster/groups.h"
-#include "cluster/schedule.h"
+#include "schedule/groups.h"
+#include "schedule/schedule.h"
 
 #define RANKS 6
 #define PROBLEMS 12
 #define VARIANTS 3
 
-static GPtrArray *make_seats(int nodes, int each, const char *const *backends)
+static GPtrArray *make_devices(int nodes, int each, const char *const *backends)
 {
-    GPtrArray *seats = g_ptr_array_new_with_free_func(g_free);
+    GPtrArray *devices = g_ptr_array_new_with_free_func(g_free);
     for (int rank = 0; rank < nodes * each; rank++) {
         for (const char *const *backend = backends; *backend; backend++) {
-            KsSeat seat = {{.host = ks_intern_printf("n%d", rank / each),
-                            .backend = *backend,
-                            .model = rank % 3 ? "common" : "rare",
-                            .uuid = ks_intern_printf("%s%d", *backend, rank),
-                            .ordinal = rank % each},
-                           rank};
-            g_ptr_array_add(seats, g_memdup2(&seat, sizeof seat));
+            KsAssignedDevice assigned = {{.host = ks_intern_printf("n%d", rank / each),
+                                          .backend = *backend,
+                                          .model = rank % 3 ? "common" : "rare",
+                                          .uuid = ks_intern_printf("%s%d", *backend, rank),
+                                          .ordinal = rank % each},
+                                         rank};
+            g_ptr_array_add(devices, g_memdup2(&assigned, sizeof assigned));
         }
     }
-    return seats;
+    return devices;
 }
 
 static GPtrArray *make_cases(void)
@@ -39,8 +39,7 @@ static GPtrArray *make_cases(void)
 typedef struct {
     gboolean replicate;
     GHashTable *rows; /* whether each passed, by key */
-    GHashTable *blamed;
-    KsAssignment flying[RANKS];
+    KsScheduledCase flying[RANKS];
     gboolean ready[RANKS], started[RANKS], lost[RANKS];
 } Game;
 
@@ -57,9 +56,9 @@ static gboolean is_pending(const KsCase *spec, const char *place, void *data)
            !g_hash_table_contains(((Game *)data)->rows, key);
 }
 
-static void add_row(Game *game, const KsAssignment *done, gboolean passed)
+static void add_row(Game *game, const KsScheduledCase *done, gboolean passed)
 {
-    const KsDevice *device = &done->seat->device;
+    const KsDevice *device = &done->assigned->device;
     const char *place =
         game->replicate || ks_case_is_for_all(done->spec) ? device->uuid : device->model;
     g_assert_cmpstr(done->spec->backend, ==, device->backend);
@@ -67,21 +66,11 @@ static void add_row(Game *game, const KsAssignment *done, gboolean passed)
     g_hash_table_insert(game->rows, key_of(done->spec, place), GINT_TO_POINTER(passed));
 }
 
-static void give_up(const KsAssignment *orphan, void *data)
+static void check_company(const Game *game, const KsScheduledCase *next)
 {
-    add_row(data, orphan, FALSE);
-}
-
-static void blame(const KsDevice *device, gboolean retired, void *data)
-{
-    g_hash_table_add(((Game *)data)->blamed, (char *)device->uuid);
-}
-
-static void check_company(const Game *game, const KsAssignment *next)
-{
-    g_assert_false(game->lost[next->seat->rank]);
-    g_assert_null(game->flying[next->seat->rank].spec);
-    for (const KsAssignment *other = game->flying; other < game->flying + RANKS; other++) {
+    g_assert_false(game->lost[next->assigned->rank]);
+    g_assert_null(game->flying[next->assigned->rank].spec);
+    for (const KsScheduledCase *other = game->flying; other < game->flying + RANKS; other++) {
         if (!other->spec)
             continue;
         g_assert_cmpstr(other->spec->backend, ==, next->spec->backend);
@@ -89,18 +78,20 @@ static void check_company(const Game *game, const KsAssignment *next)
         if (ks_case_is_for_all(next->spec))
             g_assert_true(other->spec == next->spec && !game->started[other - game->flying]);
         if (g_str_equal(next->spec->neighbours, "idle"))
-            g_assert_cmpstr(other->seat->device.host, !=, next->seat->device.host);
+            g_assert_cmpstr(other->assigned->device.host, !=, next->assigned->device.host);
     }
 }
 
 static void hand_out(Game *game, KsSchedule *schedule)
 {
-    for (KsAssignment next; ks_schedule_next(schedule, &next);) {
+    for (KsScheduledCase next; ks_schedule_next(schedule, &next);) {
         check_company(game, &next);
-        int rank = next.seat->rank;
+        int rank = next.assigned->rank;
         game->flying[rank] = next;
         game->ready[rank] = game->started[rank] = FALSE;
     }
+    for (KsScheduledCase next; ks_schedule_take_unplaceable(schedule, &next);)
+        add_row(game, &next, FALSE);
     gboolean start = ks_schedule_take_start(schedule);
     for (int rank = 0; start && rank < RANKS; rank++) {
         g_assert_true(!game->flying[rank].spec || game->ready[rank]);
@@ -111,7 +102,7 @@ static void hand_out(Game *game, KsSchedule *schedule)
 /* The sick rank fails everything at once, and problem 3 fails everywhere. */
 static void advance(Game *game, KsSchedule *schedule, int rank, gboolean is_sick)
 {
-    KsAssignment done = game->flying[rank];
+    KsScheduledCase done = game->flying[rank];
     g_assert(done.spec);
     if (ks_case_is_for_all(done.spec) && !is_sick && !game->started[rank]) {
         game->ready[rank] = TRUE;
@@ -128,35 +119,40 @@ static void advance(Game *game, KsSchedule *schedule, int rank, gboolean is_sick
 static void play(guint32 seed, gboolean replicate, gboolean mixed, double loss, int sick)
 {
     g_autoptr(GRand) rand = g_rand_new_with_seed(seed);
-    g_autoptr(GPtrArray) seats = make_seats(RANKS / 2, 2, (const char *[]){"cpu", "cuda", NULL});
+    g_autoptr(GPtrArray) devices =
+        make_devices(RANKS / 2, 2, (const char *[]){"cpu", "cuda", NULL});
     g_autoptr(GPtrArray) cases = make_cases();
     for (guint i = 0; mixed && i < cases->len; i++)
         ((KsCase *)cases->pdata[i])->neighbours =
             (const char *[]){"any", "same", "idle"}[g_rand_int_range(rand, 0, 3)];
     g_autoptr(GHashTable) rows = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    g_autoptr(GHashTable) blamed = g_hash_table_new(g_str_hash, g_str_equal);
-    Game game = {replicate, rows, blamed};
-    KsStanding *standing = ks_standing_new(blame, &game);
+    g_autoptr(GHashTable) faulty = g_hash_table_new(g_str_hash, g_str_equal);
+    Game game = {replicate, rows};
+    KsHealth *health = ks_health_new();
     g_autoptr(KsSchedule) schedule = ks_schedule_new(
-        (KsTerms){seats, RANKS, replicate, standing, is_pending, give_up, &game}, cases);
+        (KsScheduleInput){devices, RANKS, replicate, health, is_pending, &game}, cases);
     for (int step = 0; hand_out(&game, schedule), !ks_schedule_is_done(schedule); step++) {
         g_assert_cmpint(step, <, 100000);
         int rank = sick >= 0 && step % 2 ? sick : g_rand_int_range(rand, 0, RANKS);
-        ks_schedule_hold(schedule, step % 100 < 30);
+        ks_schedule_spare_rank0(schedule, step % 100 < 30);
         if (rank > 0 && g_rand_double(rand) < loss) {
-            ks_schedule_lose(schedule, rank);
+            KsScheduledCase in_flight = {0};
+            ks_schedule_lose(schedule, rank, &in_flight);
+            g_assert_true(in_flight.spec == game.flying[rank].spec);
             game.lost[rank] = TRUE;
             game.flying[rank].spec = NULL;
         } else if (game.flying[rank].spec) {
             advance(&game, schedule, rank, rank == sick);
         }
     }
+    for (const KsDevice *device; (device = ks_health_take_faulty(health));)
+        g_hash_table_add(faulty, (char *)device->uuid);
     g_assert_cmpint(g_hash_table_size(rows), ==, ks_schedule_rows(schedule));
-    for (guint i = 0; i < seats->len; i++) {
-        const KsSeat *seat = seats->pdata[i];
-        if (seat->rank != sick || loss == 0) {
-            g_assert_cmpint(g_hash_table_contains(blamed, seat->device.uuid), ==,
-                            seat->rank == sick);
+    for (guint i = 0; i < devices->len; i++) {
+        const KsAssignedDevice *assigned = devices->pdata[i];
+        if (assigned->rank != sick || loss == 0) {
+            g_assert_cmpint(g_hash_table_contains(faulty, assigned->device.uuid), ==,
+                            assigned->rank == sick);
         }
     }
     for (guint i = 1; i < cases->len && !replicate && !mixed && loss == 0; i++) {
@@ -165,7 +161,7 @@ static void play(guint32 seed, gboolean replicate, gboolean mixed, double loss, 
         g_assert_cmpint(g_hash_table_lookup(rows, key) == NULL, ==,
                         g_str_equal(spec->problem_id, "3"));
     }
-    ks_standing_free(standing);
+    ks_health_free(health);
 }
 
 static void test_every_pending_row_comes_exactly_once_whoever_is_lost(void)
@@ -174,7 +170,7 @@ static void test_every_pending_row_comes_exactly_once_whoever_is_lost(void)
         play(seed, seed % 2, seed / 2 % 2, 0.002, seed / 4 % 2 ? (int)(seed % RANKS) : -1);
 }
 
-static void test_a_sick_device_is_blamed_alone_and_costs_no_case(void)
+static void test_a_sick_device_is_named_alone_and_costs_no_case(void)
 {
     for (guint32 seed = 0; seed < 400; seed++)
         play(seed, seed % 2, seed / 2 % 2, 0, (int)(seed / 4 % RANKS));
@@ -183,8 +179,8 @@ static void test_a_sick_device_is_blamed_alone_and_costs_no_case(void)
 static void test_all_pairs_meet_once_and_no_device_is_busy_twice(void)
 {
     for (int count = 1; count <= 17; count++) {
-        g_autoptr(GPtrArray) seats = make_seats(count, 1, (const char *[]){"cuda", NULL});
-        g_autoptr(GPtrArray) rounds = ks_group_rounds(seats, "cuda", "all_pairs");
+        g_autoptr(GPtrArray) devices = make_devices(count, 1, (const char *[]){"cuda", NULL});
+        g_autoptr(GPtrArray) rounds = ks_group_rounds(devices, "cuda", "all_pairs");
         g_autoptr(GHashTable) pairs = g_hash_table_new(g_str_hash, g_str_equal);
         g_assert_cmpint(rounds->len, <=, count);
         for (guint r = 0; r < rounds->len; r++) {
@@ -203,8 +199,8 @@ static void test_all_pairs_meet_once_and_no_device_is_busy_twice(void)
 
 static const char *describe_rounds(int nodes, int each, const char *kind)
 {
-    g_autoptr(GPtrArray) seats = make_seats(nodes, each, (const char *[]){"cpu", "cuda", NULL});
-    g_autoptr(GPtrArray) rounds = ks_group_rounds(seats, "cuda", kind);
+    g_autoptr(GPtrArray) devices = make_devices(nodes, each, (const char *[]){"cpu", "cuda", NULL});
+    g_autoptr(GPtrArray) rounds = ks_group_rounds(devices, "cuda", kind);
     g_autoptr(GString) text = g_string_new("");
     for (guint r = 0; r < rounds->len; r++) {
         const GPtrArray *groups = rounds->pdata[r];
@@ -236,7 +232,7 @@ int main(int argc, char **argv)
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/schedule/exactly-once",
                     test_every_pending_row_comes_exactly_once_whoever_is_lost);
-    g_test_add_func("/schedule/sick", test_a_sick_device_is_blamed_alone_and_costs_no_case);
+    g_test_add_func("/schedule/sick", test_a_sick_device_is_named_alone_and_costs_no_case);
     g_test_add_func("/schedule/all-pairs", test_all_pairs_meet_once_and_no_device_is_busy_twice);
     g_test_add_func("/schedule/groups", test_groups);
     return g_test_run();

@@ -1,0 +1,253 @@
+#include "cluster/discovery.h"
+
+#include <unistd.h>
+
+#include "cluster/heartbeat.h"
+#include "cluster/peers.h"
+#include "cluster/stop.h"
+#include "executor/probe.h"
+#include "model/codec.h"
+#include "placement/bitmap.h"
+#include "placement/machine.h"
+
+/* (rank, machine, CPUs, memory, accelerators, faults by backend). */
+#define RESOURCES "(issxaa{sv}a{ss})"
+/* (CPU unit, share, the resources of one host) */
+#define HOST_RESOURCES "(iba" RESOURCES ")"
+/* (host, pid, devices as (device, shared, memory), inventories as (backend, found, fault, hidden))
+ */
+#define ASSIGNED "(sia(a{sv}bx)a(sisb))"
+
+/* The ranks on this one's host. */
+typedef struct {
+    const char *host;
+    GArray *ranks;
+    int own;              /* this rank, among them */
+    int64_t memory_bytes; /* for them all */
+    GHashTable *faults;   /* by backend */
+} Node;
+
+static gboolean go_on(void *data)
+{
+    KsJob *job = data;
+    ks_messages_push(job->messages);
+    if (job->rank != 0 && ks_heartbeat_is_due(job))
+        ks_heartbeat_send(job, KS_MESSAGE_HEARTBEAT, NULL);
+    return !ks_stop_requested();
+}
+
+GVariant *ks_discover_resources(KsJob *job, const KsRegistry *registry, KsSeek seek)
+{
+    int64_t memory_bytes = ks_machine_memory_bytes();
+    GVariantBuilder devices = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("aa{sv}"));
+    GVariantBuilder faults = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("a{ss}"));
+    g_autoptr(GPtrArray) found = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GHashTable) texts = ks_probe_all(registry, seek, found, go_on, job);
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, texts);
+    for (void *backend, *text; g_hash_table_iter_next(&each, &backend, &text);)
+        g_variant_builder_add(&faults, "{ss}", backend, text);
+    for (guint i = 0; i < found->len; i++) {
+        KsDevice *device = found->pdata[i];
+        device->cpus = ks_machine_cpus_near(device->pci);
+        g_variant_builder_add_value(&devices, ks_record_encode(&ks_device_schema, device));
+    }
+    return g_variant_new(RESOURCES, job->rank, ks_machine_id(), ks_bitmap_text(job->cpus),
+                         memory_bytes, &devices, &faults);
+}
+
+static void clear_resources(void *data)
+{
+    KsRankResources *resources = data;
+    hwloc_bitmap_free(resources->cpus);
+    g_ptr_array_unref(resources->accelerators);
+}
+
+static void add_rank(Node *node, const KsJob *job, GVariant *report)
+{
+    int rank;
+    gint64 memory_bytes;
+    g_autofree char *cpus = NULL;
+    g_autoptr(GVariantIter) devices = NULL, faults = NULL;
+    g_variant_get(report, RESOURCES, &rank, NULL, &cpus, &memory_bytes, &devices, &faults);
+    if (rank == job->rank)
+        node->own = (int)node->ranks->len;
+    node->memory_bytes = MIN(node->memory_bytes, memory_bytes);
+    KsRankResources resources = {ks_bitmap_parse(cpus), g_ptr_array_new_with_free_func(g_free)};
+    for (GVariant *fields; g_variant_iter_loop(devices, "@a{sv}", &fields);) {
+        KsDevice *device = ks_device_new();
+        ks_record_decode(&ks_device_schema, device, fields);
+        g_ptr_array_add(resources.accelerators, device);
+    }
+    g_array_append_val(node->ranks, resources);
+    for (const char *backend, *fault; g_variant_iter_next(faults, "{&s&s}", &backend, &fault);)
+        if (*fault)
+            g_hash_table_insert(node->faults, (char *)ks_intern(backend), (char *)ks_intern(fault));
+}
+
+/* The ranks that measure on a backend do so at the same time, so they divide the host's memory. */
+static int64_t memory_share(const Node *node, const GArray *assigned, const char *backend)
+{
+    int sharers = 0;
+    for (guint i = 0; i < assigned->len; i++)
+        sharers +=
+            g_str_equal(g_array_index(assigned, KsAssignedDevice, i).device.backend, backend);
+    return node->memory_bytes / MAX(sharers, 1);
+}
+
+/* Whether a rank with a device of the backend cannot see that of another. */
+static gboolean is_hidden(const Node *node, const GArray *assigned, const char *backend)
+{
+    for (guint i = 0; i < assigned->len && !g_str_equal(backend, KS_HOST_BACKEND); i++) {
+        const KsAssignedDevice *own = &g_array_index(assigned, KsAssignedDevice, i);
+        for (guint j = 0; j < assigned->len && g_str_equal(own->device.backend, backend); j++) {
+            const KsDevice *other = &g_array_index(assigned, KsAssignedDevice, j).device;
+            if (g_str_equal(other->backend, backend) &&
+                !ks_rank_sees(&g_array_index(node->ranks, KsRankResources, own->rank), other))
+                return TRUE;
+        }
+    }
+    return FALSE;
+}
+
+/* The node's first rank also reports what the node has. */
+static GVariant *encode_assigned(const Node *node, const KsPlacement *placement,
+                                 const KsRegistry *registry)
+{
+    GVariantBuilder devices = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("a(a{sv}bx)"));
+    GVariantBuilder inventories = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("a(sisb)"));
+    for (guint i = 0; i < placement->assigned->len; i++) {
+        const KsAssignedDevice *each = &g_array_index(placement->assigned, KsAssignedDevice, i);
+        if (each->rank == node->own)
+            g_variant_builder_add(&devices, "(@a{sv}bx)",
+                                  ks_record_encode(&ks_device_schema, &each->device), each->shared,
+                                  memory_share(node, placement->assigned, each->device.backend));
+    }
+    const GPtrArray *backends = ks_registry_backends(registry);
+    for (guint i = 0; node->own == 0 && i < backends->len; i++) {
+        const char *backend = ((const KsBackendEntry *)backends->pdata[i])->name;
+        const char *fault = g_hash_table_lookup(node->faults, backend);
+        g_variant_builder_add(&inventories, "(sisb)", backend,
+                              GPOINTER_TO_INT(g_hash_table_lookup(placement->counts, backend)),
+                              fault ? fault : "", is_hidden(node, placement->assigned, backend));
+    }
+    return g_variant_new(ASSIGNED, node->host, getpid(), &devices, &inventories);
+}
+
+static GVariant *assign_devices(const KsJob *job, const KsRegistry *registry, GVariant *message)
+{
+    int unit, share;
+    g_autoptr(GVariantIter) reports = NULL;
+    g_variant_get(message, HOST_RESOURCES, &unit, &share, &reports);
+    g_autoptr(GArray) ranks = g_array_new(FALSE, FALSE, sizeof(KsRankResources));
+    g_array_set_clear_func(ranks, clear_resources);
+    g_autoptr(GHashTable) faults = g_hash_table_new(g_str_hash, g_str_equal);
+    Node node = {ks_machine_host(), ranks, .memory_bytes = INT64_MAX, .faults = faults};
+    for (GVariant *report; g_variant_iter_loop(reports, "@" RESOURCES, &report);)
+        add_rank(&node, job, report);
+    g_autoptr(KsPlacement) placement = ks_placement_new(
+        job->topology, (KsRankResources *)ranks->data, (int)ranks->len, node.host, unit, share);
+    return encode_assigned(&node, placement, registry);
+}
+
+/* A synthetic machine's CPUs do not exist, so nothing is bound to them. */
+static GArray *binding_of(const KsJob *job, const KsDevice *device)
+{
+    GArray *cpus = g_array_new(FALSE, FALSE, sizeof(int));
+    g_auto(KsBitmap) set =
+        ks_bitmap_parse(hwloc_topology_is_thissystem(job->topology) ? device->cpus : "");
+    for (int cpu = -1; (cpu = hwloc_bitmap_next(set, cpu)) >= 0;)
+        g_array_append_val(cpus, cpu);
+    return cpus;
+}
+
+static void add_assigned(KsFleet *fleet, const KsJob *job, int rank, GVariant *answer)
+{
+    g_autofree char *host = NULL;
+    g_autoptr(GVariantIter) devices = NULL, inventories = NULL;
+    pid_t pid;
+    g_variant_get(answer, ASSIGNED, &host, &pid, &devices, &inventories);
+    g_array_set_size(fleet->pids, rank);
+    g_array_append_val(fleet->pids, pid);
+    KsAssignedDevice assigned = {.rank = rank};
+    for (GVariant *fields; g_variant_iter_loop(devices, "(@a{sv}bx)", &fields, &assigned.shared,
+                                               &assigned.host_memory_bytes);) {
+        g_autofree KsDevice *device = ks_device_new();
+        ks_record_decode(&ks_device_schema, device, fields);
+        assigned.device = *device;
+        assigned.cpus = binding_of(job, device);
+        g_ptr_array_add(fleet->assigned, g_memdup2(&assigned, sizeof assigned));
+    }
+    int found, hidden;
+    for (const char *backend, *fault;
+         g_variant_iter_next(inventories, "(&si&sb)", &backend, &found, &fault, &hidden);) {
+        KsHostInventory inventory = {ks_intern(host), ks_intern(backend), found, ks_intern(fault),
+                                     hidden};
+        g_array_append_val(fleet->inventories, inventory);
+    }
+}
+
+GVariant *ks_discover_assigned(KsFleet *own, const KsJob *job, const KsRegistry *registry,
+                               GVariant *reports)
+{
+    GVariant *answer = assign_devices(job, registry, reports);
+    add_assigned(own, job, job->rank, answer);
+    return answer;
+}
+
+static const char *machine_of(GVariant *report)
+{
+    const char *machine;
+    g_variant_get_child(report, 1, "&s", &machine);
+    return ks_intern(machine);
+}
+
+/* Sends each rank the resources of its host, and returns those of rank 0's, floating. */
+static GVariant *send_host_resources(KsJob *job, const GPtrArray *reports, KsCpuUnit unit,
+                                     gboolean share)
+{
+    g_autoptr(GHashTable) by_machine =
+        g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref);
+    g_autofree GPtrArray **neighbours = g_new0(GPtrArray *, job->ranks);
+    for (int rank = 0; rank < job->ranks; rank++) {
+        if (job->peers[rank].lost)
+            continue;
+        char *machine = (char *)machine_of(reports->pdata[rank]);
+        if (!g_hash_table_contains(by_machine, machine))
+            g_hash_table_insert(by_machine, machine, g_ptr_array_new());
+        neighbours[rank] = g_hash_table_lookup(by_machine, machine);
+        g_ptr_array_add(neighbours[rank], reports->pdata[rank]);
+    }
+    GVariant *message = NULL;
+    for (int rank = job->ranks - 1; rank >= 0; rank--) {
+        if (!neighbours[rank])
+            continue;
+        message = g_variant_new(
+            "(ib*)", unit, share,
+            g_variant_new_array(NULL, (GVariant **)neighbours[rank]->pdata, neighbours[rank]->len));
+        if (rank > 0)
+            ks_messages_send(job->messages, rank, KS_MESSAGE_HOST_RESOURCES, message);
+    }
+    return message;
+}
+
+KsFleet *ks_discover_fleet(KsJob *job, const KsRegistry *registry, KsSeek seek, KsCpuUnit unit,
+                           gboolean share)
+{
+    ks_peers_send(job, KS_MESSAGE_DISCOVER,
+                  g_variant_new(KS_DISCOVER, seek, ks_registry_descriptions(registry)));
+    g_autoptr(GPtrArray) reports =
+        ks_peers_collect(job, KS_MESSAGE_RESOURCES, ks_discover_resources(job, registry, seek));
+    if (ks_stop_requested())
+        return NULL;
+    g_autoptr(GVariant) own = send_host_resources(job, reports, unit, share);
+    g_autoptr(GPtrArray) answers =
+        ks_peers_collect(job, KS_MESSAGE_ASSIGNED, assign_devices(job, registry, own));
+    if (ks_stop_requested())
+        return NULL;
+    KsFleet *fleet = ks_fleet_new();
+    for (int rank = 0; rank < job->ranks; rank++)
+        if (answers->pdata[rank])
+            add_assigned(fleet, job, rank, answers->pdata[rank]);
+    return fleet;
+}

@@ -1,0 +1,124 @@
+#include "cluster/messages.h"
+
+#include "model/clock.h"
+#include "model/codec.h"
+
+#define SHORTEST_PAUSE_S 30e-6
+#define PAUSE_PER_QUIET 0.0625
+#define WAIT_PAUSE_S 5e-3
+
+typedef struct {
+    MPI_Request request;
+    MPI_Status status;
+    GBytes *bytes;
+} Transfer;
+
+struct KsMessages {
+    MPI_Comm comm;             /* its own, since it receives any tag */
+    GQueue sending, receiving; /* of Transfer */
+    double busy_at_s;
+};
+
+static void transfer_free(void *data)
+{
+    Transfer *transfer = data;
+    g_bytes_unref(transfer->bytes);
+    g_free(transfer);
+}
+
+void ks_message_free(KsMessage *message)
+{
+    g_variant_unref(message->body);
+    g_free(message);
+}
+
+KsMessages *ks_messages_new(void)
+{
+    KsMessages *messages = g_new0(KsMessages, 1);
+    MPI_Comm_dup(MPI_COMM_WORLD, &messages->comm);
+    return messages;
+}
+
+void ks_messages_free(KsMessages *messages)
+{
+    g_queue_clear_full(&messages->sending, transfer_free);
+    g_queue_clear_full(&messages->receiving, transfer_free);
+    g_free(messages);
+}
+
+void ks_messages_send(KsMessages *messages, int rank, KsMessageKind kind, GVariant *body)
+{
+    Transfer *transfer = g_new(Transfer, 1);
+    transfer->bytes = ks_serialize(body);
+    MPI_Isend(g_bytes_get_data(transfer->bytes, NULL), (int)g_bytes_get_size(transfer->bytes),
+              MPI_BYTE, rank, kind, messages->comm, &transfer->request);
+    g_queue_push_tail(&messages->sending, transfer);
+    if (kind != KS_MESSAGE_HEARTBEAT)
+        messages->busy_at_s = ks_now_s();
+}
+
+static Transfer *pop_finished(GQueue *transfers)
+{
+    for (GList *link = transfers->head; link; link = link->next) {
+        Transfer *transfer = link->data;
+        int finished = 0;
+        MPI_Test(&transfer->request, &finished, MPI_STATUS_IGNORE);
+        if (finished) {
+            g_queue_delete_link(transfers, link);
+            return transfer;
+        }
+    }
+    return NULL;
+}
+
+static gboolean begin_receiving(KsMessages *messages)
+{
+    int found = 0, size = 0;
+    MPI_Message message;
+    MPI_Status status;
+    MPI_Improbe(MPI_ANY_SOURCE, MPI_ANY_TAG, messages->comm, &found, &message, &status);
+    if (!found)
+        return FALSE;
+    MPI_Get_count(&status, MPI_BYTE, &size);
+    void *data = g_malloc(size);
+    Transfer *transfer = g_new(Transfer, 1);
+    *transfer = (Transfer){.status = status, .bytes = g_bytes_new_take(data, size)};
+    MPI_Imrecv(data, size, MPI_BYTE, &message, &transfer->request);
+    g_queue_push_tail(&messages->receiving, transfer);
+    return TRUE;
+}
+
+void ks_messages_push(KsMessages *messages)
+{
+    for (Transfer *sent; (sent = pop_finished(&messages->sending));)
+        transfer_free(sent);
+}
+
+KsMessage *ks_messages_poll(KsMessages *messages)
+{
+    ks_messages_push(messages);
+    /* A probe that finds nothing is what makes Open MPI look at the network. */
+    if (!begin_receiving(messages))
+        begin_receiving(messages);
+    Transfer *transfer = pop_finished(&messages->receiving);
+    if (!transfer)
+        return NULL;
+    KsMessage *message = g_new(KsMessage, 1);
+    *message = (KsMessage){transfer->status.MPI_TAG, transfer->status.MPI_SOURCE,
+                           ks_deserialize(transfer->bytes)};
+    transfer_free(transfer);
+    if (message->kind != KS_MESSAGE_HEARTBEAT)
+        messages->busy_at_s = ks_now_s();
+    return message;
+}
+
+double ks_messages_pause_s(const KsMessages *messages, double longest_s)
+{
+    return CLAMP((ks_now_s() - messages->busy_at_s) * PAUSE_PER_QUIET, SHORTEST_PAUSE_S, longest_s);
+}
+
+void ks_messages_flush(KsMessages *messages)
+{
+    for (ks_messages_push(messages); messages->sending.length > 0; ks_messages_push(messages))
+        ks_sleep_s(ks_messages_pause_s(messages, WAIT_PAUSE_S));
+}

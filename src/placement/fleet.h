@@ -1,0 +1,30 @@
+/* Which devices the job has, and which rank measures on each. */
+#pragma once
+
+#include "model/assigned_device.h"
+
+/* What one host has of one backend. */
+typedef struct {
+    const char *host, *backend;
+    int found;         /* devices, whether or not a rank took them */
+    const char *fault; /* why there is none, or one is left out; else empty */
+    gboolean hidden;   /* some of its ranks cannot see one another's devices */
+} KsHostInventory;
+
+/* Rank 0's holds every rank's devices; another rank's only its own. */
+typedef struct {
+    GPtrArray *assigned; /* KsAssignedDevice, by rank */
+    GArray *inventories; /* KsHostInventory */
+    GArray *pids;        /* each rank's, on its host; 0 for one that was lost before it said */
+} KsFleet;
+
+KsFleet *ks_fleet_new(void);
+void ks_fleet_free(KsFleet *fleet);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(KsFleet, ks_fleet_free)
+
+const KsAssignedDevice *ks_fleet_device(const KsFleet *fleet, int rank,
+                                        const char *backend); /* or NULL */
+
+/* How many devices of a backend were found, and the first reason why a host has none. */
+int ks_fleet_found(const KsFleet *fleet, const char *backend);
+const char *ks_fleet_fault(const KsFleet *fleet, const char *backend);

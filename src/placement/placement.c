@@ -1,0 +1,159 @@
+#include "placement/placement.h"
+
+#include "placement/bitmap.h"
+#include "placement/cpu_unit.h"
+#include "placement/matching.h"
+
+typedef struct {
+    hwloc_topology_t topology;
+    const KsRankResources *ranks;
+    int rank_count;
+    const char *host;
+    gboolean share;
+    KsPlacement *placement;
+} Node;
+
+static void assign(Node *node, KsDevice device, int rank, const int *choices)
+{
+    KsAssignedDevice assigned = {device, rank};
+    assigned.device.host = node->host;
+    assigned.device.ordinal = choices[rank];
+    for (int other = 0; other < node->rank_count; other++)
+        assigned.shared |= other != rank && choices[other] == choices[rank];
+    g_array_append_val(node->placement->assigned, assigned);
+}
+
+static gboolean has_uuid(const void *device, const void *uuid)
+{
+    return g_str_equal(((const KsDevice *)device)->uuid, uuid);
+}
+
+static gboolean is_same(const void *a, const void *b)
+{
+    const KsDevice *x = a, *y = b;
+    return has_uuid(x, y->uuid) && g_str_equal(x->backend, y->backend);
+}
+
+gboolean ks_rank_sees(const KsRankResources *resources, const KsDevice *accelerator)
+{
+    return g_ptr_array_find_with_equal_func(resources->accelerators, accelerator, is_same, NULL);
+}
+
+static int compare_addresses(const void *a, const void *b)
+{
+    const KsDevice *x = *(KsDevice *const *)a, *y = *(KsDevice *const *)b;
+    int order = strcmp(x->pci, y->pci);
+    return order ? order : strcmp(x->uuid, y->uuid);
+}
+
+/* Ranks may each see their own device as number 0, so only UUIDs tell devices apart. */
+static GPtrArray *distinct_devices(const Node *node, const char *backend)
+{
+    GPtrArray *devices = g_ptr_array_new();
+    for (int rank = 0; rank < node->rank_count; rank++) {
+        const GPtrArray *seen = node->ranks[rank].accelerators;
+        for (guint i = 0; i < seen->len; i++) {
+            KsDevice *device = seen->pdata[i];
+            if (g_str_equal(device->backend, backend) &&
+                !g_ptr_array_find_with_equal_func(devices, device->uuid, has_uuid, NULL))
+                g_ptr_array_add(devices, device);
+        }
+    }
+    g_ptr_array_sort(devices, compare_addresses);
+    return devices;
+}
+
+static gboolean is_near(const KsDevice *device, hwloc_const_bitmap_t cpus)
+{
+    g_auto(KsBitmap) near = ks_bitmap_parse(device->cpus);
+    return hwloc_bitmap_intersects(near, cpus);
+}
+
+/* A GPU that two backends see goes to the same ranks under both, which take it in turns. */
+static gboolean is_anothers(const Node *node, int rank, const KsDevice *device)
+{
+    gboolean is_taken = FALSE;
+    for (guint i = 0; i < node->placement->assigned->len; i++) {
+        const KsAssignedDevice *assigned =
+            &g_array_index(node->placement->assigned, KsAssignedDevice, i);
+        if (has_uuid(&assigned->device, device->uuid) && assigned->rank == rank)
+            return FALSE;
+        is_taken |= has_uuid(&assigned->device, device->uuid);
+    }
+    return is_taken;
+}
+
+static void place_accelerators(Node *node, const char *backend)
+{
+    g_autoptr(GPtrArray) devices = distinct_devices(node, backend);
+    g_autofree int *fit = g_new0(int, (guint)node->rank_count * devices->len);
+    for (int r = 0; r < node->rank_count; r++) {
+        const KsRankResources *resources = &node->ranks[r];
+        for (guint d = 0; d < devices->len; d++) {
+            const KsDevice *device = devices->pdata[d];
+            if (ks_rank_sees(resources, device) && !is_anothers(node, r, device))
+                fit[r * devices->len + d] = 1 + is_near(device, resources->cpus);
+        }
+    }
+    g_autofree int *choices = ks_match(fit, node->rank_count, devices->len, node->share);
+    for (int r = 0; r < node->rank_count; r++) {
+        if (choices[r] < 0)
+            continue;
+        KsDevice device = *(KsDevice *)devices->pdata[choices[r]];
+        g_auto(KsBitmap) cpus = ks_bitmap_parse(device.cpus);
+        hwloc_bitmap_and(cpus, cpus, node->ranks[r].cpus);
+        device.cpus = ks_bitmap_text(hwloc_bitmap_iszero(cpus) ? node->ranks[r].cpus : cpus);
+        assign(node, device, r, choices);
+    }
+    g_hash_table_insert(node->placement->counts, (char *)backend, GUINT_TO_POINTER(devices->len));
+}
+
+static void place_cpus(Node *node, KsCpuUnit unit)
+{
+    g_autoptr(GPtrArray) units = ks_cpu_units(node->topology, unit);
+    g_autofree int *fit = g_new0(int, (guint)node->rank_count * units->len);
+    g_auto(KsBitmap) overlap = hwloc_bitmap_alloc();
+    int reached = 0;
+    for (guint u = 0; u < units->len; u++) {
+        int most = 0;
+        for (int r = 0; r < node->rank_count; r++) {
+            hwloc_bitmap_and(overlap, ((hwloc_obj_t)units->pdata[u])->cpuset, node->ranks[r].cpus);
+            fit[r * units->len + u] = hwloc_bitmap_weight(overlap);
+            most = MAX(most, fit[r * units->len + u]);
+        }
+        reached += most > 0;
+    }
+    g_autofree int *choices = ks_match(fit, node->rank_count, units->len, node->share);
+    for (int r = 0; r < node->rank_count; r++)
+        if (choices[r] >= 0)
+            assign(node,
+                   ks_cpu_device(node->topology, units->pdata[choices[r]], node->ranks[r].cpus,
+                                 node->host),
+                   r, choices);
+    g_hash_table_insert(node->placement->counts, KS_HOST_BACKEND, GINT_TO_POINTER(reached));
+}
+
+KsPlacement *ks_placement_new(hwloc_topology_t topology, const KsRankResources *ranks,
+                              int rank_count, const char *host, KsCpuUnit unit, gboolean share)
+{
+    KsPlacement *placement = g_new(KsPlacement, 1);
+    *placement = (KsPlacement){g_array_new(FALSE, FALSE, sizeof(KsAssignedDevice)),
+                               g_hash_table_new(g_str_hash, g_str_equal)};
+    Node node = {topology, ranks, rank_count, host, share, placement};
+    for (int rank = 0; rank < rank_count; rank++) {
+        for (guint i = 0; i < ranks[rank].accelerators->len; i++) {
+            const KsDevice *device = ranks[rank].accelerators->pdata[i];
+            if (!g_hash_table_contains(placement->counts, device->backend))
+                place_accelerators(&node, device->backend);
+        }
+    }
+    place_cpus(&node, unit);
+    return placement;
+}
+
+void ks_placement_free(KsPlacement *placement)
+{
+    g_array_unref(placement->assigned);
+    g_hash_table_unref(placement->counts);
+    g_free(placement);
+}

@@ -1,0 +1,29 @@
+/* Decides which rank of one node measures on what. Pure: no MPI, and any hwloc topology. */
+#pragma once
+
+#include <glib.h>
+#include <hwloc.h>
+
+#include "model/assigned_device.h"
+
+typedef enum { KS_UNIT_SOCKET, KS_UNIT_NODE, KS_UNIT_NUMA, KS_UNIT_CORE } KsCpuUnit;
+
+/* What one rank was given. */
+typedef struct {
+    hwloc_bitmap_t cpus;
+    GPtrArray *accelerators; /* KsDevice, of any backend; `cpus` lists those nearest, if known */
+} KsRankResources;
+
+gboolean ks_rank_sees(const KsRankResources *resources, const KsDevice *accelerator);
+
+typedef struct {
+    GArray *assigned;   /* KsAssignedDevice, whose `rank` counts this host's alone */
+    GHashTable *counts; /* how many devices the ranks reach, by backend, placed or not */
+} KsPlacement;
+
+/* Gives each rank one accelerator of each backend and one CPU unit, while they last; with
+ * `share`, beyond. A unit is cut down to the rank's CPUs, and gets one logical CPU a core. */
+KsPlacement *ks_placement_new(hwloc_topology_t topology, const KsRankResources *ranks,
+                              int rank_count, const char *host, KsCpuUnit unit, gboolean share);
+void ks_placement_free(KsPlacement *placement);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(KsPlacement, ks_placement_free)

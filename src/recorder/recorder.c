@@ -1,0 +1,179 @@
+#include "recorder/recorder.h"
+
+#include "model/fault.h"
+#include "model/sets.h"
+#include "view/say.h"
+
+static const char *mode_of(const KsResult *row, const KsRun *run)
+{
+    return ks_case_is_for_all(&row->spec) && !*row->members ? "replicate" : run->mode;
+}
+
+gboolean ks_recorder_begin(KsRecorder *recorder, KsRun *run, const GPtrArray *assigned,
+                           GError **error)
+{
+    const GPtrArray *results = ks_store_contents(recorder->store)->results;
+    for (guint i = 0; i < results->len; i++) { /* a row's key depends on its mode */
+        const KsResult *row = results->pdata[i];
+        if (row && !g_str_equal(row->mode, mode_of(row, run))) {
+            g_free(run);
+            return ks_refuse(error,
+                             "%s was begun with --mode %s; resume it so, or choose another file",
+                             recorder->path, row->mode);
+        }
+    }
+    recorder->run = run;
+    run->complete = FALSE;
+    recorder->first_readings = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
+    recorder->failures = g_ptr_array_new();
+    gboolean written = ks_store_begin_run(recorder->store, run, error);
+    for (guint i = 0; written && i < assigned->len; i++)
+        written = ks_store_add_device(
+            recorder->store, &((const KsAssignedDevice *)assigned->pdata[i])->device, error);
+    return written;
+}
+
+void ks_recorder_clear(KsRecorder *recorder)
+{
+    g_clear_pointer(&recorder->store, ks_store_close);
+    g_clear_pointer(&recorder->first_readings, g_hash_table_unref);
+    g_clear_pointer(&recorder->failures, g_ptr_array_unref);
+    g_clear_error(&recorder->fault);
+}
+
+static GError **first_fault(KsRecorder *recorder)
+{
+    return recorder->fault ? NULL : &recorder->fault;
+}
+
+static const KsResult *row_at(const KsRecorder *recorder, const KsCase *spec, const char *place)
+{
+    return ks_contents_find(ks_store_contents(recorder->store), spec->case_id, place);
+}
+
+gboolean ks_recorder_is_pending(const KsCase *spec, const char *place, void *data)
+{
+    const KsRecorder *recorder = data;
+    const KsResult *row = row_at(recorder, spec, place);
+    if (!row || (ks_result_was_not_run(row) && ks_result_reason(row) != KS_JOB_ENDED_TWICE) ||
+        ks_contents_is_outdated(ks_store_contents(recorder->store), row))
+        return TRUE;
+    ks_status status = ks_result_status(row);
+    if (status == KS_OK) /* under sustained load, max_time is how long the load lasts */
+        return g_str_equal(spec->load, "sustained") && row->spec.max_time_s < spec->max_time_s;
+    return status == KS_UNAVAILABLE || (recorder->run->retry_failed && status != KS_UNSUPPORTED);
+}
+
+static void store_row(KsRecorder *recorder, KsResult *row)
+{
+    row->mode = mode_of(row, recorder->run);
+    ks_store_add(recorder->store, row, first_fault(recorder));
+}
+
+void ks_recorder_add(KsRecorder *recorder, KsResult *result)
+{
+    ks_progress_add(&recorder->progress, result);
+    store_row(recorder, result);
+}
+
+void ks_recorder_add_attempt(KsRecorder *recorder, KsResult *result)
+{
+    ks_progress_report(&recorder->progress, result);
+    result->mode = mode_of(result, recorder->run);
+    if (ks_result_status(result) >= KS_OOM)
+        ks_store_add_attempt(recorder->store, result, first_fault(recorder));
+    else
+        ks_result_free(result);
+}
+
+/* A reading's integers are its error counters. Each is held to the first value that it had. */
+void ks_recorder_add_reading(KsRecorder *recorder, const char *host, const char *uuid,
+                             const KsReading *reading)
+{
+    ks_store_add_reading(recorder->store, uuid, reading);
+    ks_warn_of_throttling(host, uuid, reading->throttle);
+    if (!g_hash_table_contains(recorder->first_readings, uuid))
+        g_hash_table_insert(recorder->first_readings, (char *)uuid, ks_reading_new());
+    KsReading *first = g_hash_table_lookup(recorder->first_readings, uuid);
+    for (int i = 0; i < ks_reading_schema.count; i++) {
+        const KsField *field = &ks_reading_schema.fields[i];
+        KsValue before = ks_field_get(field, first), now = ks_field_get(field, reading);
+        if (before.type != KS_INTEGER || now.integer <= before.integer)
+            continue;
+        if (before.integer < 0)
+            ks_field_set(field, first, now);
+        else if (g_str_equal(field->name, "ecc_uncorrected"))
+            ks_recorder_fail(
+                recorder, ks_intern_printf("%s had an uncorrectable memory error (ecc_uncorrected)",
+                                           ks_device_name(host, uuid)));
+        else
+            ks_warn("%s counts more %s than at the start", ks_device_name(host, uuid), field->name);
+    }
+}
+
+/* A job can be killed from outside, so a collective gets one more try, as an executor does. */
+void ks_recorder_add_provisional(KsRecorder *recorder, KsResult *row)
+{
+    const KsResult *old = row_at(recorder, &row->spec, ks_result_place(row));
+    if (old && ks_result_was_not_run(old) && ks_result_status(old) == KS_CRASHED)
+        ks_result_set_status(row, KS_JOB_ENDED_TWICE,
+                             "the job ended during this collective, twice");
+    else
+        ks_result_set_status(row, KS_JOB_ENDED, "the job ended during this collective");
+    store_row(recorder, ks_result_copy(row));
+}
+
+void ks_recorder_take_back(KsRecorder *recorder, const KsResult *row)
+{
+    ks_store_drop(recorder->store, row, first_fault(recorder));
+}
+
+void ks_recorder_sync(KsRecorder *recorder)
+{
+    ks_store_sync(recorder->store, TRUE, first_fault(recorder));
+}
+
+void ks_recorder_fail(KsRecorder *recorder, const char *reason)
+{
+    ks_warn_of(reason);
+    ks_set_add(recorder->failures, reason);
+}
+
+static void store_run(KsRecorder *recorder)
+{
+    recorder->run->warnings = ks_intern(ks_warnings_said());
+    ks_store_update_run(recorder->store, first_fault(recorder));
+}
+
+void ks_recorder_tick(KsRecorder *recorder)
+{
+    ks_progress_tick(&recorder->progress);
+    if (!g_str_equal(recorder->run->warnings, ks_warnings_said()))
+        store_run(recorder);
+    ks_store_sync(recorder->store, FALSE, first_fault(recorder));
+}
+
+void ks_recorder_publish(KsRecorder *recorder)
+{
+    ks_store_publish(recorder->store, recorder->cases, first_fault(recorder));
+}
+
+gboolean ks_recorder_end(KsRecorder *recorder, gboolean complete)
+{
+    ks_progress_end(&recorder->progress);
+    if (recorder->fault)
+        ks_say_error(recorder->fault);
+    recorder->run->complete = complete;
+    store_run(recorder);
+    ks_recorder_sync(recorder);
+    g_autoptr(GError) error = NULL;
+    if (!ks_store_publish(recorder->store, recorder->cases, &error)) {
+        ks_say_error(error);
+        return FALSE;
+    }
+    const char *fallback = ks_store_fallback_path(recorder->store);
+    recorder->path = fallback ? fallback : recorder->path;
+    if (!complete)
+        ks_say("stopped; %s has the results so far, and --resume goes on", recorder->path);
+    return TRUE;
+}

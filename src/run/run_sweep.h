@@ -1,0 +1,12 @@
+/* What rank 0 does for `ksweep run`: from a sweep to an exit code. */
+#pragma once
+
+#include "run/launch.h"
+#include "sweep/sweep.h"
+
+/* `argv` starts at the command's name. */
+int ks_run_sweep(const KsLaunch *launch, const KsSweep *sweep, char **argv);
+
+/* A sweep's cases, after --only. Prints the sweep's warnings. */
+GPtrArray *ks_select_cases(const KsSweep *sweep, const KsRegistry *registry, char **only,
+                           const char *const *present_backends, GError **error);

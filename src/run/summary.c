@@ -1,0 +1,80 @@
+#include "run/summary.h"
+
+#include "model/fault.h"
+#include "run/advice.h"
+#include "view/ratios.h"
+#include "view/say.h"
+
+#define MAX_ROWS_PRINTED 1000
+
+static GPtrArray *rows_of(const KsRecorder *recorder)
+{
+    const GPtrArray *cases = recorder->cases,
+                    *results = ks_store_contents(recorder->store)->results;
+    g_autoptr(GHashTable) ids = g_hash_table_new(g_str_hash, g_str_equal);
+    for (guint i = 0; i < cases->len; i++)
+        g_hash_table_add(ids, (char *)((const KsCase *)cases->pdata[i])->case_id);
+    GPtrArray *rows = g_ptr_array_new();
+    for (guint i = 0; i < results->len; i++) {
+        KsResult *row = results->pdata[i];
+        if (row && g_hash_table_contains(ids, row->spec.case_id))
+            g_ptr_array_add(rows, row);
+    }
+    return rows;
+}
+
+/* A sweep's own comparison must work on any machine, which may lack its baseline. */
+static gboolean print_comparison(const KsRequest *request, const KsSweep *sweep,
+                                 const KsRecorder *recorder, const GPtrArray *rows)
+{
+    const char *by = request->by ? request->by : ks_sweep_show_by(sweep);
+    gboolean is_typed = request->by || request->baseline;
+    const char *baseline = is_typed ? request->baseline : ks_sweep_show_baseline(sweep);
+    g_autoptr(GError) error = NULL;
+    if (!by || ks_ratios_print(rows, ks_store_contents(recorder->store)->columns, request->registry,
+                               KS_FORMAT_TABLE, by, baseline, &error))
+        return by != NULL;
+    if (is_typed)
+        ks_warn("%s", error->message);
+    return FALSE;
+}
+
+/* For --strict. What the machine cannot have by its nature is no skip. */
+static gboolean has_skips(const GPtrArray *rows)
+{
+    for (guint i = 0; i < rows->len; i++) {
+        int reason = ks_result_reason(rows->pdata[i]);
+        if (ks_status_is_skip(ks_result_status(rows->pdata[i])) && reason != KS_NO_TYPE &&
+            reason != KS_NO_GROUP)
+            return TRUE;
+    }
+    return FALSE;
+}
+
+int ks_finish_run(const KsLaunch *launch, const KsSweep *sweep, KsRecorder *recorder)
+{
+    const KsRequest *request = launch->request;
+    g_autoptr(GPtrArray) unpublished =
+        rows_of(recorder); /* while a warning still reaches the file */
+    gboolean has_enough =
+        launch->expectations_met && ks_expectations_met(request, launch->fleet, unpublished);
+    if (!ks_recorder_end(recorder, TRUE))
+        return KS_EXIT_INTERRUPTED;
+    g_autoptr(GPtrArray) rows = rows_of(recorder);
+    KsTally tally = ks_tally_of(rows);
+    if (rows->len > MAX_ROWS_PRINTED)
+        printf("`ksweep show` prints all %u rows.\n", rows->len);
+    else if (!print_comparison(request, sweep, recorder, rows))
+        ks_listing_print(rows);
+    printf("%s: ", recorder->path);
+    ks_tally_print(&tally);
+    fflush(stdout);
+    if (tally.ok == 0)
+        ks_say("nothing was measured");
+    for (guint i = 0; i < recorder->failures->len; i++)
+        ks_say("%s", (const char *)recorder->failures->pdata[i]);
+    gboolean failed = tally.failed > 0 || tally.ok == 0 || !has_enough ||
+                      recorder->failures->len > 0 || ks_store_fallback_path(recorder->store) ||
+                      (request->strict && has_skips(rows));
+    return failed ? KS_EXIT_FAILED : KS_EXIT_OK;
+}

@@ -1,0 +1,122 @@
+#include "schedule/health.h"
+
+typedef struct {
+    const KsDevice *device;
+    int faults;
+    gboolean failed_last, retired;
+} DeviceHealth;
+
+/* What the devices of one model made of one case. */
+typedef struct {
+    const KsCase *spec;
+    const char *model;
+    const DeviceHealth *passed_on; /* the first that passed */
+    GSList *suspects;              /* DeviceHealth, of those that failed before that */
+} Evidence;
+
+struct KsHealth {
+    GHashTable *devices;  /* by UUID */
+    GHashTable *evidence; /* a set */
+    GQueue faulty;        /* KsDevice, not yet taken */
+};
+
+static guint evidence_hash(const void *key)
+{
+    const Evidence *evidence = key;
+    return g_direct_hash(evidence->spec) ^ g_str_hash(evidence->model);
+}
+
+static gboolean evidence_equal(const void *a, const void *b)
+{
+    const Evidence *x = a, *y = b;
+    return x->spec == y->spec && g_str_equal(x->model, y->model);
+}
+
+static void evidence_free(void *data)
+{
+    g_slist_free(((Evidence *)data)->suspects);
+    g_free(data);
+}
+
+KsHealth *ks_health_new(void)
+{
+    KsHealth *health = g_new(KsHealth, 1);
+    *health = (KsHealth){g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free),
+                         g_hash_table_new_full(evidence_hash, evidence_equal, evidence_free, NULL)};
+    return health;
+}
+
+void ks_health_free(KsHealth *health)
+{
+    g_hash_table_unref(health->evidence);
+    g_hash_table_unref(health->devices);
+    g_queue_clear(&health->faulty);
+    g_free(health);
+}
+
+static DeviceHealth *state_of(const KsHealth *health, const KsDevice *device)
+{
+    DeviceHealth *state = g_hash_table_lookup(health->devices, device->uuid);
+    if (!state) {
+        state = g_memdup2(&(DeviceHealth){device}, sizeof *state);
+        g_hash_table_insert(health->devices, (char *)device->uuid, state);
+    }
+    return state;
+}
+
+static Evidence *evidence_of(KsHealth *health, const KsCase *spec, const char *model)
+{
+    Evidence key = {spec, model}, *evidence = g_hash_table_lookup(health->evidence, &key);
+    if (!evidence) {
+        evidence = g_memdup2(&key, sizeof key);
+        g_hash_table_add(health->evidence, evidence);
+    }
+    return evidence;
+}
+
+/* A fault can be shown late, after the device has passed other cases. Those do not retire it. */
+static gboolean count_fault(KsHealth *health, DeviceHealth *state)
+{
+    if (state->retired)
+        return FALSE;
+    state->faults += state->failed_last;
+    state->retired = state->faults >= KS_FAULTS_TO_RETIRE;
+    g_queue_push_tail(&health->faulty, (void *)state->device);
+    return state->retired;
+}
+
+gboolean ks_health_add_outcome(KsHealth *health, const KsDevice *device, const KsCase *spec,
+                               gboolean passed)
+{
+    DeviceHealth *state = state_of(health, device);
+    Evidence *evidence = evidence_of(health, spec, device->model);
+    state->failed_last = !passed;
+    if (passed) {
+        state->faults = 0;
+        evidence->passed_on = evidence->passed_on ? evidence->passed_on : state;
+    } else {
+        evidence->suspects = g_slist_prepend(evidence->suspects, state);
+    }
+    if (!evidence->passed_on)
+        return FALSE;
+    gboolean retired = FALSE;
+    for (GSList *link = evidence->suspects; link; link = link->next)
+        retired |= link->data != evidence->passed_on && count_fault(health, link->data);
+    g_clear_slist(&evidence->suspects, NULL);
+    return retired;
+}
+
+const KsDevice *ks_health_take_faulty(KsHealth *health)
+{
+    return g_queue_pop_head(&health->faulty);
+}
+
+gboolean ks_health_is_retired(const KsHealth *health, const KsDevice *device)
+{
+    return state_of(health, device)->retired;
+}
+
+gboolean ks_health_failed_last(const KsHealth *health, const KsDevice *device)
+{
+    return state_of(health, device)->failed_last;
+}

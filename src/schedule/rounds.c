@@ -1,0 +1,75 @@
+#include "schedule/rounds.h"
+
+#include "schedule/groups.h"
+
+static void group_case_free(void *data)
+{
+    KsGroupCase *group = data;
+    g_ptr_array_unref(group->members);
+    ks_result_free(group->row);
+    g_free(group);
+}
+
+static KsResult *group_row(const KsCase *spec, const GPtrArray *members)
+{
+    KsResult *row = ks_result_begin(members->pdata[0], spec);
+    row->members = ks_group_members(members);
+    row->member_count = members->len;
+    if (row->spec.threads > 0)
+        row->spec.threads = 1; /* the rank's own, whatever each member's device has */
+    for (guint i = 0; i < members->len; i++)
+        row->shared |= ((const KsAssignedDevice *)members->pdata[i])->shared;
+    return row;
+}
+
+static KsResult *row_without_group(const GPtrArray *devices, const KsCase *spec, const char *kind)
+{
+    KsResult *row = ks_result_new(spec);
+    guint count = 0;
+    for (guint i = 0; i < devices->len; i++)
+        count += g_str_equal(((const KsAssignedDevice *)devices->pdata[i])->device.backend,
+                             spec->backend);
+    if (g_str_equal(kind, "all_pairs"))
+        ks_result_set_status(
+            row, count > KS_MAX_ALL_PAIRS ? KS_TOO_MANY_PAIRS : KS_NO_GROUP,
+            "group=all_pairs needs from 2 to " G_STRINGIFY(KS_MAX_ALL_PAIRS) " devices");
+    else
+        ks_result_set_status(row, KS_NO_GROUP, "group=pairs needs two nodes");
+    return row;
+}
+
+KsResult *ks_rounds_add(GPtrArray *rounds, const KsScheduleInput *input, const KsCase *spec)
+{
+    KsValue kind;
+    ks_case_lookup(spec, "group", &kind);
+    g_autoptr(GPtrArray) all = ks_group_rounds(input->assigned, spec->backend, kind.text);
+    for (guint i = 0; i < all->len; i++) {
+        const GPtrArray *groups = all->pdata[i];
+        GPtrArray *round = NULL;
+        for (guint j = 0; j < groups->len; j++) {
+            g_autoptr(KsResult) row = group_row(spec, groups->pdata[j]);
+            if (!input->is_pending(spec, ks_result_place(row), input->data))
+                continue;
+            if (!round || g_str_equal(spec->neighbours, "idle")) {
+                round = g_ptr_array_new_with_free_func(group_case_free);
+                g_ptr_array_add(rounds, round);
+            }
+            KsGroupCase group = {g_ptr_array_ref(groups->pdata[j]), g_steal_pointer(&row)};
+            g_ptr_array_add(round, g_memdup2(&group, sizeof group));
+        }
+    }
+    return all->len > 0 ? NULL : row_without_group(input->assigned, spec, kind.text);
+}
+
+static int compare_repeats(const void *a, const void *b)
+{
+    const KsGroupCase *x = (*(GPtrArray *const *)a)->pdata[0],
+                      *y = (*(GPtrArray *const *)b)->pdata[0];
+    return (x->row->spec.repeat > y->row->spec.repeat) -
+           (x->row->spec.repeat < y->row->spec.repeat);
+}
+
+void ks_rounds_sort(GPtrArray *rounds)
+{
+    g_ptr_array_sort(rounds, compare_repeats);
+}
