@@ -150,6 +150,13 @@ static void set_rates(KsResult *result, const KsActiveCase *active)
     result->energy_j = result->power_w * result->time_s;
 }
 
+static gboolean lacks_type(const KsActiveCase *active)
+{
+    const KsOpenDevice *device = active->device;
+    return active->impl && device->backend->has_type &&
+           !device->backend->has_type(device->handle, active->problem.problem.dtype);
+}
+
 void ks_run_case(KsOpenDevice *device, const KsTeam *team, KsResult *result)
 {
     KsActiveCase active = {
@@ -165,7 +172,8 @@ void ks_run_case(KsOpenDevice *device, const KsTeam *team, KsResult *result)
         set_rates(result, &active);
     const char *remark = team && team->group.ranks == 1 ? "one member, so nothing was communicated"
                                                         : active.task.remark.text;
-    ks_result_set_status(result, MIN((guint)status, KS_ERROR),
+    gboolean no_type = status == KS_UNSUPPORTED && lacks_type(&active);
+    ks_result_set_status(result, no_type ? KS_NO_TYPE : MIN((guint)status, KS_ERROR),
                          status == KS_OK ? remark : active.task.why.text);
     result->setup_s += device->unreported_setup_s;
     device->unreported_setup_s = 0;

@@ -104,3 +104,9 @@ def test_check_is_a_part_of_procurement_and_a_memory_test():
     assert set(others["op"]) == {"memory_test"}
     assert set(others["backend"]) == set(check["backend"]) == set(procurement["backend"])
     assert set(procurement.loc[procurement["op"] == "all_reduce", "group"]) == {"node"}
+
+
+def test_a_type_that_the_device_lacks_is_told_from_one_that_a_library_refuses(out):
+    ksweep("run", "op=matmul", "size=16", "dtype=f32,f64,fp8", "impl=onednn", *BRIEFLY, "-o", out)
+    reasons = read(out).set_index("dtype")["reason"]
+    assert dict(reasons) == {"f32": "", "f64": "refused", "fp8": "no_type"}

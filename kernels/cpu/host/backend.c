@@ -1,5 +1,8 @@
 #include <stdatomic.h>
 #include <sys/mman.h>
+#ifdef __x86_64__
+#include <cpuid.h>
+#endif
 
 #include "cpu/host/cache.h"
 #include "cpu/host/elements.h"
@@ -198,6 +201,24 @@ static void sense(void *device, bool energy, ks_sensors *sensors)
         sensors->energy_j = ks_rapl_energy_j(&self->rapl, self->cpus);
 }
 
+/* The narrow types take instructions of their own. */
+static bool has_type(void *device, ks_dtype dtype)
+{
+#ifdef __x86_64__
+    enum { EAX, EBX, ECX, EDX };
+    unsigned first[4] = {0}, second[4] = {0};
+    __get_cpuid_count(7, 0, &first[EAX], &first[EBX], &first[ECX], &first[EDX]);
+    __get_cpuid_count(7, 1, &second[EAX], &second[EBX], &second[ECX], &second[EDX]);
+    if (dtype == KS_F16)
+        return first[EDX] >> 23 & 1; /* AVX512-FP16 */
+    if (dtype == KS_BF16)
+        return second[EAX] >> 5 & 1; /* AVX512-BF16 */
+    if (dtype == KS_INT8)
+        return (first[ECX] >> 11 | second[EAX] >> 4) & 1; /* AVX512-VNNI, AVX-VNNI */
+#endif
+    return dtype != KS_TF32 && dtype != KS_FP8;
+}
+
 const ks_backend ks_cpu_backend = {
     .size = sizeof(ks_backend),
     .name = "cpu",
@@ -216,4 +237,5 @@ const ks_backend ks_cpu_backend = {
     .digest = digest,
     .compare = compare,
     .eviction_bytes = eviction_bytes,
+    .has_type = has_type,
 };
