@@ -8,6 +8,7 @@ import numpy as np
 import harness
 
 DTYPES = ["f64", "f32", "tf32", "f16", "bf16", "fp8", "int8", "int32"]
+STORAGE = [np.float64, np.float32, np.float32, np.float16, np.uint16, np.uint8, np.int8, np.int32]
 STATUSES = ["ok", "unsupported", "unavailable", "oom", "wrong", "timeout", "crashed", "error"]
 ACTIVATION, WEIGHT, OUTPUT = range(3)
 MODULES = harness.BUILD / "lib/ksweep"
@@ -49,6 +50,16 @@ class Work(c.Structure):
         *((name, c.c_double) for name in ("flop_count", "byte_count", "bus_factor", "duration_s")),
         ("dims", c.c_int64 * 5),
         *((name, c.c_double) for name in ("tolerance", "expected_rms", "reference_cost")),
+    )
+
+
+class Comparison(c.Structure):
+    _fields_ = (
+        *((name, c.c_double) for name in ("allowed_error", "allowed_ratio")),
+        *((name, c.c_int64) for name in ("checked", "bad_count")),
+        *((name, c.c_int64 * 8) for name in ("first", "last")),
+        ("worst_index", c.c_int64),
+        ("worst_error", c.c_double),
     )
 
 
@@ -109,6 +120,24 @@ class Probe:
         expected = self.reference(output=output)
         rms = max(np.sqrt(np.mean(expected**2)), self.outputs[output].expected_rms)
         return np.abs(np.ravel(flat) - expected).max() / rms
+
+    def input_buffers(self):
+        inputs = [each for each in self.operands if each.role != OUTPUT]
+        buffers = [np.empty(each.count, STORAGE[each.dtype]) for each in inputs]
+        for index, buffer in enumerate(buffers):
+            self.fill(index, buffer)
+        return buffers
+
+    def check(self, buffers, limits, exact=False, threads=2, bytes_left=1 << 32):
+        """The op's checker on a buffer for each operand. Gives a comparison for each output."""
+        comparisons = (Comparison * len(buffers))()
+        of_outputs = comparisons[-len(self.outputs) :]
+        for comparison, limit in zip(of_outputs, limits, strict=True):
+            comparison.allowed_error = limit
+        pointers = (c.c_void_p * len(buffers))(*map(pointer, buffers))
+        settings = c.c_bool(exact), threads, c.c_int64(bytes_left)
+        assert self.c.probe_check(self.handle, pointers, comparisons, *settings) == 0
+        return of_outputs
 
     def fill(self, operand, buffer):
         self.c.probe_fill(self.handle, operand, pointer(buffer))

@@ -1,6 +1,11 @@
-add_compile_options(-fopenmp-simd)
+add_compile_options(-fopenmp-simd -fno-math-errno -fno-trapping-math)
 
 ksweep_module(ops SOURCES
-  attention.c attention_reference.c collective.c conv2d.c conv2d_reference.c copy.c dft.c fft.c
+  attention.c attention_reference.c collective.c conv2d.c conv2d_reference.c copy.c fft.c
   fft_reference.c inputs.c lines.c matmul.c memory_test.c module.c norm.c norm_backward.c
-  norm_parts.c ops.c product.c wait.c)
+  norm_parts.c ops.c product.c roots.c wait.c
+  checkers/attention.c checkers/butterflies.c checkers/checksums.c checkers/contraction.c
+  checkers/conv2d.c checkers/copy.c checkers/dft.c checkers/fft.c checkers/matmul.c
+  checkers/matrix.c checkers/norm.c checkers/pieces.c checkers/scalars.c checkers/tensor.c
+  ../cpu/team.c
+  LIBRARIES Threads::Threads)

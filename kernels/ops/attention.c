@@ -153,6 +153,7 @@ const ks_op ks_attention_op = {
     .normalise = normalise,
     .describe = describe_forward,
     .reference = ks_attention_o,
+    .check = ks_check_attention,
 };
 
 const ks_op ks_attention_backward_op = {
@@ -165,4 +166,5 @@ const ks_op ks_attention_backward_op = {
     .normalise = normalise,
     .describe = describe_backward,
     .reference = ks_attention_dq,
+    .check = ks_check_attention_backward,
 };

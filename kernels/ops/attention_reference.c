@@ -51,16 +51,24 @@ static void read_key(const attention *a, place at, key *read)
     read_vector(a, KS_ATTENTION_V, at, read->v);
 }
 
-/* No score passes Q's spread times sqrt(KS_MAX_HEAD_DIM), so f64 needs no maximum taken off. */
+/* The weights are relative to the largest score so far. */
 static void make_o(const attention *a, place at, vector sums)
 {
     vector q;
     key y;
-    double total = 0;
+    double total = 0, top = -INFINITY;
     read_vector(a, KS_ATTENTION_Q, at, q);
     for (int64_t j = 0; j < ks_keys_seen(&a->shape, at.position); j++) {
         read_key(a, (place){at.sequence, at.head / a->group, j}, &y);
-        double weight = exp(dot(a, q, y.k) * a->scale);
+        double score = dot(a, q, y.k);
+        if (score > top) {
+            double factor = exp((top - score) * a->scale);
+            for (int64_t i = 0; i < a->shape.head_dim; i++)
+                sums[i] *= factor;
+            total *= factor;
+            top = score;
+        }
+        double weight = exp((score - top) * a->scale);
         add(a, weight, y.v, sums);
         total += weight;
     }

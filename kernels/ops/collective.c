@@ -171,6 +171,7 @@ const ks_op ks_all_reduce_op = {
     .collective = true,
     .describe = describe_all_reduce,
     .reference = all_reduce,
+    .check = ks_check_collective,
 };
 
 const ks_op ks_all_gather_op = {
@@ -182,6 +183,7 @@ const ks_op ks_all_gather_op = {
     .collective = true,
     .describe = describe_all_gather,
     .reference = all_gather,
+    .check = ks_check_collective,
 };
 
 const ks_op ks_reduce_scatter_op = {
@@ -193,6 +195,7 @@ const ks_op ks_reduce_scatter_op = {
     .collective = true,
     .describe = describe_reduce_scatter,
     .reference = reduce_scatter,
+    .check = ks_check_collective,
 };
 
 const ks_op ks_broadcast_op = {
@@ -204,6 +207,7 @@ const ks_op ks_broadcast_op = {
     .collective = true,
     .describe = describe_broadcast,
     .reference = broadcast,
+    .check = ks_check_collective,
 };
 
 const ks_op ks_all_to_all_op = {
@@ -215,6 +219,7 @@ const ks_op ks_all_to_all_op = {
     .collective = true,
     .describe = describe_all_to_all,
     .reference = all_to_all,
+    .check = ks_check_collective,
 };
 
 const ks_op ks_send_recv_op = {
@@ -226,4 +231,5 @@ const ks_op ks_send_recv_op = {
     .collective = true,
     .describe = describe_send_recv,
     .reference = send_recv,
+    .check = ks_check_collective,
 };

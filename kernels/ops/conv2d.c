@@ -193,7 +193,7 @@ static ks_status reference(const ks_problem *problem, const ks_work *work, const
 {
     ks_conv2d_shape s = ks_conv2d_shape_of(problem);
     ks_convolution c = convolution_of(problem, work, KS_CONV2D_X, KS_CONV2D_W, s.y_operand);
-    KS_TRY(ks_convolution_reference(&c, indices, count, expected, why));
+    ks_convolution_reference(&c, indices, count, expected);
     for (int64_t i = 0; s.bias && i < count; i++)
         expected[i] +=
             ks_input(work->operands[KS_CONV2D_BIAS], ks_line_at(ks_lines_of(c.y, 1), indices[i]));
@@ -206,7 +206,8 @@ static ks_status data_reference(const ks_problem *problem, const ks_work *work,
 {
     ks_convolution c =
         convolution_of(problem, work, KS_CONV2D_DATA_DX, KS_CONV2D_DATA_W, KS_CONV2D_DATA_DY);
-    return ks_convolution_reference(&c, indices, count, expected, why);
+    ks_convolution_reference(&c, indices, count, expected);
+    return KS_OK;
 }
 
 static ks_status weights_reference(const ks_problem *problem, const ks_work *work,
@@ -215,7 +216,8 @@ static ks_status weights_reference(const ks_problem *problem, const ks_work *wor
 {
     ks_convolution c = convolution_of(problem, work, KS_CONV2D_WEIGHTS_X, KS_CONV2D_WEIGHTS_DW,
                                       KS_CONV2D_WEIGHTS_DY);
-    return ks_convolution_reference(&c, indices, count, expected, why);
+    ks_convolution_reference(&c, indices, count, expected);
+    return KS_OK;
 }
 
 const ks_op ks_conv2d_op = {
@@ -227,6 +229,7 @@ const ks_op ks_conv2d_op = {
     .shorthands = shorthands,
     .describe = describe,
     .reference = reference,
+    .check = ks_check_conv2d,
 };
 
 const ks_op ks_conv2d_backward_data_op = {
@@ -239,6 +242,7 @@ const ks_op ks_conv2d_backward_data_op = {
     .normalise = drop_bias,
     .describe = describe_data,
     .reference = data_reference,
+    .check = ks_check_conv2d_backward_data,
 };
 
 const ks_op ks_conv2d_backward_weights_op = {
@@ -250,4 +254,5 @@ const ks_op ks_conv2d_backward_weights_op = {
     .shorthands = shorthands,
     .describe = describe_weights,
     .reference = weights_reference,
+    .check = ks_check_conv2d_backward_weights,
 };

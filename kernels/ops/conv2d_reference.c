@@ -2,6 +2,8 @@
 
 #include "ops/product.h"
 
+#define PADDING (-1)
+
 /* A pixel of an image, or a tap of a filter, is counted along its rows. */
 static int64_t locate(const ks_operand *tensor, int64_t outer, int64_t channel, int64_t pixel)
 {
@@ -19,7 +21,7 @@ static int64_t channels_of(const ks_convolution *c, const ks_operand *images)
     return images->dims[1] / c->groups;
 }
 
-/* The pixel of X that a tap joins to this one of Y, or the reverse. KS_PADDING if there is none. */
+/* The pixel of X that a tap joins to this one of Y, or the reverse. PADDING if there is none. */
 static int64_t join(const ks_convolution *c, int64_t pixel, int64_t tap, bool from_y)
 {
     const ks_operand *from = from_y ? c->y : c->x, *to = from_y ? c->x : c->y;
@@ -28,124 +30,65 @@ static int64_t join(const ks_convolution *c, int64_t pixel, int64_t tap, bool fr
     for (int axis = 0; axis < 2; axis++) {
         int64_t shift = taps[axis] * c->dilation[axis] - c->pad[axis], stride = c->stride[axis];
         if (!from_y && (at[axis] - shift) % stride)
-            return KS_PADDING;
+            return PADDING;
         at[axis] = from_y ? at[axis] * stride + shift : (at[axis] - shift) / stride;
         if (at[axis] < 0 || at[axis] >= to->dims[2 + axis])
-            return KS_PADDING;
+            return PADDING;
     }
     return at[0] * to->dims[3] + at[1];
 }
 
-/* Y or dX has a matrix for each group of channels of each image, with a row for each channel and a
- * column for each pixel. A run goes along the other side's channels. */
-
-static bool makes_y(const ks_convolution *c)
+static int64_t place_on(const ks_operand *tensor, int axis, int64_t index)
 {
-    return c->y->role == KS_OUTPUT;
+    return index / tensor->strides[axis] % tensor->dims[axis];
 }
 
-static int64_t filter_start(const void *shape, int64_t matrix, int64_t row, int64_t tap)
+static int64_t pixel_at(const ks_operand *tensor, int64_t index)
 {
-    const ks_convolution *c = shape;
-    int64_t filter = matrix % c->groups * channels_of(c, c->y);
-    return makes_y(c) ? locate(c->w, filter + row, 0, tap) : locate(c->w, filter, row, tap);
+    return index / tensor->strides[3] % area_of(tensor);
 }
 
-static int64_t patch_start(const void *shape, int64_t matrix, int64_t column, int64_t tap)
+/* Of Y or dX: for each tap, a dot product along the other side's channels. */
+static double image_element(const ks_convolution *c, int64_t index)
 {
-    const ks_convolution *c = shape;
-    const ks_operand *input = makes_y(c) ? c->x : c->y;
-    int64_t pixel = join(c, column, tap, makes_y(c));
-    if (pixel == KS_PADDING)
-        return KS_PADDING;
-    return locate(input, matrix / c->groups, matrix % c->groups * channels_of(c, input), pixel);
+    bool makes_y = c->y->role == KS_OUTPUT;
+    const ks_operand *input = makes_y ? c->x : c->y, *output = makes_y ? c->y : c->x;
+    int64_t image = place_on(output, 0, index), channel = place_on(output, 1, index);
+    int64_t group = channel / channels_of(c, output), depth = channels_of(c, input);
+    int64_t filter = makes_y ? channel : group * depth;
+    int64_t within = makes_y ? 0 : channel % channels_of(c, output);
+    double sum = 0;
+    for (int64_t tap = 0; tap < area_of(c->w); tap++) {
+        int64_t pixel = join(c, pixel_at(output, index), tap, makes_y);
+        if (pixel == PADDING)
+            continue;
+        ks_factor weights = {c->w, locate(c->w, filter, within, tap), c->w->strides[makes_y]};
+        ks_factor values = {input, locate(input, image, group * depth, pixel), input->strides[1]};
+        sum += ks_dot_product(weights, values, depth);
+    }
+    return sum;
 }
 
-static int64_t image_index(const void *shape, ks_place place)
+/* Of dW: for each pixel of dY, a dot product through the images. */
+static double filter_element(const ks_convolution *c, int64_t index)
 {
-    const ks_convolution *c = shape;
-    const ks_operand *output = makes_y(c) ? c->y : c->x;
-    int64_t channel = place.group % c->groups * channels_of(c, output) + place.row;
-    return locate(output, place.group / c->groups, channel, place.column);
+    int64_t filter = place_on(c->w, 0, index), tap = pixel_at(c->w, index);
+    int64_t channel = filter / channels_of(c, c->y) * c->w->dims[1] + place_on(c->w, 1, index);
+    double sum = 0;
+    for (int64_t y_pixel = 0; y_pixel < area_of(c->y); y_pixel++) {
+        int64_t x_pixel = join(c, y_pixel, tap, true);
+        if (x_pixel == PADDING)
+            continue;
+        ks_factor dy = {c->y, locate(c->y, 0, filter, y_pixel), c->y->strides[0]};
+        ks_factor x = {c->x, locate(c->x, 0, channel, x_pixel), c->x->strides[0]};
+        sum += ks_dot_product(dy, x, c->y->dims[0]);
+    }
+    return sum;
 }
 
-static ks_place image_place(const void *shape, int64_t index)
+void ks_convolution_reference(const ks_convolution *c, const int64_t *indices, int64_t count,
+                              double *expected)
 {
-    const ks_convolution *c = shape;
-    const ks_operand *output = makes_y(c) ? c->y : c->x;
-    int64_t channel = index / output->strides[1] % output->dims[1], rows = channels_of(c, output);
-    return (ks_place){index / output->strides[0] * c->groups + channel / rows, channel % rows,
-                      index / output->strides[3] % area_of(output)};
-}
-
-static ks_product image_product(const ks_convolution *c)
-{
-    const ks_operand *input = makes_y(c) ? c->x : c->y, *output = makes_y(c) ? c->y : c->x;
-    return (ks_product){
-        .shape = c,
-        .groups = output->dims[0] * c->groups,
-        .rows = channels_of(c, output),
-        .columns = area_of(output),
-        .taps = area_of(c->w),
-        .depth = channels_of(c, input),
-        .left = {c->w, c->w->strides[makes_y(c) ? 1 : 0], filter_start},
-        .right = {input, input->strides[1], patch_start},
-        .index_of = image_index,
-        .place_of = image_place,
-    };
-}
-
-/* dW has a matrix for each group, with a row for each filter, as it lies in memory. A run goes
- * through the images, at one pixel of dY. */
-
-static int64_t dy_start(const void *shape, int64_t group, int64_t row, int64_t pixel)
-{
-    const ks_convolution *c = shape;
-    return locate(c->y, 0, group * channels_of(c, c->y) + row, pixel);
-}
-
-static int64_t x_start(const void *shape, int64_t group, int64_t column, int64_t y_pixel)
-{
-    const ks_convolution *c = shape;
-    int64_t channel = column / c->w->strides[1] % c->w->dims[1];
-    int64_t pixel = join(c, y_pixel, column / c->w->strides[3] % area_of(c->w), true);
-    if (pixel == KS_PADDING)
-        return KS_PADDING;
-    return locate(c->x, 0, group * c->w->dims[1] + channel, pixel);
-}
-
-static int64_t filter_index(const void *shape, ks_place place)
-{
-    const ks_convolution *c = shape;
-    return (place.group * channels_of(c, c->y) + place.row) * c->w->strides[0] + place.column;
-}
-
-static ks_place filter_place(const void *shape, int64_t index)
-{
-    const ks_convolution *c = shape;
-    int64_t filter = index / c->w->strides[0], rows = channels_of(c, c->y);
-    return (ks_place){filter / rows, filter % rows, index % c->w->strides[0]};
-}
-
-static ks_product filter_product(const ks_convolution *c)
-{
-    return (ks_product){
-        .shape = c,
-        .groups = c->groups,
-        .rows = channels_of(c, c->y),
-        .columns = c->w->strides[0],
-        .taps = area_of(c->y),
-        .depth = c->y->dims[0],
-        .left = {c->y, c->y->strides[0], dy_start},
-        .right = {c->x, c->x->strides[0], x_start},
-        .index_of = filter_index,
-        .place_of = filter_place,
-    };
-}
-
-ks_status ks_convolution_reference(const ks_convolution *c, const int64_t *indices, int64_t count,
-                                   double *expected, ks_message *why)
-{
-    ks_product product = c->w->role == KS_OUTPUT ? filter_product(c) : image_product(c);
-    return ks_product_reference(&product, indices, count, expected, why);
+    for (int64_t i = 0; i < count; i++)
+        expected[i] = (c->w->role == KS_OUTPUT ? filter_element : image_element)(c, indices[i]);
 }

@@ -1,4 +1,4 @@
-/* The f64 references of a convolution and its two gradients, as products. */
+/* The f64 references of a convolution and its two gradients. */
 #pragma once
 
 #include <ksweep/plugin.h>
@@ -10,5 +10,5 @@ typedef struct ks_convolution {
 } ks_convolution;
 
 /* The rest is as for ks_op.reference. */
-ks_status ks_convolution_reference(const ks_convolution *convolution, const int64_t *indices,
-                                   int64_t count, double *expected, ks_message *why);
+void ks_convolution_reference(const ks_convolution *convolution, const int64_t *indices,
+                              int64_t count, double *expected);

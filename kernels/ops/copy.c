@@ -45,4 +45,5 @@ const ks_op ks_copy_op = {
     .params = params,
     .describe = describe,
     .reference = reference,
+    .check = ks_check_copy,
 };

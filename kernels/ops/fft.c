@@ -93,4 +93,5 @@ const ks_op ks_fft_op = {
     .normalise = normalise,
     .describe = describe,
     .reference = reference,
+    .check = ks_check_fft,
 };

@@ -1,13 +1,13 @@
 /* Every kind is treated as a forward complex transform of the full extents: a real signal gets
  * zeros, a half spectrum its mirror image, and an inverse is conjugated before and after.
- * A few outputs of a transform are summed directly, in no memory; more take a whole FFT. */
+ * Each output is summed directly, in no memory. */
 #include "ops/fft_reference.h"
 
 #include "integers.h"
-#include "ops/dft.h"
 #include "ops/inputs.h"
+#include "ops/roots.h"
 
-#define MAX_DIRECT 48 /* outputs of one transform */
+#define TOGETHER 48 /* outputs of one transform that share a reading of it */
 #define RUN 256
 
 typedef struct transform {
@@ -17,12 +17,9 @@ typedef struct transform {
     int64_t outputs;            /* scalars of one transform */
     int64_t member;             /* of the batch */
 
-    int along; /* the longest axis, which direct sums run along */
+    int along; /* the longest axis, which the sums run along */
     ks_roots roots[3];
-    double cosines[MAX_DIRECT][RUN], sines[MAX_DIRECT][RUN];
-
-    ks_dft *dfts[3];
-    double complex *points;
+    double cosines[TOGETHER][RUN], sines[TOGETHER][RUN];
 } transform;
 
 typedef struct run {
@@ -121,8 +118,8 @@ KS_VECTORISED static double complex dot(const run *r, const double *cosines, con
 /* The sums are compensated, or a long transform's would be less exact than an f64 library's. */
 static void sum_directly(transform *t, const int64_t *indices, int64_t count, double *expected)
 {
-    int64_t frequencies[MAX_DIRECT][3], at[3] = {0};
-    double lost[MAX_DIRECT];
+    int64_t frequencies[TOGETHER][3], at[3] = {0};
+    double lost[TOGETHER];
     for (int64_t i = 0; i < count; i++) {
         frequency_of(t, indices[i], frequencies[i]);
         tabulate_roots(t, i, frequencies[i][t->along]);
@@ -143,40 +140,6 @@ static void sum_directly(transform *t, const int64_t *indices, int64_t count, do
     } while (next_run(t, at, t->along));
 }
 
-static bool plan_whole(transform *t)
-{
-    t->points = malloc(t->length * sizeof *t->points);
-    for (int axis = 0; axis < 3; axis++)
-        t->dfts[axis] = ks_dft_create(t->extents[axis]);
-    return t->points && t->dfts[0] && t->dfts[1] && t->dfts[2];
-}
-
-static bool transform_whole(transform *t, const int64_t *indices, int64_t count, double *expected)
-{
-    if (!t->points && !plan_whole(t))
-        return false;
-    int64_t at[3] = {0}, filled = 0;
-    do {
-        run r;
-        read_run(t, at, 2, &r);
-        for (int64_t i = 0; i < r.count; i++)
-            t->points[filled++] = r.real[i] + r.imaginary[i] * I;
-    } while (next_run(t, at, 2));
-
-    for (int64_t axis = 2, stride = 1; axis >= 0; stride *= t->extents[axis--]) {
-        int64_t span = stride * t->extents[axis];
-        for (int64_t block = 0; span > stride && block < t->length; block += span)
-            for (int64_t line = 0; line < stride; line++)
-                ks_dft_apply(t->dfts[axis], t->points + block + line, stride);
-    }
-    for (int64_t i = 0; i < count; i++) {
-        frequency_of(t, indices[i], at);
-        int64_t point = (at[0] * t->extents[1] + at[1]) * t->extents[2] + at[2];
-        expected[i] = scalar_of(t, indices[i], t->points[point]);
-    }
-    return true;
-}
-
 static bool transform_batch(transform *t, const int64_t *indices, int64_t count, double *expected)
 {
     for (int axis = 0; axis < 3; axis++) {
@@ -187,12 +150,9 @@ static bool transform_batch(transform *t, const int64_t *indices, int64_t count,
     }
     for (int64_t first = 0, end = 0; first < count; first = end) {
         t->member = indices[first] / t->outputs;
-        while (end < count && indices[end] < (t->member + 1) * t->outputs)
+        while (end < ks_min(count, first + TOGETHER) && indices[end] < (t->member + 1) * t->outputs)
             end++;
-        if (end - first <= MAX_DIRECT)
-            sum_directly(t, indices + first, end - first, expected + first);
-        else if (!transform_whole(t, indices + first, end - first, expected + first))
-            return false;
+        sum_directly(t, indices + first, end - first, expected + first);
     }
     return true;
 }
@@ -219,11 +179,8 @@ ks_status ks_fft_reference(const ks_operand *input, const ks_operand *output, bo
     ks_fft_three_axes(input, output, t->extents);
     t->length = t->extents[0] * t->extents[1] * t->extents[2];
     bool done = transform_batch(t, indices, count, expected);
-    for (int axis = 0; axis < 3; axis++) {
+    for (int axis = 0; axis < 3; axis++)
         ks_roots_clear(&t->roots[axis]);
-        ks_dft_destroy(t->dfts[axis]);
-    }
-    free(t->points);
     free(t);
-    return done ? KS_OK : ks_fail(why, KS_OOM, "no memory for the reference; use verify=sample");
+    return done ? KS_OK : ks_fail(why, KS_OOM, "no memory for the reference");
 }

@@ -73,44 +73,14 @@ static ks_status describe_linear(const ks_problem *problem, ks_work *work, ks_me
     return KS_OK;
 }
 
-static int64_t row_start(const void *shape, int64_t group, int64_t row, int64_t tap)
+static double element_of(const ks_matmul_shape *s, const ks_work *work, int64_t index)
 {
-    const ks_matmul_shape *s = shape;
-    return group * s->m * s->k + row * (s->trans_a ? 1 : s->k);
-}
-
-static int64_t column_start(const void *shape, int64_t group, int64_t column, int64_t tap)
-{
-    const ks_matmul_shape *s = shape;
-    return group * s->k * s->n + column * (s->trans_b ? s->k : 1);
-}
-
-static int64_t index_of(const void *shape, ks_place place)
-{
-    const ks_matmul_shape *s = shape;
-    return (place.group * s->m + place.row) * s->n + place.column;
-}
-
-static ks_place place_of(const void *shape, int64_t index)
-{
-    const ks_matmul_shape *s = shape;
-    return (ks_place){index / s->n / s->m, index / s->n % s->m, index % s->n};
-}
-
-static ks_product product_of(const ks_matmul_shape *s, const ks_work *work)
-{
-    return (ks_product){
-        .shape = s,
-        .groups = s->batch,
-        .rows = s->m,
-        .columns = s->n,
-        .taps = 1,
-        .depth = s->k,
-        .left = {work->operands[KS_MATMUL_A], s->trans_a ? s->m : 1, row_start},
-        .right = {work->operands[KS_MATMUL_B], s->trans_b ? 1 : s->n, column_start},
-        .index_of = index_of,
-        .place_of = place_of,
-    };
+    int64_t matrix = index / s->n / s->m, row = index / s->n % s->m, column = index % s->n;
+    ks_factor a = {work->operands[KS_MATMUL_A],
+                   matrix * s->m * s->k + row * (s->trans_a ? 1 : s->k), s->trans_a ? s->m : 1};
+    ks_factor b = {work->operands[KS_MATMUL_B],
+                   matrix * s->k * s->n + column * (s->trans_b ? s->k : 1), s->trans_b ? 1 : s->n};
+    return ks_dot_product(a, b, s->k);
 }
 
 static ks_status matmul_reference(const ks_problem *problem, const ks_work *work,
@@ -118,8 +88,9 @@ static ks_status matmul_reference(const ks_problem *problem, const ks_work *work
                                   ks_message *why)
 {
     ks_matmul_shape s = ks_matmul_shape_of(problem);
-    ks_product product = product_of(&s, work);
-    return ks_product_reference(&product, indices, count, expected, why);
+    for (int64_t i = 0; i < count; i++)
+        expected[i] = element_of(&s, work, indices[i]);
+    return KS_OK;
 }
 
 static ks_status linear_reference(const ks_problem *problem, const ks_work *work,
@@ -127,11 +98,9 @@ static ks_status linear_reference(const ks_problem *problem, const ks_work *work
                                   ks_message *why)
 {
     ks_matmul_shape s = ks_matmul_bias_relu_shape_of(problem);
-    ks_product product = product_of(&s, work);
-    KS_TRY(ks_product_reference(&product, indices, count, expected, why));
     const ks_operand *bias = work->operands[KS_LINEAR_BIAS];
     for (int64_t i = 0; i < count; i++)
-        expected[i] = fmax(0, expected[i] + ks_input(bias, indices[i] % s.n));
+        expected[i] = fmax(0, element_of(&s, work, indices[i]) + ks_input(bias, indices[i] % s.n));
     return KS_OK;
 }
 
@@ -144,6 +113,7 @@ const ks_op ks_matmul_op = {
     .shorthands = shorthands,
     .describe = describe_matmul,
     .reference = matmul_reference,
+    .check = ks_check_matmul,
 };
 
 const ks_op ks_matmul_bias_relu_op = {
@@ -155,4 +125,5 @@ const ks_op ks_matmul_bias_relu_op = {
     .shorthands = shorthands,
     .describe = describe_linear,
     .reference = linear_reference,
+    .check = ks_check_matmul_bias_relu,
 };

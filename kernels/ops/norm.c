@@ -64,16 +64,16 @@ static ks_status describe_rms(const ks_problem *problem, ks_work *work, ks_messa
     return KS_OK;
 }
 
-/* The variance is exact enough about a centre that is one of the line's own values. */
 static ks_means central_means(const ks_work *work, ks_lines lines, int64_t line)
 {
     const ks_operand *x = work->operands[KS_LAYER_NORM_X];
-    return ks_line_means(x, lines, line, ks_input(x, line * lines.run));
+    ks_means plain = ks_line_means(x, lines, line, 0);
+    return ks_needs_centring(x) ? ks_line_means(x, lines, line, plain.first) : plain;
 }
 
 static double rstd_of(ks_means means)
 {
-    return 1 / sqrt(means.second - means.first * means.first + KS_NORM_EPS);
+    return 1 / sqrt(fmax(0, means.second - means.first * means.first) + KS_NORM_EPS);
 }
 
 static double normalised(const ks_work *work, ks_means means, int64_t index)
@@ -169,6 +169,7 @@ const ks_op ks_layer_norm_op = {
     .params = layer_params,
     .describe = describe_layer,
     .reference = reference,
+    .check = ks_check_norm,
 };
 
 const ks_op ks_rms_norm_op = {
@@ -179,6 +180,7 @@ const ks_op ks_rms_norm_op = {
     .params = ks_row_params,
     .describe = describe_rms,
     .reference = rms_reference,
+    .check = ks_check_rms_norm,
 };
 
 const ks_op ks_batch_norm_op = {
@@ -190,4 +192,5 @@ const ks_op ks_batch_norm_op = {
     .shorthands = ks_image_shorthands,
     .describe = describe_batch,
     .reference = reference,
+    .check = ks_check_norm,
 };

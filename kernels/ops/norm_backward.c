@@ -156,6 +156,7 @@ const ks_op ks_layer_norm_backward_op = {
     .params = ks_row_params,
     .describe = describe_layer,
     .reference = dx_reference,
+    .check = ks_check_norm_backward,
 };
 
 const ks_op ks_batch_norm_backward_op = {
@@ -167,4 +168,5 @@ const ks_op ks_batch_norm_backward_op = {
     .shorthands = ks_image_shorthands,
     .describe = describe_batch,
     .reference = dx_reference,
+    .check = ks_check_norm_backward,
 };

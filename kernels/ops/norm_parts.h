@@ -17,6 +17,12 @@ static inline ks_lines ks_normalised_lines(const ks_operand *x)
     return ks_lines_of(x, x->axes == 2 ? 0 : 1);
 }
 
+/* Whether a variance in f64 needs its squares taken about the mean, and so a second reading. */
+static inline bool ks_needs_centring(const ks_operand *x)
+{
+    return x->dtype == KS_F64 || fabs(x->offset) > 1;
+}
+
 /* The relative error of a sum of terms that do not cancel. Added one by one, they err like a random
  * walk, until the sum is so large that the small ones are lost. */
 static inline double ks_long_sum_error(ks_dtype dtype, double length)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "integers.h"
+#include "ops/checkers/checkers.h"
 #include "ops/inputs.h"
 
 #define KS_INPUT_RMS 0.57735026918962576 /* of the uniform inputs: 1 / sqrt(3) */

@@ -18,6 +18,16 @@
 /* For helpers of a KS_VECTORISED function, which would otherwise be left at the baseline. */
 #define KS_ALWAYS_INLINE static inline __attribute__((always_inline))
 
+/* Whether the loader picks the one with vectors of 64 bytes. */
+static inline int ks_has_widest_vectors(void)
+{
+#ifdef __x86_64__
+    return __builtin_cpu_supports(KS_WIDEST);
+#else
+    return 0;
+#endif
+}
+
 /* The one that the loader picks. */
 static inline const char *ks_instruction_set(void)
 {

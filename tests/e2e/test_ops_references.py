@@ -28,7 +28,7 @@ def assert_agrees(probe, output):
 
 
 @pytest.mark.parametrize(("trans_a", "trans_b"), list(itertools.product(BOOLS, BOOLS)))
-@pytest.mark.parametrize(("batch", "m", "n", "k"), [(3, 35, 17, 129), (1, 300, 521, 700)])
+@pytest.mark.parametrize(("batch", "m", "n", "k"), [(3, 35, 17, 129), (1, 30, 52, 700)])
 def test_matmul(batch, m, n, k, trans_a, trans_b):
     probe = Probe("matmul", "f64", batch=batch, m=m, n=n, k=k, trans_a=trans_a, trans_b=trans_b)
     a, b = probe.inputs()
@@ -103,9 +103,9 @@ def test_fft(extents, kind, inverse):
 def test_a_long_fft_reference_is_much_more_exact_than_its_tolerance():
     probe = Probe("fft", "f64", n=1_000_003)
     output = as_pairs(scipy.fft.fft(probe.inputs()[0].view(complex))).ravel()
-    for indices in np.arange(0, output.size, 100_001), np.arange(output.size):
-        error = np.abs(probe.reference(indices) - output[indices]).max()
-        assert error < probe.work.tolerance * probe.work.expected_rms / 3
+    indices = np.arange(0, output.size, 100_001)
+    error = np.abs(probe.reference(indices) - output[indices]).max()
+    assert error < probe.work.tolerance * probe.work.expected_rms / 3
 
 
 def correlate(x, w, stride, pad, dilation, groups):

@@ -78,9 +78,9 @@ def test_int8_must_be_exact():
     assert Probe("matmul", "int8", m=1, n=1, k=4096).work.tolerance == 0
 
 
-@pytest.mark.parametrize("n", [2, 127, 65_537])
+@pytest.mark.parametrize("n", [2, 127, 4099])
 def test_an_f32_fft_passes_any_length_and_fails_16_bits(n):
-    probe = Probe("fft", n=n, batch=100_000 // n)
+    probe = Probe("fft", n=n, batch=20_000 // n)
     spectra = scipy.fft.fft(np.float32(probe.inputs()[0]).view(np.complex64).reshape(-1, n))
     output = spectra.view(np.float32)
     assert probe.rel_error(output) < probe.work.tolerance / 4

@@ -84,6 +84,14 @@ int probe_reference(probe *p, int output, const int64_t *indices, int64_t count,
     return (own ? own : p->op->reference)(&p->problem, &p->work, indices, count, expected, &p->why);
 }
 
+/* `comparisons` has one for each operand. */
+int probe_check(probe *p, const void *const *buffers, ks_comparison *comparisons, bool exact,
+                int threads, int64_t bytes_left)
+{
+    return p->op->check(&(ks_check){p->op->name, &p->problem, &p->work, buffers, comparisons, exact,
+                                    threads, bytes_left});
+}
+
 void probe_fill(probe *p, int operand, void *buffer)
 {
     p->backend->fill(p->device, &p->operands[operand], buffer, &p->why);

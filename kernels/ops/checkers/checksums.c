@@ -1,0 +1,29 @@
+#include "ops/checkers/checksums.h"
+
+#include "integers.h"
+
+#define CHEAP_TWIN 1e7 /* multiply-adds: about a millisecond */
+
+int64_t ks_choose_block(const ks_check *check, double twin_cost)
+{
+    return check->exact || twin_cost < CHEAP_TWIN ? 1 : KS_BLOCK;
+}
+
+void ks_add_checksums(ks_matrix sums, ks_matrix from, int64_t block)
+{
+    if (block == 1) {
+        for (int64_t row = 0; row < from.rows; row++)
+            for (int64_t column = 0; column < from.columns; column++)
+                ks_at(sums, row, 0)[column] += *ks_at(from, row, column);
+        return;
+    }
+    double weights[KS_BLOCK];
+#pragma GCC unroll 32
+    for (int i = 0; i < KS_BLOCK; i++)
+        weights[i] = ks_weight(KS_BLOCK, i);
+    for (int64_t row = 0; row < from.rows; row += KS_BLOCK) {
+        int64_t count = ks_min(KS_BLOCK, from.rows - row);
+        ks_add_product(ks_rows(sums, row / KS_BLOCK, 1), ks_matrix_in(weights, 1, count),
+                       ks_rows(from, row, count));
+    }
+}
