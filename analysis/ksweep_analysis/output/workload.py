@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from ..workload.tally import OTHER, Workload
+from ..workload.problems import OTHER, Workload
 from .text import as_csv, as_page
 
 GAPS_SHOWN = 5

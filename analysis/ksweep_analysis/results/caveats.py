@@ -24,7 +24,7 @@ def abnormal(reasons: "pd.Series[str]") -> "pd.Series[str]":
     return reasons.map(kept).astype(str)
 
 
-def doubts(rows: pd.DataFrame) -> "dict[str, pd.Series[bool]]":
+def quality_flags(rows: pd.DataFrame) -> "dict[str, pd.Series[bool]]":
     """Which ok rows were measured under each condition that puts their time in doubt."""
     ok, sustained = rows["status"] == "ok", rows["load"] == "sustained"
     unexplained = (rows["throttled"] == 1) & (rows["throttle"] == "") & ~sustained
@@ -37,17 +37,17 @@ def doubts(rows: pd.DataFrame) -> "dict[str, pd.Series[bool]]":
 
 
 def conditions(results: Results, rows: pd.DataFrame, labels: list[str]) -> Iterator[str]:
-    found = doubts(rows)
+    found = quality_flags(rows)
     for side, label in enumerate(labels):
         own = (rows["side"] == side) & (rows["status"] == "ok")
         reasons = abnormal(rows.loc[own & found["throttled"], "throttle"]).unique()
         why = listing(sorted({word for text in reasons for word in text.split()}))
-        for doubt, what in (
+        for flag, what in (
             ("throttled", f"throttled ({why})" if why else "throttled"),
             ("shared", "measured on a device that other ranks were using"),
             ("unconverged", f"did not converge to within {VAGUE:.0%}"),
         ):
-            if affected := (own & found[doubt]).sum():
+            if affected := (own & found[flag]).sum():
                 yield f"{label}: {affected:,} of {count(own.sum(), 'row')} {what}"
     yield from remarks(results, rows, labels)
 
@@ -67,9 +67,9 @@ def remarks(results: Results, rows: pd.DataFrame, labels: list[str]) -> Iterator
             if line and line not in said:  # a launch warns of its rows' remarks too
                 yield f"{label}: when it ran: {line}"
         for words in filter(None, runs["unused"].unique()):
-            for backend, number in assignments(words).items():
+            for backend, unused in assignments(words).items():
                 if backend != "cpu":
-                    yield f"{label}: {number} {backend} devices unused"
+                    yield f"{label}: {unused} {backend} devices unused"
 
 
 def method_differences(results: Results, **others: int) -> Iterator[str]:
@@ -93,7 +93,15 @@ def software_of(rows: pd.DataFrame) -> list[str]:
     return sorted(ran["backend"] + "/" + ran["impl"])
 
 
-def software_differences(rows: pd.DataFrame, labels: list[str]) -> Iterator[str]:
+def software_differences(results: Results, rows: pd.DataFrame, labels: list[str]) -> Iterator[str]:
+    """Of sides that are meant to differ in their hardware alone."""
+    if len(results.paths) > 1:
+        yield from _implementation_differences(rows, labels)
+    yield from _version_differences(results, rows, labels)
+    yield from method_differences(results)
+
+
+def _implementation_differences(rows: pd.DataFrame, labels: list[str]) -> Iterator[str]:
     """Of the problems that a side and the first both solved, on the same kind of device."""
     ran = rows.loc[
         rows["status"] == "ok", ["side", "problem_id", "backend", "impl"]
@@ -111,7 +119,7 @@ def software_differences(rows: pd.DataFrame, labels: list[str]) -> Iterator[str]
             )
 
 
-def version_differences(results: Results, rows: pd.DataFrame, labels: list[str]) -> Iterator[str]:
+def _version_differences(results: Results, rows: pd.DataFrame, labels: list[str]) -> Iterator[str]:
     rows = rows[["side", "source", "run", "uuid", "library"]].drop_duplicates()
     sides = [rows[rows["side"] == side] for side in range(len(labels))]
     base, *others = (_software(results, side) if len(side) else {} for side in sides)

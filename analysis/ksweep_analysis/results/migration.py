@@ -23,8 +23,8 @@ REASONS = {
     "job_ended": "the job ended during this collective",
     "no_group": "group=.* needs",
     "device_retired": "not measured: .* was retired$",
-    "interrupted": "not measured: .*(suspended|signal)",
-    "rank_lost": "not measured: ",
+    "rank_lost": ".* fell silent$",
+    "interrupted": "not measured: ",
 }
 FLAGS = "--share --shuffle --strict --retry-failed"
 WITH_VALUE = "-o --output --mode --label --by --baseline --expect --only --plugin --python "
@@ -55,7 +55,9 @@ def with_reasons(rows: pd.DataFrame) -> pd.DataFrame:
 
 def with_options(runs: pd.DataFrame, described: bool) -> pd.DataFrame:
     """A file is `described` if it has /columns, which came with method 2."""
-    launches = [LATER["runs"] | {"method": 1 + described} | run for run in runs.to_dict("records")]
+    launches: list[Any] = [
+        LATER["runs"] | {"method": 1 + described} | run for run in runs.to_dict("records")
+    ]
     for run in launches:
         if run["method"] < RECORDS_OPTIONS:
             run |= _options(run["command"]) | _unused_devices(run["warnings"])

@@ -66,11 +66,13 @@ def read_results(files: Sequence[str | os.PathLike[str]]) -> Results:
     rows, attempts = (
         joined(n, {**roles.default, **LATER["results"]}) for n in ("results", "attempts")
     )
-    others = (joined(name, LATER[name]) for name in ("devices", "runs", "workloads"))
+    devices, runs, workloads = (
+        joined(name, LATER[name]) for name in ("devices", "runs", "workloads")
+    )
     added = _words(rows["options"], "opt.") | _words(rows["env"], "env.")
     added["label"] = rows["source"].map(dict(enumerate(labels)))
     rows = pd.concat([rows, pd.DataFrame(added)], axis="columns")
-    return Results(paths, labels, roles, rows, attempts, *others)
+    return Results(paths, labels, roles, rows, attempts, devices, runs, workloads)
 
 
 def with_defaults(table: pd.DataFrame, defaults: Mapping[str, Any]) -> pd.DataFrame:

@@ -45,7 +45,7 @@ def _pair_variants(
     names = [
         *roles.variant,
         *roles.having("effort"),
-        *(c for c in rows if str(c).startswith(words)),
+        *(c for c in rows.columns if c.startswith(words)),
     ]
     names = [name for name in names if name not in ("options", "env", by)]
     way = group_numbers(rows, ["case", "side", *names])

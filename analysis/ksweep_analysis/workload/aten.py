@@ -6,8 +6,7 @@ from functools import partial
 from math import prod
 from typing import Any
 
-from . import tally
-from .tally import Problem, Value, problem
+from .problems import Problem, Value, can_run, fft, matmul, problem
 
 DTYPES = {
     "double": "f64",
@@ -53,7 +52,7 @@ def _product(a: int, call: Arguments) -> list[Problem]:
     )
     dtype = call.dtype(a) if call.dtype(a) == call.dtype(a + 1) else ""
     n = b_dims[-1] if len(b_dims) > 1 else 1
-    return [tally.matmul(dtype, m, n, k, prod(batch), trans_a, trans_b)]
+    return [matmul(dtype, m, n, k, prod(batch), trans_a, trans_b)]
 
 
 def _convolution(call: Arguments, image: int, geometry: int) -> tuple[dict[str, Value], bool]:
@@ -162,7 +161,7 @@ def _fft(kind: str, call: Arguments) -> list[Problem]:
         extents[-1] = call.value(3)
     dtype = DTYPES.get(call.types[0].removeprefix("c10::complex<").removesuffix(">"), "")
     inverse = not call.value(3) if kind == "c2c" else kind == "c2r"
-    return tally.fft(dtype, extents, batch, kind, inverse)
+    return fft(dtype, extents, batch, kind, inverse)
 
 
 SDPA = "_scaled_dot_product_"
@@ -223,4 +222,4 @@ def problems_of(name: str, recorded: Mapping[str, Any]) -> tuple[Problem, ...]:
         found = READERS[name](Arguments(recorded))
     except (LookupError, TypeError, ValueError, ZeroDivisionError):  # as for a nested tensor
         return ()
-    return tuple(filter(tally.can_run, found))
+    return tuple(filter(can_run, found))

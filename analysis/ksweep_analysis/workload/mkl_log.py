@@ -7,8 +7,7 @@ from pathlib import Path
 
 from ..results.errors import InputError
 from ..results.spelling import TIMES
-from . import tally
-from .tally import Problem, Workload
+from .problems import Problem, Workload, can_run, fft, matmul
 from .torch_trace import HOW_TO_RECORD
 
 CALL = re.compile(r"MKL_VERBOSE (\w+)\(([^()]*)\) (\d+\.?\d*)([num]?s)\b")
@@ -44,7 +43,7 @@ def _add_call(workload: Workload, name: str, arguments: str, seconds: float) -> 
         problems = _transform(arguments) if name == "FFT" else _products(name, arguments)
     except (LookupError, ValueError):
         problems = []
-    problems = list(filter(tally.can_run, problems))
+    problems = list(filter(can_run, problems))
     if not problems:
         workload.add(None, name, seconds)
     # The groups of a batch share its time by their work.
@@ -68,11 +67,11 @@ def _products(name: str, text: str) -> list[Problem]:
             int(arguments[2][0]),
         )
         n, k = (columns, rows) if trans else (rows, columns)
-        return [tally.matmul(dtype, 1, n, k, 1, False, trans)]
+        return [matmul(dtype, 1, n, k, 1, False, trans)]
     sizes = arguments[3:6] if dtype == "int8" else arguments[2:5]  # after the kind of offset
     batches = arguments[-1] if match[4] else ["1"]
     return [
-        tally.matmul(dtype, int(n), int(m), int(k), int(batch), b not in "Nn", a not in "Nn")
+        matmul(dtype, int(n), int(m), int(k), int(batch), b not in "Nn", a not in "Nn")
         for a, b, m, n, k, batch in zip(*arguments[:2], *sizes, batches, strict=True)
     ]
 
@@ -85,4 +84,4 @@ def _transform(text: str) -> list[Problem]:
     inverse = match[3] == "b"
     kind = "c2c" if match[2] == "c" else "c2r" if inverse else "r2c"
     extents = [int(extent) for extent in match[4].split("x")]
-    return tally.fft(DTYPES[match[1].upper()], extents, int(match[5] or 1), kind, inverse)
+    return fft(DTYPES[match[1].upper()], extents, int(match[5] or 1), kind, inverse)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ..results.errors import InputError
 from .mkl_log import read_log
-from .tally import OTHER, Workload
+from .problems import OTHER, Workload
 from .torch_trace import HOW_TO_RECORD, read_trace
 
 
@@ -25,7 +25,7 @@ def read_profiles(paths: Sequence[Path]) -> Workload:
     if (table["op"] == OTHER).all():
         workload.warnings.append("ksweep has no op for anything in this job, so nothing can be run")
     elif (table["op"] == OTHER).any():
-        workload.add_yardstick()
+        workload.add_memory_copy()
     return workload
 
 

@@ -51,8 +51,8 @@ def read_bytes(path: Path) -> bytes:
     return content
 
 
-def read_sheet(path: Path, content: bytes, merit: Callable[[list[str]], int]) -> Sheet | None:
-    """The header is the first line of the highest `merit`; there is none if all have 0."""
+def read_sheet(path: Path, content: bytes, score_of: Callable[[list[str]], int]) -> Sheet | None:
+    """The header is the first line of the highest `score_of`; there is none if all have 0."""
     try:
         text = content.decode().replace("\ufeff", "")  # on any line, where files were joined
     except UnicodeDecodeError as error:
@@ -63,7 +63,7 @@ def read_sheet(path: Path, content: bytes, merit: Callable[[list[str]], int]) ->
         for separator in SEPARATORS:
             # NumPy writes its header as a comment.
             _, titles = next(_rows(path, [line.lstrip("# ")], separator, number), (0, []))
-            if (score := merit(titles)) and (rank := (not COMMENT.match(line), score)) > best:
+            if (score := score_of(titles)) and (rank := (not COMMENT.match(line), score)) > best:
                 best, sheet, first = rank, Sheet(f"{path}:{number}", titles, separator), number
     if sheet:
         _read_rows(sheet, path, lines, first)

@@ -15,7 +15,7 @@ import ijson
 
 from ..results.errors import InputError
 from . import aten
-from .tally import Problem, Workload
+from .problems import Problem, Workload
 
 HOW_TO_RECORD = (
     "record a step inside `with torch.profiler.profile(record_shapes=True) as p:`, "

@@ -11,10 +11,10 @@ import pandas as pd
 from ..results.errors import InputError, listing, suggestion
 from ..results.reader import Results
 from ..results.spelling import parse_number, parse_value
+from .cases import CaseFinder, NoSuchCase, Row, ShapesOptions, options_of
 from .mixes import GAP, NOT_RUN, Mix
-from .picking import NoSuchCase, Picker, Reading, Row, reading_of
+from .problems import OTHER
 from .sheet import Sheet, letters, read_bytes, read_sheet
-from .tally import OTHER
 
 CALLS, SECONDS, SHARE = KINDS = " calls", " seconds", " share"  # no parameter has such a name
 WEIGHTS = {
@@ -40,32 +40,34 @@ def read_weights(path: Path, rows: pd.DataFrame, results: Results) -> tuple[Mix,
     digest = hashlib.sha256(content).hexdigest()
     recorded = results.workloads[results.workloads["hash"] == digest]
     if len(recorded):
-        return _mix(path, _recorded_parts(path, recorded, Picker(rows, results, Reading()))), []
-    reading = reading_of(path, digest, results.runs)
-    picker = Picker(rows, results, reading)
-    keys = {letters(key): key for key in picker.keys} | WEIGHTS
+        return _mix(
+            path, _recorded_parts(path, recorded, CaseFinder(rows, results, ShapesOptions()))
+        ), []
+    options = options_of(path, digest, results.runs)
+    finder = CaseFinder(rows, results, options)
+    keys = {letters(key): key for key in finder.keys} | WEIGHTS
 
     def key_of(title: str) -> str | None:
         """It is "" for a column that is to be passed over, and None for an unknown one."""
-        alike = (ours for name, ours in reading.columns.items() if letters(name) == letters(title))
-        ours = reading.columns.get(title) or next(alike, "")  # a file may have both K and k
+        alike = (ours for name, ours in options.columns.items() if letters(name) == letters(title))
+        ours = options.columns.get(title) or next(alike, "")  # a file may have both K and k
         return keys.get(letters(ours or title), "" if ours or not title else None)
 
-    def merit(titles: list[str]) -> int:
+    def score_of(titles: list[str]) -> int:
         known = list(filter(None, map(key_of, titles)))
         return len(known) if sum(map(bool, titles)) > 1 and set(known) & set(KINDS) else 0
 
-    if not (sheet := read_sheet(path, content, merit)):
+    if not (sheet := read_sheet(path, content, score_of)):
         raise InputError(
             f'{path}: no header with a "weight" column (or "calls", or "share") '
             'and one such as "name" or "m"'
         )
-    columns = _settled(sheet, list(map(key_of, sheet.titles)), picker.keys)
-    table = _Table(sheet, columns, picker, reading.names_op)
+    columns = _with_synonyms(sheet, list(map(key_of, sheet.titles)), finder.keys)
+    table = _Table(sheet, columns, finder, options.names_op)
     return _mix(path, table.parts()), sheet.warnings
 
 
-def _recorded_parts(path: Path, lines: pd.DataFrame, picker: Picker) -> Iterator[Part]:
+def _recorded_parts(path: Path, lines: pd.DataFrame, finder: CaseFinder) -> Iterator[Part]:
     """From /workloads, as the first of the files that ran the workload read it."""
     lines = lines[lines["source"] == lines["source"].min()]
     weights = [name for name in ("calls", "traced_s", "share") if lines[name].notna().any()]
@@ -80,7 +82,7 @@ def _recorded_parts(path: Path, lines: pd.DataFrame, picker: Picker) -> Iterator
             case = (
                 GAP
                 if is_gap
-                else picker.recorded_case(own["problem_id"], *row[["choices", "name"]])
+                else finder.recorded_case(own["problem_id"], *row[["choices", "name"]])
             )
         except InputError as error:
             raise InputError(f"{place}: {error}") from error
@@ -88,7 +90,7 @@ def _recorded_parts(path: Path, lines: pd.DataFrame, picker: Picker) -> Iterator
         yield case, text, row["calls"], row["traced_s"], row["share"]
 
 
-def _settled(sheet: Sheet, columns: list[str | None], keys: list[str]) -> list[str | None]:
+def _with_synonyms(sheet: Sheet, columns: list[str | None], keys: list[str]) -> list[str | None]:
     """With other tools' titles understood."""
     synonyms = [
         next((key for key, words in SYNONYMS.items() if letters(title) in words.split()), "")
@@ -108,9 +110,9 @@ def _settled(sheet: Sheet, columns: list[str | None], keys: list[str]) -> list[s
 
 class _Table:
     def __init__(
-        self, sheet: Sheet, columns: list[str | None], picker: Picker, names_op: bool
+        self, sheet: Sheet, columns: list[str | None], finder: CaseFinder, names_op: bool
     ) -> None:
-        self._sheet, self._columns, self._picker, self._names_op = sheet, columns, picker, names_op
+        self._sheet, self._columns, self._finder, self._names_op = sheet, columns, finder, names_op
         self._titles = dict(zip(columns, sheet.titles, strict=True))
         self._ignored: dict[str, None] = {}
         self._unknown: list[tuple[str, str, str]] = []  # each row's place, weight and fault
@@ -134,15 +136,15 @@ class _Table:
         return SECONDS in self._titles or SHARE in self._titles
 
     def _parts_of(self, place: str, cells: list[str]) -> Iterator[Part]:
-        picker, sheet = self._picker, self._sheet
+        finder, sheet = self._finder, self._sheet
         filled = [one for one in zip(self._columns, sheet.titles, cells, strict=False) if one[2]]
         row: Row = {key: cell for key, _, cell in filled if key}
         lone = len(filled) == 1 and not re.search(r"^\d|[,;\t]", cells[-1])
-        if lone and not picker.has_name(cells[-1]):
+        if lone and not finder.has_name(cells[-1]):
             sheet.warnings.append(f"{place}: ignoring this row, as it has no values")
             return
         op = row.get("op", "").lower()
-        if op == OTHER and op not in picker.ops:
+        if op == OTHER and op not in finder.ops:
             yield GAP, "", math.nan, self._weight(SECONDS, row), self._weight(SHARE, row)
             return
         calls, seconds, share = (self._weight(kind, row) for kind in KINDS)
@@ -152,15 +154,15 @@ class _Table:
             if key not in KINDS
         )
         cases = [NOT_RUN]
-        if not op or op in picker.ops or self._names_op:
+        if not op or op in finder.ops or self._names_op:
             self._ignore([title for key, title, _ in filled if key is None])
-            row = {k: sheet.number(v) if picker.is_numeric(k) else v for k, v in row.items()}
+            row = {k: sheet.number(v) if finder.is_numeric(k) else v for k, v in row.items()}
             try:
-                cases = list(picker.cases({k: v for k, v in row.items() if k not in KINDS}))
+                cases = list(finder.cases({k: v for k, v in row.items() if k not in KINDS}))
             except NoSuchCase as error:
                 if calls != 0:
                     self._unknown.append((place, row.get(CALLS, ""), str(error)))
-        elif hint := suggestion(op, picker.ops, 0.85):
+        elif hint := suggestion(op, finder.ops, 0.85):
             raise InputError(f'the results have no op "{op}"{hint}')
         for case in cases:
             yield case, text, calls, seconds / len(cases), share / len(cases)
@@ -168,7 +170,7 @@ class _Table:
     def _ignore(self, titles: list[str]) -> None:
         for title in titles:
             if title not in self._ignored and (
-                hint := suggestion(title.lower(), [*self._picker.keys, "weight", "calls"], 0.8)
+                hint := suggestion(title.lower(), [*self._finder.keys, "weight", "calls"], 0.8)
             ):
                 raise InputError(f'the results have no column "{title}"{hint}')
             self._ignored[title] = None

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from ...results.caveats import method_differences, software_differences, version_differences
+from ...results.caveats import software_differences
 from ...results.errors import listing
 from ...results.reader import Results
 from ...results.wording import count
@@ -12,7 +12,7 @@ from .flaws import Flaw
 from .launches import loaded_plugins, mixed_launches, replaced_failures, run_apart
 from .numbers import false_numbers
 from .plan import read_plan
-from .terms import Terms, less_accurate, uneven_devices
+from .settings import Settings, less_accurate, uneven_devices
 
 # Beyond a few bids' worth, only `audit` and `accept` go through the raw samples.
 QUICK_SAMPLES = 10_000_000
@@ -27,8 +27,8 @@ class Audit:
 
 
 def audit(results: Results, plan_path: Path | None) -> Audit:
-    terms = Terms(results, read_plan(plan_path, results.roles) if plan_path else None)
-    flaws = [*_own_flaws(results, samples=True), *terms.missing(), *_unfair(results, terms)]
+    settings = Settings(results, read_plan(plan_path, results.roles) if plan_path else None)
+    flaws = [*_own_flaws(results, samples=True), *settings.missing(), *_unfair(results, settings)]
     ok = results.rows.loc[results.rows["status"] == "ok", ["source", "sample_count"]]
     against = [
         "themselves",
@@ -41,8 +41,10 @@ def audit(results: Results, plan_path: Path | None) -> Audit:
     )
     shown = ok["source"].nunique() == len(results.paths)
     rows, labels = results.rows.assign(side=results.rows["source"]), results.labels
-    warnings = [*software_differences(rows, labels), *version_differences(results, rows, labels)]
-    warnings += [*method_differences(results), *less_accurate(rows, labels, results.roles)]
+    warnings = [
+        *software_differences(results, rows, labels),
+        *less_accurate(rows, labels, results.roles),
+    ]
     return Audit("fail" if flaws else "pass" if shown else "inconclusive", checked, flaws, warnings)
 
 
@@ -50,7 +52,7 @@ def quick_audit(results: Results, rivals: bool) -> Iterator[Flaw]:
     """`rivals` says that the files are to be set against each other."""
     quick = results.rows["sample_count"].sum() <= QUICK_SAMPLES
     yield from _own_flaws(results, samples=quick)
-    yield from _unfair(results, Terms(results, None)) if rivals else []
+    yield from _unfair(results, Settings(results, None)) if rivals else []
     if rivals and not quick:
         what = "too many raw samples to check here; `ksweep-analyze audit` checks them"
         yield Flaw("unchecked", listing(results.labels), what)
@@ -62,5 +64,5 @@ def _own_flaws(results: Results, samples: bool) -> Iterator[Flaw]:
         yield from check(results)
 
 
-def _unfair(results: Results, terms: Terms) -> list[Flaw]:
-    return [*terms.differences(), *loaded_plugins(results)]
+def _unfair(results: Results, settings: Settings) -> list[Flaw]:
+    return [*settings.differences(), *loaded_plugins(results)]

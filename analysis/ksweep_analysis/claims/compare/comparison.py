@@ -8,9 +8,7 @@ import pandas as pd
 
 from ...results.caveats import (
     conditions,
-    method_differences,
     software_differences,
-    version_differences,
 )
 from ...results.errors import InputError, listing
 from ...results.reader import Results
@@ -76,9 +74,7 @@ class Comparison:
     def warnings(self) -> Iterator[str]:
         results, rows = self._results, self._rows
         yield from map(str, quick_audit(replace(results, rows=rows), self._request.by is None))
-        yield from software_differences(rows, self._labels) if self._request.by is None else []
-        yield from version_differences(results, rows, self._labels)
-        yield from method_differences(results)
+        yield from software_differences(results, rows, self._labels)
         yield from conditions(results, rows, self._labels)
         yield from self.gaps()
 

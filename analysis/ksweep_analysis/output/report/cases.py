@@ -2,14 +2,14 @@
 
 import pandas as pd
 
-from ...results.caveats import doubts
+from ...results.caveats import quality_flags
 from ...results.reader import Results
 from ...results.schema import EXTRA, group_numbers, plain
 from ...results.wording import regime_text, value_text, work_of
 
 OP_ORDER = ["matmul", "matmul_bias_relu", "conv2d", "fft", "layer_norm"]
 DTYPE_ORDER = ["f64", "f32", "tf32", "f16", "bf16", "fp8", "int8"]
-DOUBTS = {
+FLAGS = {
     "throttled": "the device lowered its clock, other than at its power cap under sustained load",
     "unconverged": "the time is less precise than was asked for",
     "shared": "other ranks were measuring on the same device",
@@ -23,7 +23,7 @@ KEPT = [
 
 
 def annotate(results: Results) -> pd.DataFrame:
-    """The rows, with `machine` (a model, and its file if several), `regime` and DOUBTS.
+    """The rows, with `machine` (a model, and its file if several), `regime` and FLAGS.
 
     `task` numbers problems in a regime, and `line` each machine's ways to do one. `host_regime`
     leaves out what means nothing on a CPU. `tuning` spells a variant, but for `impl` and `threads`.
@@ -51,7 +51,7 @@ def annotate(results: Results) -> pd.DataFrame:
         tuning=tuning.str.strip(),
         machine=machine,
         regime=regime.map(dict(enumerate(texts))).astype(str),
-        **doubts(rows),
+        **quality_flags(rows),
     )
 
 
@@ -63,7 +63,7 @@ def summarise(rows: pd.DataFrame) -> pd.DataFrame:
     a second. Lines come GPUs first, then by op, type and work.
     """
     kept = [*KEPT, *(name for name in rows.columns if name.startswith(EXTRA))]
-    ok = rows.loc[rows["status"] == "ok", [*kept, *DOUBTS, "ci_low_s", "ci_high_s"]]
+    ok = rows.loc[rows["status"] == "ok", [*kept, *FLAGS, "ci_low_s", "ci_high_s"]]
     line = rows.loc[ok.index, "line"]
     time_s = ok["time_s"].groupby(line).median()
     nearest = (ok["time_s"] - line.map(time_s)).abs().groupby(line).idxmin()
@@ -73,7 +73,7 @@ def summarise(rows: pd.DataFrame) -> pd.DataFrame:
         low_s=ok["ci_low_s"].fillna(ok["time_s"]).groupby(line).min(),
         high_s=ok["ci_high_s"].fillna(ok["time_s"]).groupby(line).max(),
         first_row=ok.index.to_series().groupby(line).min(),
-        **{doubt: ok[doubt].groupby(line).any() for doubt in DOUBTS},
+        **{flag: ok[flag].groupby(line).any() for flag in FLAGS},
         variant=_variant_texts(cases),
         dtype_rank=_ranks(cases["dtype"], DTYPE_ORDER),
     ).join(work_of(cases))

@@ -12,20 +12,19 @@ from ...claims.audit.review import quick_audit
 from ...claims.compare.comparison import Request
 from ...results.caveats import (
     conditions,
-    method_differences,
     remarks,
     software_differences,
-    version_differences,
 )
 from ...results.errors import InputError, listing
 from ...results.reader import Results
 from ...results.schema import FAILED
 from ...stats.estimators import at_equal_work
 from ..text import write_page
-from . import crossover, rivals
+from . import crossover, ratios
 from .cases import annotate, machines, summarise
 from .charts import Chart
 from .decision import Decision
+from .failures import failure_lines
 from .families import families
 from .matrix import matrices
 from .peaks import peak_table
@@ -34,11 +33,10 @@ from .roofline import rooflines
 from .sizes import curves, heat_maps
 from .table import pack_table
 from .timelines import timelines
-from .trouble import troubles
 
 MAX_CHARTS = 100  # of one section
 MAX_FAMILIES = 100
-MAX_CONTESTS = 40
+MAX_COMPARISONS = 40
 
 
 def write_report(
@@ -77,11 +75,11 @@ def _verdict(results: Results, request: Request) -> dict[str, Any]:
     # Without a decision, the table of troubles is near the top, and has the doubtful rows.
     said = (conditions if decision else remarks)(results, rows, results.labels)
     gaps += [*(decision.warnings() if decision else []), *said]
-    gaps += [*method_differences(results), *software_differences(rows, results.labels)]
+    gaps += software_differences(results, rows, results.labels)
     return {
         "decision": decision,
         "doctored": any(flaw.kind == "numbers" for flaw in flaws),
-        "warnings": [*map(str, flaws), *gaps, *version_differences(results, rows, results.labels)],
+        "warnings": [*map(str, flaws), *gaps],
     }
 
 
@@ -90,7 +88,7 @@ def _facts(results: Results, rows: pd.DataFrame) -> dict[str, Any]:
         "ok_count": int((rows["status"] == "ok").sum()),
         "failed_count": int(rows["status"].isin(FAILED).sum()),
         "device_counts": rows.groupby("machine")["device_name"].nunique().to_dict(),
-        "troubles": troubles(rows),
+        "troubles": failure_lines(rows),
         "devices": device_groups(results),
         "launches": launches(results),
     }
@@ -100,9 +98,9 @@ def _findings(results: Results, rows: pd.DataFrame) -> dict[str, Any]:
     cases = summarise(rows)
     all_families = families(cases)
     swept = list(islice(all_families, MAX_FAMILIES))
-    referee = rivals.Referee(rows)
-    contests = chain(rivals.between_machines(cases), rivals.between_variants(cases))
-    judged = [referee.judge(contest) for contest in islice(contests, MAX_CONTESTS)]
+    estimator = ratios.RatioEstimator(rows)
+    compared = chain(ratios.between_machines(cases), ratios.between_variants(cases))
+    estimates = [estimator.estimate(sides) for sides in islice(compared, MAX_COMPARISONS)]
     speedups = crossover.speedups(swept, cases)
     sections: dict[str, Iterable[Chart]] = {
         "timelines": timelines(results, rows),
@@ -110,17 +108,17 @@ def _findings(results: Results, rows: pd.DataFrame) -> dict[str, Any]:
         "sizes": curves(swept),
         "grids": heat_maps(swept),
         "roofline": rooflines(cases),
-        "ratios": chain.from_iterable(charts for _, charts in judged),
+        "ratios": chain.from_iterable(charts for _, charts in estimates),
         "crossover": chain.from_iterable(crossover.charts(*found) for found in speedups),
     }
     charts = {name: list(islice(found, MAX_CHARTS + 1)) for name, found in sections.items()}
     cut = {name for name, found in charts.items() if len(found) > MAX_CHARTS}
     cut |= {"sizes", "grids", "crossover"} if next(all_families, None) else set()
-    cut |= {"ratios"} if next(contests, None) else set()
+    cut |= {"ratios"} if next(compared, None) else set()
     return {
         "machines": machines(cases),
         "peaks": peak_table(cases),
-        "means": [mean for means, _ in judged for mean in means],
+        "means": [mean for means, _ in estimates for mean in means],
         "crossovers": [line for found in speedups for line in crossover.crossovers(*found)],
         "charts": {name: found[:MAX_CHARTS] for name, found in charts.items()},
         "cut": cut,

@@ -8,7 +8,7 @@ import pandas as pd
 
 from ...results.schema import EXTRA, has_value
 from ...results.wording import brief_problem, digits, prefix_for, quantity
-from .cases import DOUBTS, prefer
+from .cases import FLAGS, prefer
 
 # A hot copy that moves less than this may be served by the cache, and so may the writes of a
 # cold one that moves less than a quarter of it.
@@ -87,7 +87,7 @@ def _figure(case: dict[Any, Any]) -> Figure:
     )
     if case["power_w"] > 0:
         source += f", at {case['power_w']:.0f} W"
-    flags = [name for name in DOUBTS if case[name]]
+    flags = [name for name in FLAGS if case[name]]
     return Figure(
         value=quantity(value, unit),
         spread=f"{low} to {high}" if low != high else "",

@@ -9,15 +9,15 @@ from numpy.typing import ArrayLike, NDArray
 
 from ...results.reader import Results
 from ...results.samples import read_samples
-from .cases import DOUBTS
+from .cases import FLAGS
 
 MAX_SAMPLES = 2_000_000  # in one page; past this, the longest rows are thinned evenly
 
 
 def pack_table(results: Results, rows: pd.DataFrame) -> dict[str, Any]:
     status = rows["status"]
-    for doubt in DOUBTS:
-        status = status.where(~rows[doubt], status + f", {doubt}")
+    for flag in FLAGS:
+        status = status.where(~rows[flag], status + f", {flag}")
     threads = (" threads=" + rows["threads"].astype(str)).where(rows["threads"] > 0, "")
     texts = {
         "machine": rows["machine"],

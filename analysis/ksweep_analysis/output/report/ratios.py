@@ -26,42 +26,42 @@ class Mean:
 
 
 @dataclass(frozen=True)
-class Contest:
+class Sides:
     """A baseline and its rivals, each a part of the cases table with one line a task."""
 
     place: str
     sides: dict[str, pd.DataFrame]
 
 
-def between_machines(cases: pd.DataFrame) -> Iterator[Contest]:
+def between_machines(cases: pd.DataFrame) -> Iterator[Sides]:
     """Each takes its fastest variant of a task. GPUs meet GPUs, and CPUs meet CPUs."""
     fastest = (
         cases[cases["member_count"] != 1].sort_values("time_s").drop_duplicates(["machine", "task"])
     )
     for _, kind in fastest.groupby(fastest["backend"] == "cpu"):
         if len(names := machines(kind)) > 1:
-            yield Contest("", {name: kind[kind["machine"] == name] for name in names})
+            yield Sides("", {name: kind[kind["machine"] == name] for name in names})
 
 
-def between_variants(cases: pd.DataFrame) -> Iterator[Contest]:
+def between_variants(cases: pd.DataFrame) -> Iterator[Sides]:
     """The baseline is the variant that ran most tasks, and of those the first."""
-    contested = cases[cases.duplicated(["machine", "task"], keep=False)]
-    for (machine, _), own in contested.groupby(["machine", "op"], sort=False):
+    several = cases[cases.duplicated(["machine", "task"], keep=False)]
+    for (machine, _), own in several.groupby(["machine", "op"], sort=False):
         ranked = own.groupby("variant")["first_row"].agg(["size", "min"])
         ranked = ranked.sort_values(["size", "min"], ascending=[False, True])
-        yield Contest(str(machine), {name: own[own["variant"] == name] for name in ranked.index})
+        yield Sides(str(machine), {name: own[own["variant"] == name] for name in ranked.index})
 
 
-class Referee:
-    """Estimates a contest's ratios from the rows behind its cases, as `compare` does."""
+class RatioEstimator:
+    """Estimates ratios from the rows behind its cases, as `compare` does."""
 
     def __init__(self, rows: pd.DataFrame) -> None:
         self._task = group_numbers(rows.sort_values(["op", "dtype", "flop_count"]), ["task"])
         self._line = rows["line"]
         self._rows = rows[TIMING_COLUMNS].assign(case=self._task)
 
-    def judge(self, contest: Contest) -> tuple[list[Mean], Iterator[Chart]]:
-        sides = {name: s.set_axis(s["row"].map(self._task)) for name, s in contest.sides.items()}
+    def estimate(self, compared: Sides) -> tuple[list[Mean], Iterator[Chart]]:
+        sides = {name: s.set_axis(s["row"].map(self._task)) for name, s in compared.sides.items()}
         timings = {
             name: Timings(self._rows[self._line.isin(side["row"].map(self._line))])
             for name, side in sides.items()
@@ -72,8 +72,8 @@ class Referee:
         if not pairs:
             return [], iter(())
         points = pd.concat(_points(name, pair, sides[name]) for name, pair in pairs.items())
-        means = _means(contest.place, baseline, pairs, op_groups(sides[baseline]))
-        return list(means), _charts(contest.place, baseline, points.reset_index(drop=True))
+        means = _means(compared.place, baseline, pairs, op_groups(sides[baseline]))
+        return list(means), _charts(compared.place, baseline, points.reset_index(drop=True))
 
 
 def _points(rival: str, pair: Pair, cases: pd.DataFrame) -> pd.DataFrame:

@@ -6,11 +6,11 @@ import pandas as pd
 
 from ...results.errors import listing
 from ...results.schema import FAILED, SKIPPED
-from .cases import DOUBTS
+from .cases import FLAGS
 
 
 @dataclass(frozen=True)
-class Trouble:
+class FailureLine:
     kind: str  # also the word that finds its rows in the table
     failed: bool
     machine: str
@@ -19,20 +19,20 @@ class Trouble:
     causes: str
 
 
-def troubles(rows: pd.DataFrame) -> list[Trouble]:
+def failure_lines(rows: pd.DataFrame) -> list[FailureLine]:
     """One line per kind and machine, the gravest first."""
     statuses = dict.fromkeys([*FAILED, *SKIPPED, *rows["status"].unique()])
     kinds = {status: rows["status"] == status for status in statuses if status != "ok"}
     return [
-        Trouble(
+        FailureLine(
             kind=kind,
             failed=kind in FAILED,
             machine=str(machine),
             count=len(found),
             ops=listing(_ops(found), 4),
-            causes=DOUBTS.get(kind) or _causes(found["message"]),
+            causes=FLAGS.get(kind) or _causes(found["message"]),
         )
-        for kind, affected in (kinds | {doubt: rows[doubt] for doubt in DOUBTS}).items()
+        for kind, affected in (kinds | {flag: rows[flag] for flag in FLAGS}).items()
         for machine, found in rows[affected].groupby("machine", sort=False)
     ]
 

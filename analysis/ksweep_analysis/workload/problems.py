@@ -74,7 +74,7 @@ class Workload:
         row.calls += 1
         row.seconds_by_name[name] += seconds
 
-    def add_yardstick(self) -> None:
+    def add_memory_copy(self) -> None:
         """A copy with no calls. It measures the memory, whose speed bounds that of the gaps."""
         self.rows[problem("copy", "f32", bytes=1 << 30)].seconds_by_name["memory speed"] = 0
 

@@ -33,7 +33,7 @@ class NoSuchCase(InputError):
 
 
 @dataclass
-class Reading:
+class ShapesOptions:
     """What ksweep was told about a file when it ran it as shapes."""
 
     columns: dict[str, str] = field(default_factory=dict)  # THEIRS: OURS
@@ -41,18 +41,18 @@ class Reading:
     names_op: bool = False
 
 
-def reading_of(path: Path, digest: str, runs: pd.DataFrame) -> Reading:
+def options_of(path: Path, digest: str, runs: pd.DataFrame) -> ShapesOptions:
     """Of the shapes file with this hash, or else with this name."""
     hashed = [line.partition("  ") for line in "\n".join(runs["hashes"]).splitlines()]
     name = next((Path(known).name for own, _, known in hashed if own == digest), path.name)
-    unknown = Reading()
+    unknown = ShapesOptions()
     for words, sweep in zip(runs["assignments"], runs["sweep"], strict=True):
         given = dict(word.partition("=")[::2] for word in json.loads(words))
         for keys in (entry | given for entry in _entries(sweep)):
             column_major = bool(WORDS.get(str(keys.get("column_major")).lower()))
             if re.search(rf"(^|[/,'\[ ]){re.escape(name)}($|[,'\]])", str(keys.get("shapes"))):
                 columns = {k[8:]: str(v) for k, v in keys.items() if k.startswith("columns.")}
-                return Reading(columns, column_major, "op" in keys)
+                return ShapesOptions(columns, column_major, "op" in keys)
             if column_major and "shapes" in keys:
                 unknown.column_major = None
     return unknown
@@ -72,9 +72,9 @@ def _entries(sweep: str) -> list[dict[str, Any]]:
     return [{}]
 
 
-class Picker:
-    def __init__(self, rows: pd.DataFrame, results: Results, reading: Reading) -> None:
-        roles, self._reading = results.roles, reading
+class CaseFinder:
+    def __init__(self, rows: pd.DataFrame, results: Results, options: ShapesOptions) -> None:
+        roles, self._options = results.roles, options
         self._columns = {
             name: column
             for name, column in public_names(rows).items()
@@ -103,9 +103,9 @@ class Picker:
     def cases(self, row: Row) -> Iterator[int]:
         """One for each value of the row's ranges."""
         row = dict(row)
-        if self._reading.names_op and row.get("op", "").lower() not in self.ops:
+        if self._options.names_op and row.get("op", "").lower() not in self.ops:
             row.pop("op", None)  # a profiler's word
-        turned = WORDS.get(row.pop("column_major", "").lower(), self._reading.column_major)
+        turned = WORDS.get(row.pop("column_major", "").lower(), self._options.column_major)
         transposed = {TRANSPOSED.get(key, key): text for key, text in row.items()}
         if ("k" in row or "size" in row) and transposed != row:
             if turned is None:

@@ -1,4 +1,4 @@
-"""Whether the files ran the same cases on the same terms: as each other, and as a plan."""
+"""Whether the files ran the same cases on the same settings: as each other, and as a plan."""
 
 import itertools
 from collections.abc import Iterator
@@ -17,7 +17,7 @@ from .plan import NAMING, PLAN
 LESS_ACCURATE = 10
 
 
-class Terms:
+class Settings:
     """A case here is a problem in one regime, on a CPU or on an accelerator of any make."""
 
     def __init__(self, results: Results, plan: pd.DataFrame | None) -> None:
