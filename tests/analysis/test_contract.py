@@ -44,6 +44,7 @@ def test_a_noisy_case_gets_a_wider_margin_in_plain_sight_but_not_any_width(analy
         ("memory: .*", "memory: 80 GB"),
         ("link: .*", "link: pcie gen5 x16"),
         ("ecc: on", "ECC: yes"),
+        ("  ecc: on", "\xa0\xa0ecc:\xa0on"),
         ("model: .*", "model: 'ACME  g1'"),
         (
             "matmul bf16 m=8192 n=8192 k=8192: .*",
@@ -85,7 +86,7 @@ def test_a_contract_is_read_as_people_write_it(contract, accept, old, new):
         ("d2d: .*", "d2d: 1900 Gb/s", "counts bits"),
         ("d2d: .*", "d2d: 0 GB/s", "above 0"),
         ("(?s)limits:.*", "limits:", "one line in limits"),
-        ("  count", "\tcount", "not YAML"),
+        ("  count", "\tcount", "indent with spaces"),
     ],
 )
 def test_a_slip_in_a_contract_is_refused_by_name(contract, refusal, old, new, words):

@@ -26,16 +26,18 @@ class Document:
                 raise InputError(f"{path}: a results file; name the contract first")
             if len(content) > MAX_BYTES:
                 raise InputError(f"{path}: larger than the limit of {MAX_BYTES >> 20} MiB")
-            self.root = yaml.compose(content, yaml.BaseLoader)
             text = content.decode(yaml.reader.Reader(content).encoding or "utf-8")
-            self._lines = re.split("\r\n|[\r\n\x85\u2028\u2029]", text.removeprefix("\ufeff"))
+            text = text.removeprefix("\ufeff").replace("\N{NO-BREAK SPACE}", " ")
+            self._lines = re.split("\r\n|[\r\n\x85\u2028\u2029]", text)
+            self.root = yaml.compose(text, yaml.BaseLoader)
         except OSError as error:
             raise InputError(f"{path}: {error.strerror}") from error
         except yaml.MarkedYAMLError as error:
             line = (
                 error.context_mark or error.problem_mark or yaml.Mark("", 0, 0, 0, None, 0)
             ).line
-            raise InputError(f"{path}:{line + 1}: not YAML: {error.problem}") from error
+            hint = "; indent with spaces" * ("\\t" in str(error.problem))
+            raise InputError(f"{path}:{line + 1}: not YAML: {error.problem}{hint}") from error
         except (yaml.YAMLError, RecursionError) as error:
             raise InputError(f"{path}: not YAML text; save it as UTF-8") from error
 
