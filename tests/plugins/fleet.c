@@ -308,6 +308,11 @@ static ks_status run_send_recv(ks_task *task, void *const *operands, void *strea
     return call(task);
 }
 
+static bool has_type(void *device, ks_dtype dtype)
+{
+    return dtype != KS_FP8;
+}
+
 static ks_backend fake = {sizeof(ks_backend),
                           "fake",
                           .count = count,
@@ -317,6 +322,7 @@ static ks_backend fake = {sizeof(ks_backend),
                           .free = release,
                           .copy = copy,
                           .fill = fill,
+                          .has_type = has_type,
                           .poison = poison,
                           .scan = scan,
                           .gather = gather,
