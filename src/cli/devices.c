@@ -1,5 +1,4 @@
 #include "cli/commands.h"
-#include "cli/options.h"
 #include "run/advice.h"
 #include "run/launch.h"
 #include "view/export.h"
@@ -60,27 +59,22 @@ static int list_devices(const KsLaunch *launch, const KsOptions *options)
     else
         export_devices(options->format.integer, launch->fleet->assigned);
     fflush(stdout);
-    g_autoptr(GPtrArray) backends = ks_backend_names(options->registry, NULL);
+    g_autoptr(GPtrArray) backends = ks_backend_names(options->request.registry, NULL);
     if (ks_fleet_found(launch->fleet, KS_TORCH_BACKEND) == 0)
-        g_ptr_array_remove(backends,
-                           (char *)ks_registry_backend(options->registry, KS_TORCH_BACKEND)->name);
+        g_ptr_array_remove(
+            backends,
+            (char *)ks_registry_backend(options->request.registry, KS_TORCH_BACKEND)->name);
     ks_advise(launch, (const char *const *)backends->pdata);
     for (char **backend = (char **)backends->pdata; *backend; backend++)
         ks_advise_on_collectives(launch->fleet, *backend);
     return launch->expectations_met ? KS_EXIT_OK : KS_EXIT_FAILED;
 }
 
-int ks_command_devices(char **argv)
+int ks_command_devices(KsOptions *options, GError **error)
 {
-    g_autoptr(GError) error = NULL;
-    g_auto(KsOptions) options;
-    if (ks_options_parse(
-            &options, KS_DEVICES, argv, "",
-            "Says which rank would measure on which device. Start it as you would `run`.", &error))
-        ks_options_count_words(&options, 0, 0, "only options", &error);
-    options.request.seek = KS_SEEK_ANY;
+    options->request.seek = KS_SEEK_ANY;
     KsLaunch launch;
-    if (ks_launch_begin(&launch, &options.request, &error))
-        launch.exit_code = list_devices(&launch, &options);
+    if (ks_launch_begin(&launch, &options->request, error))
+        launch.exit_code = list_devices(&launch, options);
     return ks_launch_end(&launch);
 }

@@ -4,17 +4,57 @@
 #include "model/suggest.h"
 #include "view/say.h"
 
-static const struct {
+typedef struct {
     const char *name, *help;
-    int (*run)(char **argv);
-} commands[] = {
-    {"run", "measure a sweep and write a results file", ks_command_run},
-    {"plan", "list a sweep's cases without running any", ks_command_plan},
-    {"show", "print a results file", ks_command_show},
-    {"devices", "say who would measure on what, under any launcher", ks_command_devices},
-    {"ops", "list the ops, their parameters and their implementations", ks_command_ops},
-    {"recover", "publish what a killed run had journalled", ks_command_recover},
+    KsCommand bit;
+    KsUsage usage;
+    gboolean (*run_alone)(const KsOptions *options, GError **error);
+    int (*run_in_job)(KsOptions *options, GError **error);
+} Command;
+
+static const Command commands[] = {
+    {"run", "measure a sweep and write a results file", KS_RUN,
+     .usage = {"[SWEEP.yaml] [KEY=VALUE...]",
+               "Measures a sweep on this machine, or on all that mpirun or srun gives it.\n"
+               "The sweep is a file, the name of a shipped one, or words: op=fft n=64..1Mi/x4\n"
+               "`ksweep ops` lists the keys.\n\n"
+               "Exit: 0 fine, 1 a case failed, 2 bad input, 3 interrupted and resumable."},
+     .run_in_job = ks_command_run},
+    {"plan", "list a sweep's cases without running any", KS_PLAN,
+     .usage = {"[SWEEP.yaml] [KEY=VALUE...]",
+               "Lists a sweep's cases without running any. Where the sweep names no backend,\n"
+               "it takes those of this machine: on a login node, add backend=cuda."},
+     ks_command_plan},
+    {"show", "print a results file", KS_SHOW,
+     .usage = {"FILE.h5", "Prints a results file. To compare variants: --by impl --baseline cufft",
+               "one results file", 1, 1},
+     ks_command_show},
+    {"devices", "say who would measure on what, under any launcher", KS_DEVICES,
+     .usage = {"", "Says which rank would measure on which device. Start it as you would `run`.",
+               "only options", 0, 0},
+     .run_in_job = ks_command_devices},
+    {"ops", "list the ops, their parameters and their implementations", KS_OPS,
+     .usage = {"[OP]",
+               "Lists parameters, types and implementations, and says why one is unavailable.",
+               "one op, or none", 0, 1},
+     ks_command_ops},
+    {"recover", "publish what a killed run had journalled", KS_RECOVER,
+     .usage = {"FILE.h5",
+               "Publishes what a killed run had written to FILE.h5.journal.\n"
+               "To measure the rest too, use `ksweep run --resume` instead.",
+               "one results file", 1, 1},
+     ks_command_recover},
 };
+
+static int run_command(const Command *command, char **argv)
+{
+    g_autoptr(GError) error = NULL;
+    g_auto(KsOptions) options;
+    gboolean parsed = ks_options_parse(&options, command->bit, argv, &command->usage, &error);
+    if (command->run_in_job)
+        return command->run_in_job(&options, &error);
+    return parsed && command->run_alone(&options, &error) ? KS_EXIT_OK : ks_say_error(error);
+}
 
 static void print_usage(FILE *out)
 {
@@ -38,7 +78,7 @@ static int dispatch(char **argv)
     for (size_t i = 0; i < G_N_ELEMENTS(commands); i++) {
         names[i] = commands[i].name;
         if (g_str_equal(argv[0], names[i]))
-            return commands[i].run(argv);
+            return run_command(&commands[i], argv);
     }
     if (g_strv_contains((const char *[]){"--help", "-h", "help", NULL}, argv[0])) {
         print_usage(stdout);

@@ -1,5 +1,4 @@
 #include "cli/commands.h"
-#include "cli/options.h"
 #include "executor/probe.h"
 #include "keys/key.h"
 #include "registry/problem.h"
@@ -87,14 +86,14 @@ static const char *why_no_device(const KsRegistry *registry, const char *name, G
 {
     if (!g_hash_table_contains(known, name)) {
         g_autoptr(GPtrArray) devices = g_ptr_array_new_with_free_func(g_free);
-        const char *fault = ks_probe(registry, ks_registry_backend(registry, name), devices);
+        const char *reason = ks_probe(registry, ks_registry_backend(registry, name), devices);
         g_hash_table_insert(known, (char *)name,
-                            devices->len == 0 && *fault ? (char *)fault : NULL);
+                            devices->len == 0 && *reason ? (char *)reason : NULL);
     }
     return g_hash_table_lookup(known, name);
 }
 
-static void print_impls(const KsRegistry *registry, const ks_op *op, GHashTable *faults)
+static void print_impls(const KsRegistry *registry, const ks_op *op, GHashTable *reasons)
 {
     g_autoptr(KsLayout) layout = ks_layout_new();
     ks_layout_add_columns(layout, FALSE, "impl", "backend", "", "", NULL);
@@ -107,14 +106,14 @@ static void print_impls(const KsRegistry *registry, const ks_op *op, GHashTable 
             continue;
         g_autoptr(GError) error = NULL;
         const ks_impl *impl = ks_impl_load(entry, &error);
-        const char *fault = impl ? ks_impl_why_missing(registry, entry) : error->message;
-        fault = fault ? fault : why_no_device(registry, entry->backend, faults);
+        const char *reason = impl ? ks_impl_why_missing(registry, entry) : error->message;
+        reason = reason ? reason : why_no_device(registry, entry->backend, reasons);
         gboolean is_default = !entry->missing && !ks_impl_is_last_resort(entry) &&
                               g_hash_table_add(with_default, (char *)entry->backend);
         ks_layout_add(layout, entry->name);
         ks_layout_add(layout, entry->backend);
-        ks_layout_add(layout, fault ? "unavailable" : is_default ? "default" : "");
-        ks_layout_add(layout, fault ? fault : impl && impl->help ? impl->help : "");
+        ks_layout_add(layout, reason ? "unavailable" : is_default ? "default" : "");
+        ks_layout_add(layout, reason ? reason : impl && impl->help ? impl->help : "");
         g_autofree char *prefix = g_strconcat(entry->name, ": opt.", NULL);
         if (impl)
             add_params(options, prefix, impl->options);
@@ -138,34 +137,24 @@ static void print_settings(void)
     ks_layout_print(layout);
 }
 
-static gboolean print_ops(const KsRegistry *registry, const char *wanted, GError **error)
+gboolean ks_command_ops(const KsOptions *options, GError **error)
 {
+    const KsRegistry *registry = options->request.registry;
+    const char *wanted = options->request.words[0];
     const GPtrArray *ops = ks_registry_ops(registry);
     const ks_op *only = wanted ? ks_op_named(registry, wanted, (KsLocation){0}, error) : NULL;
-    g_autoptr(GHashTable) faults = g_hash_table_new(g_str_hash, g_str_equal);
+    if (wanted && !only)
+        return FALSE;
+    g_autoptr(GHashTable) reasons = g_hash_table_new(g_str_hash, g_str_equal);
     for (guint i = 0; i < ops->len; i++) {
         const ks_op *op = ops->pdata[i];
         if (wanted && op != only)
             continue;
         printf("%s (L%d): %s\n", op->name, op->tier, op->help ? op->help : "");
         print_keys(op);
-        print_impls(registry, op, faults);
+        print_impls(registry, op, reasons);
         putchar('\n');
     }
-    return !wanted || only;
-}
-
-int ks_command_ops(char **argv)
-{
-    g_autoptr(GError) error = NULL;
-    g_auto(KsOptions) options;
-    if (!ks_options_parse(
-            &options, KS_OPS, argv, "[OP]",
-            "Lists parameters, types and implementations, and says why one is unavailable.",
-            &error) ||
-        !ks_options_count_words(&options, 0, 1, "one op, or none", &error) ||
-        !print_ops(options.registry, options.words[0], &error))
-        return ks_say_error(error);
     print_settings();
-    return KS_EXIT_OK;
+    return TRUE;
 }

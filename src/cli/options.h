@@ -14,25 +14,25 @@ typedef enum {
     KS_RECOVER = 1 << 5,
 } KsCommand;
 
-/* Lists end with NULL, and are NULL where the option was not given. */
+/* For --help, and to count the arguments that are no options. */
 typedef struct {
-    char **words; /* the arguments that are no options; never NULL */
-    char **plugins, **only;
+    const char *arguments, *summary;
+    const char *takes; /* those arguments in words, or NULL for any number */
+    guint least, most;
+} KsUsage;
+
+typedef struct {
+    KsRequest request; /* its `words` are never NULL, and its registry has the plugins loaded */
+    char **argv, **plugins;
     char *python;
-    ks_value format, max_cases;
-    KsRequest request;
-    KsRegistry *registry; /* with the plugins loaded */
+    ks_value format;
 } KsOptions;
 
-/* Answers --help, and exits. `usage` and `summary` go into it. Clear `options` even on failure. */
-gboolean ks_options_parse(KsOptions *options, KsCommand command, char **argv, const char *usage,
-                          const char *summary, GError **error);
+/* Answers --help, and exits. Clear `options` even on failure. */
+gboolean ks_options_parse(KsOptions *options, KsCommand command, char **argv, const KsUsage *usage,
+                          GError **error);
 void ks_options_clear(KsOptions *options);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(KsOptions, ks_options_clear)
-
-/* Fails unless there are from `least` to `most` words, which are `what`. */
-gboolean ks_options_count_words(const KsOptions *options, guint least, guint most, const char *what,
-                                GError **error);
 
 /* The sweep that the words give: a file, KEY=VALUE, or both. */
 KsSweep *ks_options_read_sweep(const KsOptions *options, GError **error);

@@ -1,5 +1,4 @@
 #include "cli/commands.h"
-#include "cli/options.h"
 #include "executor/probe.h"
 #include "model/sets.h"
 #include "run/estimate.h"
@@ -52,28 +51,23 @@ static void export_cases(KsFormat format, const GPtrArray *cases)
     ks_export(format, columns, cases);
 }
 
-int ks_command_plan(char **argv)
+gboolean ks_command_plan(const KsOptions *options, GError **error)
 {
-    g_autoptr(GError) error = NULL;
-    g_auto(KsOptions) options;
-    g_autoptr(KsSweep) sweep = NULL;
-    if (!ks_options_parse(
-            &options, KS_PLAN, argv, "[SWEEP.yaml] [KEY=VALUE...]",
-            "Lists a sweep's cases without running any. Where the sweep names no backend,\n"
-            "it takes those of this machine: on a login node, add backend=cuda.",
-            &error) ||
-        !(sweep = ks_options_read_sweep(&options, &error)))
-        return ks_say_error(error);
-    g_autoptr(GPtrArray) present = backends_here(options.registry, ks_sweep_seek(sweep));
-    g_autoptr(GPtrArray) cases = ks_select_cases(sweep, options.registry, options.only,
-                                                 (const char *const *)present->pdata, &error);
+    g_autoptr(KsSweep) sweep = ks_options_read_sweep(options, error);
+    if (!sweep)
+        return FALSE;
+    g_autoptr(GPtrArray) present =
+        backends_here(options->request.registry, ks_sweep_info(sweep)->seek);
+    g_autoptr(GPtrArray) cases =
+        ks_select_cases(sweep, options->request.registry, options->request.only,
+                        (const char *const *)present->pdata, error);
     if (!cases)
-        return ks_say_error(error);
-    if (options.only && cases->len == 0)
+        return FALSE;
+    if (options->request.only && cases->len == 0)
         ks_say("warning: --only matches nothing");
-    if (options.format.integer == KS_FORMAT_TABLE)
+    if (options->format.integer == KS_FORMAT_TABLE)
         print_cases(cases);
     else
-        export_cases(options.format.integer, cases);
-    return KS_EXIT_OK;
+        export_cases(options->format.integer, cases);
+    return TRUE;
 }

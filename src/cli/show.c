@@ -1,5 +1,4 @@
 #include "cli/commands.h"
-#include "cli/options.h"
 #include "filter/filter.h"
 #include "store/config_changes.h"
 #include "store/h5.h"
@@ -22,23 +21,24 @@ static gboolean read_results(const char *path, KsContents *contents, GError **er
     return ks_h5_read(path, contents, error);
 }
 
-static gboolean show(const KsOptions *options, GError **error)
+gboolean ks_command_show(const KsOptions *options, GError **error)
 {
     g_autoptr(KsContents) contents = ks_contents_new();
     GPtrArray *results = contents->results;
     if (options->request.baseline && !options->request.by)
         return ks_refuse(error, "--baseline needs --by, the column that it is a value of");
-    if (!read_results(options->words[0], contents, error))
+    if (!read_results(options->request.words[0], contents, error))
         return FALSE;
     g_autoptr(GPtrArray) changes = ks_config_changes(contents, NULL, NULL);
     ks_say_warnings(changes);
-    if (!ks_filter_results(results, options->registry, (const char *const *)options->only, error))
+    if (!ks_filter(results, &ks_result_schema, options->request.registry, options->request.only,
+                   error))
         return FALSE;
-    if (options->only && results->len == 0)
+    if (options->request.only && results->len == 0)
         ks_say("warning: --only matches nothing");
     KsFormat format = options->format.integer;
     if (options->request.by) {
-        if (!ks_ratios_print(results, contents->columns, options->registry, format,
+        if (!ks_ratios_print(results, contents->columns, options->request.registry, format,
                              options->request.by, options->request.baseline, error))
             return FALSE;
     } else if (format == KS_FORMAT_TABLE) {
@@ -50,17 +50,4 @@ static gboolean show(const KsOptions *options, GError **error)
     if (format == KS_FORMAT_TABLE)
         ks_tally_print(&tally);
     return TRUE;
-}
-
-int ks_command_show(char **argv)
-{
-    g_autoptr(GError) error = NULL;
-    g_auto(KsOptions) options;
-    if (!ks_options_parse(&options, KS_SHOW, argv, "FILE.h5",
-                          "Prints a results file. To compare variants: --by impl --baseline cufft",
-                          &error) ||
-        !ks_options_count_words(&options, 1, 1, "one results file", &error) ||
-        !show(&options, &error))
-        return ks_say_error(error);
-    return KS_EXIT_OK;
 }

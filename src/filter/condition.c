@@ -32,17 +32,6 @@ static gboolean records_have(const KsScope *scope, const char *key, const char *
     return FALSE;
 }
 
-static gboolean refuse_key(const KsKeyValue *item, const KsScope *scope, GError **error)
-{
-    if (ks_is_word_key(item->key))
-        return ks_refuse_at(error, item->location, "no case sets %s", item->key);
-    g_autoptr(GPtrArray) names = ks_problem_keys(scope->ops);
-    for (int i = 0; i < scope->schema->count; i++)
-        ks_names_add(names, scope->schema->fields[i].name);
-    return ks_refuse_name(error, item->location, "there is no column or parameter", item->key,
-                          names);
-}
-
 static void add_type(Parser *parser, KsType type)
 {
     parser->is_text |= type == KS_TEXT;
@@ -153,7 +142,9 @@ gboolean ks_condition_read(KsCondition *condition, const KsKeyValue *item, const
     Parser parser = {condition, scope, .choices = choices};
     find_types(&parser);
     if (!parser.is_text && parser.number_type == KS_TEXT)
-        return refuse_key(item, scope, error);
+        return ks_is_word_key(item->key)
+                   ? ks_refuse_at(error, item->location, "no case sets %s", item->key)
+                   : ks_refuse_column(error, item->location, item->key, scope->ops, scope->schema);
     if (ks_node_is_text(&item->value))
         condition->whole = ks_intern(item->value.text);
 

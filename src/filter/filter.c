@@ -10,8 +10,8 @@ static gboolean matches_all(const GPtrArray *rules, const KsCase *record)
     return TRUE;
 }
 
-static gboolean filter(GPtrArray *records, const KsSchema *schema, const KsRegistry *registry,
-                       const char *const *conditions, GError **error)
+gboolean ks_filter(GPtrArray *records, const KsSchema *schema, const KsRegistry *registry,
+                   char **conditions, GError **error)
 {
     KsScope scope = {registry, ks_registry_ops(registry), schema, records};
     g_autoptr(GPtrArray) rules = g_ptr_array_new_with_free_func((GDestroyNotify)ks_rule_free);
@@ -33,16 +33,4 @@ static gboolean filter(GPtrArray *records, const KsSchema *schema, const KsRegis
     }
     g_ptr_array_set_size(records, (int)kept);
     return TRUE;
-}
-
-gboolean ks_filter_cases(GPtrArray *cases, const KsRegistry *registry,
-                         const char *const *conditions, GError **error)
-{
-    return filter(cases, &ks_case_schema, registry, conditions, error);
-}
-
-gboolean ks_filter_results(GPtrArray *results, const KsRegistry *registry,
-                           const char *const *conditions, GError **error)
-{
-    return filter(results, &ks_result_schema, registry, conditions, error);
 }

@@ -3,12 +3,10 @@
  */
 #pragma once
 
-#include "model/records.h"
+#include "model/fields.h"
 #include "registry/registry.h"
 
-/* `conditions` ends with NULL, or is NULL. Both remove what does not match and keep the order.
+/* `conditions` ends with NULL, or is NULL. Removes what does not match and keeps the order.
  * A key that neither the registry nor any record knows is bad input. */
-gboolean ks_filter_cases(GPtrArray *cases, const KsRegistry *registry,
-                         const char *const *conditions, GError **error);
-gboolean ks_filter_results(GPtrArray *results, const KsRegistry *registry,
-                           const char *const *conditions, GError **error);
+gboolean ks_filter(GPtrArray *records, const KsSchema *schema, const KsRegistry *registry,
+                   char **conditions, GError **error);

@@ -172,3 +172,15 @@ const char *ks_op_names(const GPtrArray *ops)
         ks_names_add(names, ((const ks_op *)ops->pdata[i])->name);
     return ks_join_names(names, " or ");
 }
+
+gboolean ks_refuse_column(GError **error, KsLocation location, const char *typed,
+                          const GPtrArray *ops, const KsSchema *schema)
+{
+    g_autoptr(GPtrArray) names = ks_problem_keys(ops);
+    for (int i = 0; i < schema->count; i++)
+        ks_names_add(names, schema->fields[i].name);
+    guint shorthand; /* is no column, and no use as a suggestion for itself */
+    if (g_ptr_array_find_with_equal_func(names, typed, g_str_equal, &shorthand))
+        g_ptr_array_remove_index(names, shorthand);
+    return ks_refuse_name(error, location, "there is no column or parameter", typed, names);
+}

@@ -56,3 +56,7 @@ GPtrArray *ks_key_names(const KsRegistry *registry, const GPtrArray *ops, const 
 
 /* "matmul or fft", for messages. */
 const char *ks_op_names(const GPtrArray *ops);
+
+/* For a name that is neither a field of `schema` nor a key of the problems. */
+gboolean ks_refuse_column(GError **error, KsLocation location, const char *typed,
+                          const GPtrArray *ops, const KsSchema *schema);

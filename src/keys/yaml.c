@@ -39,6 +39,11 @@ static gboolean advance(Reader *reader, GError **error)
     KsLocation location = {reader->file, has_line ? (int)parser->problem_mark.line + 1 : 0};
     if (parser->buffer.pointer < parser->buffer.last && *parser->buffer.pointer == '\t')
         return ks_refuse_at(error, location, "YAML takes no tabs here; indent with spaces");
+    if (strstr((const char *)parser->input.string.start, "\u00a0"))
+        return ks_refuse_at(
+            error, location,
+            "bad YAML: %s; the file has no-break spaces, which YAML takes for letters",
+            parser->problem);
     if (!parser->context)
         return ks_refuse_at(error, location, "bad YAML: %s", parser->problem);
     return ks_refuse_at(error, location, "bad YAML: %s %s from line %zu", parser->problem,

@@ -27,7 +27,7 @@ static const char *json_list(char **words, gboolean (*keep)(const char *word))
 static const char *list_hashes(const KsSweep *sweep, const KsRegistry *registry)
 {
     g_autoptr(GString) lines = g_string_new("");
-    const GPtrArray *shapes = ks_sweep_hashes(sweep);
+    const GPtrArray *shapes = ks_sweep_info(sweep)->hashes;
     for (guint i = 0; i < shapes->len; i++)
         g_string_append_printf(lines, "%s\n", (const char *)shapes->pdata[i]);
     for (char **path = ks_registry_plugins(registry); *path; path++)
@@ -68,7 +68,7 @@ KsRun *ks_describe_run(const KsLaunch *launch, const KsSweep *sweep, char **argv
     KsRun *run = ks_run_new();
     describe_options(run, request);
     run->command = command_line(argv);
-    run->sweep = ks_redact(ks_sweep_text(sweep));
+    run->sweep = ks_redact(ks_sweep_info(sweep)->text);
     run->shorthands = ks_sweep_shorthands(sweep);
     run->hashes = list_hashes(sweep, request->registry);
     run->ranks = launch->job->ranks;

@@ -15,9 +15,9 @@ GPtrArray *ks_select_cases(const KsSweep *sweep, const KsRegistry *registry, cha
                            const char *const *present_backends, GError **error)
 {
     g_autoptr(GPtrArray) cases = ks_sweep_expand(sweep, present_backends, error);
-    if (!cases || !ks_filter_cases(cases, registry, (const char *const *)only, error))
+    if (!cases || !ks_filter(cases, &ks_case_schema, registry, only, error))
         return NULL;
-    ks_say_warnings(ks_sweep_warnings(sweep));
+    ks_say_warnings(ks_sweep_info(sweep)->warnings);
     return g_steal_pointer(&cases);
 }
 

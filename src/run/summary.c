@@ -27,9 +27,9 @@ static GPtrArray *rows_of(const KsRecorder *recorder)
 static gboolean print_comparison(const KsRequest *request, const KsSweep *sweep,
                                  const KsRecorder *recorder, const GPtrArray *rows)
 {
-    const char *by = request->by ? request->by : ks_sweep_show_by(sweep);
+    const char *by = request->by ? request->by : ks_sweep_info(sweep)->show_by;
     gboolean is_typed = request->by || request->baseline;
-    const char *baseline = is_typed ? request->baseline : ks_sweep_show_baseline(sweep);
+    const char *baseline = is_typed ? request->baseline : ks_sweep_info(sweep)->show_baseline;
     g_autoptr(GError) error = NULL;
     if (!by || ks_ratios_print(rows, ks_store_contents(recorder->store)->columns, request->registry,
                                KS_FORMAT_TABLE, by, baseline, &error))

@@ -1,7 +1,7 @@
 /* Turns each grid into cases. */
 #include "model/fault.h"
+#include "sweep/entry.h"
 #include "sweep/point.h"
-#include "sweep/unused_options.h"
 
 #define LARGE_GRID 10000 /* cases */
 
@@ -87,7 +87,7 @@ static void add_name(const Expansion *expansion, KsCase *first, const KsGrid *gr
     if (strstr(known, name))
         return;
     if (strlen(first->name) + strlen(KS_NAME_SEPARATOR) + strlen(grid->name) > KS_MAX_TEXT_BYTES) {
-        ks_warn_at(expansion->sweep->warnings, (KsLocation){grid->row->location.file},
+        ks_warn_at(expansion->sweep->info.warnings, (KsLocation){grid->row->location.file},
                    "%s %s has more than %d bytes of names, and keeps only the first", first->op,
                    first->problem, KS_MAX_TEXT_BYTES);
         return;
@@ -206,13 +206,13 @@ static gboolean expand_entries(Expansion *expansion, GError **error)
         if (!ks_entry_each_grid(sweep, entry, &expansion->platform, expand_grid, expansion, error))
             return FALSE;
         if (expansion->entry_count == 0 && expansion->excluded_count > 0)
-            ks_warn_at(sweep->warnings, entry->layer.location,
+            ks_warn_at(sweep->info.warnings, entry->layer.location,
                        "`exclude` leaves out this whole entry");
     }
     /* Whatever loses an entry has given a warning. */
     return expansion->cases->len > 0 ||
            ks_refuse(error, "%s; no case is left",
-                     (const char *)sweep->warnings->pdata[sweep->warnings->len - 1]);
+                     (const char *)sweep->info.warnings->pdata[sweep->info.warnings->len - 1]);
 }
 
 /* A GPU that a native backend has too is PyTorch's only for the entries that say so. */
@@ -225,7 +225,7 @@ static const char **list_present(const KsSweep *sweep, const char *const *found)
         has_native |= !g_str_equal(*name, KS_HOST_BACKEND) && !g_str_equal(*name, KS_TORCH_BACKEND);
     for (; *found; found++)
         if (!ks_module_is_on_request(ks_registry_backend(sweep->registry, *found)->module) ||
-            sweep->seek == KS_SEEK_ANY || (sweep->seek == KS_SEEK_ALL && !has_native))
+            sweep->info.seek == KS_SEEK_ANY || (sweep->info.seek == KS_SEEK_ALL && !has_native))
             *next++ = *found;
     return present;
 }
@@ -241,7 +241,7 @@ GPtrArray *ks_sweep_expand(const KsSweep *sweep, const char *const *present_back
     g_autofree const char **present = list_present(sweep, present_backends);
     Expansion expansion = {
         .sweep = sweep,
-        .platform = {sweep->registry, present, options, sweep->warnings},
+        .platform = {sweep->registry, present, options, sweep->info.warnings},
         .cases = cases,
         .by_id = by_id,
         .names = names,

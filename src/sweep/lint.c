@@ -1,4 +1,5 @@
-#include "sweep/lint.h"
+/* Warnings for what is valid, but may well not be what was meant. */
+#include "sweep/entry.h"
 
 /* Frameworks write a filter's height and width as [1, 7]. Outside a row that is the usual way to
  * ask for two squares, unless the values are equal. */

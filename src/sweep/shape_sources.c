@@ -1,22 +1,7 @@
-#include "sweep/shape_sources.h"
-
+/* The rows under an entry's `shapes`, whether they are written inline or lie in files. */
 #include "keys/key.h"
 #include "keys/text_file.h"
-
-void ks_shape_files_init(KsShapeFiles *files)
-{
-    files->texts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-    files->parsed =
-        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)ks_shapes_file_free);
-    files->hashes = g_ptr_array_new_with_free_func(g_free);
-}
-
-void ks_shape_files_clear(KsShapeFiles *files)
-{
-    g_hash_table_unref(files->texts);
-    g_hash_table_unref(files->parsed);
-    g_ptr_array_unref(files->hashes);
-}
+#include "sweep/entry.h"
 
 static char *resolve_path(const char *path, KsLocation location)
 {
@@ -28,15 +13,14 @@ static char *resolve_path(const char *path, KsLocation location)
     return g_build_filename(folder, path, NULL);
 }
 
-static const char *read_text(KsShapeFiles *files, const char *path, const char *identity,
-                             GError **error)
+static const char *read_text(KsSweep *sweep, const char *path, const char *identity, GError **error)
 {
-    char *text = g_hash_table_lookup(files->texts, identity);
+    char *text = g_hash_table_lookup(sweep->texts, identity);
     if (text || !(text = ks_text_file_read(path, error)))
         return text;
-    g_hash_table_insert(files->texts, g_strdup(identity), text);
+    g_hash_table_insert(sweep->texts, g_strdup(identity), text);
     g_autofree char *hash = g_compute_checksum_for_string(G_CHECKSUM_SHA256, text, -1);
-    g_ptr_array_add(files->hashes, g_strdup_printf("%s  %s", hash, path));
+    g_ptr_array_add(sweep->info.hashes, g_strdup_printf("%s  %s", hash, path));
     return text;
 }
 
@@ -51,8 +35,8 @@ static char *cache_key(const char *identity, const KsShapesContext *context)
     return g_string_free(g_string_append(g_string_append_c(key, '\n'), identity), FALSE);
 }
 
-static gboolean add_file(GArray *shapes, const char *written, KsLocation location,
-                         KsShapeFiles *files, const KsShapesContext *context, GError **error)
+static gboolean add_file(KsSweep *sweep, GArray *shapes, const char *written, KsLocation location,
+                         const KsShapesContext *context, GError **error)
 {
     if (!*written)
         return ks_refuse_at(error, location, "shapes: a file name is missing");
@@ -60,21 +44,21 @@ static gboolean add_file(GArray *shapes, const char *written, KsLocation locatio
     g_autofree char *real_path = realpath(path, NULL);
     const char *identity = real_path ? real_path : path;
     g_autofree char *key = cache_key(identity, context);
-    KsShapesFile *file = g_hash_table_lookup(files->parsed, key);
+    KsShapesFile *file = g_hash_table_lookup(sweep->parsed, key);
     if (!file) {
-        const char *text = read_text(files, path, identity, error);
+        const char *text = read_text(sweep, path, identity, error);
         if (!text)
             return ks_prefix_location(error, location, "shapes");
         if (!(file = ks_shapes_file_parse(ks_intern(path), text, context, error)))
             return FALSE;
-        g_hash_table_insert(files->parsed, g_steal_pointer(&key), file);
+        g_hash_table_insert(sweep->parsed, g_steal_pointer(&key), file);
     }
     g_array_append_val(shapes, ((KsShapeSource){.file = file}));
     return TRUE;
 }
 
-gboolean ks_shapes_read(GArray *shapes, const KsNode *node, KsShapeFiles *files,
-                        const KsShapesContext *context, GError **error)
+gboolean ks_read_shape_sources(KsSweep *sweep, GArray *shapes, const KsNode *node,
+                               const KsShapesContext *context, GError **error)
 {
     if (node->kind == KS_NODE_MAP) {
         if (context->ops->len == 0)
@@ -85,16 +69,16 @@ gboolean ks_shapes_read(GArray *shapes, const KsNode *node, KsShapeFiles *files,
     }
     if (node->kind == KS_NODE_LIST) {
         for (int i = 0; i < node->count; i++)
-            if (!ks_shapes_read(shapes, node->items[i], files, context, error))
+            if (!ks_read_shape_sources(sweep, shapes, node->items[i], context, error))
                 return FALSE;
         return node->count > 0 || ks_refuse_at(error, node->location, "shapes: the list is empty");
     }
     g_autofree char *whole = resolve_path(node->text, node->location);
     if (!strchr(node->text, ',') || g_file_test(whole, G_FILE_TEST_EXISTS))
-        return add_file(shapes, node->text, node->location, files, context, error);
+        return add_file(sweep, shapes, node->text, node->location, context, error);
     g_auto(GStrv) paths = g_strsplit(node->text, ",", -1);
     for (char **path = paths; *path; path++)
-        if (!add_file(shapes, g_strstrip(*path), node->location, files, context, error))
+        if (!add_file(sweep, shapes, g_strstrip(*path), node->location, context, error))
             return FALSE;
     return TRUE;
 }

@@ -4,7 +4,6 @@
 #include "keys/yaml.h"
 #include "model/fault.h"
 #include "sweep/entry.h"
-#include "sweep/lint.h"
 
 #define MAX_EXCLUDE_RULES 1000 /* of one list; each is tried on each case */
 
@@ -23,7 +22,7 @@ static void entry_free(void *data)
     g_free(entry);
 }
 
-static KsEntry *add_entry(KsSweep *sweep)
+KsEntry *ks_add_entry(KsSweep *sweep)
 {
     KsEntry *entry = g_new(KsEntry, 1);
     *entry = (KsEntry){.name = "",
@@ -42,18 +41,10 @@ static gboolean read_file(KsSweep *sweep, const char *path, GError **error)
             error,
             "%s is a list of shapes; write shapes=%s, with op=NAME unless it has an `op` column",
             path, path);
-    if (!(sweep->text = ks_text_file_read(path, error)))
-        return FALSE;
-    const KsNode *root = ks_yaml_parse(sweep->pool, ks_intern(path), sweep->text, error);
-    KsTopLevel *top = &sweep->top;
-    if (!root || !ks_top_level_read(top, sweep->pool, root, error))
-        return FALSE;
-    for (int i = 0; i < ks_node_length(top->entries); i++)
-        if (!ks_layer_from_map(&add_entry(sweep)->layer, ks_node_at(top->entries, i), "an entry",
-                               error))
-            return FALSE;
-    return !top->defaults ||
-           ks_layer_from_map(&sweep->defaults, top->defaults, "`defaults`", error);
+    char *text = ks_text_file_read(path, error);
+    const KsNode *root = text ? ks_yaml_parse(sweep->pool, ks_intern(path), text, error) : NULL;
+    g_ptr_array_add(sweep->pool, sweep->info.text = text);
+    return root && ks_read_top_level(sweep, root, error);
 }
 
 /* For the keys that are the same for all of an entry's rows. */
@@ -146,7 +137,7 @@ static void warn_of_unused_renames(const KsSweep *sweep, const KsLayer *layer)
         const KsKeyValue *item = &layer->items[i];
         if (g_str_has_prefix(item->key, KS_COLUMN_PREFIX) &&
             !g_hash_table_contains(sweep->renamed, item->key))
-            ks_warn_at(sweep->warnings, item->location, "no shapes file has a column \"%s\"",
+            ks_warn_at(sweep->info.warnings, item->location, "no shapes file has a column \"%s\"",
                        item->key + strlen(KS_COLUMN_PREFIX));
     }
 }
@@ -156,8 +147,8 @@ static gboolean read_shapes(KsSweep *sweep, KsEntry *entry, int64_t *row_total, 
     const KsKeyValue *item = ks_layer_find(find_winner(sweep, entry, "shapes"), "shapes");
     g_auto(KsLayer) renames = list_renames(sweep, entry);
     KsShapesContext context = {sweep->registry, entry->ops,       &renames,
-                               sweep->renamed,  sweep->max_cases, sweep->warnings};
-    if (item && !ks_shapes_read(entry->shapes, &item->value, &sweep->files, &context, error))
+                               sweep->renamed,  sweep->max_cases, sweep->info.warnings};
+    if (item && !ks_read_shape_sources(sweep, entry->shapes, &item->value, &context, error))
         return FALSE;
     int64_t row_count = 0, ops_per_row = MAX(1, entry->ops->len);
     for (guint i = 0; i < entry->shapes->len; i++) {
@@ -169,7 +160,7 @@ static gboolean read_shapes(KsSweep *sweep, KsEntry *entry, int64_t *row_total, 
     return ks_count_cases(sweep, entry->layer.location, row_count * ops_per_row, row_total, error);
 }
 
-/* A slip in the entry explains a fault in its shapes, so it comes first wherever the ops allow. */
+/* A mistake in the entry explains one in its shapes, so it comes first wherever the ops allow. */
 static gboolean read_entry(KsSweep *sweep, KsEntry *entry, int64_t *row_total, GError **error)
 {
     gboolean names_ops = entry->ops->len > 0;
@@ -185,28 +176,22 @@ static gboolean check_grid(const KsGrid *grid, const GArray *variants, void *con
                            GError **error)
 {
     KsSweep *sweep = context;
-    ks_grid_lint(grid, sweep->warnings);
+    ks_grid_lint(grid, sweep->info.warnings);
     KsSeek seek = ks_grid_seek(grid, sweep->registry);
-    sweep->seek = MAX(sweep->seek, seek);
+    sweep->info.seek = MAX(sweep->info.seek, seek);
     int64_t count = ks_times(grid->repeats, ks_axes_count(grid->common));
     return ks_count_cases(sweep, grid->row->location, count, &sweep->least_cases, error);
 }
 
 static gboolean check_show(const KsSweep *sweep, const GPtrArray *ops, GError **error)
 {
-    const KsNode *by = sweep->top.by;
+    const char *by = sweep->info.show_by;
     KsKey key;
-    if (!by || ks_schema_find(&ks_result_schema, by->text) ||
-        (ks_key_find_any(ops, by->text, &key) &&
+    if (!by || ks_schema_find(&ks_result_schema, by) ||
+        (ks_key_find_any(ops, by, &key) &&
          (key.kind == KS_KEY_PARAM || key.kind == KS_KEY_OPTION || key.kind == KS_KEY_ENV)))
         return TRUE;
-    g_autoptr(GPtrArray) names = g_ptr_array_new();
-    for (guint i = 0; i < ops->len; i++)
-        for (const ks_param *param = ((const ks_op *)ops->pdata[i])->params; param->name; param++)
-            ks_names_add(names, param->name);
-    for (int i = 0; i < ks_result_schema.count; i++)
-        ks_names_add(names, ks_result_schema.fields[i].name);
-    return ks_refuse_name(error, by->location, "there is no column", by->text, names);
+    return ks_refuse_column(error, sweep->show_location, by, ops, &ks_result_schema);
 }
 
 static gboolean read_entries(KsSweep *sweep, GError **error)
@@ -241,7 +226,11 @@ static KsSweep *sweep_new(const KsRegistry *registry, int64_t max_cases)
         .registry = registry,
         .max_cases = max_cases,
         .pool = ks_node_pool_new(),
-        .warnings = g_ptr_array_new_with_free_func(g_free),
+        .info = {"", g_ptr_array_new_with_free_func(g_free),
+                 g_ptr_array_new_with_free_func(g_free)},
+        .texts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
+        .parsed = g_hash_table_new_full(g_str_hash, g_str_equal, g_free,
+                                        (GDestroyNotify)ks_shapes_file_free),
         .default_axes = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref),
         .override_axes = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref),
         .entries = g_ptr_array_new_with_free_func(entry_free),
@@ -249,7 +238,6 @@ static KsSweep *sweep_new(const KsRegistry *registry, int64_t max_cases)
         .renamed = g_hash_table_new(NULL, NULL),
         .exclude = rules_new(),
     };
-    ks_shape_files_init(&sweep->files);
     return sweep;
 }
 
@@ -261,7 +249,7 @@ KsSweep *ks_sweep_read(const KsRegistry *registry, const char *path, const char 
         if (!ks_layer_add_assignment(&sweep->overrides, sweep->pool, *assignments, error))
             return NULL;
     if (!path)
-        add_entry(sweep);
+        ks_add_entry(sweep);
     else if (!read_file(sweep, path, error))
         return NULL;
     return read_entries(sweep, error) ? g_steal_pointer(&sweep) : NULL;
@@ -277,31 +265,17 @@ void ks_sweep_free(KsSweep *sweep)
     ks_layer_clear(&sweep->overrides);
     ks_layer_clear(&sweep->defaults);
     g_hash_table_unref(sweep->renamed);
-    ks_shape_files_clear(&sweep->files);
-    g_ptr_array_unref(sweep->warnings);
+    g_hash_table_unref(sweep->parsed);
+    g_hash_table_unref(sweep->texts);
+    g_ptr_array_unref(sweep->info.hashes);
+    g_ptr_array_unref(sweep->info.warnings);
     g_ptr_array_unref(sweep->pool);
-    g_free(sweep->text);
     g_free(sweep);
 }
 
-KsSeek ks_sweep_seek(const KsSweep *sweep)
+const KsSweepInfo *ks_sweep_info(const KsSweep *sweep)
 {
-    return sweep->seek;
-}
-
-const char *ks_sweep_text(const KsSweep *sweep)
-{
-    return sweep->text ? sweep->text : "";
-}
-
-const GPtrArray *ks_sweep_hashes(const KsSweep *sweep)
-{
-    return sweep->files.hashes;
-}
-
-const GPtrArray *ks_sweep_warnings(const KsSweep *sweep)
-{
-    return sweep->warnings;
+    return &sweep->info;
 }
 
 const char *ks_sweep_shorthands(const KsSweep *sweep)
@@ -317,14 +291,4 @@ const char *ks_sweep_shorthands(const KsSweep *sweep)
         }
     }
     return ks_intern(lines->str);
-}
-
-const char *ks_sweep_show_by(const KsSweep *sweep)
-{
-    return sweep->top.by ? sweep->top.by->text : NULL;
-}
-
-const char *ks_sweep_show_baseline(const KsSweep *sweep)
-{
-    return sweep->top.baseline ? sweep->top.baseline->text : NULL;
 }

@@ -24,16 +24,16 @@ GPtrArray *ks_sweep_expand(const KsSweep *sweep, const char *const *present_back
  * parts of a line, which its ranges make, add up. Rows of one line and part are alternatives. */
 GPtrArray *ks_sweep_workloads(const KsSweep *sweep);
 
-KsSeek ks_sweep_seek(const KsSweep *sweep);
+typedef struct {
+    char *text;          /* the file as read; empty if none */
+    GPtrArray *hashes;   /* "SHA256  PATH" of each shapes file */
+    GPtrArray *warnings; /* a line each; expanding adds some */
+    KsSeek seek;
+    const char *show_by, *show_baseline; /* of the file's `show`, as written; NULL where absent */
+} KsSweepInfo;
 
-const char *ks_sweep_text(const KsSweep *sweep);          /* the file as read; empty if none */
-const GPtrArray *ks_sweep_hashes(const KsSweep *sweep);   /* "SHA256  PATH" of each shapes file */
-const GPtrArray *ks_sweep_warnings(const KsSweep *sweep); /* a line each; expanding adds some */
+const KsSweepInfo *ks_sweep_info(const KsSweep *sweep);
 
 /* For /runs, and interned: a line of "OP SHORTHAND TARGET..." for each shorthand of the sweep's
  * ops. One that derives its value lists no targets. */
 const char *ks_sweep_shorthands(const KsSweep *sweep);
-
-/* The file's `show: {by: COLUMN, baseline: VALUE}`, as written; NULL where absent. */
-const char *ks_sweep_show_by(const KsSweep *sweep);
-const char *ks_sweep_show_baseline(const KsSweep *sweep);

@@ -1,6 +1,6 @@
-#include "sweep/unused_options.h"
-
+/* Holds each opt.NAME to the implementations that could take it. */
 #include "model/suggest.h"
+#include "sweep/entry.h"
 
 /* Adds the implementation's options to `names`. FALSE where they cannot be known. */
 static gboolean list_options(const KsPlatform *platform, const KsImplEntry *impl, GPtrArray *names)
@@ -60,7 +60,7 @@ gboolean ks_check_options(const KsSweep *sweep, const KsPlatform *platform, cons
         if (complete)
             return ks_refuse_name(error, item->location, "no implementation in use has an option",
                                   name, in_use);
-        ks_warn_at(sweep->warnings, item->location,
+        ks_warn_at(sweep->info.warnings, item->location,
                    "ignoring %s: no implementation in use that can be loaded here has it",
                    item->key);
     }

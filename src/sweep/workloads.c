@@ -98,7 +98,7 @@ GPtrArray *ks_sweep_workloads(const KsSweep *sweep)
     Workloads workloads = {g_ptr_array_new_with_free_func(g_free), seen};
     for (guint i = 0; i < sweep->entries->len; i++)
         ks_entry_each_grid(sweep, sweep->entries->pdata[i], NULL, add_grid, &workloads, NULL);
-    g_autoptr(GList) files = g_hash_table_get_values(sweep->files.parsed);
+    g_autoptr(GList) files = g_hash_table_get_values(sweep->parsed);
     for (const GList *each = files; each; each = each->next) {
         const KsShapesFile *file = each->data;
         for (guint i = 0; i < file->others->len; i++) {

@@ -37,7 +37,7 @@ static const char *find_baseline(const GPtrArray *results, const GArray *columns
     gboolean has_column = names->len > 0;
     g_autofree char *condition = g_strconcat(by, "=", typed, NULL);
     if (has_column &&
-        ks_filter_results(matches, registry, (const char *[]){condition, NULL}, NULL) &&
+        ks_filter(matches, &ks_result_schema, registry, (char *[]){condition, NULL}, NULL) &&
         matches->len > 0)
         return ks_pairing_value(matches->pdata[0], by);
     for (guint i = 0; !has_column && i < columns->len; i++)

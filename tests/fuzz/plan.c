@@ -39,7 +39,7 @@ void fuzz_plan(const char *sweep, const char *shapes, const char *const *assignm
     g_autoptr(GPtrArray) cases = read ? ks_sweep_expand(read, present, &error) : NULL;
     if (cases) {
         g_assert_true(cases->len > 0 && cases->len <= MAX_CASES);
-        if (ks_filter_cases(cases, registry, only, &error)) {
+        if (ks_filter(cases, &ks_case_schema, registry, (char **)only, &error)) {
             g_assert_no_error(error);
             return;
         }

@@ -49,7 +49,8 @@ static const char *only(const char *first, const char *second)
 {
     g_autoptr(GPtrArray) results = results_new();
     g_autoptr(GError) error = NULL;
-    if (!ks_filter_results(results, registry, (const char *[]){first, second, NULL}, &error))
+    if (!ks_filter(results, &ks_result_schema, registry,
+                   (char **)(const char *[]){first, second, NULL}, &error))
         return ks_intern(error->message);
     const char *names = "";
     for (guint i = 0; i < results->len; i++)

@@ -45,7 +45,7 @@ static const char *select_on(const char *const *machine, const char *yaml, const
         if (spec->threads != -1)
             g_string_append_printf(text, ":%d", (int)spec->threads);
     }
-    const GPtrArray *warnings = ks_sweep_warnings(sweep);
+    const GPtrArray *warnings = ks_sweep_info(sweep)->warnings;
     for (guint i = 0; i < warnings->len; i++)
         g_string_append_printf(text, "; %s", strstr(warnings->pdata[i], ": ") + 2);
     return ks_intern(text->str);
