@@ -1,5 +1,5 @@
 /* --only KEY=VALUE and KEY!=VALUE: keeps what meets every one of them. The Python package's
- * conditions.py is the duplicate of this, and tests/e2e/test_sweep_only.py holds both to one table.
+ * filter.py does the same, and tests/e2e/test_sweep_only.py holds both to one table.
  */
 #pragma once
 

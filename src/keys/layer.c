@@ -65,8 +65,6 @@ gboolean ks_layer_add(KsLayer *layer, KsKeyValue item, GError **error)
 {
     if (g_strv_contains(groups, item.key))
         return add_group(layer, &item, error);
-    if (g_str_has_prefix(item.key, KS_ENV_PREFIX) && !check_variable(&item, error))
-        return FALSE;
     if (g_str_has_prefix(item.key, KS_COLUMN_PREFIX) &&
         (!ks_node_is_text(&item.value) || ks_node_is_empty(&item.value)))
         return ks_refuse_at(error, item.location, "%s takes one key, or the word ignore", item.key);
@@ -165,6 +163,8 @@ gboolean ks_layer_check(const KsLayer *layer, const KsRegistry *registry, const 
         KsKey key;
         if (!ks_key_find_any(ops, item->key, &key))
             return refuse_key(item, ops, error);
+        if (key.kind == KS_KEY_ENV && !check_variable(item, error))
+            return FALSE;
         if ((key.kind == KS_KEY_BACKEND || key.kind == KS_KEY_IMPL) &&
             !check_names(item, &key, registry, ops, error))
             return FALSE;

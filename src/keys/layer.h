@@ -32,6 +32,6 @@ const KsKeyValue *ks_layer_find(const KsLayer *layer, const char *key);
 /* The text of the layer's `name`, interned; left alone where there is none. */
 gboolean ks_layer_name(const KsLayer *layer, const char **name, GError **error);
 
-/* Refuses keys, backends and implementations that none of `ops` has. */
+/* Refuses keys, backends and implementations that none of `ops` has, and unfit variables. */
 gboolean ks_layer_check(const KsLayer *layer, const KsRegistry *registry, const GPtrArray *ops,
                         GError **error);

@@ -222,7 +222,8 @@ static gboolean choose_columns(Reader *reader, GError **error)
         file->follows_blas |= !key && ks_title_is(title, "lda ldb ldc");
         if (!key || i == reader->op_position)
             continue;
-        if (!ks_layer_add(&file->columns, (KsKeyValue){key, file->location}, error))
+        KsKeyValue column = {key, file->location, {.text = key}};
+        if (!ks_layer_add(&file->columns, column, error))
             return FALSE;
         reader->columns[file->columns.count - 1].position = i;
         reader->needed_count = i + 1;

@@ -27,7 +27,7 @@ typedef struct {
     const char *hash;      /* SHA-256 */
     GPtrArray *ops;        /* those of the context, or else of the rows */
     gboolean follows_blas; /* by its looks: it has leading dimensions, or N for not transposed */
-    KsLayer columns;       /* those that give a key; they have no values */
+    KsLayer columns;       /* those that give a key; their values are unused */
     GArray *rows, *others; /* of KsShapesRow. The others are not run, and have one cell: a name */
     GString *texts;        /* a cell for each row and column, each ending in NUL */
 } KsShapesFile;

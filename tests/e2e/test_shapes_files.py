@@ -125,6 +125,7 @@ def test_a_column_like_a_misspelt_parameter_is_refused(plan, title, meant):
         (f"op,{HEADER}\nmatmul,{FIRST}\nfft,{SECOND}\n", 3, "this row is for fft"),
         (f"op,{HEADER}\nMatmul,{FIRST}\nFFT,{SECOND}\n", 3, "this row is for fft"),
         (CLEAN.replace("dtype", "Precision"), 2, 'goes under "dtype"'),
+        ("size,env.PROXY\n8,none\n8,https://me:word@host\n", 3, "looks like a secret"),
         (CLEAN.encode("utf-16"), 1, "UTF-8"),
     ],
 )

@@ -57,6 +57,8 @@ import hostile
         ("sweeps: []", 1, "no entries"),
         ("op:fft", 1, "a space after each colon"),
         ("sweeps:\n\t- op: fft", 2, "indent with spaces"),
+        ("op: fft\nn:\u00a08\nbatch: 2", 3, "no-break spaces"),
+        ("op: fft\nn: 8\nshow: {by: elements}", 3, "choose from"),
         ("op: fft\nn: [8\nbatch: 2", 3, "from line 2"),
         ("op: fft\nn: *sizes", 2, "&sizes"),
         ("{op: fft, n: 8}\n---\n{op: fft, n: 9}", 3, "a second YAML document"),
