@@ -11,7 +11,7 @@ import torch
 
 from ksweep import abi, failures
 from ksweep.arrays import host_bytes
-from ksweep.pytorch import contents, platforms
+from ksweep.pytorch import checkers, contents, platforms
 from ksweep.pytorch.memory import Memory
 from ksweep.pytorch.timer import Recording, Timer
 
@@ -161,6 +161,11 @@ def sync(device: int, why: int) -> int:
     return 0
 
 
+def check(device: int, address: int) -> int:
+    job = abi.Check.from_address(address)
+    return guarded(checkers.check)(job, opened().memory, ctypes.addressof(job.why))
+
+
 def export() -> abi.Backend:
     backend = abi.Backend(ctypes.sizeof(abi.Backend), b"torch", b"any GPU that PyTorch drives")
     methods = (Gpu.alloc, Gpu.copy, Gpu.fill, Gpu.poison, Gpu.scan, Gpu.gather, Gpu.digest)
@@ -172,6 +177,8 @@ def export() -> abi.Backend:
         describe=guarded(describe),
         open=guarded(open_gpu),
         sync=sync,
+        has_type=lambda device, dtype: opened().platform.has_type(abi.DTYPES[dtype]),
+        check=check,
         free=lambda device, kind, buffer: opened().memory.free(kind, buffer),
         forget=lambda device, handle: opened().recordings.pop(handle),
         sense=lambda device, energy, sensors: opened().sense(energy, sensors),

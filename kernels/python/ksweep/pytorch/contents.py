@@ -40,6 +40,12 @@ def piece_length(device: torch.device) -> int:
     return 2**16 if device.type == "cpu" else 2**23
 
 
+def tensor_of(operand: abi.Operand, buffer: torch.Tensor) -> torch.Tensor:
+    """With the op's axes."""
+    scalars = buffer.view(TYPES[operand.type_name])
+    return scalars.as_strided(operand.dims[: operand.axes], operand.strides[: operand.axes])
+
+
 def pieces(scalars: torch.Tensor) -> Iterator[tuple[int, torch.Tensor]]:
     length = piece_length(scalars.device)
     return ((start, scalars[start : start + length]) for start in range(0, len(scalars), length))
@@ -98,9 +104,28 @@ def truncate(type_name: str, values: torch.Tensor) -> torch.Tensor:
     return narrow
 
 
+def apply_pattern(operand: abi.Operand, start: int, values: torch.Tensor) -> torch.Tensor:
+    """ks_apply_pattern(), for the scalars from `start` on."""
+    pattern = operand.pattern
+    result = torch.zeros_like(values) if pattern.sparse else values
+    if pattern.period:
+        peaks = slice((pattern.phase - start) % pattern.period, None, pattern.period)
+        result[peaks] = (1 - 2 * (values[peaks] < 0)).double() * pattern.peak
+    if not pattern.line_count:
+        return result
+    line = torch.arange(start, start + len(values), device=values.device)
+    line = line.floor_divide_(pattern.line_run).remainder_(pattern.line_count)
+    words = line.mul(2).add_(signed(~operand.seed * SEED_STEP)).mul_(INDEX_STEP)
+    offset = uniform(words + INDEX_STEP, False).masked_fill_(line == 0, 0.75).mul_(2)
+    drawn = uniform(words, False).masked_fill_(line == 0, -0.5).double()
+    result.add_(offset).mul_(1 << drawn.mul_(6).add_(6).int()).div_(2048)
+    return result.mul_(2**14).trunc_().div_(2**14) if operand.type_name == "f16" else result
+
+
 def fill(operand: abi.Operand, buffer: torch.Tensor) -> None:
     """ks_input(), which works in f64. That is needed only where it may round."""
     name, first, spread = operand.type_name, operand.seed * SEED_STEP, operand.spread or 1
+    has_pattern = operand.pattern.period or operand.pattern.sparse or operand.pattern.line_count
     for start, piece in pieces(buffer.view(TYPES[name])):
         if operand.hermitian[2]:
             own = torch.arange(start, start + len(piece), device=piece.device)
@@ -109,8 +134,9 @@ def fill(operand: abi.Operand, buffer: torch.Tensor) -> None:
             values = uniform(words, name == "f64").mul_(sign).add_(0.0)  # leaves no -0
         else:
             values = uniform(stepped(first + start, piece), name == "f64")
-        if spread != 1 or operand.offset:
+        if spread != 1 or operand.offset or has_pattern:
             values = values.double().mul_(spread).add_(operand.offset)
+            values = apply_pattern(operand, start, values)
         piece.copy_(truncate(name, values))
 
 

@@ -69,6 +69,14 @@ class Platform:
         told = int(self.api.get_device_properties(self.device).L2_cache_size)
         return max(told, UNTOLD_CACHE_BYTES) if torch.version.hip else told
 
+    def has_type(self, name: str) -> bool:
+        """Whether the device has arithmetic for it."""
+        if torch.version.hip:
+            family = self.api.get_device_properties(self.device).gcnArchName
+            return name not in ("fp8", "tf32") or not family.startswith(("gfx90", "gfx10", "gfx11"))
+        least = {"fp8": (8, 9), "tf32": (8, 0), "bf16": (8, 0)}.get(name, (0, 0))
+        return bool(self.api.get_device_capability(self.device) >= least)
+
     def free_bytes(self) -> int:
         idle = self.api.memory_reserved() - self.api.memory_allocated()
         return int(self.api.mem_get_info()[0] + idle)
@@ -131,6 +139,11 @@ class Intel(Platform):
     def cache_bytes(self) -> int:
         return UNTOLD_CACHE_BYTES
 
+    def has_type(self, name: str) -> bool:
+        if name == "f64":
+            return bool(self.api.get_device_properties(self.device).has_fp64)
+        return name != "fp8"
+
     def begin_graph(self) -> Any:
         if not hasattr(self.api, "XPUGraph"):
             raise Unsupported("on Intel's GPUs, timer=device needs PyTorch 2.11")
@@ -173,6 +186,9 @@ class Host(Platform):
 
     def cache_bytes(self) -> int:
         return 1 << 20
+
+    def has_type(self, name: str) -> bool:
+        return name not in ("fp8", "tf32")
 
     def free_bytes(self) -> int:
         return 0

@@ -12,7 +12,7 @@ from ksweep import abi
 from ksweep.arrays import host_bytes
 from ksweep.failures import Unavailable, Unsupported
 from ksweep.pytorch import backend
-from ksweep.pytorch.contents import TYPES
+from ksweep.pytorch.contents import tensor_of
 
 
 @dataclasses.dataclass
@@ -59,8 +59,7 @@ class TorchArrays:
         return torch.as_tensor(ForeignBytes(address, operand.size_bytes), device="cuda")
 
     def view(self, operand: abi.Operand, address: int) -> torch.Tensor:
-        scalars = self.bytes_of(operand, address).view(TYPES[operand.type_name])
-        tensor = scalars.as_strided(operand.dims[: operand.axes], operand.strides[: operand.axes])
+        tensor = tensor_of(operand, self.bytes_of(operand, address))
         return torch.view_as_complex(tensor) if operand.is_complex else tensor
 
     def enter(self, stream: int | None) -> None:
