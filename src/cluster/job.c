@@ -83,8 +83,7 @@ KsJob *ks_job_start(double silence_s, void (*warn)(const char *text), GError **e
     hwloc_topology_load(job->topology);
     job->cpus = ks_machine_cpus(job->topology);
 
-    int threading = 0;
-    MPI_Init_thread(NULL, NULL, MPI_THREAD_SERIALIZED, &threading); /* see watchdog.h */
+    MPI_Init(NULL, NULL); /* for one thread: locks would double a short message's time */
     job->messages = ks_messages_new();
     if (!check_world(launched, error)) {
         ks_job_end(job, 0);

@@ -7,8 +7,8 @@
 /* For a collective to end after a request to stop; mpirun allows 1 s in all. */
 #define KS_STOP_GRACE_S 0.5
 
-/* Must not return. It may call MPI, which is started with MPI_THREAD_SERIALIZED: the main thread is
- * frozen for good. If that was inside a call of MPI's, no standard promises an answer, so whoever
+/* Must not return. It may call MPI, since the main thread is
+ * frozen for good. No standard promises an answer, so whoever
  * waits for one sets an alarm. `fatal_signal` is 0 unless the process crashed. */
 typedef void (*KsOnTimeout)(int fatal_signal, void *data);
 

@@ -1,4 +1,4 @@
-/* The bare loop that links.py sets beside send_recv: ping_pong BYTES BOTH_WAYS THREADED, on two
+/* The bare loop that links.py sets beside send_recv: ping_pong BYTES BOTH_WAYS, on two
  * ranks, prints the median seconds of an exchange. */
 #include <mpi.h>
 #include <stdio.h>
@@ -24,8 +24,7 @@ static int ascending(const void *a, const void *b)
 
 int main(int argc, char **argv)
 {
-    int level = atoi(argv[3]) ? MPI_THREAD_SERIALIZED : MPI_THREAD_SINGLE;
-    MPI_Init_thread(&argc, &argv, level, &level);
+    MPI_Init(&argc, &argv);
     MPI_Comm all = MPI_COMM_WORLD;
     int rank = 0, bytes = atoi(argv[1]), both_ways = atoi(argv[2]);
     MPI_Comm_rank(all, &rank);
