@@ -115,7 +115,7 @@ static void report_faulty_devices(KsCoordinator *self)
 /* The rank gets its next case before this one is stored, and works meanwhile. */
 static void on_result(KsCoordinator *self, int rank, KsResult *result)
 {
-    gboolean is_row = ks_schedule_finish(self->schedule, rank, outcome_of(result));
+    gboolean is_row = ks_schedule_finish(self->schedule, rank, outcome_of(result), result->wall_s);
     self->results_per_s += rank != 0;
     report_faulty_devices(self);
     hand_out(self);
@@ -185,6 +185,17 @@ static void stop_executors(KsCoordinator *self)
         on_readings(self, rank, readings->pdata[rank]);
 }
 
+/* Waking costs more than a result does. So while ranks hold their next cases, rank 0 lets results
+ * gather, and takes them in a batch. */
+static double pause_s(const KsCoordinator *self)
+{
+    if (self->job->ranks == 1)
+        return TICK_S;
+    return ks_schedule_is_ahead(self->schedule)
+               ? LONGEST_PAUSE_S
+               : ks_messages_pause_s(self->job->messages, LONGEST_PAUSE_S);
+}
+
 /* The loop over the cases that one device measures alone. */
 static gboolean run_schedule(KsCoordinator *self)
 {
@@ -202,9 +213,7 @@ static gboolean run_schedule(KsCoordinator *self)
         else if (message)
             on_readings(self, message->sender, message->body);
 
-        double pause_s =
-            job->ranks > 1 ? ks_messages_pause_s(job->messages, LONGEST_PAUSE_S) : TICK_S;
-        g_autoptr(KsResult) own = ks_supervisor_wait(self->supervisor, message ? 0 : pause_s);
+        g_autoptr(KsResult) own = ks_supervisor_wait(self->supervisor, message ? 0 : pause_s(self));
         if (own && !must_stop(self))
             on_result(self, 0, g_steal_pointer(&own));
         if (ks_supervisor_is_ready(self->supervisor))

@@ -45,7 +45,8 @@ void ks_messages_free(KsMessages *messages);
 /* Consumes a floating `body`, which may be NULL. */
 void ks_messages_send(KsMessages *messages, int rank, KsMessageKind kind, GVariant *body);
 
-/* The next message that has arrived whole, or NULL. Also moves on what is being sent. */
+/* The next message that has arrived whole, or NULL; each sender's come in order. Also moves on what
+ * is being sent. */
 KsMessage *ks_messages_poll(KsMessages *messages);
 
 /* Only moves on what is being sent. */

@@ -17,11 +17,15 @@ typedef struct {
     KsFleet *fleet;
     KsSupervisor *supervisor;
     KsMember *member;
-    int code; /* -1 until released */
+    int code;    /* -1 until released */
+    GQueue held; /* GVariant: the cases that wait for the executor */
 } Worker;
 
-static void start_case(Worker *worker, GVariant *fields)
+static void start_held_case(Worker *worker)
 {
+    if (worker->held.length == 0 || ks_supervisor_is_busy(worker->supervisor))
+        return;
+    g_autoptr(GVariant) fields = g_queue_pop_head(&worker->held);
     g_autoptr(KsResult) request = ks_result_decode(fields);
     const KsAssignedDevice *assigned =
         ks_fleet_device(worker->fleet, worker->job->rank, request->spec.backend);
@@ -53,12 +57,13 @@ static void on_message(Worker *worker, const KsMessage *message)
             ks_discover_assigned(worker->fleet, job, worker->registry, message->body));
         break;
     case KS_MESSAGE_CASE:
-        start_case(worker, message->body);
+        g_queue_push_tail(&worker->held, g_variant_ref(message->body));
         break;
     case KS_MESSAGE_START:
         ks_supervisor_release(worker->supervisor);
         break;
     default:
+        g_queue_clear_full(&worker->held, (GDestroyNotify)g_variant_unref);
         ks_supervisor_stop(worker->supervisor);
         if (message->kind == KS_MESSAGE_HALT)
             ks_heartbeat_send(job, KS_MESSAGE_HALTED,
@@ -106,6 +111,7 @@ int ks_worker_serve(KsJob *job, KsRegistry *registry, const GError *error)
             on_message(&worker, message);
         else
             poll_executor(&worker);
+        start_held_case(&worker);
     }
     ks_member_free(worker.member);
     ks_heartbeat_send(job, KS_MESSAGE_BYE, NULL);

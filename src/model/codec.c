@@ -1,107 +1,91 @@
 #include "model/codec.h"
 
-static void add(GVariantBuilder *builder, const char *name, GVariant *value)
+#include "model/dictionary.h"
+
+static void add_value(KsDictWriter *writer, const char *name, KsValue value)
 {
-    g_variant_builder_add_value(builder, g_variant_new_dict_entry(g_variant_new_string(name),
-                                                                  g_variant_new_variant(value)));
+    KsDictEntry entry = {name, "d", (const char *)&value.number, sizeof value.number};
+    if (value.type == KS_TEXT)
+        entry = (KsDictEntry){name, "s", value.text, strlen(value.text) + 1};
+    else if (value.type == KS_INTEGER)
+        entry = (KsDictEntry){name, "x", (const char *)&value.integer, sizeof value.integer};
+    else if (value.type == KS_FLAG)
+        entry = (KsDictEntry){name, "b", value.integer > 0 ? "\1" : "", 1};
+    ks_dict_add(writer, &entry);
 }
 
-static GVariant *encode_value(KsValue value)
+static gboolean decode_value(const KsDictEntry *entry, KsValue *value)
 {
-    switch (value.type) {
-    case KS_TEXT:
-        return g_variant_new_string(value.text);
-    case KS_INTEGER:
-        return g_variant_new_int64(value.integer);
-    case KS_FLAG:
-        return g_variant_new_boolean(value.integer > 0);
-    default:
-        return g_variant_new_double(value.number);
-    }
-}
-
-static gboolean decode_value(GVariant *encoded, KsValue *value)
-{
-    switch (g_variant_classify(encoded)) {
-    case G_VARIANT_CLASS_STRING:
-        *value = (KsValue){KS_TEXT, .text = ks_intern(g_variant_get_string(encoded, NULL))};
-        return TRUE;
-    case G_VARIANT_CLASS_INT64:
-        *value = (KsValue){KS_INTEGER, .integer = g_variant_get_int64(encoded)};
-        return TRUE;
-    case G_VARIANT_CLASS_BOOLEAN:
-        *value = (KsValue){KS_FLAG, .integer = g_variant_get_boolean(encoded)};
-        return TRUE;
-    case G_VARIANT_CLASS_DOUBLE:
-        *value = (KsValue){KS_NUMBER, .number = g_variant_get_double(encoded)};
-        return TRUE;
-    default:
+    int type = entry->size > 0 && !entry->type[1] ? entry->type[0] : 0;
+    if (type == 's' && !entry->data[entry->size - 1]) {
+        *value = (KsValue){KS_TEXT, .text = ks_intern(entry->data)};
+    } else if (type == 'b') {
+        *value = (KsValue){KS_FLAG, .integer = entry->data[0] != 0};
+    } else if ((type == 'x' || type == 'd') && entry->size == 8) {
+        *value = (KsValue){type == 'x' ? KS_INTEGER : KS_NUMBER};
+        memcpy(type == 'x' ? (void *)&value->integer : &value->number, entry->data, 8);
+    } else {
         return FALSE;
     }
+    return TRUE;
 }
 
-static void begin(GVariantBuilder *builder, const KsSchema *schema, const void *record)
+static KsDictWriter begin(const KsSchema *schema, const void *record)
 {
-    g_variant_builder_init(builder, G_VARIANT_TYPE_VARDICT);
+    KsDictWriter writer = ks_dict_begin();
     for (int i = 0; i < schema->count; i++) {
         const KsField *field = &schema->fields[i];
         KsValue value = ks_field_get(field, record);
         if (!ks_value_equal(value, field->initial))
-            add(builder, field->name, encode_value(value));
+            add_value(&writer, field->name, value);
     }
+    return writer;
 }
 
-static void add_params(GVariantBuilder *builder, const KsCase *spec)
+static KsDictWriter begin_case(const KsSchema *schema, const KsCase *spec)
 {
-    GVariantBuilder params;
-    g_variant_builder_init(&params, G_VARIANT_TYPE_VARDICT);
+    KsDictWriter writer = begin(schema, spec), params = ks_dict_begin();
     for (int i = 0; i < spec->param_count; i++)
-        add(&params, spec->params[i].name, encode_value(spec->params[i].value));
-    add(builder, "/params", g_variant_builder_end(&params));
+        add_value(&params, spec->params[i].name, spec->params[i].value);
+    g_autoptr(GVariant) encoded = ks_dict_end(&params);
+    ks_dict_add(&writer, &(KsDictEntry){"/params", "a{sv}", g_variant_get_data(encoded),
+                                        g_variant_get_size(encoded)});
+    return writer;
 }
 
 GVariant *ks_record_encode(const KsSchema *schema, const void *record)
 {
-    GVariantBuilder builder;
-    begin(&builder, schema, record);
-    return g_variant_builder_end(&builder);
+    KsDictWriter writer = begin(schema, record);
+    return ks_dict_end(&writer);
 }
 
 GVariant *ks_case_encode(const KsCase *spec)
 {
-    GVariantBuilder builder;
-    begin(&builder, &ks_case_schema, spec);
-    add_params(&builder, spec);
-    return g_variant_builder_end(&builder);
+    KsDictWriter writer = begin_case(&ks_case_schema, spec);
+    return ks_dict_end(&writer);
 }
 
 GVariant *ks_result_encode(const KsResult *result)
 {
-    GVariantBuilder builder;
-    begin(&builder, &ks_result_schema, result);
-    add_params(&builder, &result->spec);
-    add(&builder, "/samples",
-        g_variant_new_fixed_array(G_VARIANT_TYPE_DOUBLE, result->samples_s, result->sample_count,
-                                  sizeof(double)));
-    return g_variant_builder_end(&builder);
+    KsDictWriter writer = begin_case(&ks_result_schema, &result->spec);
+    ks_dict_add(&writer, &(KsDictEntry){"/samples", "ad", (const char *)result->samples_s,
+                                        result->sample_count * sizeof(double)});
+    return ks_dict_end(&writer);
 }
 
-static void decode_field(const KsSchema *schema, void *record, const char *name, GVariant *encoded)
+static void decode_field(const KsSchema *schema, void *record, const KsDictEntry *entry)
 {
-    const KsField *field = ks_schema_find(schema, name);
+    const KsField *field = ks_schema_find(schema, entry->name);
     KsValue value;
-    if (field && decode_value(encoded, &value) && value.type == field->initial.type)
+    if (field && decode_value(entry, &value) && value.type == field->initial.type)
         ks_field_set(field, record, value);
 }
 
 void ks_record_decode(const KsSchema *schema, void *record, GVariant *fields)
 {
-    GVariantIter iter;
-    const char *name;
-    GVariant *encoded;
-    g_variant_iter_init(&iter, fields);
-    while (g_variant_iter_loop(&iter, "{&sv}", &name, &encoded))
-        decode_field(schema, record, name, encoded);
+    KsDictReader reader = ks_dict_read(g_variant_get_data(fields), g_variant_get_size(fields));
+    for (KsDictEntry entry; ks_dict_next(&reader, &entry);)
+        decode_field(schema, record, &entry);
 }
 
 GVariant *ks_records_encode(const KsSchema *schema, const GPtrArray *records)
@@ -125,42 +109,33 @@ GPtrArray *ks_records_decode(const KsSchema *schema, GVariant *fields)
     return records;
 }
 
-static void decode_params(KsCase *spec, GVariant *params)
+static void decode_params(KsCase *spec, const KsDictEntry *params)
 {
-    GVariantIter iter;
-    const char *name;
-    GVariant *encoded;
-    spec->params = g_renew(KsNamedValue, spec->params, g_variant_iter_init(&iter, params));
-    spec->param_count = 0;
-    while (g_variant_iter_loop(&iter, "{&sv}", &name, &encoded)) {
-        KsNamedValue *param = &spec->params[spec->param_count];
-        param->name = ks_intern(name);
-        spec->param_count += decode_value(encoded, &param->value);
+    KsDictReader reader = ks_dict_read(params->data, params->size);
+    KsValue value;
+    for (KsDictEntry entry; ks_dict_next(&reader, &entry);) {
+        if (!decode_value(&entry, &value))
+            continue;
+        spec->params = g_renew(KsNamedValue, spec->params, spec->param_count + 1);
+        spec->params[spec->param_count++] = (KsNamedValue){ks_intern(entry.name), value};
     }
 }
 
 KsResult *ks_result_decode(GVariant *fields)
 {
     KsResult *result = ks_result_new(NULL);
-    gsize sample_count = 0;
-    GVariantIter iter;
-    const char *name;
-    GVariant *encoded;
-    g_variant_iter_init(&iter, fields);
-    while (g_variant_iter_loop(&iter, "{&sv}", &name, &encoded)) {
-        const char *type = g_variant_get_type_string(encoded);
-        if (g_str_equal(name, "/params") && g_str_equal(type, "a{sv}")) {
-            decode_params(&result->spec, encoded);
-        } else if (g_str_equal(name, "/samples") && g_str_equal(type, "ad")) {
-            const double *samples =
-                g_variant_get_fixed_array(encoded, &sample_count, sizeof(double));
-            g_free(result->samples_s);
-            result->samples_s = g_memdup2(samples, sample_count * sizeof(double));
-        } else {
-            decode_field(&ks_result_schema, result, name, encoded);
-        }
+    KsDictEntry samples = {0};
+    KsDictReader reader = ks_dict_read(g_variant_get_data(fields), g_variant_get_size(fields));
+    for (KsDictEntry entry; ks_dict_next(&reader, &entry);) {
+        if (entry.name[0] != '/')
+            decode_field(&ks_result_schema, result, &entry);
+        else if (g_str_equal(entry.name, "/params") && g_str_equal(entry.type, "a{sv}"))
+            decode_params(&result->spec, &entry);
+        else if (g_str_equal(entry.name, "/samples") && g_str_equal(entry.type, "ad"))
+            samples = entry;
     }
-    result->sample_count = (int64_t)sample_count;
+    result->sample_count = (int64_t)(samples.size / sizeof(double));
+    result->samples_s = g_memdup2(samples.data, result->sample_count * sizeof(double));
     return result;
 }
 

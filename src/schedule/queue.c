@@ -58,6 +58,16 @@ KsCaseRange ks_queue_take(KsQueue *queue, const KsAssignedDevice *assigned, cons
     return (KsCaseRange){start, queue->next};
 }
 
+gboolean ks_queue_may_take_ahead(const KsQueue *queue, const KsCase *short_case, guint count)
+{
+    if (queue->returned.length > 0 ||
+        queue->cases->len - queue->next <= 2 * count * (queue->assigned->len - 1))
+        return FALSE;
+    const KsCase *next = queue->cases->pdata[queue->next];
+    return next->cost_s <= short_case->cost_s && next->samples <= short_case->samples &&
+           g_str_equal(next->op, short_case->op) && g_str_equal(next->load, short_case->load);
+}
+
 void ks_queue_return(KsQueue *queue, KsCaseRange range)
 {
     if (range.start < range.end)

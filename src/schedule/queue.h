@@ -27,6 +27,10 @@ void ks_queue_free(KsQueue *queue);
  * to another device, and if it can to one that has not just failed too. */
 KsCaseRange ks_queue_take(KsQueue *queue, const KsAssignedDevice *assigned, const KsHealth *health);
 
+/* Whether a rank that has `count` cases may take more, without leaving others idle: plenty are
+ * left, and the next should last no longer than `short_case` did. */
+gboolean ks_queue_may_take_ahead(const KsQueue *queue, const KsCase *short_case, guint count);
+
 void ks_queue_return(KsQueue *queue, KsCaseRange range);
 
 gboolean ks_queue_has_other_device(const KsQueue *queue, const KsDevice *device);

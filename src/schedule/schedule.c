@@ -2,6 +2,11 @@
 
 #include "schedule/queue.h"
 
+/* A rank whose cases are short holds the next, and enough further ones to last AHEAD_S. */
+#define SHORT_CASE_S 0.25
+#define AHEAD_S 10e-3
+#define MAX_HELD 32
+
 /* How many queues have yet to finish a case, and yet to get ready for it. */
 typedef struct {
     int unfinished, unready;
@@ -22,8 +27,10 @@ typedef struct {
 typedef struct {
     const KsAssignedDevice *assigned;
     Phase *phase;
-    KsQueue *queue;    /* NULL once the slot is closed */
-    KsCaseRange range; /* what is left of it, the case in flight first */
+    KsQueue *queue;   /* NULL once the slot is closed */
+    GQueue taken;     /* KsCaseRange: what is left of each, the case in flight first */
+    guint sent, room; /* how many of those cases the rank has, and may have */
+    const KsCase *last_finished;
     gboolean ready;
 } Slot;
 
@@ -38,11 +45,16 @@ struct KsSchedule {
     GPtrArray *phases;
     Rank *ranks;
     GArray *unplaceable; /* KsScheduledCase */
-    int64_t rows;
+    int64_t rows, held;  /* cases that wait on a rank */
     gboolean spares_rank0;
     int freed;   /* the rank that has just finished, or -1 */
     int unasked; /* how many ranks may have been given something to do by others' news */
 };
+
+static void slot_clear(void *data)
+{
+    g_queue_clear_full(&((Slot *)data)->taken, g_free);
+}
 
 static void phase_free(void *data)
 {
@@ -153,8 +165,10 @@ KsSchedule *ks_schedule_new(KsScheduleInput input, const GPtrArray *cases)
     *schedule =
         (KsSchedule){input, g_ptr_array_new_with_free_func(phase_free), g_new0(Rank, input.ranks),
                      g_array_new(FALSE, FALSE, sizeof(KsScheduledCase)), .freed = -1};
-    for (int rank = 0; rank < input.ranks; rank++)
+    for (int rank = 0; rank < input.ranks; rank++) {
         schedule->ranks[rank].slots = g_array_new(FALSE, FALSE, sizeof(Slot));
+        g_array_set_clear_func(schedule->ranks[rank].slots, slot_clear);
+    }
     for (guint i = 0; i < cases->len; i++) {
         KsCase *spec = cases->pdata[i];
         if (!ks_case_is_for_all(spec) || is_pending_anywhere(&input, spec))
@@ -212,18 +226,24 @@ static gboolean count_done(KsSchedule *schedule, const Slot *slot, guint index)
                                       schedule->input.data);
 }
 
-/* The rank's slot, which is no longer busy; or NULL. */
-static Slot *mark_idle(Rank *rank)
+static KsCaseRange *in_flight_of(Slot *slot)
 {
-    Slot *slot = g_steal_pointer(&rank->busy);
-    if (!slot)
-        return NULL;
+    return g_queue_peek_head(&slot->taken);
+}
+
+/* The rank's case in flight is over. */
+static void end_case(KsSchedule *schedule, Rank *rank)
+{
+    Slot *slot = rank->busy;
     if (slot->phase->busy_hosts)
         g_hash_table_remove(slot->phase->busy_hosts, slot->assigned->device.host);
     if (slot->ready)
-        slot->phase->barriers[slot->range.start].unready++;
+        slot->phase->barriers[in_flight_of(slot)->start].unready++;
     slot->ready = FALSE;
-    return slot;
+    if (--slot->sent > 0)
+        schedule->held--;
+    else
+        rank->busy = NULL;
 }
 
 static void close_slot(KsSchedule *schedule, Slot *slot)
@@ -232,7 +252,8 @@ static void close_slot(KsSchedule *schedule, Slot *slot)
     if (!queue)
         return;
     ask_all(schedule);
-    ks_queue_return(queue, slot->range);
+    for (KsCaseRange *range; (range = g_queue_pop_head(&slot->taken)); g_free(range))
+        ks_queue_return(queue, *range);
     g_ptr_array_remove_fast(queue->assigned, (void *)slot->assigned);
     for (KsCaseRange rest; queue->assigned->len == 0 &&
                            (rest = ks_queue_take(queue, NULL, NULL), rest.start < rest.end);)
@@ -246,29 +267,48 @@ static gboolean may_begin(KsSchedule *schedule, Slot *slot)
 {
     const Phase *phase = slot->phase;
     const KsAssignedDevice *assigned = slot->assigned;
-    if (ks_health_is_retired(schedule->input.health, &assigned->device))
+    gboolean is_retired = ks_health_is_retired(schedule->input.health, &assigned->device);
+    if (is_retired && slot->sent == 0)
         close_slot(schedule, slot);
-    if (!slot->queue || phase != current_phase(schedule) ||
-        (phase->busy_hosts && g_hash_table_contains(phase->busy_hosts, assigned->device.host)) ||
-        (schedule->spares_rank0 && assigned->rank == 0 && !phase->barriers &&
-         g_str_equal(phase->backend, KS_HOST_BACKEND)))
-        return FALSE;
-    if (slot->range.start == slot->range.end)
-        slot->range = ks_queue_take(slot->queue, assigned, schedule->input.health);
-    return slot->range.start < slot->range.end &&
-           (!phase->barriers || slot->range.start == phase->step);
+    return slot->queue && !is_retired && phase == current_phase(schedule) &&
+           !(phase->busy_hosts &&
+             g_hash_table_contains(phase->busy_hosts, assigned->device.host)) &&
+           !(schedule->spares_rank0 && assigned->rank == 0 && !phase->barriers &&
+             g_str_equal(phase->backend, KS_HOST_BACKEND));
+}
+
+/* The index of the slot's next case in its queue, or -1. */
+static int64_t next_index(const KsSchedule *schedule, Slot *slot)
+{
+    guint skipped = slot->sent;
+    for (const GList *link = slot->taken.head; link; link = link->next) {
+        const KsCaseRange *range = link->data;
+        if (range->start + skipped < range->end)
+            return range->start + skipped;
+        skipped -= range->end - range->start;
+    }
+    if (slot->sent > 0 && !ks_queue_may_take_ahead(slot->queue, slot->last_finished, slot->sent))
+        return -1;
+    KsCaseRange range = ks_queue_take(slot->queue, slot->assigned, schedule->input.health);
+    if (range.start == range.end)
+        return -1;
+    g_queue_push_tail(&slot->taken, g_memdup2(&range, sizeof range));
+    return range.start;
 }
 
 static gboolean assign(KsSchedule *schedule, Rank *rank, KsScheduledCase *next)
 {
-    for (guint i = 0; !rank->busy && i < rank->slots->len; i++) {
+    for (guint i = 0; i < rank->slots->len; i++) {
         Slot *slot = &g_array_index(rank->slots, Slot, i);
-        if (!may_begin(schedule, slot))
+        gboolean has_room = !rank->busy || (rank->busy == slot && slot->sent < slot->room);
+        int64_t index = has_room && may_begin(schedule, slot) ? next_index(schedule, slot) : -1;
+        if (index < 0 || (slot->phase->barriers && index != slot->phase->step))
             continue;
         rank->busy = slot;
+        schedule->held += slot->sent++ > 0;
         if (slot->phase->busy_hosts)
             g_hash_table_add(slot->phase->busy_hosts, (char *)slot->assigned->device.host);
-        *next = (KsScheduledCase){slot->queue->cases->pdata[slot->range.start], slot->assigned};
+        *next = (KsScheduledCase){slot->queue->cases->pdata[index], slot->assigned};
         return TRUE;
     }
     return FALSE;
@@ -291,27 +331,34 @@ static gboolean assign_to_freed(KsSchedule *schedule, Rank *freed, KsScheduledCa
 gboolean ks_schedule_next(KsSchedule *schedule, KsScheduledCase *next)
 {
     int freed = schedule->freed, ranks = schedule->input.ranks;
-    schedule->freed = -1;
     if (freed >= 0 && assign_to_freed(schedule, &schedule->ranks[freed], next))
         return TRUE;
+    schedule->freed = -1;
     while (schedule->unasked > 0)
         if (assign(schedule, &schedule->ranks[(ranks - --schedule->unasked) % ranks], next))
             return TRUE;
     return FALSE;
 }
 
-gboolean ks_schedule_finish(KsSchedule *schedule, int rank, KsOutcome outcome)
+gboolean ks_schedule_finish(KsSchedule *schedule, int rank, KsOutcome outcome, double wall_s)
 {
-    Slot *slot = mark_idle(&schedule->ranks[rank]);
+    Slot *slot = schedule->ranks[rank].busy;
     const KsDevice *device = &slot->assigned->device;
-    guint index = slot->range.start++;
+    end_case(schedule, &schedule->ranks[rank]);
+    gboolean was_second_try = in_flight_of(slot)->failed_on != NULL;
+    guint index = in_flight_of(slot)->start++;
+    if (index + 1 == in_flight_of(slot)->end)
+        g_free(g_queue_pop_head(&slot->taken));
+    slot->last_finished = slot->queue->cases->pdata[index];
+    gboolean may_hold = rank != 0 && outcome == KS_PASSED && wall_s < SHORT_CASE_S &&
+                        !slot->phase->barriers && !slot->phase->busy_hosts;
+    slot->room = may_hold ? (guint)fmin(2 + AHEAD_S / wall_s, MAX_HELD) : 1;
     schedule->freed = rank;
-    if (outcome != KS_UNTRIED &&
-        ks_health_add_outcome(schedule->input.health, device, slot->queue->cases->pdata[index],
-                              outcome == KS_PASSED))
+    if (outcome != KS_UNTRIED && ks_health_add_outcome(schedule->input.health, device,
+                                                       slot->last_finished, outcome == KS_PASSED))
         ask_all(schedule);
-    gboolean again = outcome == KS_FAILED && !slot->range.failed_on &&
-                     ks_queue_has_other_device(slot->queue, device);
+    gboolean again =
+        outcome == KS_FAILED && !was_second_try && ks_queue_has_other_device(slot->queue, device);
     if (again)
         ks_queue_return(slot->queue, (KsCaseRange){index, index + 1, device});
     if (slot->queue->returned.length > 0) /* the best device for the first may have changed */
@@ -322,13 +369,20 @@ gboolean ks_schedule_finish(KsSchedule *schedule, int rank, KsOutcome outcome)
 gboolean ks_schedule_lose(KsSchedule *schedule, int rank, KsScheduledCase *in_flight)
 {
     Rank *state = &schedule->ranks[rank];
-    const Slot *busy = mark_idle(state);
+    Slot *busy = state->busy;
     if (busy)
         *in_flight =
-            (KsScheduledCase){busy->queue->cases->pdata[busy->range.start], busy->assigned};
+            (KsScheduledCase){busy->queue->cases->pdata[in_flight_of(busy)->start], busy->assigned};
+    while (state->busy)
+        end_case(schedule, state);
     for (guint i = 0; i < state->slots->len; i++)
         close_slot(schedule, &g_array_index(state->slots, Slot, i));
     return busy != NULL;
+}
+
+gboolean ks_schedule_is_ahead(const KsSchedule *schedule)
+{
+    return schedule->held > 0;
 }
 
 gboolean ks_schedule_take_unplaceable(KsSchedule *schedule, KsScheduledCase *next)
@@ -353,7 +407,7 @@ void ks_schedule_ready(KsSchedule *schedule, int rank)
     Slot *slot = schedule->ranks[rank].busy;
     if (!slot || !slot->phase->barriers)
         return;
-    slot->phase->barriers[slot->range.start].unready -= !slot->ready;
+    slot->phase->barriers[in_flight_of(slot)->start].unready -= !slot->ready;
     slot->ready = slot->phase->awaited = TRUE;
 }
 

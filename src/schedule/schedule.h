@@ -38,12 +38,16 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(KsSchedule, ks_schedule_free)
 int64_t ks_schedule_rows(const KsSchedule *schedule); /* that it gives in all */
 gboolean ks_schedule_is_done(const KsSchedule *schedule);
 
-/* Gives an idle rank a case. Call it until it returns FALSE, after each of the calls below. */
+/* Gives a rank a case: an idle one, or one whose cases are so short that it should hold the next.
+ * Call it until it returns FALSE, after each of the calls below. */
 gboolean ks_schedule_next(KsSchedule *schedule, KsScheduledCase *next);
 
-/* The rank has finished its case. TRUE if the result is the case's row. FALSE if another device
- * will try it, or if this one has a row already and only kept the others company. */
-gboolean ks_schedule_finish(KsSchedule *schedule, int rank, KsOutcome outcome);
+/* The rank has finished its oldest case. TRUE if the result is the case's row. FALSE if another
+ * device will try it, or if this one has a row already and only kept the others company. */
+gboolean ks_schedule_finish(KsSchedule *schedule, int rank, KsOutcome outcome, double wall_s);
+
+/* Whether ranks hold cases that they have not begun, so that their results can wait a little. */
+gboolean ks_schedule_is_ahead(const KsSchedule *schedule);
 
 /* The rank is gone. Its cases go to the others of its queues. TRUE if it had one `in_flight`. */
 gboolean ks_schedule_lose(KsSchedule *schedule, int rank, KsScheduledCase *in_flight);

@@ -36,7 +36,7 @@ def speed_up(out):
     rows = harness.read(out)
     share = rows.us.sum() * 1e-6 / RANKS / span_s(rows)
     what = f"{RANKS} ranks, {len(rows)} cases of 2 to 250 ms: share of ideal speed-up"
-    report(what, f"{share:.1%}", "90%", share >= 0.9)
+    report(what, f"{share:.1%}", "97%", share >= 0.97)
 
 
 def trivial(out, count, ranks):
@@ -101,6 +101,8 @@ def rush(out):
     print(
         f"  rank 0 takes {share:.1%} of a core at {len(rows) / (end - start):.0f} results a second"
     )
+    case_ms = 1e3 * used_s / len(rows)
+    report("its CPU time a case, ms", f"{case_ms:.3f}", "0.06", case_ms <= 0.06)
     report("CPU cases that it measured meanwhile", own, "0", own == 0)
 
 

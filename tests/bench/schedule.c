@@ -57,7 +57,7 @@ static double row_cost_s(int devices, gboolean replicate, const char *neighbours
         if (!assigned)
             break;
         ks_schedule_finish(schedule, assigned->rank,
-                           assigned->rank % 100 == 99 ? KS_FAILED : KS_PASSED);
+                           assigned->rank % 100 == 99 ? KS_FAILED : KS_PASSED, 1);
     }
     g_assert_true(ks_schedule_is_done(schedule));
     ks_health_free(health);

@@ -40,6 +40,7 @@ typedef struct {
     gboolean replicate;
     GHashTable *rows; /* whether each passed, by key */
     KsScheduledCase flying[RANKS];
+    GQueue held[RANKS]; /* KsCase */
     gboolean ready[RANKS], started[RANKS], lost[RANKS];
 } Game;
 
@@ -69,7 +70,8 @@ static void add_row(Game *game, const KsScheduledCase *done, gboolean passed)
 static void check_company(const Game *game, const KsScheduledCase *next)
 {
     g_assert_false(game->lost[next->assigned->rank]);
-    g_assert_null(game->flying[next->assigned->rank].spec);
+    g_assert_true(!game->flying[next->assigned->rank].spec ||
+                  (next->assigned->rank > 0 && g_str_equal(next->spec->neighbours, "any")));
     for (const KsScheduledCase *other = game->flying; other < game->flying + RANKS; other++) {
         if (!other->spec)
             continue;
@@ -87,7 +89,10 @@ static void hand_out(Game *game, KsSchedule *schedule)
     for (KsScheduledCase next; ks_schedule_next(schedule, &next);) {
         check_company(game, &next);
         int rank = next.assigned->rank;
-        game->flying[rank] = next;
+        if (game->flying[rank].spec)
+            g_queue_push_tail(&game->held[rank], (void *)next.spec);
+        else
+            game->flying[rank] = next;
         game->ready[rank] = game->started[rank] = FALSE;
     }
     for (KsScheduledCase next; ks_schedule_take_unplaceable(schedule, &next);)
@@ -110,8 +115,8 @@ static void advance(Game *game, KsSchedule *schedule, int rank, gboolean is_sick
         return;
     }
     gboolean passed = !is_sick && !g_str_equal(done.spec->problem_id, "3");
-    game->flying[rank].spec = NULL;
-    if (ks_schedule_finish(schedule, rank, passed ? KS_PASSED : KS_FAILED))
+    game->flying[rank].spec = g_queue_pop_head(&game->held[rank]);
+    if (ks_schedule_finish(schedule, rank, passed ? KS_PASSED : KS_FAILED, pow(10, -rank % 4)))
         add_row(game, &done, passed);
 }
 
@@ -140,6 +145,7 @@ static void play(guint32 seed, gboolean replicate, gboolean mixed, double loss, 
             ks_schedule_lose(schedule, rank, &in_flight);
             g_assert_true(in_flight.spec == game.flying[rank].spec);
             game.lost[rank] = TRUE;
+            g_queue_clear(&game.held[rank]);
             game.flying[rank].spec = NULL;
         } else if (game.flying[rank].spec) {
             advance(&game, schedule, rank, rank == sick);
@@ -174,6 +180,56 @@ static void test_a_sick_device_is_named_alone_and_costs_no_case(void)
 {
     for (guint32 seed = 0; seed < 400; seed++)
         play(seed, seed % 2, seed / 2 % 2, 0, (int)(seed / 4 % RANKS));
+}
+
+static gboolean is_always_pending(const KsCase *spec, const char *place, void *data)
+{
+    return TRUE;
+}
+
+/* Each repeat has a few long cases and many short ones, so ranks meet the long while they hold
+ * many. */
+static void test_holding_cases_keeps_the_balance(void)
+{
+    enum { CASES = 3000, EACH_REPEAT = 1000, LONG = 2 * RANKS };
+    g_autoptr(GPtrArray) devices = make_devices(RANKS, 1, (const char *[]){"cuda", NULL});
+    for (guint i = 0; i < RANKS; i++)
+        ((KsAssignedDevice *)devices->pdata[i])->device.model = "common";
+    g_autoptr(GPtrArray) cases = g_ptr_array_new_with_free_func((GDestroyNotify)ks_case_free);
+    double total_s = 0, now_s = 0, free_at_s[RANKS] = {0};
+    for (int i = 0; i < CASES; i++) {
+        KsCase *spec = ks_case_new();
+        spec->problem_id = ks_intern_printf("%d", i % EACH_REPEAT);
+        spec->backend = "cuda";
+        spec->repeat = i / EACH_REPEAT;
+        total_s += spec->cost_s = i % EACH_REPEAT < LONG ? 1 : 1e-3;
+        g_ptr_array_add(cases, spec);
+    }
+    KsHealth *health = ks_health_new();
+    g_autoptr(KsSchedule) schedule =
+        ks_schedule_new((KsScheduleInput){devices, RANKS, FALSE, health, is_always_pending}, cases);
+    GQueue sent[RANKS] = {0};
+    int results_while_ahead = 0;
+    while (!ks_schedule_is_done(schedule)) {
+        for (KsScheduledCase next; ks_schedule_next(schedule, &next);) {
+            g_queue_push_tail(&sent[next.assigned->rank], (void *)next.spec);
+            if (sent[next.assigned->rank].length == 1)
+                free_at_s[next.assigned->rank] = now_s + next.spec->cost_s;
+        }
+        int first = 0;
+        for (int rank = 1; rank < RANKS; rank++)
+            if (sent[rank].length && (!sent[first].length || free_at_s[rank] < free_at_s[first]))
+                first = rank;
+        now_s = free_at_s[first];
+        results_while_ahead += ks_schedule_is_ahead(schedule);
+        ks_schedule_finish(schedule, first, KS_PASSED,
+                           ((KsCase *)g_queue_pop_head(&sent[first]))->cost_s);
+        if (sent[first].length)
+            free_at_s[first] += ((KsCase *)g_queue_peek_head(&sent[first]))->cost_s;
+    }
+    g_assert_cmpfloat(total_s / RANKS / now_s, >, 0.99);
+    g_assert_cmpint(results_while_ahead, >, CASES * 9 / 10);
+    ks_health_free(health);
 }
 
 static void test_all_pairs_meet_once_and_no_device_is_busy_twice(void)
@@ -233,6 +289,7 @@ int main(int argc, char **argv)
     g_test_add_func("/schedule/exactly-once",
                     test_every_pending_row_comes_exactly_once_whoever_is_lost);
     g_test_add_func("/schedule/sick", test_a_sick_device_is_named_alone_and_costs_no_case);
+    g_test_add_func("/schedule/balance", test_holding_cases_keeps_the_balance);
     g_test_add_func("/schedule/all-pairs", test_all_pairs_meet_once_and_no_device_is_busy_twice);
     g_test_add_func("/schedule/groups", test_groups);
     return g_test_run();
