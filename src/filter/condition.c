@@ -1,6 +1,5 @@
 #include "filter/condition.h"
 
-#include "keys/key.h"
 #include "model/scalar.h"
 
 /* A derived shorthand cannot be worked backwards, so each of its values is tried. */
@@ -135,10 +134,13 @@ static gboolean add_text(const char *text, void *context, GError **error)
 }
 
 gboolean ks_condition_read(KsCondition *condition, const KsKeyValue *item, const KsScope *scope,
-                           gboolean check_names, GError **error)
+                           GError **error)
 {
-    *condition = (KsCondition){item->key};
-    g_autoptr(GPtrArray) choices = check_names ? list_choices(item->key, scope) : g_ptr_array_new();
+    condition->scope = *scope;
+    condition->key = item->key;
+    /* A misspelt name would match nothing, and say nothing. */
+    g_autoptr(GPtrArray) choices =
+        condition->is_negated ? g_ptr_array_new() : list_choices(item->key, scope);
     Parser parser = {condition, scope, .choices = choices};
     find_types(&parser);
     if (!parser.is_text && parser.number_type == KS_TEXT)
@@ -162,45 +164,4 @@ gboolean ks_condition_read(KsCondition *condition, const KsKeyValue *item, const
                             "%s can be matched with at most %d values; give the range a step",
                             item->key, MAX_DERIVED_VALUES);
     return TRUE;
-}
-
-static gboolean has_text(const KsCondition *condition, const char *text)
-{
-    return (condition->whole && ks_same_text(condition->whole, text)) ||
-           ks_series_has(&condition->values, (KsValue){KS_TEXT, .text = text});
-}
-
-static gboolean has_any_name(const KsCondition *condition, const char *text)
-{
-    if (!g_str_equal(condition->key, "name") || !strstr(text, KS_NAME_SEPARATOR))
-        return FALSE;
-    g_auto(GStrv) names = g_strsplit(text, KS_NAME_SEPARATOR, -1);
-    for (char **name = names; *name; name++)
-        if (has_text(condition, *name))
-            return TRUE;
-    return FALSE;
-}
-
-/* Options and variables are kept as text. An option's is canonical, so its looks give its type. */
-static gboolean has_by_looks(const KsCondition *condition, const char *text)
-{
-    static const ks_param types[] = {{.type = KS_INT, .min = -INFINITY},
-                                     {.type = KS_REAL, .min = -INFINITY}};
-    gboolean is_true = g_str_equal(text, "true");
-    if (is_true || g_str_equal(text, "false"))
-        return ks_condition_has(condition, (KsValue){KS_FLAG, .integer = is_true});
-    ks_value value;
-    for (size_t i = 0; i < G_N_ELEMENTS(types); i++)
-        if (ks_scalar_parse(&types[i], text, &value, NULL) &&
-            ks_condition_has(condition, ks_value_from_param(&types[i], value)))
-            return TRUE;
-    return FALSE;
-}
-
-gboolean ks_condition_has(const KsCondition *condition, KsValue value)
-{
-    if (value.type != KS_TEXT)
-        return ks_series_has(&condition->values, value);
-    return has_text(condition, value.text) || has_any_name(condition, value.text) ||
-           has_by_looks(condition, value.text);
 }

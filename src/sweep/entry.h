@@ -1,7 +1,7 @@
 /* A sweep as it was read, and the steps that read and check it. Private to this room. */
 #pragma once
 
-#include "filter/rule.h"
+#include "filter/filter.h"
 #include "sweep/sweep.h"
 #include "sweep/variant.h"
 
@@ -15,8 +15,8 @@ typedef struct {
     KsLayer layer;
     const char *name;
     GPtrArray *ops;
-    GArray *shapes;     /* of KsShapeSource; empty where the entry has none */
-    GPtrArray *exclude; /* of KsRule */
+    GArray *shapes; /* of KsShapeSource; empty where the entry has none */
+    GPtrArray *exclude;
 } KsEntry;
 
 struct KsSweep {

@@ -63,14 +63,6 @@ static gboolean check_entries(Expansion *expansion, GError **error)
            ks_check_options(sweep, platform, &sweep->overrides, sweep->ops, all_impls, error);
 }
 
-static gboolean any_matches(const GPtrArray *rules, const KsCase *spec, const KsPoint *point)
-{
-    for (guint i = 0; i < rules->len; i++)
-        if (ks_rule_matches(rules->pdata[i], spec, point->shorthands))
-            return TRUE;
-    return FALSE;
-}
-
 static gboolean refuse_point(const KsPoint *point, const KsCase *spec, GError **error)
 {
     gboolean is_product = ks_axes_count(point->grid->common) > 1;
@@ -117,8 +109,8 @@ static gboolean add_case(Expansion *expansion, const KsPoint *point, const KsCas
 {
     g_autoptr(KsCase) spec = g_memdup2(draft, sizeof *draft);
     ks_problem_fill_case(&point->problem, spec);
-    if (any_matches(expansion->entry->exclude, spec, point) ||
-        any_matches(expansion->sweep->exclude, spec, point)) {
+    if (ks_is_excluded(expansion->entry->exclude, spec, point->shorthands) ||
+        ks_is_excluded(expansion->sweep->exclude, spec, point->shorthands)) {
         expansion->excluded_count++;
         return TRUE;
     }

@@ -5,13 +5,6 @@
 #include "model/fault.h"
 #include "sweep/entry.h"
 
-#define MAX_EXCLUDE_RULES 1000 /* of one list; each is tried on each case */
-
-static GPtrArray *rules_new(void)
-{
-    return g_ptr_array_new_with_free_func((GDestroyNotify)ks_rule_free);
-}
-
 static void entry_free(void *data)
 {
     KsEntry *entry = data;
@@ -28,7 +21,7 @@ KsEntry *ks_add_entry(KsSweep *sweep)
     *entry = (KsEntry){.name = "",
                        .ops = g_ptr_array_new(),
                        .shapes = g_array_new(FALSE, FALSE, sizeof(KsShapeSource)),
-                       .exclude = rules_new()};
+                       .exclude = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref)};
     g_ptr_array_add(sweep->entries, entry);
     return entry;
 }
@@ -78,30 +71,6 @@ static gboolean read_ops(const KsSweep *sweep, KsEntry *entry, GError **error)
     return TRUE;
 }
 
-static gboolean read_exclude(const KsSweep *sweep, const KsLayer *layer, const GPtrArray *ops,
-                             GPtrArray *rules, GError **error)
-{
-    const KsKeyValue *item = ks_layer_find(layer, "exclude");
-    if (item && ks_node_length(&item->value) > MAX_EXCLUDE_RULES)
-        return ks_refuse_at(error, item->location,
-                            "more than the limit of %d rules; a rule takes lists and ranges too",
-                            MAX_EXCLUDE_RULES);
-    KsScope scope = {sweep->registry, ops, &ks_case_schema};
-    for (int i = 0; item && i < ks_node_length(&item->value); i++) {
-        g_auto(KsLayer) conditions = {0};
-        if (!ks_layer_from_map(&conditions, ks_node_at(&item->value, i), "an exclude rule", error))
-            return FALSE;
-        if (conditions.count == 0)
-            return ks_refuse_at(error, conditions.location,
-                                "an empty rule would exclude every case");
-        KsRule *rule = ks_rule_new(&conditions, &scope, error);
-        if (!rule)
-            return FALSE;
-        g_ptr_array_add(rules, rule);
-    }
-    return TRUE;
-}
-
 /* The defaults and the command line are held to the ops of the whole sweep. */
 static gboolean read_shared(KsSweep *sweep, const KsLayer *layer, KsLevel level,
                             const GPtrArray *ops, GHashTable *axes_by_op, GError **error)
@@ -114,7 +83,7 @@ static gboolean read_shared(KsSweep *sweep, const KsLayer *layer, KsLevel level,
             return FALSE;
         g_hash_table_insert(axes_by_op, ops->pdata[i], axes);
     }
-    return read_exclude(sweep, layer, ops, sweep->exclude, error);
+    return ks_exclude_read(sweep->exclude, layer, sweep->registry, ops, error);
 }
 
 /* The layers' columns.THEIRS, from the highest layer down. */
@@ -167,7 +136,7 @@ static gboolean read_entry(KsSweep *sweep, KsEntry *entry, int64_t *row_total, G
     return (names_ops || read_shapes(sweep, entry, row_total, error)) &&
            ks_layer_check(&entry->layer, sweep->registry, entry->ops, error) &&
            ks_layer_name(find_winner(sweep, entry, "name"), &entry->name, error) &&
-           read_exclude(sweep, &entry->layer, entry->ops, entry->exclude, error) &&
+           ks_exclude_read(entry->exclude, &entry->layer, sweep->registry, entry->ops, error) &&
            (!names_ops || read_shapes(sweep, entry, row_total, error));
 }
 
@@ -236,7 +205,7 @@ static KsSweep *sweep_new(const KsRegistry *registry, int64_t max_cases)
         .entries = g_ptr_array_new_with_free_func(entry_free),
         .ops = g_ptr_array_new(),
         .renamed = g_hash_table_new(NULL, NULL),
-        .exclude = rules_new(),
+        .exclude = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref),
     };
     return sweep;
 }

@@ -30,7 +30,7 @@ def compiles(room, header):
         ("store", "model/records.h", "cli/options.h"),
         ("measure", "registry/problem.h", "check/check.h"),
         ("view", "filter/filter.h", "sweep/sweep.h"),
-        ("shapes", "keys/key.h", "filter/rule.h"),
+        ("shapes", "keys/key.h", "filter/filter.h"),
         ("schedule", "model/records.h", "cluster/messages.h"),
         ("placement", "model/records.h", "schedule/schedule.h"),
         ("run", "store/store.h", "cli/options.h"),

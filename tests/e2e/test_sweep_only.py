@@ -98,6 +98,7 @@ OF_CASES = {
     "opt.tile=": "abcdef",
     "opt.tile!=": "gh",
     "opt.fast=on": "g",
+    "opt.fast=1..2": "g",
     "opt.alpha=50%": "g",
     "opt.patience=5ms": "h",
     "opt.plan=Estimate": "ef",
