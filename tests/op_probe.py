@@ -95,6 +95,10 @@ class Probe:
         for operand in self.operands:
             operand.seed += 1000 * (operand.role == ACTIVATION)
 
+    def set_pattern(self, operand, period, sparse, line_run, line_count):
+        lines = c.c_int64(line_run), c.c_int64(line_count)
+        self.c.probe_set_pattern(self.handle, operand, c.c_int64(period), c.c_bool(sparse), *lines)
+
     def inputs(self):
         arrays = [np.empty(each.count) for each in self.operands if each.role != OUTPUT]
         for index, array in enumerate(arrays):

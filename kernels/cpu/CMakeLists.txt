@@ -1,4 +1,4 @@
-add_compile_options(-fopenmp-simd -fno-math-errno)
+add_compile_options(-fopenmp-simd -fno-math-errno -fno-trapping-math)
 
 ksweep_module(cpu
   SOURCES host/backend.c host/cache.c host/copy.c host/elements.c host/layer_norm.c

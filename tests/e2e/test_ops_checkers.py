@@ -176,7 +176,7 @@ HEADS = {"batch": 2, "heads": 4, "kv_heads": 2, "seq_q": 150, "seq_kv": 201, "he
 LARGE = [
     ("matmul", "bf16", {"m": 301, "n": 1030, "k": 517}),
     ("matmul", "int8", {"m": 3100, "n": 70, "k": 99, "trans_a": True, "batch": 2}),
-    ("matmul", "f64", {"m": 7, "n": 600, "k": 4100, "trans_b": True}),
+    ("matmul", "f64", {"m": 19, "n": 600, "k": 1100, "trans_b": True}),
     *(
         (op, dtype, IMAGE | {"layout": layout})
         for op in ("conv2d", "conv2d_backward_data", "conv2d_backward_weights")
@@ -188,7 +188,7 @@ LARGE = [
     ("attention_backward", "f16", HEADS),
     ("fft", "f32", {"n": 60, "batch": 5001, "kind": "r2c"}),
     ("fft", "f64", {"n": 6, "n2": 131, "n3": 5, "batch": 67, "kind": "c2r"}),
-    ("fft", "f32", {"n": 2 * 3 * 5 * 7 * 11 * 13 * 3, "batch": 3, "inverse": True}),
+    ("fft", "f32", {"n": 2 * 3 * 5 * 7 * 11 * 13 * 3, "batch": 1, "inverse": True}),
     ("fft", "f64", {"n": 100_003}),
 ]
 
@@ -203,12 +203,20 @@ def test_checksums_hide_no_bad_element(op, dtype, params):
 
 
 def test_errors_do_not_cancel_within_a_checksum():
-    case = Case("matmul", "f32", m=64, n=500, k=500)
+    case = Case("matmul", "f32", m=256, n=200, k=200)
     for first in range(31):
         for second in range(first + 1, 32, 3):
-            swapped = case.right[0].reshape(64, 500).copy()
+            swapped = case.right[0].reshape(256, 200).copy()
             swapped[[first, second], 7] = swapped[[second, first], 7]
             assert case.check([swapped.ravel()])[0].bad_count == 2
+
+
+def test_a_lost_term_that_is_just_past_the_limit_shows_in_few_rows():
+    case = Case("matmul", "f32", m=32, n=600, k=600)
+    random = np.random.default_rng(1)
+    for _ in range(100):
+        lost = np.outer(random.uniform(-1.6, 1.6, 32), random.choice([-1, 1], 600)).ravel()
+        assert case.check([case.right[0] - lost * case.limits[0]])[0].bad_count > 0
 
 
 def test_the_gradients_of_many_keys_are_checked_in_bands():

@@ -36,6 +36,25 @@ def test_a_filled_buffer_holds_exactly_what_the_reference_reads(dtype):
     assert values.std() / (127 if dtype == "int8" else 1) == pytest.approx(3**-0.5, rel=0.06)
 
 
+@pytest.mark.parametrize("dtype", ["f64", "f32", "f16", "bf16"])
+@pytest.mark.parametrize(
+    "pattern",
+    [
+        (1, True, 0, 0),
+        (7, True, 0, 0),
+        (2500, False, 1500, 9),
+        (11, False, 1, 37),
+        (0, False, 1, 3001),
+    ],
+)
+def test_a_filled_hard_input_is_the_one_that_the_reference_reads(dtype, pattern):
+    buffer = np.zeros(30_011, STORAGE[dtype])
+    probe = Probe("copy", dtype, bytes=buffer.nbytes)
+    probe.set_pattern(0, *pattern)
+    probe.fill(0, buffer)
+    np.testing.assert_array_equal(decode(dtype, buffer), probe.inputs()[0])
+
+
 @pytest.mark.parametrize("extents", [(1, 1, 1), (2, 1, 1), (3, 1, 1), (4, 6, 2), (5, 3, 1022)])
 def test_a_filled_half_spectrum_is_the_one_that_the_reference_reads(extents):
     probe = Probe("fft", kind="c2r", batch=7, n=extents[0], n2=extents[1], n3=extents[2])

@@ -66,6 +66,13 @@ int probe_describe(probe *p)
     return p->op->describe(&p->problem, &p->work, &p->why);
 }
 
+void probe_set_pattern(probe *p, int operand, int64_t period, bool sparse, int64_t line_run,
+                       int64_t line_count)
+{
+    p->operands[operand].pattern =
+        (ks_pattern){period, period / 2, 4, sparse, line_run, line_count};
+}
+
 const ks_work *probe_work(const probe *p)
 {
     return &p->work;

@@ -13,6 +13,7 @@
 
 #define QUERIES 128 /* of a tile */
 #define KEYS 96
+#define KEYS_AHEAD 4
 #define BAND_SCALARS (1 << 20) /* of dK, and of dV, that are summed at a time */
 
 #define VECTOR_SCALARS ((KS_MAX_HEAD_DIM + KS_ROW_GAP) * (QUERIES + KS_ROW_GAP))
@@ -64,8 +65,12 @@ static ks_matrix read_keys(const head *h, int operand, ks_range keys, double *me
     ks_matrix m = ks_matrix_in(memory, keys.count, h->shape.head_dim);
     int64_t first = locate(h, operand, keys.first);
     int64_t step = h->check->work->operands[operand]->strides[2];
-    for (int64_t j = 0; j < keys.count; j++)
+    const ks_dtype dtype = h->check->work->operands[operand]->dtype;
+    for (int64_t j = 0; j < keys.count; j++) {
+        ks_prefetch_run(dtype, h->check->operands[operand], first + (j + KEYS_AHEAD) * step,
+                        m.columns);
         ks_read_run(h->check, operand, first + j * step, 1, m.columns, ks_at(m, j, 0));
+    }
     return m;
 }
 
@@ -85,6 +90,8 @@ static ks_matrix read_queries(const head *h, int operand, ks_range queries, doub
 /* Of each column. */
 static ks_matrix checksums_of(const head *h, ks_matrix vectors, double *memory)
 {
+    if (h->block == 1)
+        return vectors;
     ks_matrix sums = ks_zeros_in(memory, h->width, vectors.columns);
     ks_add_checksums(sums, vectors, h->block);
     return sums;
@@ -346,7 +353,10 @@ static ks_status check_heads(ks_check *check, bool backward)
 {
     ks_attention_shape s = ks_attention_shape_of(check->problem);
     head h = {s, s.heads / s.kv_heads, s.heads / s.kv_heads * s.seq_q, 1 / sqrt(s.head_dim)};
-    use_block(&h, ks_choose_block(check, check->work->flop_count / 2));
+    /* A limit that is a share of each element leaves a checksum none to go by. */
+    bool is_relative = check->comparisons[check->work->operand_count - 1].allowed_ratio > 0;
+    use_block(&h,
+              is_relative ? 1 : ks_choose_block(check, s.head_dim, check->work->flop_count / 2));
     int64_t pieces = s.batch * s.kv_heads * (backward ? 1 : ks_divide_up(h.queries, QUERIES));
     return ks_check_pieces(check,
                            (ks_pieces){pieces, check->work->flop_count / 4, sizeof(workspace), &h,

@@ -8,8 +8,9 @@
 /* A sound kernel's rounding, summed over so many elements, seldom passes one element's limit. */
 #define KS_BLOCK 32
 
-/* KS_BLOCK, or 1 where a twin of so many multiply-adds is cheap, or the check asks for one. */
-int64_t ks_choose_block(const ks_check *check, double twin_cost);
+/* The block for an axis of this extent: a power of two up to KS_BLOCK. It is 1 where a twin of so
+ * many multiply-adds is cheap, or the check asks for one. */
+int64_t ks_choose_block(const ks_check *check, int64_t extent, double twin_cost);
 
 /* Of a block's member. None is below 1 in size, so a bad element moves its checksum by at least its
  * error. No two are alike, so swapped elements do not cancel. The signs keep the sum of any

@@ -176,7 +176,7 @@ ks_status ks_check_contraction(ks_check *check, const ks_contraction *contractio
               extent_of(&contraction->result.columns), extent_of(&contraction->left.columns)};
     int64_t matrices = extent_of(&contraction->result.matrices);
     double elements = (double)matrices * p.rows * p.columns;
-    p.block = contraction->relu || p.rows == 1 ? 1 : ks_choose_block(check, elements * p.depth);
+    p.block = contraction->relu ? 1 : ks_choose_block(check, p.rows, elements * p.depth);
     choose_panels(&p, ks_divide_up(2L * check->threads, matrices));
     double cost = elements * (1 + p.depth * (1.0 / p.rows + 1.0 / p.columns + 0.25 / p.block));
     return ks_check_pieces(check, (ks_pieces){matrices * p.panels_down * p.panels_across, cost,

@@ -229,7 +229,7 @@ static int64_t fit_memory(plan *p, int64_t bytes_left)
 static ks_status run_plan(ks_check *check, plan *p, int64_t signal_bytes)
 {
     double cost = TRANSFORM_COST * p->shape.batch * p->shape.points;
-    p->block = p->shape.batch > 1 ? ks_choose_block(check, 4 * cost) : 1;
+    p->block = ks_choose_block(check, p->shape.batch, 4 * cost);
     p->signals_per_piece = ks_divide_up(PIECE, p->points);
     int64_t pieces = ks_divide_up(p->shape.batch, p->signals_per_piece * p->block);
     int64_t bytes = p->signals_per_piece * signal_bytes;

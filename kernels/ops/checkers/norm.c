@@ -8,6 +8,7 @@
 #include "ops/norm_parts.h"
 
 #define BAND_SCALARS 8192 /* of short rows, which then stay in the cache between the readings */
+#define LANES 16          /* independent sums, to hide the latency of an addition */
 #define LINE_SCALARS 16   /* of a cache line, about */
 
 /* Part of a vector that has one value for each line, with a value for each scalar of a run. */
@@ -42,8 +43,14 @@ KS_ALWAYS_INLINE void for_each_run(band *b, void (*visit)(band *b, run r))
 {
     ks_lines lines = b->lines;
     if (lie_across(lines)) {
-        for (int64_t first = b->range.first; first < b->x->count; first += lines.count)
+        for (int64_t first = b->range.first; first < b->x->count; first += lines.count) {
+            for (int i = 0; b->range.count < lines.count &&
+                            i < (b->check->work->operand_count > KS_NORM_DSHIFT ? 2 : 1);
+                 i++)
+                ks_prefetch_run(b->x->dtype, b->check->operands[i], first + 2 * lines.count,
+                                b->range.count);
             visit(b, (run){first, b->range.count, 0, true});
+        }
         return;
     }
     int64_t length = lines.count == 1 ? lines.length : lines.run;
@@ -89,9 +96,22 @@ KS_ALWAYS_INLINE void add_terms(band *b, run r, const double *terms, const doubl
         }
         return;
     }
-    double centre = b->centres[r.line], sum = 0, second = 0;
-#pragma omp simd reduction(+ : sum, second) simdlen(8)
-    for (int64_t i = 0; i < r.count; i++) {
+    double centre = b->centres[r.line], sums[LANES] = {0}, seconds[LANES] = {0};
+    int64_t whole = r.count - r.count % LANES;
+    for (int64_t first = 0; first < whole; first += LANES) {
+#pragma omp simd
+        for (int i = 0; i < LANES; i++) {
+            sums[i] += terms[first + i] - centre;
+            seconds[i] += (terms[first + i] - centre) * (factors[first + i] - centre);
+        }
+    }
+    double sum = 0, second = 0;
+#pragma omp simd reduction(+ : sum, second)
+    for (int i = 0; i < LANES; i++) {
+        sum += sums[i];
+        second += seconds[i];
+    }
+    for (int64_t i = whole; i < r.count; i++) {
         sum += terms[i] - centre;
         second += (terms[i] - centre) * (factors[i] - centre);
     }

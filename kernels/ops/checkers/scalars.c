@@ -2,18 +2,29 @@
 
 #include "integers.h"
 
+/* A bf16 is the upper half of an f32, which takes fewer steps than ks_load() makes. */
+KS_ALWAYS_INLINE double load_one(ks_dtype dtype, const void *buffer, int64_t index)
+{
+    if (dtype != KS_BF16)
+        return ks_load(dtype, buffer, index);
+    uint32_t bits = (uint32_t)((const uint16_t *)buffer)[index] << 16;
+    float value;
+    memcpy(&value, &bits, sizeof value);
+    return value;
+}
+
 KS_ALWAYS_INLINE void load_as(ks_dtype dtype, const void *buffer, int64_t first, int64_t stride,
                               int64_t count, double *restrict values)
 {
     if (stride == 1) {
         for (int64_t i = 0; i < count; i++)
-            values[i] = ks_load(dtype, buffer, first + i);
+            values[i] = load_one(dtype, buffer, first + i);
     } else if (stride == 0) {
         for (int64_t i = 0; i < count; i++)
-            values[i] = ks_load(dtype, buffer, first);
+            values[i] = load_one(dtype, buffer, first);
     } else {
         for (int64_t i = 0; i < count; i++)
-            values[i] = ks_load(dtype, buffer, first + i * stride);
+            values[i] = load_one(dtype, buffer, first + i * stride);
     }
 }
 

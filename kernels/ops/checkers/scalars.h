@@ -11,7 +11,15 @@
 void ks_load_run(ks_dtype dtype, const void *buffer, int64_t first, int64_t stride, int64_t count,
                  double *values);
 
-/* The same, of an operand. */
+/* For scalars that are read soon, and do not follow the last. They need not be in the buffer. */
+static inline void ks_prefetch_run(ks_dtype dtype, const void *buffer, int64_t first, int64_t count)
+{
+    int64_t bytes = ks_dtype_bytes(dtype);
+    for (int64_t at = first * bytes; at < (first + count) * bytes; at += 64)
+        __builtin_prefetch((const void *)((uintptr_t)buffer + at), 0, 2);
+}
+
+/* ks_load_run() of an operand. */
 static inline void ks_read_run(const ks_check *check, int operand, int64_t first, int64_t stride,
                                int64_t count, double *values)
 {

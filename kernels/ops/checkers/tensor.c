@@ -8,6 +8,8 @@
 #define NEW_LINE_COST 12.0
 #define LINE_SCALARS 16
 
+#define LINES_AHEAD 2
+
 static ks_offset moved(ks_offset from, ks_offset step, int64_t count)
 {
     return (ks_offset){
@@ -102,6 +104,11 @@ static ks_matrix read_lines(const ks_tensor *tensor, ks_offset origin, const ks_
             ks_first_run(outer, origin, (ks_range){lines.first + line, lines.count - line});
         for (int64_t i = 0; i < starts.count; i++, line++) {
             double *values = ks_at(tile, line, 0);
+            if (run_count == 1 && runs->step.index == 1)
+                ks_prefetch_run(tensor->dtype, tensor->buffer,
+                                moved(starts.first, starts.step, i + LINES_AHEAD).index +
+                                    runs->first.index,
+                                along.count);
             for (int r = 0; r < run_count; values += runs[r++].count)
                 read_run(tensor, moved(starts.first, starts.step, i), &runs[r], values);
         }
