@@ -117,35 +117,6 @@ gboolean ks_module_has_changed(const KsModule *module)
     return hash_code(module) != ks_module_fact(module, "hash");
 }
 
-/* Only a collective opens a device in a rank. */
-static ks_status refuse_open(const char *uuid, void **device, void **stream, ks_message *why)
-{
-    return ks_fail(why, KS_UNSUPPORTED, "this backend has no collectives");
-}
-
-static ks_status refuse_run(ks_task *task, void *const *operands, void *stream)
-{
-    return ks_fail(&task->why, KS_UNSUPPORTED, "Python does not run in a rank");
-}
-
-void ks_module_add_stub_backend(KsModule *module, const char *name)
-{
-    ks_backend backend = {sizeof backend, ks_intern(name), .open = refuse_open};
-    g_ptr_array_add(module->described.backends, g_memdup2(&backend, sizeof backend));
-}
-
-ks_impl *ks_module_add_stub_impl(KsModule *module, const char *op, const char *backend,
-                                 const char *name, const char *help)
-{
-    static const ks_param none[] = {{0}};
-    ks_impl *impl = g_new(ks_impl, 1);
-    *impl = (ks_impl){sizeof *impl,       ks_intern(name), ks_intern(op),
-                      ks_intern(backend), ks_intern(help), none,
-                      .run = refuse_run};
-    g_ptr_array_add(module->described.impls, impl);
-    return impl;
-}
-
 /* `words` are the type, and then the default or the choices. */
 static ks_param read_option(KsModule *module, const char *name, char **words)
 {
@@ -181,29 +152,36 @@ static const ks_param *read_options(KsModule *module, GKeyFile *description, con
     return options;
 }
 
-static void read_impl(KsModule *module, GKeyFile *description, const char *group)
+static void read_impl(KsModule *module, const char *group, GArray *impls)
 {
     static const char *const gpus[] = {KS_USUAL_GPU, KS_TORCH_BACKEND, NULL};
     g_auto(GStrv) parts = g_strsplit(group, "/", 3);
-    g_autofree char *help = g_key_file_get_string(description, group, "help", NULL);
+    g_autofree char *help = g_key_file_get_string(module->description, group, "help", NULL);
+    ks_impl impl = {.name = ks_intern(parts[2]),
+                    .op = ks_intern(parts[0]),
+                    .help = ks_intern(help),
+                    .options = read_options(module, module->description, group)};
     const char *const own[] = {parts[1], NULL};
     for (const char *const *backend = g_str_equal(parts[1], KS_ANY_GPU) ? gpus : own; *backend;
-         backend++)
-        ks_module_add_stub_impl(module, parts[0], *backend, parts[2], help)->options =
-            read_options(module, description, group);
+         backend++) {
+        impl.backend = ks_intern(*backend);
+        g_array_append_val(impls, impl);
+    }
 }
 
-gboolean ks_module_add_stubs(KsModule *module, GError **error)
+GArray *ks_module_described_impls(KsModule *module, GError **error)
 {
     const char *refused = ks_module_fact(module, "refused");
-    if (refused)
-        return ks_refuse(error, "%s", refused);
+    const char *missing = ks_module_fact(module, "missing");
+    g_autoptr(GArray) impls = g_array_new(FALSE, FALSE, sizeof(ks_impl));
     g_auto(GStrv) groups = g_key_file_get_groups(module->description, NULL);
     for (char **group = groups; *group; group++)
         if (!g_str_equal(*group, MODULE_GROUP))
-            read_impl(module, module->description, *group);
-    const char *missing = ks_module_fact(module, "missing");
-    return module->described.impls->len > 0 ||
-           ks_refuse(error, "%s: %s", module->path,
-                     missing ? missing : "no function here has @ksweep.implementation(...)");
+            read_impl(module, *group, impls);
+    if (refused)
+        ks_refuse(error, "%s", refused);
+    else if (impls->len == 0)
+        ks_refuse(error, "%s: %s", module->path,
+                  missing ? missing : "no function here has @ksweep.implementation(...)");
+    return impls->len > 0 ? g_steal_pointer(&impls) : NULL;
 }

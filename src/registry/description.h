@@ -22,9 +22,5 @@ const char *ks_module_fact(const KsModule *module, const char *key);
 /* Whether its files differ from those that were described. */
 gboolean ks_module_has_changed(const KsModule *module);
 
-/* These add to a Python module what stands in for its code: names and options, and nothing that
- * runs. The last adds all that its description lists. */
-void ks_module_add_stub_backend(KsModule *module, const char *name);
-ks_impl *ks_module_add_stub_impl(KsModule *module, const char *op, const char *backend,
-                                 const char *name, const char *help);
-gboolean ks_module_add_stubs(KsModule *module, GError **error);
+/* A new array of the ks_impl that a Python module's description lists, without their code. */
+GArray *ks_module_described_impls(KsModule *module, GError **error);

@@ -8,34 +8,28 @@
 #define KS_USUAL_GPU "cuda" /* what that means where there are none */
 #define KS_TORCH_BACKEND "torch"
 
-/* Copies, in which no list is NULL. */
-typedef struct {
-    GPtrArray *ops, *backends, *impls;
-} KsDefinitions;
-
 typedef struct KsModule {
     char *path;
     const GPtrArray *known_ops; /* which a Python module may implement */
-    gboolean is_plugin, is_python, is_open;
-    const char *(*library)(void);
-    KsDefinitions defined;   /* empty until the module is open */
-    KsDefinitions described; /* of a Python module: what stands in where no interpreter runs */
-    GKeyFile *description;   /* see description.h; NULL until it is known */
-    GPtrArray *linked;       /* the libraries that a shared object brought in from its own folder */
-    GPtrArray *lists;        /* owns the options and choices of what is described */
+    gboolean is_plugin, is_python;
+    const ks_module *exported; /* NULL until it is open */
+    GKeyFile *description;     /* see description.h; NULL until it is known */
+    GPtrArray *linked; /* the libraries that a shared object brought in from its own folder */
+    GPtrArray *lists;  /* owns the options and choices that its description lists */
 } KsModule;
 
 KsModule *ks_module_new(const char *path, const GPtrArray *known_ops);
 void ks_module_free(KsModule *module);
 
 /* Opens the module the first time; NULL if that fails. The code stays until the process ends. */
-const KsDefinitions *ks_module_open(KsModule *module, GError **error);
+const ks_module *ks_module_open(KsModule *module, GError **error);
 
 /* For a process that is an interpreter. In any other, a Python module has only names and options.
  */
 typedef const ks_module *(*KsPythonLoader)(const char *path, void **ops, unsigned op_count,
                                            ks_message *why);
 void ks_module_set_python_loader(KsPythonLoader loader);
+gboolean ks_module_can_open(const KsModule *module);
 
 static inline gboolean ks_module_is_python(const KsModule *module)
 {

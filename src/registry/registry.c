@@ -16,8 +16,29 @@ static void add_backend(KsRegistry *registry, KsBackendEntry entry)
     g_ptr_array_add(registry->backends, g_memdup2(&entry, sizeof entry));
 }
 
-static void add_impl(KsRegistry *registry, KsImplEntry entry)
+static const ks_param no_params[1];
+
+/* These two stand in for Python's code in a rank, which opens a device only for a collective. */
+static ks_status refuse_open(const char *uuid, void **device, void **stream, ks_message *why)
 {
+    return ks_fail(why, KS_UNSUPPORTED, "this backend has no collectives");
+}
+
+static ks_status refuse_run(ks_task *task, void *const *operands, void *stream)
+{
+    return ks_fail(&task->why, KS_UNSUPPORTED, "Python does not run in a rank");
+}
+
+static ks_impl completed(ks_impl impl, const KsModule *module)
+{
+    impl.options = impl.options ? impl.options : no_params;
+    impl.run = !impl.run && module->is_python ? refuse_run : impl.run;
+    return impl;
+}
+
+static void add_impl(KsRegistry *registry, ks_impl impl, KsModule *module, const char *missing)
+{
+    KsImplEntry entry = {impl.name, impl.op, impl.backend, missing, module, impl};
     g_ptr_array_add(registry->impls, g_memdup2(&entry, sizeof entry));
 }
 
@@ -28,13 +49,16 @@ static KsModule *add_module(KsRegistry *registry, const char *path)
     return module;
 }
 
-static gboolean define_op(KsRegistry *registry, ks_op *op, GError **error)
+static gboolean define_op(KsRegistry *registry, ks_op op, GError **error)
 {
-    if (!ks_validate_op(op, registry->ops, error))
+    static const ks_shorthand no_shorthands[1];
+    op.params = op.params ? op.params : no_params;
+    op.shorthands = op.shorthands ? op.shorthands : no_shorthands;
+    if (!ks_validate_op(&op, registry->ops, error))
         return FALSE;
-    if (ks_registry_op(registry, op->name))
-        return ks_refuse_taken(error, "op", op->name, "is defined already");
-    g_ptr_array_add(registry->ops, op);
+    if (ks_registry_op(registry, op.name))
+        return ks_refuse_taken(error, "op", op.name, "is defined already");
+    g_ptr_array_add(registry->ops, g_memdup2(&op, sizeof op));
     return TRUE;
 }
 
@@ -52,7 +76,8 @@ static gboolean define_backend(KsRegistry *registry, const ks_backend *backend, 
 static gboolean define_impl(KsRegistry *registry, const ks_impl *impl, KsModule *module,
                             const char *missing, GError **error)
 {
-    if (!ks_validate_impl(impl, error))
+    ks_impl whole = completed(*impl, module);
+    if (!ks_validate_impl(&whole, error))
         return FALSE;
     if (!ks_registry_op(registry, impl->op) || !ks_registry_backend(registry, impl->backend))
         return ks_refuse(error,
@@ -65,49 +90,54 @@ static gboolean define_impl(KsRegistry *registry, const ks_impl *impl, KsModule 
         return ks_refuse_taken(
             error, "implementation", impl->name,
             ks_intern_printf("is defined already for %s on %s", impl->op, impl->backend));
-    add_impl(registry, (KsImplEntry){impl->name, impl->op, impl->backend, missing, module});
+    add_impl(registry, whole, module, missing);
     return TRUE;
 }
 
-static gboolean add_definitions(KsRegistry *registry, KsModule *module,
-                                const KsDefinitions *definitions, const char *missing,
-                                GError **error)
+static gboolean open_now(KsRegistry *registry, KsModule *module, GError **error)
 {
+    const ks_module *exported = ks_module_open(module, error);
+    if (!exported)
+        return FALSE;
     gboolean added = TRUE;
-    for (guint i = 0; added && i < definitions->ops->len; i++)
-        added = define_op(registry, definitions->ops->pdata[i], error);
-    for (guint i = 0; added && i < definitions->backends->len; i++)
-        added = define_backend(registry, definitions->backends->pdata[i], module, error);
-    for (guint i = 0; added && i < definitions->impls->len; i++)
-        added = define_impl(registry, definitions->impls->pdata[i], module, missing, error);
+    for (int i = 0; added && exported->ops && exported->ops[i]; i++)
+        added = define_op(registry, *exported->ops[i], error);
+    for (int i = 0; added && exported->backends && exported->backends[i]; i++)
+        added = define_backend(registry, exported->backends[i], module, error);
+    for (int i = 0; added && exported->impls && exported->impls[i]; i++)
+        added = define_impl(registry, exported->impls[i], module, NULL, error);
     if (!added)
         g_prefix_error(error, "%s: ", module->path);
     return added;
 }
 
-static gboolean open_now(KsRegistry *registry, KsModule *module, GError **error)
+static gboolean add_described(KsRegistry *registry, KsModule *module, GError **error)
 {
-    return ks_module_open(module, error) &&
-           add_definitions(registry, module, &module->defined, NULL, error);
+    g_autoptr(GArray) impls = ks_module_described_impls(module, error);
+    for (guint i = 0; impls && i < impls->len; i++) {
+        if (!define_impl(registry, &g_array_index(impls, ks_impl, i), module,
+                         ks_module_fact(module, "missing"), error)) {
+            g_prefix_error(error, "%s: ", module->path);
+            return FALSE;
+        }
+    }
+    return impls != NULL;
 }
 
-/* `provided` is BACKEND or OP/BACKEND/IMPL. */
+/* `provided` is BACKEND or OP/BACKEND/IMPL. The help serves PyTorch's, which no rank opens. */
 static void add_provided(KsRegistry *registry, KsModule *module, const char *provided,
                          const char *missing)
 {
     g_auto(GStrv) parts = g_strsplit(provided, "/", 3);
-    if (g_strv_length(parts) == 3) {
-        add_impl(registry, (KsImplEntry){ks_intern(parts[2]), ks_intern(parts[0]),
-                                         ks_intern(parts[1]), missing, module});
-        if (module->is_python)
-            ks_module_add_stub_impl(module, parts[0], parts[1], parts[2],
-                                    g_str_equal(parts[2], "none") ? "its rows are unsupported"
-                                                                  : "what a PyTorch user gets");
-    } else {
+    if (g_strv_length(parts) < 3) {
         add_backend(registry, (KsBackendEntry){ks_intern(provided), missing, module});
-        if (module->is_python)
-            ks_module_add_stub_backend(module, provided);
+        return;
     }
+    ks_impl impl = {
+        .name = ks_intern(parts[2]), .op = ks_intern(parts[0]), .backend = ks_intern(parts[1])};
+    impl.help =
+        g_str_equal(impl.name, "none") ? "its rows are unsupported" : "what a PyTorch user gets";
+    add_impl(registry, completed(impl, module), module, missing);
 }
 
 /* One group of modules.ini. A module that `provides` nothing holds ops, and is opened at once. */
@@ -147,7 +177,7 @@ KsRegistry *ks_registry_new(const char *module_dir, const char *const *plugins, 
         .module_dir = g_strdup(module_dir),
         .plugins = g_ptr_array_new_with_free_func(g_free),
         .modules = g_ptr_array_new_with_free_func((GDestroyNotify)ks_module_free),
-        .ops = g_ptr_array_new(),
+        .ops = g_ptr_array_new_with_free_func(g_free),
         .backends = g_ptr_array_new_with_free_func(g_free),
         .impls = g_ptr_array_new_with_free_func(g_free),
     };
@@ -189,9 +219,7 @@ gboolean ks_registry_add_python(KsRegistry *registry, const char *const *descrip
                                       G_KEY_FILE_NONE, NULL);
         else
             ks_module_describe(module, registry->module_dir);
-        if (module->is_python && !(ks_module_add_stubs(module, error) &&
-                                   add_definitions(registry, module, &module->described,
-                                                   ks_module_fact(module, "missing"), error)))
+        if (module->is_python && !add_described(registry, module, error))
             return FALSE;
         if (is_told && ks_module_has_changed(module))
             disable_changed(registry, module);
@@ -230,8 +258,10 @@ gboolean ks_plugin_serves(const KsRegistry *registry, const char *path, const Ks
     const KsModule *module = find_module(registry, path);
     const KsImplEntry *impl = ks_registry_impl(registry, spec->op, spec->backend, spec->impl);
     const KsBackendEntry *backend = ks_registry_backend(registry, spec->backend);
-    return (impl && impl->module == module) || (backend && backend->module == module) ||
-           g_ptr_array_find(module->defined.ops, ks_registry_op(registry, spec->op), NULL);
+    for (const ks_op *const *op = module->exported ? module->exported->ops : NULL; op && *op; op++)
+        if (g_str_equal((*op)->name, spec->op))
+            return TRUE;
+    return (impl && impl->module == module) || (backend && backend->module == module);
 }
 
 gboolean ks_impl_is_last_resort(const KsImplEntry *entry)
@@ -317,44 +347,49 @@ const KsImplEntry *ks_registry_impl(const KsRegistry *registry, const char *op, 
     return NULL;
 }
 
-static const KsDefinitions *open_built(KsModule *module, const char *missing, GError **error)
-{
-    if (!missing)
-        return ks_module_open(module, error);
-    ks_refuse(error, "%s", missing);
-    return NULL;
-}
-
 const ks_backend *ks_backend_load(const KsBackendEntry *entry, GError **error)
 {
-    const KsDefinitions *defined = open_built(entry->module, entry->missing, error);
-    if (!defined)
+    static const ks_backend stand_in = {.name = KS_TORCH_BACKEND, .open = refuse_open};
+    if (entry->missing) {
+        ks_refuse(error, "%s", entry->missing);
         return NULL;
-    for (guint i = 0; i < defined->backends->len; i++) {
-        const ks_backend *backend = defined->backends->pdata[i];
-        if (g_str_equal(backend->name, entry->name))
-            return backend;
     }
-    ks_system_fault(error, "%s lacks backend %s", entry->module->path, entry->name);
+    if (!ks_module_can_open(entry->module))
+        return &stand_in;
+    const ks_module *exported = ks_module_open(entry->module, error);
+    for (int i = 0; exported && exported->backends && exported->backends[i]; i++)
+        if (g_str_equal(exported->backends[i]->name, entry->name))
+            return exported->backends[i];
+    if (exported)
+        ks_system_fault(error, "%s lacks backend %s", entry->module->path, entry->name);
     return NULL;
 }
 
 const ks_impl *ks_impl_load(const KsImplEntry *entry, GError **error)
 {
-    const KsDefinitions *defined = open_built(entry->module, entry->missing, error);
-    if (!defined)
+    ks_impl *definition = (ks_impl *)&entry->definition;
+    if (entry->missing) {
+        ks_refuse(error, "%s", entry->missing);
         return NULL;
-    for (guint i = 0; i < defined->impls->len; i++) {
-        const ks_impl *impl = defined->impls->pdata[i];
-        if (g_str_equal(impl->name, entry->name) && g_str_equal(impl->op, entry->op) &&
-            g_str_equal(impl->backend, entry->backend))
-            return impl;
     }
-    ks_system_fault(error, "%s lacks %s for %s", entry->module->path, entry->name, entry->op);
+    if (!ks_module_can_open(entry->module))
+        return definition;
+    const ks_module *exported = ks_module_open(entry->module, error);
+    for (int i = 0; exported && exported->impls && exported->impls[i]; i++) {
+        const ks_impl *impl = exported->impls[i];
+        if (g_str_equal(impl->name, entry->name) && g_str_equal(impl->op, entry->op) &&
+            g_str_equal(impl->backend, entry->backend)) {
+            *definition = completed(*impl, entry->module);
+            return definition;
+        }
+    }
+    if (exported)
+        ks_system_fault(error, "%s lacks %s for %s", entry->module->path, entry->name, entry->op);
     return NULL;
 }
 
 const char *ks_impl_library(const KsImplEntry *entry)
 {
-    return entry->module->library ? ks_intern(entry->module->library()) : "";
+    const ks_module *exported = entry->module->exported;
+    return exported && exported->library ? ks_intern(exported->library()) : "";
 }

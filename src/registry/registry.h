@@ -27,6 +27,7 @@ typedef struct {
     const char *name, *op, *backend;
     const char *missing; /* why it is not in this build, or NULL */
     KsModule *module;
+    ks_impl definition; /* as far as it is known; see ks_impl_load() */
 } KsImplEntry;
 
 /* `plugins` ends with NULL, or is NULL. A plugin that cannot be used is bad input. Those in

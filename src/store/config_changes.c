@@ -1,25 +1,23 @@
 #include "store/config_changes.h"
 
-#define MAX_VALUES_NAMED 4
+#include "model/sets.h"
 
-/* What was seen of each subject, such as "the driver of NVIDIA H100". All texts are interned. */
 typedef struct {
-    GPtrArray *subjects;
-    GHashTable *values;   /* a GPtrArray for each subject */
+    GHashTable *first;    /* the value of each subject, such as "the driver of NVIDIA H100" */
     GHashTable *examined; /* runs and devices */
+    GPtrArray *warnings;
     int runs;
 } Seen;
 
 static void note(Seen *seen, const char *subject, const char *value)
 {
-    GPtrArray *values = g_hash_table_lookup(seen->values, subject);
-    if (!values) {
-        g_ptr_array_add(seen->subjects, (char *)subject);
-        g_hash_table_insert(seen->values, (char *)subject, values = g_ptr_array_new());
-    }
-    value = ks_intern(value);
-    if (values->len < MAX_VALUES_NAMED && !g_ptr_array_find(values, value, NULL))
-        g_ptr_array_add(values, (char *)value);
+    const char *first = g_hash_table_lookup(seen->first, subject);
+    if (!first)
+        g_hash_table_insert(seen->first, (char *)subject, (char *)ks_intern(value));
+    else if (!g_str_equal(first, value))
+        ks_set_add(seen->warnings,
+                   ks_intern_printf("the results mix launches that differ in %s: %s against %s",
+                                    subject, first, value));
 }
 
 static void examine_device(Seen *seen, const KsDevice *device)
@@ -38,18 +36,9 @@ static void examine_run(Seen *seen, const KsRun *run)
     if (!g_hash_table_add(seen->examined, (KsRun *)run))
         return;
     seen->runs++;
-    note(seen, ks_intern("the method of measuring"), ks_intern_printf("%d", (int)run->method));
+    note(seen, "the method of measuring", ks_intern_printf("%d", (int)run->method));
     g_autofree char *variables = g_strjoin(" ", run->environment, run->environment_names, NULL);
-    note(seen, ks_intern("the libraries' environment"),
-         *g_strstrip(variables) ? variables : "none");
-    /* A file of an earlier release may hold several builds. A shapes file only gives cases. */
-    g_auto(GStrv) lines = g_strsplit(run->hashes, "\n", -1);
-    for (char **line = lines; *line; line++) {
-        const char *name = strrchr(*line, '/');
-        if (name && (strstr(name, ".so") || g_str_has_suffix(name, ".py")))
-            note(seen, ks_intern_printf("the build of plugin %s", name + 1),
-                 ks_intern_printf("%.12s", *line));
-    }
+    note(seen, "the libraries' environment", *g_strstrip(variables) ? variables : "none");
 }
 
 static void examine_rows(Seen *seen, const KsContents *contents)
@@ -74,26 +63,15 @@ static void examine_rows(Seen *seen, const KsContents *contents)
 
 GPtrArray *ks_config_changes(const KsContents *contents, const KsRun *run, const GPtrArray *devices)
 {
-    g_autoptr(GPtrArray) subjects = g_ptr_array_new();
+    g_autoptr(GHashTable) first = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GHashTable) examined = g_hash_table_new(NULL, NULL);
-    g_autoptr(GHashTable) values =
-        g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref);
-    Seen seen = {subjects, values, examined};
+    Seen seen = {first, examined, g_ptr_array_new()};
     examine_rows(&seen, contents);
     if (run)
         examine_run(&seen, run);
     for (guint i = 0; devices && i < devices->len; i++)
         examine_device(&seen, devices->pdata[i]);
-
-    GPtrArray *warnings = g_ptr_array_new_with_free_func(g_free);
-    for (guint i = 0; seen.runs > 1 && i < subjects->len; i++) {
-        GPtrArray *different = g_hash_table_lookup(values, subjects->pdata[i]);
-        if (different->len < 2)
-            continue;
-        g_ptr_array_add(different, NULL);
-        g_autofree char *list = g_strjoinv(" against ", (char **)different->pdata);
-        g_ptr_array_add(warnings, g_strdup_printf("the results mix launches that differ in %s: %s",
-                                                  (const char *)subjects->pdata[i], list));
-    }
-    return warnings;
+    if (seen.runs < 2)
+        g_ptr_array_set_size(seen.warnings, 0);
+    return seen.warnings;
 }

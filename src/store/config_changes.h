@@ -3,7 +3,7 @@
 
 #include "store/contents.h"
 
-/* A new array of warnings. It looks at the runs and devices that have rows. For a launch that has
- * none yet, `run` and `devices` (KsDevice) add its own; both may be NULL. */
+/* A new array of interned warnings. It looks at the runs and devices that have rows. For a launch
+ * that has none yet, `run` and `devices` (KsDevice) add its own; both may be NULL. */
 GPtrArray *ks_config_changes(const KsContents *contents, const KsRun *run,
                              const GPtrArray *devices);

@@ -84,10 +84,8 @@ void *ks_table_reset_row(GPtrArray *table, const KsSchema *schema, int64_t row)
 void ks_contents_put_workloads(KsContents *contents, int64_t run, GPtrArray *rows)
 {
     const GPtrArray *known = contents->workloads;
-    if (known->len > 0 && ((KsWorkloadRow *)known->pdata[known->len - 1])->run >= run) {
-        g_ptr_array_unref(rows);
-        return;
-    }
+    if (known->len > 0 && ((KsWorkloadRow *)known->pdata[known->len - 1])->run >= run)
+        g_ptr_array_set_size(rows, 0);
     for (guint i = 0; i < rows->len; i++)
         ((KsWorkloadRow *)rows->pdata[i])->run = run;
     g_ptr_array_extend_and_steal(contents->workloads, rows);
