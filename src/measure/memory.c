@@ -1,14 +1,14 @@
 #include "measure/memory.h"
 
-/* A library that allocates its own results starts large ones on a page. If the inputs do too, reads
- * and writes can contend, and PyTorch's layer norm takes up to 18% longer by which pages they got.
- * So those start further in. Of eight skews, this one repeated best on an H100. */
-enum { SKEW_BYTES = 0x155400, LEAST_SKEWED_BYTES = 16 << 20 };
+/* Where operands lie can move a time by a sixth. So each repeat after the first shifts them by
+ * steps of its own, the same on every device. A GPU's steps keep an operand's alignment, which
+ * libraries count on. A CPU's change both its pages and its place within them. */
+enum { PLACES = 11, GPU_PAGE_BYTES = 2 << 20, HOST_STEP_BYTES = 4096 + KS_ALIGNMENT };
 
 typedef struct {
     ks_memory kind;
-    int64_t lead_bytes; /* before the data: any skew, and a guard */
-    int64_t bytes;      /* with those, and the other guard */
+    int64_t lead_bytes; /* before the data: any shift, and a guard */
+    int64_t bytes;      /* with those, the other guard and any unused steps */
     char *buffer;
 } Block;
 
@@ -51,12 +51,32 @@ static ks_status allocate(KsActiveCase *active, Block *block)
     return status;
 }
 
+/* The operands come first. Those that fill half of the memory stay, so that they still fit. */
+static int64_t step_bytes(const KsMemory *memory, ks_memory kind, int64_t bytes)
+{
+    const KsActiveCase *active = memory->active;
+    const KsProblem *problem = &active->problem;
+    double all_bytes = 0;
+    for (int i = 0; i < problem->work.operand_count; i++)
+        all_bytes += (double)ks_operand_bytes(&problem->operands[i]);
+    gboolean is_tight = problem->problem.free_bytes && 2 * all_bytes > problem->problem.free_bytes;
+    if (active->spec->repeat == 0 || kind != KS_DEVICE_MEMORY || is_tight ||
+        memory->device_blocks >= problem->work.operand_count)
+        return 0;
+    int64_t step = GPU_PAGE_BYTES;
+    while (step > KS_ALIGNMENT && step > bytes)
+        step /= 2;
+    return active->device->is_host ? HOST_STEP_BYTES : step;
+}
+
 ks_status ks_memory_take(KsMemory *memory, ks_memory kind, int64_t bytes, void **buffer)
 {
     KsActiveCase *active = memory->active;
-    gboolean is_skewed = active->impl->deliver && bytes >= LEAST_SKEWED_BYTES;
-    int64_t lead_bytes = (is_skewed ? SKEW_BYTES : 0) + memory->guard_bytes;
-    int64_t extra_bytes = lead_bytes + memory->guard_bytes;
+    int64_t step = step_bytes(memory, kind, bytes);
+    memory->device_blocks += kind == KS_DEVICE_MEMORY;
+    int64_t steps = active->spec->repeat * memory->device_blocks % PLACES;
+    int64_t lead_bytes = steps * step + memory->guard_bytes;
+    int64_t extra_bytes = (PLACES - 1) * step + 2 * memory->guard_bytes;
     bytes = MIN(bytes, INT64_MAX - extra_bytes) + extra_bytes;
     int64_t host_bytes = active->device->is_host || kind != KS_DEVICE_MEMORY ? bytes : 0;
     Block block = {kind, lead_bytes, MAX(bytes, 1)};

@@ -8,6 +8,7 @@ typedef struct {
     KsActiveCase *active;
     GArray *blocks;
     int64_t guard_bytes; /* on either side of every buffer */
+    int64_t device_blocks;
 } KsMemory;
 
 void ks_memory_init(KsMemory *memory, KsActiveCase *active);

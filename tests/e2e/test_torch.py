@@ -120,17 +120,15 @@ def test_temporaries_are_safe_and_faults_are_caught(sweep, where):
 
 
 @pytest.mark.parametrize("where", [TORCH_ON_HOST, CUDA, TORCH_ON_GPU])
-def test_large_inputs_start_inside_a_page_where_results_are_returned(sweep):
+def test_repeats_move_operands_by_whole_pages(sweep):
     rows = sweep(
         """
-        {op: copy, backend: BACKEND, impl: [returning, writing], bytes: [8Mi, 16Mi],
-         residency: [resident, alloc], warmup: 1, samples: 2}
+        {op: copy, backend: BACKEND, impl: located, bytes: 4Mi, repeats: 5, warmup: 1, samples: 2}
         """,
         KERNELS,
     )
-    is_skewed = (rows.impl == "returning") & (rows.problem == "bytes=16777216")
-    assert_all((rows.status == "ok") & (is_skewed == (rows.message != "0")), rows)
-    assert is_skewed.sum() == 2
+    assert_all((rows.status == "ok") & rows.message.str.endswith(" 0"), rows)
+    assert rows.message.nunique() >= 4, rows.message
 
 
 @pytest.mark.parametrize("where", [TORCH_ON_HOST])

@@ -26,12 +26,8 @@ def mine(a, b, out, *, way, state):
         out.as_strided([1], [1], out.storage_offset() + out.numel()).zero_()
 
 
-@ksweep.implementation("copy", backend="gpu", returns=True)
-def returning(source):
-    ksweep.remark(str(source.data_ptr() % (2 << 20)))
-    return source.clone()
-
-
 @ksweep.implementation("copy", backend="gpu")
-def writing(source, out):
-    out.copy_(returning(source))
+def located(source, out):
+    """Gives the source's page of memory, and its place in that."""
+    ksweep.remark("{} {}".format(*divmod(source.data_ptr(), 2 << 20)))
+    out.copy_(source)
