@@ -68,10 +68,14 @@ endif()
 
 ksweep_module(cuda
   SOURCES backend/backend.c backend/devices.c backend/kernels.cu backend/module.c backend/nvml.c
-          backend/pool.c
+          backend/pool.c check/attention.cu check/check.cu check/fft.cu check/matrices.cu
+          check/norm.cu check/product.cu
   LIBRARIES ksweep_cuda_common ${CMAKE_DL_LIBS}
   PROVIDES cuda wait/cuda/spin copy/cuda/memcpy
   IF KSWEEP_CUDA_FOUND ELSE ${KSWEEP_CUDA_MISSING})
+if(KSWEEP_CUDA_FOUND)
+  target_compile_options(module_cuda PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:--extended-lambda>)
+endif()
 
 ksweep_module(cudnn
   SOURCES cudnn/batch_norm.c cudnn/bias_gradient.cu cudnn/descriptor.c cudnn/engines.c cudnn/graph.c

@@ -5,6 +5,7 @@
 #include "cuda/backend/kernels.h"
 #include "cuda/backend/nvml.h"
 #include "cuda/backend/pool.h"
+#include "cuda/check/check.h"
 #include "cuda/common/timer.h"
 #include "integers.h"
 
@@ -20,14 +21,16 @@ typedef struct Gpu {
     Card card;
     Slot *slots;    /* pinned */
     Totals *totals; /* on the device; zeroed between uses */
-    void *eviction; /* zeros; made on first use */
+    /* Made on first use. Eviction reads it as zeros, and the checkers work in it. */
+    void *spare;
+    bool spare_is_zero;
 } Gpu;
 
 static void close_gpu(void *device)
 {
     Gpu *gpu = device;
     cudaDeviceSynchronize();
-    cudaFree(gpu->eviction);
+    cudaFree(gpu->spare);
     cudaFree(gpu->totals);
     cudaFreeHost(gpu->slots);
     pool_clear(&gpu->pool);
@@ -184,16 +187,35 @@ static int64_t eviction_bytes(void *device)
     return (int64_t)EVICTION_FACTOR * cache_bytes;
 }
 
+static int64_t spare_bytes(Gpu *gpu)
+{
+    int64_t bytes = eviction_bytes(gpu);
+    return bytes > LEAST_WORKSPACE_BYTES ? bytes : LEAST_WORKSPACE_BYTES;
+}
+
+static ks_status make_spare(Gpu *gpu, ks_message *why)
+{
+    return gpu->spare ? KS_OK : cuda_status(cudaMalloc(&gpu->spare, spare_bytes(gpu)), why);
+}
+
 /* By reading: a write would leave dirty lines for the timed call to flush. */
 static ks_status evict(void *device, ks_message *why)
 {
     Gpu *gpu = device;
     int64_t bytes = eviction_bytes(gpu);
-    if (!gpu->eviction) {
-        KS_TRY(cuda_status(cudaMalloc(&gpu->eviction, bytes), why));
-        KS_TRY(cuda_status(cudaMemsetAsync(gpu->eviction, 0, bytes, gpu->stream), why));
-    }
-    return cuda_status(launch_read(gpu->eviction, bytes, gpu->stream), why);
+    KS_TRY(make_spare(gpu, why));
+    if (!gpu->spare_is_zero)
+        KS_TRY(cuda_status(cudaMemsetAsync(gpu->spare, 0, bytes, gpu->stream), why));
+    gpu->spare_is_zero = true;
+    return cuda_status(launch_read(gpu->spare, bytes, gpu->stream), why);
+}
+
+static ks_status check(void *device, ks_check *job)
+{
+    Gpu *gpu = device;
+    KS_TRY(make_spare(gpu, &job->why));
+    gpu->spare_is_zero = false;
+    return check_outputs(job, gpu->spare, spare_bytes(gpu), &gpu->pool, gpu->stream);
 }
 
 static int64_t free_bytes(void *device)
@@ -236,6 +258,12 @@ static void count_errors(void *device, ks_errors *errors)
     nvml_count_errors(((Gpu *)device)->card, errors);
 }
 
+static bool has_type(void *device, ks_dtype dtype)
+{
+    ks_message unused;
+    return cuda_has_type(dtype, &unused) == KS_OK;
+}
+
 const ks_backend cuda_backend = {
     .size = sizeof(ks_backend),
     .name = "cuda",
@@ -262,4 +290,6 @@ const ks_backend cuda_backend = {
     .eviction_bytes = eviction_bytes,
     .free_bytes = free_bytes,
     .count_errors = count_errors,
+    .has_type = has_type,
+    .check = check,
 };

@@ -1,10 +1,14 @@
 /* Device memory for the work on one stream, kept for the next case once it is freed.
  *
- * Buffers are cut from slabs first-fit, starting afresh with each case, so a case that is repeated
- * gets the same addresses again. */
+ * Buffers are cut from slabs first-fit, starting afresh with each case, so the cases before it
+ * have little say in its addresses. */
 #pragma once
 
 #include "cuda/status.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
 
 /* Starts zeroed. */
 typedef struct Pool {
@@ -21,3 +25,7 @@ void pool_free(Pool *pool, void *buffer);
 size_t pool_idle_bytes(const Pool *pool);
 
 void pool_clear(Pool *pool);
+
+#ifdef __cplusplus
+}
+#endif

@@ -32,8 +32,8 @@ __device__ inline uint64_t clock_ns()
     return now;
 }
 
-/* Calls `launch` with a value of the type that stores `dtype`, and gives the launch's outcome. */
-template <typename Launch> cudaError_t launch_typed(ks_dtype dtype, Launch launch)
+/* Calls `launch` with a value of the type that stores `dtype`. */
+template <typename Launch> void with_type(ks_dtype dtype, Launch launch)
 {
     switch (dtype) {
     case KS_F64:
@@ -59,6 +59,12 @@ template <typename Launch> cudaError_t launch_typed(ks_dtype dtype, Launch launc
         launch(int32_t());
         break;
     }
+}
+
+/* The same, and gives the launch's outcome. */
+template <typename Launch> cudaError_t launch_typed(ks_dtype dtype, Launch launch)
+{
+    with_type(dtype, launch);
     return cudaGetLastError();
 }
 
