@@ -18,7 +18,7 @@ typedef enum {
     KS_CHANNEL_PROGRESS,  /* the device is open, or a long load goes on as asked */
     KS_CHANNEL_READY,     /* a case with neighbours=same is warm, and waits */
     KS_CHANNEL_READING,   /* at any time */
-    KS_CHANNEL_DISTURBED, /* in place of a result: a signal spoilt the timing */
+    KS_CHANNEL_DISTURBED, /* in place of a result: why the timing would be false */
     KS_CHANNEL_RESULT,
 } KsChannelKind;
 

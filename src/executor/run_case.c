@@ -99,6 +99,18 @@ static ks_status clear_cache(KsActiveCase *active)
     return device->backend->evict(device->handle, &active->task.why);
 }
 
+/* Each case is timed as it would be in a process of its own. Its warm-up may be what completes the
+ * harm that earlier cases began. */
+static ks_status require_full_speed(KsActiveCase *active)
+{
+    KsOpenDevice *device = active->device;
+    device->needs_restart = device->may_restart && device->backend->is_slowed &&
+                            device->backend->is_slowed(device->handle);
+    if (!device->needs_restart)
+        return KS_OK;
+    return ks_fail(&active->task.why, KS_ERROR, "the executor's launches have become slower");
+}
+
 static ks_status time_and_check(KsActiveCase *active, KsResult *result)
 {
     g_auto(KsSampler) sampler;
@@ -107,6 +119,7 @@ static ks_status time_and_check(KsActiveCase *active, KsResult *result)
     KS_TRY(ks_check_begin(&check, &sampler, result));
     KS_TRY(ks_agree(active, clear_cache(active)));
     KS_TRY(ks_warm_up(&sampler));
+    KS_TRY(require_full_speed(active));
     KS_TRY(ks_check_every_call(&check));
     return ks_check_end(&check, ks_time_samples(&sampler, result));
 }

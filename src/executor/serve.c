@@ -133,8 +133,12 @@ static void answer_case(KsChannel *channel, KsOpenDevice *device, KsSensors *sen
     ks_was_suspended();
     ks_run_case(device, NULL, result);
     fflush(stdout);
-    if (ks_was_suspended())
-        ks_channel_send(channel, KS_CHANNEL_DISTURBED, NULL);
+    device->may_restart = TRUE;
+    const char *disturbance = ks_was_suspended()      ? KS_SUSPENDED
+                              : device->needs_restart ? result->message
+                                                      : NULL;
+    if (disturbance)
+        ks_channel_send(channel, KS_CHANNEL_DISTURBED, g_variant_new_string(disturbance));
     else
         ks_channel_send(channel, KS_CHANNEL_RESULT, ks_result_encode(result));
 }

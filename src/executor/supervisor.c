@@ -283,7 +283,7 @@ static KsResult *on_message(KsSupervisor *supervisor, KsChannelKind kind, GVaria
         supervisor->stage = READY;
         return NULL;
     case KS_CHANNEL_DISTURBED:
-        return retry_or_give_up(supervisor, KS_SUSPENDED);
+        return retry_or_give_up(supervisor, g_variant_get_string(body, NULL));
     case KS_CHANNEL_RESULT:
         return on_result(supervisor, body);
     default:

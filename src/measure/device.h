@@ -27,6 +27,8 @@ typedef struct {
     int64_t host_memory_bytes; /* the most that one case may take */
     double unreported_setup_s; /* spent on opening; goes into the next case's setup_s */
     double cool_at_s;          /* when the device has rested enough for a burst */
+    gboolean may_restart;      /* a new process could take the case over, and this one is not new */
+    gboolean needs_restart;
     KsListener listener;
     GMutex sensing;
     const char *own_fault; /* while a member that has failed waits for its team; else NULL */

@@ -135,8 +135,8 @@ class Bench:
         yield Figure("error of wait us=10, µs", abs(read_us[10] - 10), most=1)
 
     def against_pytorch(self, name: str, least_mean: float, *words: str | Path) -> Iterator[Figure]:
-        # In the same order: long FFTs leave the shortest ones slower for the rest of a process.
-        rows = self.run(name.replace(" ", "_"), *words).sort_values("started")
+        # The shortest first: planning some long FFTs slows every later launch of the peer's.
+        rows = self.run(name.replace(" ", "_"), *words).sort_values("median_s")
         rows = rows.assign(
             ksweep_us=1e6 * rows.median_s,
             torch_us=[1e6 * torch_peer.graph_timed_s(row) for row in rows.itertuples()],

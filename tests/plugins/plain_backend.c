@@ -1,5 +1,6 @@
-/* A backend with only what plugin.h requires, and an op whose operands have no shapes. */
+/* A backend with little more than plugin.h requires, and an op whose operands have no shapes. */
 #include <ksweep/plugin.h>
+#include <unistd.h>
 
 enum { INPUTS = 7 };
 
@@ -113,18 +114,41 @@ static void sense(void *device, bool energy, ks_sensors *sensors)
     sensors->throttled = 1;
 }
 
+static bool slowed;
+
+static bool is_slowed(void *device)
+{
+    return slowed;
+}
+
+/* An odd wait slows the process for good. */
+static ks_status prepare_wait(ks_task *task, void *const *operands, void *stream)
+{
+    snprintf(task->remark.text, sizeof task->remark.text, "%d %d", slowed, getpid());
+    slowed |= ks_int(&task->problem->params, "us") % 2;
+    return KS_OK;
+}
+
+static ks_status run_wait(ks_task *task, void *const *operands, void *stream)
+{
+    usleep(1);
+    return KS_OK;
+}
+
 static const ks_backend backend = {sizeof(ks_backend), "plain",          "",
                                    count_devices,      describe_device,  open_device,
                                    .alloc = alloc,     .free = release,  .copy = copy,
                                    .fill = fill,       .poison = poison, .scan = scan,
-                                   .gather = gather,   .sense = sense};
+                                   .gather = gather,   .sense = sense,   .is_slowed = is_slowed};
 static const ks_op op = {sizeof(ks_op),         "sum", "adds", 1, params, .describe = describe,
                          .reference = reference};
 static const ks_impl on_cpu = {sizeof(ks_impl), "add", "sum", "cpu", .run = add};
 static const ks_impl on_own = {sizeof(ks_impl), "add", "sum", "plain", .run = add};
+static const ks_impl slows = {sizeof(ks_impl),         "slows",        "wait", "plain",
+                              .prepare = prepare_wait, .run = run_wait};
 
 static const ks_op *const ops[] = {&op, NULL};
 static const ks_backend *const backends[] = {&backend, NULL};
-static const ks_impl *const impls[] = {&on_cpu, &on_own, NULL};
+static const ks_impl *const impls[] = {&on_cpu, &on_own, &slows, NULL};
 
 KS_MODULE(.ops = ops, .backends = backends, .impls = impls);

@@ -12,7 +12,13 @@
 enum {
     SLOT_COUNT = 1 << 16,
     EVICTION_FACTOR = 4, /* times the L2 cache, whose replacement is not strictly oldest first */
+    PROBE_LAUNCHES = 64,
+    PROBE_TRIES = 3,
 };
+
+/* Once two streams have each launched a few kernels, every kernel takes 0.18 us more on an H100,
+ * until the context is destroyed. That is over a quarter of an empty one. */
+static const double SLOWED = 1.12;
 
 typedef struct Gpu {
     int index;
@@ -24,12 +30,16 @@ typedef struct Gpu {
     /* Made on first use. Eviction reads it as zeros, and the checkers work in it. */
     void *spare;
     bool spare_is_zero;
+    cudaGraphExec_t probe; /* of empty kernels */
+    double fresh_probe_s;
 } Gpu;
 
 static void close_gpu(void *device)
 {
     Gpu *gpu = device;
     cudaDeviceSynchronize();
+    if (gpu->probe)
+        cudaGraphExecDestroy(gpu->probe);
     cudaFree(gpu->spare);
     cudaFree(gpu->totals);
     cudaFreeHost(gpu->slots);
@@ -37,6 +47,33 @@ static void close_gpu(void *device)
     if (gpu->stream)
         cudaStreamDestroy(gpu->stream);
     free(gpu);
+}
+
+static ks_status enqueue_probe(void *device)
+{
+    for (int i = 0; i < PROBE_LAUNCHES; i++)
+        launch_spin(0, ((Gpu *)device)->stream);
+    return KS_OK;
+}
+
+/* The best of a few tries, or the first that is within `enough_s`. */
+static double time_probe(Gpu *gpu, double enough_s)
+{
+    double best_s = INFINITY;
+    for (int i = 0; i < PROBE_TRIES && best_s > enough_s; i++) {
+        ks_message unused;
+        double elapsed_s = INFINITY;
+        timer_replay(gpu->stream, gpu->probe, &elapsed_s, &unused);
+        best_s = fmin(best_s, elapsed_s);
+    }
+    return best_s;
+}
+
+static bool is_slowed(void *device)
+{
+    Gpu *gpu = device;
+    double limit_s = SLOWED * gpu->fresh_probe_s;
+    return time_probe(gpu, limit_s) > limit_s;
 }
 
 /* The stream is a blocking one: a launch on the default stream then breaks a recording, where it
@@ -47,7 +84,10 @@ static ks_status set_up(Gpu *gpu, ks_message *why)
     KS_TRY(cuda_status(cudaStreamCreate(&gpu->stream), why));
     KS_TRY(cuda_status(cudaMallocHost((void **)&gpu->slots, SLOT_COUNT * sizeof(Slot)), why));
     KS_TRY(cuda_status(cudaMalloc((void **)&gpu->totals, sizeof(Totals)), why));
-    return cuda_status(cudaMemsetAsync(gpu->totals, 0, sizeof(Totals), gpu->stream), why);
+    KS_TRY(cuda_status(cudaMemsetAsync(gpu->totals, 0, sizeof(Totals), gpu->stream), why));
+    KS_TRY(timer_record(gpu->stream, enqueue_probe, gpu, &gpu->probe, why));
+    gpu->fresh_probe_s = time_probe(gpu, 0);
+    return KS_OK;
 }
 
 static ks_status open_gpu(const char *uuid, void **device, void **stream, ks_message *why)
@@ -292,4 +332,5 @@ const ks_backend cuda_backend = {
     .count_errors = count_errors,
     .has_type = has_type,
     .check = check,
+    .is_slowed = is_slowed,
 };

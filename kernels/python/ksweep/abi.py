@@ -277,6 +277,7 @@ class Backend(Structure):
         ("count_errors", CFUNCTYPE(None, *addresses(2))),
         ("has_type", CFUNCTYPE(c_bool, c_void_p, c_int)),
         ("check", CFUNCTYPE(c_int, *addresses(2))),
+        ("is_slowed", CFUNCTYPE(c_bool, c_void_p)),
     )
 
 

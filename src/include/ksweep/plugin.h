@@ -696,6 +696,8 @@ typedef struct ks_backend {
     /* False where the device has no arithmetic for the type. Asked after a refusal. */
     bool (*has_type)(void *device, ks_dtype dtype);
     ks_status (*check)(void *device, ks_check *check); /* on device memory; waits for the result */
+    /* Whether work since `open` has left every launch slower, for as long as the process lives. */
+    bool (*is_slowed)(void *device);
 } ks_backend;
 
 /* ---- Modules ------------------------------------------------------------------------------- */

@@ -32,6 +32,8 @@ class Gpu:
         self.memory = Memory(platform)
         self.sensors = platform.sensors()
         self.recordings: dict[int, Recording] = {}
+        # Made now, so that it knows the speed of a fresh process.
+        self.is_slowed = self.timer.is_slowed if platform.kind == "cuda" else lambda: False
 
     @functools.cached_property
     def timer(self) -> Timer:
@@ -179,6 +181,7 @@ def export() -> abi.Backend:
         sync=sync,
         has_type=lambda device, dtype: opened().platform.has_type(abi.DTYPES[dtype]),
         check=check,
+        is_slowed=lambda device: opened().is_slowed(),
         free=lambda device, kind, buffer: opened().memory.free(kind, buffer),
         forget=lambda device, handle: opened().recordings.pop(handle),
         sense=lambda device, energy, sensors: opened().sense(energy, sensors),

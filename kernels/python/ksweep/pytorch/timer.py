@@ -18,6 +18,9 @@ AMPLE_TRIES = 3
 CALIBRATION_KERNELS = 16
 CALIBRATION_REPLAYS = 32
 
+# See is_slowed() of the backend cuda. Here the least kernel takes 1 us, so the step is a sixth.
+PROBE_KERNELS, PROBE_TRIES, PROBE_LEAD_S, SLOWED = 64, 3, 300e-6, 1.1
+
 
 @dataclasses.dataclass
 class Recording:
@@ -56,6 +59,15 @@ class Timer:
             for times in (1, 2)
         )
         self.idle_s = max(2 * once_s - twice_s, 0)  # what no kernels would read
+        self.probe = self.chain(self.columns[0, 0].neg_, PROBE_KERNELS).replay
+        self.fresh_probe_s = min(self.probe_s() for _ in range(PROBE_TRIES))
+
+    def probe_s(self) -> float:
+        """Always with a lead: a profiler that comes later makes the launch slow."""
+        return self.time_s(Recording(self.probe, PROBE_LEAD_S))
+
+    def is_slowed(self) -> bool:
+        return all(self.probe_s() > SLOWED * self.fresh_probe_s for _ in range(PROBE_TRIES))
 
     def record(self, work: Work) -> Recording:
         """A launch that does not wait takes a fraction of the time that recording did."""
