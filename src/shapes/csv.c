@@ -120,10 +120,9 @@ static gboolean read_row(KsCsv *csv, GError **error)
 gboolean ks_csv_next(KsCsv *csv, GError **error)
 {
     csv->width = 0;
-    while (csv->width == 0)
-        if (!*csv->rest || !read_row(csv, error))
-            return FALSE;
-    return TRUE;
+    while (csv->width == 0 && csv->rest && *csv->rest)
+        read_row(csv, error);
+    return csv->width > 0;
 }
 
 KsCsv *ks_csv_new(const char *text, char separator, KsLocation location)

@@ -121,7 +121,7 @@ static double scale_of(const Pairing *pairing, const KsResult *row)
 static double mean_time_s(const Pairing *pairing, const GPtrArray *rows)
 {
     g_autoptr(GPtrArray) devices = ks_records_split(rows, replica_key, NULL);
-    g_autofree double *times_s = g_new(double, rows->len);
+    g_autofree double *times_s = g_new0(double, rows->len);
     double mean_log = 0;
     for (guint d = 0; d < devices->len; d++) {
         const GPtrArray *repeats = devices->pdata[d];

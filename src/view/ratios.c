@@ -84,11 +84,11 @@ static void add_speedup(KsLayout *layout, void *const *baselines, guint baseline
         converged &= !variant->unconverged && !baseline->unconverged;
     }
     double mean = exp(log_sum / count);
-    ks_layout_add_printf(layout,
-                         count == 0   ? ""
-                         : mean < 0.1 ? "%.2gx%c"
-                                      : "%.2fx%c",
-                         mean, converged ? ' ' : '*');
+    if (count > 0)
+        ks_layout_add_printf(layout, mean < 0.1 ? "%.2gx%c" : "%.2fx%c", mean,
+                             converged ? ' ' : '*');
+    else
+        ks_layout_add(layout, "");
 }
 
 static void print_section(const GPtrArray *baselines, const char *by, const char *value)
