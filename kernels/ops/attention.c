@@ -36,18 +36,24 @@ static void normalise(const ks_values *given, ks_value *values)
         values[ks_index(given, "causal")].integer = false;
 }
 
+static const char *const axis_names[] = {"sequence", "head", "position", "feature"};
+
 static ks_operand *add_queries(ks_work *work, ks_role role, ks_dtype dtype,
                                const ks_attention_shape *s)
 {
-    return ks_add_tensor(work, role, dtype, KS_DIMS(s->batch, s->heads, s->seq_q, s->head_dim),
-                         (int[]){0, 2, 1, 3});
+    return ks_name_axes(ks_add_tensor(work, role, dtype,
+                                      KS_DIMS(s->batch, s->heads, s->seq_q, s->head_dim),
+                                      (int[]){0, 2, 1, 3}),
+                        axis_names);
 }
 
 static ks_operand *add_keys(ks_work *work, ks_role role, ks_dtype dtype,
                             const ks_attention_shape *s)
 {
-    return ks_add_tensor(work, role, dtype, KS_DIMS(s->batch, s->kv_heads, s->seq_kv, s->head_dim),
-                         (int[]){0, 2, 1, 3});
+    return ks_name_axes(ks_add_tensor(work, role, dtype,
+                                      KS_DIMS(s->batch, s->kv_heads, s->seq_kv, s->head_dim),
+                                      (int[]){0, 2, 1, 3}),
+                        axis_names);
 }
 
 static ks_status describe_inputs(const ks_problem *problem, const ks_attention_shape *s,
@@ -154,6 +160,7 @@ const ks_op ks_attention_op = {
     .describe = describe_forward,
     .reference = ks_attention_o,
     .check = ks_check_attention,
+    .harden = ks_harden_attention,
 };
 
 const ks_op ks_attention_backward_op = {
@@ -167,4 +174,5 @@ const ks_op ks_attention_backward_op = {
     .describe = describe_backward,
     .reference = ks_attention_dq,
     .check = ks_check_attention_backward,
+    .harden = ks_harden_attention_backward,
 };

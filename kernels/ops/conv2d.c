@@ -42,6 +42,8 @@ static const ks_shorthand shorthands[] = {
     {0},
 };
 
+static const char *const filter_axes[] = {"filter", "channel", "row", "column"};
+
 static ks_status check_problem(const ks_problem *problem, const ks_conv2d_shape *s, ks_message *why)
 {
     if (s->in_channels % s->groups || s->out_channels % s->groups)
@@ -58,20 +60,24 @@ static ks_status check_problem(const ks_problem *problem, const ks_conv2d_shape 
 
 static ks_operand *add_x(ks_work *work, ks_role role, ks_dtype dtype, const ks_conv2d_shape *s)
 {
-    return ks_add_tensor(work, role, dtype, KS_DIMS(s->batch, s->in_channels, s->height, s->width),
-                         ks_layout_order(s->layout));
+    return ks_name_axes(ks_add_tensor(work, role, dtype,
+                                      KS_DIMS(s->batch, s->in_channels, s->height, s->width),
+                                      ks_layout_order(s->layout)),
+                        ks_image_axes);
 }
 
 static ks_operand *add_w(ks_work *work, ks_role role, ks_dtype dtype, const ks_conv2d_shape *s)
 {
     int64_t dims[] = {s->out_channels, s->in_channels / s->groups, s->kernel_h, s->kernel_w};
-    return ks_add_tensor(work, role, dtype, 4, dims, ks_layout_order(s->layout));
+    return ks_name_axes(ks_add_tensor(work, role, dtype, 4, dims, ks_layout_order(s->layout)),
+                        filter_axes);
 }
 
 static ks_operand *add_y(ks_work *work, ks_role role, ks_dtype dtype, const ks_conv2d_shape *s)
 {
     int64_t dims[] = {s->batch, s->out_channels, s->out_height, s->out_width};
-    return ks_add_tensor(work, role, dtype, 4, dims, ks_layout_order(s->layout));
+    return ks_name_axes(ks_add_tensor(work, role, dtype, 4, dims, ks_layout_order(s->layout)),
+                        ks_image_axes);
 }
 
 /* An output sums `runs` runs of `depth` products, of which up to `live_runs` are not padding. */
@@ -160,6 +166,7 @@ static ks_status describe_weights(const ks_problem *problem, ks_work *work, ks_m
     if (s.bias) {
         ks_operand *bias =
             ks_add_tensor(work, KS_OUTPUT, problem->dtype, KS_DIMS(s.out_channels), NULL);
+        bias->axis_names = filter_axes;
         bias->reference = bias_reference;
         bias->expected_rms = sqrt(pixels * s.batch) * KS_INPUT_RMS;
     }
@@ -230,6 +237,7 @@ const ks_op ks_conv2d_op = {
     .describe = describe,
     .reference = reference,
     .check = ks_check_conv2d,
+    .harden = ks_harden_conv2d,
 };
 
 const ks_op ks_conv2d_backward_data_op = {
@@ -243,6 +251,7 @@ const ks_op ks_conv2d_backward_data_op = {
     .describe = describe_data,
     .reference = data_reference,
     .check = ks_check_conv2d_backward_data,
+    .harden = ks_harden_conv2d_data,
 };
 
 const ks_op ks_conv2d_backward_weights_op = {
@@ -255,4 +264,5 @@ const ks_op ks_conv2d_backward_weights_op = {
     .describe = describe_weights,
     .reference = weights_reference,
     .check = ks_check_conv2d_backward_weights,
+    .harden = ks_harden_conv2d_weights,
 };

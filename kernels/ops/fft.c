@@ -42,6 +42,12 @@ static double tolerance(ks_dtype dtype, double stages)
     return fmin(KS_MAX_TOLERANCE, roundoffs * ks_roundoff(dtype));
 }
 
+static const char *const axis_names[][KS_MAX_DIMS] = {
+    {"transform", "point", "part"},
+    {"transform", "row", "column", "part"},
+    {"transform", "plane", "row", "column", "part"},
+};
+
 static ks_operand *add_side(ks_work *work, ks_role role, ks_dtype dtype, const ks_fft_shape *s,
                             bool is_complex)
 {
@@ -51,7 +57,7 @@ static ks_operand *add_side(ks_work *work, ks_role role, ks_dtype dtype, const k
     dims[1 + s->rank] = 2;
     ks_operand *side = ks_add_tensor(work, role, dtype, 1 + s->rank + is_complex, dims, NULL);
     side->is_complex = is_complex;
-    return side;
+    return ks_name_axes(side, axis_names[s->rank - 1]);
 }
 
 static ks_status describe(const ks_problem *problem, ks_work *work, ks_message *why)
@@ -94,4 +100,5 @@ const ks_op ks_fft_op = {
     .describe = describe,
     .reference = reference,
     .check = ks_check_fft,
+    .harden = ks_harden_fft,
 };

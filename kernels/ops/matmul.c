@@ -25,6 +25,8 @@ static const ks_shorthand shorthands[] = {
     {0},
 };
 
+static const char *const axis_names[] = {"product", "row", "column"};
+
 /* A linear layer has no axis for the batch. */
 static void add_matrices(ks_work *work, ks_role role, ks_dtype dtype, const int64_t dims[3],
                          bool transposed, bool linear)
@@ -43,6 +45,7 @@ static void describe_product(const ks_matmul_shape *s, ks_dtype dtype, bool bias
     if (bias)
         ks_add_tensor(work, KS_WEIGHT, output, KS_DIMS(s->n), NULL);
     add_matrices(work, KS_OUTPUT, output, (int64_t[]){s->batch, s->m, s->n}, false, bias);
+    ks_name_axes(work->operands[work->operand_count - 1], axis_names + bias);
     work->flop_count = 2.0 * s->batch * s->m * s->n * ((double)s->k + bias);
     work->byte_count = ks_operands_bytes(work);
     work->dims[0] = s->batch;
@@ -114,6 +117,7 @@ const ks_op ks_matmul_op = {
     .describe = describe_matmul,
     .reference = matmul_reference,
     .check = ks_check_matmul,
+    .harden = ks_harden_matmul,
 };
 
 const ks_op ks_matmul_bias_relu_op = {
@@ -126,4 +130,5 @@ const ks_op ks_matmul_bias_relu_op = {
     .describe = describe_linear,
     .reference = linear_reference,
     .check = ks_check_matmul_bias_relu,
+    .harden = ks_harden_linear,
 };

@@ -170,6 +170,7 @@ const ks_op ks_layer_norm_op = {
     .describe = describe_layer,
     .reference = reference,
     .check = ks_check_norm,
+    .harden = ks_harden_norm,
 };
 
 const ks_op ks_rms_norm_op = {
@@ -181,6 +182,7 @@ const ks_op ks_rms_norm_op = {
     .describe = describe_rms,
     .reference = rms_reference,
     .check = ks_check_rms_norm,
+    .harden = ks_harden_norm,
 };
 
 const ks_op ks_batch_norm_op = {
@@ -193,4 +195,5 @@ const ks_op ks_batch_norm_op = {
     .describe = describe_batch,
     .reference = reference,
     .check = ks_check_norm,
+    .harden = ks_harden_norm,
 };

@@ -157,6 +157,7 @@ const ks_op ks_layer_norm_backward_op = {
     .describe = describe_layer,
     .reference = dx_reference,
     .check = ks_check_norm_backward,
+    .harden = ks_harden_norm_backward,
 };
 
 const ks_op ks_batch_norm_backward_op = {
@@ -169,4 +170,5 @@ const ks_op ks_batch_norm_backward_op = {
     .describe = describe_batch,
     .reference = dx_reference,
     .check = ks_check_norm_backward,
+    .harden = ks_harden_norm_backward,
 };

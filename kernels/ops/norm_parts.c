@@ -22,11 +22,15 @@ const ks_shorthand ks_image_shorthands[] = {
     {0},
 };
 
+static const char *const row_axes[] = {"row", "column"};
+
 ks_operand *ks_add_rows(ks_work *work, ks_role role, const ks_problem *problem)
 {
     const ks_values *given = &problem->params;
-    return ks_add_tensor(work, role, problem->dtype,
-                         KS_DIMS(ks_int(given, "rows"), ks_int(given, "hidden")), NULL);
+    return ks_name_axes(ks_add_tensor(work, role, problem->dtype,
+                                      KS_DIMS(ks_int(given, "rows"), ks_int(given, "hidden")),
+                                      NULL),
+                        row_axes);
 }
 
 ks_operand *ks_add_images(ks_work *work, ks_role role, const ks_problem *problem)
@@ -34,6 +38,7 @@ ks_operand *ks_add_images(ks_work *work, ks_role role, const ks_problem *problem
     const ks_values *given = &problem->params;
     int64_t dims[] = {ks_int(given, "batch"), ks_int(given, "channels"), ks_int(given, "height"),
                       ks_int(given, "width")};
-    return ks_add_tensor(work, role, problem->dtype, 4, dims,
-                         ks_layout_order((ks_layout)ks_int(given, "layout")));
+    return ks_name_axes(ks_add_tensor(work, role, problem->dtype, 4, dims,
+                                      ks_layout_order((ks_layout)ks_int(given, "layout"))),
+                        ks_image_axes);
 }

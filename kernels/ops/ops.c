@@ -1,5 +1,7 @@
 #include "ops/ops.h"
 
+const char *const ks_image_axes[] = {"image", "channel", "row", "column"};
+
 ks_status ks_require_dtype(const ks_problem *problem, int types, ks_message *why)
 {
     if (types & 1 << problem->dtype)

@@ -3,6 +3,7 @@
 
 #include "integers.h"
 #include "ops/checkers/checkers.h"
+#include "ops/hard/hard.h"
 #include "ops/inputs.h"
 
 #define KS_INPUT_RMS 0.57735026918962576 /* of the uniform inputs: 1 / sqrt(3) */
@@ -27,8 +28,17 @@ extern const ks_op ks_matmul_op, ks_matmul_bias_relu_op, ks_layer_norm_op, ks_ff
     ks_attention_backward_op, ks_conv2d_backward_data_op, ks_conv2d_backward_weights_op,
     ks_rms_norm_op, ks_layer_norm_backward_op, ks_batch_norm_op, ks_batch_norm_backward_op;
 
+extern const char *const ks_image_axes[4];
+
 /* KS_UNSUPPORTED unless the problem's type is in the set `types`. */
 ks_status ks_require_dtype(const ks_problem *problem, int types, ks_message *why);
+
+/* `names` must outlast the call, so it is static. */
+static inline ks_operand *ks_name_axes(ks_operand *operand, const char *const *names)
+{
+    operand->axis_names = names;
+    return operand;
+}
 
 /* Of all operands together: each read or written once. */
 double ks_operands_bytes(const ks_work *work);

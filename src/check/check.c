@@ -13,14 +13,40 @@ ks_status ks_check_begin(KsCheck *check, KsSampler *sampler, KsResult *result)
     return ks_agree(sampler->active, ks_digest_inputs(sampler->active, &check->inputs));
 }
 
+/* Where calls have buffers of their own, a kernel might go on using those that it was planned on,
+ * which stay in the cache. Set 0 is those, so the first call's outputs are held to its. */
+static ks_status check_first_call(KsCheck *check, int64_t set, int index)
+{
+    KsActiveCase *active = check->sampler->active;
+    const KsOpenDevice *device = active->device;
+    const void *first = NULL, *last = NULL;
+    ks_difference difference = {0};
+    KS_TRY(ks_operands_fetch(active->operands, set, index, &first));
+    KS_TRY(ks_operands_fetch(active->operands, 0, index, &last));
+    KS_TRY(device->backend->compare(device->handle, &active->problem.operands[index], first, last,
+                                    &difference, &active->task.why));
+    if (difference.largest <= 2 * check->accuracy.allowed_errors[index] ||
+        (isfinite(difference.largest) && !active->problem.operands[index].reference))
+        return KS_OK;
+    return ks_fail(&active->task.why, KS_WRONG,
+                   "a call on other buffers gave another answer, in %" G_GINT64_FORMAT
+                   " elements%s from element %" G_GINT64_FORMAT
+                   " on; the kernel must use the buffers that each call is given",
+                   difference.count, ks_which_output(active, index), difference.first);
+}
+
 /* The cause is more telling than the wrong values that follow from it. */
-static ks_status inspect(KsCheck *check)
+static ks_status inspect(KsCheck *check, int64_t first_set)
 {
     KsActiveCase *active = check->sampler->active;
     check->accuracy = (KsAccuracy){-1, -1};
     KS_TRY(ks_check_bounds(active));
     KS_TRY(ks_check_inputs_unchanged(active, &check->inputs));
-    return ks_check_outputs(active, KS_TIMED_INPUTS, &check->accuracy);
+    KS_TRY(ks_check_outputs(active, KS_TIMED_INPUTS, &check->accuracy));
+    for (int i = active->problem.input_count; first_set && i < active->problem.work.operand_count;
+         i++)
+        KS_TRY(check_first_call(check, first_set, i));
+    return KS_OK;
 }
 
 static ks_status record_errors(KsCheck *check, ks_status status, const KsAccuracy *accuracy)
@@ -32,16 +58,28 @@ static ks_status record_errors(KsCheck *check, ks_status status, const KsAccurac
     return status;
 }
 
+static ks_status poison_outputs(KsActiveCase *active, int64_t first_set)
+{
+    KS_TRY(ks_operands_reserve(active->operands, first_set + 1));
+    for (int i = active->problem.input_count; first_set && i < active->problem.work.operand_count;
+         i++)
+        KS_TRY(ks_operands_reset_one(active->operands, first_set, i));
+    return ks_operands_reset(active->operands, 1, KS_OUTPUTS);
+}
+
 /* Poisons the outputs, and takes one more sample by the path that is timed. */
 static ks_status check_a_sample(KsCheck *check)
 {
     KsSampler *sampler = check->sampler;
     KsActiveCase *active = sampler->active;
-    KS_TRY(ks_agree(active, ks_operands_reset(active->operands, 1, KS_OUTPUTS)));
+    int64_t first_set = active->device->backend->compare
+                            ? ks_operands_output_sets(active->operands, sampler->calls) - 1
+                            : 0;
+    KS_TRY(ks_agree(active, poison_outputs(active, first_set)));
     ks_operands_poison_new_outputs(active->operands, TRUE);
     KS_TRY(ks_sampler_take_untimed(sampler));
     ks_operands_poison_new_outputs(active->operands, FALSE);
-    KS_TRY(record_errors(check, inspect(check), &check->accuracy));
+    KS_TRY(record_errors(check, inspect(check, first_set), &check->accuracy));
     double negated_share = -check->accuracy.checked_share;
     KS_TRY(ks_agree_on(active, KS_OK, &negated_share, 1));
     check->result->checked_share = -negated_share;

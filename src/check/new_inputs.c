@@ -38,17 +38,37 @@ static ks_status judge(KsActiveCase *active, KsInputs inputs, uint64_t old_diges
 }
 
 /* The old answer is left in the outputs, for a kernel that looks there. The inputs are held to
- * their digests across each single call, in case two calls undo each other's change. */
-static ks_status check_call(KsSampler *sampler, KsInputs inputs, uint64_t old_digest,
-                            double *call_s, KsAccuracy *accuracy)
+ * their digests across this one call too, in case two calls undo each other's change. */
+static ks_status make_first_call(KsSampler *sampler, double *call_s)
 {
     KsActiveCase *active = sampler->active;
     KsInputDigests digests;
     KS_TRY(ks_write_activations(active));
     KS_TRY(ks_agree(active, ks_digest_inputs(active, &digests)));
     KS_TRY(ks_sampler_take(sampler, call_s));
-    KS_TRY(ks_agree(active, ks_check_inputs_unchanged(active, &digests)));
-    return ks_agree(active, judge(active, inputs, old_digest, accuracy));
+    return ks_agree(active, ks_check_inputs_unchanged(active, &digests));
+}
+
+static gboolean have_equal_values(const ks_operand *a, const ks_operand *b)
+{
+    const ks_pattern *p = &a->pattern, *q = &b->pattern;
+    return !a->generate && !b->generate && a->seed == b->seed && a->offset == b->offset &&
+           a->spread == b->spread && p->period == q->period && p->phase == q->phase &&
+           p->peak == q->peak && p->sparse == q->sparse && p->line_run == q->line_run &&
+           p->line_count == q->line_count;
+}
+
+static ks_status make_later_call(KsSampler *sampler, const ks_operand *last)
+{
+    KsActiveCase *active = sampler->active;
+    ks_status status = KS_OK;
+    for (int i = 0; status == KS_OK && i < active->problem.input_count; i++)
+        if (last[i].role == KS_ACTIVATION &&
+            !have_equal_values(&active->problem.operands[i], &last[i]))
+            status = ks_operands_reset_one(active->operands, 0, i);
+    KS_TRY(ks_agree(active, status));
+    ks_report_progress(active);
+    return ks_sampler_take_untimed(sampler);
 }
 
 ks_status ks_check_new_inputs(KsSampler *sampler, uint64_t old_digest, double *first_s,
@@ -57,20 +77,22 @@ ks_status ks_check_new_inputs(KsSampler *sampler, uint64_t old_digest, double *f
     KsActiveCase *active = sampler->active;
     KsProblem *problem = &active->problem;
     size_t bytes = problem->work.operand_count * sizeof(ks_operand);
-    g_autofree ks_operand *ordinary = g_memdup2(problem->operands, bytes);
+    g_autofree ks_operand *ordinary = g_memdup2(problem->operands, bytes), *last = g_malloc0(bytes);
     ks_status status = KS_OK;
-    for (int call = 0; status == KS_OK && call < MOST_HARD_CALLS; call++) {
-        gboolean is_hard =
-            problem->op->harden && problem->op->harden(&problem->problem, &problem->work, call);
-        double later_s = 0;
-        if (is_hard || call == 0)
-            status = check_call(sampler, is_hard ? KS_HARD_INPUTS : KS_NEW_INPUTS, old_digest,
-                                call == 0 ? first_s : &later_s, accuracy);
-        memcpy(problem->operands, ordinary, bytes);
+    gboolean is_hard = problem->op->harden != NULL;
+    for (int call = 0; status == KS_OK && (call == 0 || is_hard) && call < MOST_HARD_CALLS;
+         call++) {
+        is_hard = is_hard && problem->op->harden(&problem->problem, &problem->work, call);
         if (!is_hard)
+            memcpy(problem->operands, ordinary, bytes);
+        if (!is_hard && call > 0)
             break;
-        if (call > 0)
-            ks_report_progress(active);
+        status = call == 0 ? make_first_call(sampler, first_s) : make_later_call(sampler, last);
+        if (status == KS_OK)
+            status = ks_agree(active, judge(active, is_hard ? KS_HARD_INPUTS : KS_NEW_INPUTS,
+                                            old_digest, accuracy));
+        memcpy(last, problem->operands, bytes);
+        memcpy(problem->operands, ordinary, bytes);
     }
     return status;
 }

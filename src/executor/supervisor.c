@@ -211,7 +211,8 @@ static KsResult *finish(KsSupervisor *supervisor)
     KsResult *result = g_steal_pointer(&supervisor->pending);
     ks_status status = ks_result_status(result);
     /* The child's memory may have leaked, or its device's context be spoilt. */
-    if (status == KS_OOM || ks_status_is_failure(status))
+    gboolean is_kept = status == KS_WRONG && g_getenv("KSWEEP_KEEP_EXECUTOR"); /* for tests */
+    if (status == KS_OOM || (ks_status_is_failure(status) && !is_kept))
         end_child(supervisor, 0);
     supervisor->used = TRUE;
     supervisor->stage = UNDER_WAY;

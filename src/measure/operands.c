@@ -144,6 +144,11 @@ static int64_t sets_for(const KsOperands *operands, int64_t calls)
                                          : calls;
 }
 
+int64_t ks_operands_output_sets(const KsOperands *operands, int64_t calls)
+{
+    return operands->plans[operands->count - 1].distinct ? sets_for(operands, calls) : 1;
+}
+
 static Set *set_at(const KsOperands *operands, int64_t set)
 {
     return &g_array_index(operands->sets, Set, set);
@@ -262,6 +267,11 @@ static unsigned kinds_of(const ks_operand *operand)
         return KS_OUTPUTS;
     return (operand->role == KS_WEIGHT ? KS_WEIGHTS : KS_ACTIVATIONS) |
            (operand->consumed ? KS_CONSUMED : 0);
+}
+
+ks_status ks_operands_reset_one(KsOperands *operands, int64_t set, int index)
+{
+    return reset(operands, set_at(operands, set), index);
 }
 
 ks_status ks_operands_reset(KsOperands *operands, int64_t calls, unsigned kinds)

@@ -23,6 +23,9 @@ int64_t ks_operands_call_limit(const KsOperands *operands);
  * have a multiple of that many calls. */
 int64_t ks_operands_rotation(const KsOperands *operands);
 
+/* How many sets of such a sample have outputs of their own. */
+int64_t ks_operands_output_sets(const KsOperands *operands, int64_t calls);
+
 /* Allocates and fills what a sample of `calls` calls needs, without waiting for the device. */
 ks_status ks_operands_reserve(KsOperands *operands, int64_t calls);
 
@@ -38,6 +41,7 @@ typedef enum {
 
 /* Fills the inputs and poisons the outputs of these kinds, for a sample of `calls` calls. */
 ks_status ks_operands_reset(KsOperands *operands, int64_t calls, unsigned kinds);
+ks_status ks_operands_reset_one(KsOperands *operands, int64_t set, int index);
 
 /* Writes an input into other device memory. */
 ks_status ks_operands_fill(KsOperands *operands, int index, void *buffer);
