@@ -1,0 +1,22 @@
+"""For every op, PyTorch's kernel is right, and each of its mutants is wrong."""
+
+import pytest
+
+import mutation
+
+ON_HOST = {"KSWEEP_TORCH_DEVICE": "cpu"}
+
+
+@pytest.mark.parametrize(
+    ("backend", "problems", "env"),
+    [
+        pytest.param("cpu", mutation.QUICK, {}, id="cpu"),
+        pytest.param("torch", mutation.QUICK, ON_HOST, id="torch_on_host", marks=pytest.mark.full),
+        pytest.param("cuda", mutation.REAL, {}, id="cuda", marks=pytest.mark.gpu),
+        pytest.param("torch", mutation.REAL, {}, id="torch_on_gpu", marks=pytest.mark.gpu),
+    ],
+)
+def test_every_mutant_is_wrong_and_no_sound_kernel(torch_python, tmp_path, backend, problems, env):
+    rows = mutation.run(problems, backend, torch_python, tmp_path, env=env)
+    assert not mutation.misjudged(rows), mutation.misjudged(rows)
+    assert rows.op[rows.status == "wrong"].nunique() == 14
