@@ -44,7 +44,7 @@ def test_a_timed_call_holds_what_its_settings_say_and_no_more(trace, settings, p
 def test_a_cold_sample_of_several_calls_gives_each_its_own_operands(trace):
     events = trace("cache=cold", "timer=device")
     calls = len(re.search("ES(R+)C", events)[1])
-    assert calls > 1 and events.count("A") == 3 * calls
+    assert calls > 1 and events.partition("C")[0].count("A") == 3 * calls
 
 
 def test_each_hot_sample_of_several_calls_warms_the_cache_anew(trace):
