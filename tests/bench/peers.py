@@ -25,6 +25,8 @@ GPU_PARTS = (
     "peak",
     "sustained",
     "procurement",
+    "node_check",
+    "places",
     "every",
 )
 

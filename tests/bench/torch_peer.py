@@ -52,8 +52,13 @@ def fft(row: Any) -> Call:
     return lambda: torch.fft.fft(signal)
 
 
+def layer_norm(row: Any) -> Call:
+    x, scale = uniform(row.dtype, row.rows, row.hidden), uniform(row.dtype, row.hidden)
+    return lambda: torch.nn.functional.layer_norm(x, scale.shape, scale, scale)
+
+
 def call_of(row: Any) -> Call:
-    return {"matmul": matmul, "conv2d": conv2d, "fft": fft}[row.op](row)
+    return {each.__name__: each for each in (matmul, conv2d, fft, layer_norm)}[row.op](row)
 
 
 def between_events_s(call: Call) -> float:
