@@ -2,7 +2,7 @@ add_compile_options(-fopenmp-simd -fno-math-errno -fno-trapping-math)
 
 ksweep_module(cpu
   SOURCES host/backend.c host/cache.c host/copy.c host/elements.c host/layer_norm.c
-          host/memory_test.c host/module.c host/sensors.c host/sysfs.c host/wait.c team.c
+          host/memory_test.c host/module.c host/sensors.c host/sysfs.c host/wait.c ../thread_pool.c
           ../ops/inputs.c
   LIBRARIES Threads::Threads
   PROVIDES cpu wait/cpu/spin wait/cpu/sleep copy/cpu/stream layer_norm/cpu/simd
@@ -10,7 +10,7 @@ ksweep_module(cpu
 
 pkg_check_modules(OPENBLAS REQUIRED IMPORTED_TARGET openblas)
 add_library(ksweep_openblas OBJECT
-            blas/epilogue.c blas/gemm.c blas/openblas_setup.c openmp.c team.c)
+            blas/epilogue.c blas/gemm.c blas/openblas_setup.c openmp.c ../thread_pool.c)
 target_include_directories(ksweep_openblas PRIVATE ..)
 target_link_libraries(ksweep_openblas
   PUBLIC ksweep_plugin PkgConfig::OPENBLAS Threads::Threads ${CMAKE_DL_LIBS})
@@ -43,7 +43,7 @@ if(MKL_INCLUDE_DIR AND MKL_LIBRARY)
   set(HAVE_MKL TRUE)
 endif()
 ksweep_module(mkl IF HAVE_MKL ELSE "MKL was not found; set MKL_ROOT"
-  SOURCES blas/gemm.c blas/mkl.c openmp.c team.c
+  SOURCES blas/gemm.c blas/mkl.c openmp.c ../thread_pool.c
   LIBRARIES ksweep_mkl Threads::Threads
   PROVIDES matmul/cpu/mkl fft/cpu/mkl)
 if(HAVE_MKL)
@@ -65,7 +65,7 @@ if(DNNL_INCLUDE_DIR AND DNNL_LIBRARY)
        REGEX dnnl_primitive_attr_set_fpmath_mode LIMIT_COUNT 1)
 endif()
 ksweep_module(onednn IF HAVE_ONEDNN ELSE "oneDNN 2.5 or later was not found; set DNNL_ROOT"
-  SOURCES onednn/module.c onednn/pipeline.c onednn/versions.c openmp.c team.c
+  SOURCES onednn/module.c onednn/primitive.c onednn/versions.c openmp.c ../thread_pool.c
   LIBRARIES ksweep_onednn Threads::Threads ${CMAKE_DL_LIBS}
   PROVIDES matmul/cpu/onednn matmul_bias_relu/cpu/onednn layer_norm/cpu/onednn conv2d/cpu/onednn
            layer_norm_backward/cpu/onednn batch_norm/cpu/onednn batch_norm_backward/cpu/onednn

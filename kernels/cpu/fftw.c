@@ -1,9 +1,9 @@
 #include <fftw3.h>
 
 #include "cpu/fft_layout.h"
-#include "cpu/origin.h"
 #include "cpu/state.h"
-#include "cpu/team.h"
+#include "cpu/symbol_origin.h"
+#include "thread_pool.h"
 
 #define GRAIN_FLOPS 2e6 /* that pay for waking one of FFTW's threads */
 
@@ -84,14 +84,14 @@ static fftw_plan plan_wide(const request *r)
 }
 
 /* Timing picks the plan, and two plans round differently, so `algorithm` must tell them apart. */
-static void note_plan(ks_task *task, const transform *self)
+static void report_plan(ks_task *task, const transform *self)
 {
     char *text = self->narrow ? fftwf_sprint_plan(self->narrow) : fftw_sprint_plan(self->wide);
     uint64_t hash = 0;
     for (int i = 0; text && text[i]; i++)
         hash += ks_digest_term((unsigned char)text[i], i);
     free(text);
-    ks_note(task, ", plan %08x", (uint32_t)hash);
+    ks_report_algorithm(task, ", plan %08x", (uint32_t)hash);
 }
 
 static ks_status prepare(ks_task *task, void *const *operands, void *stream)
@@ -109,11 +109,11 @@ static ks_status prepare(ks_task *task, void *const *operands, void *stream)
         self->wide = plan_wide(&r);
     if (!self->narrow && !self->wide)
         return ks_fail(&task->why, KS_UNSUPPORTED, "FFTW has no plan for this transform");
-    ks_note(task, "%s", efforts[ks_int(&task->options, "plan")]);
+    ks_report_algorithm(task, "%s", efforts[ks_int(&task->options, "plan")]);
     if (r.flags != FFTW_ESTIMATE && ks_now_s() - start_s >= r.limit_s)
-        ks_note(task, " cut short by plan_time");
-    note_plan(task, self);
-    ks_note_threads(task, r.threads);
+        ks_report_algorithm(task, " cut short by plan_time");
+    report_plan(task, self);
+    ks_report_threads(task, r.threads);
     return KS_OK;
 }
 

@@ -20,8 +20,8 @@ static inline ks_status ks_keep_state(ks_task *task, const void *initial, size_t
 }
 
 /* snprintf to the end of task->algorithm. */
-__attribute__((format(printf, 2, 3))) static inline void ks_note(ks_task *task, const char *format,
-                                                                 ...)
+__attribute__((format(printf, 2, 3))) static inline void
+ks_report_algorithm(ks_task *task, const char *format, ...)
 {
     size_t used = strlen(task->algorithm.text);
     va_list arguments;
@@ -31,16 +31,16 @@ __attribute__((format(printf, 2, 3))) static inline void ks_note(ks_task *task, 
 }
 
 /* The row's `threads` is what the implementation was given; this says where it uses fewer. */
-static inline void ks_note_threads(ks_task *task, int used)
+static inline void ks_report_threads(ks_task *task, int used)
 {
     if (used < task->threads)
-        ks_note(task, ", on %d of %d threads", used, task->threads);
+        ks_report_algorithm(task, ", on %d of %d threads", used, task->threads);
 }
 
 /* The same, where more threads would have helped but the library would not take them. */
-static inline void ks_note_thread_limit(ks_task *task, const char *library, int used)
+static inline void ks_report_thread_limit(ks_task *task, const char *library, int used)
 {
-    ks_note_threads(task, used);
+    ks_report_threads(task, used);
     if (used < task->threads)
         snprintf(task->remark.text, sizeof task->remark.text,
                  "%s used %d of %d threads: its build or its environment allows no more", library,

@@ -8,5 +8,5 @@ ksweep_module(ops SOURCES
   checkers/attention.c checkers/butterflies.c checkers/checksums.c checkers/contraction.c
   checkers/conv2d.c checkers/copy.c checkers/dft.c checkers/fft.c checkers/matmul.c
   checkers/matrix.c checkers/norm.c checkers/pieces.c checkers/scalars.c checkers/tensor.c
-  ../cpu/team.c
+  ../thread_pool.c
   LIBRARIES Threads::Threads)

@@ -4,9 +4,9 @@
 #include "ops/attention.h"
 #include "ops/inputs.h"
 
-typedef struct place {
+typedef struct vector_index {
     int64_t sequence, head, position;
-} place;
+} vector_index;
 
 typedef struct attention {
     ks_attention_shape shape;
@@ -17,7 +17,7 @@ typedef struct attention {
 
 typedef double vector[KS_MAX_HEAD_DIM];
 
-static void read_vector(const attention *a, int operand, place at, vector values)
+static void read_vector(const attention *a, int operand, vector_index at, vector values)
 {
     const ks_operand *tensor = a->operands[operand];
     const int64_t *strides = tensor->strides;
@@ -45,21 +45,21 @@ typedef struct key {
     vector k, v;
 } key;
 
-static void read_key(const attention *a, place at, key *read)
+static void read_key(const attention *a, vector_index at, key *read)
 {
     read_vector(a, KS_ATTENTION_K, at, read->k);
     read_vector(a, KS_ATTENTION_V, at, read->v);
 }
 
 /* The weights are relative to the largest score so far. */
-static void make_o(const attention *a, place at, vector sums)
+static void make_o(const attention *a, vector_index at, vector sums)
 {
     vector q;
     key y;
     double total = 0, top = -INFINITY;
     read_vector(a, KS_ATTENTION_Q, at, q);
     for (int64_t j = 0; j < ks_keys_seen(&a->shape, at.position); j++) {
-        read_key(a, (place){at.sequence, at.head / a->group, j}, &y);
+        read_key(a, (vector_index){at.sequence, at.head / a->group, j}, &y);
         double score = dot(a, q, y.k);
         if (score > top) {
             double factor = exp((top - score) * a->scale);
@@ -81,7 +81,7 @@ typedef struct query {
     double lse, delta;
 } query;
 
-static void read_query(const attention *a, place at, bool with_delta, query *read)
+static void read_query(const attention *a, vector_index at, bool with_delta, query *read)
 {
     read_vector(a, KS_ATTENTION_Q, at, read->q);
     read_vector(a, KS_ATTENTION_DO, at, read->d_o);
@@ -104,18 +104,18 @@ static double ds_of(const attention *a, const query *x, const key *y)
     return p_of(a, x, y) * (dot(a, x->d_o, y->v) - x->delta) * a->scale;
 }
 
-static void make_dq(const attention *a, place at, vector sums)
+static void make_dq(const attention *a, vector_index at, vector sums)
 {
     query x;
     key y;
     read_query(a, at, true, &x);
     for (int64_t j = 0; j < ks_keys_seen(&a->shape, at.position); j++) {
-        read_key(a, (place){at.sequence, at.head / a->group, j}, &y);
+        read_key(a, (vector_index){at.sequence, at.head / a->group, j}, &y);
         add(a, ds_of(a, &x, &y), y.k, sums);
     }
 }
 
-static void sum_over_queries(const attention *a, place at, bool for_dk, vector sums)
+static void sum_over_queries(const attention *a, vector_index at, bool for_dk, vector sums)
 {
     query x;
     key y;
@@ -123,7 +123,7 @@ static void sum_over_queries(const attention *a, place at, bool for_dk, vector s
     for (int64_t head = at.head * a->group; head < (at.head + 1) * a->group; head++) {
         for (int64_t i = a->shape.seq_q - 1; i >= 0 && at.position < ks_keys_seen(&a->shape, i);
              i--) {
-            read_query(a, (place){at.sequence, head, i}, for_dk, &x);
+            read_query(a, (vector_index){at.sequence, head, i}, for_dk, &x);
             add(a, for_dk ? ds_of(a, &x, &y) : p_of(a, &x, &y), for_dk ? x.q : x.d_o, sums);
         }
     }
@@ -137,7 +137,7 @@ static ks_status reference(int output, const ks_problem *problem, const ks_work 
     int64_t heads = work->operands[output]->dims[1], positions = work->operands[output]->dims[2];
     for (int64_t i = 0; i < count;) {
         int64_t row = indices[i] / s.head_dim;
-        place at = {row / heads / positions, row % heads, row / heads % positions};
+        vector_index at = {row / heads / positions, row % heads, row / heads % positions};
         vector sums = {0};
         if (output == KS_ATTENTION_O)
             make_o(&a, at, sums);

@@ -22,7 +22,7 @@ static int64_t channels_of(const ks_convolution *c, const ks_operand *images)
 }
 
 /* The pixel of X that a tap joins to this one of Y, or the reverse. PADDING if there is none. */
-static int64_t join(const ks_convolution *c, int64_t pixel, int64_t tap, bool from_y)
+static int64_t joined_pixel(const ks_convolution *c, int64_t pixel, int64_t tap, bool from_y)
 {
     const ks_operand *from = from_y ? c->y : c->x, *to = from_y ? c->x : c->y;
     int64_t at[2] = {pixel / from->dims[3], pixel % from->dims[3]};
@@ -38,7 +38,7 @@ static int64_t join(const ks_convolution *c, int64_t pixel, int64_t tap, bool fr
     return at[0] * to->dims[3] + at[1];
 }
 
-static int64_t place_on(const ks_operand *tensor, int axis, int64_t index)
+static int64_t coordinate(const ks_operand *tensor, int axis, int64_t index)
 {
     return index / tensor->strides[axis] % tensor->dims[axis];
 }
@@ -53,13 +53,13 @@ static double image_element(const ks_convolution *c, int64_t index)
 {
     bool makes_y = c->y->role == KS_OUTPUT;
     const ks_operand *input = makes_y ? c->x : c->y, *output = makes_y ? c->y : c->x;
-    int64_t image = place_on(output, 0, index), channel = place_on(output, 1, index);
+    int64_t image = coordinate(output, 0, index), channel = coordinate(output, 1, index);
     int64_t group = channel / channels_of(c, output), depth = channels_of(c, input);
     int64_t filter = makes_y ? channel : group * depth;
     int64_t within = makes_y ? 0 : channel % channels_of(c, output);
     double sum = 0;
     for (int64_t tap = 0; tap < area_of(c->w); tap++) {
-        int64_t pixel = join(c, pixel_at(output, index), tap, makes_y);
+        int64_t pixel = joined_pixel(c, pixel_at(output, index), tap, makes_y);
         if (pixel == PADDING)
             continue;
         ks_factor weights = {c->w, locate(c->w, filter, within, tap), c->w->strides[makes_y]};
@@ -72,11 +72,11 @@ static double image_element(const ks_convolution *c, int64_t index)
 /* Of dW: for each pixel of dY, a dot product through the images. */
 static double filter_element(const ks_convolution *c, int64_t index)
 {
-    int64_t filter = place_on(c->w, 0, index), tap = pixel_at(c->w, index);
-    int64_t channel = filter / channels_of(c, c->y) * c->w->dims[1] + place_on(c->w, 1, index);
+    int64_t filter = coordinate(c->w, 0, index), tap = pixel_at(c->w, index);
+    int64_t channel = filter / channels_of(c, c->y) * c->w->dims[1] + coordinate(c->w, 1, index);
     double sum = 0;
     for (int64_t y_pixel = 0; y_pixel < area_of(c->y); y_pixel++) {
-        int64_t x_pixel = join(c, y_pixel, tap, true);
+        int64_t x_pixel = joined_pixel(c, y_pixel, tap, true);
         if (x_pixel == PADDING)
             continue;
         ks_factor dy = {c->y, locate(c->y, 0, filter, y_pixel), c->y->strides[0]};

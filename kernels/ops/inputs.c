@@ -81,16 +81,7 @@ KS_ALWAYS_INLINE void truncate_as(ks_dtype dtype, int64_t count, double *values)
 
 KS_VECTORISED static void truncate_all(ks_dtype dtype, int64_t count, double *values)
 {
-    if (dtype == KS_F16)
-        truncate_as(KS_F16, count, values);
-    else if (dtype == KS_BF16)
-        truncate_as(KS_BF16, count, values);
-    else if (dtype == KS_FP8)
-        truncate_as(KS_FP8, count, values);
-    else if (dtype == KS_INT8)
-        truncate_as(KS_INT8, count, values);
-    else if (dtype != KS_F64)
-        truncate_as(KS_F32, count, values);
+    KS_WITH_CONSTANT_DTYPE(truncate_as, dtype, count, values);
 }
 
 void ks_spaced_inputs(const ks_operand *operand, int64_t first, int64_t stride, int64_t count,

@@ -18,6 +18,17 @@
 /* For helpers of a KS_VECTORISED function, which would otherwise be left at the baseline. */
 #define KS_ALWAYS_INLINE static inline __attribute__((always_inline))
 
+/* function(dtype, ...), inlined once for each way of storing a type, so that its loops have no
+ * branch. */
+#define KS_WITH_CONSTANT_DTYPE(function, dtype, ...)                                               \
+    ((dtype) == KS_F64     ? function(KS_F64, __VA_ARGS__)                                         \
+     : (dtype) == KS_F16   ? function(KS_F16, __VA_ARGS__)                                         \
+     : (dtype) == KS_BF16  ? function(KS_BF16, __VA_ARGS__)                                        \
+     : (dtype) == KS_FP8   ? function(KS_FP8, __VA_ARGS__)                                         \
+     : (dtype) == KS_INT8  ? function(KS_INT8, __VA_ARGS__)                                        \
+     : (dtype) == KS_INT32 ? function(KS_INT32, __VA_ARGS__)                                       \
+                           : function(KS_F32, __VA_ARGS__))
+
 /* Whether the loader picks the one with vectors of 64 bytes. */
 static inline int ks_has_widest_vectors(void)
 {

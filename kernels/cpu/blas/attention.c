@@ -5,8 +5,8 @@
 #include "cpu/blas/openblas_setup.h"
 #include "cpu/openmp.h"
 #include "cpu/state.h"
-#include "cpu/team.h"
 #include "ops/vector.h"
+#include "thread_pool.h"
 
 #define TILE 128 /* queries; enough to pay for packing the keys */
 #define GRAIN_FLOPS 2e5
@@ -196,16 +196,16 @@ static ks_status supports(ks_task *task)
 
 static ks_status prepare(ks_task *task, void *const *operands, void *stream)
 {
-    ks_team_keep(KS_IDLE_SPINNING);
+    ks_pool_keep(KS_IDLE_SPINNING);
     attention a = attention_of(task);
     bool backward = task->data == backward_part;
     int64_t jobs = a.shape.batch * (backward ? a.shape.kv_heads : a.shape.heads * a.tiles);
-    a.parts = (int)ks_min(jobs, ks_team_parts(task->work->flop_count, GRAIN_FLOPS));
+    a.parts = (int)ks_min(jobs, ks_pool_parts(task->work->flop_count, GRAIN_FLOPS));
     int64_t matrix_bytes = a.tile * a.shape.seq_kv * (int64_t)sizeof(float);
     KS_TRY(ks_take_scratch(task, matrix_bytes * a.parts * (1 + backward), (void **)&a.scores));
-    ks_note(task, "tiles of %lld queries", (long long)a.tile);
+    ks_report_algorithm(task, "tiles of %lld queries", (long long)a.tile);
     KS_TRY(ks_openblas_prepare(task, 1));
-    ks_note_threads(task, a.parts);
+    ks_report_threads(task, a.parts);
     return ks_keep_state(task, &a, sizeof a);
 }
 
@@ -214,17 +214,17 @@ static ks_status run(ks_task *task, void *const *operands, void *stream)
     attention *a = task->state;
     a->operands = (float *const *)operands;
     a->next_job = 0;
-    ks_team_run(a->parts, (ks_job)task->data, a);
+    ks_pool_run(a->parts, (ks_job)task->data, a);
     return KS_OK;
 }
 
 static const ks_impl *const impls[] = {
     &(ks_impl){sizeof(ks_impl), "openblas", "attention", "cpu",
                "two GEMMs and a softmax for each tile of queries", .supports = supports,
-               .prepare = prepare, .run = run, .release = ks_team_release, .data = forward_part},
+               .prepare = prepare, .run = run, .release = ks_pool_release, .data = forward_part},
     &(ks_impl){sizeof(ks_impl), "openblas", "attention_backward", "cpu",
                "five GEMMs for each tile of queries, and a thread for each key head",
-               .supports = supports, .prepare = prepare, .run = run, .release = ks_team_release,
+               .supports = supports, .prepare = prepare, .run = run, .release = ks_pool_release,
                .data = backward_part},
     NULL,
 };

@@ -4,7 +4,8 @@
 
 /* The comparisons keep a NaN, so that the check sees what the product left unwritten. */
 
-KS_VECTORISED static void finish_f32(float *restrict y, int64_t count, const float *bias, bool relu)
+KS_VECTORISED static void add_bias_f32(float *restrict y, int64_t count, const float *bias,
+                                       bool relu)
 {
     float least = relu ? 0 : -INFINITY;
     for (int64_t i = 0; i < count; i++) {
@@ -13,8 +14,8 @@ KS_VECTORISED static void finish_f32(float *restrict y, int64_t count, const flo
     }
 }
 
-KS_VECTORISED static void finish_f64(double *restrict y, int64_t count, const double *bias,
-                                     bool relu)
+KS_VECTORISED static void add_bias_f64(double *restrict y, int64_t count, const double *bias,
+                                       bool relu)
 {
     double least = relu ? 0 : -INFINITY;
     for (int64_t i = 0; i < count; i++) {
@@ -23,13 +24,13 @@ KS_VECTORISED static void finish_f64(double *restrict y, int64_t count, const do
     }
 }
 
-void ks_finish_columns(ks_block block, const void *bias, bool relu)
+void ks_add_column_bias(ks_block block, const void *bias, bool relu)
 {
     for (int64_t row = 0; row < block.rows; row++) {
         if (block.dtype == KS_F32)
-            finish_f32((float *)block.data + row * block.ld, block.columns, bias, relu);
+            add_bias_f32((float *)block.data + row * block.ld, block.columns, bias, relu);
         else
-            finish_f64((double *)block.data + row * block.ld, block.columns, bias, relu);
+            add_bias_f64((double *)block.data + row * block.ld, block.columns, bias, relu);
     }
 }
 
@@ -46,7 +47,7 @@ KS_VECTORISED static void add_to_row(const ks_block *block, int64_t row, const v
     }
 }
 
-void ks_finish_rows(ks_block block, const void *bias)
+void ks_add_row_bias(ks_block block, const void *bias)
 {
     for (int64_t row = 0; row < block.rows; row++)
         add_to_row(&block, row, bias);

@@ -10,7 +10,7 @@ typedef struct ks_block {
 } ks_block;
 
 /* Adds bias[column], unless `bias` is NULL, and then applies the ReLU if asked: in one pass. */
-void ks_finish_columns(ks_block block, const void *bias, bool relu);
+void ks_add_column_bias(ks_block block, const void *bias, bool relu);
 
 /* Adds bias[row]. */
-void ks_finish_rows(ks_block block, const void *bias);
+void ks_add_row_bias(ks_block block, const void *bias);

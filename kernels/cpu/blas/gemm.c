@@ -1,6 +1,6 @@
 #include "cpu/blas/gemm.h"
 
-#include "cpu/origin.h"
+#include "cpu/symbol_origin.h"
 
 ks_gemm ks_gemm_of(ks_dtype dtype, const ks_matmul_shape *s)
 {
@@ -14,11 +14,11 @@ const char *ks_gemm_routine(const ks_gemm *gemm)
     return gemm->dtype == KS_F32 ? "sgemm" : "dgemm";
 }
 
-ks_status ks_gemm_require_origin(ks_task *task, const char *library, const void *landmark)
+ks_status ks_gemm_require_origin(ks_task *task, const char *library, const void *own_symbol)
 {
     const void *const routines[] = {cblas_sgemm, cblas_dgemm, cblas_sgemv, cblas_dgemv};
     for (size_t i = 0; i < sizeof routines / sizeof *routines; i++)
-        KS_TRY(ks_require_origin(task, library, routines[i], landmark));
+        KS_TRY(ks_require_origin(task, library, routines[i], own_symbol));
     return KS_OK;
 }
 

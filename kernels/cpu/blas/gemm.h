@@ -22,6 +22,6 @@ ks_gemm ks_gemm_of(ks_dtype dtype, const ks_matmul_shape *shape);
 const char *ks_gemm_routine(const ks_gemm *gemm);
 
 /* As ks_require_origin(), for every routine that ks_gemm_run() calls. */
-ks_status ks_gemm_require_origin(ks_task *task, const char *library, const void *landmark);
+ks_status ks_gemm_require_origin(ks_task *task, const char *library, const void *own_symbol);
 
 void ks_gemm_run(const ks_gemm *gemm, const void *a, const void *b, void *c);

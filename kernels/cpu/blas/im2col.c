@@ -121,21 +121,22 @@ static void convolve(const convolution *c, int64_t matrix, ks_range pixels, ks_r
     const char *bias = (const char *)c->operands[KS_CONV2D_BIAS] + filter * bytes;
     ks_block block = {c->dtype, y, gemm.m, gemm.n, gemm.ldc};
     if (nchw)
-        ks_finish_rows(block, bias);
+        ks_add_row_bias(block, bias);
     else
-        ks_finish_columns(block, bias, false);
+        ks_add_column_bias(block, bias, false);
 }
 
 static void convolve_part(void *context, int part, int parts)
 {
     const convolution *c = context;
     int64_t tiles = c->shape.batch * c->shape.groups * c->tiles;
-    ks_range jobs = ks_share(tiles * c->filter_blocks, 1, part, parts);
+    ks_range jobs = ks_range_of_part(tiles * c->filter_blocks, 1, part, parts);
     ks_openmp_stay_serial();
     for (int64_t job = jobs.first; job < jobs.first + jobs.count; job++) {
         int64_t tile = job / c->filter_blocks, first = tile % c->tiles * c->tile;
         ks_range pixels = {first, ks_min(c->tile, c->pixels - first)};
-        ks_range filters = ks_share(c->filters, STEP, job % c->filter_blocks, c->filter_blocks);
+        ks_range filters =
+            ks_range_of_part(c->filters, STEP, job % c->filter_blocks, c->filter_blocks);
         if (filters.count > 0)
             convolve(c, tile / c->tiles, pixels, filters, c->patches + part * tile_bytes(c));
     }
@@ -150,15 +151,15 @@ static ks_status supports(ks_task *task)
 
 static ks_status prepare(ks_task *task, void *const *operands, void *stream)
 {
-    ks_team_keep(KS_IDLE_SPINNING);
+    ks_pool_keep(KS_IDLE_SPINNING);
     convolution c = convolution_of(task->problem);
-    divide_work(&c, ks_team_parts(task->work->flop_count, GRAIN_FLOPS));
+    divide_work(&c, ks_pool_parts(task->work->flop_count, GRAIN_FLOPS));
     void *patches = NULL;
     KS_TRY(ks_take_scratch(task, c.parts * tile_bytes(&c) + 1, &patches));
     c.patches = patches;
-    ks_note(task, "tiles of %lld pixels", (long long)ks_min(c.tile, c.pixels));
+    ks_report_algorithm(task, "tiles of %lld pixels", (long long)ks_min(c.tile, c.pixels));
     KS_TRY(ks_openblas_prepare(task, 1));
-    ks_note_threads(task, c.parts);
+    ks_report_threads(task, c.parts);
     return ks_keep_state(task, &c, sizeof c);
 }
 
@@ -166,7 +167,7 @@ static ks_status run(ks_task *task, void *const *operands, void *stream)
 {
     convolution *c = task->state;
     c->operands = operands;
-    ks_team_run(c->parts, convolve_part, c);
+    ks_pool_run(c->parts, convolve_part, c);
     return KS_OK;
 }
 
@@ -179,7 +180,7 @@ static const ks_impl im2col = {
     .supports = supports,
     .prepare = prepare,
     .run = run,
-    .release = ks_team_release,
+    .release = ks_pool_release,
 };
 
 static const ks_impl *const impls[] = {&im2col, NULL};

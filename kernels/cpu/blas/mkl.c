@@ -6,7 +6,7 @@
 #include "cpu/fft_layout.h"
 #include "cpu/openmp.h"
 #include "cpu/state.h"
-#include "cpu/team.h"
+#include "thread_pool.h"
 
 typedef struct product {
     ks_gemm gemm;
@@ -27,10 +27,10 @@ static ks_status start_mkl(ks_task *task, const char *routine)
     mkl_set_num_threads_local(task->threads); /* beats every variable in the environment */
     MKLVersion version;
     mkl_get_version(&version);
-    ks_note(task, "%s, for %.120s", routine, version.Processor);
+    ks_report_algorithm(task, "%s, for %.120s", routine, version.Processor);
     int used = ks_openmp_start_threads(mkl_get_max_threads());
     mkl_set_num_threads_local(used);
-    ks_note_thread_limit(task, "MKL", used);
+    ks_report_thread_limit(task, "MKL", used);
     return KS_OK;
 }
 
@@ -49,7 +49,7 @@ static ks_status run_matmul(ks_task *task, void *const *operands, void *stream)
     void *a = operands[KS_MATMUL_A], *b = operands[KS_MATMUL_B], *c = operands[KS_MATMUL_C];
     CBLAS_TRANSPOSE trans_a = g->trans_a ? CblasTrans : CblasNoTrans;
     CBLAS_TRANSPOSE trans_b = g->trans_b ? CblasTrans : CblasNoTrans;
-    ks_team_take_first_core();
+    ks_pool_take_first_core();
     if (self->batch == 1)
         ks_gemm_run(g, a, b, c);
     else if (g->dtype == KS_F32)
@@ -122,7 +122,7 @@ static ks_status run_fft(ks_task *task, void *const *operands, void *stream)
 {
     const transform *self = task->state;
     void *in = operands[KS_FFT_INPUT], *out = operands[KS_FFT_OUTPUT];
-    ks_team_take_first_core();
+    ks_pool_take_first_core();
     return check(task, self->inverse ? DftiComputeBackward(self->descriptor, in, out)
                                      : DftiComputeForward(self->descriptor, in, out));
 }

@@ -2,8 +2,8 @@
 #include "cpu/blas/epilogue.h"
 #include "cpu/blas/openblas_setup.h"
 #include "cpu/state.h"
-#include "cpu/team.h"
 #include "ops/matmul_bias_relu.h"
+#include "thread_pool.h"
 
 #define GRAIN_BYTES (1 << 20) /* of a pass, to pay for waking a thread */
 
@@ -27,7 +27,7 @@ static ks_status check_shape(ks_task *task, ks_matmul_shape shape)
 static ks_status prepare_shape(ks_task *task, ks_matmul_shape shape)
 {
     product self = {ks_gemm_of(task->problem->dtype, &shape), shape.batch};
-    ks_note(task, "%s", ks_gemm_routine(&self.gemm));
+    ks_report_algorithm(task, "%s", ks_gemm_routine(&self.gemm));
     KS_TRY(ks_openblas_prepare(task, task->threads));
     return ks_keep_state(task, &self, sizeof self);
 }
@@ -47,7 +47,7 @@ static ks_status run_matmul(ks_task *task, void *const *operands, void *stream)
     const product *self = task->state;
     const ks_gemm *g = &self->gemm;
     int64_t bytes = ks_dtype_bytes(g->dtype);
-    ks_team_take_first_core();
+    ks_pool_take_first_core();
     for (int64_t i = 0; i < self->batch; i++)
         ks_gemm_run(g, (const char *)operands[KS_MATMUL_A] + i * g->m * g->k * bytes,
                     (const char *)operands[KS_MATMUL_B] + i * g->k * g->n * bytes,
@@ -62,7 +62,7 @@ static ks_status supports_linear(ks_task *task)
 
 static ks_status prepare_linear(ks_task *task, void *const *operands, void *stream)
 {
-    ks_team_keep(KS_IDLE_ASLEEP);
+    ks_pool_keep(KS_IDLE_ASLEEP);
     return prepare_shape(task, ks_matmul_bias_relu_shape_of(task->problem));
 }
 
@@ -70,22 +70,22 @@ static void pass_part(void *context, int part, int parts)
 {
     const pass *p = context;
     ks_block mine = p->y;
-    ks_range rows = ks_share(mine.rows, 1, part, parts);
+    ks_range rows = ks_range_of_part(mine.rows, 1, part, parts);
     mine.data = (char *)mine.data + rows.first * mine.ld * ks_dtype_bytes(mine.dtype);
     mine.rows = rows.count;
-    ks_finish_columns(mine, p->bias, p->relu);
+    ks_add_column_bias(mine, p->bias, p->relu);
 }
 
 static void run_pass(const ks_gemm *g, void *y, const void *bias, bool relu)
 {
-    int parts = ks_team_parts((double)g->m * g->n * ks_dtype_bytes(g->dtype), GRAIN_BYTES);
-    ks_team_run(parts, pass_part, &(pass){{g->dtype, y, g->m, g->n, g->ldc}, bias, relu});
+    int parts = ks_pool_parts((double)g->m * g->n * ks_dtype_bytes(g->dtype), GRAIN_BYTES);
+    ks_pool_run(parts, pass_part, &(pass){{g->dtype, y, g->m, g->n, g->ldc}, bias, relu});
 }
 
 static ks_status run_fused(ks_task *task, void *const *operands, void *stream)
 {
     const product *self = task->state;
-    ks_team_take_first_core();
+    ks_pool_take_first_core();
     ks_gemm_run(&self->gemm, operands[KS_LINEAR_X], operands[KS_LINEAR_W], operands[KS_LINEAR_Y]);
     run_pass(&self->gemm, operands[KS_LINEAR_Y], operands[KS_LINEAR_BIAS], true);
     return KS_OK;
@@ -94,7 +94,7 @@ static ks_status run_fused(ks_task *task, void *const *operands, void *stream)
 static ks_status run_unfused(ks_task *task, void *const *operands, void *stream)
 {
     const product *self = task->state;
-    ks_team_take_first_core();
+    ks_pool_take_first_core();
     ks_gemm_run(&self->gemm, operands[KS_LINEAR_X], operands[KS_LINEAR_W], operands[KS_LINEAR_Y]);
     run_pass(&self->gemm, operands[KS_LINEAR_Y], operands[KS_LINEAR_BIAS], false);
     run_pass(&self->gemm, operands[KS_LINEAR_Y], NULL, true);
@@ -121,7 +121,7 @@ static const ks_impl fused = {
     .supports = supports_linear,
     .prepare = prepare_linear,
     .run = run_fused,
-    .release = ks_team_release,
+    .release = ks_pool_release,
 };
 
 static const ks_impl unfused = {
@@ -133,7 +133,7 @@ static const ks_impl unfused = {
     .supports = supports_linear,
     .prepare = prepare_linear,
     .run = run_unfused,
-    .release = ks_team_release,
+    .release = ks_pool_release,
 };
 
 static const ks_impl *const impls[] = {&matmul, &fused, &unfused, NULL};

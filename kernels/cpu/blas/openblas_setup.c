@@ -4,7 +4,7 @@
 
 #include "cpu/openmp.h"
 #include "cpu/state.h"
-#include "cpu/team.h"
+#include "thread_pool.h"
 
 #define CORETYPE "OPENBLAS_CORETYPE"
 
@@ -24,7 +24,7 @@ typedef enum level { SSE, AVX, AVX2, AVX512 } level;
 static const struct {
     const char *name;
     level level;
-} modest_cores[] = {
+} older_cores[] = {
     {"Katmai", SSE},  {"Prescott", SSE},    {"Core2", SSE},    {"Nehalem", SSE}, {"Barcelona", SSE},
     {"Opteron", SSE}, {"Sandybridge", AVX}, {"Haswell", AVX2}, {"Zen", AVX2},
 };
@@ -45,9 +45,9 @@ static level level_of_cpu(void)
 
 static level level_of_core(const char *core)
 {
-    for (size_t i = 0; i < sizeof modest_cores / sizeof *modest_cores; i++)
-        if (strcasecmp(core, modest_cores[i].name) == 0)
-            return modest_cores[i].level;
+    for (size_t i = 0; i < sizeof older_cores / sizeof *older_cores; i++)
+        if (strcasecmp(core, older_cores[i].name) == 0)
+            return older_cores[i].level;
     return AVX512;
 }
 
@@ -79,7 +79,7 @@ static int start_threads(int threads)
 {
     openblas_set_num_threads(threads);
     threads = openblas_get_num_threads();
-    ks_team_find_cores();
+    ks_pool_find_cores();
     if (openblas_get_parallel() == OPENBLAS_OPENMP) {
         threads = ks_openmp_start_threads(threads);
         openblas_set_num_threads(threads);
@@ -88,7 +88,7 @@ static int start_threads(int threads)
     }
     bool can_pin = openblas_get_parallel() == OPENBLAS_THREAD && openblas_setaffinity;
     for (int part = 1; can_pin && part < threads; part++) {
-        ks_mask core = ks_team_core(part);
+        ks_cpu_mask core = ks_pool_core(part);
         openblas_setaffinity(part - 1, sizeof core, core.sets);
     }
     return threads;
@@ -110,10 +110,10 @@ ks_status ks_openblas_prepare(ks_task *task, int threads)
 {
     KS_TRY(ks_gemm_require_origin(task, "OpenBLAS", openblas_get_config));
     const char *how = choose_kernels();
-    ks_note(task, ", %s kernels%s", openblas_get_corename(), how);
+    ks_report_algorithm(task, ", %s kernels%s", openblas_get_corename(), how);
     int used = start_threads(threads);
     if (used < threads)
-        ks_note_thread_limit(task, "OpenBLAS", used);
+        ks_report_thread_limit(task, "OpenBLAS", used);
     return KS_OK;
 }
 

@@ -1,8 +1,8 @@
 /* Unfolds the input of a convolution into the matrix that makes it a product. */
 #pragma once
 
-#include "cpu/team.h"
 #include "ops/conv2d.h"
+#include "thread_pool.h"
 
 /* `x` points to a group's first channel in one image, and elements have `bytes` bytes.
  * NCHW gives a column for each of the output's `pixels`, ordered as OIHW filters are;

@@ -35,7 +35,7 @@ static ks_status open_host(const char *uuid, void **device, void **stream, ks_me
     host *self = calloc(1, sizeof *self);
     if (!self)
         return ks_fail(why, KS_OOM, "no memory to open the cpu backend");
-    self->cpus = ks_team_find_cores();
+    self->cpus = ks_pool_find_cores();
     *device = self;
     *stream = NULL;
     return KS_OK;
@@ -67,13 +67,13 @@ static void release(void *device, ks_memory memory, void *buffer)
 static void run_pass(ks_job job, pass *p)
 {
     double bytes = (double)p->operand->count * ks_dtype_bytes(p->operand->dtype);
-    ks_team_run(ks_team_parts(bytes, GRAIN_BYTES), job, p);
+    ks_pool_run(ks_pool_parts(bytes, GRAIN_BYTES), job, p);
 }
 
 static void fill_part(void *context, int part, int parts)
 {
     const pass *p = context;
-    ks_range mine = ks_share(p->operand->count, RUN, part, parts);
+    ks_range mine = ks_range_of_part(p->operand->count, RUN, part, parts);
     for (int64_t done = 0; done < mine.count; done += RUN) {
         double values[RUN];
         int64_t count = ks_min(RUN, mine.count - done);
@@ -91,7 +91,7 @@ static ks_status fill(void *device, const ks_operand *operand, void *buffer, ks_
 static void poison_part(void *context, int part, int parts)
 {
     const pass *p = context;
-    ks_range mine = ks_share(p->operand->count, RUN, part, parts);
+    ks_range mine = ks_range_of_part(p->operand->count, RUN, part, parts);
     int64_t bytes = ks_dtype_bytes(p->operand->dtype);
     memset((char *)p->buffer + mine.first * bytes, ks_poison_byte(p->operand->dtype),
            mine.count * bytes);
@@ -106,7 +106,7 @@ static ks_status poison(void *device, const ks_operand *operand, void *buffer, k
 static void scan_part(void *context, int part, int parts)
 {
     pass *p = context;
-    ks_range mine = ks_share(p->operand->count, RUN, part, parts);
+    ks_range mine = ks_range_of_part(p->operand->count, RUN, part, parts);
     p->bad_count += ks_count_bad_elements(p->operand->dtype, p->buffer, mine.first, mine.count);
 }
 
@@ -136,7 +136,7 @@ static ks_status copy(void *device, void *to, const void *from, int64_t bytes, k
 static void digest_part(void *context, int part, int parts)
 {
     pass *p = context;
-    ks_range mine = ks_share(p->operand->count, RUN, part, parts);
+    ks_range mine = ks_range_of_part(p->operand->count, RUN, part, parts);
     p->digest += ks_digest_bytes(p->buffer, mine.first, mine.count);
 }
 
@@ -174,7 +174,7 @@ static void evict_part(void *context, int part, int parts)
 {
     const host *self = context;
     const volatile char *mine = self->eviction + part * self->eviction_bytes;
-    for (int64_t i = 0; i < self->eviction_bytes; i += KS_LINE_BYTES)
+    for (int64_t i = 0; i < self->eviction_bytes; i += KS_CACHE_LINE_BYTES)
         (void)mine[i];
 }
 
@@ -187,9 +187,9 @@ static ks_status evict(void *device, ks_message *why)
         self->eviction_bytes = eviction_bytes(self) / cores;
         KS_TRY(allocate(self, KS_DEVICE_MEMORY, self->eviction_bytes * cores, &memory, why));
         self->eviction = memory;
-        ks_team_run(cores, touch_part, self);
+        ks_pool_run(cores, touch_part, self);
     }
-    ks_team_run(cores, evict_part, self);
+    ks_pool_run(cores, evict_part, self);
     return KS_OK;
 }
 

@@ -23,24 +23,24 @@ static ks_status supports(ks_task *task)
 
 static ks_status prepare(ks_task *task, void *const *operands, void *stream)
 {
-    ks_team_keep(KS_IDLE_SPINNING);
+    ks_pool_keep(KS_IDLE_SPINNING);
     copier self = {.bytes = ks_copy_shape_of(task->problem).bytes};
-    self.parts = ks_team_parts(self.bytes, GRAIN_BYTES);
+    self.parts = ks_pool_parts(self.bytes, GRAIN_BYTES);
     self.streaming = ks_outgrows_cache(task->work->byte_count);
-    ks_note(task, self.streaming ? "streaming stores" : "memcpy");
-    ks_note_threads(task, self.parts);
+    ks_report_algorithm(task, self.streaming ? "streaming stores" : "memcpy");
+    ks_report_threads(task, self.parts);
     return ks_keep_state(task, &self, sizeof self);
 }
 
 static void copy_part(void *context, int part, int parts)
 {
     const copier *self = context;
-    ks_range mine = ks_share(self->bytes, PAGE_BYTES, part, parts);
+    ks_range mine = ks_range_of_part(self->bytes, PAGE_BYTES, part, parts);
     const char *from = (const char *)self->operands[KS_COPY_SOURCE] + mine.first;
     char *to = (char *)self->operands[KS_COPY_DESTINATION] + mine.first;
-    int64_t streamed = self->streaming ? mine.count - mine.count % KS_LINE_BYTES : 0;
+    int64_t streamed = self->streaming ? mine.count - mine.count % KS_CACHE_LINE_BYTES : 0;
     if (streamed) {
-        ks_stream(to, from, streamed / KS_LINE_BYTES);
+        ks_stream(to, from, streamed / KS_CACHE_LINE_BYTES);
         ks_stream_fence();
     }
     memcpy(to + streamed, from + streamed, mine.count - streamed);
@@ -50,7 +50,7 @@ static ks_status run(ks_task *task, void *const *operands, void *stream)
 {
     copier *self = task->state;
     self->operands = operands;
-    ks_team_run(self->parts, copy_part, self);
+    ks_pool_run(self->parts, copy_part, self);
     return KS_OK;
 }
 
@@ -63,5 +63,5 @@ const ks_impl ks_copy_stream = {
     .supports = supports,
     .prepare = prepare,
     .run = run,
-    .release = ks_team_release,
+    .release = ks_pool_release,
 };

@@ -2,12 +2,6 @@
 
 #include "ops/vector.h"
 
-typedef struct minifloat {
-    int exponent_bits, fraction_bits;
-} minifloat;
-
-static const minifloat f16 = {5, 10}, bf16 = {8, 7}, fp8 = {4, 3};
-
 /* An element is bad if its bits under the mask equal the pattern. */
 static const struct {
     uint64_t mask, pattern;
@@ -22,68 +16,16 @@ static const struct {
     [KS_INT32] = {0xffffffff, 0x80808080},
 };
 
-KS_ALWAYS_INLINE uint32_t bits_of(float value)
+KS_ALWAYS_INLINE void store_as(ks_dtype dtype, void *restrict to, int64_t count,
+                               const double *values)
 {
-    uint32_t bits;
-    memcpy(&bits, &value, sizeof bits);
-    return bits;
+    for (int64_t i = 0; i < count; i++)
+        ks_store(dtype, to, i, values[i]);
 }
 
-/* For formats of less range than f32. */
-KS_ALWAYS_INLINE uint32_t encode(minifloat format, float value)
+KS_VECTORISED static void store(ks_dtype dtype, void *to, int64_t count, const double *values)
 {
-    int bias = (1 << (format.exponent_bits - 1)) - 1;
-    int32_t normal = (int32_t)(bits_of(fabsf(value)) >> (23 - format.fraction_bits)) -
-                     ((127 - bias) << format.fraction_bits);
-    /* Added to this, a subnormal's digits land in the lowest bits. */
-    float anchor = 0x1p24f / (float)(1 << (bias + format.fraction_bits));
-    uint32_t subnormal = bits_of(fabsf(value) + anchor) - bits_of(anchor);
-    uint32_t is_normal = -(uint32_t)(normal >= 1 << format.fraction_bits);
-    uint32_t sign = bits_of(value) >> 31 << (format.exponent_bits + format.fraction_bits);
-    return sign | (normal & is_normal) | (subnormal & ~is_normal);
-}
-
-static double decode(minifloat format, uint32_t bits)
-{
-    int bias = (1 << (format.exponent_bits - 1)) - 1, one = 1 << format.fraction_bits;
-    int exponent = (int)(bits >> format.fraction_bits) % (1 << format.exponent_bits);
-    double magnitude = ldexp(bits % one + (exponent ? one : 0),
-                             (exponent ? exponent : 1) - bias - format.fraction_bits);
-    return bits >> (format.exponent_bits + format.fraction_bits) ? -magnitude : magnitude;
-}
-
-KS_VECTORISED static void store(ks_dtype dtype, void *restrict to, int64_t count,
-                                const double *values)
-{
-    switch (dtype) {
-    case KS_F64:
-        memcpy(to, values, count * sizeof *values);
-        break;
-    case KS_F32:
-    case KS_TF32:
-        for (int64_t i = 0; i < count; i++)
-            ((float *)to)[i] = (float)values[i];
-        break;
-    case KS_F16:
-        for (int64_t i = 0; i < count; i++)
-            ((uint16_t *)to)[i] = encode(f16, (float)values[i]);
-        break;
-    case KS_BF16:
-        for (int64_t i = 0; i < count; i++)
-            ((uint16_t *)to)[i] = bits_of((float)values[i]) >> 16;
-        break;
-    case KS_FP8:
-        for (int64_t i = 0; i < count; i++)
-            ((uint8_t *)to)[i] = encode(fp8, (float)values[i]);
-        break;
-    case KS_INT8:
-        for (int64_t i = 0; i < count; i++)
-            ((int8_t *)to)[i] = (int8_t)values[i];
-        break;
-    case KS_INT32:
-        for (int64_t i = 0; i < count; i++)
-            ((int32_t *)to)[i] = (int32_t)values[i];
-    }
+    KS_WITH_CONSTANT_DTYPE(store_as, dtype, to, count, values);
 }
 
 void ks_store_elements(ks_dtype dtype, void *buffer, int64_t first, int64_t count,
@@ -106,24 +48,8 @@ KS_ALWAYS_INLINE bool is_bad(ks_dtype dtype, int64_t bytes, const void *buffer, 
 
 double ks_load_element(ks_dtype dtype, const void *buffer, int64_t index)
 {
-    if (is_bad(dtype, ks_dtype_bytes(dtype), buffer, index))
-        return NAN;
-    switch (dtype) {
-    case KS_F64:
-        return ((const double *)buffer)[index];
-    case KS_F16:
-        return decode(f16, ((const uint16_t *)buffer)[index]);
-    case KS_BF16:
-        return decode(bf16, ((const uint16_t *)buffer)[index]);
-    case KS_FP8:
-        return decode(fp8, ((const uint8_t *)buffer)[index]);
-    case KS_INT8:
-        return ((const int8_t *)buffer)[index];
-    case KS_INT32:
-        return ((const int32_t *)buffer)[index];
-    default:
-        return ((const float *)buffer)[index];
-    }
+    return is_bad(dtype, ks_dtype_bytes(dtype), buffer, index) ? NAN
+                                                               : ks_load(dtype, buffer, index);
 }
 
 KS_ALWAYS_INLINE int64_t count_sized(ks_dtype dtype, int64_t bytes, const void *buffer,

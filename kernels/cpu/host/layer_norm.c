@@ -103,11 +103,11 @@ KS_ALWAYS_INLINE void normalise(ks_dtype dtype, const row *r, int64_t first, int
 
 KS_ALWAYS_INLINE void normalise_streaming(ks_dtype dtype, const row *r, int64_t hidden, char *y)
 {
-    int64_t bytes = ks_dtype_bytes(dtype), per_line = KS_LINE_BYTES / bytes;
-    int64_t done = ks_min(hidden, (int64_t)(-(uintptr_t)y % KS_LINE_BYTES) / bytes);
+    int64_t bytes = ks_dtype_bytes(dtype), per_line = KS_CACHE_LINE_BYTES / bytes;
+    int64_t done = ks_min(hidden, (int64_t)(-(uintptr_t)y % KS_CACHE_LINE_BYTES) / bytes);
     normalise(dtype, r, 0, done, y);
     for (; done + per_line <= hidden; done += per_line) {
-        _Alignas(KS_LINE_BYTES) char line[KS_LINE_BYTES];
+        _Alignas(KS_CACHE_LINE_BYTES) char line[KS_CACHE_LINE_BYTES];
         __builtin_prefetch(r->ahead + (hidden + done) * bytes / 2, 0, 2);
         normalise(dtype, r, done, per_line, line);
         ks_stream(y + done * bytes, line, 1);
@@ -151,7 +151,7 @@ KS_VECTORISED static void normalise_share(const normaliser *self, ks_range rows)
 static void normalise_part(void *context, int part, int parts)
 {
     const normaliser *self = context;
-    normalise_share(self, ks_share(self->shape.rows, 1, part, parts));
+    normalise_share(self, ks_range_of_part(self->shape.rows, 1, part, parts));
 }
 
 static ks_status supports(ks_task *task)
@@ -165,13 +165,14 @@ static ks_status supports(ks_task *task)
 
 static ks_status prepare(ks_task *task, void *const *operands, void *stream)
 {
-    ks_team_keep(KS_IDLE_SPINNING);
+    ks_pool_keep(KS_IDLE_SPINNING);
     normaliser self = {ks_layer_norm_shape_of(task->problem), task->problem->dtype};
-    self.parts = ks_min(self.shape.rows, ks_team_parts(task->work->byte_count, GRAIN_BYTES));
+    self.parts = ks_min(self.shape.rows, ks_pool_parts(task->work->byte_count, GRAIN_BYTES));
     self.centred = task->work->operand_count > KS_LAYER_NORM_Y;
     self.streaming = ks_outgrows_cache(task->work->byte_count);
-    ks_note(task, "%s%s", ks_instruction_set(), self.streaming ? ", streaming stores" : "");
-    ks_note_threads(task, self.parts);
+    ks_report_algorithm(task, "%s%s", ks_instruction_set(),
+                        self.streaming ? ", streaming stores" : "");
+    ks_report_threads(task, self.parts);
     return ks_keep_state(task, &self, sizeof self);
 }
 
@@ -179,7 +180,7 @@ static ks_status run(ks_task *task, void *const *operands, void *stream)
 {
     normaliser *self = task->state;
     self->operands = operands;
-    ks_team_run(self->parts, normalise_part, self);
+    ks_pool_run(self->parts, normalise_part, self);
     return KS_OK;
 }
 
@@ -192,7 +193,7 @@ const ks_impl ks_layer_norm_simd = {
     .supports = supports,
     .prepare = prepare,
     .run = run,
-    .release = ks_team_release,
+    .release = ks_pool_release,
 };
 
 const ks_impl ks_rms_norm_simd = {
@@ -204,5 +205,5 @@ const ks_impl ks_rms_norm_simd = {
     .supports = supports,
     .prepare = prepare,
     .run = run,
-    .release = ks_team_release,
+    .release = ks_pool_release,
 };

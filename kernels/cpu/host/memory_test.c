@@ -2,8 +2,8 @@
 
 #include "cpu/host/host.h"
 #include "cpu/state.h"
-#include "cpu/team.h"
 #include "ops/vector.h"
+#include "thread_pool.h"
 
 #define GRAIN_BYTES (32 << 10)
 #define BLOCK_WORDS 32 /* compared before any is overwritten */
@@ -50,27 +50,28 @@ KS_VECTORISED static void pass_over(tester *self, ks_range mine)
 static void pass_part(void *context, int part, int parts)
 {
     tester *self = context;
-    pass_over(self, ks_share(self->count, KS_TESTED_PAGE_BYTES / sizeof(uint64_t), part, parts));
+    pass_over(self,
+              ks_range_of_part(self->count, KS_TESTED_PAGE_BYTES / sizeof(uint64_t), part, parts));
 }
 
 static ks_status run(ks_task *task, void *const *operands, void *stream)
 {
     tester *self = task->state;
     ks_begin_pass(&self->log);
-    ks_team_run(self->parts, pass_part, self);
+    ks_pool_run(self->parts, pass_part, self);
     return KS_OK;
 }
 
 static ks_status prepare(ks_task *task, void *const *operands, void *stream)
 {
-    ks_team_keep(KS_IDLE_SPINNING);
+    ks_pool_keep(KS_IDLE_SPINNING);
     int64_t bytes = ks_tested_bytes(task->problem);
     void *words = NULL;
     KS_TRY(ks_take_scratch(task, bytes, &words));
-    tester self = {words, bytes / (int64_t)sizeof(uint64_t), ks_team_parts(bytes, GRAIN_BYTES)};
+    tester self = {words, bytes / (int64_t)sizeof(uint64_t), ks_pool_parts(bytes, GRAIN_BYTES)};
     KS_TRY(ks_keep_state(task, &self, sizeof self));
-    ks_note(task, "%s", ks_instruction_set());
-    ks_note_threads(task, self.parts);
+    ks_report_algorithm(task, "%s", ks_instruction_set());
+    ks_report_threads(task, self.parts);
     return run(task, operands, stream);
 }
 
@@ -89,6 +90,6 @@ const ks_impl ks_memory_test_patterns = {
     .supports = ks_require_tested_page,
     .prepare = prepare,
     .run = run,
-    .release = ks_team_release,
+    .release = ks_pool_release,
     .inspect = inspect,
 };

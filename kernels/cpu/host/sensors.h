@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cpu/team.h"
+#include "thread_pool.h"
 
 #define KS_MAX_ZONES 64
 

@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-ks_line ks_sysfs_line(const char *format, ...)
+ks_sysfs_text ks_sysfs_read(const char *format, ...)
 {
     char relative[128], path[PATH_MAX];
     va_list arguments;
@@ -16,7 +16,7 @@ ks_line ks_sysfs_line(const char *format, ...)
     const char *root = getenv("KSWEEP_SYSFS");
     snprintf(path, sizeof path, "%s/%s", root ? root : "/sys", relative);
 
-    ks_line line = {""};
+    ks_sysfs_text line = {""};
     FILE *file = fopen(path, "re");
     if (!file)
         return line;
@@ -26,7 +26,7 @@ ks_line ks_sysfs_line(const char *format, ...)
     return line;
 }
 
-int64_t ks_line_number(ks_line line)
+int64_t ks_sysfs_number(ks_sysfs_text line)
 {
     return isdigit((unsigned char)line.text[0]) ? strtoll(line.text, NULL, 10) : -1;
 }

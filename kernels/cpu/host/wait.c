@@ -4,7 +4,7 @@
 #include <sys/prctl.h>
 
 #include "cpu/host/host.h"
-#include "cpu/team.h"
+#include "thread_pool.h"
 
 static ks_status spin(ks_task *task, void *const *operands, void *stream)
 {

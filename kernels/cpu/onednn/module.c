@@ -1,5 +1,5 @@
 /* Products, normalisations and convolutions on oneDNN. */
-#include "cpu/onednn/pipeline.h"
+#include "cpu/onednn/primitive.h"
 #include "ops/conv2d.h"
 #include "ops/matmul_bias_relu.h"
 #include "ops/norm.h"
@@ -49,51 +49,51 @@ static ks_status supports_layer_norm(ks_task *task)
     return KS_OK;
 }
 
-static ks_tensor matrices(int argument, int64_t batch, int64_t rows, int64_t columns,
-                          bool transposed)
+static ks_dnnl_tensor matrices(int argument, int64_t batch, int64_t rows, int64_t columns,
+                               bool transposed)
 {
     if (batch == 1)
-        return (ks_tensor){argument, transposed ? dnnl_ba : dnnl_ab, 2, {rows, columns}};
-    return (ks_tensor){argument, transposed ? dnnl_acb : dnnl_abc, 3, {batch, rows, columns}};
+        return (ks_dnnl_tensor){argument, transposed ? dnnl_ba : dnnl_ab, 2, {rows, columns}};
+    return (ks_dnnl_tensor){argument, transposed ? dnnl_acb : dnnl_abc, 3, {batch, rows, columns}};
 }
 
 static ks_status prepare_matmul(ks_task *task, void *const *operands, void *stream)
 {
     ks_matmul_shape s = ks_matmul_shape_of(task->problem);
-    ks_recipe recipe = {.plan = ks_dnnl_matmul};
-    recipe.tensors[KS_MATMUL_A] = matrices(DNNL_ARG_SRC, s.batch, s.m, s.k, s.trans_a);
-    recipe.tensors[KS_MATMUL_B] = matrices(DNNL_ARG_WEIGHTS, s.batch, s.k, s.n, s.trans_b);
-    recipe.tensors[KS_MATMUL_C] = matrices(DNNL_ARG_DST, s.batch, s.m, s.n, false);
-    return ks_pipeline_prepare(task, &recipe);
+    ks_primitive_spec spec = {.plan = ks_dnnl_matmul};
+    spec.tensors[KS_MATMUL_A] = matrices(DNNL_ARG_SRC, s.batch, s.m, s.k, s.trans_a);
+    spec.tensors[KS_MATMUL_B] = matrices(DNNL_ARG_WEIGHTS, s.batch, s.k, s.n, s.trans_b);
+    spec.tensors[KS_MATMUL_C] = matrices(DNNL_ARG_DST, s.batch, s.m, s.n, false);
+    return ks_primitive_prepare(task, &spec);
 }
 
 static ks_status prepare_linear(ks_task *task, void *const *operands, void *stream)
 {
     ks_matmul_shape s = ks_matmul_bias_relu_shape_of(task->problem);
-    ks_recipe recipe = {.relu = true, .plan = ks_dnnl_matmul};
-    recipe.tensors[KS_LINEAR_X] = matrices(DNNL_ARG_SRC, 1, s.m, s.k, false);
-    recipe.tensors[KS_LINEAR_W] = matrices(DNNL_ARG_WEIGHTS, 1, s.k, s.n, false);
-    recipe.tensors[KS_LINEAR_BIAS] = matrices(DNNL_ARG_BIAS, 1, 1, s.n, false);
-    recipe.tensors[KS_LINEAR_Y] = matrices(DNNL_ARG_DST, 1, s.m, s.n, false);
-    return ks_pipeline_prepare(task, &recipe);
+    ks_primitive_spec spec = {.relu = true, .plan = ks_dnnl_matmul};
+    spec.tensors[KS_LINEAR_X] = matrices(DNNL_ARG_SRC, 1, s.m, s.k, false);
+    spec.tensors[KS_LINEAR_W] = matrices(DNNL_ARG_WEIGHTS, 1, s.k, s.n, false);
+    spec.tensors[KS_LINEAR_BIAS] = matrices(DNNL_ARG_BIAS, 1, 1, s.n, false);
+    spec.tensors[KS_LINEAR_Y] = matrices(DNNL_ARG_DST, 1, s.m, s.n, false);
+    return ks_primitive_prepare(task, &spec);
 }
 
-static ks_tensor vector(int argument, int64_t length)
+static ks_dnnl_tensor vector(int argument, int64_t length)
 {
-    return (ks_tensor){argument, dnnl_a, 1, {length}};
+    return (ks_dnnl_tensor){argument, dnnl_a, 1, {length}};
 }
 
 /* X, or any operand of its shape. */
-static ks_tensor normalised(int argument, const ks_task *task)
+static ks_dnnl_tensor normalised(int argument, const ks_task *task)
 {
     const ks_operand *x = task->work->operands[0];
     if (x->axes == 2)
         return matrices(argument, 1, x->dims[0], x->dims[1], false);
     bool nchw = ks_int(&task->problem->params, "layout") == KS_NCHW;
-    return (ks_tensor){argument,
-                       nchw ? dnnl_nchw : dnnl_nhwc,
-                       4,
-                       {x->dims[0], x->dims[1], x->dims[2], x->dims[3]}};
+    return (ks_dnnl_tensor){argument,
+                            nchw ? dnnl_nchw : dnnl_nhwc,
+                            4,
+                            {x->dims[0], x->dims[1], x->dims[2], x->dims[3]}};
 }
 
 /* `arguments` say what each operand is to oneDNN. */
@@ -101,14 +101,14 @@ static ks_status prepare_norm(ks_task *task, dnnl_prop_kind_t direction,
                               const int arguments[KS_MAX_TENSORS])
 {
     bool of_rows = task->work->operands[0]->axes == 2;
-    ks_recipe recipe = {.direction = direction,
-                        .plan = of_rows ? ks_dnnl_layer_norm : ks_dnnl_batch_norm};
+    ks_primitive_spec spec = {.direction = direction,
+                              .plan = of_rows ? ks_dnnl_layer_norm : ks_dnnl_batch_norm};
     for (int i = 0; i < task->work->operand_count; i++) {
         const ks_operand *operand = task->work->operands[i];
-        recipe.tensors[i] = operand->axes == 1 ? vector(arguments[i], operand->count)
-                                               : normalised(arguments[i], task);
+        spec.tensors[i] = operand->axes == 1 ? vector(arguments[i], operand->count)
+                                             : normalised(arguments[i], task);
     }
-    return ks_pipeline_prepare(task, &recipe);
+    return ks_primitive_prepare(task, &spec);
 }
 
 static const int forward_arguments[KS_MAX_TENSORS] = {
@@ -147,69 +147,69 @@ static dnnl_status_t plan_conv2d(dnnl_primitive_desc_t *plan, const ks_dnnl_requ
 }
 
 /* oneDNN's fast kernels work on NHWC as it is, but not on NCHW. */
-static ks_tensor images(int argument, const ks_conv2d_shape *s, int64_t channels, int64_t height,
-                        int64_t width)
+static ks_dnnl_tensor images(int argument, const ks_conv2d_shape *s, int64_t channels,
+                             int64_t height, int64_t width)
 {
     bool nchw = s->layout == KS_NCHW;
-    return (ks_tensor){
+    return (ks_dnnl_tensor){
         argument, nchw ? dnnl_nchw : dnnl_nhwc, 4, {s->batch, channels, height, width}, nchw};
 }
 
-static ks_tensor x_images(int argument, const ks_conv2d_shape *s)
+static ks_dnnl_tensor x_images(int argument, const ks_conv2d_shape *s)
 {
     return images(argument, s, s->in_channels, s->height, s->width);
 }
 
-static ks_tensor y_images(int argument, const ks_conv2d_shape *s)
+static ks_dnnl_tensor y_images(int argument, const ks_conv2d_shape *s)
 {
     return images(argument, s, s->out_channels, s->out_height, s->out_width);
 }
 
-static ks_tensor filters(int argument, const ks_conv2d_shape *s)
+static ks_dnnl_tensor filters(int argument, const ks_conv2d_shape *s)
 {
     bool nchw = s->layout == KS_NCHW;
     int64_t out = s->out_channels / s->groups, in = s->in_channels / s->groups;
     if (s->groups == 1)
-        return (ks_tensor){
+        return (ks_dnnl_tensor){
             argument, nchw ? dnnl_oihw : dnnl_ohwi, 4, {out, in, s->kernel_h, s->kernel_w}, true};
-    return (ks_tensor){argument,
-                       nchw ? dnnl_goihw : dnnl_gohwi,
-                       5,
-                       {s->groups, out, in, s->kernel_h, s->kernel_w},
-                       true};
+    return (ks_dnnl_tensor){argument,
+                            nchw ? dnnl_goihw : dnnl_gohwi,
+                            5,
+                            {s->groups, out, in, s->kernel_h, s->kernel_w},
+                            true};
 }
 
 static ks_status prepare_conv2d(ks_task *task, void *const *operands, void *stream)
 {
     ks_conv2d_shape s = ks_conv2d_shape_of(task->problem);
-    ks_recipe recipe = {.plan = plan_conv2d};
-    recipe.tensors[KS_CONV2D_X] = x_images(DNNL_ARG_SRC, &s);
-    recipe.tensors[KS_CONV2D_W] = filters(DNNL_ARG_WEIGHTS, &s);
+    ks_primitive_spec spec = {.plan = plan_conv2d};
+    spec.tensors[KS_CONV2D_X] = x_images(DNNL_ARG_SRC, &s);
+    spec.tensors[KS_CONV2D_W] = filters(DNNL_ARG_WEIGHTS, &s);
     if (s.bias)
-        recipe.tensors[KS_CONV2D_BIAS] = vector(DNNL_ARG_BIAS, s.out_channels);
-    recipe.tensors[s.y_operand] = y_images(DNNL_ARG_DST, &s);
-    return ks_pipeline_prepare(task, &recipe);
+        spec.tensors[KS_CONV2D_BIAS] = vector(DNNL_ARG_BIAS, s.out_channels);
+    spec.tensors[s.y_operand] = y_images(DNNL_ARG_DST, &s);
+    return ks_primitive_prepare(task, &spec);
 }
 
 static ks_status prepare_conv2d_data(ks_task *task, void *const *operands, void *stream)
 {
     ks_conv2d_shape s = ks_conv2d_shape_of(task->problem);
-    ks_recipe recipe = {.direction = dnnl_backward_data, .plan = plan_conv2d};
-    recipe.tensors[KS_CONV2D_DATA_DY] = y_images(DNNL_ARG_DIFF_DST, &s);
-    recipe.tensors[KS_CONV2D_DATA_W] = filters(DNNL_ARG_WEIGHTS, &s);
-    recipe.tensors[KS_CONV2D_DATA_DX] = x_images(DNNL_ARG_DIFF_SRC, &s);
-    return ks_pipeline_prepare(task, &recipe);
+    ks_primitive_spec spec = {.direction = dnnl_backward_data, .plan = plan_conv2d};
+    spec.tensors[KS_CONV2D_DATA_DY] = y_images(DNNL_ARG_DIFF_DST, &s);
+    spec.tensors[KS_CONV2D_DATA_W] = filters(DNNL_ARG_WEIGHTS, &s);
+    spec.tensors[KS_CONV2D_DATA_DX] = x_images(DNNL_ARG_DIFF_SRC, &s);
+    return ks_primitive_prepare(task, &spec);
 }
 
 static ks_status prepare_conv2d_weights(ks_task *task, void *const *operands, void *stream)
 {
     ks_conv2d_shape s = ks_conv2d_shape_of(task->problem);
-    ks_recipe recipe = {.direction = dnnl_backward_weights, .plan = plan_conv2d};
-    recipe.tensors[KS_CONV2D_WEIGHTS_X] = x_images(DNNL_ARG_SRC, &s);
-    recipe.tensors[KS_CONV2D_WEIGHTS_DY] = y_images(DNNL_ARG_DIFF_DST, &s);
-    recipe.tensors[KS_CONV2D_WEIGHTS_DW] = filters(DNNL_ARG_DIFF_WEIGHTS, &s);
-    recipe.tensors[KS_CONV2D_WEIGHTS_DBIAS] = vector(DNNL_ARG_DIFF_BIAS, s.out_channels);
-    return ks_pipeline_prepare(task, &recipe);
+    ks_primitive_spec spec = {.direction = dnnl_backward_weights, .plan = plan_conv2d};
+    spec.tensors[KS_CONV2D_WEIGHTS_X] = x_images(DNNL_ARG_SRC, &s);
+    spec.tensors[KS_CONV2D_WEIGHTS_DY] = y_images(DNNL_ARG_DIFF_DST, &s);
+    spec.tensors[KS_CONV2D_WEIGHTS_DW] = filters(DNNL_ARG_DIFF_WEIGHTS, &s);
+    spec.tensors[KS_CONV2D_WEIGHTS_DBIAS] = vector(DNNL_ARG_DIFF_BIAS, s.out_channels);
+    return ks_primitive_prepare(task, &spec);
 }
 
 static const char *library(void)
@@ -225,8 +225,8 @@ static const char *library(void)
 #define ONEDNN_IMPL(op, help, supports, prepare)                                                   \
     &(const ks_impl)                                                                               \
     {                                                                                              \
-        sizeof(ks_impl), "onednn", op, "cpu", help, NULL, supports, prepare, ks_pipeline_run,      \
-            ks_pipeline_release                                                                    \
+        sizeof(ks_impl), "onednn", op, "cpu", help, NULL, supports, prepare, ks_primitive_run,     \
+            ks_primitive_release                                                                   \
     }
 
 static const ks_impl *const impls[] = {

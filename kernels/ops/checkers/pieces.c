@@ -39,8 +39,8 @@ static int count_threads(const ks_check *check, const ks_pieces *pieces)
 {
     if (check->threads <= 1)
         return 1;
-    ks_team_find_cores();
-    int64_t wanted = ks_min(check->threads, ks_team_parts(pieces->cost, GRAIN));
+    ks_pool_find_cores();
+    int64_t wanted = ks_min(check->threads, ks_pool_parts(pieces->cost, GRAIN));
     return (int)ks_min(wanted, pieces->count);
 }
 
@@ -58,7 +58,7 @@ ks_status ks_check_pieces(ks_check *check, ks_pieces pieces)
     if (pieces.memory_bytes >= HUGE_FROM_BYTES)
         madvise(memory, bytes, MADV_HUGEPAGE);
     if (threads > 1)
-        ks_team_run(threads, run_part,
+        ks_pool_run(threads, run_part,
                     &(shared){check, pieces, memory, .lock = PTHREAD_MUTEX_INITIALIZER});
     else
         for (int64_t piece = 0; piece < pieces.count; piece++)

@@ -1,7 +1,7 @@
 /* Shares a check among the device's threads, in pieces. */
 #pragma once
 
-#include "cpu/team.h"
+#include "thread_pool.h"
 
 typedef struct ks_pieces {
     int64_t count;

@@ -31,29 +31,7 @@ KS_ALWAYS_INLINE void load_as(ks_dtype dtype, const void *buffer, int64_t first,
 KS_VECTORISED static void load(ks_dtype dtype, const void *buffer, int64_t first, int64_t stride,
                                int64_t count, double *values)
 {
-    switch (dtype) {
-    case KS_F64:
-        load_as(KS_F64, buffer, first, stride, count, values);
-        break;
-    case KS_F32:
-    case KS_TF32:
-        load_as(KS_F32, buffer, first, stride, count, values);
-        break;
-    case KS_F16:
-        load_as(KS_F16, buffer, first, stride, count, values);
-        break;
-    case KS_BF16:
-        load_as(KS_BF16, buffer, first, stride, count, values);
-        break;
-    case KS_FP8:
-        load_as(KS_FP8, buffer, first, stride, count, values);
-        break;
-    case KS_INT8:
-        load_as(KS_INT8, buffer, first, stride, count, values);
-        break;
-    case KS_INT32:
-        load_as(KS_INT32, buffer, first, stride, count, values);
-    }
+    KS_WITH_CONSTANT_DTYPE(load_as, dtype, buffer, first, stride, count, values);
 }
 
 void ks_load_run(ks_dtype dtype, const void *buffer, int64_t first, int64_t stride, int64_t count,

@@ -2,8 +2,8 @@
  * patches of a convolution do. */
 #pragma once
 
-#include "cpu/team.h"
 #include "ops/checkers/matrix.h"
+#include "thread_pool.h"
 
 #define KS_MAX_MERGED 3 /* axes that one index runs over */
 #define KS_MAX_SPAN 512 /* of the rows, or the columns, that are read at a time */

@@ -8,22 +8,22 @@
 
 #define KS_MAX_TENSORS 8
 
-typedef struct ks_tensor {
+typedef struct ks_dnnl_tensor {
     int argument; /* DNNL_ARG_SRC and so on */
     dnnl_format_tag_t layout;
     int rank;
     dnnl_dims_t dims;
     bool may_reorder; /* lets the primitive choose a layout of its own */
-} ks_tensor;
+} ks_dnnl_tensor;
 
-typedef struct ks_recipe {
-    ks_tensor tensors[KS_MAX_TENSORS]; /* one for each operand, in their order */
+typedef struct ks_primitive_spec {
+    ks_dnnl_tensor tensors[KS_MAX_TENSORS]; /* one for each operand, in their order */
     bool relu;
     dnnl_prop_kind_t direction; /* 0 for inference */
     dnnl_status_t (*plan)(dnnl_primitive_desc_t *plan, const ks_dnnl_request *request);
-} ks_recipe;
+} ks_primitive_spec;
 
 /* These three are an implementation's own; the first makes task->state. */
-ks_status ks_pipeline_prepare(ks_task *task, const ks_recipe *recipe);
-ks_status ks_pipeline_run(ks_task *task, void *const *operands, void *stream);
-void ks_pipeline_release(ks_task *task);
+ks_status ks_primitive_prepare(ks_task *task, const ks_primitive_spec *spec);
+ks_status ks_primitive_run(ks_task *task, void *const *operands, void *stream);
+void ks_primitive_release(ks_task *task);

@@ -1,4 +1,4 @@
-#include "cpu/team.h"
+#include "thread_pool.h"
 
 #include <pthread.h>
 #include <semaphore.h>
@@ -22,40 +22,40 @@ static struct {
     int parts;
     _Alignas(128) atomic_int busy;
     worker workers[KS_MAX_CPUS];
-} team;
+} pool;
 
-const ks_cpus *ks_team_find_cores(void)
+const ks_cpus *ks_pool_find_cores(void)
 {
-    ks_mask mask = {0};
+    ks_cpu_mask mask = {0};
     sched_getaffinity(0, sizeof mask, mask.sets);
     int count = CPU_COUNT_S(sizeof mask, mask.sets);
-    team.cpus.count = 0;
-    for (int cpu = 0; team.cpus.count < count; cpu++)
+    pool.cpus.count = 0;
+    for (int cpu = 0; pool.cpus.count < count; cpu++)
         if (CPU_ISSET_S(cpu, sizeof mask, mask.sets))
-            team.cpus.ids[team.cpus.count++] = cpu;
-    return &team.cpus;
+            pool.cpus.ids[pool.cpus.count++] = cpu;
+    return &pool.cpus;
 }
 
-ks_mask ks_team_core(int part)
+ks_cpu_mask ks_pool_core(int part)
 {
-    ks_mask core = {0};
-    CPU_SET_S(team.cpus.ids[part % team.cpus.count], sizeof core, core.sets);
+    ks_cpu_mask core = {0};
+    CPU_SET_S(pool.cpus.ids[part % pool.cpus.count], sizeof core, core.sets);
     return core;
 }
 
-void ks_team_take_first_core(void)
+void ks_pool_take_first_core(void)
 {
-    if (sched_getcpu() == team.cpus.ids[0])
+    if (sched_getcpu() == pool.cpus.ids[0])
         return;
-    ks_mask before, core = ks_team_core(0);
+    ks_cpu_mask before, core = ks_pool_core(0);
     if (sched_getaffinity(0, sizeof before, before.sets) == 0 &&
         sched_setaffinity(0, sizeof core, core.sets) == 0)
         sched_setaffinity(0, sizeof before, before.sets);
 }
 
-int ks_team_parts(double work, double grain)
+int ks_pool_parts(double work, double grain)
 {
-    return (int)fmax(1, fmin(team.cpus.count, work / grain));
+    return (int)fmax(1, fmin(pool.cpus.count, work / grain));
 }
 
 static void await_start(worker *self, ks_idling idling)
@@ -74,10 +74,10 @@ static void await_start(worker *self, ks_idling idling)
 static void *work(void *argument)
 {
     worker *self = argument;
-    for (await_start(self, KS_IDLE_ASLEEP); team.job;) {
-        ks_idling idling = team.idling;
-        team.job(team.context, (int)(self - team.workers), team.parts);
-        atomic_fetch_sub(&team.busy, 1);
+    for (await_start(self, KS_IDLE_ASLEEP); pool.job;) {
+        ks_idling idling = pool.idling;
+        pool.job(pool.context, (int)(self - pool.workers), pool.parts);
+        atomic_fetch_sub(&pool.busy, 1);
         await_start(self, idling);
     }
     return NULL;
@@ -85,8 +85,8 @@ static void *work(void *argument)
 
 static bool start_worker(int part)
 {
-    ks_mask core = ks_team_core(part);
-    worker *next = &team.workers[part];
+    ks_cpu_mask core = ks_pool_core(part);
+    worker *next = &pool.workers[part];
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     pthread_attr_setaffinity_np(&attributes, sizeof core, core.sets);
@@ -96,52 +96,52 @@ static bool start_worker(int part)
     return started;
 }
 
-void ks_team_run(int parts, ks_job job, void *context)
+void ks_pool_run(int parts, ks_job job, void *context)
 {
     if (parts == 1) {
         job(context, 0, 1);
         return;
     }
-    ks_team_take_first_core();
-    while (team.started < parts - 1 && start_worker(team.started + 1))
-        team.started++;
-    int helpers = (int)ks_min(team.started, parts - 1);
-    team.job = job;
-    team.context = context;
-    team.parts = parts;
-    atomic_store(&team.busy, helpers);
+    ks_pool_take_first_core();
+    while (pool.started < parts - 1 && start_worker(pool.started + 1))
+        pool.started++;
+    int helpers = (int)ks_min(pool.started, parts - 1);
+    pool.job = job;
+    pool.context = context;
+    pool.parts = parts;
+    atomic_store(&pool.busy, helpers);
     for (int part = 1; part <= helpers; part++)
-        sem_post(&team.workers[part].start);
+        sem_post(&pool.workers[part].start);
     job(context, 0, parts);
     for (int part = helpers + 1; part < parts; part++) /* the system refused their threads */
         job(context, part, parts);
-    for (unsigned polls = 1; atomic_load(&team.busy) > 0; polls++)
+    for (unsigned polls = 1; atomic_load(&pool.busy) > 0; polls++)
         if (polls % POLLS == 0)
             sched_yield();
-    if (!team.kept)
-        ks_team_dismiss();
+    if (!pool.kept)
+        ks_pool_stop();
 }
 
-void ks_team_keep(ks_idling idling)
+void ks_pool_keep(ks_idling idling)
 {
-    ks_team_find_cores();
-    team.kept = true;
-    team.idling = idling;
+    ks_pool_find_cores();
+    pool.kept = true;
+    pool.idling = idling;
 }
 
-void ks_team_dismiss(void)
+void ks_pool_stop(void)
 {
-    team.kept = false;
-    team.job = NULL;
-    for (int part = 1; part <= team.started; part++)
-        sem_post(&team.workers[part].start);
-    for (; team.started > 0; team.started--) {
-        pthread_join(team.workers[team.started].thread, NULL);
-        sem_destroy(&team.workers[team.started].start);
+    pool.kept = false;
+    pool.job = NULL;
+    for (int part = 1; part <= pool.started; part++)
+        sem_post(&pool.workers[part].start);
+    for (; pool.started > 0; pool.started--) {
+        pthread_join(pool.workers[pool.started].thread, NULL);
+        sem_destroy(&pool.workers[pool.started].start);
     }
 }
 
-ks_range ks_share(int64_t total, int64_t step, int part, int parts)
+ks_range ks_range_of_part(int64_t total, int64_t step, int part, int parts)
 {
     int64_t steps = ks_divide_up(total, step), each = steps / parts, extra = steps % parts;
     int64_t first = ks_min(total, (part * each + ks_min(part, extra)) * step);

@@ -1,24 +1,24 @@
-#include "cpu/onednn/pipeline.h"
+#include "cpu/onednn/primitive.h"
 
 #include <dnnl_debug.h>
 #include <limits.h>
 
 #include "cpu/openmp.h"
 #include "cpu/state.h"
-#include "cpu/team.h"
 #include "ops/norm.h"
+#include "thread_pool.h"
 
 #define TRY_DNNL(task, call) KS_TRY(check(task, call))
 
-typedef struct slot {
+typedef struct binding {
     ks_dnnl_desc plain, any;
     dnnl_memory_t operand, reordered;
     dnnl_primitive_desc_t reorder_plan;
     dnnl_primitive_t reorder; /* NULL where the primitive takes the operand as it is */
     float *variances;         /* where the operand is an rstd */
-} slot;
+} binding;
 
-typedef struct pipeline {
+typedef struct primitive {
     ks_dnnl_request request;
     dnnl_stream_t stream;
     dnnl_post_ops_t post_ops;
@@ -26,9 +26,9 @@ typedef struct pipeline {
     dnnl_primitive_t primitive;
     dnnl_memory_t scratchpad;
     int count, argument_count;
-    slot slots[KS_MAX_TENSORS];
+    binding bindings[KS_MAX_TENSORS];
     dnnl_exec_arg_t arguments[KS_MAX_TENSORS + 2];
-} pipeline;
+} primitive;
 
 static ks_status check(ks_task *task, dnnl_status_t status)
 {
@@ -48,7 +48,7 @@ static int start_threads(int threads)
     return DNNL_CPU_THREADING_RUNTIME == DNNL_RUNTIME_SEQ ? 1 : granted;
 }
 
-static ks_status start(ks_task *task, pipeline *p, bool relu)
+static ks_status start(ks_task *task, primitive *p, bool relu)
 {
     TRY_DNNL(task, dnnl_engine_create(&p->request.engine, dnnl_cpu, 0));
     TRY_DNNL(task, dnnl_stream_create(&p->stream, p->request.engine, dnnl_stream_default_flags));
@@ -64,7 +64,7 @@ static ks_status start(ks_task *task, pipeline *p, bool relu)
     return check(task, dnnl_primitive_attr_set_post_ops(attributes, p->post_ops));
 }
 
-static ks_status describe(ks_task *task, pipeline *p, int index, const ks_tensor *t)
+static ks_status describe(ks_task *task, primitive *p, int index, const ks_dnnl_tensor *t)
 {
     static const dnnl_data_type_t types[KS_INT32 + 1] = {[KS_F32] = dnnl_f32,
                                                          [KS_F16] = dnnl_f16,
@@ -76,7 +76,7 @@ static ks_status describe(ks_task *task, pipeline *p, int index, const ks_tensor
             return ks_fail(&task->why, KS_UNSUPPORTED,
                            "a dimension of %lld is past the 32-bit integers of oneDNN's kernels",
                            (long long)t->dims[axis]);
-    slot *s = &p->slots[index];
+    binding *s = &p->bindings[index];
     dnnl_data_type_t type = types[task->work->operands[index]->dtype];
     TRY_DNNL(task, ks_dnnl_desc_create(&s->plain, t->rank, t->dims, type, t->layout));
     if (t->may_reorder)
@@ -94,16 +94,16 @@ static ks_status describe(ks_task *task, pipeline *p, int index, const ks_tensor
                  dnnl_memory_create(&s->operand, s->plain, p->request.engine, DNNL_MEMORY_NONE));
 }
 
-static ks_status take_memory(ks_task *task, pipeline *p, ks_dnnl_desc desc, dnnl_memory_t *memory)
+static ks_status take_memory(ks_task *task, primitive *p, ks_dnnl_desc desc, dnnl_memory_t *memory)
 {
     void *buffer = NULL;
     KS_TRY(ks_take_scratch(task, (int64_t)dnnl_memory_desc_get_size(desc) + 1, &buffer));
     return check(task, dnnl_memory_create(memory, desc, p->request.engine, buffer));
 }
 
-static ks_status wire(ks_task *task, pipeline *p, int index, const ks_tensor *t)
+static ks_status bind_argument(ks_task *task, primitive *p, int index, const ks_dnnl_tensor *t)
 {
-    slot *s = &p->slots[index];
+    binding *s = &p->bindings[index];
     p->arguments[index] = (dnnl_exec_arg_t){t->argument, s->operand};
     if (t->argument == DNNL_ARG_VARIANCE) {
         KS_TRY(take_memory(task, p, s->plain, &s->reordered));
@@ -122,50 +122,51 @@ static ks_status wire(ks_task *task, pipeline *p, int index, const ks_tensor *t)
     TRY_DNNL(task,
              dnnl_reorder_primitive_desc_create(&s->reorder_plan, output ? own : s->plain, engine,
                                                 output ? s->plain : own, engine, NULL));
-    ks_note(task, ", reorders %s",
-            output                            ? "output"
-            : t->argument == DNNL_ARG_WEIGHTS ? "weights"
-                                              : "input");
+    ks_report_algorithm(task, ", reorders %s",
+                        output                            ? "output"
+                        : t->argument == DNNL_ARG_WEIGHTS ? "weights"
+                                                          : "input");
     return check(task, dnnl_primitive_create(&s->reorder, s->reorder_plan));
 }
 
-static dnnl_status_t make_plan(pipeline *p, const ks_recipe *recipe)
+static dnnl_status_t make_plan(primitive *p, const ks_primitive_spec *spec)
 {
-    dnnl_prop_kind_t direction = recipe->direction ? recipe->direction : dnnl_forward_inference;
+    dnnl_prop_kind_t direction = spec->direction ? spec->direction : dnnl_forward_inference;
     if (direction != dnnl_forward_inference && direction != dnnl_forward_training) {
         p->request.direction = dnnl_forward_training;
-        dnnl_status_t status = recipe->plan(&p->request.forward, &p->request);
+        dnnl_status_t status = spec->plan(&p->request.forward, &p->request);
         if (status != dnnl_success)
             return status;
     }
     p->request.direction = direction;
-    return recipe->plan(&p->plan, &p->request);
+    return spec->plan(&p->plan, &p->request);
 }
 
-ks_status ks_pipeline_prepare(ks_task *task, const ks_recipe *recipe)
+ks_status ks_primitive_prepare(ks_task *task, const ks_primitive_spec *spec)
 {
     int threads = start_threads(task->threads);
-    KS_TRY(ks_keep_state(task, &(pipeline){.count = task->work->operand_count}, sizeof(pipeline)));
-    pipeline *p = task->state;
+    KS_TRY(
+        ks_keep_state(task, &(primitive){.count = task->work->operand_count}, sizeof(primitive)));
+    primitive *p = task->state;
     p->request.problem = task->problem;
-    KS_TRY(start(task, p, recipe->relu));
+    KS_TRY(start(task, p, spec->relu));
     for (int i = 0; i < p->count; i++)
-        KS_TRY(describe(task, p, i, &recipe->tensors[i]));
-    TRY_DNNL(task, make_plan(p, recipe));
+        KS_TRY(describe(task, p, i, &spec->tensors[i]));
+    TRY_DNNL(task, make_plan(p, spec));
 
     const char *kernel = "";
     TRY_DNNL(task, dnnl_primitive_desc_query(p->plan, dnnl_query_impl_info_str, 0, &kernel));
-    ks_note(task, "%s", kernel);
+    ks_report_algorithm(task, "%s", kernel);
     for (int i = 0; i < p->count; i++)
-        KS_TRY(wire(task, p, i, &recipe->tensors[i]));
-    ks_note_thread_limit(task, "oneDNN", threads);
+        KS_TRY(bind_argument(task, p, i, &spec->tensors[i]));
+    ks_report_thread_limit(task, "oneDNN", threads);
     ks_dnnl_desc scratchpad = dnnl_primitive_desc_query_md(p->plan, dnnl_query_scratchpad_md, 0);
     KS_TRY(take_memory(task, p, scratchpad, &p->scratchpad));
     p->argument_count = p->count;
     p->arguments[p->argument_count++] = (dnnl_exec_arg_t){DNNL_ARG_SCRATCHPAD, p->scratchpad};
-    if (recipe->direction == dnnl_backward) /* oneDNN 2 wants a shift, which it does not read */
+    if (spec->direction == dnnl_backward) /* oneDNN 2 wants a shift, which it does not read */
         p->arguments[p->argument_count++] =
-            (dnnl_exec_arg_t){DNNL_ARG_SHIFT, p->slots[KS_NORM_SCALE].operand};
+            (dnnl_exec_arg_t){DNNL_ARG_SHIFT, p->bindings[KS_NORM_SCALE].operand};
     return check(task, dnnl_primitive_create(&p->primitive, p->plan));
 }
 
@@ -182,9 +183,9 @@ static void convert_rstd(const ks_operand *operand, float *rstd, float *variance
 /* Turns the inputs into what the primitive takes, or what it gave into the outputs. */
 static ks_status convert(ks_task *task, void *const *operands, bool outputs)
 {
-    const pipeline *p = task->state;
+    const primitive *p = task->state;
     for (int i = 0; i < p->count; i++) {
-        const slot *s = &p->slots[i];
+        const binding *s = &p->bindings[i];
         if ((task->work->operands[i]->role == KS_OUTPUT) != outputs)
             continue;
         dnnl_exec_arg_t arguments[] = {{outputs ? DNNL_ARG_TO : DNNL_ARG_FROM, s->operand},
@@ -199,12 +200,12 @@ static ks_status convert(ks_task *task, void *const *operands, bool outputs)
     return KS_OK;
 }
 
-ks_status ks_pipeline_run(ks_task *task, void *const *operands, void *stream)
+ks_status ks_primitive_run(ks_task *task, void *const *operands, void *stream)
 {
-    const pipeline *p = task->state;
-    ks_team_take_first_core();
+    const primitive *p = task->state;
+    ks_pool_take_first_core();
     for (int i = 0; i < p->count; i++)
-        TRY_DNNL(task, dnnl_memory_set_data_handle(p->slots[i].operand, operands[i]));
+        TRY_DNNL(task, dnnl_memory_set_data_handle(p->bindings[i].operand, operands[i]));
     KS_TRY(convert(task, operands, false));
     TRY_DNNL(task,
              dnnl_primitive_execute(p->primitive, p->stream, p->argument_count, p->arguments));
@@ -212,12 +213,12 @@ ks_status ks_pipeline_run(ks_task *task, void *const *operands, void *stream)
     return check(task, dnnl_stream_wait(p->stream));
 }
 
-void ks_pipeline_release(ks_task *task)
+void ks_primitive_release(ks_task *task)
 {
-    pipeline *p = task->state;
+    primitive *p = task->state;
     if (!p)
         return;
-    for (slot *s = p->slots; s < p->slots + p->count; s++) {
+    for (binding *s = p->bindings; s < p->bindings + p->count; s++) {
         dnnl_primitive_destroy(s->reorder);
         dnnl_primitive_desc_destroy(s->reorder_plan);
         dnnl_memory_destroy(s->reordered);
