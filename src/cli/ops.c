@@ -16,11 +16,9 @@ static KsLayout *new_key_layout(void)
 static void add_key(KsLayout *layout, const char *prefix, const ks_param *param,
                     const KsValue *fallback)
 {
-    static const char *const kinds[] = {[KS_INT] = "integer",
-                                        [KS_BOOL] = "true, false",
-                                        [KS_REAL] = "number",
-                                        [KS_SECONDS] = "time",
-                                        [KS_FRACTION] = "fraction"};
+    static const char *const kinds[] = {
+        [KS_INT] = "integer",  [KS_BOOL] = "true, false",  [KS_REAL] = "number",
+        [KS_SECONDS] = "time", [KS_FRACTION] = "fraction", [KS_STRING] = "text"};
     g_autofree char *choices =
         param->type == KS_CHOICE ? g_strjoinv(", ", (char **)param->choices) : NULL;
     g_autoptr(GString) text = g_string_new(fallback ? "" : "required");

@@ -62,7 +62,7 @@ static gboolean derives_to(const KsSeries *series, const ks_op *op, const ks_sho
         KsValue value;
         if (!ks_case_lookup(record, param->name, &value) ||
             value.type != ks_param_column_type(param) ||
-            (value.type == KS_TEXT && !g_strv_contains(param->choices, value.text)))
+            (param->type == KS_CHOICE && !g_strv_contains(param->choices, value.text)))
             return FALSE;
         params.values[i] = ks_value_to_param(param, value);
     }

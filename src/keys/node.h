@@ -2,13 +2,13 @@
 #pragma once
 
 #include "keys/location.h"
+#include "model/scalar.h"
 
-#define KS_MAX_KEYS 128        /* of a mapping */
-#define KS_MAX_TEXT_BYTES 4096 /* of a single value */
+#define KS_MAX_KEYS 128 /* of a mapping */
 
 typedef enum {
     KS_NODE_TEXT,     /* of a sweep file: commas make a list, except in free text */
-    KS_NODE_ARGUMENT, /* of the command line: commas always make a list */
+    KS_NODE_ARGUMENT, /* of the command line: commas make a list, except in a text parameter */
     KS_NODE_CELL,     /* of a shapes file: never a list */
     KS_NODE_LIST,
     KS_NODE_MAP,

@@ -9,7 +9,7 @@
 static gboolean is_numeric(const KsSyntax *syntax)
 {
     return syntax->form <= KS_FORM_INTERVAL && syntax->param.type != KS_BOOL &&
-           syntax->param.type != KS_CHOICE;
+           ks_param_column_type(&syntax->param) != KS_TEXT;
 }
 
 /* A column of results has no unit to go by, so an interval's numbers may have any. */
@@ -192,7 +192,7 @@ gboolean ks_each_value_text(const KsSyntax *syntax, const KsNode *node, KsTextVi
     }
     gboolean splits = node->kind == KS_NODE_ARGUMENT ||
                       (node->kind == KS_NODE_TEXT && syntax->form != KS_FORM_FREE_TEXT);
-    return (splits && strchr(node->text, ',')
+    return (splits && syntax->param.type != KS_STRING && strchr(node->text, ',')
                 ? visit_pieces(syntax, node->text, visit, context, error)
                 : visit(node->text, context, error)) ||
            ks_prefix_location(error, node->location, key);

@@ -153,6 +153,17 @@ static gboolean parse_choice(const ks_param *param, const char *text, int64_t *i
     return *index >= 0 || refuse_choice(text, param->choices, error);
 }
 
+/* A line break would make the lines that an id hashes ambiguous. */
+static gboolean parse_string(const char *text, const char **string, GError **error)
+{
+    if (strlen(text) > KS_MAX_TEXT_BYTES)
+        return ks_refuse(error, "a value may have at most %d bytes", KS_MAX_TEXT_BYTES);
+    if (strpbrk(text, "\r\n") || !g_utf8_validate(text, -1, NULL))
+        return ks_refuse(error, "a text must be one line of UTF-8");
+    *string = ks_intern(text);
+    return TRUE;
+}
+
 static gboolean parse_flag(const char *text, int64_t *flag, GError **error)
 {
     const Spelling *spelling = find_spelling(flags, text);
@@ -175,6 +186,8 @@ gboolean ks_scalar_parse(const ks_param *param, const char *text, ks_value *valu
 {
     if (param->type == KS_CHOICE)
         return parse_choice(param, text, &value->integer, error);
+    if (param->type == KS_STRING)
+        return parse_string(text, &value->text, error);
     if (strlen(text) > MAX_TEXT)
         return ks_refuse(error, "\"%.20s...\" is too long for a value", text);
     if (param->type == KS_BOOL)

@@ -3,6 +3,8 @@
 
 #include "model/value.h"
 
+#define KS_MAX_TEXT_BYTES 4096 /* of a single value */
+
 /* Takes the spellings that people and programs write (1Ki, 1e3, 4096.0, True, 500ms, 1%), and
  * checks the parameter's limits. The error gives the cause; the caller adds the place. */
 gboolean ks_scalar_parse(const ks_param *param, const char *text, ks_value *value, GError **error);

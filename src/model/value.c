@@ -118,6 +118,7 @@ KsType ks_param_column_type(const ks_param *param)
     case KS_BOOL:
         return KS_FLAG;
     case KS_CHOICE:
+    case KS_STRING:
         return KS_TEXT;
     default:
         return KS_NUMBER;
@@ -127,6 +128,8 @@ KsType ks_param_column_type(const ks_param *param)
 KsValue ks_value_from_param(const ks_param *param, ks_value value)
 {
     KsType type = ks_param_column_type(param);
+    if (param->type == KS_STRING)
+        return (KsValue){type, .text = ks_intern(value.text ? value.text : "")};
     if (type == KS_TEXT)
         return (KsValue){type, .text = param->choices[value.integer]};
     if (type == KS_NUMBER)
@@ -140,11 +143,19 @@ ks_value ks_value_to_param(const ks_param *param, KsValue value)
         return (ks_value){.real = value.number};
     if (value.type != KS_TEXT)
         return (ks_value){.integer = value.integer};
+    if (param->type == KS_STRING)
+        return (ks_value){.text = value.text};
     int64_t choice = 0;
     while (param->choices[choice] && !g_str_equal(param->choices[choice], value.text))
         choice++;
     g_assert(param->choices[choice]);
     return (ks_value){.integer = choice};
+}
+
+gboolean ks_is_fallback(const ks_param *param, ks_value value)
+{
+    return ks_value_equal(ks_value_from_param(param, value),
+                          ks_value_from_param(param, param->fallback));
 }
 
 void ks_append_quoted(GString *out, const char *word)

@@ -47,6 +47,7 @@ ks_dtype ks_dtype_named(const char *name);
 KsType ks_param_column_type(const ks_param *param);
 KsValue ks_value_from_param(const ks_param *param, ks_value value);
 ks_value ks_value_to_param(const ks_param *param, KsValue value);
+gboolean ks_is_fallback(const ks_param *param, ks_value value);
 
 /* Quotes as a shell would, where needed. */
 void ks_append_quoted(GString *out, const char *word);

@@ -154,12 +154,15 @@ void ks_problem_fill_case(const KsProblem *problem, KsCase *spec)
         const ks_param *param = &op->params[i];
         ks_value value = problem->params.values[i];
         spec->params[i] = (KsNamedValue){param->name, ks_value_from_param(param, value)};
-        if (!param->required && value.integer == param->fallback.integer)
+        if (!param->required && ks_is_fallback(param, value))
             continue;
         lines[line_count++] = spec->params[i];
         g_string_append_c(g_string_append(g_string_append(text, text->len ? " " : ""), param->name),
                           '=');
-        ks_value_append(text, spec->params[i].value);
+        if (param->type == KS_STRING)
+            ks_append_quoted(text, spec->params[i].value.text);
+        else
+            ks_value_append(text, spec->params[i].value);
     }
     spec->problem = ks_keep(text->str);
     spec->problem_id = hash_lines(lines, line_count);

@@ -65,7 +65,8 @@ static gboolean validate_column(const ks_param *param, const GPtrArray *known, G
     for (guint i = 0; i < known->len; i++) {
         const ks_op *other = known->pdata[i];
         const ks_param *twin = find_param(other, param->name);
-        if (twin && ks_param_column_type(twin) != ks_param_column_type(param))
+        if (twin && (ks_param_column_type(twin) != ks_param_column_type(param) ||
+                     (twin->type == KS_STRING) != (param->type == KS_STRING)))
             return ks_refuse_taken(error, "parameter", param->name,
                                    ks_intern_printf("has another type in %s", other->name));
     }

@@ -100,7 +100,8 @@ static gboolean read_row(KsCsv *csv, GError **error)
                                 "quotes, and double those inside it");
         if (csv->count < KS_MAX_COLUMNS) {
             starts[csv->count++] = start;
-            g_string_append_c(g_string_truncate(csv->texts, start + KS_MAX_TEXT_BYTES), '\0');
+            /* What is cut stays too long for any key to take. */
+            g_string_append_c(g_string_truncate(csv->texts, start + 2UL * KS_MAX_TEXT_BYTES), '\0');
         } else if (csv->texts->len > start) {
             return ks_refuse_at(error, csv->location, "more than the limit of %d columns",
                                 KS_MAX_COLUMNS);

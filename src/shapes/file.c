@@ -93,7 +93,8 @@ static void describe_columns(Reader *reader, const ks_op *op)
             if ((op && op != each) || !ks_key_find(each, file->columns.items[i].key, &key))
                 continue;
             g_autoptr(GPtrArray) extents = ks_key_extents(each, &key);
-            column->is_numeric |= key.syntax.form < KS_FORM_DTYPE;
+            column->is_numeric |=
+                key.syntax.form < KS_FORM_DTYPE && key.syntax.param.type != KS_STRING;
             column->extents = extents->len ? ks_join_names(extents, " and ") : column->extents;
         }
     }

@@ -110,7 +110,7 @@ static gboolean check_cell(const KsUnknownColumns *unknown, const Column *column
                             column->title, cell, column->title);
     ks_value value;
     if (!column->other_ops_param || !ks_scalar_parse(column->other_ops_param, cell, &value, NULL) ||
-        value.integer == column->other_ops_param->fallback.integer)
+        ks_is_fallback(column->other_ops_param, value))
         return TRUE;
     return ks_refuse_at(
         error, row->location,

@@ -31,7 +31,7 @@ GUARD_BYTES = 4096
 Status = enum.IntEnum(
     "Status", "OK UNSUPPORTED UNAVAILABLE OOM WRONG TIMEOUT CRASHED ERROR", start=0
 )
-ParamType = enum.IntEnum("ParamType", "INT BOOL CHOICE REAL SECONDS FRACTION", start=0)
+ParamType = enum.IntEnum("ParamType", "INT BOOL CHOICE REAL SECONDS FRACTION STRING", start=0)
 Role = enum.IntEnum("Role", "ACTIVATION WEIGHT OUTPUT", start=0)
 Memory = enum.IntEnum("Memory", "DEVICE_MEMORY HOST_MEMORY PINNED_MEMORY", start=0)
 DTYPES = ("f64", "f32", "tf32", "f16", "bf16", "fp8", "int8", "int32")
@@ -58,7 +58,7 @@ class Message(Structure):
 
 
 class Value(Union):
-    _fields_ = (("integer", c_int64), ("real", c_double))
+    _fields_ = (("integer", c_int64), ("real", c_double), ("text", c_char_p))
 
 
 class Param(Structure):

@@ -27,6 +27,8 @@ def read_values(params: Any, values: abi.Values) -> dict[str, Any]:
     def read(param: abi.Param, value: abi.Value) -> Any:
         if param.type == abi.ParamType.CHOICE:
             return param.choices[value.integer].decode()
+        if param.type == abi.ParamType.STRING:
+            return (value.text or b"").decode()
         if param.type == abi.ParamType.BOOL:
             return bool(value.integer)
         return value.integer if param.type == abi.ParamType.INT else value.real

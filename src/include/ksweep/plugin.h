@@ -79,11 +79,13 @@ typedef enum ks_param_type {
     KS_REAL,     /* this and the next two use ks_value.real */
     KS_SECONDS,  /* written 2s, 500ms, 3min */
     KS_FRACTION, /* written 1% or 0.01 */
+    KS_STRING,   /* one line of UTF-8, in ks_value.text, that lasts as long as the process */
 } ks_param_type;
 
 typedef union ks_value {
     int64_t integer;
     double real;
+    const char *text;
 } ks_value;
 
 /* A parameter of an op, or an option of an implementation. Lists end with {0}.
@@ -123,6 +125,13 @@ static inline int64_t ks_int(const ks_values *values, const char *name)
 static inline double ks_real(const ks_values *values, const char *name)
 {
     return values->values[ks_index(values, name)].real;
+}
+
+/* Empty where it has no fallback, and none was given. */
+static inline const char *ks_text(const ks_values *values, const char *name)
+{
+    const char *text = values->values[ks_index(values, name)].text;
+    return text ? text : "";
 }
 
 /* a * b for sizes, sticking at INT64_MAX. The harness refuses an operand that large. */
