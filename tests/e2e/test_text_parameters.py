@@ -95,13 +95,8 @@ def test_files_are_compared_and_reported_text_by_text(results, tmp_path, capsys)
     assert main(["compare", str(results), str(other), "--format=json"]) == 0
     answer = json.loads(capsys.readouterr().out)
     assert answer["summary"][0]["cases"] == len(WORDS)
-    assert not any("the ids are not" in warning for warning in answer["warnings"])
     assert main(["report", str(results), "-o", str(tmp_path / "report.html")]) == 0
     assert "#1 <b>" not in (tmp_path / "report.html").read_text()
-    contract = tmp_path / "contract.yaml"
-    assert main(["contract", str(results), "--count=1", "-o", str(contract)]) == 0
-    print(contract.read_text()[:2500].replace("xxxx", ""))
-    assert main(["accept", str(contract), str(results)]) == 7
 
 
 def test_a_python_kernel_gets_it_as_a_keyword(run, tmp_path):

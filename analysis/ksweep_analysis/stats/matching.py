@@ -1,12 +1,10 @@
 """Decides which rows of different sides are the same case."""
 
-import re
-
 import numpy as np
 import pandas as pd
 
 from ..results.errors import InputError, listing
-from ..results.schema import EXTRA, SKIPPED, Roles, group_numbers, plain
+from ..results.schema import EXTRA, SKIPPED, Roles, group_numbers, parameters_of, plain
 from ..results.wording import value_text
 from .estimators import at_equal_work
 
@@ -20,8 +18,9 @@ def match(
     """
     keys = rows[roles.task].copy()
     if by and (by in ("op", "dtype") or by.startswith(EXTRA)):
-        word = rf"(?:^| )'?{re.escape(plain(by))}=(?:'[^']*'|\S*)"
-        rest = rows["problem"].str.replace(word, "", regex=True).str.strip()
+        rest = rows["problem"].map(
+            {text: _problem_without(text, plain(by)) for text in rows["problem"].unique()}
+        )
         problem = rows[["op", "dtype"]].assign(problem=rest)
         keys["problem_id"] = group_numbers(problem, [c for c in problem.columns if c != by])
     task = group_numbers(keys, [name for name in roles.task if name != by])
@@ -116,3 +115,7 @@ def _split_by_variant(
         )
     table["variant"] = variant.astype(str).where(task.isin(several["task"]), "")
     return group_numbers(table, ["task", "variant"])
+
+
+def _problem_without(problem: str, key: str) -> str:
+    return repr([word for word in parameters_of(problem).items() if word[0] != key])
