@@ -151,7 +151,7 @@ gboolean ks_options_parse(KsOptions *options, KsCommand command, char **argv, co
         ks_registry_new(module_dir, (const char *const *)options->plugins, error);
     gboolean is_told_later = command & (KS_RUN | KS_DEVICES) && !ks_job_is_first();
     return options->request.registry &&
-           (is_told_later || ks_registry_add_python(options->request.registry, NULL, error));
+           (is_told_later || ks_registry_describe_plugins(options->request.registry, NULL, error));
 }
 
 void ks_options_clear(KsOptions *options)

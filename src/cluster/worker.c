@@ -39,7 +39,8 @@ static void report_resources(Worker *worker, GVariant *request)
     g_autoptr(GVariant) packed = NULL;
     g_variant_get(request, KS_DISCOVER, &seek, &packed);
     g_autofree const char **descriptions = g_variant_get_bytestring_array(packed, NULL);
-    ks_registry_add_python(worker->registry, descriptions, NULL); /* rank 0 has accepted them */
+    ks_registry_describe_plugins(worker->registry, descriptions,
+                                 NULL); /* rank 0 has accepted them */
     ks_heartbeat_send(worker->job, KS_MESSAGE_RESOURCES,
                       ks_discover_resources(worker->job, worker->registry, seek));
 }

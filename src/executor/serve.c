@@ -194,7 +194,8 @@ static gboolean serve(KsChannel *channel, const char *module_dir, gboolean is_se
     g_variant_get_child(first, 0, "(^as^aay)", &plugins, &descriptions);
     g_autoptr(KsRegistry) registry =
         ks_registry_new(module_dir, (const char *const *)plugins, error);
-    if (!registry || !ks_registry_add_python(registry, (const char *const *)descriptions, error))
+    if (!registry ||
+        !ks_registry_describe_plugins(registry, (const char *const *)descriptions, error))
         return FALSE;
     (is_setup ? serve_cases : answer_probe)(channel, registry, first);
     return TRUE;

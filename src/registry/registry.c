@@ -206,8 +206,8 @@ static void disable_changed(KsRegistry *registry, const KsModule *module)
     }
 }
 
-gboolean ks_registry_add_python(KsRegistry *registry, const char *const *descriptions,
-                                GError **error)
+gboolean ks_registry_describe_plugins(KsRegistry *registry, const char *const *descriptions,
+                                      GError **error)
 {
     for (guint i = 0; i < registry->modules->len; i++) {
         KsModule *module = registry->modules->pdata[i];

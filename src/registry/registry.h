@@ -31,7 +31,7 @@ typedef struct {
 } KsImplEntry;
 
 /* `plugins` ends with NULL, or is NULL. A plugin that cannot be used is bad input. Those in
- * Python define nothing until ks_registry_add_python(). */
+ * Python define nothing until ks_registry_describe_plugins(). */
 KsRegistry *ks_registry_new(const char *module_dir, const char *const *plugins, GError **error);
 void ks_registry_free(KsRegistry *registry);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(KsRegistry, ks_registry_free)
@@ -39,8 +39,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(KsRegistry, ks_registry_free)
 /* One process of a job describes the plugins, by passing NULL. It hands its descriptions, a
  * floating "aay", to the others, where a plugin that differs from its description runs nothing. A
  * second call does nothing. */
-gboolean ks_registry_add_python(KsRegistry *registry, const char *const *descriptions,
-                                GError **error);
+gboolean ks_registry_describe_plugins(KsRegistry *registry, const char *const *descriptions,
+                                      GError **error);
 GVariant *ks_registry_descriptions(const KsRegistry *registry);
 
 const char *ks_registry_module_dir(const KsRegistry *registry);

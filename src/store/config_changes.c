@@ -6,6 +6,7 @@ typedef struct {
     GHashTable *first;    /* the value of each subject, such as "the driver of NVIDIA H100" */
     GHashTable *examined; /* runs and devices */
     GPtrArray *warnings;
+    gboolean are_stored; /* the warnings, in the row of a new run */
     int runs;
 } Seen;
 
@@ -37,6 +38,8 @@ static void examine_run(Seen *seen, const KsRun *run)
         return;
     seen->runs++;
     note(seen, "the method of measuring", ks_intern_printf("%d", (int)run->method));
+    if (seen->are_stored && run->method < 3) /* its environment may hold secrets */
+        return;
     g_autofree char *variables = g_strjoin(" ", run->environment, run->environment_names, NULL);
     note(seen, "the libraries' environment", *g_strstrip(variables) ? variables : "none");
 }
@@ -65,7 +68,7 @@ GPtrArray *ks_config_changes(const KsContents *contents, const KsRun *run, const
 {
     g_autoptr(GHashTable) first = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GHashTable) examined = g_hash_table_new(NULL, NULL);
-    Seen seen = {first, examined, g_ptr_array_new()};
+    Seen seen = {first, examined, g_ptr_array_new(), run != NULL};
     examine_rows(&seen, contents);
     if (run)
         examine_run(&seen, run);

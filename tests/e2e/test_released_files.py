@@ -95,6 +95,12 @@ def test_a_file_and_journal_of_the_second_release_are_resumed_whole(second):
     assert list(read(second, "attempts")["ksweep.reason"]) == ["check"]
 
 
+def test_resuming_does_not_repeat_an_old_runs_environment(second):
+    ksweep("run", "op=wait", "us=77", "backend=cpu", *QUICK, "--resume", "-o", second)
+    runs = read(second, "runs")
+    assert "passive" in runs.environment[0] and "passive" not in runs.warnings.iloc[-1]
+
+
 @pytest.mark.parametrize("resumed", [False, True])
 def test_a_parameter_keeps_a_name_that_a_column_has(second, resumed):
     if resumed:
