@@ -79,11 +79,11 @@ static ks_status check_a_sample(KsCheck *check)
     ks_operands_poison_new_outputs(active->operands, TRUE);
     KS_TRY(ks_sampler_take_untimed(sampler));
     ks_operands_poison_new_outputs(active->operands, FALSE);
-    KS_TRY(record_errors(check, inspect(check, first_set), &check->accuracy));
+    ks_status status = record_errors(check, inspect(check, first_set), &check->accuracy);
     double negated_share = -check->accuracy.checked_share;
-    KS_TRY(ks_agree_on(active, KS_OK, &negated_share, 1));
-    check->result->checked_share = -negated_share;
-    return KS_OK;
+    status = ks_agree_on(active, status, &negated_share, 1);
+    check->result->checked_share = negated_share < 0 ? -negated_share : NAN;
+    return status;
 }
 
 ks_status ks_check_every_call(KsCheck *check)

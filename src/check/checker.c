@@ -1,6 +1,9 @@
 #include "check/checker.h"
 
 #include "measure/operands.h"
+#include "model/clock.h"
+
+#define LONG_CASE_S 1.0 /* past this, a checker gets a timeout of its own */
 
 static ks_status run_one(KsActiveCase *active, gboolean on_host, ks_comparison *comparisons)
 {
@@ -37,6 +40,8 @@ ks_status ks_run_checker(KsActiveCase *active, ks_comparison *comparisons)
     gboolean op_has_one = active->problem.op->check != NULL;
     if (!backend_has_one && !op_has_one)
         return KS_UNSUPPORTED;
+    if (ks_now_s() > active->start_s + LONG_CASE_S)
+        ks_report_progress(active);
     KS_TRY(ks_operands_reset(active->operands, 1, KS_CONSUMED));
     ks_status status = backend_has_one ? run_one(active, FALSE, comparisons) : KS_UNSUPPORTED;
     gboolean passed_on = status == KS_UNSUPPORTED || status == KS_OOM;

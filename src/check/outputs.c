@@ -147,9 +147,10 @@ ks_status ks_check_outputs(KsActiveCase *active, KsInputs inputs, KsAccuracy *ac
                             : KS_OK);
         checked += MAX(sampled[i].checked, whole[i].checked);
         total += problem->operands[i].count;
-        accuracy->checked_share = total ? checked / total : 1;
-        KS_TRY(judge(&outputs[i], &sampled[i], &whole[i], accuracy));
     }
+    accuracy->checked_share = total ? checked / total : 1;
+    for (int i = first; i < end; i++)
+        KS_TRY(judge(&outputs[i], &sampled[i], &whole[i], accuracy));
     return KS_OK;
 }
 

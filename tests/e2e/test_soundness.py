@@ -52,6 +52,13 @@ def test_they_are_found_in_other_regimes_too(run, regime):
     assert_verdicts(run(*unsound("cpu", faults, regime, *QUICK), code=1))
 
 
+def test_a_kernel_that_keeps_to_warm_buffers_gets_no_cold_rate(run):
+    words = unsound("cpu", "opt.fault=honest,keeps_buffers", "cache=cold", shape=["size=4"])
+    honest, keeps = run(*words, "warmup=20", "samples=3", code=1).itertuples()
+    assert honest.status == "ok" and honest.calls_per_sample > 1
+    assert keeps.status == "wrong" and "other buffers" in keeps.message
+
+
 def test_honest_plugin_ops_with_odd_habits_pass(run):
     words = ("op=sort", "length=1,30,100,300,1000,3000", "max_time=0.02s")
     assert list(run(*words, plugin("quirky")).status) == ["ok"] * 6

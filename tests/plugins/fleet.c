@@ -157,7 +157,7 @@ static ks_status scan(void *device, const ks_operand *operand, const void *buffe
     for (int64_t i = 0; i < operand->count; i++)
         *bad_count += operand->dtype == KS_INT8 /* the guards around an operand */
                           ? ((const unsigned char *)buffer)[i] == ks_poison_byte(KS_INT8)
-                          : !isfinite(((const float *)buffer)[i]);
+                          : !isfinite(ks_load(operand->dtype, buffer, i));
     return trace('C');
 }
 
@@ -166,7 +166,7 @@ static ks_status gather(void *device, const ks_operand *operand, const void *buf
                         ks_message *why)
 {
     for (int64_t i = 0; i < index_count; i++)
-        values[i] = ((const float *)buffer)[indices[i]];
+        values[i] = ks_load(operand->dtype, buffer, indices[i]);
     return KS_OK;
 }
 

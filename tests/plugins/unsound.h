@@ -22,15 +22,28 @@ enum {
     TOGGLES_INPUT,
     FLIPS_ONCE,
     SKIPS_ONCE,
+    KEEPS_BUFFERS,
 };
 
-static const char *const unsound_faults[] = {
-    "honest",        "packs_weights",    "varies",
-    "keeps_answer",  "packs_activation", "sees_poison",
-    "sees_inputs",   "sees_both",        "remembers",
-    "writes_before", "writes_after",     "writes_after_input",
-    "changes_input", "changes_weight",   "toggles_input",
-    "flips_once",    "skips_once",       NULL};
+static const char *const unsound_faults[] = {"honest",
+                                             "packs_weights",
+                                             "varies",
+                                             "keeps_answer",
+                                             "packs_activation",
+                                             "sees_poison",
+                                             "sees_inputs",
+                                             "sees_both",
+                                             "remembers",
+                                             "writes_before",
+                                             "writes_after",
+                                             "writes_after_input",
+                                             "changes_input",
+                                             "changes_weight",
+                                             "toggles_input",
+                                             "flips_once",
+                                             "skips_once",
+                                             "keeps_buffers",
+                                             NULL};
 
 static const ks_param unsound_options[] = {
     {"fault", "what it does", KS_CHOICE, false, {0}, 0, 0, unsound_faults},

@@ -43,11 +43,13 @@ static bool harden_sums(const ks_problem *problem, ks_work *work, sums s, int ca
     double terms = terms_of(s.output), tolerance = sparse_tolerance(problem, &s);
     double weight = s.columns / (s.columns + 3.0);
     double least = least_period(terms, tolerance, weight / KS_INPUT_RMS);
+    if (least_period(terms, s.output->tolerance, weight / KS_INPUT_RMS) > 1)
+        least = fmax(least, 2);
     if (s.columns < MANY) {
         double ample = least_period(terms, tolerance, SMALL_WEIGHT / KS_INPUT_RMS);
         least = fmax(least, fmin(ample, fmin(s.rows / 2.0, terms)));
     }
-    if (least <= 1 && s.rows >= MANY && tolerance == s.output->tolerance)
+    if (least <= 1 && s.rows >= MANY) /* the timed inputs show it */
         return false;
     int64_t period = ks_coprime(least, 1, ks_times(s.input->count, s.steps));
     if (call >= ks_calls_to_cover(work, period, s.rows))
