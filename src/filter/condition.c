@@ -152,6 +152,10 @@ gboolean ks_condition_read(KsCondition *condition, const KsKeyValue *item, const
 
     KsSyntax syntax = syntaxes[parser.is_text ? KS_TEXT : parser.number_type];
     syntax.param.name = item->key;
+    KsKey key; /* a rule names a text parameter as its sweep does: commas make no list */
+    if (!scope->records && ks_key_find_any(scope->ops, item->key, &key) &&
+        key.syntax.param.type == KS_STRING)
+        syntax.param.type = KS_STRING;
     if (g_str_has_prefix(item->key, KS_ENV_PREFIX))
         syntax.form = KS_FORM_FREE_TEXT;
     if (!ks_each_value_text(&syntax, &item->value, add_text, &parser, error))

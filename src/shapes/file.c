@@ -34,6 +34,14 @@ static gboolean repeats_header(const Reader *reader, const KsCsv *row)
     return row->width == titles->width;
 }
 
+/* Such a cell is a value, whatever it looks like. */
+static gboolean is_text_parameter(const Reader *reader, const char *name)
+{
+    KsKey key;
+    return name && ks_key_find_any(reader->file->ops, name, &key) &&
+           key.syntax.param.type == KS_STRING;
+}
+
 /* A heading between rows, or a note below them: one cell, and no value of any key. A row with
  * the wrong separator is one cell too, but is no note. */
 static gboolean is_note(const Reader *reader, const KsCsv *row)
@@ -43,7 +51,8 @@ static gboolean is_note(const Reader *reader, const KsCsv *row)
         filled += *row->cells[i] != '\0';
     const char *key = reader->header->keys[MIN(row->width, reader->header->titles->width) - 1];
     const char *text = row->cells[row->width - 1];
-    if (filled > 1 || strpbrk(text, row->separator == ',' ? ";\t" : ",\t"))
+    if (filled > 1 || strpbrk(text, row->separator == ',' ? ";\t" : ",\t") ||
+        is_text_parameter(reader, key))
         return FALSE;
     return !key || g_str_equal(key, "name") ||
            (reader->file->columns.count > 1 && !g_ascii_isdigit(*text));
@@ -203,7 +212,7 @@ static gboolean take_row(Reader *reader, const KsCsv *row, GError **error)
         return keep_other(reader, row, error);
     if (is_note(reader, row))
         return ignore_row(reader, row, "has no values", error);
-    if (is_total(row))
+    if (is_total(row) && !is_text_parameter(reader, reader->header->keys[0]))
         return ignore_row(reader, row, "is a total", error);
     return keep_row(reader, row, error);
 }

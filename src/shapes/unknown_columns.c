@@ -39,7 +39,7 @@ static const ks_param *find_in_other_ops(const KsRegistry *registry, const char 
     for (guint i = 0; i < ops->len; i++) {
         const ks_op *op = ops->pdata[i];
         for (const ks_param *param = op->params; computes(op) && param->name; param++)
-            if (ks_title_is(synonym ? synonym : title, param->name) &&
+            if (ks_title_is(synonym ? synonym : title, param->name) && param->type != KS_STRING &&
                 (param->type != KS_INT || ks_title_is(param->name, "batch groups")))
                 return param;
     }
@@ -216,7 +216,7 @@ static gboolean check_column(const KsUnknownColumns *unknown, const Column *colu
     g_autoptr(GPtrArray) suited = g_ptr_array_new();
     for (KsKey key; *absent && !ks_title_is_remark(title); absent++)
         if (ks_key_find_any(unknown->ops, *absent, &key) && key.kind != KS_KEY_SHORTHAND &&
-            may_give(column, &key))
+            key.syntax.param.type != KS_STRING && may_give(column, &key))
             ks_names_add(suited, *absent);
     return suited->len == 0 ||
            ks_refuse_at(error, location,

@@ -88,6 +88,26 @@ def test_a_text_that_cannot_be_kept_whole_is_refused(plan, word, cause):
     assert cause in plan.refusal(SPELL, "shapes=a.csv")
 
 
+def test_a_text_is_no_heading_and_a_remark_is_no_text(plan):
+    plan.write("a.csv", "word,length,origin\nsum,8,a paper\nhello,,\n")
+    assert plan.column("problem", SPELL, "op=spell", "shapes=a.csv") == [
+        "word=sum length=8",
+        "word=hello",
+    ]
+
+
+def test_exclude_takes_it_whole(plan):
+    sweep = "{op: spell, word: [a, 'a, b', b], exclude: {word: 'a, b'}}"
+    assert plan.column("word", SPELL, sweep=sweep) == ["a", "b"]
+
+
+def test_by_takes_it_as_a_column_or_as_part_of_the_problem(run, out):
+    run(SPELL, "op=spell", "backend=cpu", "word=[a, 'a length=9']", "length=4,9", *QUICK)
+    by_length, by_word = (as_json("show", out, f"--by={key}") for key in ("length", "word"))
+    assert [(row["word"], row["length"]) for row in by_length] == [("a", 9), ("a length=9", 9)]
+    assert [(row["word"], row["length"]) for row in by_word] == [("a length=9", n) for n in (4, 9)]
+
+
 def test_files_are_compared_and_reported_text_by_text(results, tmp_path, capsys):
     from ksweep_analysis.cli import main
 
