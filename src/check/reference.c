@@ -3,9 +3,16 @@
 #include "check/sample_indices.h"
 #include "model/clock.h"
 
-#define FIRST_PIECE 16 /* elements; each piece is twice as long as the last */
+#define FIRST_PIECE 16 /* elements */
+#define GROWTH 4       /* from piece to piece */
 #define LONGEST_PIECE (1 << 20)
-#define LEAST_TRIED_S 0.02 /* before a reference's speed is judged */
+
+/* How fast a reference is. It may have a cost for each call, and a busy machine stalls it, so its
+ * speed is known only once its time has twice grown with the length of the piece. */
+typedef struct {
+    double spent_s, last_s, least_s; /* in all, on the last piece, and on an element */
+    int steady_pieces;
+} Pace;
 
 ks_comparison ks_comparison_for(const KsOutput *output)
 {
@@ -75,21 +82,37 @@ static int64_t *indices_from(int64_t first, int64_t count)
     return indices;
 }
 
+static void add_piece(Pace *pace, int64_t count, double piece_s)
+{
+    gboolean is_steady = piece_s > pace->last_s * GROWTH / 2 || count == LONGEST_PIECE;
+    *pace = (Pace){pace->spent_s + piece_s, piece_s, fmin(pace->least_s, piece_s / count),
+                   is_steady ? pace->steady_pieces + 1 : 0};
+}
+
+static gboolean is_too_slow(const Pace *pace, int64_t left, double limit_s)
+{
+    double least_s = pace->spent_s + pace->least_s * left;
+    return least_s > limit_s && ((pace->steady_pieces >= 2 && pace->spent_s > limit_s / 100) ||
+                                 pace->spent_s + pace->last_s > limit_s);
+}
+
 ks_status ks_compare_in_order(KsOutput *output, double limit_s, ks_comparison *comparison)
 {
     int64_t total = output->operand->count, longest = FIRST_PIECE;
-    double start_s = ks_now_s(), sum_squares = 0;
+    double sum_squares = 0;
+    Pace pace = {.last_s = INFINITY, .least_s = INFINITY};
     *comparison = ks_comparison_for(output);
     while (comparison->checked < total) {
-        double spent_s = ks_now_s() - start_s;
-        if (spent_s > LEAST_TRIED_S && spent_s * total > limit_s * comparison->checked)
+        if (comparison->checked && is_too_slow(&pace, total - comparison->checked, limit_s))
             return KS_OK;
+        double start_s = ks_now_s();
         int64_t count = MIN(longest, total - comparison->checked);
         g_autofree int64_t *indices = indices_from(comparison->checked, count);
         g_autofree double *expected = g_new0(double, count);
         KS_TRY(expect(output, indices, count, expected, &sum_squares));
         KS_TRY(compare(output, indices, count, expected, comparison));
-        longest = MIN(2 * longest, LONGEST_PIECE);
+        add_piece(&pace, count, ks_now_s() - start_s);
+        longest = MIN(GROWTH * longest, LONGEST_PIECE);
     }
     /* A sample can miss the few large elements that make up an output's RMS. */
     output->scale = fmax(output->scale, sqrt(sum_squares / total));

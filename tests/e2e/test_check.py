@@ -56,6 +56,11 @@ def test_a_reference_that_takes_too_long_covers_a_share_and_says_so(run):
     assert row.status == "ok" and 0 < row.checked_share < 0.1
 
 
+def test_a_reference_with_a_cost_for_each_call_covers_all(run):
+    (row,) = run("op=sort", "length=20000", plugin("quirky"), *QUICK).itertuples()
+    assert row.status == "ok" and row.checked_share == 1
+
+
 def test_a_plugins_op_has_hard_inputs_of_its_own(run):
     (row,) = run(*LOOKUP, "extent=999", "opt.clamps=true", code=1).itertuples()
     assert row.status == "wrong" and row.message.startswith("on hard inputs, ")
