@@ -7,10 +7,11 @@ import h5py
 import numpy as np
 import pandas as pd
 
+from ksweep_analysis.results import counters, sensors
 from ksweep_analysis.results.schema import LATER, RELEASED_SETTINGS, kinds
-from ksweep_analysis.results.sensors import KINDS as SENSOR_KINDS
 
 START = 1.8e9
+SENSOR_KINDS = sensors.KINDS | counters.KINDS
 # Columns of the rows that go to /devices.
 SETUP = ["memory_bytes", "power_limit_w", "link", "driver", "firmware", "ecc", "cores"]
 NONE = {"S": "", "i": -1, "f": np.nan, "b": False}

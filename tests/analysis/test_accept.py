@@ -1,7 +1,6 @@
 """From a bid to a contract, and from that to a verdict on what was delivered."""
 
 import hashlib
-import re
 import shutil
 from itertools import combinations
 from pathlib import Path
@@ -14,7 +13,6 @@ from pages import lines
 from synthetic import (
     case,
     doctor,
-    readings,
     write,
 )
 
@@ -73,28 +71,6 @@ def test_a_wrong_result_fails_though_it_was_measured_again_and_a_stall_does_not(
     assert list(found["uuid"]) == ["Acme G1-0"]
 
 
-def test_error_counters_may_rise_only_as_far_as_the_contract_says(contract, accept):
-    rows = fleet()
-    sensors = changed(
-        readings(rows, 40), "uuid == 'Acme G1-7' and time > 1.8e9 + 20", pcie_replays=3
-    )
-    contract("settings:", "max_errors: {pcie_replays: 0}\nsettings:")
-    assert list(accept(1, rows, sensors=sensors)["measured"]) == ["pcie_replays rose by 3"]
-    contract("pcie_replays: 0", "pcie_replays: 3")
-    accept(0, rows, sensors=sensors)
-
-
-def test_devices_whose_error_counters_were_never_read_are_counted(contract, analyze):
-    def said(sensors):
-        done = analyze("accept", "contract.yaml", write("d.h5", rows, sensors=sensors))
-        return re.findall(r"error counters were not checked on (\d+)", done.out + done.err)
-
-    rows = fleet()
-    sound = readings(rows, 10)
-    mute = changed(sound, "uuid == 'Acme G1-7'", ecc_corrected=-1, pcie_replays=-1)
-    assert (said(sound), said(mute), said(None)) == ([], ["1"], ["16"])
-
-
 def test_a_replaced_device_can_be_left_out_but_the_count_still_holds(accept):
     rows = fleet(17, "number == 4", 1.2)
     accept(0, rows, flags=["--without=Acme G1-4"])
@@ -108,12 +84,12 @@ def test_a_dead_device_is_named_once_and_not_again_in_each_of_its_pairs(analyze,
     sent = case("send_recv", 0, 1 << 28, bytes=1 << 28, group="all_pairs")
     links = fleet(1, repeats=1, cases=[sent] * 6).assign(members=pairs, member_count=2)
     analyze("contract", write("bid.h5", fleet(4), links), "--count=4")
-    untried = {"status": "error", "message": "not measured: retired"}
+    untried = {"status": "error", "reason": "device_retired"}
     rows = changed(
         changed(fleet(4), "number == 3", **untried),
         "number == 3 and m > 0",
         status="crashed",
-        message="",
+        reason="crash",
     )
     write("d.h5", rows, changed(links, "members.str.endswith(':3')", **untried))
     found = as_json("accept", "contract.yaml", "d.h5", code=1)["findings"]
@@ -144,6 +120,7 @@ def test_the_record_has_the_hashes_every_device_and_room_to_sign(analyze, open_r
     assert [line[-1] for line in lines(page, "limits")] == ["15 of 16"] * 5
     assert (page.locator("#roster li").count(), page.locator("script").count()) == (16, 0)
     assert "power limit 700 W, link PCIe 5.0 x16, ECC on, speed in 5" in page.inner_text("#terms")
+    assert "error counters" in page.inner_text("#not-covered")
     assert "Signature" in page.inner_text("#signatures")
 
 

@@ -53,11 +53,15 @@ def test_a_whole_slow_host_does_not_hide_itself(as_json):
     assert [f["host"] for f in as_json("outliers", path, code=1)["findings"]] == ["n1"] * 4
 
 
-@pytest.mark.parametrize(
-    ("slow", "factor"), [("ordinal == 0 and repeat == 0 and m == 64", 1.5), ("host == 'n1'", 0.8)]
-)
-def test_one_disturbed_repeat_or_a_fast_device_is_no_finding(analyze, slow, factor):
-    analyze("outliers", write("a.h5", fleet(slow=slow, factor=factor)))
+@pytest.mark.parametrize(("repeats", "code"), [(2, 3), (3, 0)])
+def test_one_disturbed_repeat_is_no_finding_and_another_settles_it(analyze, repeats, code):
+    rows = fleet(16, repeats, "ordinal == 0 and repeat == 0 and m == 64", 1.6)
+    analyze("outliers", write("a.h5", rows), code=code)
+
+
+@pytest.mark.parametrize(("factor", "code"), [(0.97, 0), (0.9, 3)])
+def test_one_fast_device_refutes_no_other(analyze, factor, code):
+    analyze("outliers", write("a.h5", fleet(slow="uuid == 'Acme G1-3'", factor=factor)), code=code)
 
 
 def test_each_model_is_held_to_its_own_fleet(as_json):
@@ -116,8 +120,8 @@ def test_a_node_whose_own_collective_lags_is_named(as_json):
     assert [found["host"] for found in as_json("outliers", path, code=1)["findings"]] == ["n2"]
 
 
-def named(document):
-    return [(found["kind"], found["uuid"] or found["device"]) for found in document["findings"]]
+def named(document, table="findings"):
+    return [(found["kind"], found["uuid"] or found["device"]) for found in document[table]]
 
 
 def test_a_device_of_another_model_or_without_its_cases_is_named(as_json):
@@ -125,7 +129,7 @@ def test_a_device_of_another_model_or_without_its_cases_is_named(as_json):
     odd = write("a.h5", rows.assign(model=rows["model"].mask(rows["ordinal"] == 3, "Acme G0")))
     assert named(as_json("outliers", odd, code=1)) == [("odd_model", "Acme G1-3")]
     sparse = write("b.h5", fleet(4).query("ordinal != 2 or m == 64"))
-    assert named(as_json("outliers", sparse, code=1)) == [("incomplete", "Acme G1-2")]
+    assert named(as_json("outliers", sparse, code=3), "uncertain") == [("incomplete", "Acme G1-2")]
 
 
 @pytest.mark.parametrize(("factor", "code", "word"), [(2, 1, "FAIL"), (1, 3, "INCONCLUSIVE")])
@@ -135,7 +139,7 @@ def test_a_stalled_sample_gives_no_pass(analyze, factor, code, word):
 
     rows = fleet(4, 1, "ordinal == 0", factor).query("m == 64")
     path = write("a.h5", rows, sample_count=2, spoil=stall)
-    assert word in analyze("outliers", path, "--strict", code=code).out
+    assert word in analyze("outliers", path, code=code).out
 
 
 @pytest.mark.parametrize(

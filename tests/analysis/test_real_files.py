@@ -11,8 +11,8 @@ import synthetic
 from ksweep_analysis.cli import main
 from ksweep_analysis.results.reader import read_results
 from ksweep_analysis.results.schema import COLUMNS, Roles, kinds
-from ksweep_analysis.results.sensors import KINDS as SENSOR_KINDS
 from pages import assert_every_chart_is_drawn, charts, lines
+from synthetic import SENSOR_KINDS
 
 SWEEP = """
 defaults: {backend: cpu, warmup: 1, samples: 8, repeats: 2}

@@ -65,7 +65,7 @@ def test_a_device_8_percent_slow_is_named_and_no_other():
 def test_a_sound_fleet_has_no_outlier(title):
     for seed in range(3):
         rows = trials.matched(trials.draw(trials.FLEETS[title], seed), seed)
-        assert not any(lag.sure for lag in Fleet(rows).find(0.05))
+        assert not any(lag.sure for lag in Fleet(rows, 0.05).lags())
 
 
 @pytest.mark.full

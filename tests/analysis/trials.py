@@ -81,7 +81,7 @@ def draw(setting, seed, slow=None, factor=1.1):
 
 def matched(rows, seed, *sampling):
     """The rows as the estimators get them. Leaving out the file makes a draw much quicker."""
-    rows = rows.assign(status="ok", source=seed, run=0, members="", member_count=-1)
+    rows = rows.assign(status="ok", source=seed, run=0, members="", member_count=-1, varies=False)
     rows, _ = synthetic.sampled(rows, seed, *sampling)
     return rows.assign(case=rows.groupby(["op", "flop_count"]).ngroup(), unit=rows["uuid"])
 
@@ -107,14 +107,14 @@ def despite(mishap, seed):
     noise = Noise(sample=0.01, row=0.01)
     verdicts = list(gate_verdicts((12, repeats, 1, noise), seed, ["none", "all"], 2, sampling))
     rows = draw((12, repeats, 8, noise), seed, lambda rows: rows["uuid"] == "Acme G1-0", 2)
-    lags = Fleet(matched(rows, seed, *sampling)).find(0.05)
+    lags = Fleet(matched(rows, seed, *sampling), 0.05).lags()
     return *verdicts, {lag.unit for lag in lags if lag.sure}
 
 
 def names_the_slow_device_alone(setting, seed):
     slow = f"Acme G1-{seed % setting[2]}"
     rows = matched(draw(setting, seed, lambda rows: rows["uuid"] == slow, 1.08), seed)
-    return {lag.unit for lag in Fleet(rows).find(0.05) if lag.sure} == {slow}
+    return {lag.unit for lag in Fleet(rows, 0.05).lags() if lag.sure} == {slow}
 
 
 def main(draws, parts):

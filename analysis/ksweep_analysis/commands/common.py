@@ -66,6 +66,15 @@ def add_comparison(add: Add) -> None:
         add(flag, type=kind, action="append", default=[], metavar=metavar, help=purpose)
 
 
+def add_fleet(add: Add) -> None:
+    for flag, metavar, purpose in (
+        ("--without", "UUID", "leave out a device that has been replaced"),
+        ("--repaired", "UUID|HOST", "count only the launches that followed its last failure"),
+    ):
+        add(flag, action="append", default=[], metavar=metavar, help=purpose)
+    add("--strict", action="store_true", help="count advisory claims, such as equal firmware")
+
+
 def add_format(add: Add) -> None:
     add("--format", choices=FORMATS, default="table")
 

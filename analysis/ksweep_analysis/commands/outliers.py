@@ -2,27 +2,23 @@
 
 from argparse import Namespace
 
-from ..claims.outliers.survey import survey
-from ..output.outliers import render
-from .common import (
-    Add,
-    add_format,
-    add_results,
-    exit_code,
-    fraction,
-    selected,
-    show,
-)
+from ..claims.fleet.health import THRESHOLD
+from ..claims.outliers import find_outliers
+from ..output.outliers import advisories, render
+from .common import Add, add_fleet, add_format, add_results, exit_code, fraction, selected, show
 
 
 def add_options(add: Add) -> None:
     add_results(add)
-    add("--threshold", type=fraction, default="5%", help="the least lag to name; default: 5%%")
-    add("--strict", action="store_true", help="exit 3 if the verdict is inconclusive")
+    add("--threshold", type=fraction, default=THRESHOLD, help="the least lag to name; default: 5%%")
+    add_fleet(add)
     add_format(add)
 
 
 def run(options: Namespace) -> int:
-    found = survey(selected(options), options.threshold)
-    show(render(found, options.format), found.warnings)
-    return exit_code(found.verdict, options.strict)
+    found = find_outliers(
+        selected(options), options.threshold, options.strict, options.without, options.repaired
+    )
+    warnings = [*advisories(found.verdict), *found.warnings]
+    show(render(found, warnings, options.format), warnings)
+    return exit_code(found.verdict.outcome)

@@ -1,20 +1,25 @@
-"""An acceptance as a table, Markdown, CSV or JSON, and as a record to sign."""
+"""An acceptance as a table, Markdown, CSV, JSON or a list of hosts, and as a record to sign."""
 
+import math
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
-from ..claims.acceptance.delivery import Acceptance, Shortfall
+from ..claims.acceptance.delivery import Acceptance
+from ..claims.fleet.checklist import STATEMENTS
+from ..claims.verdict import Claim, State
 from ..results.errors import listing
-from ..results.wording import count
+from ..results.wording import count, printable
 from .report.provenance import launches, moment
-from .text import Block, Command, as_csv, as_json, as_page, as_records, as_table, write_page
+from .text import Block, Command, as_csv, as_json, as_page, as_records, write_page
 
 MAX_LINES = 10  # of one kind, in a terminal
 MAX_COMMANDS = 3
+COLUMNS = ["verdict", "kind", "host", "device", "uuid", "case", "required", "measured", "ratio"]
 HEADINGS = {
     "count": "Too few devices of the model were measured",
     "model": "Another model",
@@ -26,27 +31,32 @@ HEADINGS = {
     "plugin": "A plugin that the contract does not allow",
     "work": "The results count other work for a call",
     "slow": "Too slow",
+    "near": "Too near the limit to call",
+    "unable": "Could not run a case of the contract",
+    "unmeasured": "Not measured",
     "device_mean": "Too slow on average",
     "fleet_mean": "A fleet that is too slow on average",
     "network": "No limit on the network",
     "burn_in": "Too short a burn-in",
-    "near": "Too near the limit to call",
-    "unable": "Could not run a case of the contract",
-    "unmeasured": "Not measured",
-    "failed": "Miscalculated, or failed where others did not",
+    "incomplete": "Cases that did not run",
+    "few_passes": "Less testing than its fleet had",
+    "unfinished": "An unfinished run",
+    "failed": "Miscalculated or failed",
     "mismatch": "Corrupt output",
     "digest": "Output that differs from that of its peers",
-    "errors": "Rising error counters",
+    "errors": "Error counters",
     "throttled": "Throttled",
     "sag": "A rate that sags",
-    "firmware": "Odd firmware",
-    "common_member": "In several failed pairs",
+    "unsteady": "Slow in some passes",
+    "firmware": "Set up unlike its peers",
+    "slow_pair": "A link that is slower than its peers",
+    "common_member": "In several slow or failed pairs",
 }
 
 
 @dataclass(frozen=True)
 class Group:
-    """The shortfalls of one kind, with a line for each device or group: its worst."""
+    """The unmet claims of one kind, with a line for each device or group: its worst."""
 
     verdict: str
     heading: str
@@ -54,8 +64,23 @@ class Group:
     lines: pd.DataFrame
 
 
+def _line(claim: Claim) -> list[Any]:
+    subject, case, measured = claim.subject, "; ".join(claim.cases), claim.evidence
+    required = claim.statement
+    if subject.label:
+        measured = str(claim)
+    if claim.statement in STATEMENTS.values():  # the evidence names the cases, and has no limit
+        case, required = "", ""
+        measured = (
+            "" if math.isnan(claim.ratio) else f"{1 / claim.ratio - 1:.1%} slower: "
+        ) + measured
+    place = subject.host, subject.device, subject.uuid
+    return [claim.state.value, claim.kind, *place, case, required, measured, claim.ratio]
+
+
 def _table(acceptance: Acceptance) -> pd.DataFrame:
-    return as_table(Shortfall, acceptance.shortfalls)
+    unmet = (c for s in (State.REFUTED, State.NOT_SHOWN) for c in acceptance.verdict.having(s))
+    return pd.DataFrame(map(_line, unmet), columns=COLUMNS)
 
 
 def _groups(acceptance: Acceptance) -> Iterator[Group]:
@@ -74,41 +99,71 @@ def _groups(acceptance: Acceptance) -> Iterator[Group]:
         extent = [f"{count(len(hosts), noun)} on "] * bool((lines["device"] != "").any())
         extent += [count(len(set(",".join(hosts).split(","))), "host")] * bool(len(hosts))
         parts = ["".join(extent), count(named.nunique(), "case") if len(named) else ""]
-        heading = HEADINGS[str(kind)] + (": " + ", ".join(filter(None, parts))) * any(parts)
+        heading = HEADINGS[str(kind)] + " (not shown)" * (verdict != "fail" and kind in STATEMENTS)
+        heading += (": " + ", ".join(filter(None, parts))) * any(parts)
         shown = lines[["host", "device", "uuid", "case", "required", "measured"]]
-        yield Group(
-            str(verdict), heading, listing(hosts.unique(), 4), shown.loc[:, (shown != "").any()]
+        shown = shown.loc[:, (shown != "").any()]
+        yield Group(str(verdict), heading, listing(hosts.unique(), 4), shown)
+
+
+def failing_hosts(acceptance: Acceptance) -> dict[str, str]:
+    """Each with a short reason."""
+    reasons: dict[str, dict[str, list[str]]] = {}
+    for claim in acceptance.verdict.having(State.REFUTED):
+        for host in filter(None, claim.subject.host.split(",")):
+            own = reasons.setdefault(printable(host), {}).setdefault(HEADINGS[claim.kind], [])
+            own += filter(None, [claim.subject.device])
+    return {
+        host: printable(
+            "; ".join(
+                heading + f" ({listing(dict.fromkeys(devices), 2)})" * bool(devices)
+                for heading, devices in reasons[host].items()
+            )
         )
+        for host in sorted(reasons)
+    }
 
 
 def _conclusion(acceptance: Acceptance) -> str:
-    contract, agreed = acceptance.contract, acceptance.devices[acceptance.devices["agreed"]]
-    faulty = {one.uuid for one in acceptance.shortfalls if one.verdict == "fail"} - {""}
+    terms, verdict = acceptance.terms, acceptance.verdict
+    agreed = terms.devices[terms.devices["agreed"]]
+    faulty = {claim.subject.uuid for claim in verdict.having(State.REFUTED)} - {""}
+    passed = (
+        f"each of {count(agreed['uuid'].nunique(), 'device')} ({listing(agreed['model'].unique())})"
+        " meets its limits"
+    )
     return {
-        "pass": f"PASS: each of {count(agreed['uuid'].nunique(), 'device')} "
-        f"({listing(part.model for part in contract.parts)}) meets its limits.",
+        "pass": f"PASS, for a part of the contract: {passed} in the cases that it ran."
+        if acceptance.partial
+        else f"PASS: {passed}.",
         "fail": "FAIL: the delivery does not meet the contract"
         + (f"; {count(len(faulty), 'device')} named." if faulty else "."),
-        "inconclusive": "INCONCLUSIVE: nothing failed, but not every limit is shown to hold.",
-    }[acceptance.verdict]
+        "inconclusive": "INCONCLUSIVE: nothing failed, but not every claim is shown to hold.",
+    }[verdict.outcome]
 
 
-def render(acceptance: Acceptance, style: str) -> str:
+def render(acceptance: Acceptance, warnings: list[str], style: str) -> str:
+    verdict = acceptance.verdict
+    if style == "hosts":
+        return ",".join(hosts := failing_hosts(acceptance)) + "\n" * bool(hosts)
     if style == "csv":
         return as_csv(_table(acceptance))
     if style == "json":
         return as_json(
             {
-                "verdict": acceptance.verdict,
+                "verdict": verdict.outcome,
                 "sha256": {str(path): digest for path, digest in acceptance.hashes.items()},
                 "findings": as_records(_table(acceptance)),
-                "limits": acceptance.limits,
-                "commands": list(acceptance.commands()),
-                "warnings": acceptance.warnings,
+                "limits": acceptance.terms.limits,
+                "commands": acceptance.commands(),
+                "warnings": warnings,
+                "partial": acceptance.partial,
+                "left_out": acceptance.left_out,
+                "not_covered": list(verdict.not_covered),
             }
         )
-    warnings = [f"Warning: {text}." for text in acceptance.warnings if style == "markdown"]
-    return as_page([*_blocks(acceptance), *warnings], style)
+    warned = [f"Warning: {text}." for text in warnings if style == "markdown"]
+    return as_page([*acceptance.left_out, *_blocks(acceptance), *warned, *verdict.closing], style)
 
 
 def _blocks(acceptance: Acceptance) -> Iterator[Block]:
@@ -119,7 +174,7 @@ def _blocks(acceptance: Acceptance) -> Iterator[Block]:
             where = f", on {listing(rest['host'].unique())}" if "host" in rest else ""
             yield f"And {len(rest):,} more{where}; -o and --format csv list them all."
     yield _conclusion(acceptance)
-    if acceptance.verdict == "inconclusive" and (commands := list(acceptance.commands())):
+    if acceptance.verdict.outcome == "inconclusive" and (commands := acceptance.commands()):
         yield (
             "Run this on the hosts named, with a rank for each of their devices. "
             "Then give `accept` the new results as well as the old:"
@@ -129,18 +184,19 @@ def _blocks(acceptance: Acceptance) -> Iterator[Block]:
             yield f"And {len(commands) - MAX_COMMANDS} more; --format json lists them."
 
 
-def write_record(acceptance: Acceptance, target: Path) -> None:
-    devices = acceptance.devices.drop_duplicates(["host", "uuid"])
+def write_record(acceptance: Acceptance, warnings: list[str], target: Path) -> None:
+    devices = acceptance.terms.devices.drop_duplicates(["host", "uuid"])
     write_page(
         "record.html",
         target,
         list(acceptance.hashes),
         acceptance=acceptance,
         contract=acceptance.contract,
+        outcome=acceptance.verdict.outcome,
         conclusion=_conclusion(acceptance),
-        terms=" ".join(acceptance.terms.description),
+        warnings=warnings,
         groups=list(_groups(acceptance)),
-        commands=list(acceptance.commands()),
+        commands=acceptance.commands(),
         devices=devices.sort_values(["host", "ordinal"]).to_dict("records"),
         launches=launches(acceptance.results),
         today=moment(time.time()),

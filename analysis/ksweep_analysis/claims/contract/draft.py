@@ -13,10 +13,10 @@ import pandas as pd
 import yaml
 
 from ...results.caveats import software_of
+from ...results.counters import read_minutes
 from ...results.errors import InputError, listing
 from ...results.reader import Results
 from ...results.schema import EXTRA, group_numbers, has_value, parameters_of
-from ...results.sensors import read_sensors
 from ...results.wording import count, error_text, printable, value_text, work_of
 from ...stats.estimators import at_equal_work, sized_by_device
 from ...stats.sides import gpus_else_cpus, require_one_model
@@ -122,9 +122,8 @@ class Draft:
 
     def _max_errors(self, devices: pd.DataFrame) -> Iterator[str]:
         """A counter that the bid could not read would leave every delivery inconclusive."""
-        sensors = read_sensors(self._results)
-        rises = devices.merge(sensors.rises) if sensors else pd.DataFrame(columns=list(NEVER_RISE))
-        if read := [f"{name}: 0" for name in NEVER_RISE if rises[name].notna().any()]:
+        readings = devices.merge(read_minutes(self._results))
+        if read := [f"{name}: 0" for name in NEVER_RISE if readings[name].notna().any()]:
             yield "\n# How far a device's error counters may rise during the test."
             yield f"max_errors: {{{', '.join(read)}}}"
 

@@ -11,9 +11,9 @@ from typing import Any
 
 import yaml
 
+from ...results.counters import COUNTERS
 from ...results.errors import InputError
 from ...results.schema import RELEASED_SETTINGS
-from ...results.sensors import COUNTERS
 from ...results.spelling import parse_number
 from .document import Document, key_of
 from .units import Quantity, parse_quantity, refuse_if_beaten

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from ...claims.outliers.health import MIN_REPEATS_FOR_SAG
+from ...claims.fleet.steadiness import MIN_REPEATS_FOR_SAG
 from ...results.reader import Results
-from ...results.sensors import read_sensors
+from ...results.sensors import read_slots
 from ...results.wording import count
 from ...stats.estimators import robust_scale
 from .charts import Axis, Chart, Crowd, Series, numbers
@@ -33,11 +33,11 @@ def timelines(results: Results, rows: pd.DataFrame) -> Iterator[Chart]:
     ]
     rate = 100 * long.groupby("line")["time_s"].transform("median") / long["time_s"]
     tables = [long.assign(time=long["started"], rate=rate)]
-    if sensors := read_sensors(results):
+    if (slots := read_slots(results)) is not None:
         names = rows.drop_duplicates(["source", "device"])[
             ["source", "device", "device_name", "machine"]
         ]
-        tables.append(sensors.slots.merge(names))
+        tables.append(slots.merge(names))
     for machine, own in pd.concat(tables).dropna(subset="time").groupby("machine", sort=False):
         own = own.assign(time=own["time"] - own["time"].min())
         for measure in (name for name in MEASURES if name in own):

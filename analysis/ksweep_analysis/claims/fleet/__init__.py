@@ -1,0 +1,1 @@
+"""The claims about devices and links that `outliers` and `accept` share."""

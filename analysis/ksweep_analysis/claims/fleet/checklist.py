@@ -1,0 +1,117 @@
+"""The claims about a fleet. Each is listed as not shown, and only evidence moves it."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import replace
+
+import pandas as pd
+
+from ...results.errors import listing
+from ...results.members import members_of
+from ...results.wording import count
+from ..subjects import of_device, of_group
+from ..verdict import Claim, State, Subject
+from .evidence import Evidence
+
+STATEMENTS = {
+    "incomplete": "runs every case",
+    "few_passes": "is tested as long as its fleet",
+    "failed": "fails no case",
+    "mismatch": "gives the same output in every call",
+    "digest": "gives the same output as its peers",
+    "errors": "counts no errors beyond the limits",
+    "throttled": "is held back only by its power cap",
+    "slow": "is as fast as its peers",
+    "slow_pair": "is as fast as its peers",
+    "sag": "is as fast at the end as at the start",
+    "unsteady": "is as fast in every pass",
+    "firmware": "is set up like its peers",
+    "odd_model": "is of its fleet's model",
+    "unfinished": "ran to its end",
+}
+NO_EVIDENCE = "nothing was recorded that shows it"
+
+
+class Checklist:
+    """Claims are named by their kind and their unit. Nothing takes back a doubt or a refutation."""
+
+    def __init__(self, evidence: Evidence) -> None:
+        self.checked: list[str] = []
+        self.not_covered: list[str] = []
+        self.warnings: list[str] = []
+        self.subjects = {d["unit"]: of_device(d) for d in evidence.devices.to_dict("records")}
+        self._shown: dict[tuple[str, str], bool] = {}
+        self._unmet: dict[tuple[str, str], list[Claim]] = {}
+        rows = evidence.rows
+        self.add_groups(rows[(rows["member_count"] > 0) & (rows["device"] >= 0)])
+
+    def add_groups(self, table: pd.DataFrame) -> None:
+        groups = table[["unit", "members", "model"]].drop_duplicates("unit").to_numpy()
+        self.subjects |= {unit: of_group(members, model) for unit, members, model in groups}
+
+    def add_file(self, label: str) -> str:
+        """Returns its unit."""
+        self.subjects[unit := f"file {label}"] = Subject(label=label)
+        return unit
+
+    def require(self, kind: str, units: Iterable[str]) -> None:
+        for unit in units:
+            if unit in self.subjects:
+                self._shown.setdefault((kind, unit), False)
+
+    def show(self, kind: str, units: Iterable[str]) -> None:
+        """There is evidence for these claims. They hold, unless some of it is against them."""
+        self._shown |= {(kind, unit): True for unit in units if (kind, unit) in self._shown}
+
+    def record(
+        self,
+        kind: str,
+        unit: str,
+        state: State,
+        evidence: str,
+        cases: Iterable[str] = (),
+        *,
+        slowdown: float = math.nan,
+        advisory: bool = False,
+    ) -> None:
+        """Evidence against a claim, or what it lacks."""
+        if unit in self.subjects:
+            claim = replace(self._claim(kind, unit, state, evidence), advisory=advisory)
+            claim = replace(claim, cases=tuple(dict.fromkeys(cases)), ratio=1 / (1 + slowdown))
+            self._shown.setdefault((kind, unit), True)
+            self._unmet.setdefault((kind, unit), []).append(claim)
+
+    def is_refuted(self, unit: str, *kinds: str) -> bool:
+        return any(_fails(claim) for kind in kinds for claim in self._unmet.get((kind, unit), []))
+
+    def claims(self) -> list[Claim]:
+        """Less those that are not shown only because of what another says of the same unit."""
+        failing = {unit for (_, unit), own in self._unmet.items() if any(map(_fails, own))}
+        spoken_of = {
+            unit for (_, unit), own in self._unmet.items() if not all(c.advisory for c in own)
+        }
+        subjects = [self.subjects[unit] for unit in failing if self.subjects[unit].uuid]
+        dead = {f"{one.host}:{one.device.rpartition(':')[2]}" for one in subjects}
+        found = []
+        for (kind, unit), shown in self._shown.items():
+            own = self._unmet.get((kind, unit), [])
+            if not shown and unit not in spoken_of:
+                own = [*own, self._claim(kind, unit, State.NOT_SHOWN, NO_EVIDENCE)]
+            if own and (unit in failing or dead & set(members_of(unit))):
+                found += [claim for claim in own if claim.state is State.REFUTED]
+            elif own or shown:
+                found += own or [self._claim(kind, unit, State.SHOWN, "")]
+        return found
+
+    def _claim(self, kind: str, unit: str, state: State, evidence: str) -> Claim:
+        return Claim(kind, self.subjects[unit], STATEMENTS[kind], state, evidence)
+
+
+def _fails(claim: Claim) -> bool:
+    return claim.state is State.REFUTED and not claim.advisory
+
+
+def in_cases(rows: pd.DataFrame) -> str:
+    """Counts the cases of `rows`, and names the first."""
+    titles = rows.drop_duplicates("case")["title"]
+    return f"{count(len(titles), 'case')}: {listing(titles, 1)}"

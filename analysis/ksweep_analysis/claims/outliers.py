@@ -1,0 +1,50 @@
+"""The verdict on a fleet by itself, with no contract."""
+
+from collections.abc import Sequence
+
+from ..results.caveats import failures
+from ..results.errors import InputError
+from ..results.reader import Results
+from ..results.wording import count
+from ..stats.lags import MIN_UNITS
+from .fleet.evidence import Evidence
+from .fleet.health import check_fleet, judge, settling_commands
+from .fleet.steadiness import MIN_REPEATS_FOR_SAG
+from .verdict import Verdict
+
+
+class Outliers:
+    def __init__(
+        self, evidence: Evidence, left_out: list[str], threshold: float, strict: bool
+    ) -> None:
+        self.threshold, self.left_out = threshold, left_out
+        claims, checklist = check_fleet(evidence, threshold)
+        self.verdict = Verdict(claims, checklist.not_covered, strict)
+        self.checked, rows = checklist.checked, evidence.rows
+        if not self.checked and any(claim.kind == "sag" for claim in claims):
+            devices = count(evidence.devices["unit"].nunique(), "device")
+            self.checked.append(f"the health of {devices} over time")
+        self.warnings = [*checklist.warnings, *failures(evidence.results.rows)]
+        if rows["shared"].any():
+            self.warnings.append("some ranks shared a device, which slows them")
+        in_doubt = self.verdict.outcome == "inconclusive"
+        self.commands = settling_commands(claims, evidence) if in_doubt else []
+
+
+def find_outliers(
+    results: Results,
+    threshold: float,
+    strict: bool = False,
+    without: Sequence[str] = (),
+    repaired: Sequence[str] = (),
+) -> Outliers:
+    found = judge(
+        results, without, repaired, lambda own, said: Outliers(own, said, threshold, strict)
+    )
+    if not found.checked and found.verdict.outcome == "pass":
+        raise InputError(
+            f"nothing to check: no case was measured on {MIN_UNITS} or more devices of one model, "
+            "or pairs of them; run with --mode replicate, or on fewer devices with "
+            f"repeats={MIN_REPEATS_FOR_SAG} or as many passes"
+        )
+    return found

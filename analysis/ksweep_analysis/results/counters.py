@@ -1,0 +1,52 @@
+"""What /sensors says of each device's health, folded into minutes as it is read."""
+
+import pandas as pd
+
+from .hdf5 import blocks, has_table, opened
+from .reader import Results
+
+COUNTERS = ["ecc_corrected", "ecc_uncorrected", "remapped_rows", "pcie_replays", "nvlink_errors"]
+# A file may lack these. Those of `STATES` say how things stand, and do not count events.
+LATER_COUNTERS = ["xid_events"]
+STATES = ["remap_pending", "remap_failed", "links_down"]
+THROTTLES = ["thermal", "power_brake", "slowdown", "clock_setting"]
+KINDS = {**dict.fromkeys(["run", "device", *COUNTERS], "i"), "time": "f", "throttle": "S"}
+MINUTE = ["source", "run", "device", "minute"]
+
+_VALUES = [*COUNTERS, *LATER_COUNTERS, *STATES]
+_FIRSTS = [f"first_{name}" for name in (*COUNTERS, *LATER_COUNTERS)]
+
+
+def read_minutes(results: Results) -> pd.DataFrame:
+    """A line for each `MINUTE` in which a device was read, with the `time` of its first reading.
+
+    A counter or a state has its highest value, and NaN if it was not read. `first_NAME` is a
+    counter's first value. Each of `THROTTLES` is a number of readings.
+    """
+    parts = []
+    for source, path in enumerate(results.paths):
+        with opened(path) as file:
+            if has_table(file, "sensors"):
+                parts += [_folded(_numbers(b, source)) for b in blocks(file, "sensors", KINDS)]
+    if not parts:
+        return pd.DataFrame(columns=[*MINUTE, "time", *_VALUES, *_FIRSTS, *THROTTLES], dtype=int)
+    return _folded(pd.concat(parts))
+
+
+def _numbers(readings: pd.DataFrame, source: int) -> pd.DataFrame:
+    values = readings.reindex(columns=_VALUES)
+    values = values.where(values >= 0)
+    codes, texts = pd.factorize(readings["throttle"])
+    return values.assign(
+        **{name: values[name.removeprefix("first_")] for name in _FIRSTS},
+        **{name: texts.str.contains(name)[codes] for name in THROTTLES},
+        **{name: readings[name] for name in ("run", "device", "time")},
+        source=source,
+        minute=readings["time"] // 60,
+    )
+
+
+def _folded(table: pd.DataFrame) -> pd.DataFrame:
+    minutes = table.groupby(MINUTE)
+    folds = [minutes[["time", *_FIRSTS]].first(), minutes[_VALUES].max(), minutes[THROTTLES].sum()]
+    return pd.concat(folds, axis="columns").reset_index()
