@@ -60,7 +60,7 @@ def test_other_software_is_named_and_its_error_stands_beside_its_speed(analyze, 
     assert "rel_error" not in analyze("compare", "a.h5", "c.h5").out
 
     analyze("contract", "a.h5", "--count=4")
-    assert Path("contract.yaml").read_text().count("with error 2.0e-6") == 3
+    assert Path("contract.yaml").read_text().count("error 2.0e-6") == 3
     for name, differs in ("b.h5", True), ("c.h5", False):
         accepted = as_json("accept", "contract.yaml", name)
         assert any("than the bid: torch/torch" in w for w in accepted["warnings"]) == differs
@@ -123,6 +123,34 @@ def test_compare_and_report_show_the_findings(analyze):
 )
 def test_other_terms_are_found(findings, columns, run, words):
     assert words in findings(write("a.h5", bid()), write("b.h5", bid(1, **columns), **run))
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs", "code"),
+    [
+        ({}, {"environment": "NCCL_IB_HCA=mlx5_0"}, 1),
+        ({}, {"environment_names": "CUDA_NEW_KNOB"}, 1),
+        ({}, {"environment_names": "CUDA_HOME CUDA_VISIBLE_DEVICES NCCL_NET_PASSWD"}, 0),
+        ({"environment_names": "CUDA_NEW_KNOB"}, {"environment_names": "CUDA_NEW_KNOB"}, 0),
+    ],
+)
+def test_a_variable_counts_by_its_value_or_else_by_its_name(as_json, ours, theirs, code):
+    files = write("a.h5", bid(), method=3, **ours), write("b.h5", bid(1), method=3, **theirs)
+    uncovered = as_json("audit", *files, code=code)["not_covered"]
+    assert ("the values of CUDA_NEW_KNOB" in uncovered) == ("CUDA_NEW_KNOB" in str(theirs))
+
+
+def test_a_vendor_who_ran_one_gpu_of_four_or_one_core_as_a_device_is_found(analyze, findings):
+    sweep = ["op=matmul", "size=8", *harness.QUICK, "--mode=replicate"]
+    fakes = [*sweep, "backend=fake", harness.plugin("fleet")]
+    harness.ksweep("run", *fakes, "-o", "one.h5", env={"FLEET": "a:Fast,b:Fast,c:Fast,d:Fast"})
+    assert "left 3 fake devices unused" in findings("one.h5", "one.h5")
+    for unit in "node", "core":
+        harness.ksweep("run", *sweep, "backend=cpu", f"--cpu-unit={unit}", "-o", f"{unit}.h5")
+    analyze("audit", "node.h5", "node.h5")
+    assert "--cpu-unit is core (node in node)" in findings("node.h5", "core.h5")
+    Path("plan.json").write_text(json.dumps(harness.as_json("plan", *sweep[:-1], "backend=cpu")))
+    assert "--cpu-unit is core (socket in the plan)" in findings("core.h5", "--plan=plan.json")
 
 
 def test_each_cpu_may_use_all_its_cores_but_no_other_number(analyze, findings):

@@ -115,8 +115,17 @@ def test_a_case_that_fails_even_once_is_lost(analyze, files, query):
 )
 def test_a_regression_is_both_large_enough_and_significant(as_json, files, factor, flags, verdict):
     other = write("c.h5", BASE.measure(CASES, 3, seed=1).eval(f"true_s = true_s * {factor}"))
-    document = as_json("compare", files[0], other, *flags, code=int(verdict == "regression"))
+    code = {"ok": 0, "regression": 1, "uncertain": 3}[verdict]
+    document = as_json("compare", files[0], other, *flags, code=code)
     assert means(document, "verdict")["overall"] == verdict
+
+
+def test_no_case_is_a_regression_whose_interval_includes_parity(as_json, files):
+    rows = BASE.measure(CASES, 3, seed=1).eval("true_s = true_s * (1 + (op == 'fft') / 4)")
+    command = "compare", files[0], write("c.h5", rows), "--fail-below=0.97"
+    as_json(*command, code=1)
+    cases = as_json(*command, "--drift=50%", code=3)["cases"]
+    assert {c["verdict"] for c in cases} == {"uncertain"}
 
 
 def test_one_disturbed_repeat_is_not_a_regression(as_json):
@@ -124,15 +133,15 @@ def test_one_disturbed_repeat_is_not_a_regression(as_json):
     other = machine.measure(mixed(30), 3, seed=1)
     other.loc[4, "true_s"] *= 1.5
     files = write("a.h5", machine.measure(mixed(30), 3)), write("b.h5", other)
-    verdicts = [c["verdict"] for c in as_json("compare", *files, "--fail-below=0.97")["cases"]]
-    assert verdicts.count("uncertain") == 1
+    cases = as_json("compare", *files, "--fail-below=0.97", code=3)["cases"]
+    assert [c["verdict"] for c in cases].count("uncertain") == 1
 
 
 def test_what_is_uncertain_is_inconclusive_and_says_what_to_run(analyze, as_json, files):
     rows = BASE.measure(CASES, 3, seed=1).eval("true_s = true_s * 1.02")
     write("c.h5", rows, command="ksweep run s.yaml repeats=3 'name=a b' --force -o old.h5")
     command = ("compare", "a.h5", "c.h5", "--fail-below=0.99")
-    text = analyze(*command).out
+    text = analyze(*command, code=3).out
     assert "INCONCLUSIVE" in text and "PASS" not in text and "mostly the assumed drift" in text
     again = as_json(*command, "--strict", code=3)["commands"][1]
     assert again.startswith("ksweep run s.yaml 'name=a b' repeats=6 --resume --only problem_id=")
@@ -164,7 +173,9 @@ def test_wild_repeats_never_give_a_pass(as_json, base, other, verdict):
     for name, factors in ("a.h5", base), ("b.h5", other):
         rows = BASE.measure(CASES[:1], len(factors))
         write(name, rows.assign(true_s=rows["true_s"] * factors))
-    document = as_json("compare", "a.h5", "b.h5", "--fail-below=0.97", code=int(verdict == "fail"))
+    document = as_json(
+        "compare", "a.h5", "b.h5", "--fail-below=0.97", code=1 if verdict == "fail" else 3
+    )
     assert document["verdict"] == verdict
 
 
@@ -196,7 +207,7 @@ def test_only_abnormal_throttling_and_what_ksweep_remarked_are_warnings(as_json)
     )
     assert [text.partition(": ")[2] for text in capped] == ["9 rows: 64 threads, not 96"] * 2
     assert warnings(rows, warnings="6 of 8 ranks idle; launch one rank a device") == []
-    assert "cuda devices unused" in warnings(rows, warnings="7 of 8 cuda devices unused; launch")[0]
+    assert "7 cuda devices unused" in warnings(rows, warnings="7 of 8 cuda devices unused; do")[0]
 
 
 def test_prices_are_per_node_and_marked_as_extrapolated(as_json, analyze, refusal, files):

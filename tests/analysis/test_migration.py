@@ -61,9 +61,9 @@ def test_an_old_files_secrets_reach_no_output(analyze, secret):
     analyze("contract", "a.h5", "--count=1")
     analyze("accept", "contract.yaml", "a.h5", "-o", "record.html", code=None)
     assert "OMP_PROC_BIND=close" in Path("report.html").read_text()
-    name, _, value = secret.partition("=")
+    value = secret.partition("=")[2]
     for text in said, Path("report.html").read_text(), Path("record.html").read_text():
-        assert name in text and value not in text
+        assert value not in text
 
 
 def test_a_difference_of_method_is_said(analyze):

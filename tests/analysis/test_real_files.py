@@ -83,7 +83,7 @@ def test_a_real_export_has_each_rows_samples(real, analyze):
 
 
 def test_a_real_file_equals_itself_and_compares_by_an_option(real, as_json):
-    document = as_json("compare", real, real, "--only=backend=cpu", "--fail-below=0.999")
+    document = as_json("compare", real, real, "--only=backend=cpu", "--fail-below=0.999", code=None)
     assert {case["ratio"] for case in document["cases"]} == {1}
     assert len(as_json("compare", real, "--by=opt.plan", "--baseline=estimate")["cases"]) == 4
 

@@ -163,6 +163,30 @@ def test_a_plugins_parameter_becomes_an_axis_and_a_later_column_does_not(report_
     assert (chart["x"]["title"], chart["series"][0]["x"]) == ("side", [10, 20, 30])
 
 
+def test_the_ratios_obey_drift(analyze):
+    cases = [matmul(256), matmul(512)]
+    files = [write(f"{name}.h5", Machine(name).measure(cases, 3)) for name in "ab"]
+    highs = []
+    for drift in "1%", "50%":
+        analyze("report", *files, f"--drift={drift}")
+        highs.append(charts("report.html")["ratios"][0]["series"][0]["high"][0])
+    assert highs == approx([1.028, 4.0], rel=0.01)
+
+
+def test_a_long_run_is_folded_to_its_slowest_middle_and_failed_rows(
+    report_of, open_report, monkeypatch
+):
+    monkeypatch.setattr("ksweep_analysis.output.report.table.MAX_ROWS", 100)
+    rows = Machine(devices=2, flops=1e12, launch_s=0).measure([matmul(1000), matmul(2000)], 50)
+    rows.loc[77, "true_s"] *= 3
+    page = open_report(report_of([rows.assign(status=["ok"] * 199 + ["wrong"])]))
+    assert "200 results" in page.inner_text("header")
+    shown = lines(page, "rows")
+    assert len(shown) < 12 and {"wrong"} < {line[7] for line in shown}
+    assert "48.0 ms" in {line[8] for line in shown}
+    assert page.complaints == []
+
+
 def test_a_run_in_which_nothing_worked_still_gets_a_report(report_of, open_report):
     page = open_report(report_of([GPU.measure(GRID).assign(status="crashed")]))
     assert lines(page, "troubles")[0][:2] == ["crashed", "6"]

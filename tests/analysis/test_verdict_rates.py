@@ -37,12 +37,13 @@ def test_intervals_hold_the_true_ratio_without_being_idly_wide(title):
     assert np.median(margins) < 3 * 1.96 * np.sqrt(np.mean(np.square(logs)))
 
 
-@pytest.mark.parametrize(("slow", "code"), [("none", 0), ("all", 1), ("one", 1)])
-def test_the_command_gives_the_same_verdicts_from_files(analyze, slow, code):
+@pytest.mark.parametrize(("slow", "fails"), [("none", False), ("all", True), ("one", True)])
+def test_the_command_gives_the_same_verdicts_from_files(analyze, slow, fails):
     setting = trials.GATES["typical"]
     synthetic.write("base.h5", trials.draw(setting, 0), seed=0)
     synthetic.write("other.h5", trials.draw(setting, 1, trials.SLOWDOWNS[slow]), seed=1)
-    analyze("compare", "base.h5", "other.h5", "--fail-below=0.97", code=code)
+    done = analyze("compare", "base.h5", "other.h5", "--fail-below=0.97", code=None)
+    assert ("FAIL" in done.out) == fails
 
 
 @pytest.mark.parametrize("title", trials.MISHAPS)

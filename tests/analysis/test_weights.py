@@ -88,7 +88,7 @@ def test_a_side_that_lacks_weighted_cases_gets_no_score_and_all_are_listed(
 
 def test_what_no_side_ran_is_left_out_in_plain_sight_and_passes_no_gate(as_json, command):
     arguments = command("op,m,heads,calls\nmatmul,1000,,3\nattention,,8,5\n")
-    document = as_json(*arguments, "--fail-below=0.5", "--strict", code=3)
+    document = as_json(*arguments, "--fail-below=0.5", code=3)
     assert mix_of(document)["ratio"] == approx(2)
     assert document["warnings"] == [
         "the score for mix leaves out what no side measured, 1 case: attention heads=8 (5 calls)"
@@ -192,9 +192,7 @@ def test_a_row_that_only_left_out_is_not_credited_to_another_op(as_json, run_sha
     run_shapes(
         "op,m,n,k,calls,traced_s\nmatmul,4,8,4,1,0.2\nfft,,8,,1,0.8\n", "--only", "op=matmul"
     )
-    document = as_json(
-        "compare", "a.h5", "a.h5", "--weights=w.csv", "--fail-below=0.5", "--strict", code=3
-    )
+    document = as_json("compare", "a.h5", "a.h5", "--weights=w.csv", "--fail-below=0.5", code=3)
     assert mix_of(document)["covered_share"] == approx(0.2)
     assert {line["share"] for line in document["mix_lacking"]} == {0.8}
 

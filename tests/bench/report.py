@@ -1,6 +1,8 @@
 """Time and memory of a report of 100,000 rows, and how quickly its page answers.
 
-    build/venv/bin/python tests/bench/report.py
+    build/venv/bin/python tests/bench/report.py [burn-in]
+
+With `burn-in`, the size of the report of 1,024 devices in 205 passes of 13 cases: eight hours.
 
 The peer is what a user would do without it: h5py, then pandas' own HTML table.
 """
@@ -18,7 +20,7 @@ from pathlib import Path
 from playwright.sync_api import sync_playwright
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "analysis"))
-LIMIT_S, LIMIT_MIB = 30, 1024
+LIMIT_S, LIMIT_MIB, LIMIT_MB = 30, 1024, 30
 PEER = """import sys, h5py, pandas
 table = pandas.DataFrame(h5py.File(sys.argv[1])["results"][:])
 shown = "model host op dtype problem impl timer status median_s gflops gbytes_s".split()
@@ -47,6 +49,26 @@ def write_results(shape: str, path: Path) -> None:
         parts = [gpu.measure(cases), cpu.measure(cases)]
     wide = [part.assign(algorithm="a" * 200, message="m" * 200) for part in parts]
     s.write(path, *wide, sample_count=1000 if shape == SHAPES[3] else 30)
+
+
+def write_burn_in(path: Path) -> None:
+    import synthetic as s
+
+    machine = s.Machine(devices=1024, per_host=8, noise=s.Noise(sample=0.005, row=0.005))
+    rows = s.in_turn(machine.measure(s.mixed(13), repeats=205), wall_s=10.8)
+    sensors = s.readings(rows, 480).eval(f"time = {s.START} + 60 * (time - {s.START})")
+    s.write(path, rows, sensors=sensors)
+
+
+def burn_in() -> int:
+    with tempfile.TemporaryDirectory() as folder:
+        results, report = Path(folder, "results.h5"), Path(folder, "report.html")
+        with ProcessPoolExecutor(1) as pool:
+            pool.submit(write_burn_in, results).result()
+        _, cpu_s, mib = cost("-m", "ksweep_analysis", "report", results, "-o", report)
+        size_mb = report.stat().st_size / 1e6
+        print(f"{cpu_s:.0f} s of CPU, {mib:,.0f} MiB; a page of {size_mb:.1f} MB {browse(report)}")
+    return int(size_mb > LIMIT_MB)
 
 
 def cost(*command: object) -> tuple[float, float, float]:
@@ -98,4 +120,4 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(burn_in() if sys.argv[1:] == ["burn-in"] else main())

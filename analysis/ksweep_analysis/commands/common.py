@@ -92,9 +92,8 @@ def request(options: argparse.Namespace) -> Request:
     )
 
 
-def exit_code(verdict: str | None, strict: bool = True) -> int:
-    doubtful = strict and verdict == "inconclusive"
-    return FAILED_VERDICT if verdict == "fail" else INCONCLUSIVE if doubtful else FINE
+def exit_code(verdict: str | None) -> int:
+    return {"fail": FAILED_VERDICT, "inconclusive": INCONCLUSIVE}.get(verdict or "", FINE)
 
 
 def show(text: str, warnings: list[str]) -> None:

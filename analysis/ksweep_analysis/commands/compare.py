@@ -25,7 +25,7 @@ def add_options(add: Add) -> None:
     add("--baseline", metavar="VALUE", help="the value of --by that the others are held to")
     purpose = "exit 1 for a lost case, or a ratio below this that noise does not explain"
     add("--fail-below", type=positive, metavar="RATIO", help=purpose)
-    add("--strict", action="store_true", help="exit 3 if the verdict is inconclusive")
+    add("--strict", action="store_true", help="count advisory claims, such as an equal method")
     add_comparison(add)
     add_format(add)
 
@@ -38,8 +38,8 @@ def run(options: Namespace) -> int:
         raise InputError("compare takes several files, or one with --by COLUMN --baseline VALUE")
     if options.strict and options.fail_below is None:
         raise InputError("--strict needs --fail-below")
-    asked = {name: getattr(options, name) for name in ("by", "baseline", "fail_below")}
+    asked = {name: getattr(options, name) for name in ("by", "baseline", "fail_below", "strict")}
     comparison = Comparison(results, replace(request(options), **asked))
     warnings = list(comparison.warnings())
     show(render(comparison, warnings, options.format), warnings)
-    return exit_code(comparison.verdict, options.strict)
+    return exit_code(comparison.verdict.outcome if comparison.verdict else None)

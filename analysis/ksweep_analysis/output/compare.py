@@ -6,6 +6,7 @@ import pandas as pd
 
 from ..claims.compare.comparison import Comparison
 from ..claims.compare.tables import SUMMARY_COLUMNS
+from ..claims.verdict import State
 from ..results.schema import RELEASED_SETTINGS
 from ..results.wording import count, error_text, quantity, ratio_text
 from .text import Block, Command, as_csv, as_json, as_page, as_records
@@ -17,6 +18,9 @@ FIRST_COLUMNS = [
     *("case", "baseline_impl", "impl", "baseline_gflops_per_watt", "gflops_per_watt"),
     *("status", "message"),
 ]
+MAX_FINDINGS = 16
+SUBJECT = ["label", "host", "device", "uuid"]
+WORDS = {State.REFUTED: "regression", State.NOT_SHOWN: "uncertain"}
 
 
 def render(comparison: Comparison, warnings: list[str], style: str) -> str:
@@ -27,9 +31,9 @@ def render(comparison: Comparison, warnings: list[str], style: str) -> str:
             comparison.summary,
             comparison.cases.assign(scope="case"),
             comparison.lacking.assign(scope="lacking"),
-            *[comparison.mix_lacking.assign(scope="mix_lacking")]
-            * bool(len(comparison.mix_lacking)),
         ]
+        rarer = {"mix_lacking": comparison.mix_lacking, "finding": _findings(comparison)}
+        parts += [own.assign(scope=scope) for scope, own in rarer.items() if len(own)]
         table = pd.concat(parts).astype({"cases": "Int64"})
         return as_csv(table[sorted(table.columns, key=lambda name: name not in FIRST_COLUMNS)])
     return as_page(_blocks(comparison, warnings, style), style)
@@ -39,11 +43,13 @@ def _document(comparison: Comparison, warnings: list[str]) -> dict[str, object]:
     tables = ("sides", "summary", "cases", "lacking", "mix_lacking")
     return {
         "fail_below": comparison.fail_below,
-        "verdict": comparison.verdict,
+        "verdict": comparison.verdict and comparison.verdict.outcome,
         "warnings": warnings,
         "notes": list(comparison.notes()),
         "commands": comparison.remedies(),
         **{name: as_records(getattr(comparison, name)) for name in tables},
+        "findings": as_records(_findings(comparison)),
+        "not_covered": comparison.verdict.not_covered if comparison.verdict else [],
     }
 
 
@@ -177,25 +183,51 @@ def _with_interval(table: pd.DataFrame, name: str) -> pd.Series:
     return (ratio + " (" + interval + ")").where(table[name].notna())
 
 
+def _findings(comparison: Comparison) -> pd.DataFrame:
+    """The claims that do not hold, and that no other table has."""
+    verdict = comparison.verdict
+    unmet = [*verdict.having(State.REFUTED), *verdict.having(State.NOT_SHOWN)] if verdict else []
+    lines = [
+        [
+            c.kind,
+            *(getattr(c.subject, name) for name in SUBJECT),
+            c.evidence,
+            WORDS[c.state],
+            c.ratio,
+        ]
+        for c in unmet
+        if c.kind not in ("mean", "case", "lacking", "mix")
+    ]
+    return pd.DataFrame(lines, columns=["kind", *SUBJECT, "what", "verdict", "ratio"])
+
+
 def _verdict(comparison: Comparison) -> Iterator[Block]:
-    if comparison.fail_below is None:
+    if not (verdict := comparison.verdict):
         return
-    limit, uncertain = f"{comparison.fail_below:g}", comparison.tally("uncertain")
-    if comparison.verdict == "fail":
-        lost, slow = count(comparison.tally("lost"), "case"), comparison.tally("regression")
-        yield f"FAIL: {lost} lost, {count(slow, 'ratio')} below {limit} beyond noise."
-    elif comparison.verdict == "pass":
+    findings = _findings(comparison).drop(columns="ratio").rename(columns={"label": "side"})
+    if len(findings):
+        yield findings.loc[:, (findings != "").any()][:MAX_FINDINGS]
+    if len(findings) > MAX_FINDINGS:
+        yield f"And {len(findings) - MAX_FINDINGS:,} more; --format csv lists them."
+    limit, refuted = f"{comparison.fail_below:g}", verdict.having(State.REFUTED)
+    if refuted:
+        lost = sum(claim.kind == "lacking" for claim in refuted)
+        slow = count(len(refuted) - lost, "ratio")
+        yield f"FAIL: {count(lost, 'case')} lost, {slow} below {limit} beyond noise."
+    elif verdict.outcome == "pass":
         lowest = ratio_text(comparison.cases["ratio_low"].min())
         yield (
             f"PASS: no case is lost, and no ratio is below {limit}. "
             f"The lowest interval reaches {lowest}."
         )
-    elif uncertain:
-        yield (
-            f"INCONCLUSIVE: {count(uncertain, 'ratio')} may or may not be below {limit}. "
-            "To settle that, add repeats on each side's machine, launched as before. "
-            "Where an interval is mostly the assumed drift, only a measured --drift narrows it."
-        )
-        yield from map(Command, comparison.remedies())
     else:
-        yield "INCONCLUSIVE: a side lacks cases of a mix. Measure those."
+        unsure = verdict.having(State.NOT_SHOWN)
+        yield f"INCONCLUSIVE: {count(len(unsure), 'claim')} not shown, such as {unsure[0]}."
+        if commands := comparison.remedies():
+            yield (
+                f"To tell whether a ratio is below {limit}, add repeats on each side's machine, "
+                "launched as before. Where an interval is mostly the assumed drift, only a "
+                "measured --drift narrows it."
+            )
+            yield from map(Command, commands)
+    yield from verdict.closing

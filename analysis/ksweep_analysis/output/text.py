@@ -7,7 +7,6 @@ import shlex
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import fields
 from importlib.metadata import version
 from itertools import zip_longest
 from pathlib import Path
@@ -24,11 +23,6 @@ WIDTH = 120  # of a terminal
 FORMULA_START = r"^(\s*[=+\-@]|[\t\r])"
 
 Block = str | pd.DataFrame
-
-
-def as_table(kind: type, items: Iterable[object]) -> pd.DataFrame:
-    """Of instances of a dataclass. It has its columns even if there are none."""
-    return pd.DataFrame(map(vars, items), columns=[column.name for column in fields(kind)])
 
 
 def as_csv(table: pd.DataFrame) -> str:

@@ -8,7 +8,6 @@ import pandas as pd
 from .errors import listing
 from .reader import Results
 from .schema import FAILED, group_numbers
-from .spelling import assignments
 from .wording import count
 
 # A row's interval is often a little wider than `precision`. Up to this much is no cause for doubt.
@@ -66,10 +65,6 @@ def remarks(results: Results, rows: pd.DataFrame, labels: list[str]) -> Iterator
         for line in dict.fromkeys("\n".join(runs["warnings"]).splitlines()):
             if line and line not in said:  # a launch warns of its rows' remarks too
                 yield f"{label}: when it ran: {line}"
-        for words in filter(None, runs["unused"].unique()):
-            for backend, unused in assignments(words).items():
-                if backend != "cpu":
-                    yield f"{label}: {unused} {backend} devices unused"
 
 
 def method_differences(results: Results, **others: int) -> Iterator[str]:
@@ -86,6 +81,19 @@ def method_differences(results: Results, **others: int) -> Iterator[str]:
 def failures(rows: pd.DataFrame) -> Iterator[str]:
     if failed := int(rows["status"].isin(FAILED).sum()):
         yield f"{count(failed, 'row')} failed; `ksweep show` gives the reasons"
+
+
+def unmeasured(results: Results) -> Iterator[str]:
+    """What no verdict on these rows can cover."""
+    rows, ok = results.rows, results.rows["status"] == "ok"
+    if results.conditions:
+        yield f"the rows outside --only {' '.join(results.conditions)}"
+    ways = rows.loc[~ok, ["problem_id", "status"]]
+    if len(ways := ways[~ways["problem_id"].isin(rows.loc[ok, "problem_id"].unique())]):
+        problems = count(ways["problem_id"].nunique(), "problem")
+        yield f"{problems} with no ok row ({listing(ways['status'].unique())})"
+    if partly := int((ok & (rows["checked_share"] < 1)).sum()):
+        yield f"the unchecked part of the output of {count(partly, 'row')}"
 
 
 def software_of(rows: pd.DataFrame) -> list[str]:

@@ -22,7 +22,7 @@ REASONS = {
     "job_ended_twice": "the job ended during this collective, twice",
     "job_ended": "the job ended during this collective",
     "no_group": "group=.* needs",
-    "device_retired": "not measured: .* was retired$",
+    "device_retired": "not measured: .*retired$",
     "rank_lost": ".* fell silent$",
     "interrupted": "not measured: ",
 }
@@ -87,7 +87,7 @@ def _options(command: str) -> dict[str, Any]:
         **{name: parse_value(last[flag], False) for name, flag in numbers.items() if flag in last},
         "sweep_file": next((word for word in words if word not in keys), ""),
         "assignments": json.dumps(keys),
-        "only": json.dumps(known.only),
+        **{name: json.dumps(vars(known)[name]) for name in ("only", "expect")},
         "plugins": json.dumps(known.plugin),
     }
 

@@ -4,6 +4,7 @@ A file says so itself, in /columns. Only the first release's files do not, and a
 """
 
 import re
+import shlex
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from math import nan
@@ -52,12 +53,15 @@ RELEASED_SETTINGS: dict[str, dict[str, Any]] = {
 WITHHELD = "(withheld)"  # the value of a variable that may be a secret
 # The later columns that this package reads by name, and their value in a file that lacks them.
 LATER: dict[str, dict[str, Any]] = {
-    "results": dict(time_s=nan, checked_calls=-1, mismatches=-1, digest="", throttle="", reason=""),
+    "results": dict(time_s=nan, checked_calls=-1, mismatches=-1, digest="", throttle="")
+    | dict(reason="", checked_share=nan),
     "devices": dict(serial="", firmware="", ecc=""),
-    "runs": dict(method=1, cpu_unit="socket", duration_s=nan, silence_s=nan, max_cases=-1)
+    "runs": dict(
+        method=1, cpu_unit="socket", duration_s=nan, silence_s=nan, max_cases=-1, complete=-1
+    )
     | dict.fromkeys(["environment", "environment_names", "warnings", "shorthands"], "")
     | dict.fromkeys(["python", "sweep_file", "unused"], "")
-    | dict.fromkeys(["assignments", "only", "plugins"], "[]")
+    | dict.fromkeys(["assignments", "only", "plugins", "expect"], "[]")
     | dict.fromkeys(["share", "shuffle", "strict", "retry_failed"], False),
     "workloads": dict(hash=""),
 }
@@ -142,8 +146,9 @@ def find_column(rows: pd.DataFrame, name: str) -> str:
 
 
 def parameters_of(problem: str) -> dict[str, str]:
-    """From the text of the column `problem`."""
-    return dict(word.partition("=")[::2] for word in re.split(r" (?=\w+=)", problem) if word)
+    """From the column `problem`, where a text is quoted as a shell would, and a choice is not."""
+    words = re.findall(r"(\w+)=(?:((?:'[^']*'|\\')+)|(.*?)(?= \w+=|$))", problem)
+    return {name: shlex.split(quoted)[0] if quoted else plain for name, quoted, plain in words}
 
 
 def has_value(rows: pd.DataFrame, column: str, *values: object) -> "pd.Series[bool]":

@@ -12,13 +12,16 @@ from numpy.typing import NDArray
 
 from ...results.errors import listing
 from ...results.reader import Results
-from ...results.schema import OWN, WITHHELD, group_numbers, has_value
-from ...results.spelling import assignments
+from ...results.schema import OWN, group_numbers, has_value
 from ...results.wording import count, value_text
 from ...stats.estimators import Floats
-from .flaws import Flaw, some_cases
+from ..verdict import Claim
+from .checklist import not_shown, refuted, some_cases
+from .environment import differing
 
 SETUP = {"driver": "drivers", "power_limit_w": "power limits", "ecc": "ECC modes"}
+# The options of a launch that change what its rows mean.
+OPTIONS = {"cpu_unit": "--cpu-unit", "share": "--share", "shuffle": "--shuffle"}
 TOGETHER = 0.75  # of a host's devices are at work at once
 
 
@@ -33,43 +36,36 @@ def plugins(runs: pd.DataFrame) -> list[tuple[str, str]]:
     return list(dict.fromkeys(found))
 
 
-def environment(runs: pd.DataFrame) -> dict[str, str]:
-    """Without what only says which devices a rank sees."""
-    values = assignments(" ".join(runs["environment"]))
-    return {name: value for name, value in values.items() if "VISIBLE_DEV" not in name}
-
-
-def differing(launches: list[pd.DataFrame]) -> list[str]:
-    """The variables that are known to differ. A withheld value may equal any other."""
-    values = pd.DataFrame([environment(runs) for runs in launches], dtype=object)
-    for at, runs in enumerate(launches):
-        values.loc[at, values.columns.isin(" ".join(runs["environment_names"]).split())] = WITHHELD
-    differs = values.isna().any() | (values.mask(values == WITHHELD).nunique() > 1)
-    return list(values.columns[differs])
-
-
-def loaded_plugins(results: Results) -> Iterator[Flaw]:
+def loaded_plugins(results: Results) -> Iterator[Claim]:
     """A plugin can say what it likes. One that every one of several files loaded was agreed on."""
     loaded = [plugins(results.runs[results.runs["source"] == s]) for s in range(len(results.paths))]
     agreed = set.intersection(*({digest for digest, _ in own} for own in loaded))
     for label, own in zip(results.labels, loaded, strict=True):
         for digest, name in own:
             if len(loaded) == 1 or digest not in agreed:
-                yield Flaw("plugin", label, f"loaded the plugin {name} (SHA-256 {digest[:16]}...)")
+                yield refuted(
+                    "plugin", label, f"loaded the plugin {name} (SHA-256 {digest[:16]}...)"
+                )
 
 
-def replaced_failures(results: Results) -> Iterator[Flaw]:
+def replaced_failures(results: Results) -> Iterator[Claim]:
     for source, label in enumerate(results.labels):
         attempts = results.attempts[results.attempts["source"] == source]
-        for status, own in attempts.groupby("status"):
+        for status, own in attempts[~_lost_nothing(attempts, results.rows)].groupby("status"):
             cases = some_cases(own, results.roles, "row")
-            yield Flaw("replaced", label, f"measured again what was {status}, in {cases}")
+            yield refuted("replaced", label, f"measured again what was {status}, in {cases}")
         retried = results.runs.loc[results.runs["source"] == source, "retry_failed"][1:]
         if attempts.empty and retried.any():
-            yield Flaw("replaced", label, "ran with --retry-failed, so failed rows may be gone")
+            yield refuted("replaced", label, "ran with --retry-failed, so failed rows may be gone")
 
 
-def mixed_launches(results: Results) -> Iterator[Flaw]:
+def _lost_nothing(attempts: pd.DataFrame, rows: pd.DataFrame) -> "pd.Series[bool]":
+    """The first tries of a case that stayed too large, which ksweep itself tried elsewhere."""
+    fitted = rows.loc[rows["status"] == "ok", "case_id"].unique() if len(attempts) else []
+    return (attempts["status"] == "oom") & ~attempts["case_id"].isin(fitted)
+
+
+def mixed_launches(results: Results) -> Iterator[Claim]:
     used = results.rows[["source", "run", "device"]].drop_duplicates()
     for label, own in results.per_file(used):
         runs = results.runs.merge(own[["source", "run"]].drop_duplicates())
@@ -82,10 +78,11 @@ def mixed_launches(results: Results) -> Iterator[Flaw]:
         ]
         if names := differing([own for _, own in runs[runs["method"] > 1].groupby("run")]):
             changes.append(f"environments ({listing(names)})")
-        if runs["version"].nunique() > 1:
-            changes.append(f"ksweep versions ({listing(runs['version'].unique())})")
+        for column, noun in {"version": "ksweep versions", "method": "methods", **OPTIONS}.items():
+            if runs[column].nunique() > 1:
+                changes.append(f"{noun} ({listing(map(value_text, runs[column].unique()))})")
         for change in changes:
-            yield Flaw("mixed", label, f"mixes launches with different {change}")
+            yield refuted("mixed", label, f"mixes launches with different {change}")
 
 
 def _device_changes(devices: pd.DataFrame) -> Iterator[str]:
@@ -131,11 +128,24 @@ def _apart(
     return apart
 
 
-def run_apart(results: Results) -> Iterator[Flaw]:
+def run_apart(results: Results) -> Iterator[Claim]:
     rows = results.rows[~has_value(results.rows, OWN + "neighbours", "idle")]
     apart = worked_apart(rows, ["source", "host"])[rows["mode"] == "replicate"]
     share = apart.groupby([rows["source"], rows["host"], rows["uuid"]]).mean()
     for label, own in results.per_file(share[share > 0.5].reset_index(name="share")):
         hosts = own["host"].unique()
         what = f"the devices of {count(len(hosts), 'host')} were not measured at the same time"
-        yield Flaw("apart", label, f"{what}: {listing(hosts)}")
+        yield refuted("apart", label, f"{what}: {listing(hosts)}")
+    timed = (rows["mode"] == "replicate") & (rows["member_count"] < 0) & (rows["status"] == "ok")
+    alone = rows.loc[timed, ["source", "host", "backend", "device", "started", "wall_s"]]
+    several = alone.groupby(["source", "host", "backend"])["device"].transform("nunique") > 1
+    untimed = alone[several & ~(alone["started"].notna() & (alone["wall_s"] > 0))]
+    for label, own in results.per_file(untimed):
+        yield not_shown("apart", label, f"does not say when {count(len(own), 'row')} ran")
+
+
+def cut_short(results: Results) -> Iterator[Claim]:
+    """Without a plan, only a launch that ran to its end has had all its cases."""
+    for label, runs in results.per_file(results.runs):
+        if runs["complete"].iloc[-1] == 0 or pd.isna(runs["finished"].iloc[-1]):
+            yield not_shown("missing", label, "its last launch did not run to its end")

@@ -12,7 +12,8 @@ from ...results.samples import Counts, Samples, batches
 from ...results.schema import OWN, group_numbers, parameters_of, plain, public_names
 from ...results.wording import value_text
 from ...stats.estimators import sized_by_device
-from .flaws import Flaw, some_cases
+from ..verdict import Claim
+from .checklist import refuted, some_cases
 
 EXACT = 1e-6  # what rounding explains
 WALL_SLACK, WALL_SLACK_S = 1.05, 0.02
@@ -24,14 +25,14 @@ SUMMARIES = ["median_s", "mean_s", "min_s", "max_s", "stddev_s"]
 Checks = Iterator[tuple[str, "pd.Series[bool]"]]
 
 
-def false_numbers(results: Results, samples: bool) -> Iterator[Flaw]:
+def false_numbers(results: Results, samples: bool) -> Iterator[Claim]:
     rows = results.rows
     ok = rows["status"] == "ok"
     checks = [_arithmetic(rows), _clocks(rows), _places(results), _identities(results)]
     checks += [_against_samples(results, ok)] if samples else []
     for what, bad in (check for group in checks for check in group):
         for label, own in results.per_file(rows[bad & ok]):
-            yield Flaw("numbers", label, f"{what} in {some_cases(own, results.roles, 'row')}")
+            yield refuted("numbers", label, f"{what} in {some_cases(own, results.roles, 'row')}")
 
 
 def _differs(stated: pd.Series, true: Any, scale: Any = None) -> "pd.Series[bool]":

@@ -1,17 +1,17 @@
 """Whether the files ran the same cases on the same settings: as each other, and as a plan."""
 
-import itertools
 from collections.abc import Iterator
 
 import pandas as pd
 
 from ...results.errors import listing
 from ...results.reader import Results
-from ...results.schema import Roles, group_numbers, plain
-from ...results.wording import count, error_text, value_text
+from ...results.schema import LATER, Roles, group_numbers, plain
+from ...results.wording import error_text, value_text
 from ...stats.estimators import sized_by_device
-from .flaws import Flaw, some_cases
-from .launches import differing, environment
+from ..verdict import Claim
+from .checklist import refuted, some_cases
+from .launches import OPTIONS
 from .plan import NAMING, PLAN
 
 LESS_ACCURATE = 10
@@ -36,7 +36,7 @@ class Settings:
         self._reference = 0 if plan is None else PLAN
         self._labels = dict(enumerate(results.labels)) | {PLAN: "the plan"}
 
-    def missing(self) -> Iterator[Flaw]:
+    def missing(self) -> Iterator[Claim]:
         repeats = self._ok.groupby(["case", "source"])["repeat"].nunique().unstack(fill_value=0)
         repeats = repeats.reindex(columns=list(self._labels), fill_value=0)
         planned = self._reference == PLAN
@@ -57,16 +57,16 @@ class Settings:
             cause = cause.mask(cause.isna() & other_regime, "timed in another regime")
             for why, cases in self._cases.loc[short].groupby(cause.fillna("not run")):
                 what = f"lacks what {whose} has ({why}) in {some_cases(cases, self._roles)}"
-                yield Flaw("missing", label, what)
+                yield refuted("missing", label, what)
 
-    def differences(self) -> Iterator[Flaw]:
+    def differences(self) -> Iterator[Claim]:
         for source, label in enumerate(self._results.labels):
             for name in (*self._settings, "flop_count", "byte_count"):
                 reference = 0 if name == "mode" else self._reference
                 for (ours, theirs), cases in self._different(name, source, reference):
                     what = f"{plain(name)} is {ours} ({theirs} in {self._labels[reference]})"
-                    yield Flaw("settings", label, f"{what} in {some_cases(cases, self._roles)}")
-        yield from self._environments()
+                    yield refuted("settings", label, f"{what} in {some_cases(cases, self._roles)}")
+        yield from self._options()
 
     def _different(
         self, name: str, source: int, reference: int
@@ -105,18 +105,24 @@ class Settings:
         ].unique()
         return self._rows.loc[~self._rows["problem_id"].isin(varying), "case"]
 
-    def _environments(self) -> Iterator[Flaw]:
-        runs = self._results.runs
-        sides = list(self._results.per_file(runs[runs["method"] > 1]))
-        for (base, ours), (label, theirs) in itertools.product(sides[:1], sides[1:]):
-            if names := differing([ours, theirs]):
-                first, other = environment(ours), environment(theirs)
-                words = (
-                    f"{n}={other.get(n, '(unset)')} against {first.get(n, '(unset)')}"
-                    for n in names
-                )
-                what = f"the environment differs from that of {base}: {listing(words, 4)}"
-                yield Flaw("settings", label, what)
+    def _options(self) -> Iterator[Claim]:
+        """A plan states none, so it stands for the defaults unless several files agree."""
+        results = self._results
+        timed = results.rows.loc[results.rows["status"] == "ok", ["source", "run", "backend"]]
+        runs = results.runs.merge(timed.drop_duplicates())
+        for name, flag in OPTIONS.items():
+            own = runs[runs["backend"] == "cpu"] if name == "cpu_unit" else runs
+            texts = [
+                (label, listing(sorted(map(value_text, each[name].unique()))))
+                for label, each in results.per_file(own)
+            ]
+            if self._reference == PLAN and len(texts) == 1:
+                texts.insert(0, ("the plan", value_text(LATER["runs"][name])))
+            for label, text in texts[1:]:
+                if text != texts[0][1]:
+                    yield refuted(
+                        "settings", label, f"{flag} is {text} ({texts[0][1]} in {texts[0][0]})"
+                    )
 
 
 def _setting_text(value: object) -> str:
@@ -136,25 +142,3 @@ def less_accurate(rows: pd.DataFrame, labels: list[str], roles: Roles) -> Iterat
             f"{labels[int(str(side))]}: rel_error is over {LESS_ACCURATE} times another file's in "
             f"{some_cases(own, roles)} ({errors})"
         )
-
-
-def uneven_devices(results: Results) -> Iterator[Flaw]:
-    """Replicated devices with fewer ok rows than their fellows, as if the worst were taken out."""
-    rows = results.rows
-    meant = (rows["mode"] == "replicate") & (rows["member_count"] < 0) & (rows["status"] == "ok")
-    case = ["problem_id", *results.roles.regime, *results.roles.variant]
-    timed = results.runs.loc[results.runs["duration_s"] > 0, "source"]
-    for (source, model), own in rows.loc[meant, ["source", "model", "uuid", *case]].groupby(
-        ["source", "model"]
-    ):
-        devices = results.devices.merge(pd.DataFrame({"source": [source], "model": [model]}))
-        devices = devices[~devices["measured"] | devices["uuid"].isin(own["uuid"].unique())]
-        counts = own.groupby(["uuid", group_numbers(own, case)]).size().unstack(fill_value=0)
-        counts = counts.reindex(devices["uuid"].unique(), fill_value=0)
-        # In a given time, faster devices get further.
-        short = counts < (1 if source in timed.to_numpy() else counts.max())
-        if len(lacking := counts.index[short.any(axis="columns")]):
-            what = f"rows that other devices have are missing on {count(len(lacking), 'device')}"
-            yield Flaw(
-                "missing", results.labels[int(str(source))], f"{what}: {listing(lacking, 2)}"
-            )

@@ -6,23 +6,22 @@ from pathlib import Path
 
 import pandas as pd
 
-from ...results.caveats import (
-    conditions,
-    software_differences,
-)
+from ...results.caveats import conditions, software_differences, unmeasured
 from ...results.errors import InputError, listing
 from ...results.reader import Results
 from ...results.rerun import more_repeats
-from ...results.schema import find_column
-from ...results.wording import count
+from ...results.schema import FAILED, UNTRIED, find_column
+from ...results.wording import count, ratio_text
 from ...stats.matching import match
 from ...stats.noise import STALL
 from ...stats.ratios import DEFAULT_DRIFT
 from ...stats.sides import by_column, by_file, communicating
 from ...workload.mixes import Mix, weighed
 from ...workload.weights import read_weights
-from ..audit.review import quick_audit
-from .gate import Gate
+from ..audit.review import quick_audit, same_method
+from ..verdict import Claim, State, Subject, Verdict
+from .devices import DeviceGate
+from .gate import STATES, Gate
 from .nodes import describe_sides, price_caveats
 from .tables import Tables
 
@@ -32,6 +31,7 @@ class Request:
     by: str | None = None
     baseline: str = ""
     fail_below: float | None = None
+    strict: bool = False
     drift: float = DEFAULT_DRIFT
     prices: Mapping[str, float] = field(default_factory=dict)
     devices_per_node: Mapping[str, float] = field(default_factory=dict)
@@ -44,6 +44,9 @@ class Comparison:
     def __init__(self, results: Results, request: Request) -> None:
         by = request.by and find_column(results.rows, request.by)
         rows, labels = by_column(results.rows, by, request.baseline) if by else by_file(results)
+        self._audited = list(quick_audit(replace(results, rows=rows), by is None))
+        if request.fail_below and not by:
+            rows = _with_replaced_failures(rows, results)
         rows, labels = match(communicating(rows), labels, by, results.roles)
         self._rows = rows
         self._results, self._request, self._labels = results, request, labels
@@ -56,24 +59,64 @@ class Comparison:
         self.summary = tables.summary(self._mixes, gate)
         self.cases, self.lacking = tables.cases(gate), tables.lacking(gate)
         self.mix_lacking = tables.mix_lacking(self._mixes)
-        if not tables.pairs and self.verdict != "fail":
+        self.verdict: Verdict | None = None
+        if gate:
+            self.verdict = Verdict([*self._claims(gate)], [*self._not_covered()], request.strict)
+        if not tables.pairs and not (self.verdict and self.verdict.having(State.REFUTED)):
             raise InputError(f"no case is ok both in {labels[0]} and in {listing(labels[1:])}")
 
-    def tally(self, verdict: str) -> int:
-        tables = (self.summary, self.cases, self.lacking)
-        return sum(int((table["verdict"] == verdict).sum()) for table in tables)
+    def _claims(self, gate: Gate) -> Iterator[Claim]:
+        """Of each case that any side has, each mean, each mix, each device and each file."""
+        limit, tables = f"is not below {self.fail_below:g}", self.tables
+        for kind, table, name, statement in (
+            ("mean", self.summary, "scope", limit),
+            ("case", self.cases, "title", limit),
+            ("lacking", self.lacking, "title", "was measured on both sides"),
+            ("mix", self.mix_lacking.assign(verdict="uncertain"), "title", "was measured"),
+        ):
+            for line in table.dropna(subset="verdict").to_dict("records"):
+                what = f"{line[name]}: {line.get('status') or ratio_text(line['ratio'])}"
+                yield Claim(
+                    kind, Subject(label=line["label"]), statement, STATES[line["verdict"]], what
+                )
+        for side in tables.pairs:
+            sides = tables.rows[0], tables.rows[side]
+            devices = DeviceGate(*sides, self._labels[side], tables.identity["title"])
+            yield from devices.claims(gate, self._request.drift)
+        rows = self._rows
+        failed = rows[rows["status"].isin(FAILED) & (rows["side"] > 0)]
+        for number, cases in failed[~failed["case"].isin(tables.anywhere)].groupby("side")["case"]:
+            what = f"failed {count(cases.nunique(), 'case')} that no side has a time for"
+            yield Claim(
+                "failed",
+                Subject(label=self._labels[int(str(number))]),
+                "fails no case",
+                State.NOT_SHOWN,
+                what,
+            )
+        for claim in self._audited:
+            if claim.kind == "numbers" and claim.state is State.REFUTED:  # its ratios show nothing
+                yield replace(claim, state=State.NOT_SHOWN)
+        yield from same_method(self._results)
 
-    @property
-    def verdict(self) -> str | None:
-        if self.fail_below is None:
-            return None
-        if self.tally("regression") + self.tally("lost"):
-            return "fail"
-        return "inconclusive" if self.tally("uncertain") or len(self.mix_lacking) else "pass"
+    def _not_covered(self) -> Iterator[str]:
+        results, rows, summary = self._results, self._rows, self.summary
+        yield "problems and settings that were not run"
+        yield from unmeasured(results)
+        if backends := sorted(
+            set(results.rows["backend"].unique()) - set(rows["backend"].unique())
+        ):
+            yield f"the rows of {listing(backends)} (--only backend={backends[0]})"
+        if untimed := len(self.tables.anywhere.difference(self.tables.timings[0].cases)):
+            yield f"{count(untimed, 'case')} that {self._labels[0]} has no time for"
+        for line in (
+            summary[summary["covered_share"] < 1].drop_duplicates("workload").to_dict("records")
+        ):
+            yield f"{1 - line['covered_share']:.0%} of the time of {line['workload']}"
 
     def warnings(self) -> Iterator[str]:
         results, rows = self._results, self._rows
-        yield from map(str, quick_audit(replace(results, rows=rows), self._request.by is None))
+        yield from map(str, self._audited)
         yield from software_differences(results, rows, self._labels)
         yield from conditions(results, rows, self._labels)
         yield from self.gaps()
@@ -136,11 +179,24 @@ class Comparison:
 
     def remedies(self) -> list[str]:
         """Per file, the command that adds repeats of what is uncertain."""
-        if self.verdict != "inconclusive" or not self.tally("uncertain"):
+        unsure = self.verdict.having(State.NOT_SHOWN) if self.verdict else []
+        noisy = any(claim.kind in ("mean", "case") or claim.ratio > 0 for claim in unsure)
+        if not noisy or (self.verdict and self.verdict.having(State.REFUTED)):
             return []
         uncertain = self.cases.index[self.cases["verdict"] == "uncertain"]
         rows = self._rows[["source", "problem_id", "repeat", "case"]]
         return more_repeats(self._results, rows[rows["case"].isin(uncertain) | uncertain.empty])
+
+
+def _with_replaced_failures(rows: pd.DataFrame, results: Results) -> pd.DataFrame:
+    """A case that failed is lost, however it did when it was measured again."""
+    failed = results.attempts[results.attempts["status"].isin(FAILED)]
+    failed = failed[~failed["reason"].isin(UNTRIED)]
+    if failed.empty:
+        return rows
+    same = ["source", "backend", *results.roles.task, *results.roles.variant]
+    failed = failed.merge(rows[[*same, "side"]].drop_duplicates())
+    return pd.concat([rows, failed], ignore_index=True)
 
 
 def _read_mixes(

@@ -9,11 +9,15 @@ from numpy.typing import NDArray
 
 from ...results.schema import split_by_value
 from ...stats.ratios import Pair, Ratio
+from ..verdict import State
 
 # The chance that noise alone fails each family of tests: overall, mixes, ops and cases.
 FALSE_ALARM = 0.01
 # A ratio whose interval reaches further under the limit than this has shown nothing.
 GREY_ZONE = 0.05
+
+STATES = {"ok": State.SHOWN, "uncertain": State.NOT_SHOWN}
+STATES |= {"regression": State.REFUTED, "lost": State.REFUTED}
 
 Mixes = Mapping[str, "pd.Series[float]"]  # per workload, the calls of each case
 
@@ -43,13 +47,16 @@ class Gate:
     """Gives "ok", "regression" or "uncertain"."""
 
     def __init__(self, limit: float, rival_count: int) -> None:
-        self._limit = float(np.log(limit))
-        self._expected = max(self._limit, 0)  # parity, unless the limit asks for more
+        self.log_limit = float(np.log(limit))
+        self._expected = max(self.log_limit, 0)  # parity, unless the limit asks for more
         self._chance = FALSE_ALARM / rival_count
 
     def judge_mean(self, mean: Mean) -> str:
-        _, high = mean.ratio.bounds(self._chance / mean.family_size)
-        return str(self._verdicts(mean.ratio, high))
+        return str(self.judge(mean.ratio, mean.family_size))
+
+    def judge(self, ratio: Ratio, family_size: int) -> NDArray[np.str_]:
+        """Of ratios that are among so many, each with a draw of noise of its own."""
+        return self._verdicts(ratio, ratio.bounds(self._chance / family_size)[1])
 
     def judge_cases(self, pair: Pair) -> NDArray[np.str_]:
         """The shift that all cases share is one draw of noise, not one a case.
@@ -63,7 +70,8 @@ class Gate:
         return self._verdicts(pair.per_case(), high)
 
     def _verdicts(self, ratio: Ratio, high: NDArray[np.floating]) -> NDArray[np.str_]:
-        under = ratio.log < self._limit
-        vague = ratio.bounds(0.025)[0] < self._limit + np.log1p(-GREY_ZONE)
-        slower = under & (high < self._expected)
+        under = ratio.log < self.log_limit
+        printed_low, printed_high = ratio.bounds(0.025)
+        vague = printed_low < self.log_limit + np.log1p(-GREY_ZONE)
+        slower = under & (np.maximum(high, printed_high) < self._expected)
         return np.select([slower, under | vague], ["regression", "uncertain"], "ok")

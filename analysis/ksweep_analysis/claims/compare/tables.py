@@ -27,7 +27,7 @@ SUMMARY_COLUMNS = [
 ]
 MEMORY_BYTES = 1 << 29  # a copy that moves less may stay in a cache
 USED = [*TIMING_COLUMNS, "case", "family", "backend", "impl", "message", "energy_j"]
-USED += ["flop_count", "rel_error"]
+USED += ["flop_count", "rel_error", "host", "device_name", "model"]
 
 
 class Tables:
@@ -37,16 +37,16 @@ class Tables:
         self, rows: pd.DataFrame, sides: pd.DataFrame, by: str | None, drift: float, roles: Roles
     ) -> None:
         self._sides, rows = sides, at_equal_work(rows)
-        self._rows = [rows.loc[rows["side"] == side, USED] for side in sides.index]
-        self.timings = [Timings(side) for side in self._rows]
-        energies = [Timings(_as_energy(side)) for side in self._rows]
-        self._measured = list(map(_measured, self._rows, self.timings, energies))
+        self.rows = [rows.loc[rows["side"] == side, USED] for side in sides.index]
+        self.timings = [Timings(side) for side in self.rows]
+        energies = [Timings(_as_energy(side)) for side in self.rows]
+        self._measured = list(map(_measured, self.rows, self.timings, energies))
         self.pairs, self._energy_pairs = (_pairs(own, drift) for own in (self.timings, energies))
         self.common, self._common_energy = (
             reduce(pd.Index.intersection, [side.cases for side in own]).sort_values()
             for own in (self.timings, energies)
         )
-        self._anywhere = reduce(pd.Index.union, [side.cases for side in self.timings])
+        self.anywhere = reduce(pd.Index.union, [side.cases for side in self.timings])
         # A row of each case, from the first side that has it.
         self._families = rows[["case", "side", "family"]].drop_duplicates()
         first = self._families.sort_values(["case", "side"]).drop_duplicates("case")
@@ -57,7 +57,7 @@ class Tables:
         """A mix leaves out the cases that no side has. One that only some lack costs its score."""
         ops = op_groups(self.examples.loc[self.common])
         baseline_s = self._measured[0]["time_s"]
-        calls = {name: mix.calls(self._anywhere, baseline_s) for name, mix in mixes.items()}
+        calls = {name: mix.calls(self.anywhere, baseline_s) for name, mix in mixes.items()}
         lines = [
             {"scope": mean.scope, "label": self._sides["label"][side]}
             | {"workload" if mean.scope == "mix" else "op": mean.name}
@@ -146,11 +146,11 @@ class Tables:
         """Per side, the cases that some side measured and this one did not, or not every time.
 
         A case is lost where the baseline did better: always against sometimes, or sometimes
-        against never.
+        against never. It is uncertain where it failed here too, or the baseline never tried it.
         """
-        cases, tables, grades = self._anywhere, [], []
+        cases, tables, grades = self.anywhere, [], []
         for label, rows, measured in zip(
-            self._sides["label"], self._rows, self._measured, strict=True
+            self._sides["label"], self.rows, self._measured, strict=True
         ):
             family = self._families.loc[self._families["family"].isin(rows["family"][:1]), "case"]
             elsewhere = cases.isin(family) & ~cases.isin(rows["case"])
@@ -158,11 +158,14 @@ class Tables:
             worst = rows.sort_values("failed", kind="stable").drop_duplicates("case", keep="last")
             worst = worst.set_index("case").reindex(cases)
             grades.append(cases.isin(measured.index) * np.where(worst["failed"].isin([True]), 1, 2))
+            unsure = worst["status"].isna() if len(grades) == 1 else worst["failed"].isin([True])
+            verdict = pd.Series("uncertain", cases).where(unsure)
+            verdict = verdict.mask(grades[-1] < grades[0], "lost")
             table = self.identity.loc[cases].assign(
                 label=label,
                 status=worst["status"].fillna("not run"),
                 message=worst["message"].fillna(""),
-                verdict=pd.Series("lost", cases[(grades[-1] < grades[0]) & bool(gate)]),
+                verdict=verdict if gate else None,
             )
             tables.append(table[(grades[-1] < 2) & ~elsewhere])
         return pd.concat(tables)
@@ -172,7 +175,7 @@ class Tables:
         columns, tables = ["workload", "label", "title", "status", "calls", "share"], []
         for name, mix in mixes.items():
             for label, rows, timings in zip(
-                self._sides["label"], self._rows, self.timings, strict=True
+                self._sides["label"], self.rows, self.timings, strict=True
             ):
                 own, status = mix.without(timings.cases), rows.groupby("case")["status"].first()
                 own["title"] = own["case"].map(self.identity["title"]).astype(object)

@@ -136,9 +136,9 @@ async function drawChart(figure, chart, table) {
     plot,
     element("div", { className: "legend" }, ...(keys.length > 1 || !chart.note.includes(names[0]) ? keys : [])),
   );
-  const [traces, layout] = chart.cells ? heatMap(chart) : pointPlot(chart, names, (row) => table.describe(row));
+  const [traces, layout] = chart.cells ? heatMap(chart) : pointPlot(chart, names, (row) => table.describe(table.find(row)));
   await Plotly.newPlot(plot, traces, layout, PLOT_CONFIG);
-  if (!chart.cells && !chart.crowd) plot.on("plotly_click", ({ points }) => table.reveal(points[0].customdata));
+  if (!chart.cells && !chart.crowd) plot.on("plotly_click", ({ points }) => table.reveal(table.find(points[0].customdata)));
 }
 
 function drawSamples(plot, samples, timeS) {

@@ -26,9 +26,9 @@ async function main() {
     link.addEventListener("click", () => table.filter(link.dataset.filter));
   }
   for (const link of document.querySelectorAll("[data-row]")) {
-    link.addEventListener("click", () => table.showSamples(Number(link.dataset.row)));
+    link.addEventListener("click", () => table.showSamples(table.find(link.dataset.row)));
   }
-  await table.showSamples(Number(document.querySelector("[data-row]")?.dataset.row ?? 0));
+  await table.showSamples(table.find(document.querySelector("[data-row]")?.dataset.row));
   for (const [name, charts] of Object.entries(data("chart-data"))) {
     if (charts.length) await fillSection(document.querySelector(`#${name} .figures`), charts, table);
   }

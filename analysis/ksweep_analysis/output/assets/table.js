@@ -38,6 +38,7 @@ class ResultsTable {
     this.numbers = mapValues(data.numbers, (packed) => unpack(packed, Float32Array));
     this.samples = unpack(data.samples, Float32Array);
     this.sampleEnds = unpack(data.sampleEnds, Uint32Array);
+    this.ids = unpack(data.ids, Uint32Array);
     this.order = Uint32Array.from({ length: data.count }, (_, row) => row);
     this.input = document.getElementById("filter");
     this.input.addEventListener("input", () => this.filter());
@@ -45,6 +46,12 @@ class ResultsTable {
     document.getElementById("next").addEventListener("click", () => this.turnTo(this.page + 1));
     document.querySelector("#rows thead tr").append(...COLUMNS.map((column) => this.heading(column)));
     this.filter();
+  }
+
+  // The place in this table of a row of the results.
+  find(id) {
+    this.places ??= new Map(Array.from(this.ids, (own, row) => [own, row]));
+    return this.places.get(Number(id)) ?? 0;
   }
 
   text(key, row) {

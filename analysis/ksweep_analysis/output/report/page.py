@@ -10,11 +10,8 @@ from plotly.offline import get_plotlyjs
 
 from ...claims.audit.review import quick_audit
 from ...claims.compare.comparison import Request
-from ...results.caveats import (
-    conditions,
-    remarks,
-    software_differences,
-)
+from ...claims.verdict import State
+from ...results.caveats import conditions, remarks, software_differences
 from ...results.errors import InputError, listing
 from ...results.reader import Results
 from ...results.schema import FAILED
@@ -45,6 +42,8 @@ def write_report(
     if results.rows.empty:
         raise InputError(f"{listing(results.paths)}: no rows to report")
     rows = annotate(results)
+    scaled = at_equal_work(rows)
+    cases = summarise(scaled)
     write_page(
         "page.html",
         target,
@@ -53,9 +52,9 @@ def write_report(
         only=only,
         plotly=get_plotlyjs(),
         **_verdict(results, request),
-        table=pack_table(results, rows),
+        table=pack_table(results, rows, cases["row"]),
         **_facts(results, rows),
-        **_findings(results, at_equal_work(rows)),
+        **_findings(results, scaled, cases, request.drift),
     )
 
 
@@ -64,7 +63,7 @@ def _verdict(results: Results, request: Request) -> dict[str, Any]:
     several, scored = len(results.paths) > 1, request.prices or request.weights
     if scored and not several:
         raise InputError("--price and --weights need several files to compare")
-    flaws, decision, gaps = list(quick_audit(results, several)), None, []
+    unmet, decision, gaps = list(quick_audit(results, several)), None, []
     try:
         decision = Decision(results, request) if several else None
     except InputError as error:
@@ -78,13 +77,14 @@ def _verdict(results: Results, request: Request) -> dict[str, Any]:
     gaps += software_differences(results, rows, results.labels)
     return {
         "decision": decision,
-        "doctored": any(flaw.kind == "numbers" for flaw in flaws),
-        "warnings": [*map(str, flaws), *gaps],
+        "doctored": any(c.kind == "numbers" and c.state is State.REFUTED for c in unmet),
+        "warnings": [*map(str, unmet), *gaps],
     }
 
 
 def _facts(results: Results, rows: pd.DataFrame) -> dict[str, Any]:
     return {
+        "row_count": len(rows),
         "ok_count": int((rows["status"] == "ok").sum()),
         "failed_count": int(rows["status"].isin(FAILED).sum()),
         "device_counts": rows.groupby("machine")["device_name"].nunique().to_dict(),
@@ -94,11 +94,12 @@ def _facts(results: Results, rows: pd.DataFrame) -> dict[str, Any]:
     }
 
 
-def _findings(results: Results, rows: pd.DataFrame) -> dict[str, Any]:
-    cases = summarise(rows)
+def _findings(
+    results: Results, rows: pd.DataFrame, cases: pd.DataFrame, drift: float
+) -> dict[str, Any]:
     all_families = families(cases)
     swept = list(islice(all_families, MAX_FAMILIES))
-    estimator = ratios.RatioEstimator(rows)
+    estimator = ratios.RatioEstimator(rows, drift)
     compared = chain(ratios.between_machines(cases), ratios.between_variants(cases))
     estimates = [estimator.estimate(sides) for sides in islice(compared, MAX_COMPARISONS)]
     speedups = crossover.speedups(swept, cases)

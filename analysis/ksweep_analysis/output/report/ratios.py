@@ -10,7 +10,7 @@ from ...claims.compare.tables import op_groups
 from ...results.schema import group_numbers, split_by_value
 from ...results.wording import ratio_text
 from ...stats.noise import TIMING_COLUMNS, Timings
-from ...stats.ratios import DEFAULT_DRIFT, Pair
+from ...stats.ratios import Pair
 from .cases import machines
 from .charts import Axis, Chart, all_series, panels, span_of, work_axis
 
@@ -55,9 +55,9 @@ def between_variants(cases: pd.DataFrame) -> Iterator[Sides]:
 class RatioEstimator:
     """Estimates ratios from the rows behind its cases, as `compare` does."""
 
-    def __init__(self, rows: pd.DataFrame) -> None:
+    def __init__(self, rows: pd.DataFrame, drift: float) -> None:
         self._task = group_numbers(rows.sort_values(["op", "dtype", "flop_count"]), ["task"])
-        self._line = rows["line"]
+        self._line, self._drift = rows["line"], drift
         self._rows = rows[TIMING_COLUMNS].assign(case=self._task)
 
     def estimate(self, compared: Sides) -> tuple[list[Mean], Iterator[Chart]]:
@@ -67,7 +67,7 @@ class RatioEstimator:
             for name, side in sides.items()
         }
         baseline, *rivals = sides
-        pairs = {name: Pair(timings[baseline], timings[name], DEFAULT_DRIFT) for name in rivals}
+        pairs = {name: Pair(timings[baseline], timings[name], self._drift) for name in rivals}
         pairs = {name: pair for name, pair in pairs.items() if len(pair.cases)}
         if not pairs:
             return [], iter(())
