@@ -39,9 +39,9 @@ COLLECTIVES = ["all_reduce", "all_gather", "reduce_scatter", "broadcast", "all_t
 # A number is the most that a key gets, and anything else holds its values.
 KEYS = {
     "matmul": PRODUCT
-    | dict(batch=[1, 1, 3], trans_a=EITHER, trans_b=EITHER, dtype=[*FLOATS, "tf32", "int8"]),
+    | dict(batch=[1, 1, 3], trans_a=EITHER, trans_b=EITHER, dtype=[*FLOATS, "tf32", "int8", "fp8"]),
     "matmul_bias_relu": PRODUCT | dict(dtype=[*FLOATS, "tf32"]),
-    "fft": FFT | dict(kind=["c2c", "c2c", "r2c", "c2r"], dtype=["f64", "f32"]),
+    "fft": FFT | dict(kind=["c2c", "c2c", "r2c", "c2r"], dtype=["f64", *FLOATS]),
     "copy": dict(bytes=1 << 23, dtype=["int8"]),
     "memory_test": dict(bytes=range(1 << 12, 1 << 22, 1 << 12)),
     "layer_norm": ROWS | dict(input_mean=[0, 0, 0, 10]),
@@ -89,8 +89,7 @@ def draw_problem(chooser: random.Random, op: str) -> dict:
 
 def sweep_of(backend: str, problems: int, ranks: int, seed: int) -> dict:
     chooser = random.Random(seed)
-    planned = [op for op in KEYS if f"  {backend} " in harness.ksweep("ops", op).stdout]
-    entries = [draw_problem(chooser, op) for op in planned for _ in range(problems)]
+    entries = [draw_problem(chooser, op) for op in KEYS for _ in range(problems)]
     if ranks > 1 and backend == "cpu":
         sizes = dict(bytes=range(1 << 10, 1 << 20, 1 << 10))
         entries += [{"op": op, **draw(chooser, sizes)} for op in COLLECTIVES * (problems // 10)]
