@@ -1,5 +1,5 @@
-/* Every kind is treated as a forward complex transform of the full extents: a real signal gets
- * zeros, a half spectrum its mirror image, and an inverse is conjugated before and after.
+/* Every kind is treated as a forward complex transform. A real signal gets zeros, and an inverse is
+ * conjugated before and after. A half spectrum's inner points count twice, for their mirror images.
  * Each output is summed directly, in no memory. */
 #include "ops/fft_reference.h"
 
@@ -13,9 +13,10 @@
 typedef struct transform {
     const ks_operand *input;
     bool real_input, real_output, inverse;
-    int64_t extents[3], length; /* their product */
-    int64_t outputs;            /* scalars of one transform */
-    int64_t member;             /* of the batch */
+    int64_t extents[3];
+    int64_t stored[3]; /* those of the input, whose last may be halved */
+    int64_t outputs;   /* scalars of one transform */
+    int64_t member;    /* of the batch */
 
     int along; /* the longest axis, which the sums run along */
     ks_roots roots[3];
@@ -27,33 +28,15 @@ typedef struct run {
     double real[RUN], imaginary[RUN];
 } run;
 
-static void read_half_spectrum(const transform *t, const int64_t start[3], int axis, run *r)
-{
-    const int64_t *extents = t->extents;
-    int64_t half = extents[2] / 2 + 1;
-    for (int64_t i = 0; i < r->count; i++) {
-        int64_t at[3] = {start[0], start[1], start[2]};
-        at[axis] += i;
-        bool mirrored = at[2] >= half;
-        for (int a = 0; mirrored && a < 3; a++)
-            at[a] = at[a] ? extents[a] - at[a] : 0;
-        int64_t point = ((t->member * extents[0] + at[0]) * extents[1] + at[1]) * half + at[2];
-        r->real[i] = ks_input(t->input, 2 * point);
-        r->imaginary[i] = ks_input(t->input, 2 * point + 1) * (mirrored ? -1 : 1);
-    }
-}
-
 /* The next RUN points from `start` along `axis`, or as many as are left. */
 static void read_run(const transform *t, const int64_t start[3], int axis, run *r)
 {
-    const int64_t *extents = t->extents;
-    int64_t strides[3] = {extents[1] * extents[2], extents[2], 1};
+    const int64_t *stored = t->stored;
+    int64_t strides[3] = {stored[1] * stored[2], stored[2], 1};
     int64_t first =
-        t->member * t->length + start[0] * strides[0] + start[1] * strides[1] + start[2];
-    r->count = ks_min(RUN, extents[axis] - start[axis]);
-    if (t->real_output) {
-        read_half_spectrum(t, start, axis, r);
-    } else if (t->real_input) {
+        (t->member * stored[0] + start[0]) * strides[0] + start[1] * strides[1] + start[2];
+    r->count = ks_min(RUN, stored[axis] - start[axis]);
+    if (t->real_input) {
         ks_spaced_inputs(t->input, first, strides[axis], r->count, r->real);
         memset(r->imaginary, 0, r->count * sizeof *r->imaginary);
     } else {
@@ -62,6 +45,13 @@ static void read_run(const transform *t, const int64_t start[3], int axis, run *
     }
     for (int64_t i = 0; t->inverse && i < r->count; i++)
         r->imaginary[i] = -r->imaginary[i];
+    for (int64_t i = 0; t->real_output && i < r->count; i++) {
+        int64_t column = start[2] + (axis == 2 ? i : 0);
+        if (column != 0 && 2 * column != t->extents[2]) {
+            r->real[i] *= 2;
+            r->imaginary[i] *= 2;
+        }
+    }
 }
 
 /* Moves to the next run along `axis`; false after the last. */
@@ -70,7 +60,7 @@ static bool next_run(const transform *t, int64_t at[3], int axis)
     for (int i = 0; i < 3; i++) {
         int a = (axis + 3 - i) % 3;
         at[a] += i == 0 ? RUN : 1;
-        if (at[a] < t->extents[a])
+        if (at[a] < t->stored[a])
             return true;
         at[a] = 0;
     }
@@ -145,7 +135,7 @@ static bool transform_batch(transform *t, const int64_t *indices, int64_t count,
     for (int axis = 0; axis < 3; axis++) {
         if (!ks_roots_init(&t->roots[axis], t->extents[axis]))
             return false;
-        if (t->extents[axis] > t->extents[t->along])
+        if (t->stored[axis] > t->stored[t->along])
             t->along = axis;
     }
     for (int64_t first = 0, end = 0; first < count; first = end) {
@@ -177,7 +167,8 @@ ks_status ks_fft_reference(const ks_operand *input, const ks_operand *output, bo
     t->inverse = inverse;
     t->outputs = output->strides[0];
     ks_fft_three_axes(input, output, t->extents);
-    t->length = t->extents[0] * t->extents[1] * t->extents[2];
+    memcpy(t->stored, t->extents, sizeof t->stored);
+    t->stored[2] = t->real_output ? t->extents[2] / 2 + 1 : t->extents[2];
     bool done = transform_batch(t, indices, count, expected);
     for (int axis = 0; axis < 3; axis++)
         ks_roots_clear(&t->roots[axis]);

@@ -84,6 +84,22 @@ KS_VECTORISED static void truncate_all(ks_dtype dtype, int64_t count, double *va
     KS_WITH_CONSTANT_DTYPE(truncate_as, dtype, count, values);
 }
 
+/* Only the first and last point of a line of a half spectrum can mirror another. */
+static void mirror_line_ends(const ks_operand *operand, int64_t first, int64_t stride,
+                             int64_t count, double *values)
+{
+    int64_t line = 2 * (operand->hermitian[2] / 2 + 1), step = stride % line;
+    for (int64_t i = 0; i < count;) {
+        int64_t within = (first + i * stride) % line;
+        if (within < 2 || within >= line - 2) {
+            values[i] = ks_input(operand, first + i * stride);
+            i++;
+        } else {
+            i += step ? ks_divide_up(line - 2 - within, step) : count;
+        }
+    }
+}
+
 void ks_spaced_inputs(const ks_operand *operand, int64_t first, int64_t stride, int64_t count,
                       double *values)
 {
@@ -105,21 +121,11 @@ void ks_spaced_inputs(const ks_operand *operand, int64_t first, int64_t stride, 
     if (pattern->line_count && operand->dtype == KS_F16)
         drop_subnormals(count, values);
     truncate_all(operand->dtype, count, values);
-}
-
-/* Only the first and last point of a line of a half spectrum can mirror another. */
-static void mirror_line_ends(const ks_operand *operand, int64_t first, int64_t count,
-                             double *values)
-{
-    int64_t line = 2 * (operand->hermitian[2] / 2 + 1);
-    for (int64_t seam = -(first % line); seam < count + 2; seam += line)
-        for (int64_t i = seam < 2 ? 0 : seam - 2; i < ks_min(seam + 2, count); i++)
-            values[i] = ks_input(operand, first + i);
+    if (operand->hermitian[2])
+        mirror_line_ends(operand, first, stride, count, values);
 }
 
 void ks_inputs(const ks_operand *operand, int64_t first, int64_t count, double *values)
 {
     ks_spaced_inputs(operand, first, 1, count, values);
-    if (operand->hermitian[2])
-        mirror_line_ends(operand, first, count, values);
 }

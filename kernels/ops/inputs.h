@@ -8,6 +8,6 @@
 /* values[i] = ks_input(operand, first + i) */
 void ks_inputs(const ks_operand *operand, int64_t first, int64_t count, double *values);
 
-/* values[i] = ks_input(operand, first + i * stride), for an operand that is not Hermitian */
+/* values[i] = ks_input(operand, first + i * stride) */
 void ks_spaced_inputs(const ks_operand *operand, int64_t first, int64_t stride, int64_t count,
                       double *values);

@@ -94,18 +94,25 @@ void ks_compare_elements(ks_dtype dtype, const void *buffer, const void *other, 
     }
 }
 
+/* ks_digest_term() multiplies the index by `step`. Vector units are faster at adding it up. */
+KS_VECTORISED static uint64_t digest_words(const char *bytes, int64_t first, int64_t count)
+{
+    const uint64_t step = 0x9e3779b97f4a7c15ULL;
+    uint64_t sum = 0, product = first * step;
+    for (int64_t i = first; i < first + count; i++, product += step) {
+        uint64_t word;
+        memcpy(&word, bytes + 8 * i, 8);
+        sum += ks_digest_term(word + product, 0);
+    }
+    return sum;
+}
+
 uint64_t ks_digest_bytes(const void *buffer, int64_t first, int64_t count)
 {
-    const char *bytes = buffer;
-    uint64_t sum = 0, word = 0;
-    int64_t at = first, end = first + count;
-    for (; at + 8 <= end; at += 8) {
-        memcpy(&word, bytes + at, 8);
-        sum += ks_digest_term(word, at / 8);
-    }
-    if (at == end)
+    uint64_t sum = digest_words(buffer, first / 8, count / 8), word = 0;
+    int64_t rest = count % 8, at = first + count - rest;
+    if (rest == 0)
         return sum;
-    word = 0;
-    memcpy(&word, bytes + at, end - at);
+    memcpy(&word, (const char *)buffer + at, rest);
     return sum + ks_digest_term(word, at / 8);
 }
