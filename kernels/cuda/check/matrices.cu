@@ -50,6 +50,7 @@ template <typename T, typename Real> struct Tile {
     int rows, columns;
     Slabs<Real> &slabs;
     T next_left[OWN_LEFT];
+    bool is_zero[OWN_LEFT];
     Real next_right[OWN_RIGHT];
     Real sums[OWN_ROWS][OWN_COLUMNS];
 
@@ -61,22 +62,37 @@ template <typename T, typename Real> struct Tile {
                                           : int2{own % TILE_ROWS, own / TILE_ROWS};
     }
 
-    __device__ void load(int64_t first, int64_t end)
+    /* Every load is made, from some valid place, and is not used before share(): so none waits for
+     * another. Zeros on the left make the right's strays harmless. */
+    __device__ void load(int64_t first, int count)
     {
+        bool is_plain = !left.has_images && left.terms.is_plain();
+        int64_t indices[OWN_LEFT], step = left.terms.strides[0];
 #pragma unroll
         for (int i = 0; i < OWN_LEFT; i++) {
             auto [row, term] = row_and_term(i);
-            int64_t index = row < rows && first + term < end
-                                ? left.index_at(start, slabs.rows[row], left.terms[first + term])
-                                : -1;
-            next_left[i] = index < 0 ? T() : ((const T *)left.scalars.buffer)[index];
+            indices[i] = start + slabs.rows[row].offset + (left.terms.first + first + term) * step;
         }
-        int column = threadIdx.x % TILE_COLUMNS;
 #pragma unroll
-        for (int i = 0; i < OWN_RIGHT; i++) {
-            int64_t term = first + threadIdx.x / TILE_COLUMNS * OWN_RIGHT + i;
-            next_right[i] = column < columns && term < end ? packed[term * width + column] : 0;
+        for (int i = 0; i < OWN_LEFT; i++) {
+            auto [row, term] = row_and_term(i);
+            if (!is_plain)
+                indices[i] = left.index_at(start, slabs.rows[row], left.terms[first + term]);
+            is_zero[i] = row >= rows || term >= count || indices[i] < 0;
         }
+#pragma unroll
+        for (int i = 0; i < OWN_LEFT; i++)
+            next_left[i] = ((const T *)left.scalars.buffer)[is_zero[i] ? 0 : indices[i]];
+        const Real *column =
+            packed + first * width + min((int)threadIdx.x % TILE_COLUMNS, columns - 1);
+#pragma unroll
+        for (int i = 0; i < OWN_RIGHT; i++)
+            next_right[i] = column[min(right_term(i), count - 1) * width];
+    }
+
+    __device__ static int right_term(int i)
+    {
+        return (int)threadIdx.x / TILE_COLUMNS * OWN_RIGHT + i;
     }
 
     __device__ void share() const
@@ -84,11 +100,11 @@ template <typename T, typename Real> struct Tile {
         __syncthreads();
 #pragma unroll
         for (int i = 0; i < OWN_LEFT; i++)
-            slabs.left[row_and_term(i).y][row_and_term(i).x] = Wide<T>(next_left[i]);
+            slabs.left[row_and_term(i).y][row_and_term(i).x] =
+                is_zero[i] ? 0 : Wide<T>(next_left[i]);
 #pragma unroll
         for (int i = 0; i < OWN_RIGHT; i++)
-            slabs.right[threadIdx.x / TILE_COLUMNS * OWN_RIGHT + i][threadIdx.x % TILE_COLUMNS] =
-                next_right[i];
+            slabs.right[right_term(i)][threadIdx.x % TILE_COLUMNS] = next_right[i];
         __syncthreads();
     }
 
@@ -148,10 +164,13 @@ static __global__ void __launch_bounds__(BLOCK_THREADS, sizeof(Real) == 4 ? 2 : 
         slabs.rows[threadIdx.x] = left.lines[row + threadIdx.x];
     __syncthreads();
     int64_t first = blockIdx.y * shared_terms, end = min(first + shared_terms, terms);
-    for (tile.load(first, end); first < end; first += SLAB) {
-        tile.share();
-        tile.load(first + SLAB, end);
-        tile.add_slab();
+    for (int64_t next = first; next < end + SLAB; next += SLAB) {
+        if (next > first)
+            tile.share();
+        if (next < end)
+            tile.load(next, (int)min(end - next, (int64_t)SLAB));
+        if (next > first)
+            tile.add_slab();
     }
     tile.add_to(sums + (group * height + row) * width + column);
 }

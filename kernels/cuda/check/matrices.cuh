@@ -30,10 +30,15 @@ struct Axis {
         return part;
     }
 
+    __device__ bool is_plain() const
+    {
+        return height == 1 && width == 1;
+    }
+
     __device__ Position operator[](int64_t i) const
     {
         i += first;
-        if (height == 1 && width == 1)
+        if (is_plain())
             return {i * strides[0], 0, 0};
         int64_t outer = i / width / height, y = i / width % height, x = i % width;
         return {outer * strides[0] + y * strides[1] + x * strides[2], y * y_step, x * x_step};
@@ -140,10 +145,14 @@ struct Checksum {
     template <typename Real, typename F>
     __device__ void add(int64_t block, int64_t lines, F value_of_line, Real &real, Real &imag) const
     {
+        int64_t blocks = blocks_of(lines);
+        Real values[BLOCK_LINES]; /* all are loaded, and at once */
+#pragma unroll
+        for (int i = 0; i < BLOCK_LINES; i++)
+            values[i] = value_of_line(min(block + i * blocks, lines - 1));
 #pragma unroll
         for (int i = 0; i < BLOCK_LINES; i++) {
-            int64_t line = block + i * blocks_of(lines);
-            Real value = line < lines ? value_of_line(line) : 0;
+            Real value = block + i * blocks < lines ? values[i] : 0;
             real += weights[i].x * value;
             imag += weights[i].y * value;
         }
