@@ -126,7 +126,7 @@ def test_collectives_on_two_ranks_that_may_share_a_gpu(run):
 
 def test_a_deterministic_convolution_takes_the_same_engine_and_gives_the_same_bits(run):
     words = ("op=conv2d", "batch=8", "size=28", "kernel=3", "in_channels=64", "out_channels=64")
-    words += ("bias=true", "dtype=bf16", "layout=nhwc", "opt.deterministic=true", "repeats=3")
-    rows = run(*words, "backend=cuda", "verify=every", *QUICK)
+    words += ("bias=true", "dtype=bf16", "layout=nhwc", "opt.deterministic=true")
+    rows = run(*words, "backend=cuda", "verify=every", "warmup=1", "samples=2,3,4")
     assert_all_ok(rows, 3)
     assert rows.algorithm.nunique() == rows.digest.nunique() == 1 and rows.digest[0]

@@ -69,7 +69,7 @@ def test_honest_plugin_ops_with_odd_habits_pass(run):
 def test_one_corrupt_element_in_100000_calls_is_named(run, backend, bit):
     fault = ("opt.fault=flips_once", "opt.call=99000", f"opt.bit={bit}")
     # A sample has several calls; where it has many, fewer samples reach that call.
-    counts = ("warmup=1", "samples=1000" if backend == "cuda" else "samples=100000")
+    counts = ("warmup=1", "samples=2000" if backend == "cuda" else "samples=100000")
     words = unsound(backend, *fault, "verify=every", "timer=device", *counts, shape=["size=9"])
     (row,) = run(*words, code=1).itertuples()
     assert row.status == "wrong" and row.mismatches == 1
