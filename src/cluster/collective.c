@@ -12,16 +12,19 @@
 
 #define PAUSE_S 4e-3
 #define STRAGGLER_S 3.0     /* members time themselves, and each began when its request came */
+#define CRASH_WAIT_S 0.3    /* for others that crash in the same call */
 #define LAST_MESSAGES_S 0.1 /* for those of other members, when rank 0 has waited out a stop */
 #define FROZEN_ALARM_S 30   /* the frozen thread may hold a lock that this one needs */
 #define MAX_RANKS_NAMED 3
+#define MAX_AT_FAULT 8 /* a node's worth */
 
 /* What became of one group. */
 typedef struct {
     const GPtrArray *devices;
     KsResult *row; /* the provisional one */
     KsDeadline deadline;
-    enum { UNDER_WAY, ANSWERED, OVERDUE } state;
+    enum { UNDER_WAY, ANSWERED, BROKEN, OVERDUE } state; /* if BROKEN, its ranks can go on */
+    guint free_members;
     const char *fault; /* of a member that could not tell the others */
     KsResult *result;  /* NULL unless it answered, and if it was interrupted */
 } GroupState;
@@ -49,24 +52,37 @@ static int rank_at(const GroupState *group, guint index)
     return ((const KsAssignedDevice *)group->devices->pdata[index])->rank;
 }
 
+static void on_stuck(Round *round, const KsMessage *message)
+{
+    MemberState *member = &round->members[message->sender];
+    GroupState *group = member->group;
+    g_autofree char *fault = NULL;
+    gboolean is_free;
+    g_variant_get(message->body, KS_STUCK, &member->fatal_signal, &member->steps, &fault, &is_free);
+    member->stuck = TRUE;
+    if (*fault)
+        group->fault =
+            ks_intern_printf("rank %d on %s failed while others hung: %s", message->sender,
+                             round->job->peers[message->sender].host, fault);
+    if (!is_free)
+        group->deadline.left_s =
+            MIN(group->deadline.left_s, member->fatal_signal ? CRASH_WAIT_S : STRAGGLER_S);
+    else if (++group->free_members == group->devices->len)
+        group->state = BROKEN;
+}
+
 static void on_message(Round *round, const KsMessage *message)
 {
     MemberState *member = &round->members[message->sender];
     GroupState *group = member->group;
+    ks_recorder_add_readings(round->recorder, round->job->peers[message->sender].host,
+                             message->body);
     if (!group || group->state != UNDER_WAY)
         return;
     if (message->kind == KS_MESSAGE_PROGRESS) {
         group->deadline = ks_deadline_in(group->row->spec.timeout_s + STRAGGLER_S);
     } else if (message->kind == KS_MESSAGE_STUCK) {
-        member->stuck = TRUE;
-        g_autofree char *fault = NULL;
-        g_variant_get(message->body, KS_STUCK, &member->fatal_signal, &member->steps, &fault);
-        if (*fault)
-            group->fault =
-                ks_intern_printf("rank %d on %s failed while others hung: %s", message->sender,
-                                 round->job->peers[message->sender].host, fault);
-        group->deadline.left_s =
-            MIN(group->deadline.left_s, member->fatal_signal ? 0 : STRAGGLER_S);
+        on_stuck(round, message);
     } else if (message->kind == KS_MESSAGE_RESULT) {
         group->state = ANSWERED;
         if (g_variant_is_of_type(message->body, G_VARIANT_TYPE_VARDICT))
@@ -129,37 +145,62 @@ static int64_t progress_of(const MemberState *member)
     return member->fatal_signal ? -3 : member->stuck ? member->steps : -2;
 }
 
-/* Names those who are furthest behind, unless all are level. */
-static void explain_hang(const Round *round, const GroupState *group, KsResult *row)
+/* Lists the members that have come no further than `last`, and returns how many they are. Their
+ * `uuids` are left empty if they are many, or if the others have no device but theirs. */
+static guint list_last(const Round *round, const GroupState *group, const MemberState *last,
+                       GString *names, GString *uuids)
 {
+    guint count = 0;
+    gboolean has_other_device = FALSE;
+    g_autoptr(GHashTable) listed = g_hash_table_new(g_str_hash, g_str_equal);
+    for (guint i = 0; i < group->devices->len; i++) {
+        const KsAssignedDevice *each = group->devices->pdata[i];
+        if (progress_of(&round->members[each->rank]) != progress_of(last))
+            continue;
+        if (g_hash_table_add(listed, (char *)each->device.uuid))
+            g_string_append_printf(uuids, "%s%s", uuids->len ? " " : "", each->device.uuid);
+        if (++count <= MAX_RANKS_NAMED)
+            g_string_append_printf(names, "%srank %d on %s", count > 1 ? ", " : "", each->rank,
+                                   round->job->peers[each->rank].host);
+    }
+    if (count > MAX_RANKS_NAMED)
+        g_string_append_printf(names, " and %u more", count - MAX_RANKS_NAMED);
+    for (guint i = 0; i < group->devices->len; i++)
+        has_other_device |= !g_hash_table_contains(
+            listed, ((const KsAssignedDevice *)group->devices->pdata[i])->device.uuid);
+    if (!has_other_device || count > MAX_AT_FAULT)
+        g_string_truncate(uuids, 0);
+    return count;
+}
+
+/* Names those who are furthest behind, unless all are level. */
+static void explain_failure(const Round *round, const GroupState *group)
+{
+    KsResult *row = group->row;
     const MemberState *last = &round->members[rank_at(group, 0)];
     for (guint i = 1; i < group->devices->len; i++)
         if (progress_of(&round->members[rank_at(group, i)]) < progress_of(last))
             last = &round->members[rank_at(group, i)];
-    g_autoptr(GString) names = g_string_new("");
-    guint count = 0;
-    for (guint i = 0; i < group->devices->len; i++) {
-        int rank = rank_at(group, i);
-        if (progress_of(&round->members[rank]) == progress_of(last) && ++count <= MAX_RANKS_NAMED)
-            g_string_append_printf(names, "%srank %d on %s", count > 1 ? ", " : "", rank,
-                                   round->job->peers[rank].host);
-    }
-    if (count > MAX_RANKS_NAMED)
-        g_string_append_printf(names, " and %u more", count - MAX_RANKS_NAMED);
+    g_autoptr(GString) names = g_string_new(""), uuids = g_string_new("");
+    gboolean are_level = list_last(round, group, last, names, uuids) == group->devices->len;
     row->wall_s = ks_unix_time_s() - row->started;
-    if (last->fatal_signal)
+    if (last->fatal_signal || !group->fault)
+        row->at_fault = ks_intern(uuids->str);
+    if (last->fatal_signal > 0)
         ks_result_set_status(row, KS_CRASHED,
                              ks_intern_printf("%s crashed with signal %d (%s)", names->str,
                                               last->fatal_signal, g_strsignal(last->fatal_signal)));
+    else if (last->fatal_signal)
+        ks_result_set_status(row, KS_CRASHED,
+                             ks_intern_printf("the executor of %s exited", names->str));
     else if (group->fault)
         ks_result_set_status(row, KS_TIMEOUT, group->fault);
     else
         ks_result_set_status(row, KS_TIMEOUT,
                              ks_intern_printf("no result within %g s; %s%s", row->spec.timeout_s,
-                                              count < group->devices->len
-                                                  ? "the group waited for "
-                                                  : "no member got past the same call",
-                                              count < group->devices->len ? names->str : ""));
+                                              are_level ? "no member got past the same call"
+                                                        : "the group waited for ",
+                                              are_level ? "" : names->str));
 }
 
 /* Replaces each provisional row by its result, or else by nothing, and ends the job if need be. */
@@ -167,11 +208,13 @@ static gboolean record_results(Round *round)
 {
     gboolean complete = TRUE, stuck = round->frozen, interrupted = ks_stop_requested();
     for (GroupState *group = round->groups; group < round->groups + round->count; group++) {
-        if (group->state == OVERDUE && (!interrupted || may_have_lost_a_member(round, group))) {
+        gboolean has_failed = group->state == BROKEN || (group->state == OVERDUE && !interrupted);
+        if (has_failed)
+            explain_failure(round, group);
+        if (has_failed || (group->state == OVERDUE && may_have_lost_a_member(round, group)))
             group->result = ks_result_copy(group->row);
-            if (!interrupted)
-                explain_hang(round, group, group->result);
-        }
+        else if (group->result)
+            group->row->status = group->result->status;
         stuck |= group->state == OVERDUE;
         complete &= group->result != NULL;
         if (group->result)

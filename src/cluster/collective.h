@@ -5,7 +5,8 @@
 #include "recorder/recorder.h"
 #include "schedule/rounds.h"
 
-/* `cases` holds KsGroupCase. FALSE if it was stopped. If a group hangs or crashes, this does not
- * return: only ending the job can free its ranks. */
+/* `cases` holds KsGroupCase, whose rows get their status and `at_fault`. FALSE if it was stopped.
+ * If a rank itself hangs or crashes, this does not return: only ending the job can free its ranks.
+ */
 gboolean ks_collective_run(const GPtrArray *cases, KsJob *job, const KsFleet *fleet, KsMember *own,
                            KsRecorder *recorder);

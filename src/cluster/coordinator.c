@@ -34,6 +34,17 @@ KsCoordinator *ks_coordinator_new(KsJob *job, const KsFleet *fleet, const KsRegi
 {
     KsCoordinator self = {job,      fleet,           registry,
                           recorder, ks_health_new(), ks_supervisor_new(registry)};
+    for (guint i = 0; i < fleet->assigned->len; i++) {
+        const KsDevice *device = &((const KsAssignedDevice *)fleet->assigned->pdata[i])->device;
+        if (!g_hash_table_contains(recorder->at_fault, device->uuid))
+            continue;
+        ks_health_retire(self.health, device);
+        ks_recorder_fail(
+            recorder,
+            ks_intern_printf(
+                "%s stays retired, since it broke a collective; --retry-failed tries it again",
+                ks_device_name(device->host, device->uuid)));
+    }
     return g_memdup2(&self, sizeof self);
 }
 
@@ -122,20 +133,9 @@ static void on_result(KsCoordinator *self, int rank, KsResult *result)
     (is_row ? ks_recorder_add : ks_recorder_add_attempt)(self->recorder, result);
 }
 
-/* Any other body, or none, holds no readings. */
 static void on_readings(KsCoordinator *self, int rank, GVariant *body)
 {
-    if (!body || !g_variant_is_of_type(body, G_VARIANT_TYPE(KS_READINGS)))
-        return;
-    GVariantIter iter;
-    g_variant_iter_init(&iter, body);
-    const char *uuid;
-    for (GVariant *fields; g_variant_iter_loop(&iter, "(&s@a{sv})", &uuid, &fields);) {
-        g_autofree KsReading *reading = ks_reading_new();
-        ks_record_decode(&ks_reading_schema, reading, fields);
-        ks_recorder_add_reading(self->recorder, self->job->peers[rank].host, ks_intern(uuid),
-                                reading);
-    }
+    ks_recorder_add_readings(self->recorder, self->job->peers[rank].host, body);
 }
 
 static void drop_lost_ranks(KsCoordinator *self)
@@ -240,25 +240,51 @@ static void record_broken_groups(KsCoordinator *self, GPtrArray *round)
     }
 }
 
+static void retire_members_at_fault(KsCoordinator *self, const KsGroupCase *group)
+{
+    g_auto(GStrv) named = g_strsplit(group->row->at_fault, " ", -1);
+    for (guint i = 0; i < group->members->len; i++) {
+        const KsDevice *device = &((const KsAssignedDevice *)group->members->pdata[i])->device;
+        gboolean hangs_with_all = ks_health_add_group_outcome(self->health, device, group->row);
+        if (!hangs_with_all && !g_strv_contains((const char *const *)named, device->uuid))
+            continue;
+        ks_health_retire(self->health, device);
+        ks_recorder_fail(self->recorder,
+                         ks_intern_printf("%s is retired, since it %s",
+                                          ks_device_name(device->host, device->uuid),
+                                          hangs_with_all ? "hung in one group after another"
+                                                         : "broke a collective"));
+    }
+}
+
+static gboolean run_round(KsCoordinator *self, GPtrArray *round)
+{
+    record_broken_groups(self, round);
+    if (!ks_collective_run(round, self->job, self->fleet, self->member, self->recorder))
+        return FALSE;
+    for (guint i = 0; i < round->len; i++)
+        retire_members_at_fault(self, round->pdata[i]);
+    g_autoptr(GVariant) readings = ks_supervisor_take_readings(self->supervisor);
+    on_readings(self, 0, readings);
+    ks_recorder_tick(self->recorder);
+    g_ptr_array_set_size(round, 0);
+    return TRUE;
+}
+
 /* A collective can end the job, so all else is published before the first. */
 static gboolean run_rounds(KsCoordinator *self, GPtrArray *rounds)
 {
     if (rounds->len > 0 && !self->member && !must_stop(self)) {
-        self->member = ks_member_new(self->job, self->fleet, self->registry);
+        self->member = ks_member_new(self->job, self->fleet, self->registry, self->supervisor);
         ks_recorder_publish(self->recorder);
     }
     ks_rounds_sort(rounds);
-    for (guint i = 0; i < rounds->len; i++) {
-        GPtrArray *round = rounds->pdata[i];
-        if (must_stop(self))
-            return FALSE;
-        record_broken_groups(self, round);
-        if (!ks_collective_run(round, self->job, self->fleet, self->member, self->recorder))
-            return FALSE;
-        ks_recorder_tick(self->recorder);
-        g_ptr_array_set_size(round, 0);
-    }
-    return !self->recorder->fault;
+    guint done = 0;
+    while (done < rounds->len && !must_stop(self) && run_round(self, rounds->pdata[done]))
+        done++;
+    if (rounds->len > 0)
+        stop_executors(self);
+    return done == rounds->len && !self->recorder->fault;
 }
 
 /* Sorts the cases into `singles` and `rounds`, and records those that have nowhere to run. Returns

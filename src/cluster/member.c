@@ -1,6 +1,7 @@
 #include "cluster/member.h"
 
 #include "cluster/heartbeat.h"
+#include "cluster/relay.h"
 #include "cluster/stop.h"
 #include "cluster/watchdog.h"
 #include "executor/binding.h"
@@ -21,10 +22,10 @@ struct KsMember {
     KsJob *job;
     const KsFleet *fleet;
     const KsRegistry *registry;
-    GHashTable *teams;   /* by backend and ranks; a library may keep state for a communicator */
+    KsSupervisor *supervisor;
     GHashTable *devices; /* by backend */
     /* Of the case in flight */
-    Team *team;
+    Team team;
     const KsOpenDevice *device;
     void (*take_over)(void *data);
     void *data;
@@ -59,20 +60,18 @@ static gboolean any_of(const KsTeam *team, gboolean own)
     return value > 0;
 }
 
-/* Communicators are left to MPI_Finalize: freeing one is itself a collective. */
-KsMember *ks_member_new(KsJob *job, const KsFleet *fleet, const KsRegistry *registry)
+KsMember *ks_member_new(KsJob *job, const KsFleet *fleet, const KsRegistry *registry,
+                        KsSupervisor *supervisor)
 {
-    KsMember *member = g_new(KsMember, 1);
-    *member = (KsMember){
-        job, fleet, registry, g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
+    KsMember member = {
+        job, fleet, registry, supervisor,
         g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)ks_device_close)};
-    return member;
+    return g_memdup2(&member, sizeof member);
 }
 
 void ks_member_free(KsMember *member)
 {
     g_hash_table_unref(member->devices);
-    g_hash_table_unref(member->teams);
     g_free(member);
 }
 
@@ -84,11 +83,10 @@ GVariant *ks_member_request(const KsResult *row, const GPtrArray *group)
     return g_variant_new(REQUEST, ks_result_encode(row), g_variant_builder_end(&ranks));
 }
 
-static Team *team_new(GVariant *ranks, gboolean shared)
+static void join_team(Team *team, GVariant *ranks, gboolean shared)
 {
     gsize count = 0;
     const int *rank = g_variant_get_fixed_array(ranks, &count, sizeof *rank);
-    Team *team = g_new(Team, 1);
     MPI_Group world, group;
     MPI_Comm_group(MPI_COMM_WORLD, &world);
     MPI_Group_incl(world, (int)count, rank, &group);
@@ -98,20 +96,16 @@ static Team *team_new(GVariant *ranks, gboolean shared)
     MPI_Comm_rank(team->comm, &team->team.group.rank);
     MPI_Group_free(&group);
     MPI_Group_free(&world);
-    return team;
+    team->steps = 0;
 }
 
-static Team *team_for(KsMember *member, const KsResult *row, GVariant *ranks)
+static void send_reading(const KsMember *member, KsOpenDevice *device, const char *uuid)
 {
-    g_autofree char *list = g_variant_print(ranks, FALSE);
-    g_autofree char *key = g_strconcat(row->spec.backend, list, NULL);
-    Team *team = g_hash_table_lookup(member->teams, key);
-    if (!team) {
-        team = team_new(ranks, row->shared != 0);
-        g_hash_table_insert(member->teams, g_steal_pointer(&key), team);
-    }
-    team->steps = 0;
-    return team;
+    g_autofree KsReading *reading = ks_reading_new();
+    if (ks_device_read_sensors(device, reading))
+        ks_heartbeat_send(member->job, KS_MESSAGE_HEARTBEAT,
+                          g_variant_new_parsed("[(%s, %@a{sv})]", uuid,
+                                               ks_record_encode(&ks_reading_schema, reading)));
 }
 
 static KsOpenDevice *open_device_for(KsMember *member, const KsAssignedDevice *assigned,
@@ -122,6 +116,7 @@ static KsOpenDevice *open_device_for(KsMember *member, const KsAssignedDevice *a
         device = ks_device_open(member->registry, assigned->device.backend, assigned->device.uuid,
                                 1, assigned->host_memory_bytes);
         g_hash_table_insert(member->devices, (char *)assigned->device.backend, device);
+        send_reading(member, device, assigned->device.uuid);
     }
     device->threads = ks_assigned_threads(assigned, spec);
     return device;
@@ -131,7 +126,7 @@ static void report_progress(void *data)
 {
     KsMember *member = data;
     ks_watchdog_renew();
-    if (member->team->team.group.rank == 0) {
+    if (member->team.team.group.rank == 0) {
         ks_messages_send(member->job->messages, 0, KS_MESSAGE_PROGRESS, NULL);
         ks_messages_push(member->job->messages);
     }
@@ -144,8 +139,8 @@ static void on_timeout(int fatal_signal, void *data)
     const char *fault = member->device ? member->device->own_fault : NULL;
     ks_heartbeat_is_due(job);
     ks_heartbeat_send(job, KS_MESSAGE_STUCK,
-                      g_variant_new(KS_STUCK, fatal_signal, member->team ? member->team->steps : -1,
-                                    fault ? ks_intern(fault) : ""));
+                      g_variant_new(KS_STUCK, fatal_signal, member->team.steps,
+                                    fault ? ks_intern(fault) : "", FALSE));
     if (member->take_over)
         member->take_over(member->data);
     for (;; ks_sleep_s(10e-3))
@@ -161,10 +156,35 @@ static KsResult *measure(KsMember *member, const KsAssignedDevice *assigned, con
     member->device = device;
     device->listener = (KsListener){member, .progress = report_progress};
     ks_was_suspended();
-    ks_run_case(device, &member->team->team, row);
+    ks_run_case(device, &member->team.team, row);
     row->wall_s = ks_now_s() - start_s;
+    send_reading(member, device, assigned->device.uuid);
     report_progress(member);
-    return any_of(&member->team->team, ks_was_suspended()) ? NULL : g_steal_pointer(&row);
+    return any_of(&member->team.team, ks_was_suspended()) ? NULL : g_steal_pointer(&row);
+}
+
+static KsResult *measure_in_rank(KsMember *member, const KsAssignedDevice *assigned,
+                                 KsResult *blank)
+{
+    ks_supervisor_stop(member->supervisor);
+    ks_bind_to_cpus((const int *)assigned->cpus->data, (int)assigned->cpus->len, NULL);
+    g_debug("measuring %s %s %s with %s on %s", blank->spec.op, blank->spec.dtype,
+            blank->spec.problem, blank->spec.impl, blank->members);
+    KsResult *row = measure(member, assigned, blank);
+    row = row ? row : measure(member, assigned, blank);
+    if (!row)
+        ks_result_mark_not_run(blank, KS_INTERRUPTED, KS_SUSPENDED);
+    return row ? row : ks_result_copy(blank);
+}
+
+/* On a CPU, a rank that spins for its executor would take a core from it. */
+static gboolean must_stay_in_rank(const KsMember *member, const KsAssignedDevice *assigned,
+                                  const KsCase *spec)
+{
+    const KsImplEntry *entry =
+        ks_registry_impl(member->registry, spec->op, spec->backend, spec->impl);
+    return ks_assigned_is_cpu(assigned) ||
+           (ks_impl_load(entry, NULL) && ks_module_links_mpi(entry->module));
 }
 
 void ks_member_take_part(KsMember *member, GVariant *request, void (*take_over)(void *data),
@@ -176,23 +196,30 @@ void ks_member_take_part(KsMember *member, GVariant *request, void (*take_over)(
     const KsCase *spec = &blank->spec;
     const KsAssignedDevice *assigned =
         ks_fleet_device(member->fleet, member->job->rank, spec->backend);
-    ks_bind_to_cpus((const int *)assigned->cpus->data, (int)assigned->cpus->len, NULL);
-    g_debug("measuring %s %s %s with %s on %s", spec->op, spec->dtype, spec->problem, spec->impl,
-            blank->members);
-
-    member->team = NULL;
+    Team *team = &member->team;
+    team->steps = -1;
     member->device = NULL;
     member->take_over = take_over;
     member->data = data;
-    ks_watchdog_start(spec->timeout_s, on_timeout, member);
-    member->team = team_for(member, blank, ranks);
-    g_autoptr(KsResult) row = measure(member, assigned, blank);
-    row = row ? row : measure(member, assigned, blank);
-    gboolean interrupted = any_of(&member->team->team, ks_stop_requested());
+    gboolean stays = must_stay_in_rank(member, assigned, spec);
+    ks_watchdog_start(spec->timeout_s + (stays ? 0 : 2 * KS_START_TIMEOUT_S), on_timeout, member);
+    join_team(team, ranks, blank->shared != 0);
+    KsRelayOutcome outcome = {0};
+    if (any_of(&team->team, stays))
+        outcome.result = measure_in_rank(member, assigned, blank);
+    else
+        outcome = ks_relay(member->job, member->supervisor, team->comm, assigned, blank);
+    g_autoptr(KsResult) row = outcome.result;
+    gboolean interrupted = any_of(&team->team, ks_stop_requested());
+    MPI_Comm_free(&team->comm);
     ks_watchdog_stop();
-    if (!row)
-        ks_result_mark_not_run(blank, KS_INTERRUPTED, KS_SUSPENDED);
-    if (member->team->team.group.rank == 0)
-        ks_messages_send(member->job->messages, 0, KS_MESSAGE_RESULT,
-                         interrupted ? NULL : ks_result_encode(row ? row : blank));
+    if (ks_supervisor_is_busy(member->supervisor))
+        ks_supervisor_stop(member->supervisor);
+    if (!row && !interrupted)
+        ks_heartbeat_send(
+            member->job, KS_MESSAGE_STUCK,
+            g_variant_new(KS_STUCK, outcome.fatal_signal, outcome.steps, outcome.fault, TRUE));
+    else if (team->team.group.rank == 0)
+        ks_heartbeat_send(member->job, KS_MESSAGE_RESULT,
+                          interrupted ? NULL : ks_result_encode(row));
 }

@@ -39,7 +39,7 @@ static void do_nothing(int number)
 void ks_stop_listen(void)
 {
     ks_handle_stop_signals(on_signal);
-    ks_notice_suspensions();
+    ks_notice_suspensions(0);
     /* A log that nobody reads any more, or a file size limit, is an error to handle. */
     ks_handle_signal(SIGPIPE, do_nothing);
     ks_handle_signal(SIGXFSZ, do_nothing);

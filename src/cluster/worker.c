@@ -63,14 +63,15 @@ static void on_message(Worker *worker, const KsMessage *message)
     case KS_MESSAGE_START:
         ks_supervisor_release(worker->supervisor);
         break;
+    case KS_MESSAGE_COLLECTIVE:
+        ks_member_take_part(worker->member, message->body, NULL, NULL);
+        break;
     default:
         g_queue_clear_full(&worker->held, (GDestroyNotify)g_variant_unref);
         ks_supervisor_stop(worker->supervisor);
         if (message->kind == KS_MESSAGE_HALT)
             ks_heartbeat_send(job, KS_MESSAGE_HALTED,
                               ks_supervisor_take_readings(worker->supervisor));
-        else if (message->kind == KS_MESSAGE_COLLECTIVE)
-            ks_member_take_part(worker->member, message->body, NULL, NULL);
         else if (message->kind == KS_MESSAGE_RELEASE)
             worker->code = g_variant_get_int32(message->body);
     }
@@ -103,7 +104,8 @@ int ks_worker_serve(KsJob *job, KsRegistry *registry, const GError *error)
 {
     g_autoptr(KsFleet) fleet = ks_fleet_new();
     g_autoptr(KsSupervisor) supervisor = ks_supervisor_new(registry);
-    Worker worker = {job, registry, fleet, supervisor, ks_member_new(job, fleet, registry), -1};
+    Worker worker = {
+        job, registry, fleet, supervisor, ks_member_new(job, fleet, registry, supervisor), -1};
     ks_heartbeat_send(job, KS_MESSAGE_HELLO,
                       g_variant_new_string(error ? ks_intern(error->message) : ""));
     while (worker.code < 0) {

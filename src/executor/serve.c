@@ -9,6 +9,7 @@
 #include "executor/binding.h"
 #include "executor/sensors.h"
 #include "executor/signals.h"
+#include "executor/team.h"
 #include "model/clock.h"
 #include "model/codec.h"
 
@@ -18,16 +19,12 @@ static void on_stop_signal(int number)
     raise(SIGCONT);
 }
 
-static void on_orphaned(int number)
-{
-    kill(0, SIGKILL);
-}
-
 /* A kernel's child that held the channel open would hide the executor's death. */
 static void leave_child_alone(void)
 {
     close(KS_CHANNEL_FD);
     ks_handle_stop_signals(SIG_DFL);
+    ks_handle_signal(SIGCONT, SIG_DFL);
     ks_handle_signal(SIGHUP, SIG_DFL);
 }
 
@@ -36,17 +33,18 @@ static void print_debug(const char *domain, GLogLevelFlags level, const char *te
     fprintf(stderr, "ksweep: %s, executor %d: %s\n", (const char *)rank, getpid(), text);
 }
 
-/* Dies with the rank and takes its own children along, and is the OOM killer's first choice. */
+/* Dies with the rank and takes its own children along, and is the OOM killer's first choice.
+ * The rank's death sends SIGCONT, since no other signal is handled while an executor is paused. */
 static gboolean detach_from(pid_t parent)
 {
     fcntl(KS_CHANNEL_FD, F_SETFD, FD_CLOEXEC);
     g_file_set_contents_full("/proc/self/oom_score_adj", "1000", -1, G_FILE_SET_CONTENTS_NONE, 0,
                              NULL);
-    ks_notice_suspensions();
+    ks_notice_suspensions(parent);
     ks_handle_stop_signals(on_stop_signal);
-    ks_handle_signal(SIGHUP, on_orphaned);
+    ks_handle_signal(SIGHUP, on_stop_signal);
     pthread_atfork(NULL, NULL, leave_child_alone);
-    return prctl(PR_SET_PDEATHSIG, SIGHUP) == 0 && getppid() == parent;
+    return prctl(PR_SET_PDEATHSIG, SIGCONT) == 0 && getppid() == parent;
 }
 
 static GVariant *await(KsChannel *channel, KsChannelKind *kind)
@@ -122,18 +120,27 @@ static void report_progress(void *channel)
     ks_channel_send(channel, KS_CHANNEL_PROGRESS, NULL);
 }
 
+static KsResult *decode_case(GVariant *request, int *member)
+{
+    g_autoptr(GVariant) fields = NULL;
+    g_variant_get(request, KS_CASE, &fields, member);
+    return ks_result_decode(fields);
+}
+
 static void answer_case(KsChannel *channel, KsOpenDevice *device, KsSensors *sensors,
                         GVariant *request)
 {
-    g_autoptr(KsResult) result = ks_result_decode(request);
-    gboolean waits = g_str_equal(result->spec.neighbours, "same");
+    int member;
+    g_autoptr(KsResult) result = decode_case(request, &member);
+    KsExecutorTeam team = ks_executor_team(channel, device, result, member);
+    gboolean waits = member < 0 && g_str_equal(result->spec.neighbours, "same");
     device->listener = (KsListener){channel, waits ? await_start : NULL, report_progress};
     if (g_str_equal(result->spec.load, "burst"))
         ks_sensors_pause(sensors);
     ks_was_suspended();
-    ks_run_case(device, NULL, result);
+    ks_run_case(device, member < 0 ? NULL : &team.team, result);
     fflush(stdout);
-    device->may_restart = TRUE;
+    device->may_restart = member < 0;
     const char *disturbance = ks_was_suspended()      ? KS_SUSPENDED
                               : device->needs_restart ? result->message
                                                       : NULL;
@@ -147,7 +154,7 @@ static void answer_case(KsChannel *channel, KsOpenDevice *device, KsSensors *sen
 static double import_early(const KsRegistry *registry, GVariant *request)
 {
     double start_s = ks_now_s();
-    g_autoptr(KsResult) result = ks_result_decode(request);
+    g_autoptr(KsResult) result = decode_case(request, NULL);
     const KsCase *spec = &result->spec;
     const KsImplEntry *impl = ks_registry_impl(registry, spec->op, spec->backend, spec->impl);
     if (ks_module_is_python(impl->module))

@@ -1,7 +1,10 @@
 #include "executor/signals.h"
 
+#include <unistd.h>
+
 static const int stop_signals[] = {SIGUSR1, SIGINT, SIGTERM};
 static int suspended;
+static pid_t owner;
 
 sigset_t ks_stop_signals(void)
 {
@@ -27,11 +30,14 @@ void ks_handle_stop_signals(void (*handler)(int))
 
 static void on_continue(int number)
 {
+    if (owner && getppid() != owner)
+        kill(0, SIGKILL);
     g_atomic_int_set(&suspended, TRUE);
 }
 
-void ks_notice_suspensions(void)
+void ks_notice_suspensions(pid_t parent)
 {
+    owner = parent;
     ks_handle_signal(SIGCONT, on_continue);
 }
 

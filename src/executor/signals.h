@@ -16,8 +16,9 @@ void ks_handle_signal(int number, void (*handler)(int));
 
 #define KS_SUSPENDED "the job was suspended during the case"
 
-/* From now on, notes that this process has been suspended, which spoils what it was timing. */
-void ks_notice_suspensions(void);
+/* From now on, notes that this process has been suspended, which spoils what it was timing. Unless
+ * `parent` is 0, a SIGCONT that finds it gone ends this process and its group. */
+void ks_notice_suspensions(pid_t parent);
 
 /* Whether it has been, since this was last asked. */
 gboolean ks_was_suspended(void);

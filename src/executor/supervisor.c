@@ -10,7 +10,6 @@
 #include "model/fault.h"
 #include "registry/interpreter.h"
 
-#define START_TIMEOUT_S 60.0 /* for opening the device, on top of the case's own timeout */
 #define EXIT_GRACE_S 2.0
 #define MAX_SPARES 3
 
@@ -39,7 +38,10 @@ struct KsSupervisor {
     GQueue spares;     /* on the same device, the oldest first */
     gboolean used;     /* the child has measured before */
     KsResult *pending; /* the case in flight */
+    int member;        /* its number in a collective, or -1 */
+    GVariant *step;
     gboolean retried;
+    int fatal_signal;
     enum { UNDER_WAY, READY, RELEASED } stage;
     double start_s;
     KsDeadline deadline;
@@ -120,7 +122,7 @@ static gboolean start_child(KsSupervisor *supervisor, GError **error)
                                   assigned->device.backend, assigned->device.uuid, cpus,
                                   setup->threads, assigned->host_memory_bytes));
     supervisor->used = FALSE;
-    supervisor->deadline.left_s += START_TIMEOUT_S;
+    supervisor->deadline.left_s += KS_START_TIMEOUT_S;
     return TRUE;
 }
 
@@ -134,13 +136,15 @@ static void send_case(KsSupervisor *supervisor)
 {
     g_autoptr(GError) error = NULL;
     renew_deadline(supervisor);
-    if (supervisor->process || start_child(supervisor, &error))
-        ks_channel_send(&supervisor->process->channel, KS_CHANNEL_CASE,
-                        ks_result_encode(supervisor->pending));
-    else
+    if (!supervisor->process && !start_child(supervisor, &error)) {
         ks_result_set_status(supervisor->pending,
                              error->code == KS_FAULT_INPUT ? KS_UNAVAILABLE : KS_ERROR,
                              error->message);
+        return;
+    }
+    KsChannel *channel = &supervisor->process->channel;
+    GVariant *row = ks_result_encode(supervisor->pending);
+    ks_channel_send(channel, KS_CHANNEL_CASE, g_variant_new(KS_CASE, row, supervisor->member));
 }
 
 static ChildSetup setup_for(const KsRegistry *registry, const KsAssignedDevice *assigned,
@@ -194,16 +198,47 @@ static void switch_child(KsSupervisor *supervisor, ChildSetup setup)
     supervisor->used = next != NULL;
 }
 
-void ks_supervisor_start(KsSupervisor *supervisor, const KsAssignedDevice *assigned,
-                         const KsCase *spec)
+static void start(KsSupervisor *supervisor, const KsAssignedDevice *assigned, KsResult *row,
+                  int member)
 {
+    const KsCase *spec = &row->spec;
     switch_child(supervisor, setup_for(supervisor->registry, assigned, spec));
-    supervisor->pending = ks_result_begin(assigned, spec);
-    supervisor->retried = FALSE;
+    supervisor->pending = row;
+    supervisor->member = member;
+    supervisor->retried = member >= 0;
+    supervisor->fatal_signal = 0;
     supervisor->start_s = ks_now_s();
     g_debug("measuring %s %s %s with %s on %s", spec->op, spec->dtype, spec->problem, spec->impl,
             assigned->device.uuid);
     send_case(supervisor);
+}
+
+void ks_supervisor_start(KsSupervisor *supervisor, const KsAssignedDevice *assigned,
+                         const KsCase *spec)
+{
+    start(supervisor, assigned, ks_result_begin(assigned, spec), -1);
+}
+
+void ks_supervisor_start_member(KsSupervisor *supervisor, const KsAssignedDevice *assigned,
+                                const KsResult *row, int rank)
+{
+    start(supervisor, assigned, ks_result_copy(row), rank);
+}
+
+GVariant *ks_supervisor_take_step(KsSupervisor *supervisor)
+{
+    return g_steal_pointer(&supervisor->step);
+}
+
+void ks_supervisor_answer_step(KsSupervisor *supervisor, const void *data, size_t size)
+{
+    ks_channel_send(&supervisor->process->channel, KS_CHANNEL_STEP_DONE,
+                    g_variant_new_fixed_array(G_VARIANT_TYPE_BYTE, data, size, 1));
+}
+
+int ks_supervisor_fatal_signal(const KsSupervisor *supervisor)
+{
+    return supervisor->fatal_signal;
 }
 
 static KsResult *finish(KsSupervisor *supervisor)
@@ -283,6 +318,9 @@ static KsResult *on_message(KsSupervisor *supervisor, KsChannelKind kind, GVaria
     case KS_CHANNEL_READY:
         supervisor->stage = READY;
         return NULL;
+    case KS_CHANNEL_STEP:
+        supervisor->step = g_variant_ref(body);
+        return NULL;
     case KS_CHANNEL_DISTURBED:
         return retry_or_give_up(supervisor, g_variant_get_string(body, NULL));
     case KS_CHANNEL_RESULT:
@@ -305,6 +343,7 @@ static KsResult *on_death(KsSupervisor *supervisor)
         return fail(supervisor, KS_UNAVAILABLE, ks_interpreter_fault(python, NULL));
     if (WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL && !supervisor->retried)
         return retry_or_give_up(supervisor, end);
+    supervisor->fatal_signal = WIFSIGNALED(status) ? WTERMSIG(status) : -1;
     return fail(supervisor, KS_CRASHED, end);
 }
 

@@ -1,8 +1,11 @@
 /* Measures cases one at a time in a child process, so that a crash or a hang costs one row. */
 #pragma once
 
+#include "executor/channel.h"
 #include "model/assigned_device.h"
 #include "registry/registry.h"
+
+#define KS_START_TIMEOUT_S 60.0 /* for opening the device, on top of the case's own timeout */
 
 typedef struct KsSupervisor KsSupervisor;
 
@@ -22,8 +25,18 @@ KsResult *ks_supervisor_wait(KsSupervisor *supervisor, double wait_s);
 gboolean ks_supervisor_is_ready(const KsSupervisor *supervisor);
 void ks_supervisor_release(KsSupervisor *supervisor);
 
+/* Starts a collective's `row`, as its member number `rank`. The supervisor never tries it again. */
+void ks_supervisor_start_member(KsSupervisor *supervisor, const KsAssignedDevice *assigned,
+                                const KsResult *row, int rank);
+
+/* The KS_STEP that the member waits in, once, or NULL; and what came of it. */
+GVariant *ks_supervisor_take_step(KsSupervisor *supervisor);
+void ks_supervisor_answer_step(KsSupervisor *supervisor, const void *data, size_t size);
+
+/* What the executor died of in the last case: a signal, -1 if it exited, or 0. */
+int ks_supervisor_fatal_signal(const KsSupervisor *supervisor);
+
 /* The sensors' readings since the last call, as a floating KS_READINGS; NULL if there are none. */
-#define KS_READINGS "a(sa{sv})" /* the device's UUID, and a KsReading */
 GVariant *ks_supervisor_take_readings(KsSupervisor *supervisor);
 
 /* Ends the child, and those that are paused. A case in flight gets no result. */

@@ -31,7 +31,7 @@ ks_status ks_agree_on(KsActiveCase *active, ks_status status, double *values, in
         return status;
     const ks_group *group = &team->group;
     ks_message *why = &active->task.why;
-    if (status == KS_OK && team->interrupted())
+    if (status == KS_OK && team->interrupted && team->interrupted())
         status = ks_fail(why, KS_ERROR, "interrupted");
 
     /* One number carries both the worst status and a member that has it. */

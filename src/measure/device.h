@@ -39,7 +39,7 @@ typedef struct KsTeam {
     ks_group group;
     /* Replaces each value by its largest over the members. */
     void (*maximum)(const struct KsTeam *team, double *values, int count);
-    gboolean (*interrupted)(void); /* ends the case for all, as an error */
+    gboolean (*interrupted)(void); /* optional; ends the case for all, as an error */
 } KsTeam;
 
 KsOpenDevice *ks_device_open(const KsRegistry *registry, const char *backend, const char *uuid,

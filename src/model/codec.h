@@ -4,6 +4,8 @@
 
 #include "model/fields.h"
 
+#define KS_READINGS "a(sa{sv})" /* the device's UUID, and a KsReading */
+
 /* Encoders return a floating a{sv}. Decoders take one of any origin, and do not consume it. */
 GVariant *ks_record_encode(const KsSchema *schema, const void *record);
 void ks_record_decode(const KsSchema *schema, void *record, GVariant *fields);

@@ -1,5 +1,6 @@
 #include "recorder/recorder.h"
 
+#include "model/codec.h"
 #include "model/fault.h"
 #include "model/sets.h"
 #include "view/say.h"
@@ -7,6 +8,27 @@
 static const char *mode_of(const KsResult *row, const KsRun *run)
 {
     return ks_case_is_for_all(&row->spec) && !*row->members ? "replicate" : run->mode;
+}
+
+static void note_if_interrupted(KsRecorder *recorder, const KsResult *row)
+{
+    if (ks_case_is_for_all(&row->spec) && ks_result_reason(row) == KS_INTERRUPTED)
+        g_hash_table_add(recorder->interrupted, (char *)row->spec.case_id);
+}
+
+static void note_earlier_rows(KsRecorder *recorder, const GPtrArray *results)
+{
+    recorder->at_fault = g_hash_table_new(g_str_hash, g_str_equal);
+    recorder->interrupted = g_hash_table_new(g_str_hash, g_str_equal);
+    for (guint i = 0; i < results->len; i++) {
+        const KsResult *row = results->pdata[i];
+        if (!row || ks_result_status(row) == KS_OK)
+            continue;
+        note_if_interrupted(recorder, row);
+        g_auto(GStrv) uuids = g_strsplit(row->at_fault, " ", -1);
+        for (char **uuid = uuids; *uuid && !recorder->run->retry_failed; uuid++)
+            g_hash_table_add(recorder->at_fault, (char *)ks_intern(*uuid));
+    }
 }
 
 gboolean ks_recorder_begin(KsRecorder *recorder, KsRun *run, const GPtrArray *assigned,
@@ -24,6 +46,7 @@ gboolean ks_recorder_begin(KsRecorder *recorder, KsRun *run, const GPtrArray *as
     }
     recorder->run = run;
     run->complete = FALSE;
+    note_earlier_rows(recorder, results);
     recorder->first_readings = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
     recorder->failures = g_ptr_array_new();
     gboolean written = ks_store_begin_run(recorder->store, run, error);
@@ -37,6 +60,8 @@ void ks_recorder_clear(KsRecorder *recorder)
 {
     g_clear_pointer(&recorder->store, ks_store_close);
     g_clear_pointer(&recorder->first_readings, g_hash_table_unref);
+    g_clear_pointer(&recorder->at_fault, g_hash_table_unref);
+    g_clear_pointer(&recorder->interrupted, g_hash_table_unref);
     g_clear_pointer(&recorder->failures, g_ptr_array_unref);
     g_clear_error(&recorder->fault);
 }
@@ -73,6 +98,7 @@ static void store_row(KsRecorder *recorder, KsResult *row)
 void ks_recorder_add(KsRecorder *recorder, KsResult *result)
 {
     ks_progress_add(&recorder->progress, result);
+    note_if_interrupted(recorder, result);
     store_row(recorder, result);
 }
 
@@ -87,8 +113,8 @@ void ks_recorder_add_attempt(KsRecorder *recorder, KsResult *result)
 }
 
 /* A reading's integers are its error counters. Each is held to the first value that it had. */
-void ks_recorder_add_reading(KsRecorder *recorder, const char *host, const char *uuid,
-                             const KsReading *reading)
+static void add_reading(KsRecorder *recorder, const char *host, const char *uuid,
+                        const KsReading *reading)
 {
     ks_store_add_reading(recorder->store, uuid, reading);
     ks_warn_of_throttling(host, uuid, reading->throttle);
@@ -108,6 +134,20 @@ void ks_recorder_add_reading(KsRecorder *recorder, const char *host, const char 
                                            ks_device_name(host, uuid)));
         else
             ks_warn("%s counts more %s than at the start", ks_device_name(host, uuid), field->name);
+    }
+}
+
+void ks_recorder_add_readings(KsRecorder *recorder, const char *host, GVariant *body)
+{
+    if (!body || !g_variant_is_of_type(body, G_VARIANT_TYPE(KS_READINGS)))
+        return;
+    GVariantIter iter;
+    g_variant_iter_init(&iter, body);
+    const char *uuid;
+    for (GVariant *fields; g_variant_iter_loop(&iter, "(&s@a{sv})", &uuid, &fields);) {
+        g_autofree KsReading *reading = ks_reading_new();
+        ks_record_decode(&ks_reading_schema, reading, fields);
+        add_reading(recorder, host, ks_intern(uuid), reading);
     }
 }
 

@@ -13,7 +13,10 @@ typedef struct {
     KsRun *run;       /* this launch's; the store owns it */
     KsProgress progress;
     GHashTable *first_readings; /* by UUID */
-    GPtrArray *failures;        /* why the run fails, whatever its rows say */
+    GHashTable *at_fault;       /* the UUIDs that earlier launches retired in a collective */
+    GHashTable
+        *interrupted;    /* the ids of cases with neighbours=same that a device was taken out of */
+    GPtrArray *failures; /* why the run fails, whatever its rows say */
     GError *fault;
 } KsRecorder;
 
@@ -29,8 +32,9 @@ gboolean ks_recorder_is_pending(const KsCase *spec, const char *place, void *rec
  * already. */
 void ks_recorder_add(KsRecorder *recorder, KsResult *result);
 void ks_recorder_add_attempt(KsRecorder *recorder, KsResult *result);
-void ks_recorder_add_reading(KsRecorder *recorder, const char *host, const char *uuid,
-                             const KsReading *reading);
+
+/* Any body but KS_READINGS, or none, holds no readings. */
+void ks_recorder_add_readings(KsRecorder *recorder, const char *host, GVariant *body);
 
 /* Before a collective: fails its row, to stand if the job ends. After ks_recorder_sync(), it is on
  * disk. Afterwards the row is replaced by ks_recorder_add(), or taken back. */

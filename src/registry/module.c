@@ -36,7 +36,7 @@ void ks_module_free(KsModule *module)
     g_free(module);
 }
 
-static const ks_module *load_python(const KsModule *module, GError **error)
+static const ks_module *load_python(KsModule *module, GError **error)
 {
     ks_message why = {""};
     const ks_module *exported =
@@ -60,12 +60,13 @@ static void list_linked(const KsModule *module, void *handle)
     }
 }
 
-static const ks_module *load_shared_object(const KsModule *module, GError **error)
+static const ks_module *load_shared_object(KsModule *module, GError **error)
 {
     void *handle = dlopen(module->path, RTLD_NOW | RTLD_LOCAL);
     const ks_module *exported = handle ? dlsym(handle, "ksweep_module") : NULL;
     if (handle)
         list_linked(module, handle);
+    module->links_mpi = handle && dlsym(handle, "MPI_Init");
     if (!handle)
         ks_refuse(error, "%s", dlerror());
     else if (!exported)

@@ -12,6 +12,7 @@ typedef struct KsModule {
     char *path;
     const GPtrArray *known_ops; /* which a Python module may implement */
     gboolean is_plugin, is_python;
+    gboolean links_mpi;        /* known once it is open */
     const ks_module *exported; /* NULL until it is open */
     GKeyFile *description;     /* see description.h; NULL until it is known */
     GPtrArray *linked; /* the libraries that a shared object brought in from its own folder */
@@ -34,6 +35,11 @@ gboolean ks_module_can_open(const KsModule *module);
 static inline gboolean ks_module_is_python(const KsModule *module)
 {
     return module->is_python;
+}
+
+static inline gboolean ks_module_links_mpi(const KsModule *module)
+{
+    return module->links_mpi;
 }
 
 /* PyTorch's, which takes seconds to start, and is used only where a sweep asks for it. */

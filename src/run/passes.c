@@ -29,6 +29,17 @@ static GPtrArray *take_pass(Passes *passes, int64_t number)
     return pass;
 }
 
+/* A device that was killed out of a case with neighbours=same cannot try again alone. */
+static gboolean repeat_interrupted(KsCoordinator *coordinator, KsRecorder *recorder,
+                                   const GPtrArray *pass)
+{
+    g_autoptr(GPtrArray) again = g_ptr_array_new();
+    for (guint i = 0; i < pass->len; i++)
+        if (g_hash_table_remove(recorder->interrupted, ((const KsCase *)pass->pdata[i])->case_id))
+            g_ptr_array_add(again, pass->pdata[i]);
+    return again->len == 0 || ks_coordinator_run(coordinator, again);
+}
+
 /* Each earlier launch counts until the end of its last row. */
 static double time_spent_s(const KsContents *contents)
 {
@@ -82,6 +93,8 @@ gboolean ks_run_passes(const KsLaunch *launch, KsRecorder *recorder)
         g_autoptr(GPtrArray) pass = take_pass(&passes, number);
         int64_t ok_before = progress->tally.ok;
         if ((number >= begun || request->retry_failed) && !ks_coordinator_run(coordinator, pass))
+            return FALSE;
+        if (!repeat_interrupted(coordinator, recorder, pass))
             return FALSE;
         if (number < begun)
             continue;

@@ -2,7 +2,8 @@
 
 typedef struct {
     const KsDevice *device;
-    int faults;
+    int faults, hung_groups;
+    const char *last_hung_group;
     gboolean failed_last, retired;
 } DeviceHealth;
 
@@ -17,7 +18,8 @@ typedef struct {
 struct KsHealth {
     GHashTable *devices;  /* by UUID */
     GHashTable *evidence; /* a set */
-    GQueue faulty;        /* KsDevice, not yet taken */
+    gboolean has_group_passed;
+    GQueue faulty; /* KsDevice, not yet taken */
 };
 
 static guint evidence_hash(const void *key)
@@ -104,6 +106,24 @@ gboolean ks_health_add_outcome(KsHealth *health, const KsDevice *device, const K
         retired |= link->data != evidence->passed_on && count_fault(health, link->data);
     g_clear_slist(&evidence->suspects, NULL);
     return retired;
+}
+
+gboolean ks_health_add_group_outcome(KsHealth *health, const KsDevice *device, const KsResult *row)
+{
+    DeviceHealth *state = state_of(health, device);
+    if (ks_result_status(row) == KS_OK) {
+        health->has_group_passed = TRUE;
+        state->hung_groups = 0;
+    } else if (ks_result_status(row) == KS_TIMEOUT && !*row->at_fault) {
+        state->hung_groups += g_strcmp0(state->last_hung_group, row->members) != 0;
+        state->last_hung_group = row->members;
+    }
+    return health->has_group_passed && state->hung_groups >= KS_FAULTS_TO_RETIRE;
+}
+
+void ks_health_retire(KsHealth *health, const KsDevice *device)
+{
+    state_of(health, device)->retired = TRUE;
 }
 
 const KsDevice *ks_health_take_faulty(KsHealth *health)

@@ -15,6 +15,11 @@ void ks_health_free(KsHealth *health);
 gboolean ks_health_add_outcome(KsHealth *health, const KsDevice *device, const KsCase *spec,
                                gboolean passed);
 
+/* Where all members hang in one call, none can be named. TRUE once this one has hung so in
+ * KS_FAULTS_TO_RETIRE different groups in a row, though other groups pass. */
+gboolean ks_health_add_group_outcome(KsHealth *health, const KsDevice *device, const KsResult *row);
+void ks_health_retire(KsHealth *health, const KsDevice *device);
+
 /* The device of each such case, once, as soon as both outcomes are in; then NULL. */
 const KsDevice *ks_health_take_faulty(KsHealth *health);
 

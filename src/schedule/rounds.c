@@ -61,15 +61,25 @@ KsResult *ks_rounds_add(GPtrArray *rounds, const KsScheduleInput *input, const K
     return all->len > 0 ? NULL : row_without_group(input->assigned, spec, kind.text);
 }
 
-static int compare_repeats(const void *a, const void *b)
+static const KsResult *first_row(const GPtrArray *round)
 {
-    const KsGroupCase *x = (*(GPtrArray *const *)a)->pdata[0],
-                      *y = (*(GPtrArray *const *)b)->pdata[0];
-    return (x->row->spec.repeat > y->row->spec.repeat) -
-           (x->row->spec.repeat < y->row->spec.repeat);
+    return ((const KsGroupCase *)round->pdata[0])->row;
+}
+
+static int compare_rounds(const void *a, const void *b, void *positions)
+{
+    const KsResult *x = first_row(*(GPtrArray *const *)a), *y = first_row(*(GPtrArray *const *)b);
+    if (x->spec.repeat != y->spec.repeat)
+        return x->spec.repeat < y->spec.repeat ? -1 : 1;
+    return GPOINTER_TO_INT(g_hash_table_lookup(positions, x->members)) -
+           GPOINTER_TO_INT(g_hash_table_lookup(positions, y->members));
 }
 
 void ks_rounds_sort(GPtrArray *rounds)
 {
-    g_ptr_array_sort(rounds, compare_repeats);
+    g_autoptr(GHashTable) positions = g_hash_table_new(g_str_hash, g_str_equal);
+    for (guint i = rounds->len; i-- > 0;)
+        g_hash_table_insert(positions, (char *)first_row(rounds->pdata[i])->members,
+                            GINT_TO_POINTER(i));
+    g_ptr_array_sort_with_data(rounds, compare_rounds, positions);
 }

@@ -82,3 +82,13 @@ def test_sensors_are_read_once_a_second_and_faults_are_said_as_they_happen(out):
     assert dict(by_uuid.temperature_c.max()) == {"a": 60, "b": 92, "c": 60}
     for _, own in by_uuid:
         assert len(own) >= 4 and own.time.diff().median() == pytest.approx(1, abs=0.3)
+
+
+@pytest.mark.parametrize(("sick", "code"), [("b:killed", 0), ("b:killed,b:again", 1)])
+def test_a_device_that_is_killed_out_of_a_common_case_gets_its_row(out, sick, code):
+    words = ("run", *FAKE[:3], "us=1", "neighbours=same", "warmup=0", "samples=3", "--resume")
+    words += ("--duration=2s", "-o", out)
+    ksweep(*words, ranks=2, env={"FLEET_SICK": sick}, cwd=out.parent, code=code)
+    assert (read(out).reason == "interrupted").sum() == code
+    ksweep(*words, ranks=2)
+    assert set(read(out).status) == {"ok"}

@@ -1,7 +1,8 @@
-"""Collectives run in the ranks, last, and can end the job but never lose its results."""
+"""Collectives run last. One that stays in the ranks can end the job, but never lose its results."""
 
 import os
 import signal
+from collections import Counter
 
 import pytest
 
@@ -199,3 +200,70 @@ def test_a_sustained_load_may_outlast_its_timeout(run):
     lasting = ("load=sustained", "max_time=7s", "timeout=3s")
     rows = run(*words, *lasting, ranks=2, launcher=on_nodes(1))
     assert list(rows.status) == ["ok"] * 3 and (rows.wall_s > 7).all()
+
+
+LINK = ("op=send_recv", "backend=fake", plugin("fleet"), *QUICK)
+LINKS = (*LINK, "bytes=64,128")
+FIVE = {"FLEET": "a:Fast,b:Fast,c:Fast,d:Fast,e:Fast", "SLURMD_NODENAME": "n"}
+
+
+@pytest.mark.parametrize(("fault", "status"), [("crash", "crashed"), ("hang", "timeout")])
+def test_an_accelerator_that_breaks_a_collective_costs_one_row_and_stays_retired(
+    out, fault, status
+):
+    words = ("run", *LINKS, "timeout=3s", "--resume", "-o", out)
+    done = ksweep(*words, ranks=4, env=FIVE | {"FLEET_SICK": f"c:{fault}"}, code=1)
+    assert "n (c) is retired" in done.stderr and done.stderr.count("is retired") == 2
+    for _ in range(2):
+        rows = read(out)
+        assert Counter(rows.status) == {"ok": 6, status: 1, "error": 5}
+        assert list(rows.at_fault[rows.status == status]) == ["c"]
+        assert set(rows.reason[rows.status == "error"]) == {"device_retired"}
+        assert "stays retired" in ksweep(*words, ranks=4, env=FIVE, code=1).stderr
+    ksweep(*words, "--retry-failed", ranks=4, env=FIVE)
+
+
+def test_a_collective_that_crashes_every_member_retires_none(run):
+    rows = run(*LINKS, ranks=2, env=FIVE | {"FLEET_SICK": "a:crash,b:crash"}, code=1)
+    assert list(rows.status) == ["crashed"] * 2 and set(rows.at_fault) == {""}
+
+
+@pytest.mark.full
+def test_a_device_that_hangs_with_each_partner_is_retired_after_three(run):
+    env = FIVE | {"FLEET_SICK": "e:hang_both"}
+    rows = run(*LINK, "bytes=64", "timeout=2s", ranks=5, env=env, code=1)
+    assert Counter(rows.reason) == {"": 6, "time_limit": 3, "device_retired": 1}
+
+
+def test_a_member_that_is_killed_once_costs_nothing(run, out):
+    rows = run(*LINKS, ranks=2, env=FIVE | {"FLEET_SICK": "b:killed"}, cwd=out.parent)
+    assert list(rows.status) == ["ok", "ok"] and (out.parent / "killed").exists()
+
+
+def test_errors_are_counted_during_a_collective(out):
+    done = ksweep("run", *LINKS, "-o", out, ranks=2, env=FIVE | {"FLEET_SICK": "b:ecc"}, code=1)
+    assert "n (b) had an uncorrectable" in done.stderr
+
+
+def test_two_launches_finish_a_sweep_whose_member_crashes_its_rank(out):
+    words = (
+        "run",
+        "op=broadcast",
+        "backend=cpu",
+        "impl=faulty",
+        "opt.fault=crash",
+        "bytes=64,128,256",
+    )
+    for _ in range(2):
+        ksweep(
+            *words,
+            plugin("faulty"),
+            *QUICK,
+            "--resume",
+            "-o",
+            out,
+            ranks=2,
+            launcher=on_nodes(1),
+            code=1,
+        )
+    assert list(read(out).reason) == ["crash", "device_retired", "device_retired"]

@@ -1,8 +1,13 @@
 """send_recv by each of its implementations, and what NCCL does when a link fails."""
 
+import os
+import signal
+import time
+
 import pytest
 
-from harness import BUILD, QUICK
+from harness import BUILD, QUICK, read
+from jobs import Job, wait_until
 
 PAIR = ("op=send_recv", "group=world", "both_ways=false,true", "verify=full", "--share", *QUICK)
 
@@ -36,9 +41,25 @@ def test_a_peer_copy_follows_buffers_that_change(run):
 
 
 @pytest.mark.gpu
-def test_an_asynchronous_error_of_nccl_is_the_rows_cause_and_the_next_case_runs(run):
+def test_an_asynchronous_error_of_nccl_is_the_rows_cause_and_the_next_case_runs(run, out):
     words = ("op=all_reduce", "backend=cuda", "bytes=4Ki,8Ki", "load=sustained", "max_time=0.1s")
     preload = ("-x", f"LD_PRELOAD={BUILD}/tests/plugins/dead_link.so")
-    rows = run(*words, "timeout=15s", ranks=1, launcher=preload, code=1).sort_values("status")
+    rows = run(
+        *words, "timeout=15s", ranks=1, launcher=preload, code=1, cwd=out.parent
+    ).sort_values("status")
     assert list(rows.status) == ["error", "ok"]
     assert "NCCL: remote process exited" in rows.message.iloc[0]
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize(
+    ("number", "status"), [(signal.SIGSEGV, "crashed"), (signal.SIGKILL, "ok")]
+)
+def test_a_member_that_dies_in_nccl_costs_one_row_at_most(out, number, status):
+    words = ("op=all_reduce", "backend=cuda", "bytes=1Mi,2Mi", "load=sustained", "max_time=2s")
+    with Job(*words, "--share", "--verbose", out=out, ranks=2) as job:
+        wait_until(lambda: job.output.count("opened cuda device") == 2)
+        time.sleep(2.5)  # past NCCL's start, and into its calls
+        os.kill(job.executor(1), number)
+        assert job.wait() == (status != "ok"), job.output
+    assert list(read(out).status) == [status, "ok"]

@@ -6,11 +6,12 @@
  * twice that on others. A device draws 300 W.
  *
  * FLEET_SICK plants faults, as UUID:FAULT,...; a device's calls then give `error` or `oom`, `crash`
- * or `hang`. With `flip`, one matmul has a bit flipped, unless the folder has a `flipped`, which it
- * then makes; with `skew` all of them do. A `hot` one throttles, and one with `ecc` gets an
- * uncorrectable error. FLEET_SLOW_LINK=a:b triples the device time of send_recv between those two.
- * FLEET_CHECKS=1 lets the backend digest and compare buffers. FLEET=hang hangs the search, and
- * FLEET_POWER_LIMIT sets that limit.
+ * or `hang`. `killed` and `again` each kill its executor once in a folder. With `hang_both`, its
+ * partner in send_recv hangs too. With `flip`, one matmul has a bit flipped, unless the folder has
+ * a `flipped`, which it then makes; with `skew` all of them do. A `hot` one throttles, and one with
+ * `ecc` gets an uncorrectable error. FLEET_SLOW_LINK=a:b triples the device time of send_recv
+ * between those two. FLEET_CHECKS=1 lets the backend digest and compare buffers. FLEET=hang hangs
+ * the search, and FLEET_POWER_LIMIT sets that limit.
  *
  * FLEET_TRACE names a file that gets a letter for each event: Alloc (a if pinned), Free, Input
  * filled, Poison, Upload, Download, Evict, Run, Sync, Check. */
@@ -34,6 +35,7 @@ typedef struct {
 static ks_device devices[MAX_DEVICES];
 static const ks_device *opened;
 static int trace_fd = -1;
+static bool hangs;
 static int64_t calls, slowness = 1;
 static const void *device_blocks[1024];
 
@@ -262,6 +264,9 @@ static ks_status call(ks_task *task)
         return ks_fail(&task->why, has("oom") ? KS_OOM : KS_ERROR,
                        "the device has fallen off the bus");
     calls++;
+    if ((has("killed") && mkdir("killed", 0700) == 0) ||
+        (has("again") && mkdir("again", 0700) == 0))
+        raise(SIGKILL);
     return trace('R');
 }
 
@@ -295,6 +300,8 @@ static ks_status meet_partner(ks_task *task, void *const *operands, void *stream
     memcpy(uuids[task->group->rank], opened->uuid, sizeof opened->uuid);
     for (int root = 0; root < 2; root++)
         task->group->broadcast(task->group, uuids[root], sizeof opened->uuid, root);
+    hangs = is_listed("FLEET_SICK", uuids[0], "hang_both") ||
+            is_listed("FLEET_SICK", uuids[1], "hang_both");
     slowness = is_listed("FLEET_SLOW_LINK", uuids[0], uuids[1]) ? 3 : 1;
     return KS_OK;
 }
@@ -305,6 +312,8 @@ static ks_status run_send_recv(ks_task *task, void *const *operands, void *strea
     int bytes = (int)(task->work->operands[0]->count * sizeof(float));
     for (int root = 0; root < 2; root++)
         group->broadcast(group, operands[root != group->rank], bytes, root);
+    if (hangs)
+        pause();
     return call(task);
 }
 

@@ -7,14 +7,10 @@ typedef struct Member {
     int64_t process, failures;
 } Member;
 
-/* The key hashes the members in order, so either all of them hold a communicator or none does. */
-typedef struct CachedCommunicator {
-    uint64_t key;
-    ncclComm_t communicator;
-    struct CachedCommunicator *next;
-} CachedCommunicator;
-
-static CachedCommunicator *cache;
+/* Only the last group's is kept, since each has threads and buffers. Its key hashes the members. */
+static ncclComm_t held;
+static uint64_t held_key;
+static int64_t held_failures; /* if there have been more since, it may be aborted already */
 static _Atomic int64_t failures;
 
 ks_status nccl_status(ncclResult_t result, ks_message *why)
@@ -44,17 +40,23 @@ static Member this_member(void)
     return (Member){extend_hash(EMPTY_HASH, host, strlen(host)), getpid(), failures};
 }
 
-static uint64_t hash_members(const ks_group *group, bool *one_host)
+/* Sets `is_held` if every member still has this group's communicator. */
+static uint64_t hash_members(const ks_group *group, bool *one_host, bool *is_held)
 {
     Member me = this_member();
     uint64_t key = EMPTY_HASH;
-    *one_host = true;
+    *one_host = *is_held = true;
     for (int rank = 0; rank < group->ranks; rank++) {
-        Member member = me;
-        group->broadcast(group, &member, sizeof member, rank);
-        key = extend_hash(key, &member, sizeof member);
-        *one_host = *one_host && member.host == me.host;
+        struct {
+            Member member;
+            uint64_t held_key;
+        } other = {me, held_key};
+        group->broadcast(group, &other, sizeof other, rank);
+        key = extend_hash(key, &other.member, sizeof other.member);
+        *one_host = *one_host && other.member.host == me.host;
+        *is_held = *is_held && other.held_key == held_key;
     }
+    *is_held = *is_held && key == held_key;
     return key;
 }
 
@@ -90,21 +92,20 @@ static ks_status join(const ks_group *group, ncclComm_t *communicator, ks_messag
 
 ks_status communicator_of(const ks_group *group, ncclComm_t *communicator, ks_message *why)
 {
-    bool one_host = false;
-    uint64_t key = hash_members(group, &one_host);
-    for (const CachedCommunicator *entry = cache; entry; entry = entry->next) {
-        if (entry->key == key) {
-            *communicator = entry->communicator;
-            return KS_OK;
-        }
+    bool one_host = false, is_held = false;
+    uint64_t key = hash_members(group, &one_host, &is_held);
+    if (!is_held) {
+        if (held_key &&
+            held_failures ==
+                failures) /* unlike ncclCommDestroy, this does not wait for its other members */
+            ncclCommAbort(held);
+        held_key = 0;
+        if (group->shared)
+            allow_sharing(one_host);
+        KS_TRY(join(group, &held, why));
+        held_key = key;
+        held_failures = failures;
     }
-    if (group->shared)
-        allow_sharing(one_host);
-    KS_TRY(join(group, communicator, why));
-    CachedCommunicator *entry = malloc(sizeof *entry);
-    if (!entry)
-        return nccl_status(ncclSystemError, why);
-    *entry = (CachedCommunicator){key, *communicator, cache};
-    cache = entry;
+    *communicator = held;
     return KS_OK;
 }

@@ -1,4 +1,4 @@
-/* NCCL communicators, which are slow to make and so are kept for the life of the process. */
+/* NCCL communicators, which are slow to make and so are kept while the group stays the same. */
 #pragma once
 
 #include <ksweep/plugin.h>
