@@ -66,7 +66,7 @@ def test_a_contract_is_read_as_people_write_it(contract, accept, old, new):
         (
             "memory:",
             "memroy:",
-            'contract.yaml:13: devices has no key "memroy"; did you mean "memory"',
+            'contract.yaml:14: devices has no key "memroy"; did you mean "memory"',
         ),
         ("  count: 16\n", "", "devices needs count"),
         ("count: 16", "count: 1.024", "not a whole number"),
@@ -210,3 +210,9 @@ def test_one_contract_holds_gpus_and_cpus_but_no_empty_wait_on_a_cpu(analyze, ac
     found = accept(1, *with_cpus(16, "op == 'fft' and host == 'n2' and ordinal == 1"))
     assert set(found["uuid"]) - {""} == {"Xeon (16 cores)-5"}
     assert list(accept(1, fleet())["kind"]) == ["count"]
+
+
+def test_a_case_with_a_long_text_is_read_back(analyze):
+    rows = fleet(2).assign(env="NOTE=" + "x" * 2000)
+    analyze("contract", write("d.h5", rows), "--count=2")
+    analyze("accept", "contract.yaml", "d.h5")

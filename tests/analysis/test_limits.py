@@ -11,7 +11,7 @@ import pytest
 import cards
 import harness
 import trials
-from deliveries import changed, drafted, fleet
+from deliveries import CASES, changed, drafted, fleet
 from synthetic import START, case, matmul, write
 
 pytest_plugins = ["deliveries"]
@@ -189,3 +189,14 @@ def test_each_device_must_have_had_the_burn_in_itself(contract, refusal, as_json
     assert short(heat.query("number != 2 or repeat == 10")) == [("Acme G1-2", "10.5 min")]
     assert len(short()) == len(short(heat.assign(verify="sample"))) == 16
     assert len(short(heat.assign(wall_s=1))) == 16
+
+
+def test_a_part_of_the_cases_is_held_to_their_limits_but_nothing_is_no_pass(contract, accept):
+    contract("# burn_in: 8 h", "burn_in: 8 h")
+    part = {"flags": ["--partial"]}
+    accept(0, fleet(4, cases=CASES[:2]), **part)
+    found = accept(1, fleet(4, "number == 1 and m == 4096", 1.1, cases=CASES[:2]), **part)
+    assert "slow" in set(found["kind"]) and set(found["uuid"]) == {"Acme G1-1"}
+    accept(3, fleet(4, cases=CASES[:2]).query("number != 1 or m == 4096"), **part)
+    assert len(accept(3, fleet(4, cases=[matmul(64)]), **part)) == 4
+    assert len(accept(3, fleet(4).assign(max_time_s=0), **part)) == 4

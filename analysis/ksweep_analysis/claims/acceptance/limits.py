@@ -185,7 +185,7 @@ def _gaps(clause: Clause, rows: pd.DataFrame, devices: pd.DataFrame) -> Iterator
         how = why.get(device["uuid"], next(iter(why), "no row") if counted.empty else "no row")
         yield _unmeasured(clause, of_device(device), how)
     lost = void & (rows["member_count"] > 0) & ~rows["members"].isin(groups)
-    for row in rows[lost & covered.all()].drop_duplicates("unit").to_dict("records"):
+    for row in rows[lost & bool(covered.all())].drop_duplicates("unit").to_dict("records"):
         yield _unmeasured(clause, of_row(row), row["void"])
 
 

@@ -64,13 +64,15 @@ class Terms:
         for_cpus = not is_first or is_for_cpus(part, results.devices)
         devices = in_scope(part, results.devices, for_cpus)
         if self._partial:
-            self.uncovered.append(f"the number of {part.model}, and their mean as a fleet")
+            self.uncovered.append(f"the number of {part.model}, and means over cases not all run")
             if not devices["measured"].any():
                 self.uncovered[-1] = f"any {part.model}"
                 return devices[:0]
         else:
             self.claims.append(count_claim(part, devices))
         self.claims += setup_claims(part, devices)
+        if idle := {mean.cases for mean in part.means if not any(map(mean.has, part.clauses))}:
+            self.uncovered.append(f"the means {listing(sorted(idle))}, which no line is in")
         agreed = devices[devices["agreed"]]
         clauses = [*part.clauses, *(self._network(agreed) if is_first else [])]
         rows = results.rows

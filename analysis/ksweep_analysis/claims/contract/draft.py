@@ -29,6 +29,7 @@ from .units import Quantity
 
 MEMORY_KEPT = 0.99  # drivers differ in what they reserve
 LONG_ENOUGH_S = 1.0  # to see a whole swing of the rate at the power cap
+LONGEST_KEY = 1000  # characters; YAML wants a ? before one of over 1024
 GROUP = ("members", "hosts")
 NEVER_RISE = ("ecc_uncorrected", "remapped_rows")
 
@@ -86,9 +87,8 @@ class Draft:
     def _lines(self, first: pd.DataFrame, cpus: pd.DataFrame, device_count: int) -> Iterator[str]:
         path, software = self._results.paths[0], " ".join(software_of(self._ok))
         yield HEAD
-        yield from _section(
-            "bid", {"file": path.name, "sha256": file_hash(path), "software": software}
-        )
+        bid = {"file": path.name, "sha256": file_hash(path), "software": software}
+        yield from _section("bid", bid | {"method": self._results.runs["method"].min()})
         devices = self._devices_of(first)
         yield from _devices(devices, device_count)
         yield from self._max_errors(devices)
@@ -231,7 +231,9 @@ class Draft:
             remarks.append(f"WIDENED to {width}: the bid's own rows vary by {margin.scatter:.1%}")
             self.warnings.append(f"widened the margin to {width} for {case}, which is noisy")
         remark = printable("; ".join(filter(None, remarks)))
-        return f"  {_scalar(case)}: {value}" + f"  # {remark}" * bool(remark)
+        key = _scalar(case)
+        key = f"? {key}\n  " if len(key) > LONGEST_KEY else key
+        return f"  {key}: {value}" + f"  # {remark}" * bool(remark)
 
 
 def _devices(devices: pd.DataFrame, device_count: int, remark: str = DEVICES) -> Iterator[str]:

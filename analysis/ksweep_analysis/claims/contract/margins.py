@@ -15,7 +15,7 @@ SCATTERS = 4
 MAX_WIDENED = 0.25  # so that a bid cannot escape a limit by being noisy
 # Sound chips differ in the power that they draw, and so in their speed at the cap. A case that
 # stays under the cap on one chip may reach it on the next, so its room grows from NEAR_CAP on.
-CAP_ROOM, NEAR_CAP, AT_CAP = 0.07, 0.7, 0.98
+CAP_ROOM, NEAR_CAP, AT_CAP = 0.07, 0.5, 0.98
 HOST_ROOM = 0.2  # for what the host decides more than the device
 LATENCY_S = 100e-6
 # For a mean: its share of the margin asked for, and its room if it has cases at the cap.

@@ -100,7 +100,7 @@ def read_contract(path: Path) -> Contract:
     if "cpus" in top:
         parts.append(_part(file, file.mapping(top["cpus"], "cpus", PART, PART[:2])))
     errors = file.mapping(top.get("max_errors"), "max_errors", COUNTERS)
-    bid = file.mapping(top.get("bid"), "bid", ["file", "sha256", "software"])
+    bid = file.mapping(top.get("bid"), "bid", ["file", "sha256", "software", "method"])
     return Contract(
         path=path,
         parts=parts,
