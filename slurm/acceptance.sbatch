@@ -1,6 +1,7 @@
 #!/bin/bash
 # Accepts a delivery: every device runs every case of the acceptance sweep, and the job fails if a
-# case fails or is skipped, or if a GPU that Slurm knows of is missing. Arguments go to `ksweep run`:
+# case fails or is skipped, or if a GPU that Slurm knows of is missing. A type that the devices lack
+# and the pairs of a single node are for the contract to judge. Arguments go to `ksweep run`:
 #
 #     sbatch --nodes 16 --gpus-per-node 8 acceptance.sbatch -o acceptance.h5
 #     ksweep-analyze accept contract.yaml acceptance.h5 -o acceptance.html

@@ -2,6 +2,9 @@
 
 import json
 import os
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 
@@ -160,3 +163,47 @@ def test_the_burn_in_script_loads_every_socket_until_the_time_is_spent(slurm, sb
     assert set(rows.status) == {"ok"} and set(rows.sweep) == {"heat", "pulse", "memory"}
     assert list(rows.host).count("n1") == list(rows.host).count("n2")
     assert (rows.started + rows.wall_s).max() - read(out, "runs").started[0] > 19
+
+
+def test_the_acceptance_script_passes_one_node_whose_gpus_lack_fp8(slurm, sbatch, out):
+    words = ("--only=op=matmul,all_reduce", "--only=sweep=compute,narrow,pairs", "size=16")
+    words += ("--only=dtype=f32,fp8", "bytes=4Ki", "repeats=1", "max_time=0.1s", plugin("fleet"))
+    assert slurm.wait_for(sbatch("acceptance", *words, flags=["--nodes=1"])) == 0, log_of(out)
+    assert set(read(out).reason) == {"", "no_type", "no_group"}
+
+
+@pytest.fixture
+def check_idle(slurm, tmp_path):
+    """Checks both nodes against a contract made of the first. Gives the drained ones' reasons."""
+    words = ("--only=op=matmul", "--only=backend=fake", "size=16", "dtype=f32", plugin("fleet"))
+    analyze = Path(sys.executable).with_name("ksweep-analyze")
+    sound = {"FLEET_n1": "a:Fast,b:Fast", "FLEET_n2": "c:Fast,d:Fast", "KSWEEP_ANALYZE": analyze}
+    bid, contract = tmp_path / "bid.h5", tmp_path / "contract.yaml"
+    ksweep("run", "check", *words, "-o", bid, env={"FLEET": "a:Fast"})
+    subprocess.run([analyze, "contract", bid, "--count=4", "-o", contract], check=True)
+
+    def check(*more, **env):
+        script = ("env", "-C", tmp_path, ROOT / "slurm/check_idle.sh", contract, *words, *more)
+        codes = [slurm.wait_for(job) for job in slurm.call(*script, env=sound | env).stdout.split()]
+        lines = slurm.call("sinfo", "-hN", "-t", "drain", "-o", "%N %E").stdout.splitlines()
+        return codes, dict(line.split(" ", 1) for line in lines)
+
+    yield check
+    slurm.call("scontrol", "update", "NodeName=n1,n2", "State=RESUME", code=None)
+
+
+def test_the_check_drains_a_bad_node_with_the_reason_and_no_other(check_idle, tmp_path):
+    codes, drained = check_idle(FLEET_SICK="d:crash")
+    assert (codes, list(drained)) == ([0, 1], ["n2"]) and "fake:1" in drained["n2"]
+    assert [path.name.split("-")[1] for path in tmp_path.glob("check-*.h5")] == ["n2"]
+    one_gone = {"FLEET_n1": "a:Fast"}
+    assert check_idle(KSWEEP_MAX_DRAINED="1", **one_gone) == ([1], drained)
+    assert "expected 2 fake devices" in check_idle(**one_gone)[1]["n1"]
+
+
+def test_the_check_drains_nothing_if_it_is_inconclusive_or_the_contract_is_unreadable(
+    check_idle, tmp_path
+):
+    assert check_idle("cache=hot") == ([3, 3], {})
+    (tmp_path / "contract.yaml").write_text("limits: [")
+    assert check_idle() == ([2, 2], {})
