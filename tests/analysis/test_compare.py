@@ -229,6 +229,13 @@ def test_prices_are_per_node_and_marked_as_extrapolated(as_json, analyze, refusa
     assert 'no side is "c"' in refusal(*command, "--price=c=1")
 
 
+def test_a_core_is_not_priced_against_a_socket(refusal):
+    for unit in "socket", "core":
+        write(f"{unit}.h5", CPU.measure(CASES), method=3, cpu_unit=unit)
+    prices = "--price=socket=1", "--price=core=1"
+    assert "--cpu-unit socket, core" in refusal("compare", "socket.h5", "core.h5", *prices)
+
+
 def test_the_first_releases_csv_columns_keep_their_places(analyze, files):
     assert analyze("compare", *files, "--format=csv").out.startswith(
         "scope,label,op,cases,ratio,ratio_low,ratio_high,baseline_s,time_s,per_watt_ratio,"

@@ -94,8 +94,10 @@ class Comparison:
                 State.NOT_SHOWN,
                 what,
             )
+        # Under --by, a failure that was measured again cannot be given to a side.
+        voiding = ["numbers", *["replaced"] * bool(self._request.by)]
         for claim in self._audited:
-            if claim.kind == "numbers" and claim.state is State.REFUTED:  # its ratios show nothing
+            if claim.kind in voiding and claim.state is State.REFUTED:
                 yield replace(claim, state=State.NOT_SHOWN)
         yield from same_method(self._results)
 

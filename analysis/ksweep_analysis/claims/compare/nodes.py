@@ -15,6 +15,12 @@ def describe_sides(
     prices: Mapping[str, float],
     devices_per_node: Mapping[str, float],
 ) -> pd.DataFrame:
+    on_cpu = rows.loc[rows["backend"] == "cpu", ["source", "run"]].drop_duplicates()
+    if prices and len(units := results.runs.merge(on_cpu)["cpu_unit"].unique()) > 1:
+        raise InputError(
+            f"prices cannot be compared, since the CPUs ran with --cpu-unit {listing(units)}; "
+            "measure every side with the same"
+        )
     rows = rows[["side", "source", "status", "model", "uuid"]]
     sides = pd.DataFrame(
         [_describe(results, rows[rows["side"] == side]) for side in range(len(labels))]
