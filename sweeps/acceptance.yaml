@@ -78,5 +78,12 @@ sweeps:
   - {<<: *bid, name: square, op: matmul, backend: cpu, size: 2048, dtype: [f64, f32]}
   - {<<: *bid, name: signals, op: fft, backend: cpu, dtype: f64, n: [1Ki, 1Mi], elements: 32Mi}
   - {<<: *bid, name: memory, op: copy, bytes: [64Mi, 1Gi]}
-  - {<<: *bid, name: node, op: [all_reduce, all_to_all], backend: [gpu, cpu], group: node, bytes: [1Mi, 256Mi]}
+  - name: node
+    <<: *bid
+    op: [all_reduce, all_to_all]
+    backend: [gpu, cpu]
+    group: node
+    bytes: [1Mi, 256Mi]
+    cache: hot
+    load: burst
   - {<<: *bid, name: launch, op: wait, us: 0, timer: sync, cache: hot, load: burst}

@@ -11,7 +11,7 @@ sweeps:
   - {name: bus, op: copy, backend: gpu, direction: [h2d, d2h], bytes: 256Mi, pinned: true}
   - {name: square, op: matmul, backend: cpu, size: 2048, dtype: f64}
   - {name: memory, op: copy, bytes: 1Gi}
-  - {name: node, op: all_reduce, backend: gpu, group: node, bytes: 256Mi}
+  - {name: node, op: all_reduce, backend: gpu, group: node, bytes: 256Mi, cache: hot, load: burst}
 
   # Two calls try each bit both ways. All of a host's memory would take minutes.
   - {name: memory_test, op: memory_test, backend: gpu, load: burst, cache: hot, samples: 4}

@@ -1,4 +1,4 @@
-# What does this machine deliver in a long job? About seven minutes a GPU and two a CPU socket.
+# What does this machine deliver in a long job? About six minutes a GPU and two a CPU socket.
 # The defaults flatter a bid, so here the load is sustained, caches are cold, and each case runs
 # three times. Give every vendor this file unchanged: docs/procurement.md leads from it to a verdict.
 defaults: {timer: device, load: sustained, cache: cold, repeats: 3, max_time: 2s, timeout: 5min}
@@ -53,5 +53,11 @@ sweeps:
   - {name: square, op: matmul, backend: cpu, size: 2048, dtype: [f64, f32]}
   - {name: signals, op: fft, backend: cpu, dtype: f64, n: [1Ki, 1Mi], elements: 32Mi}
   - {name: memory, op: copy, bytes: [64Mi, 1Gi]}
-  - {name: node, op: [all_reduce, all_to_all], backend: [gpu, cpu], group: node, bytes: [1Mi, 256Mi]}
+  - name: node  # links do not reach the power cap
+    op: [all_reduce, all_to_all]
+    backend: [gpu, cpu]
+    group: node
+    bytes: [1Mi, 256Mi]
+    cache: hot
+    load: burst
   - {name: launch, op: wait, us: 0, timer: sync, cache: hot, load: burst}

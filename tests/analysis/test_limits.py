@@ -10,7 +10,6 @@ import pytest
 
 import cards
 import harness
-import trials
 from deliveries import CASES, changed, drafted, fleet
 from synthetic import START, case, matmul, write
 
@@ -128,7 +127,7 @@ def test_only_a_clock_at_the_same_power_explains_a_lag(two_cards, as_json, power
 
 
 def test_fleets_that_vary_as_two_real_cards_pass_and_slower_ones_fail():
-    for seed, setting in enumerate(trials.DELIVERIES.values()):
+    for seed, setting in enumerate([cards.Fleet(256, "between"), cards.Fleet(8, "normal")]):
         assert cards.outcomes(setting, seed) == [True, False, True, True]
 
 

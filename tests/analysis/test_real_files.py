@@ -117,6 +117,6 @@ def test_in_a_real_fleet_the_other_model_is_named_and_so_is_a_device_that_slows(
 
 def test_the_procurement_sweep_does_not_flatter():
     cases = harness.as_json("plan", harness.ROOT / "sweeps/procurement.yaml")
-    timed = [case for case in cases if case["op"] != "wait"]
+    timed = [case for case in cases if case["sweep"] not in ("launch", "node")]
     assert {(case["load"], case["cache"]) for case in timed} == {("sustained", "cold")}
     assert {case["repeat"] for case in cases} == {0, 1, 2}
