@@ -7,6 +7,8 @@ import subprocess
 import time
 from pathlib import Path
 
+import pytest
+
 import harness
 
 RESULT_MARK = b"/samples"  # once in each result's journal record
@@ -119,3 +121,11 @@ def with_variable(name, value):
 def on_nodes(ranks_each):
     """A launcher's wrapper that makes hosts n0, n1 and so on of one machine."""
     return with_variable("SLURMD_NODENAME", f"n$((rank / {ranks_each}))")
+
+
+def renamed_host(name):
+    """A wrapper that runs a program under another host name; shell text, as for with_variable."""
+    if subprocess.run(["unshare", "-ru", "true"], capture_output=True, check=False).returncode:
+        pytest.skip("needs user namespaces")
+    script = f'rank=${harness.rank_variable()}; hostname {name} && exec "$0" "$@"'
+    return ("unshare", "-ru", "sh", "-c", script)

@@ -2,9 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <mntent.h>
 #include <stdio.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -16,47 +14,6 @@ gboolean ks_is_still_at(int fd, const char *path)
 {
     struct stat held, named;
     return fstat(fd, &held) == 0 && stat(path, &named) == 0 && held.st_ino == named.st_ino;
-}
-
-int ks_open_locked(const char *path, gboolean *lockable)
-{
-    for (;;) {
-        int fd = open(path, O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
-        if (fd < 0)
-            return -1;
-        *lockable = flock(fd, LOCK_EX | LOCK_NB) == 0;
-        gboolean taken = !*lockable && errno == EWOULDBLOCK;
-        /* The last holder may have deleted the file between our open and our lock. */
-        if (!taken && ks_is_still_at(fd, path))
-            return fd;
-        close(fd);
-        if (taken) {
-            errno = EWOULDBLOCK;
-            return -1;
-        }
-    }
-}
-
-static gboolean is_within(const char *path, const char *folder)
-{
-    size_t length = g_str_equal(folder, "/") ? 0 : strlen(folder);
-    return strncmp(path, folder, length) == 0 && path[length] == '/';
-}
-
-/* Of the mounts that hold the path, the last lies on top. */
-gboolean ks_lock_is_local(const char *path, const char *mounts)
-{
-    g_autofree char *real = realpath(path, NULL);
-    FILE *table = real ? setmntent(mounts, "re") : NULL;
-    if (!table)
-        return FALSE;
-    gboolean is_local = FALSE;
-    for (struct mntent *mount; (mount = getmntent(table));)
-        if (is_within(real, mount->mnt_dir))
-            is_local = hasmntopt(mount, "localflock") || hasmntopt(mount, "local_lock=all") ||
-                       hasmntopt(mount, "local_lock=flock");
-    endmntent(table);
-    return is_local;
 }
 
 gboolean ks_write_all(int fd, const void *data, size_t size)
@@ -81,9 +38,9 @@ gboolean ks_read_at(int fd, int64_t offset, void *data, size_t size)
     return TRUE;
 }
 
-static void remove_unfinished(const char *folder, const char *path)
+void ks_remove_unfinished(const char *path)
 {
-    g_autofree char *name = g_path_get_basename(path);
+    g_autofree char *folder = g_path_get_dirname(path), *name = g_path_get_basename(path);
     g_autofree char *prefix = g_strconcat(name, UNFINISHED, NULL);
     g_autoptr(GDir) dir = g_dir_open(folder, 0, NULL);
     for (const char *entry; dir && (entry = g_dir_read_name(dir));) {
@@ -108,7 +65,6 @@ gboolean ks_replace_file(const char *path, gboolean (*write)(int fd, void *data)
                          GError **error)
 {
     g_autofree char *folder = g_path_get_dirname(path);
-    remove_unfinished(folder, path);
     g_autofree char *unfinished = g_strconcat(path, UNFINISHED "XXXXXX", NULL);
     int fd = g_mkstemp_full(unfinished, O_RDWR | O_CLOEXEC, 0666);
     struct stat old;

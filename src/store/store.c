@@ -65,15 +65,10 @@ static gboolean resume(KsStore *store, gboolean exists, GError **error)
 static gboolean take_over(KsStore *store, KsStoreMode mode, GError **error)
 {
     const KsTarget *target = &store->target;
-    if (!target->lockable)
-        store->warn(ks_intern_printf(
-            "the file system has no locks, so nothing keeps a second ksweep from writing %s",
-            target->path));
-    else if (ks_lock_is_local(target->journal_path, "/proc/self/mounts"))
-        store->warn(ks_intern_printf(
-            "the file system's locks do not span hosts (as with Lustre's localflock), so nothing "
-            "keeps a ksweep on another host from writing %s",
-            target->path));
+    if (ks_lock_evicted(target->lock))
+        store->warn(ks_intern_printf("took over %s from %s, which was silent for %d s",
+                                     target->path, ks_lock_evicted(target->lock),
+                                     KS_LOCK_SILENCE_S));
     store->unpublished = lseek(target->journal_fd, 0, SEEK_END) != 0;
     gboolean exists = g_file_test(target->path, G_FILE_TEST_EXISTS);
     if (mode == KS_STORE_RESUME)
@@ -99,7 +94,8 @@ KsStore *ks_store_open(const char *path, KsStoreMode mode, void (*warn)(const ch
                        .device_index = ks_device_index_new(),
                        .readings = g_array_new(FALSE, FALSE, sizeof(KsReading)),
                        .run_row = -1};
-    gboolean opened = ks_target_open(&store->target, path, error);
+    gboolean may_evict = mode != KS_STORE_CREATE || !ks_store_has_journal(path);
+    gboolean opened = ks_target_open(&store->target, path, may_evict, error);
     ks_sample_store_init(&store->samples, store->target.journal_fd);
     return opened && take_over(store, mode, error) ? g_steal_pointer(&store) : NULL;
 }
@@ -107,7 +103,7 @@ KsStore *ks_store_open(const char *path, KsStoreMode mode, void (*warn)(const ch
 void ks_store_close(KsStore *store)
 {
     const KsTarget *target = &store->target;
-    if (!store->unpublished && ks_is_still_at(target->journal_fd, target->journal_path))
+    if (!store->unpublished && !ks_target_is_lost(target))
         unlink(target->journal_path);
     ks_sample_store_clear(&store->samples);
     ks_target_clear(&store->target);
@@ -129,7 +125,7 @@ const char *ks_store_fallback_path(const KsStore *store)
 
 static gboolean is_lost(const KsStore *store)
 {
-    return !ks_is_still_at(store->target.journal_fd, store->target.journal_path);
+    return ks_target_is_lost(&store->target);
 }
 
 /* A journal that is gone is no reason to stop: the next sync finds the results a new place. */
@@ -282,21 +278,29 @@ static void list_libraries(KsContents *contents)
     }
 }
 
+typedef struct {
+    KsStore *store;
+    const KsTarget *target;
+} Publication;
+
+/* Whoever takes the target over after this test deletes the unfinished file, so it never lands. */
 static gboolean write_file(int fd, void *data)
 {
-    KsStore *store = data;
-    return ks_h5_write(fd, store->contents, &store->samples);
+    const Publication *to = data;
+    return !ks_target_is_lost(to->target) &&
+           ks_h5_write(fd, to->store->contents, &to->store->samples);
 }
 
-/* Afterwards all samples lie in the file at `path`. */
-static gboolean publish_at(KsStore *store, const char *path, const GPtrArray *cases, GError **error)
+/* Afterwards all samples lie in the target's file. */
+static gboolean publish_at(KsStore *store, const KsTarget *target, const GPtrArray *cases,
+                           GError **error)
 {
     GPtrArray *results = store->contents->results;
     ks_contents_tidy(store->contents, cases);
     list_libraries(store->contents);
     store->samples.lost = 0;
-    if (!ks_replace_file(path, write_file, store, error) ||
-        !ks_sample_store_attach(&store->samples, path, error))
+    if (!ks_replace_file(target->path, write_file, &(Publication){store, target}, error) ||
+        !ks_sample_store_attach(&store->samples, target->path, error))
         return FALSE;
     for (guint row = 0; row < results->len; row++) {
         KsResult *result = results->pdata[row];
@@ -320,16 +324,17 @@ static gboolean move_to_fallback(KsStore *store, const GPtrArray *cases, GError 
     if (!ks_target_open_fallback(&fallback, &store->target))
         return ks_system_fault(error, "%s has vanished, and no other folder can be written",
                                store->target.journal_path);
-    if (!publish_at(store, fallback.path, cases, error)) {
+    if (!publish_at(store, &fallback, cases, error)) {
         unlink(fallback.journal_path);
         ks_target_clear(&fallback);
         g_prefix_error(error, "%s has vanished; ", store->target.journal_path);
         return FALSE;
     }
     gboolean moves = !g_str_equal(fallback.path, store->target.path);
-    const char *warning = ks_intern_printf(
-        "%s has vanished; the results so far are saved in %s, and the rest will be",
-        moves ? store->target.path : store->target.journal_path, fallback.path);
+    const char *warning =
+        ks_intern_printf("%s has vanished or was taken over; the results so far are saved in %s, "
+                         "and the rest will be",
+                         moves ? store->target.path : store->target.journal_path, fallback.path);
     ks_target_clear(&store->target);
     store->target = fallback;
     store->samples.journal_fd = fallback.journal_fd;
@@ -360,7 +365,7 @@ gboolean ks_store_publish(KsStore *store, const GPtrArray *cases, GError **error
     if (is_lost(store))
         return move_to_fallback(store, cases, error);
     g_autoptr(GError) fault = NULL;
-    if (publish_at(store, store->target.path, cases, &fault)) {
+    if (publish_at(store, &store->target, cases, &fault)) {
         store->unpublished = ftruncate(store->target.journal_fd, 0) != 0;
         warn_of_losses(store);
         return TRUE;

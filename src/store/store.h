@@ -21,7 +21,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(KsStore, ks_store_close)
 
 KsContents *ks_store_contents(KsStore *store);
 
-/* Where the results have gone because their folder vanished; NULL while they are where asked. */
+/* Where the results have gone because their place was lost; NULL while they are where asked. */
 const char *ks_store_fallback_path(const KsStore *store);
 
 /* Whether a run is writing to `path`, or was killed while it did. */
@@ -48,7 +48,7 @@ void ks_store_add_reading(KsStore *store, const char *uuid, const KsReading *rea
 gboolean ks_store_drop(KsStore *store, const KsResult *result, GError **error);
 
 /* Makes sure that the journal is on disk: now, or else if a second has passed. If it has been
- * deleted, publishes at once and starts another. */
+ * deleted or taken over, publishes at once and starts another. */
 gboolean ks_store_sync(KsStore *store, gboolean now, GError **error);
 
 /* Writes the HDF5 file, with its rows in the order of `cases` (may be NULL). */

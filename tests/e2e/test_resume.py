@@ -167,7 +167,7 @@ def test_a_file_in_use_is_refused_and_a_dead_runs_lock_is_not_in_the_way(out):
         job.wait()
     assert "ksweep recover" in ksweep("show", out, code=2).stderr
     assert "--resume" in ksweep("run", *SLEEP, "us=1", "-o", out, code=2).stderr
-    assert "2 ok" in ksweep("recover", out).stdout
+    assert "2 ok" in (done := ksweep("recover", out)).stdout and "silent" not in done.stderr
     assert_whole(out, 2)
     assert read(out, "runs").finished.isna().all()
     assert "whole already" in ksweep("recover", out).stderr
