@@ -13,7 +13,6 @@ NOISE = Noise(sample=0.01, row=0.005, device=0.005)
 WALL_S = 15
 SETUP = {"firmware": "96.1", "ecc": "on", "link": "PCIe 5.0 x16", "memory_bytes": 80 << 30}
 SOUND = {"verify": "every", "mismatches": 0, "throttle": "", "status": "ok", "reason": ""}
-STATES = {"remap_pending": 0, "remap_failed": 0, "links_down": 0, "xid_events": 0}
 
 
 def uuid(number):
@@ -74,7 +73,7 @@ def launch(devices=12, passes=12, seed=0, day=0, noise=NOISE, links=False, every
     rows = rows.assign(**SETUP, **SOUND, digest=rows["problem_id"], wall_s=WALL_S, timeout_s=60)
     rows["started"] = START + start + WALL_S * rows.groupby("uuid").cumcount()
     sensors = readings(rows, passes * len(CASES) * WALL_S // every_s, seed)
-    sensors = sensors.assign(ecc_uncorrected=0, remapped_rows=0, nvlink_errors=0, **STATES)
+    sensors = sensors.assign(ecc_uncorrected=0, remapped_rows=0, nvlink_errors=0)
     sensors["time"] = START + start + (sensors["time"] - START) * every_s
     pairs = _all_pairs(rows, seed, noise) if links else None
     return Launch(rows, sensors, pairs, random=np.random.default_rng(seed))
@@ -144,9 +143,6 @@ FAULTS = {
     "errors on arrival": ("errors", lambda own, d: own.read(d, 0, ecc_uncorrected=500)),
     "remapped on arrival": ("errors", lambda own, d: own.read(d, 0, remapped_rows=400)),
     "a new remapped row": ("errors", lambda own, d: own.read(d, remapped_rows=1)),
-    "a pending remap": ("errors", lambda own, d: own.read(d, 0, remap_pending=1)),
-    "a link down": ("errors", lambda own, d: own.read(d, 0.3, 0.4, links_down=1)),
-    "an Xid": ("errors", lambda own, d: own.read(d, xid_events=1)),
     "steady corrections": ("errors", lambda own, d: own.read(d, 0, ecc_corrected=lambda n: n)),
     "a storm on NVLink": ("errors", lambda own, d: own.read(d, nvlink_errors=lambda n: 2000 * n)),
     "hot": ("throttled", lambda own, d: own.read(d, 0.5, 0.5, throttle="power_cap thermal")),

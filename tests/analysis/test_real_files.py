@@ -1,5 +1,7 @@
 """Files from the real ksweep, through every command."""
 
+from functools import partial
+
 import h5py
 import pandas as pd
 import pytest
@@ -113,6 +115,18 @@ def test_in_a_real_fleet_the_other_model_is_named_and_so_is_a_device_that_slows(
         file["results"][:] = rows
     (found,) = as_json("outliers", path, "--only=model=Fast", code=1)["findings"]
     assert (found["uuid"], found["device"], found["slowdown"]) == ("b", "fake:1", approx(0.08))
+
+
+def test_a_device_that_was_retired_fails_after_a_retry_until_it_is_declared_repaired(as_json):
+    words = ("op=matmul", "size=8,12,16,20", "backend=fake", "timer=device", "samples=3")
+    words += (harness.plugin("fleet"), "--mode=replicate", "-o", "a.h5")
+    env = {"FLEET": "a:Fast,b:Fast,c:Fast"}
+    run = partial(harness.ksweep, "run", *words, ranks=3)
+    run(env=env | {"FLEET_SICK": "b:crash"}, code=1)
+    run("--retry-failed", env=env)
+    (found,) = as_json("outliers", "a.h5", code=1)["findings"]
+    assert (found["kind"], found["uuid"]) == ("failed", "b")
+    as_json("outliers", "a.h5", "--repaired=b")
 
 
 def test_the_procurement_sweep_does_not_flatter():

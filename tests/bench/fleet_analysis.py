@@ -35,6 +35,7 @@ def main(sizes: list[int]) -> None:
             with ProcessPoolExecutor(1) as pool:
                 list(pool.map(write_results, (8, devices), (bid, fleet)))
             cost("-m", "ksweep_analysis", "contract", bid, f"--count={devices}", "-o", contract)
+            contract.write_text(contract.read_text() + "network: none\n")
             _, peer_s, peer_mib = cost("-c", PEER, fleet)
             for command in (
                 ("accept", contract, fleet, "-o", Path(folder, "record.html")),

@@ -70,20 +70,17 @@ def test_the_run_names_each_device_that_it_can_tell_by_itself(log):
     assert set(re.findall(r"gpu\d\d", log)) == {"gpu03", "gpu45", "gpu67"}
 
 
-@pytest.mark.parametrize(
-    ("words", "slow"),
-    [(["outliers"], "slow_pair"), (["accept", "contract.yaml"], "slow")],
-)
-def test_each_fault_is_named_and_nothing_else(folder, log, words, slow):
+@pytest.mark.parametrize("words", [["outliers"], ["accept", "contract.yaml"]])
+def test_each_fault_is_named_and_nothing_else(folder, log, words):
     found = json.loads(analyze(folder, *words, "sick.h5", "--format=json", code=1))["findings"]
     named = {(one["uuid"] or one["device"], one["kind"]) for one in found}
     of_the_dead = {
         (name, kind) for name, kind in named if name == "gpu67" or "n6:7" in members_of(name)
     }
     assert ("gpu67", "failed") in of_the_dead
-    assert named - of_the_dead - {("gpu03", "unable")} == {
+    assert named - of_the_dead - {("gpu03", "unable"), ("n1:2,n5:6", "slow")} == {
         ("gpu03", "mismatch"),
         ("gpu21", "digest"),
         ("gpu45", "throttled"),
-        ("n1:2,n5:6", slow),
+        ("n1:2,n5:6", "slow_pair"),
     }

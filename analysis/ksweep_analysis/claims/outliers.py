@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ..results.caveats import failures
+from ..results.caveats import failures, method_differences
 from ..results.errors import InputError
 from ..results.reader import Results
 from ..results.wording import count
@@ -25,6 +25,7 @@ class Outliers:
             devices = count(evidence.devices["unit"].nunique(), "device")
             self.checked.append(f"the health of {devices} over time")
         self.warnings = [*checklist.warnings, *failures(evidence.results.rows)]
+        self.warnings += method_differences(evidence.results)
         if rows["shared"].any():
             self.warnings.append("some ranks shared a device, which slows them")
         in_doubt = self.verdict.outcome == "inconclusive"

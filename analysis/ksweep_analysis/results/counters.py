@@ -6,21 +6,17 @@ from .hdf5 import blocks, has_table, opened
 from .reader import Results
 
 COUNTERS = ["ecc_corrected", "ecc_uncorrected", "remapped_rows", "pcie_replays", "nvlink_errors"]
-# A file may lack these. Those of `STATES` say how things stand, and do not count events.
-LATER_COUNTERS = ["xid_events"]
-STATES = ["remap_pending", "remap_failed", "links_down"]
 THROTTLES = ["thermal", "power_brake", "slowdown", "clock_setting"]
 KINDS = {**dict.fromkeys(["run", "device", *COUNTERS], "i"), "time": "f", "throttle": "S"}
 MINUTE = ["source", "run", "device", "minute"]
 
-_VALUES = [*COUNTERS, *LATER_COUNTERS, *STATES]
-_FIRSTS = [f"first_{name}" for name in (*COUNTERS, *LATER_COUNTERS)]
+_FIRSTS = [f"first_{name}" for name in COUNTERS]
 
 
 def read_minutes(results: Results) -> pd.DataFrame:
     """A line for each `MINUTE` in which a device was read, with the `time` of its first reading.
 
-    A counter or a state has its highest value, and NaN if it was not read. `first_NAME` is a
+    A counter has its highest value, and NaN if it was not read. `first_NAME` is a
     counter's first value. Each of `THROTTLES` is a number of readings.
     """
     parts = []
@@ -29,13 +25,12 @@ def read_minutes(results: Results) -> pd.DataFrame:
             if has_table(file, "sensors"):
                 parts += [_folded(_numbers(b, source)) for b in blocks(file, "sensors", KINDS)]
     if not parts:
-        return pd.DataFrame(columns=[*MINUTE, "time", *_VALUES, *_FIRSTS, *THROTTLES], dtype=int)
+        return pd.DataFrame(columns=[*MINUTE, "time", *COUNTERS, *_FIRSTS, *THROTTLES], dtype=int)
     return _folded(pd.concat(parts))
 
 
 def _numbers(readings: pd.DataFrame, source: int) -> pd.DataFrame:
-    values = readings.reindex(columns=_VALUES)
-    values = values.where(values >= 0)
+    values = readings[COUNTERS].where(readings[COUNTERS] >= 0)
     codes, texts = pd.factorize(readings["throttle"])
     return values.assign(
         **{name: values[name.removeprefix("first_")] for name in _FIRSTS},
@@ -48,5 +43,5 @@ def _numbers(readings: pd.DataFrame, source: int) -> pd.DataFrame:
 
 def _folded(table: pd.DataFrame) -> pd.DataFrame:
     minutes = table.groupby(MINUTE)
-    folds = [minutes[["time", *_FIRSTS]].first(), minutes[_VALUES].max(), minutes[THROTTLES].sum()]
+    folds = [minutes[["time", *_FIRSTS]].first(), minutes[COUNTERS].max(), minutes[THROTTLES].sum()]
     return pd.concat(folds, axis="columns").reset_index()

@@ -87,7 +87,8 @@ class Fleet:
         lag = _middle_mean(times - times.median())
         suspects = max(faults, key=lambda units: lag[list(units)].mean(), default=set())
         cases = list(map(int, times.columns))
-        units = self._reference(lag, "all", cases, self._limit)
+        typical = times.count(axis="columns") * 2 >= len(cases)  # few cases show no overall speed
+        units = self._reference(lag[typical], "all", cases, self._limit)
         is_normal = times.index.isin(units or set(times.index) - suspects)
         normal = times.notna().mul(is_normal, axis="index")
         for case in cases if len(cases) > 1 else []:

@@ -63,8 +63,7 @@ class Acceptance:
                 yield f"{path} is the bid itself, not a test of what was delivered"
 
     def _integrity(self) -> Iterator[Claim]:
-        for flaw in false_numbers(self.results, samples=True):
-            yield Claim("numbers", Subject(), "", State.REFUTED, str(flaw))
+        yield from false_numbers(self.results, samples=True)
         for digest, name in plugins(self.results.runs):
             state = State.SHOWN if digest in self.contract.plugins else State.REFUTED
             yield Claim("plugin", Subject(), "is agreed on", state, f"{name}, SHA-256 {digest}")

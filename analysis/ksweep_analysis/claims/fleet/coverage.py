@@ -135,7 +135,7 @@ def check_time(checklist: Checklist, evidence: Evidence) -> None:
         last, unit = runs.iloc[-1], checklist.add_file(label)
         checklist.require("unfinished", [unit])
         checklist.show("unfinished", [unit])
-        if pd.isna(last["finished"]) or last.get("complete") == 0:
+        if pd.isna(last["finished"]) or last["complete"] == 0:
             what = "its last launch was stopped before the sweep was done; --resume finishes it"
             checklist.record("unfinished", unit, State.NOT_SHOWN, what)
     runs = results.runs.set_index(LAUNCH)

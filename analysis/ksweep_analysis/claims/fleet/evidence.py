@@ -6,7 +6,7 @@ from functools import cached_property
 
 import pandas as pd
 
-from ...results.counters import COUNTERS, LATER_COUNTERS, read_minutes
+from ...results.counters import COUNTERS, read_minutes
 from ...results.errors import InputError, listing, suggestion
 from ...results.members import as_members, host_count, members_of
 from ...results.reader import Results
@@ -20,6 +20,7 @@ USED = [
     *("started", "wall_s", "timeout_s", "time_s", "ci_low_s", "min_s", "sample_count"),
     *("byte_count", "mismatches", "digest", "library", "algorithm", "throttle", "verify"),
 ]
+PARAMETERS = ["group", "direction", "us"]
 LAUNCH = ["source", "run"]
 
 
@@ -28,8 +29,8 @@ class Evidence:
     """`rows`, `devices` and `minutes` have `unit`. A `launch` numbers the launches by time.
 
     `rows` include the failed ones that were `replaced`. Their `case` is the same in every repeat;
-    `text` names it in full and `title` briefly. `sweeps` is what each file was asked to run, and
-    stays as it is when evidence is left out.
+    `text` names it in full and `title` briefly. Each `works`, but for an empty `wait`, which times
+    the host. `sweeps` is what each file was asked to run, and stays when evidence is left out.
     """
 
     results: Results
@@ -131,7 +132,14 @@ def _rows(results: Results) -> pd.DataFrame:
     roles, attempts = results.roles, results.attempts
     details = [*roles.task[2:], *roles.variant]
     key = ["backend", *roles.task, *roles.variant, *roles.having("effort")]
-    naming = ["op", "dtype", "problem", "name", "flop_count", EXTRA + "group", EXTRA + "direction"]
+    naming = [
+        "op",
+        "dtype",
+        "problem",
+        "name",
+        "flop_count",
+        *(EXTRA + name for name in PARAMETERS),
+    ]
     kept = list(dict.fromkeys([*USED, *key, *naming]))
     rows = at_equal_work(results.rows).reindex(columns=kept).assign(replaced=False)
     attempts = attempts[attempts["problem_id"].isin(rows["problem_id"].unique())]
@@ -149,6 +157,7 @@ def _rows(results: Results) -> pd.DataFrame:
         unit=group_unit(rows["members"], rows["backend"]).where(in_group, _device_units(rows)),
         group=rows[EXTRA + "group"].astype(object).fillna("world").where(in_group, ""),
         between_hosts=rows["members"].map(spans) > 1,
+        works=(rows["op"] != "wait") | ~has_value(rows, EXTRA + "us", 0),
         on_bus=has_value(rows, EXTRA + "direction", "h2d", "d2h"),
     )
 
@@ -159,7 +168,7 @@ def _with_rises(minutes: pd.DataFrame) -> pd.DataFrame:
     A counter that fell was reset. Uncorrectable errors count from before the first launch too.
     """
     added = {}
-    for name in (*COUNTERS, *LATER_COUNTERS):
+    for name in COUNTERS:
         read = minutes.loc[minutes[name].notna(), ["unit", "launch", name, f"first_{name}"]]
         first, earlier = read[f"first_{name}"], read.groupby("unit")[[name, "launch"]].shift()
         step = (first - earlier[name]).where(first >= earlier[name], first)

@@ -1,6 +1,6 @@
 """Whether each unit is as fast as others of its kind, and is set up like them."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 import numpy as np
 import pandas as pd
@@ -20,10 +20,10 @@ def check_devices(
 ) -> None:
     """Leaves out the `limited` rows, whose speed a contract judges."""
     rows = evidence.rows
-    rows = rows[(rows["member_count"] < 0) & (rows["device"] >= 0) & ~rows["replaced"]]
+    rows = rows[(rows["member_count"] < 0) & (rows["device"] >= 0) & rows["works"]]
     if len(evidence.results.paths) == 1:
         rows = rows[rows["mode"] == "replicate"]
-    for model, own in rows[~rows["origin"].isin(limited)].groupby("model"):
+    for model, own in rows[~rows["replaced"] & ~rows["origin"].isin(limited)].groupby("model"):
         _check_fleet(checklist, str(model), "device", own, threshold)
 
 
@@ -59,13 +59,7 @@ def _check_fleet(
     ok = ok.assign(varies=ok["on_bus"] | ok["throttle"].str.contains("power_cap"))
     for number, view in enumerate(by_launch_too(ok)):
         fleet = _fleet(view.assign(unit=view["series"]), noun, threshold)
-        of_series, named = view.groupby("series").indices, set()
-        for lag in fleet.lags():
-            own = view.iloc[of_series[lag.unit]]
-            unit = own["unit"].iloc[0]
-            if not number or (lag.sure and (unit in named or not checklist.is_refuted(unit, kind))):
-                named.add(unit)
-                _record(checklist, kind, own[own["case"].isin(lag.cases)], lag, bool(number))
+        _record(checklist, kind, view, fleet.lags(), of_launches=number > 0)
         if not number:
             _name_limits(checklist, name, fleet, threshold)
 
@@ -85,13 +79,27 @@ def _name_limits(checklist: Checklist, name: str, fleet: Fleet, threshold: float
         checklist.not_covered.append(what)
 
 
-def _record(checklist: Checklist, kind: str, rows: pd.DataFrame, lag: Lag, once: bool) -> None:
-    first, cases = rows.iloc[0], rows["text"].unique()
-    what = f"all {len(cases)}" if lag.scope == "all" else f"{len(cases)} {first['op']}"
-    what = f"typical of {what} cases" if len(cases) > 1 else first["title"]
-    what += " (measured once)" if len(rows) == 1 else " (in one launch)" if once else ""
-    state = State.REFUTED if lag.sure else State.NOT_SHOWN
-    checklist.record(kind, first["unit"], state, what, cases, slowdown=lag.excess)
+def _record(
+    checklist: Checklist, kind: str, rows: pd.DataFrame, lags: Iterable[Lag], of_launches: bool
+) -> None:
+    """A single launch only adds refutations, of units that have none."""
+    units = dict(zip(rows["series"], rows["unit"], strict=True))
+    cases = rows.drop_duplicates("case").set_index("case")[["text", "title", "op"]].to_dict("index")
+    cells = rows[["series", "case"]].drop_duplicates(keep=False)
+    once = set(cells.itertuples(index=False, name=None))
+    if of_launches:
+        lags = [lag for lag in lags if lag.sure and not checklist.is_refuted(units[lag.unit], kind)]
+    for lag in lags:
+        first, number = cases[lag.cases[0]], len(lag.cases)
+        what = f"all {number}" if lag.scope == "all" else f"{number} {first['op']}"
+        what = f"typical of {what} cases" if number > 1 else first["title"]
+        if number == 1 and (lag.unit, lag.cases[0]) in once:
+            what += " (measured once)"
+        elif of_launches:
+            what += " (in one launch)"
+        state = State.REFUTED if lag.sure else State.NOT_SHOWN
+        texts = (cases[case]["text"] for case in lag.cases)
+        checklist.record(kind, units[lag.unit], state, what, texts, slowdown=lag.excess)
 
 
 def check_setup(checklist: Checklist, evidence: Evidence) -> None:
@@ -114,8 +122,10 @@ def check_models(checklist: Checklist, evidence: Evidence) -> None:
     if len(evidence.results.paths) == 1 and not sweeps["replicated"].any():
         return
     odd = pd.Series(False, devices.index)
+    # Of two that share a host evenly, the lesser is the rarer in the fleet.
+    share = devices.groupby("model")["unit"].transform("size") / (len(devices) + 1)
     for place, enough in (["source", "host", "backend"], np.inf), (["backend"], MIN_UNITS):
-        alike = devices.groupby([*place, "model"])["unit"].transform("size")
+        alike = devices.groupby([*place, "model"])["unit"].transform("size") + share
         most = alike.groupby([devices[name] for name in place]).transform("max")
         odd |= (alike < most) & (alike < enough)
     checklist.require("odd_model", devices["unit"])

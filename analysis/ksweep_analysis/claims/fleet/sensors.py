@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Mapping
 
 import pandas as pd
 
-from ...results.counters import COUNTERS, STATES, THROTTLES
+from ...results.counters import COUNTERS, THROTTLES
 from ...results.errors import listing
 from ...results.wording import count
 from ...stats.persistence import backlog
@@ -16,7 +16,7 @@ from .evidence import Evidence
 from .steadiness import recurring
 
 # The figures are those of NVIDIA's DCGM, where it has one.
-NEVER = ["ecc_uncorrected", "remapped_rows", "xid_events"]
+NEVER = ["ecc_uncorrected", "remapped_rows"]
 MAX_REMAPPED_ROWS = 15  # in a card's life, after the soft limit on retired pages
 BURST, PER_MINUTE = 10, 10 / 60  # of corrected errors: ten at once, and ten an hour
 NVLINK_PER_MINUTE = 100 * 60
@@ -24,11 +24,6 @@ REPLAYS_PER_LANE = [0.15, 0.3, 0.48, 0.96, 1.92, 3.84]  # a minute, by PCIe gene
 REPLAYS_PER_MINUTE = 8  # on a link of unknown speed
 SLOWDOWN_BURST, SLOWDOWN_PER_MINUTE = 3, 0.1  # readings; a change of clock can look like one
 OPTIONAL = ["remapped_rows", "nvlink_errors"]  # not every card has them
-STATE_TEXTS = {
-    "remap_pending": "a row waits to be remapped",
-    "remap_failed": "a row could not be remapped",
-    "links_down": "a link is down",
-}
 
 Faults = Iterator[tuple[str, str, bool]]  # the unit, what it has, and whether that only warns
 
@@ -37,6 +32,19 @@ def check_errors(
     checklist: Checklist, evidence: Evidence, allowed: Mapping[str, int], bound: Collection[str]
 ) -> None:
     """A contract says how far the `allowed` counters of the `bound` devices may rise."""
+    _require_readings(checklist, evidence, allowed, bound)
+    minutes, links = evidence.minutes, evidence.devices.groupby("unit")["link"].first()
+    found = [*_totals(minutes, allowed), *_rates(minutes, links, allowed), *_remapped(minutes)]
+    faults = pd.DataFrame(found, columns=["unit", "what", "advisory"])
+    for (unit, advisory), texts in faults.groupby(["unit", "advisory"])["what"]:
+        what = ", ".join(texts)
+        checklist.record("errors", str(unit), State.REFUTED, what, advisory=bool(advisory))
+
+
+def _require_readings(
+    checklist: Checklist, evidence: Evidence, allowed: Collection[str], bound: Collection[str]
+) -> None:
+    """Of the counters that a device's peers have, and of those that a contract limits."""
     devices, minutes = evidence.devices.drop_duplicates("unit").set_index("unit"), evidence.minutes
     read = minutes.groupby("unit")[COUNTERS].count().reindex(devices.index, fill_value=0) > 0
     asked = read.groupby(devices["model"]).transform("any")
@@ -54,13 +62,6 @@ def check_errors(
         if unread := [name for name in COUNTERS if not own[name].any()]:
             what = "the error counters" if unread == COUNTERS else listing(unread)
             checklist.not_covered.append(f"{what} of {model}, of which there is no reading")
-    faults = pd.DataFrame(
-        [*_totals(minutes, allowed), *_rates(minutes, devices["link"], allowed), *_states(minutes)],
-        columns=["unit", "what", "advisory"],
-    )
-    for (unit, advisory), texts in faults.groupby(["unit", "advisory"])["what"]:
-        what = ", ".join(texts)
-        checklist.record("errors", str(unit), State.REFUTED, what, advisory=bool(advisory))
 
 
 def _fell_silent(evidence: Evidence) -> pd.DataFrame:
@@ -79,8 +80,9 @@ def _totals(minutes: pd.DataFrame, allowed: Mapping[str, int]) -> Faults:
     for name, limit in {**dict.fromkeys(NEVER, 0), **allowed}.items():
         sums = minutes.groupby("unit")[[f"rise_{name}", f"before_{name}"]].sum()
         for unit, rise, before in sums[sums.sum(axis="columns") > limit].itertuples():
-            when = f" ({before:,.0f} before a launch)" if before else ""
-            yield unit, f"{name} rose by {rise + before:,.0f}{when}", False
+            parts = [f"rose by {rise:,.0f}"] * bool(rise)
+            parts += [f"had {before:,.0f} new ones as a launch began"] * bool(before)
+            yield unit, f"{name} {' and '.join(parts)}", False
 
 
 def _rates(minutes: pd.DataFrame, links: "pd.Series[str]", allowed: Mapping[str, int]) -> Faults:
@@ -108,16 +110,10 @@ def _normal_replays(link: str) -> int:
     return math.ceil(REPLAYS_PER_LANE[: int(match[1])][-1] * int(match[2]))
 
 
-def _states(minutes: pd.DataFrame) -> Faults:
-    highest = minutes.groupby("unit")[[*STATES, "remapped_rows"]].max()
-    for name in STATES:
-        yield from ((unit, STATE_TEXTS[name], False) for unit in highest.index[highest[name] > 0])
-    for unit, remapped in highest.loc[highest["remapped_rows"] > 0, "remapped_rows"].items():
-        yield (
-            str(unit),
-            f"has {count(int(remapped), 'remapped row')}",
-            remapped <= MAX_REMAPPED_ROWS,
-        )
+def _remapped(minutes: pd.DataFrame) -> Faults:
+    highest = minutes.groupby("unit")["remapped_rows"].max()
+    for unit, rows in highest[highest > 0].items():
+        yield str(unit), f"has {count(int(rows), 'remapped row')}", rows <= MAX_REMAPPED_ROWS
 
 
 def check_throttling(checklist: Checklist, evidence: Evidence) -> None:

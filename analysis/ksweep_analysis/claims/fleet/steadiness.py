@@ -40,7 +40,8 @@ def by_launch_too(rows: pd.DataFrame) -> Iterator[pd.DataFrame]:
 
 def check_steadiness(checklist: Checklist, evidence: Evidence, threshold: float) -> None:
     rows = evidence.rows
-    rows = rows[(rows["status"] == "ok") & (rows["member_count"] != 1) & ~rows["shared"]]
+    rows = rows[(rows["status"] == "ok") & (rows["member_count"] != 1) & rows["works"]]
+    rows = rows[~rows["shared"]]
     rows = rows[["unit", "launch", "source", "case", "model", "text", "title", "repeat"]].assign(
         started=rows["started"], log_s=np.log(rows["time_s"]), fastest=fastest_logs(rows)
     )
