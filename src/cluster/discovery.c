@@ -8,15 +8,17 @@
 #include "executor/probe.h"
 #include "model/codec.h"
 #include "placement/bitmap.h"
+#include "placement/host_limits.h"
 #include "placement/machine.h"
 
-/* (rank, machine, CPUs, memory, accelerators, faults by backend). */
-#define RESOURCES "(issxaa{sv}a{ss})"
+/* (rank, machine, CPUs, memory, CPU quota, accelerators, faults by backend). */
+#define RESOURCES "(issxdaa{sv}a{ss})"
 /* (CPU unit, share, the resources of one host) */
 #define HOST_RESOURCES "(iba" RESOURCES ")"
-/* (host, pid, devices as (device, shared, memory), inventories as (backend, found, fault, hidden))
+/* (host, pid, devices as (device, shared, memory), inventories as (backend, found, fault, hidden,
+ * CPU quota))
  */
-#define ASSIGNED "(sia(a{sv}bx)a(sisb))"
+#define ASSIGNED "(sia(a{sv}bx)a(sisbd))"
 
 /* The ranks on this one's host. */
 typedef struct {
@@ -38,7 +40,7 @@ static gboolean go_on(void *data)
 
 GVariant *ks_discover_resources(KsJob *job, const KsRegistry *registry, KsSeek seek)
 {
-    int64_t memory_bytes = ks_machine_memory_bytes();
+    int64_t memory_bytes = ks_host_memory_bytes();
     GVariantBuilder devices = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("aa{sv}"));
     GVariantBuilder faults = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("a{ss}"));
     g_autoptr(GPtrArray) found = g_ptr_array_new_with_free_func(g_free);
@@ -53,7 +55,7 @@ GVariant *ks_discover_resources(KsJob *job, const KsRegistry *registry, KsSeek s
         g_variant_builder_add_value(&devices, ks_record_encode(&ks_device_schema, device));
     }
     return g_variant_new(RESOURCES, job->rank, ks_machine_id(), ks_bitmap_text(job->cpus),
-                         memory_bytes, &devices, &faults);
+                         memory_bytes, ks_host_quota_cpus(), &devices, &faults);
 }
 
 static void clear_resources(void *data)
@@ -67,13 +69,16 @@ static void add_rank(Node *node, const KsJob *job, GVariant *report)
 {
     int rank;
     gint64 memory_bytes;
+    double quota_cpus;
     g_autofree char *cpus = NULL;
     g_autoptr(GVariantIter) devices = NULL, faults = NULL;
-    g_variant_get(report, RESOURCES, &rank, NULL, &cpus, &memory_bytes, &devices, &faults);
+    g_variant_get(report, RESOURCES, &rank, NULL, &cpus, &memory_bytes, &quota_cpus, &devices,
+                  &faults);
     if (rank == job->rank)
         node->own = (int)node->ranks->len;
     node->memory_bytes = MIN(node->memory_bytes, memory_bytes);
-    KsRankResources resources = {ks_bitmap_parse(cpus), g_ptr_array_new_with_free_func(g_free)};
+    KsRankResources resources = {ks_bitmap_parse(cpus), g_ptr_array_new_with_free_func(g_free),
+                                 quota_cpus};
     for (GVariant *fields; g_variant_iter_loop(devices, "@a{sv}", &fields);) {
         KsDevice *device = ks_device_new();
         ks_record_decode(&ks_device_schema, device, fields);
@@ -115,7 +120,7 @@ static GVariant *encode_assigned(const Node *node, const KsPlacement *placement,
                                  const KsRegistry *registry)
 {
     GVariantBuilder devices = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("a(a{sv}bx)"));
-    GVariantBuilder inventories = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("a(sisb)"));
+    GVariantBuilder inventories = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("a(sisbd)"));
     for (guint i = 0; i < placement->assigned->len; i++) {
         const KsAssignedDevice *each = &g_array_index(placement->assigned, KsAssignedDevice, i);
         if (each->rank == node->own)
@@ -127,9 +132,10 @@ static GVariant *encode_assigned(const Node *node, const KsPlacement *placement,
     for (guint i = 0; node->own == 0 && i < backends->len; i++) {
         const char *backend = ((const KsBackendEntry *)backends->pdata[i])->name;
         const char *fault = g_hash_table_lookup(node->faults, backend);
-        g_variant_builder_add(&inventories, "(sisb)", backend,
+        g_variant_builder_add(&inventories, "(sisbd)", backend,
                               GPOINTER_TO_INT(g_hash_table_lookup(placement->counts, backend)),
-                              fault ? fault : "", is_hidden(node, placement->assigned, backend));
+                              fault ? fault : "", is_hidden(node, placement->assigned, backend),
+                              placement->quota_cpus);
     }
     return g_variant_new(ASSIGNED, node->host, getpid(), &devices, &inventories);
 }
@@ -179,10 +185,11 @@ static void add_assigned(KsFleet *fleet, const KsJob *job, int rank, GVariant *a
         g_ptr_array_add(fleet->assigned, g_memdup2(&assigned, sizeof assigned));
     }
     int found, hidden;
-    for (const char *backend, *fault;
-         g_variant_iter_next(inventories, "(&si&sb)", &backend, &found, &fault, &hidden);) {
+    double quota_cpus;
+    for (const char *backend, *fault; g_variant_iter_next(inventories, "(&si&sbd)", &backend,
+                                                          &found, &fault, &hidden, &quota_cpus);) {
         KsHostInventory inventory = {ks_intern(host), ks_intern(backend), found, ks_intern(fault),
-                                     hidden};
+                                     hidden,          quota_cpus};
         g_array_append_val(fleet->inventories, inventory);
     }
 }

@@ -5,6 +5,7 @@
 #include "cluster/stop.h"
 #include "model/fault.h"
 #include "model/value.h"
+#include "placement/host_limits.h"
 #include "placement/machine.h"
 
 #define ABORT_WAIT_S 10
@@ -59,6 +60,22 @@ static gboolean check_world(int launched, GError **error)
                                       "script, export SLURM_MPI_TYPE=pmi2)");
 }
 
+/* A launcher that copies its environment to every host gives them all one name of Slurm's. */
+static void tell_hosts_apart(void)
+{
+    struct {
+        char node[HOST_NAME_BYTES], host[HOST_NAME_BYTES];
+    } own = {0}, first;
+    g_strlcpy(own.node, ks_machine_host(), sizeof own.node);
+    g_strlcpy(own.host, g_get_host_name(), sizeof own.host);
+    first = own;
+    MPI_Bcast(&first, sizeof first, MPI_CHAR, 0, MPI_COMM_WORLD);
+    int is_copied = g_str_equal(own.node, first.node) && !g_str_equal(own.host, first.host);
+    MPI_Allreduce(MPI_IN_PLACE, &is_copied, 1, MPI_INT, MPI_LOR, MPI_COMM_WORLD);
+    if (is_copied)
+        ks_machine_ignore_slurm_name();
+}
+
 /* Before anything that can hang, so that rank 0 can always name a host. */
 static void gather_hosts(KsJob *job)
 {
@@ -81,6 +98,7 @@ KsJob *ks_job_start(double silence_s, void (*warn)(const char *text), GError **e
     KsJob *job = g_new0(KsJob, 1);
     hwloc_topology_init(&job->topology);
     hwloc_topology_load(job->topology);
+    ks_host_drop_cpuless_memory(job->topology);
     job->cpus = ks_machine_cpus(job->topology);
 
     MPI_Init(NULL, NULL); /* for one thread: locks would double a short message's time */
@@ -94,6 +112,7 @@ KsJob *ks_job_start(double silence_s, void (*warn)(const char *text), GError **e
     MPI_Comm_size(MPI_COMM_WORLD, &job->ranks);
     job->silence_s = silence_s;
     job->warn = warn;
+    tell_hosts_apart();
     gather_hosts(job);
 
     int asked_for = ks_machine_binding_was_asked_for();

@@ -9,6 +9,7 @@ typedef struct {
     int found;         /* devices, whether or not a rank took them */
     const char *fault; /* why there is none, or one is left out; else empty */
     gboolean hidden;   /* some of its ranks cannot see one another's devices */
+    double quota_cpus; /* the host's CPU quota, if it cost a device or some cores; else 0 */
 } KsHostInventory;
 
 /* Rank 0's holds every rank's devices; another rank's only its own. */

@@ -3,84 +3,114 @@
 #include <unistd.h>
 
 #include "placement/bitmap.h"
+#include "placement/host_files.h"
 
-#define USABLE_MEMORY 0.85 /* the rest is for libraries, page tables and the ranks themselves */
+static const char *host;
+
+static pid_t parent_of(pid_t pid)
+{
+    g_autofree char *status = ks_read_host_file(NULL, "/proc/%d/status", pid);
+    return (pid_t)ks_number_after(status, "PPid:");
+}
+
+/* Slurm names the process that it gave its variables to. If that is no ancestor of this one, they
+ * were copied here, as Hydra does over ssh. */
+static gboolean has_copied_slurm_variables(void)
+{
+    const char *task = g_getenv("SLURM_TASK_PID");
+    pid_t pid = getpid();
+    while (task && pid > 0 && pid != atoi(task))
+        pid = parent_of(pid);
+    return pid == 0;
+}
 
 const char *ks_machine_host(void)
 {
     const char *name = g_getenv("SLURMD_NODENAME");
-    return ks_intern(name ? name : g_get_host_name());
+    if (!host)
+        host = ks_intern(name && !has_copied_slurm_variables() ? name : g_get_host_name());
+    return host;
 }
 
-/* An empty text if it cannot be read. */
-G_GNUC_PRINTF(2, 3) static char *read_file(gsize *size, const char *path_format, ...)
+void ks_machine_ignore_slurm_name(void)
 {
-    va_list arguments;
-    va_start(arguments, path_format);
-    g_autofree char *path = g_strdup_vprintf(path_format, arguments);
-    va_end(arguments);
-    char *text = NULL;
-    return g_file_get_contents(path, &text, size, NULL) ? text : g_strdup("");
+    host = ks_intern(g_get_host_name());
 }
 
 const char *ks_machine_id(void)
 {
-    g_autofree char *boot = read_file(NULL, "/proc/sys/kernel/random/boot_id");
+    g_autofree char *boot = ks_read_host_file(NULL, "/proc/sys/kernel/random/boot_id");
     return ks_intern_printf("%s %s", ks_machine_host(), boot);
-}
-
-static int64_t number_after(const char *text, const char *label)
-{
-    const char *found = strstr(text, label);
-    return found ? g_ascii_strtoll(found + strlen(label), NULL, 10) : 0;
 }
 
 /* The nearest ancestor that is not a wrapper around this rank: mpirun, or its daemon. */
 static pid_t find_launcher(void)
 {
-    static const char rank_variable[] = "OMPI_COMM_WORLD_RANK=";
+    const char *rank_variable =
+        g_getenv("OMPI_COMM_WORLD_RANK") ? "OMPI_COMM_WORLD_RANK=" : "MPI_LOCALRANKID=";
     pid_t pid = getppid();
     for (;;) {
         gsize size = 0;
-        g_autofree char *environment = read_file(&size, "/proc/%d/environ", pid);
+        g_autofree char *environment = ks_read_host_file(&size, "/proc/%d/environ", pid);
         if (!memmem(environment, size, rank_variable, strlen(rank_variable)))
             return pid;
-        g_autofree char *status = read_file(NULL, "/proc/%d/status", pid);
-        pid = (pid_t)number_after(status, "PPid:");
+        pid = parent_of(pid);
     }
 }
 
 /* Mapping by node or slot only counts ranks; by anything smaller, or with PE=, it places them. */
 static gboolean mapping_binds(const char *policy)
 {
-    return policy && !g_regex_match_simple("^(ppr:\\d+:)?(node|slot)(:(?!pe)[^:]*)*$", policy,
+    return policy && !g_regex_match_simple("^(ppr:\\d+:)?(node|slot)?(:(?!pe)[^:]*)*$", policy,
                                            G_REGEX_CASELESS | G_REGEX_RAW, 0);
 }
 
-/* Open MPI 4 passes its options on in the environment. 5 shows them only on mpirun's command line.
- */
-gboolean ks_machine_binding_was_asked_for(void)
+static gboolean matches(const char *pattern, const char *text)
 {
-    static const char *const variables[] = {
-        "OMPI_MCA_hwloc_base_binding_policy",    "OMPI_MCA_hwloc_base_cpu_set",
-        "OMPI_MCA_hwloc_base_cpu_list",          "OMPI_MCA_orte_rankfile",
-        "OMPI_MCA_rmaps_rank_file_path",         "OMPI_MCA_rmaps_base_cpus_per_rank",
-        "PRTE_MCA_hwloc_default_binding_policy", "PRTE_MCA_hwloc_default_cpu_list",
-    };
-    gboolean asked = mapping_binds(g_getenv("OMPI_MCA_rmaps_base_mapping_policy")) ||
-                     mapping_binds(g_getenv("PRTE_MCA_rmaps_default_mapping_policy"));
-    for (size_t i = 0; i < G_N_ELEMENTS(variables); i++)
-        asked |= g_getenv(variables[i]) != NULL;
+    return g_regex_match_simple(pattern, text, G_REGEX_RAW, 0);
+}
+
+static gboolean environment_binds(void)
+{
+    static const char binding[] =
+        "^(OMPI_MCA_(hwloc_base_(binding_policy|cpu_set|cpu_list)|orte_rankfile|"
+        "rmaps_(rank_file_path|base_cpus_per_rank))|"
+        "PRTE_MCA_(bind_?to|hwloc_default_(binding_policy|cpu_list))|"
+        "I_MPI_PIN_(DOMAIN|CELL|ORDER|PROCS|PROCESSOR_(EXCLUDE_)?LIST))$";
+    static const char mapping[] =
+        "^(OMPI_MCA_rmaps_base_mapping_policy|PRTE_MCA_(map_?by|rmaps_default_mapping_policy))$";
+    g_auto(GStrv) names = g_listenv();
+    gboolean binds = FALSE;
+    for (char **name = names; *name; name++)
+        if (strstr(*name, "_MCA_") || g_str_has_prefix(*name, "I_MPI_"))
+            binds |= matches(binding, *name) ||
+                     (matches(mapping, *name) && mapping_binds(g_getenv(*name)));
+    return binds;
+}
+
+/* A word without dashes is a parameter, as in --prtemca bindto core. */
+static gboolean command_binds(pid_t pid)
+{
     gsize size = 0;
-    g_autofree char *words = read_file(&size, "/proc/%d/cmdline", find_launcher());
+    g_autofree char *words = ks_read_host_file(&size, "/proc/%d/cmdline", pid);
+    gboolean binds = FALSE;
     for (const char *word = words, *next; word < words + size; word = next) {
         next = word + strlen(word) + 1;
-        asked |= g_regex_match_simple("^--?(bind-?to|cpu-?set|cpu-?list|rankfile)", word,
-                                      G_REGEX_RAW, 0) ||
-                 (g_regex_match_simple("^--?map-?by$", word, G_REGEX_RAW, 0) &&
-                  next < words + size && mapping_binds(next));
+        const char *value = strchr(word, '=') ? strchr(word, '=') + 1 : next;
+        binds |= matches("^(--?(bind-?to|binding|cpu-?set|cpu-?list|rankfile)|bind_?to$)", word) ||
+                 (matches("^-{0,2}map[-_]?by(=|$)", word) && value < words + size &&
+                  mapping_binds(value));
     }
-    return asked;
+    return binds;
+}
+
+/* Open MPI 4 passes its options on in the environment. 5 shows them only on mpirun's command line,
+ * and so does Intel MPI, whose mpiexec is the parent of the ranks' launcher. */
+gboolean ks_machine_binding_was_asked_for(void)
+{
+    pid_t launcher = find_launcher();
+    return environment_binds() || command_binds(launcher) ||
+           (g_getenv("I_MPI_PIN_INFO") && command_binds(parent_of(launcher)));
 }
 
 static gboolean is_whole(hwloc_topology_t topology, hwloc_obj_type_t type,
@@ -93,12 +123,16 @@ static gboolean is_whole(hwloc_topology_t topology, hwloc_obj_type_t type,
 }
 
 /* Left alone, Open MPI gives a rank the core of its own number, or a whole socket or NUMA node.
- * Anything else was set by a wrapper such as taskset, and is kept. */
+ * Intel MPI divides the node among its ranks, and tells each its part. Anything else was set by a
+ * wrapper such as taskset, and is kept. */
 static gboolean is_default_binding(hwloc_topology_t topology, hwloc_const_bitmap_t cpus)
 {
-    const char *local_rank = g_getenv("OMPI_COMM_WORLD_LOCAL_RANK");
-    if (!local_rank)
-        return FALSE;
+    const char *local_rank = g_getenv("OMPI_COMM_WORLD_LOCAL_RANK"),
+               *part = g_getenv("I_MPI_PIN_INFO");
+    if (!local_rank) {
+        g_auto(KsBitmap) pinned = ks_bitmap_parse(part ? part : "");
+        return hwloc_bitmap_isequal(pinned, cpus);
+    }
     hwloc_obj_t core = hwloc_get_obj_by_type(topology, HWLOC_OBJ_CORE, atoi(local_rank));
     if (core && hwloc_bitmap_isequal(core->cpuset, cpus))
         return TRUE;
@@ -126,40 +160,6 @@ void ks_machine_widen(hwloc_topology_t topology, hwloc_bitmap_t cpus)
 
 const char *ks_machine_cpus_near(const char *pci)
 {
-    g_autofree char *list = read_file(NULL, "/sys/bus/pci/devices/%s/local_cpulist", pci);
+    g_autofree char *list = ks_read_host_file(NULL, "/sys/bus/pci/devices/%s/local_cpulist", pci);
     return ks_intern(g_strstrip(list));
-}
-
-/* The tightest limit on the way up from a control group; `file` differs between versions 1 and 2.
- */
-static int64_t cgroup_limit_bytes(const char *root, const char *group, const char *file)
-{
-    int64_t tightest = INT64_MAX;
-    g_autofree char *path = g_strdup(group);
-    for (char *end = path + strlen(path); end; end = strrchr(path, '/')) {
-        *end = '\0';
-        g_autofree char *text = read_file(NULL, "%s%s/%s", root, path, file);
-        int64_t limit = g_ascii_strtoll(text, NULL, 10);
-        if (limit > 0)
-            tightest = MIN(tightest, limit);
-    }
-    return tightest;
-}
-
-int64_t ks_machine_memory_bytes(void)
-{
-    g_autofree char *meminfo = read_file(NULL, "/proc/meminfo");
-    int64_t bytes = number_after(meminfo, "MemAvailable:") * 1024;
-    g_autofree char *groups = read_file(NULL, "/proc/self/cgroup");
-    g_auto(GStrv) lines = g_strsplit(groups, "\n", -1);
-    for (char **line = lines; *line; line++) {
-        const char *v1 = strstr(*line, ":memory:");
-        if (v1)
-            bytes = MIN(bytes, cgroup_limit_bytes("/sys/fs/cgroup/memory", v1 + strlen(":memory:"),
-                                                  "memory.limit_in_bytes"));
-        else if (g_str_has_prefix(*line, "0::"))
-            bytes = MIN(bytes,
-                        cgroup_limit_bytes("/sys/fs/cgroup", *line + strlen("0::"), "memory.max"));
-    }
-    return (int64_t)(USABLE_MEMORY * bytes);
 }

@@ -11,7 +11,54 @@ typedef struct {
     const char *host;
     gboolean share;
     KsPlacement *placement;
+    double quota_cpus; /* 0 if the ranks cannot exceed it */
 } Node;
+
+static double reachable_quota_cpus(const KsRankResources *ranks, int rank_count)
+{
+    g_auto(KsBitmap) all = hwloc_bitmap_alloc();
+    double tightest = INFINITY;
+    for (int r = 0; r < rank_count; r++) {
+        hwloc_bitmap_or(all, all, ranks[r].cpus);
+        if (ranks[r].quota_cpus > 0)
+            tightest = MIN(tightest, ranks[r].quota_cpus);
+    }
+    return tightest < hwloc_bitmap_weight(all) ? tightest : 0;
+}
+
+/* Takes back the choices that the quota has no whole CPU for. Returns the cores for each other. */
+static int divide_quota(Node *node, int *choices)
+{
+    if (node->quota_cpus == 0)
+        return G_MAXINT;
+    g_auto(KsBitmap) kept = hwloc_bitmap_alloc();
+    for (int r = 0; r < node->rank_count; r++) {
+        if (choices[r] < 0 || hwloc_bitmap_isset(kept, choices[r]))
+            continue;
+        if (hwloc_bitmap_weight(kept) < (int)node->quota_cpus) {
+            hwloc_bitmap_set(kept, choices[r]);
+        } else {
+            choices[r] = -1;
+            node->placement->quota_cpus = node->quota_cpus;
+        }
+    }
+    return (int)node->quota_cpus / MAX(hwloc_bitmap_weight(kept), 1);
+}
+
+/* Keeps at most `cores` CPUs. Devices near the same cores take them in turn, by their `ordinal`. */
+static void cut_to_quota(Node *node, hwloc_bitmap_t cpus, int cores, int ordinal)
+{
+    if (hwloc_bitmap_weight(cpus) <= cores)
+        return;
+    hwloc_bitmap_singlify_per_core(node->topology, cpus, 0);
+    int count = hwloc_bitmap_weight(cpus), first = ordinal * cores % count;
+    for (int cpu = -1, i = 0; (cpu = hwloc_bitmap_next(cpus, cpu)) >= 0; i++) {
+        if ((i + count - first) % count >= cores) {
+            hwloc_bitmap_clr(cpus, cpu);
+            node->placement->quota_cpus = node->quota_cpus;
+        }
+    }
+}
 
 static void assign(Node *node, KsDevice device, int rank, const int *choices)
 {
@@ -96,13 +143,17 @@ static void place_accelerators(Node *node, const char *backend)
         }
     }
     g_autofree int *choices = ks_match(fit, node->rank_count, devices->len, node->share);
+    int cores = divide_quota(node, choices);
     for (int r = 0; r < node->rank_count; r++) {
         if (choices[r] < 0)
             continue;
         KsDevice device = *(KsDevice *)devices->pdata[choices[r]];
         g_auto(KsBitmap) cpus = ks_bitmap_parse(device.cpus);
         hwloc_bitmap_and(cpus, cpus, node->ranks[r].cpus);
-        device.cpus = ks_bitmap_text(hwloc_bitmap_iszero(cpus) ? node->ranks[r].cpus : cpus);
+        if (hwloc_bitmap_iszero(cpus))
+            hwloc_bitmap_copy(cpus, node->ranks[r].cpus);
+        cut_to_quota(node, cpus, cores, choices[r]);
+        device.cpus = ks_bitmap_text(cpus);
         assign(node, device, r, choices);
     }
     g_hash_table_insert(node->placement->counts, (char *)backend, GUINT_TO_POINTER(devices->len));
@@ -124,12 +175,15 @@ static void place_cpus(Node *node, KsCpuUnit unit)
         reached += most > 0;
     }
     g_autofree int *choices = ks_match(fit, node->rank_count, units->len, node->share);
-    for (int r = 0; r < node->rank_count; r++)
-        if (choices[r] >= 0)
-            assign(node,
-                   ks_cpu_device(node->topology, units->pdata[choices[r]], node->ranks[r].cpus,
-                                 node->host),
-                   r, choices);
+    int cores = divide_quota(node, choices);
+    for (int r = 0; r < node->rank_count; r++) {
+        if (choices[r] < 0)
+            continue;
+        hwloc_obj_t chosen = units->pdata[choices[r]];
+        hwloc_bitmap_and(overlap, chosen->cpuset, node->ranks[r].cpus);
+        cut_to_quota(node, overlap, cores, 0);
+        assign(node, ks_cpu_device(node->topology, chosen, overlap, node->host), r, choices);
+    }
     g_hash_table_insert(node->placement->counts, KS_HOST_BACKEND, GINT_TO_POINTER(reached));
 }
 
@@ -139,7 +193,13 @@ KsPlacement *ks_placement_new(hwloc_topology_t topology, const KsRankResources *
     KsPlacement *placement = g_new(KsPlacement, 1);
     *placement = (KsPlacement){g_array_new(FALSE, FALSE, sizeof(KsAssignedDevice)),
                                g_hash_table_new(g_str_hash, g_str_equal)};
-    Node node = {topology, ranks, rank_count, host, share, placement};
+    Node node = {topology,
+                 ranks,
+                 rank_count,
+                 host,
+                 share,
+                 placement,
+                 reachable_quota_cpus(ranks, rank_count)};
     for (int rank = 0; rank < rank_count; rank++) {
         for (guint i = 0; i < ranks[rank].accelerators->len; i++) {
             const KsDevice *device = ranks[rank].accelerators->pdata[i];

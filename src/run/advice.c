@@ -150,6 +150,26 @@ void ks_advise_on_collectives(const KsFleet *fleet, const char *backend)
     }
 }
 
+gboolean ks_advise_on_quota(const KsFleet *fleet, GError **error)
+{
+    const KsHostInventory *least = NULL;
+    for (guint i = 0; i < fleet->inventories->len; i++) {
+        const KsHostInventory *inventory = &g_array_index(fleet->inventories, KsHostInventory, i);
+        if (inventory->quota_cpus > 0 && (!least || inventory->quota_cpus < least->quota_cpus))
+            least = inventory;
+    }
+    if (least && least->quota_cpus < 1)
+        return ks_refuse(error,
+                         "the CPU quota on %s is %g of a CPU, so every case would be throttled; "
+                         "raise the container's CPU limit to 1 or more",
+                         least->host, least->quota_cpus);
+    if (least)
+        ks_warn("the CPU quota on %s is %g, so its devices get that many whole cores in all, and a "
+                "device without a core is unused; raise the container's CPU limit to use more",
+                least->host, least->quota_cpus);
+    return TRUE;
+}
+
 static gboolean read_expectation(const KsRegistry *registry, char **parts, ks_value *count,
                                  GError **error)
 {

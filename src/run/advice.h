@@ -14,6 +14,9 @@ const char *ks_advise(const KsLaunch *launch, const char *const *backends);
 /* Warns if the launch hides a host's devices from one another's ranks. */
 void ks_advise_on_collectives(const KsFleet *fleet, const char *backend);
 
+/* Warns of the tightest CPU quota that cut a placement down. One below a whole CPU is bad input. */
+gboolean ks_advise_on_quota(const KsFleet *fleet, GError **error);
+
 /* Checks how the --expect options are written. */
 gboolean ks_expectations_check(const KsRequest *request, GError **error);
 

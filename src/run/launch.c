@@ -31,6 +31,10 @@ static gboolean find_devices(KsLaunch *launch, GError **error)
         launch->exit_code = KS_EXIT_INTERRUPTED;
         return FALSE;
     }
+    if (!ks_advise_on_quota(launch->fleet, error)) {
+        ks_say_error(*error);
+        return FALSE;
+    }
     launch->expectations_met =
         ks_expectations_met(request, launch->fleet, NULL) && !launch->job->has_lost;
     return TRUE;

@@ -9,11 +9,13 @@ typedef struct {
     const char *cpus;
     const char *gpus; /* the digits of those that the rank sees; 0-3 are near the first socket.
                          Those after a slash it sees through a second backend */
+    double quota_cpus;
 } Rank;
 
 static KsRankResources resources_of(Rank rank)
 {
-    KsRankResources grant = {ks_bitmap_parse(rank.cpus), g_ptr_array_new_with_free_func(g_free)};
+    KsRankResources grant = {ks_bitmap_parse(rank.cpus), g_ptr_array_new_with_free_func(g_free),
+                             rank.quota_cpus};
     for (const char *digit = rank.gpus; digit && *digit; digit++) {
         if (*digit == '/')
             continue;
@@ -125,6 +127,23 @@ static void test_each_unit_has_its_size(void)
         "0:0@0-1 1:1@2-3 of 2");
 }
 
+static void test_a_quota_is_divided_in_whole_cores(void)
+{
+    Rank ranks[] = {{"0-31", "0145", 5.5}, {"0-31", "0145", 5.5}, {"0-31", "0145", 5.5}};
+    g_assert_cmpstr(place(TWO_SOCKETS, ranks, 3, KS_UNIT_SOCKET, FALSE, "cpu"), ==,
+                    "0:0@0,2 1:1@16,18 of 2");
+    g_assert_cmpstr(place(TWO_SOCKETS, ranks, 2, KS_UNIT_SOCKET, FALSE, "cuda"), ==,
+                    "0:0@0,2 1:1@4,6 of 4");
+    ranks[1].quota_cpus = 2;
+    g_assert_cmpstr(place(TWO_SOCKETS, ranks, 3, KS_UNIT_SOCKET, FALSE, "cuda"), ==,
+                    "0:0@0 1:1@2 of 4");
+    g_assert_cmpstr(place(TWO_SOCKETS, ranks, 3, KS_UNIT_NODE, TRUE, "cpu"), ==,
+                    "0:0@0,2* 1:0@0,2* 2:0@0,2* of 1");
+    Rank confined[] = {{"0-1", "012", 2}, {"0-1", "012", 2}, {"0-1", "012", 2}};
+    g_assert_cmpstr(place(TWO_SOCKETS, confined, 3, KS_UNIT_SOCKET, FALSE, "cuda"), ==,
+                    "0:0@0-1 1:1@0-1 2:2@0-1 of 3");
+}
+
 static const char *arm_model(const char *implementer, const char *part)
 {
     hwloc_topology_t topology;
@@ -158,6 +177,7 @@ int main(int argc, char **argv)
     g_test_add_func("/placement/uneven", test_uneven_nodes_leave_ranks_idle_unless_they_share);
     g_test_add_func("/placement/restricted", test_a_restricted_cpuset_cuts_the_units_down);
     g_test_add_func("/placement/units", test_each_unit_has_its_size);
+    g_test_add_func("/placement/quota", test_a_quota_is_divided_in_whole_cores);
     g_test_add_func("/placement/arm", test_arm_chips_are_told_apart);
     return g_test_run();
 }
