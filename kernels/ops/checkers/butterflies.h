@@ -8,7 +8,7 @@
 #define KS_MAX_SHORT 1024 /* points */
 #define KS_MAX_RADIX 127  /* of the length's prime factors */
 
-typedef double ks_lanes __attribute__((vector_size(KS_LANES * sizeof(double))));
+typedef double ks_lanes __attribute__((vector_size(KS_LANES * sizeof(double)), aligned(32)));
 
 typedef struct ks_points {
     ks_lanes real, imaginary;

@@ -4,7 +4,7 @@
 #include <sys/mman.h>
 
 #define GRAIN 2e5 /* scalars that pay for starting a thread */
-#define HUGE_FROM_BYTES (8 << 20)
+#define HUGE_FROM_BYTES (32 << 20)
 #define PAGE_BYTES 4096
 
 typedef struct shared {
