@@ -5,11 +5,21 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/* CMPLX(), which glibc does not give to Clang. */
+static inline double complex ks_complex(double real, double imaginary)
+{
+    union {
+        double parts[2];
+        double complex whole;
+    } z = {{real, imaginary}};
+    return z.whole;
+}
+
 /* a * b, without the search for infinities that keeps C's own product out of vector code. */
 static inline double complex ks_multiply(double complex a, double complex b)
 {
-    return CMPLX(creal(a) * creal(b) - cimag(a) * cimag(b),
-                 creal(a) * cimag(b) + cimag(a) * creal(b));
+    return ks_complex(creal(a) * creal(b) - cimag(a) * cimag(b),
+                      creal(a) * cimag(b) + cimag(a) * creal(b));
 }
 
 /* exp(-2 pi i power / order), for 0 <= power < order */

@@ -180,7 +180,7 @@ typedef struct softmax {
 /* Turns scores into weights, and scales the sums so far to the new maximum. */
 KS_VECTORISED static void weigh(ks_matrix scores, double scale, softmax *restrict s, ks_matrix sums)
 {
-    double tops[QUERIES], factors[QUERIES];
+    double tops[QUERIES], factors[QUERIES] = {0};
     memcpy(tops, s->tops, sizeof tops);
     for (int64_t j = 0; j < scores.rows; j++) {
         const double *row = ks_at(scores, j, 0);

@@ -166,7 +166,7 @@ static void choose_panels(plan *p, int64_t wanted)
         int64_t *longer = p->panel_rows > p->panel_columns ? &p->panel_rows : &p->panel_columns;
         if (p->panels_down * p->panels_across >= wanted || *longer <= LEAST_PANEL)
             return;
-        *longer = ks_divide_up(*longer, 2 * KS_BLOCK) * KS_BLOCK;
+        *longer = ks_divide_up(*longer, 2L * KS_BLOCK) * KS_BLOCK;
     }
 }
 

@@ -28,8 +28,9 @@ static part part_of(const ks_check *check, int operand, int grouped)
 {
     part p = {check->work->operands[operand], ks_tensor_of(check, operand)};
     int64_t groups = ks_int(&check->problem->params, "groups");
-    ks_add_axis(&p.tensor.matrices, groups,
-                (ks_offset){p.shape->dims[grouped] / groups * p.shape->strides[grouped]});
+    int64_t span = p.shape->dims[grouped] * p.shape->strides[grouped];
+    if (groups > 1)
+        ks_add_axis(&p.tensor.matrices, groups, (ks_offset){span / groups});
     return p;
 }
 

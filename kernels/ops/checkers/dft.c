@@ -74,7 +74,7 @@ KS_VECTORISED static void transform_lines(const pass *p, int64_t first, int64_t 
     const ks_points *done = ks_transform_short(p->radix, p->roots, points, spare);
     for (int64_t i = 0; i < p->radix; i++) {
         for (int lane = 0; lane < KS_LANES; lane++) {
-            double complex z = CMPLX(done[i].real[lane], done[i].imaginary[lane]);
+            double complex z = ks_complex(done[i].real[lane], done[i].imaginary[lane]);
             to[lane][i * p->span] =
                 p->groups > 1 ? ks_multiply(z, ks_root(&p->dft->roots, i * powers[lane])) : z;
         }
@@ -198,9 +198,9 @@ static bool make_filter(ks_check *check, ks_dft *dft)
 static bool plan_passes(ks_dft *dft)
 {
     for (int64_t rest = dft->room; rest > 1;) {
-        int64_t factor = ks_min(rest, KS_MAX_SHORT);
-        while (rest % factor)
-            factor--;
+        int64_t factor = 1;
+        for (int64_t larger = 2; larger <= ks_min(rest, KS_MAX_SHORT); larger++)
+            factor = rest % larger ? factor : larger;
         double complex *roots = malloc(factor * sizeof *roots);
         if (!roots)
             return false;

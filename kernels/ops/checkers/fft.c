@@ -82,8 +82,9 @@ static void load_run(ks_check *check, const job *j, ks_range members, const int6
         int64_t stored = ks_min(count, p->input.last - at[2]);
         read_checksums(check, j, p->input, members, at, stored, values);
         for (int64_t i = 0; i < stored; i++) {
-            double complex z =
-                p->input.parts == 1 ? values[i] : CMPLX(values[2 * i], sign * values[2 * i + 1]);
+            double complex z = p->input.parts == 1
+                                   ? values[i]
+                                   : ks_complex(values[2 * i], sign * values[2 * i + 1]);
             if (p->shape.kind == KS_FFT_C2R && at[2] + i != 0 && 2 * (at[2] + i) != p->extents[2])
                 z *= 2;
             if (j->round > 0)
@@ -100,10 +101,10 @@ static void compare_stored(ks_check *check, const job *j, ks_range members, cons
     const plan *p = j->plan;
     double expected[KS_RUN], got[KS_RUN], sign = p->shape.inverse ? -1 : 1;
     int parts = p->output.parts;
-    for (int64_t i = 0; i < count; i++) {
-        expected[parts * i + parts - 1] = sign * cimag(points[i]);
-        expected[parts * i] = creal(points[i]);
-    }
+    for (int64_t i = 0; i < count * parts; i++)
+        expected[i] = parts == 1 ? creal(points[i])
+                      : i % 2    ? sign * cimag(points[i / 2])
+                                 : creal(points[i / 2]);
     if (j->block == 1) {
         ks_compare_run(check, KS_FFT_OUTPUT, index_of(p, p->output, members.first, at), 1,
                        count * parts, expected);
