@@ -117,6 +117,11 @@ def test_files_are_compared_and_reported_text_by_text(results, tmp_path, capsys)
     assert answer["summary"][0]["cases"] == len(WORDS)
     assert main(["report", str(results), "-o", str(tmp_path / "report.html")]) == 0
     assert "#1 <b>" not in (tmp_path / "report.html").read_text()
+    contract = str(tmp_path / "contract.yaml")
+    assert main(["contract", str(results), "--count=1", "--margin=50%", "-o", contract]) == 0
+    capsys.readouterr()
+    main(["accept", contract, str(results), "--format=json"])
+    assert len(json.loads(capsys.readouterr().out)["limits"]) == len(WORDS)
 
 
 def test_a_python_kernel_gets_it_as_a_keyword(run, tmp_path):
