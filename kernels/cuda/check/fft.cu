@@ -183,7 +183,7 @@ static void check_signals(const Checker &checker, const ks_fft_shape &shape, int
 ks_status check_fft(Checker &checker)
 {
     ks_fft_shape shape = ks_fft_shape_of(checker.check->problem);
-    int64_t signal_room = 0, filter_room = 0; /* in each of two buffers */
+    int64_t signal_room = shape.points, filter_room = 0; /* in each of two buffers */
     for (int64_t extent : shape.extents) {
         int64_t padded = padded_length(extent);
         signal_room = std::max(signal_room, shape.points / extent * padded);
