@@ -146,7 +146,7 @@ def zeros_like(tensor: Tensor) -> Tensor:
 
 
 def conv2d(job: Job) -> None:
-    conv = Convolution(job, *job.operands[:2], job.operands[-1])
+    conv = Convolution(job, job.operands[0], job.operands[1], job.operands[-1])
     filters = conv.w.double()
     for piece in conv.pieces:
         sums = zeros_like(conv.y[piece])
