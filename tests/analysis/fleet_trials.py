@@ -38,7 +38,9 @@ def outcomes(seed, path):
     named = {claim.subject.uuid for claim in verdict.having(State.REFUTED)}
     yield f"sick fleets: {verdict.outcome}"
     yield from ("faults named" if one in named else f"missed: {f}" for one, f in planted.items())
-    yield from ["sound devices or links named beside them"] * len(named - set(planted))
+    for other in named - set(planted):
+        print(f"seed {seed}: {other} is named beside {planted}", file=sys.stderr)
+        yield "sound devices or links named beside them"
 
 
 if __name__ == "__main__":

@@ -234,6 +234,18 @@ def test_a_short_check_of_some_hosts_names_those_to_drain(accept, analyze):
     assert done.out == "n0,n2\n" and "n2: Error counters (cuda:2)\n" in done.err
 
 
+def test_the_member_that_stalls_a_collective_is_drained_and_not_its_group(accept, analyze):
+    own = launch(8, 1, links=True)
+    own.set(6, uuid="GPU-6")
+    own.sensors["uuid"] = own.sensors["uuid"].replace(uuid(6), "GPU-6")
+    world = own.links[:1].assign(members="n0:0-3,n1:0-3", member_count=8, group="world")
+    failure = {"status": "timeout", "reason": "time_limit", "at_fault": "GPU-6"}
+    untried = world.assign(problem_id="next", status="error", reason="device_retired")
+    replace(own, links=pd.concat([world.assign(**failure), untried])).write("a.h5")
+    assert ("failed", "GPU-6") in named(accept(8, "a.h5", code=1))
+    assert analyze("accept", "contract.yaml", "a.h5", "--format=hosts", code=1).out == "n1\n"
+
+
 def test_the_burn_in_of_a_single_device_is_checked_too(analyze):
     own = launch(1, 40)
     assert "PASS" in analyze("outliers", own.write("a.h5")).out

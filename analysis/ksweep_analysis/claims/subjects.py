@@ -15,6 +15,11 @@ def of_device(device: Mapping[Any, Any]) -> Subject:
     return Subject(device["host"], name, device["uuid"], device["model"])
 
 
+def as_member(device: Subject) -> str:
+    """As its groups name it."""
+    return f"{device.host}:{device.device.rpartition(':')[2]}"
+
+
 def of_group(members: str, model: str) -> Subject:
     hosts = dict.fromkeys(map(host_of, members_of(members)))
     return Subject(",".join(hosts), members, "", model)

@@ -11,8 +11,10 @@ import pandas as pd
 
 from ..claims.acceptance.delivery import Acceptance
 from ..claims.fleet.checklist import STATEMENTS
+from ..claims.subjects import as_member
 from ..claims.verdict import Claim, State
 from ..results.errors import listing
+from ..results.members import members_of
 from ..results.wording import count, printable
 from .report.provenance import launches, moment
 from .text import Block, Command, as_csv, as_json, as_page, as_records, write_page
@@ -107,9 +109,13 @@ def _groups(acceptance: Acceptance) -> Iterator[Group]:
 
 
 def failing_hosts(acceptance: Acceptance) -> dict[str, str]:
-    """Each with a short reason."""
+    """Each with a short reason. A member that is named itself clears the rest of its groups."""
+    refuted = acceptance.verdict.having(State.REFUTED)
+    named = {as_member(claim.subject) for claim in refuted if claim.subject.uuid}
     reasons: dict[str, dict[str, list[str]]] = {}
-    for claim in acceptance.verdict.having(State.REFUTED):
+    for claim in refuted:
+        if not claim.subject.uuid and named & set(members_of(claim.subject.device)):
+            continue
         for host in filter(None, claim.subject.host.split(",")):
             own = reasons.setdefault(printable(host), {}).setdefault(HEADINGS[claim.kind], [])
             own += filter(None, [claim.subject.device])

@@ -54,7 +54,7 @@ WITHHELD = "(withheld)"  # the value of a variable that may be a secret
 # The later columns that this package reads by name, and their value in a file that lacks them.
 LATER: dict[str, dict[str, Any]] = {
     "results": dict(time_s=nan, checked_calls=-1, mismatches=-1, digest="", throttle="")
-    | dict(reason="", checked_share=nan),
+    | dict(reason="", at_fault="", checked_share=nan),
     "devices": dict(serial="", firmware="", ecc=""),
     "runs": dict(
         method=1, cpu_unit="socket", duration_s=nan, silence_s=nan, max_cases=-1, complete=-1

@@ -9,7 +9,7 @@ import pandas as pd
 from ...results.errors import listing
 from ...results.members import members_of
 from ...results.wording import count
-from ..subjects import of_device, of_group
+from ..subjects import as_member, of_device, of_group
 from ..verdict import Claim, State, Subject
 from .evidence import Evidence
 
@@ -90,8 +90,7 @@ class Checklist:
         spoken_of = {
             unit for (_, unit), own in self._unmet.items() if not all(c.advisory for c in own)
         }
-        subjects = [self.subjects[unit] for unit in failing if self.subjects[unit].uuid]
-        dead = {f"{one.host}:{one.device.rpartition(':')[2]}" for one in subjects}
+        dead = {as_member(self.subjects[unit]) for unit in failing if self.subjects[unit].uuid}
         found = []
         for (kind, unit), shown in self._shown.items():
             own = self._unmet.get((kind, unit), [])

@@ -26,6 +26,7 @@ def check_failures(checklist: Checklist, evidence: Evidence) -> None:
         what = f"{count(own['mismatches'].sum(), 'corrupt output')} in {_told(own)}"
         checklist.record("mismatch", str(unit), State.REFUTED, what, own["text"])
     failed = rows[~ok & ~corrupt & _is_its_own(rows) & ~rows["reason"].isin(NOT_ITS_FAULT)]
+    failed = _with_members_at_fault(failed, evidence.devices)
     # What a retired device never ran says no more than the failure that retired it.
     untried = failed["reason"] == "device_retired"
     retired = failed["unit"].isin([*failed.loc[~untried, "unit"], *rows.loc[corrupt, "unit"]])
@@ -35,6 +36,16 @@ def check_failures(checklist: Checklist, evidence: Evidence) -> None:
     for unit, own in rows[rows["reason"] == "rank_lost"].query("replaced").groupby("unit"):
         what = f"its rank stopped answering, and was started again, in {in_cases(own)}"
         checklist.record("failed", str(unit), State.NOT_SHOWN, what, own["text"], advisory=True)
+
+
+def _with_members_at_fault(rows: pd.DataFrame, devices: pd.DataFrame) -> pd.DataFrame:
+    """A group's failure becomes that of the members that caused it, where those are known."""
+    units = dict(zip(devices["uuid"], devices["unit"], strict=True))
+    found = [
+        [units[uuid] for uuid in uuids.split() if uuid in units] or [unit]
+        for uuids, unit in zip(rows["at_fault"], rows["unit"], strict=True)
+    ]
+    return rows.assign(unit=pd.Series(found, rows.index, object)).explode("unit", ignore_index=True)
 
 
 def _told(rows: pd.DataFrame) -> str:
@@ -50,7 +61,7 @@ def _is_its_own(rows: pd.DataFrame) -> "pd.Series[bool]":
     spotless = ok.groupby([peers, rows["unit"]]).transform("all")
     late = rows["status"] == "timeout"
     return (
-        (rows["status"].isin(FAILED) & ~late)
+        (rows["status"].isin(FAILED) & (~late | (rows["at_fault"] != "")))
         | (late & in_time.notna() & ~(in_time > rows["timeout_s"]))
         | spotless.groupby(peers).transform("any")
     )
