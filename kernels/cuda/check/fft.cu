@@ -185,8 +185,8 @@ ks_status check_fft(Checker &checker)
     ks_fft_shape shape = ks_fft_shape_of(checker.check->problem);
     int64_t signal_room = shape.points, filter_room = 0; /* in each of two buffers */
     for (int64_t extent : shape.extents) {
-        int64_t padded = padded_length(extent);
-        signal_room = std::max(signal_room, shape.points / extent * padded);
+        int64_t lines = shape.points / extent, padded = padded_length(extent);
+        signal_room = std::max(signal_room, lines * padded);
         filter_room = std::max(filter_room, padded == extent ? 0 : padded);
     }
     KS_TRY(checker.reserve<double2>(2, signal_room + filter_room));
