@@ -185,6 +185,7 @@ ks_status check_fft(Checker &checker)
     ks_fft_shape shape = ks_fft_shape_of(checker.check->problem);
     int64_t signal_room = shape.points, filter_room = 0; /* in each of two buffers */
     for (int64_t extent : shape.extents) {
+        // NOLINTNEXTLINE(clang-analyzer-core.DivideZero): an extent is at least 1
         int64_t lines = shape.points / extent, padded = padded_length(extent);
         signal_room = std::max(signal_room, lines * padded);
         filter_room = std::max(filter_room, padded == extent ? 0 : padded);
