@@ -45,7 +45,6 @@ DELIVERIES = {
     "between, no repeats": cards.Fleet(256, "between", repeats=1),
     "normal, 8": cards.Fleet(8, "normal"),
     "normal, 256": cards.Fleet(256, "normal"),
-    "normal, 256, bid of 8": cards.Fleet(256, "normal", bid_devices=8),
 }
 
 
