@@ -5,20 +5,14 @@ import shutil
 from harness import BUILD, QUICK, ksweep, plugin, read
 
 
-def test_run_show_and_compare_all_name_a_rebuilt_plugin(out, tmp_path, capsys):
-    from ksweep_analysis.cli import main
-
+def test_a_rebuilt_plugin_is_not_measured_into_the_same_file(out, tmp_path):
     module = shutil.copy(BUILD / "tests/plugins/fleet.so", tmp_path / "mine.so")
     words = ("run", "op=wait", "us=1", "backend=fake", f"--plugin={module}", *QUICK, "-o", out)
-
-    def warnings(repeats):
-        said = [ksweep(*words, f"repeats={repeats}", "--resume").stderr, ksweep("show", out).stderr]
-        assert main(["compare", str(out), str(out)]) == 0
-        return ["mine.so" in text for text in (*said, capsys.readouterr().err)]
-
-    assert warnings(1) == warnings(2) == [False] * 3
+    for repeats in 1, 2:
+        assert "mine.so" not in ksweep(*words, f"repeats={repeats}", "--resume").stderr
     module.write_bytes(module.read_bytes() + b"\0")
-    assert warnings(3) == [True] * 3
+    assert "mine.so has changed" in ksweep(*words, "repeats=3", "--resume", code=2).stderr
+    assert len(read(out)) == 2
 
 
 def test_a_wrong_row_that_a_retry_replaces_is_kept_in_attempts(out):

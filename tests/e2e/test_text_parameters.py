@@ -115,6 +115,7 @@ def test_files_are_compared_and_reported_text_by_text(results, tmp_path, capsys)
     assert main(["compare", str(results), str(other), "--format=json"]) == 0
     answer = json.loads(capsys.readouterr().out)
     assert answer["summary"][0]["cases"] == len(WORDS)
+    assert not any("the ids are not" in warning for warning in answer["warnings"])
     assert main(["report", str(results), "-o", str(tmp_path / "report.html")]) == 0
     assert "#1 <b>" not in (tmp_path / "report.html").read_text()
     contract = str(tmp_path / "contract.yaml")
