@@ -11,6 +11,10 @@
 #define MAX_BURST_SAMPLES 100000
 #define MAX_SUSTAINED_SAMPLES 8192
 
+/* Where each sample draws its places in the cache anew, they can fall into two humps. Their median
+ * would then never settle, as the means of several do. */
+#define MAX_DRAWN_SAMPLES 24
+
 #define COOL_DOWN_S 1.0
 #define PROGRESS_S 1.0
 
@@ -29,6 +33,7 @@ static Series series_new(KsSampler *sampler)
     gboolean is_counted = sampler->active->spec->samples >= 0;
     guint capacity = is_counted           ? G_MAXUINT
                      : sampler->sustained ? MAX_SUSTAINED_SAMPLES
+                     : sampler->rewarms   ? MAX_DRAWN_SAMPLES
                                           : MAX_BURST_SAMPLES;
     return (Series){sampler, g_array_new(FALSE, FALSE, sizeof(double)), capacity, 1,
                     .start_s = sampler->clock_s};
