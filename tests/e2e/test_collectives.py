@@ -253,6 +253,7 @@ def test_two_launches_finish_a_sweep_whose_member_crashes_its_rank(out):
         "impl=faulty",
         "opt.fault=crash",
         "bytes=64,128,256",
+        "timeout=3s",
     )
     for _ in range(2):
         ksweep(
