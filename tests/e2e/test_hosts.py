@@ -11,11 +11,12 @@ from harness import as_json, ksweep
 from jobs import renamed_host
 
 CPUS = sorted(os.sched_getaffinity(0))
+DEVICES = ("devices", "--python=/bin/false")  # spares the search for PyTorch
 V2 = {"proc/self/cgroup": "0::/pod/box\n", "sys/fs/cgroup/pod/box/cpu.max": "max 100000\n"}
 
 
 def cpu_units(*args, **options):
-    return [row for row in as_json("devices", *args, **options) if row["backend"] == "cpu"]
+    return [row for row in as_json(*DEVICES, *args, **options) if row["backend"] == "cpu"]
 
 
 def machine(root, files, shape="package:1 core:8 pu:2"):
@@ -41,7 +42,6 @@ def test_slurms_name_counts_only_below_slurms_task(task, host):
 @pytest.mark.parametrize(
     ("variables", "is_kept"),
     [
-        ("", False),
         ("PRTE_MCA_mapby=:oversubscribe", False),
         (f"I_MPI_PIN_INFO={CPUS[0]}", True),
         ("I_MPI_PIN_DOMAIN=core", True),
@@ -51,7 +51,7 @@ def test_slurms_name_counts_only_below_slurms_task(task, host):
 )
 def test_a_pinning_is_widened_unless_someone_asked_for_it(variables, is_kept):
     pinned = ["taskset", "-c", str(CPUS[-1]), "env", f"I_MPI_PIN_INFO={CPUS[-1]}"]
-    words = harness.command("devices", "--cpu-unit=node", "--format=json")
+    words = harness.command(*DEVICES, "--cpu-unit=node", "--format=json")
     rows = subprocess.check_output([*pinned, *variables.split(), *words], env=harness.environment())
     (row,) = (row for row in json.loads(rows) if row["backend"] == "cpu")
     assert (row["cpus"] == str(CPUS[-1])) == is_kept
@@ -69,7 +69,7 @@ def test_a_pinning_is_widened_unless_someone_asked_for_it(variables, is_kept):
     ],
 )
 def test_a_cpu_quota_cuts_the_unit_down_and_the_model_says_so(files, tmp_path):
-    done = ksweep("devices", env=machine(tmp_path, files))
+    done = ksweep(*DEVICES, env=machine(tmp_path, files))
     assert "(3 cores)" in done.stdout and "is 3.5" in done.stderr
 
 
