@@ -55,7 +55,6 @@ static ks_status run(ks_task *task, void *const *operands, void *stream)
 }
 
 static const ks_op axpy = {
-    .size = sizeof(ks_op),
     .name = "axpy",
     .help = "z = alpha x + y",
     .tier = 1,
@@ -65,7 +64,6 @@ static const ks_op axpy = {
 };
 
 static const ks_impl loop = {
-    .size = sizeof(ks_impl),
     .name = "loop",
     .op = "axpy",
     .backend = "cpu",

@@ -45,7 +45,6 @@ static ks_status run(ks_task *task, void *const *operands, void *stream)
 }
 
 static const ks_impl mine = {
-    .size = sizeof(ks_impl),
     .name = "mine",
     .op = "matmul",
     .backend = "cpu",

@@ -151,7 +151,6 @@ static const char *library(void)
 }
 
 static const ks_impl fft = {
-    .size = sizeof(ks_impl),
     .name = "fftw",
     .op = "fft",
     .backend = "cpu",

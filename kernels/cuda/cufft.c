@@ -115,7 +115,6 @@ static const char *library(void)
 }
 
 static const ks_impl cufft = {
-    .size = sizeof(ks_impl),
     .name = "cufft",
     .op = "fft",
     .backend = "cuda",

@@ -150,7 +150,6 @@ static ks_status describe_backward(const ks_problem *problem, ks_work *work, ks_
 }
 
 const ks_op ks_attention_op = {
-    .size = sizeof(ks_op),
     .name = "attention",
     .help = "scaled dot-product attention, with grouped heads",
     .tier = 2,
@@ -164,7 +163,6 @@ const ks_op ks_attention_op = {
 };
 
 const ks_op ks_attention_backward_op = {
-    .size = sizeof(ks_op),
     .name = "attention_backward",
     .help = "the gradients of attention's queries, keys and values",
     .tier = 2,

@@ -162,74 +162,59 @@ static ks_status send_recv(const ks_problem *problem, const ks_work *work, const
     return KS_OK;
 }
 
+/* The members that all of them share. */
+#define COLLECTIVE .tier = 1, .collective = true, .check = ks_check_collective
+
 const ks_op ks_all_reduce_op = {
-    .size = sizeof(ks_op),
+    COLLECTIVE,
     .name = "all_reduce",
     .help = "every rank gets the sum of all ranks' buffers",
-    .tier = 1,
     .params = params,
-    .collective = true,
     .describe = describe_all_reduce,
     .reference = all_reduce,
-    .check = ks_check_collective,
 };
 
 const ks_op ks_all_gather_op = {
-    .size = sizeof(ks_op),
+    COLLECTIVE,
     .name = "all_gather",
     .help = "every rank gets all ranks' buffers, end to end",
-    .tier = 1,
     .params = params,
-    .collective = true,
     .describe = describe_all_gather,
     .reference = all_gather,
-    .check = ks_check_collective,
 };
 
 const ks_op ks_reduce_scatter_op = {
-    .size = sizeof(ks_op),
+    COLLECTIVE,
     .name = "reduce_scatter",
     .help = "each rank gets its share of the sum of all ranks' buffers",
-    .tier = 1,
     .params = params,
-    .collective = true,
     .describe = describe_reduce_scatter,
     .reference = reduce_scatter,
-    .check = ks_check_collective,
 };
 
 const ks_op ks_broadcast_op = {
-    .size = sizeof(ks_op),
+    COLLECTIVE,
     .name = "broadcast",
     .help = "every rank gets the first rank's buffer",
-    .tier = 1,
     .params = params,
-    .collective = true,
     .describe = describe_broadcast,
     .reference = broadcast,
-    .check = ks_check_collective,
 };
 
 const ks_op ks_all_to_all_op = {
-    .size = sizeof(ks_op),
+    COLLECTIVE,
     .name = "all_to_all",
     .help = "each rank gets its share of every rank's buffer",
-    .tier = 1,
     .params = params,
-    .collective = true,
     .describe = describe_all_to_all,
     .reference = all_to_all,
-    .check = ks_check_collective,
 };
 
 const ks_op ks_send_recv_op = {
-    .size = sizeof(ks_op),
+    COLLECTIVE,
     .name = "send_recv",
     .help = "two ranks send each other a buffer; one way at a time, a call is a round trip",
-    .tier = 1,
     .params = link_params,
-    .collective = true,
     .describe = describe_send_recv,
     .reference = send_recv,
-    .check = ks_check_collective,
 };

@@ -228,7 +228,6 @@ static ks_status weights_reference(const ks_problem *problem, const ks_work *wor
 }
 
 const ks_op ks_conv2d_op = {
-    .size = sizeof(ks_op),
     .name = "conv2d",
     .help = "2-D convolution as neural networks use it, forward",
     .tier = 1,
@@ -241,7 +240,6 @@ const ks_op ks_conv2d_op = {
 };
 
 const ks_op ks_conv2d_backward_data_op = {
-    .size = sizeof(ks_op),
     .name = "conv2d_backward_data",
     .help = "the gradient of conv2d's input",
     .tier = 1,
@@ -255,7 +253,6 @@ const ks_op ks_conv2d_backward_data_op = {
 };
 
 const ks_op ks_conv2d_backward_weights_op = {
-    .size = sizeof(ks_op),
     .name = "conv2d_backward_weights",
     .help = "the gradient of conv2d's filters, and of its bias",
     .tier = 1,

@@ -38,7 +38,6 @@ static ks_status reference(const ks_problem *problem, const ks_work *work, const
 }
 
 const ks_op ks_copy_op = {
-    .size = sizeof(ks_op),
     .name = "copy",
     .help = "copies a buffer, for the bandwidth of memory or of the bus",
     .tier = 0,

@@ -90,7 +90,6 @@ static ks_status reference(const ks_problem *problem, const ks_work *work, const
 }
 
 const ks_op ks_fft_op = {
-    .size = sizeof(ks_op),
     .name = "fft",
     .help = "Fourier transform in 1 to 3 dimensions, out of place and unnormalised",
     .tier = 1,

@@ -108,7 +108,6 @@ static ks_status linear_reference(const ks_problem *problem, const ks_work *work
 }
 
 const ks_op ks_matmul_op = {
-    .size = sizeof(ks_op),
     .name = "matmul",
     .help = "row-major matrix product C = A B",
     .tier = 1,
@@ -121,7 +120,6 @@ const ks_op ks_matmul_op = {
 };
 
 const ks_op ks_matmul_bias_relu_op = {
-    .size = sizeof(ks_op),
     .name = "matmul_bias_relu",
     .help = "a linear layer, Y = max(X W + bias, 0)",
     .tier = 2,

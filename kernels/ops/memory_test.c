@@ -24,7 +24,6 @@ static ks_status describe(const ks_problem *problem, ks_work *work, ks_message *
 }
 
 const ks_op ks_memory_test_op = {
-    .size = sizeof(ks_op),
     .name = "memory_test",
     .help = "reads back and rewrites changing patterns, to find bad memory",
     .tier = 0,

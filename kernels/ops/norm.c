@@ -162,7 +162,6 @@ static ks_status describe_batch(const ks_problem *problem, ks_work *work, ks_mes
 }
 
 const ks_op ks_layer_norm_op = {
-    .size = sizeof(ks_op),
     .name = "layer_norm",
     .help = "normalises each row, then scales and shifts it",
     .tier = 1,
@@ -174,7 +173,6 @@ const ks_op ks_layer_norm_op = {
 };
 
 const ks_op ks_rms_norm_op = {
-    .size = sizeof(ks_op),
     .name = "rms_norm",
     .help = "divides each row by its root mean square, then scales it",
     .tier = 1,
@@ -186,7 +184,6 @@ const ks_op ks_rms_norm_op = {
 };
 
 const ks_op ks_batch_norm_op = {
-    .size = sizeof(ks_op),
     .name = "batch_norm",
     .help = "normalises each channel by the batch's own statistics, as in training",
     .tier = 1,

@@ -149,7 +149,6 @@ static ks_status describe_batch(const ks_problem *problem, ks_work *work, ks_mes
 }
 
 const ks_op ks_layer_norm_backward_op = {
-    .size = sizeof(ks_op),
     .name = "layer_norm_backward",
     .help = "the gradients of layer_norm's input, scale and shift",
     .tier = 1,
@@ -161,7 +160,6 @@ const ks_op ks_layer_norm_backward_op = {
 };
 
 const ks_op ks_batch_norm_backward_op = {
-    .size = sizeof(ks_op),
     .name = "batch_norm_backward",
     .help = "the gradients of batch_norm's input, scale and shift",
     .tier = 1,

@@ -14,7 +14,6 @@ static ks_status describe(const ks_problem *problem, ks_work *work, ks_message *
 }
 
 const ks_op ks_wait_op = {
-    .size = sizeof(ks_op),
     .name = "wait",
     .help = "lets a known time pass, to calibrate timers and scheduling",
     .tier = 0,

@@ -219,12 +219,23 @@ static ks_status run(ks_task *task, void *const *operands, void *stream)
 }
 
 static const ks_impl *const impls[] = {
-    &(ks_impl){sizeof(ks_impl), "openblas", "attention", "cpu",
-               "two GEMMs and a softmax for each tile of queries", .supports = supports,
-               .prepare = prepare, .run = run, .release = ks_pool_release, .data = forward_part},
-    &(ks_impl){sizeof(ks_impl), "openblas", "attention_backward", "cpu",
+    &(ks_impl){.name = "openblas",
+               "attention",
+               "cpu",
+               "two GEMMs and a softmax for each tile of queries",
+               .supports = supports,
+               .prepare = prepare,
+               .run = run,
+               .release = ks_pool_release,
+               .data = forward_part},
+    &(ks_impl){.name = "openblas",
+               "attention_backward",
+               "cpu",
                "five GEMMs for each tile of queries, and a thread for each key head",
-               .supports = supports, .prepare = prepare, .run = run, .release = ks_pool_release,
+               .supports = supports,
+               .prepare = prepare,
+               .run = run,
+               .release = ks_pool_release,
                .data = backward_part},
     NULL,
 };

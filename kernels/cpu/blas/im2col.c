@@ -172,7 +172,6 @@ static ks_status run(ks_task *task, void *const *operands, void *stream)
 }
 
 static const ks_impl im2col = {
-    .size = sizeof(ks_impl),
     .name = "im2col",
     .op = "conv2d",
     .backend = "cpu",

@@ -145,7 +145,6 @@ static const char *library(void)
 }
 
 static const ks_impl matmul = {
-    .size = sizeof(ks_impl),
     .name = "mkl",
     .op = "matmul",
     .backend = "cpu",
@@ -156,7 +155,6 @@ static const ks_impl matmul = {
 };
 
 static const ks_impl fft = {
-    .size = sizeof(ks_impl),
     .name = "mkl",
     .op = "fft",
     .backend = "cpu",

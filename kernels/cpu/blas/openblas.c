@@ -102,7 +102,6 @@ static ks_status run_unfused(ks_task *task, void *const *operands, void *stream)
 }
 
 static const ks_impl matmul = {
-    .size = sizeof(ks_impl),
     .name = "openblas",
     .op = "matmul",
     .backend = "cpu",
@@ -113,7 +112,6 @@ static const ks_impl matmul = {
 };
 
 static const ks_impl fused = {
-    .size = sizeof(ks_impl),
     .name = "openblas",
     .op = "matmul_bias_relu",
     .backend = "cpu",
@@ -125,7 +123,6 @@ static const ks_impl fused = {
 };
 
 static const ks_impl unfused = {
-    .size = sizeof(ks_impl),
     .name = "openblas_unfused",
     .op = "matmul_bias_relu",
     .backend = "cpu",

@@ -220,7 +220,6 @@ static bool has_type(void *device, ks_dtype dtype)
 }
 
 const ks_backend ks_cpu_backend = {
-    .size = sizeof(ks_backend),
     .name = "cpu",
     .help = "the host's cores",
     .open = open_host,

@@ -55,7 +55,6 @@ static ks_status run(ks_task *task, void *const *operands, void *stream)
 }
 
 const ks_impl ks_copy_stream = {
-    .size = sizeof(ks_impl),
     .name = "stream",
     .op = "copy",
     .backend = "cpu",

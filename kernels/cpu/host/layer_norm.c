@@ -185,7 +185,6 @@ static ks_status run(ks_task *task, void *const *operands, void *stream)
 }
 
 const ks_impl ks_layer_norm_simd = {
-    .size = sizeof(ks_impl),
     .name = "simd",
     .op = "layer_norm",
     .backend = "cpu",
@@ -197,7 +196,6 @@ const ks_impl ks_layer_norm_simd = {
 };
 
 const ks_impl ks_rms_norm_simd = {
-    .size = sizeof(ks_impl),
     .name = "simd",
     .op = "rms_norm",
     .backend = "cpu",

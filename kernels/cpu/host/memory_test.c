@@ -82,7 +82,6 @@ static ks_status inspect(ks_task *task)
 }
 
 const ks_impl ks_memory_test_patterns = {
-    .size = sizeof(ks_impl),
     .name = "patterns",
     .op = "memory_test",
     .backend = "cpu",

@@ -38,7 +38,6 @@ static ks_status sleep_through(ks_task *task, void *const *operands, void *strea
 }
 
 const ks_impl ks_wait_spin = {
-    .size = sizeof(ks_impl),
     .name = "spin",
     .op = "wait",
     .backend = "cpu",
@@ -47,7 +46,6 @@ const ks_impl ks_wait_spin = {
 };
 
 const ks_impl ks_wait_sleep = {
-    .size = sizeof(ks_impl),
     .name = "sleep",
     .op = "wait",
     .backend = "cpu",

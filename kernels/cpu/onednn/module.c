@@ -222,11 +222,11 @@ static const char *library(void)
 
 #define CONVOLUTION_HELP "oneDNN's direct convolution, with the reorders that it needs"
 
-#define ONEDNN_IMPL(op, help, supports, prepare)                                                   \
+#define ONEDNN_IMPL(op_name, text, supports_op, prepare_op)                                        \
     &(const ks_impl)                                                                               \
     {                                                                                              \
-        sizeof(ks_impl), "onednn", op, "cpu", help, NULL, supports, prepare, ks_primitive_run,     \
-            ks_primitive_release                                                                   \
+        .name = "onednn", op_name, "cpu", text, .supports = (supports_op),                         \
+        .prepare = (prepare_op), .run = ks_primitive_run, .release = ks_primitive_release          \
     }
 
 static const ks_impl *const impls[] = {

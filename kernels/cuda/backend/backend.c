@@ -305,7 +305,6 @@ static bool has_type(void *device, ks_dtype dtype)
 }
 
 const ks_backend cuda_backend = {
-    .size = sizeof(ks_backend),
     .name = "cuda",
     .help = "NVIDIA GPUs",
     .count = devices_count,

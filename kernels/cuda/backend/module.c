@@ -56,7 +56,6 @@ static const char *library(void)
 }
 
 static const ks_impl spin = {
-    .size = sizeof(ks_impl),
     .name = "spin",
     .op = "wait",
     .backend = "cuda",
@@ -66,7 +65,6 @@ static const ks_impl spin = {
 };
 
 static const ks_impl copy = {
-    .size = sizeof(ks_impl),
     .name = "memcpy",
     .op = "copy",
     .backend = "cuda",

@@ -128,7 +128,6 @@ static void release(ks_task *task)
 }
 
 const ks_impl im2col_impl = {
-    .size = sizeof(ks_impl),
     .name = "im2col",
     .op = "conv2d",
     .backend = "cuda",

@@ -80,7 +80,6 @@ static ks_status run_unfused(ks_task *task, void *const *operands, void *stream)
 }
 
 static const ks_impl product = {
-    .size = sizeof(ks_impl),
     .name = "cublas",
     .op = "matmul",
     .backend = "cuda",
@@ -93,7 +92,6 @@ static const ks_impl product = {
 };
 
 static const ks_impl fused = {
-    .size = sizeof(ks_impl),
     .name = "cublas",
     .op = "matmul_bias_relu",
     .backend = "cuda",
@@ -106,7 +104,6 @@ static const ks_impl fused = {
 };
 
 static const ks_impl unfused = {
-    .size = sizeof(ks_impl),
     .name = "cublas_unfused",
     .op = "matmul_bias_relu",
     .backend = "cuda",

@@ -228,7 +228,6 @@ const ks_param options[] = {COMPILED_CANDIDATES, {}};
 template <auto add_operations> constexpr ks_impl fused(const char *op)
 {
     return {
-        .size = sizeof(ks_impl),
         .name = "cudnn",
         .op = op,
         .backend = "cuda",

@@ -7,5 +7,4 @@ extern const ks_impl cudnn_conv2d, cudnn_conv2d_backward_data, cudnn_conv2d_back
     cudnn_layer_norm_backward, cudnn_batch_norm, cudnn_batch_norm_backward;
 
 /* The members that all of them share. */
-#define CUDNN_IMPL(op_name)                                                                        \
-    .size = sizeof(ks_impl), .name = "cudnn", .op = (op_name), .backend = "cuda"
+#define CUDNN_IMPL(op_name) .name = "cudnn", .op = (op_name), .backend = "cuda"

@@ -111,7 +111,6 @@ void release(ks_task *task)
 } // namespace
 
 const ks_impl native_fft_row = {
-    .size = sizeof(ks_impl),
     .name = "row",
     .op = "fft",
     .backend = "cuda",
@@ -123,7 +122,6 @@ const ks_impl native_fft_row = {
 };
 
 const ks_impl native_fft_packed = {
-    .size = sizeof(ks_impl),
     .name = "packed",
     .op = "fft",
     .backend = "cuda",

@@ -128,7 +128,6 @@ void release(ks_task *task)
 template <bool Centred> constexpr ks_impl onepass(const char *op) noexcept
 {
     return {
-        .size = sizeof(ks_impl),
         .name = "onepass",
         .op = op,
         .backend = "cuda",

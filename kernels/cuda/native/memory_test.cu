@@ -79,7 +79,6 @@ void release(ks_task *task)
 } // namespace
 
 const ks_impl native_memory_test = {
-    .size = sizeof(ks_impl),
     .name = "patterns",
     .op = "memory_test",
     .backend = "cuda",

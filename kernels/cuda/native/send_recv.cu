@@ -184,7 +184,6 @@ void release(ks_task *task)
 } // namespace
 
 const ks_impl native_send_recv = {
-    .size = sizeof(ks_impl),
     .name = "peer",
     .op = "send_recv",
     .backend = "cuda",

@@ -175,7 +175,7 @@ static const char *library(void)
 #define NCCL_IMPL(collective, call)                                                                \
     &(const ks_impl)                                                                               \
     {                                                                                              \
-        .size = sizeof(ks_impl), .name = "nccl", .op = (collective), .backend = "cuda",            \
+        .name = "nccl", .op = (collective), .backend = "cuda",                                     \
         .help = "NVIDIA's collective library", .supports = supports, .prepare = prepare,           \
         .run = run, .release = release, .data = (call), .inspect = inspect                         \
     }

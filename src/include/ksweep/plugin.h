@@ -514,7 +514,7 @@ typedef struct ks_shorthand {
 } ks_shorthand;
 
 typedef struct ks_op {
-    size_t size;
+    size_t size; /* not read; leave it out */
     const char *name;
     const char *help;
     int tier; /* 0 calibration, 1 a single kernel, 2 a fused sequence */
@@ -569,7 +569,7 @@ typedef struct ks_task {
  * (a cudaStream_t; NULL on the cpu): work that goes anywhere else fails the device timer's check.
  */
 typedef struct ks_impl {
-    size_t size;
+    size_t size; /* not read; leave it out */
     const char *name;
     const char *op;
     const char *backend;
@@ -651,7 +651,7 @@ typedef ks_status (*ks_enqueue)(void *context);
  * A process opens one device. `fill`, `poison`, `copy` and `evict` may return before they are
  * done, in the order of the stream. */
 typedef struct ks_backend {
-    size_t size;
+    size_t size; /* not read; leave it out */
     const char *name;
     const char *help;
     ks_status (*count)(int *count, ks_message *why); /* KS_UNAVAILABLE says why there is none */
