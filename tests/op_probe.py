@@ -88,7 +88,6 @@ class Probe:
         for output in self.outputs:
             output.tolerance = output.tolerance or self.work.tolerance
             output.expected_rms = output.expected_rms or self.work.expected_rms
-        self.dims = tuple(dim for dim in self.work.dims if dim)
 
     def change_activations(self):
         """As the check does."""

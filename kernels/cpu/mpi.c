@@ -8,7 +8,7 @@
 typedef struct exchange {
     MPI_Comm comm;
     MPI_Datatype type;
-    int count; /* as the MPI call counts: the whole buffer, or one rank's share */
+    int count, share; /* the whole buffer, and one rank's share; a call uses only one that fits */
     bool both_ways;
 } exchange;
 
@@ -43,28 +43,20 @@ static ks_status supports_pair(ks_task *task)
     return supports_whole(task);
 }
 
-static ks_status prepare_count(ks_task *task, int64_t count)
+static ks_status prepare(ks_task *task, void *const *operands, void *stream)
 {
+    ks_collective_shape shape = ks_collective_shape_of(task->problem);
     int64_t bytes = ks_dtype_bytes(task->problem->dtype);
-    exchange self = {*(MPI_Comm *)task->group->mpi_comm, MPI_UINT8_T, (int)count};
+    exchange self = {*(MPI_Comm *)task->group->mpi_comm, MPI_UINT8_T, (int)shape.count,
+                     (int)shape.share};
     if (bytes > 1)
         self.type = bytes == 8 ? MPI_DOUBLE : bytes == 4 ? MPI_FLOAT : MPI_UINT16_T;
     return ks_keep_state(task, &self, sizeof self);
 }
 
-static ks_status prepare_whole(ks_task *task, void *const *operands, void *stream)
-{
-    return prepare_count(task, ks_collective_shape_of(task->problem).count);
-}
-
-static ks_status prepare_shares(ks_task *task, void *const *operands, void *stream)
-{
-    return prepare_count(task, ks_collective_shape_of(task->problem).share);
-}
-
 static ks_status prepare_pair(ks_task *task, void *const *operands, void *stream)
 {
-    KS_TRY(prepare_whole(task, operands, stream));
+    KS_TRY(prepare(task, operands, stream));
     ((exchange *)task->state)->both_ways = ks_both_ways(task->problem);
     return KS_OK;
 }
@@ -89,15 +81,15 @@ static ks_status all_reduce(ks_task *task, void *const *operands, void *stream)
 static ks_status all_gather(ks_task *task, void *const *operands, void *stream)
 {
     const exchange *e = task->state;
-    return check(task, MPI_Allgather(operands[KS_COLLECTIVE_SEND], e->count, e->type,
-                                     operands[KS_COLLECTIVE_RECEIVE], e->count, e->type, e->comm));
+    return check(task, MPI_Allgather(operands[KS_COLLECTIVE_SEND], e->share, e->type,
+                                     operands[KS_COLLECTIVE_RECEIVE], e->share, e->type, e->comm));
 }
 
 static ks_status reduce_scatter(ks_task *task, void *const *operands, void *stream)
 {
     const exchange *e = task->state;
     return check(task, MPI_Reduce_scatter_block(operands[KS_COLLECTIVE_SEND],
-                                                operands[KS_COLLECTIVE_RECEIVE], e->count, e->type,
+                                                operands[KS_COLLECTIVE_RECEIVE], e->share, e->type,
                                                 MPI_SUM, e->comm));
 }
 
@@ -116,8 +108,8 @@ static ks_status broadcast(ks_task *task, void *const *operands, void *stream)
 static ks_status all_to_all(ks_task *task, void *const *operands, void *stream)
 {
     const exchange *e = task->state;
-    return check(task, MPI_Alltoall(operands[KS_COLLECTIVE_SEND], e->count, e->type,
-                                    operands[KS_COLLECTIVE_RECEIVE], e->count, e->type, e->comm));
+    return check(task, MPI_Alltoall(operands[KS_COLLECTIVE_SEND], e->share, e->type,
+                                    operands[KS_COLLECTIVE_RECEIVE], e->share, e->type, e->comm));
 }
 
 static ks_status send_recv(ks_task *task, void *const *operands, void *stream)
@@ -149,49 +141,21 @@ static const char *library(void)
     return text;
 }
 
+#define ON_MPI(op_name) .name = "mpi", .op = (op_name), .backend = "cpu"
+
 static const ks_impl *const impls[] = {
-    &(ks_impl){.name = "mpi",
-               "all_reduce",
-               "cpu",
-               "MPI_Allreduce",
-               .supports = supports_sum,
-               .prepare = prepare_whole,
+    &(ks_impl){ON_MPI("all_reduce"), "MPI_Allreduce", .supports = supports_sum, .prepare = prepare,
                .run = all_reduce},
-    &(ks_impl){.name = "mpi",
-               "all_gather",
-               "cpu",
-               "MPI_Allgather",
-               .supports = supports_shares,
-               .prepare = prepare_shares,
-               .run = all_gather},
-    &(ks_impl){.name = "mpi",
-               "reduce_scatter",
-               "cpu",
-               "MPI_Reduce_scatter_block",
-               .supports = supports_sum,
-               .prepare = prepare_shares,
-               .run = reduce_scatter},
-    &(ks_impl){.name = "mpi",
-               "broadcast",
-               "cpu",
-               "MPI_Bcast, and a copy on the root",
-               .supports = supports_whole,
-               .prepare = prepare_whole,
-               .run = broadcast},
-    &(ks_impl){.name = "mpi",
-               "all_to_all",
-               "cpu",
-               "MPI_Alltoall",
-               .supports = supports_shares,
-               .prepare = prepare_shares,
-               .run = all_to_all},
-    &(ks_impl){.name = "mpi",
-               "send_recv",
-               "cpu",
-               "MPI_Send and MPI_Recv, or MPI_Sendrecv",
-               .supports = supports_pair,
-               .prepare = prepare_pair,
-               .run = send_recv},
+    &(ks_impl){ON_MPI("all_gather"), "MPI_Allgather", .supports = supports_shares,
+               .prepare = prepare, .run = all_gather},
+    &(ks_impl){ON_MPI("reduce_scatter"), "MPI_Reduce_scatter_block", .supports = supports_sum,
+               .prepare = prepare, .run = reduce_scatter},
+    &(ks_impl){ON_MPI("broadcast"), "MPI_Bcast, and a copy on the root", .supports = supports_whole,
+               .prepare = prepare, .run = broadcast},
+    &(ks_impl){ON_MPI("all_to_all"), "MPI_Alltoall", .supports = supports_shares,
+               .prepare = prepare, .run = all_to_all},
+    &(ks_impl){ON_MPI("send_recv"), "MPI_Send and MPI_Recv, or MPI_Sendrecv",
+               .supports = supports_pair, .prepare = prepare_pair, .run = send_recv},
     NULL,
 };
 

@@ -30,7 +30,6 @@ static ks_status describe_move(const ks_problem *problem, int64_t sent, int64_t 
     ks_add_tensor(work, KS_OUTPUT, problem->dtype, KS_DIMS(received), NULL);
     work->byte_count = fmax(sent, received) * ks_dtype_bytes(problem->dtype);
     work->bus_factor = bus_factor;
-    work->dims[0] = received;
     work->expected_rms = KS_INPUT_RMS;
     work->reference_cost = 1;
     return KS_OK;

@@ -111,10 +111,7 @@ static ks_status describe(const ks_problem *problem, ks_work *work, ks_message *
     int64_t depth = add_w(work, KS_WEIGHT, dtype, &s)->dims[1];
     if (s.bias)
         ks_add_tensor(work, KS_WEIGHT, dtype, KS_DIMS(s.out_channels), NULL);
-    const ks_operand *y = add_y(work, KS_OUTPUT, dtype, &s);
-    const int *order = ks_layout_order(s.layout);
-    for (int i = 0; i < y->axes; i++)
-        work->dims[i] = y->dims[order ? order[i] : i];
+    add_y(work, KS_OUTPUT, dtype, &s);
     double live =
         fitting(s.kernel_h, s.dilation_h, s.height) * fitting(s.kernel_w, s.dilation_w, s.width);
     describe_sums(&s, dtype, (double)s.kernel_h * s.kernel_w, live, depth, work);
@@ -125,13 +122,7 @@ static ks_status describe(const ks_problem *problem, ks_work *work, ks_message *
 /* The most taps along an axis that reach one pixel of X. */
 static double taps_reaching(int64_t kernel, int64_t stride, int64_t dilation, int64_t outputs)
 {
-    int64_t divisor = stride;
-    for (int64_t rest = dilation; rest > 0;) {
-        int64_t next = divisor % rest;
-        divisor = rest;
-        rest = next;
-    }
-    return fitting(outputs, stride / divisor, kernel);
+    return fitting(outputs, stride / ks_gcd(stride, dilation), kernel);
 }
 
 static ks_status describe_data(const ks_problem *problem, ks_work *work, ks_message *why)

@@ -23,7 +23,6 @@ static ks_status describe(const ks_problem *problem, ks_work *work, ks_message *
         s.direction == KS_H2D;
     ks_add_tensor(work, KS_OUTPUT, dtype, KS_DIMS(count), NULL)->on_host = s.direction == KS_D2H;
     work->byte_count = (s.direction == KS_D2D ? 2.0 : 1.0) * s.bytes;
-    work->dims[0] = count;
     work->expected_rms = KS_INPUT_RMS;
     work->reference_cost = 1;
     return KS_OK;

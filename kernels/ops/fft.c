@@ -75,7 +75,6 @@ static ks_status describe(const ks_problem *problem, ks_work *work, ks_message *
     double stages = log2(s.points);
     work->flop_count = (s.kind == KS_FFT_C2C ? 5 : 2.5) * s.points * stages * s.batch;
     work->byte_count = ks_operands_bytes(work);
-    memcpy(work->dims, output->dims, sizeof work->dims);
     work->expected_rms = sqrt(s.points * inputs_per_point[s.kind]) * KS_INPUT_RMS;
     work->tolerance = tolerance(problem->dtype, stages);
     work->reference_cost = 4.0 * s.points;

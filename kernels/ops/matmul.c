@@ -48,9 +48,6 @@ static void describe_product(const ks_matmul_shape *s, ks_dtype dtype, bool bias
     ks_name_axes(work->operands[work->operand_count - 1], axis_names + bias);
     work->flop_count = 2.0 * s->batch * s->m * s->n * ((double)s->k + bias);
     work->byte_count = ks_operands_bytes(work);
-    work->dims[0] = s->batch;
-    work->dims[1] = s->m;
-    work->dims[2] = s->n;
     work->reference_cost = 2.0 * s->k; /* making the two inputs is the dear part */
 }
 

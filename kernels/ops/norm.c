@@ -42,8 +42,6 @@ static ks_status describe_layer(const ks_problem *problem, ks_work *work, ks_mes
     ks_add_tensor(work, KS_WEIGHT, dtype, KS_DIMS(s.hidden), NULL);
     ks_add_rows(work, KS_OUTPUT, problem);
     work->byte_count = ks_operands_bytes(work);
-    work->dims[0] = s.rows;
-    work->dims[1] = s.hidden;
     work->expected_rms = sqrt(2) * KS_INPUT_RMS;
     work->tolerance = tolerance(dtype, s.hidden, input_mean);
     work->reference_cost = s.hidden;

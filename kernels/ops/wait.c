@@ -1,5 +1,4 @@
-#include "ops/wait.h"
-
+/* wait: lets `us` microseconds pass. It has no operands. */
 #include "ops/ops.h"
 
 static const ks_param params[] = {
@@ -9,7 +8,7 @@ static const ks_param params[] = {
 
 static ks_status describe(const ks_problem *problem, ks_work *work, ks_message *why)
 {
-    work->duration_s = ks_wait_shape_of(problem).us * 1e-6;
+    work->duration_s = ks_int(&problem->params, "us") * 1e-6;
     return KS_OK;
 }
 

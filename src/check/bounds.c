@@ -14,7 +14,6 @@ ks_status ks_digest_inputs(KsActiveCase *active, KsInputDigests *inputs)
 
 static ks_status describe_change(KsActiveCase *active, int index)
 {
-    const KsOpenDevice *device = active->device;
     const ks_operand *input = &active->problem.operands[index];
     ks_message *why = &active->task.why;
     const void *changed = NULL;
@@ -24,7 +23,7 @@ static ks_status describe_change(KsActiveCase *active, int index)
     ks_difference difference = {0};
     KS_TRY(ks_operands_fetch(active->operands, 0, index, &changed));
     KS_TRY(ks_operands_fill(active->operands, index, intact));
-    KS_TRY(device->backend->compare(device->handle, input, changed, intact, &difference, why));
+    KS_TRY(KS_CALL_BACKEND(active, compare, input, changed, intact, &difference));
     return ks_fail(why, KS_WRONG,
                    "the kernel changed input %d, which it may only read: %" G_GINT64_FORMAT
                    " of its elements, from element %" G_GINT64_FORMAT " on",
@@ -43,9 +42,8 @@ ks_status ks_check_inputs_unchanged(KsActiveCase *active, const KsInputDigests *
 
 static ks_status check_guard(KsActiveCase *active, int index, const char *guard, const char *side)
 {
-    const KsOpenDevice *device = active->device;
     int64_t intact = 0;
-    KS_TRY(device->backend->scan(device->handle, &ks_guard, guard, &intact, &active->task.why));
+    KS_TRY(KS_CALL_BACKEND(active, scan, &ks_guard, guard, &intact));
     if (intact == ks_guard.count)
         return KS_OK;
     return ks_fail(&active->task.why, KS_WRONG,

@@ -18,13 +18,12 @@ ks_status ks_check_begin(KsCheck *check, KsSampler *sampler, KsResult *result)
 static ks_status check_first_call(KsCheck *check, int64_t set, int index)
 {
     KsActiveCase *active = check->sampler->active;
-    const KsOpenDevice *device = active->device;
     const void *first = NULL, *last = NULL;
     ks_difference difference = {0};
     KS_TRY(ks_operands_fetch(active->operands, set, index, &first));
     KS_TRY(ks_operands_fetch(active->operands, 0, index, &last));
-    KS_TRY(device->backend->compare(device->handle, &active->problem.operands[index], first, last,
-                                    &difference, &active->task.why));
+    KS_TRY(KS_CALL_BACKEND(active, compare, &active->problem.operands[index], first, last,
+                           &difference));
     if (difference.largest <= 2 * check->accuracy.allowed_errors[index] ||
         (isfinite(difference.largest) && !active->problem.operands[index].reference))
         return KS_OK;

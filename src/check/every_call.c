@@ -10,7 +10,6 @@
 
 ks_status ks_every_call_begin(KsEveryCall *every, KsActiveCase *active, const KsAccuracy *accuracy)
 {
-    const KsOpenDevice *device = active->device;
     const KsProblem *problem = &active->problem;
     every->active = active;
     for (int index = problem->input_count; index < problem->work.operand_count; index++) {
@@ -21,7 +20,7 @@ ks_status ks_every_call_begin(KsEveryCall *every, KsActiveCase *active, const Ks
             return KS_OOM;
         every->checked[index].allowed_difference = 2 * accuracy->allowed_errors[index];
         KS_TRY(ks_operands_fetch(active->operands, 0, index, &output));
-        KS_TRY(device->backend->copy(device->handle, copy, output, bytes, &active->task.why));
+        KS_TRY(KS_CALL_BACKEND(active, copy, copy, output, bytes));
         KS_TRY(ks_operands_digest(active->operands, 0, index, &every->checked[index].digest));
     }
     return KS_OK;
@@ -31,12 +30,11 @@ static ks_status describe(const KsEveryCall *every, int index, const void *outpu
                           const ks_difference *difference, ks_message *text)
 {
     KsActiveCase *active = every->active;
-    const KsOpenDevice *device = active->device;
     const void *buffers[] = {output, every->checked[index].buffer};
     double values[2] = {0};
     for (int i = 0; i < 2; i++)
-        KS_TRY(device->backend->gather(device->handle, &active->problem.operands[index], buffers[i],
-                                       &difference->first, 1, &values[i], &active->task.why));
+        KS_TRY(KS_CALL_BACKEND(active, gather, &active->problem.operands[index], buffers[i],
+                               &difference->first, 1, &values[i]));
     int digits = active->problem.operands[index].dtype == KS_F64 ? 17 : 9;
     return ks_fail(
         text, KS_OK,
@@ -49,7 +47,6 @@ static ks_status describe(const KsEveryCall *every, int index, const void *outpu
 static ks_status inspect_output(KsEveryCall *every, int64_t set, int index, gboolean *varied)
 {
     KsActiveCase *active = every->active;
-    const KsOpenDevice *device = active->device;
     const ks_operand *operand = &active->problem.operands[index];
     uint64_t digest = 0;
     KS_TRY(ks_operands_digest(active->operands, set, index, &digest));
@@ -58,8 +55,8 @@ static ks_status inspect_output(KsEveryCall *every, int64_t set, int index, gboo
     const void *output = NULL;
     ks_difference difference = {0};
     KS_TRY(ks_operands_fetch(active->operands, set, index, &output));
-    KS_TRY(device->backend->compare(device->handle, operand, output, every->checked[index].buffer,
-                                    &difference, &active->task.why));
+    KS_TRY(KS_CALL_BACKEND(active, compare, operand, output, every->checked[index].buffer,
+                           &difference));
     if (!(difference.largest <= every->checked[index].allowed_difference)) {
         every->corrupt_calls++;
         KS_TRY(describe(every, index, output, &difference, &active->task.why));

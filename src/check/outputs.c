@@ -40,17 +40,15 @@ static char *describe_extent(const KsOutput *output, const ks_comparison *found,
 
 static ks_status scan(const KsOutput *output)
 {
-    const KsOpenDevice *device = output->active->device;
-    ks_message *why = &output->active->task.why;
     ks_comparison found = {.checked = output->operand->count};
-    KS_TRY(device->backend->scan(device->handle, output->operand, output->buffer, &found.bad_count,
-                                 why));
+    KS_TRY(
+        KS_CALL_BACKEND(output->active, scan, output->operand, output->buffer, &found.bad_count));
     if (found.bad_count == 0)
         return KS_OK;
     if (found.bad_count < found.checked)
         KS_TRY(ks_locate_unwritten(output, found.bad_count, &found));
     g_autofree char *extent = describe_extent(output, &found, "unwritten, NaN or infinite");
-    return ks_fail(why, KS_WRONG, "%s", extent);
+    return ks_fail(&output->active->task.why, KS_WRONG, "%s", extent);
 }
 
 /* The reference has the last word, so a faulty checker cannot put the blame on the kernel. */

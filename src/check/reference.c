@@ -22,9 +22,8 @@ ks_comparison ks_comparison_for(const KsOutput *output)
 
 static ks_status gather(const KsOutput *output, const int64_t *indices, int64_t count, double *got)
 {
-    const KsOpenDevice *device = output->active->device;
-    return device->backend->gather(device->handle, output->operand, output->buffer, indices, count,
-                                   got, &output->active->task.why);
+    return KS_CALL_BACKEND(output->active, gather, output->operand, output->buffer, indices, count,
+                           got);
 }
 
 static ks_status expect(const KsOutput *output, const int64_t *indices, int64_t count,

@@ -26,7 +26,7 @@
 
 typedef struct {
     KsSampler *sampler; /* of single calls */
-    double timed_s, fastest_new_s;
+    double fastest_new_s;
 } Probe;
 
 static int ascending(const void *a, const void *b)
@@ -64,34 +64,30 @@ static gboolean is_slower_than(const Probe *probe, double usual_s)
 
 /* Ends as soon as the kernel is cleared. The order within a round is random, since an honest kernel
  * or the scheduler may have a period of two. */
-static ks_status check_time(Probe *probe)
+ks_status ks_check_no_work_skipped(KsSampler *sampler, double timed_s, double first_new_s)
 {
-    double same_s[MOST_ROUNDS], new_s = 0, until_s = probe->sampler->clock_s + PATIENCE_S;
-    for (int rounds = 0; rounds < MOST_ROUNDS && is_slower_than(probe, probe->timed_s); rounds++) {
+    Probe probe = {sampler, first_new_s};
+    double same_s[MOST_ROUNDS], new_s = 0, until_s = sampler->clock_s + PATIENCE_S;
+    for (int rounds = 0; rounds < MOST_ROUNDS && is_slower_than(&probe, timed_s); rounds++) {
         int fast_repeats = 0;
         for (int i = 0; i < rounds; i++)
-            fast_repeats += is_slower_than(probe, same_s[i]);
-        gboolean is_late = probe->sampler->clock_s > until_s;
+            fast_repeats += is_slower_than(&probe, same_s[i]);
+        gboolean is_late = sampler->clock_s > until_s;
         if (fast_repeats >= (is_late ? FAST_REPEATS_IF_LATE : FAST_REPEATS))
             return ks_fail(
-                &probe->sampler->active->task.why, KS_WRONG,
+                &sampler->active->task.why, KS_WRONG,
                 "the kernel skips work while its inputs stay the same: a timed call took %.4g us, "
                 "and one on new inputs takes %.4g us",
-                1e6 * probe->timed_s, 1e6 * probe->fastest_new_s);
-        gboolean is_far = !is_late && is_slower_than(probe, FAR * probe->timed_s);
+                1e6 * timed_s, 1e6 * probe.fastest_new_s);
+        gboolean is_far = !is_late && is_slower_than(&probe, FAR * timed_s);
         if ((fast_repeats == 0 && rounds >= (is_far ? FEWEST_ROUNDS_IF_FAR : FEWEST_ROUNDS)) ||
             (is_late && rounds >= FAST_REPEATS))
             break;
         if (is_late)
-            ks_report_progress(probe->sampler->active);
+            ks_report_progress(sampler->active);
         gboolean new_first = ks_uniform(1, rounds, false) < 0;
-        KS_TRY(time_call(probe, new_first, new_first ? &new_s : &same_s[rounds]));
-        KS_TRY(time_call(probe, !new_first, new_first ? &same_s[rounds] : &new_s));
+        KS_TRY(time_call(&probe, new_first, new_first ? &new_s : &same_s[rounds]));
+        KS_TRY(time_call(&probe, !new_first, new_first ? &same_s[rounds] : &new_s));
     }
     return KS_OK;
-}
-
-ks_status ks_check_no_work_skipped(KsSampler *sampler, double timed_s, double new_s)
-{
-    return check_time(&(Probe){sampler, timed_s, new_s});
 }

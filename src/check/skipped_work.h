@@ -3,6 +3,6 @@
 
 #include "measure/sampler.h"
 
-/* Expects a call on new activations, of which one took `new_s`, to last about as long as a timed
- * one. `sampler` takes single calls. Every member of a team gets the same status. */
-ks_status ks_check_no_work_skipped(KsSampler *sampler, double timed_s, double new_s);
+/* Expects a call on new activations, of which one took `first_new_s`, to last about as long as a
+ * timed one. `sampler` takes single calls. Every member of a team gets the same status. */
+ks_status ks_check_no_work_skipped(KsSampler *sampler, double timed_s, double first_new_s);

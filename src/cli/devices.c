@@ -3,7 +3,6 @@
 #include "run/launch.h"
 #include "view/export.h"
 #include "view/layout.h"
-#include "view/say.h"
 
 /* A row of /devices, with who has it. */
 typedef struct {
@@ -22,10 +21,8 @@ static void export_devices(KsFormat format, const GPtrArray *devices)
     for (size_t i = 0; i < G_N_ELEMENTS(row_fields); i++)
         ks_columns_add_field(columns, &row_fields[i]);
     g_autoptr(GPtrArray) rows = g_ptr_array_new_with_free_func(g_free);
-    for (guint i = 0; i < devices->len; i++) {
-        const KsAssignedDevice *assigned = devices->pdata[i];
-        Row row = {assigned->device, assigned->rank, assigned->shared};
-        g_ptr_array_add(rows, g_memdup2(&row, sizeof row));
+    KS_FOR_EACH (const KsAssignedDevice, assigned, devices) {
+        g_ptr_array_add(rows, KS_NEW(Row, assigned->device, assigned->rank, assigned->shared));
     }
     ks_export(format, columns, rows);
 }
@@ -37,8 +34,7 @@ static void print_devices(const GPtrArray *devices)
     ks_layout_add_columns(layout, FALSE, "host", "backend", "model", "cpus", NULL);
     ks_layout_add_columns(layout, TRUE, "GiB", NULL);
     ks_layout_add_columns(layout, FALSE, "uuid", "", NULL);
-    for (guint i = 0; i < devices->len; i++) {
-        const KsAssignedDevice *assigned = devices->pdata[i];
+    KS_FOR_EACH (const KsAssignedDevice, assigned, devices) {
         const KsDevice *device = &assigned->device;
         ks_layout_add_printf(layout, "%d", assigned->rank);
         ks_layout_add(layout, device->host);
@@ -64,7 +60,7 @@ static int list_devices(const KsLaunch *launch, const KsOptions *options)
         g_ptr_array_remove(
             backends,
             (char *)ks_registry_backend(options->request.registry, KS_TORCH_BACKEND)->name);
-    ks_advise(launch, (const char *const *)backends->pdata);
+    ks_advise(launch->request, launch->job, launch->fleet, (const char *const *)backends->pdata);
     for (char **backend = (char **)backends->pdata; *backend; backend++)
         ks_advise_on_collectives(launch->fleet, *backend);
     return launch->expectations_met ? KS_EXIT_OK : KS_EXIT_FAILED;
@@ -72,7 +68,7 @@ static int list_devices(const KsLaunch *launch, const KsOptions *options)
 
 int ks_command_devices(KsOptions *options, GError **error)
 {
-    options->request.seek = KS_SEEK_ANY;
+    options->request.gpu_search = KS_SEARCH_ANY;
     KsLaunch launch;
     if (ks_launch_begin(&launch, &options->request, error))
         launch.exit_code = list_devices(&launch, options);

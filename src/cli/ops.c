@@ -3,7 +3,6 @@
 #include "keys/key.h"
 #include "registry/problem.h"
 #include "view/layout.h"
-#include "view/say.h"
 
 static KsLayout *new_key_layout(void)
 {
@@ -84,7 +83,8 @@ static const char *why_no_device(const KsRegistry *registry, const char *name, G
 {
     if (!g_hash_table_contains(known, name)) {
         g_autoptr(GPtrArray) devices = g_ptr_array_new_with_free_func(g_free);
-        const char *reason = ks_probe(registry, ks_registry_backend(registry, name), devices);
+        const char *reason =
+            ks_probe(registry, ks_registry_backend(registry, name), devices, NULL, NULL);
         g_hash_table_insert(known, (char *)name,
                             devices->len == 0 && *reason ? (char *)reason : NULL);
     }
@@ -97,9 +97,7 @@ static void print_impls(const KsRegistry *registry, const ks_op *op, GHashTable 
     ks_layout_add_columns(layout, FALSE, "impl", "backend", "", "", NULL);
     g_autoptr(KsLayout) options = new_key_layout();
     g_autoptr(GHashTable) with_default = g_hash_table_new(g_str_hash, g_str_equal);
-    const GPtrArray *impls = ks_registry_impls(registry);
-    for (guint i = 0; i < impls->len; i++) {
-        const KsImplEntry *entry = impls->pdata[i];
+    KS_FOR_EACH (const KsImplEntry, entry, registry->impls) {
         if (!g_str_equal(entry->op, op->name))
             continue;
         g_autoptr(GError) error = NULL;
@@ -123,8 +121,7 @@ static void print_impls(const KsRegistry *registry, const ks_op *op, GHashTable 
 static void print_settings(void)
 {
     g_autoptr(KsLayout) layout = new_key_layout();
-    for (int i = 0; i < ks_case_schema.count; i++) {
-        const KsField *field = &ks_case_schema.fields[i];
+    KS_FOR_EACH_FIELD (field, &ks_case_schema) {
         ks_param setting = field->setting;
         setting.help = field->help;
         if (setting.name)
@@ -139,13 +136,11 @@ gboolean ks_command_ops(const KsOptions *options, GError **error)
 {
     const KsRegistry *registry = options->request.registry;
     const char *wanted = options->request.words[0];
-    const GPtrArray *ops = ks_registry_ops(registry);
     const ks_op *only = wanted ? ks_op_named(registry, wanted, (KsLocation){0}, error) : NULL;
     if (wanted && !only)
         return FALSE;
     g_autoptr(GHashTable) reasons = g_hash_table_new(g_str_hash, g_str_equal);
-    for (guint i = 0; i < ops->len; i++) {
-        const ks_op *op = ops->pdata[i];
+    KS_FOR_EACH (const ks_op, op, registry->ops) {
         if (wanted && op != only)
             continue;
         printf("%s (L%d): %s\n", op->name, op->tier, op->help ? op->help : "");

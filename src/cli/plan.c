@@ -7,14 +7,14 @@
 #include "view/say.h"
 #include "view/section.h"
 
-static GPtrArray *backends_here(const KsRegistry *registry, KsSeek seek)
+static GPtrArray *backends_here(const KsRegistry *registry, KsGpuSearch gpu_search)
 {
     g_autoptr(GPtrArray) devices = g_ptr_array_new_with_free_func(g_free);
-    g_hash_table_unref(ks_probe_all(registry, seek, devices, NULL, NULL));
+    g_hash_table_unref(ks_probe_all(registry, gpu_search, devices, NULL, NULL));
     GPtrArray *names = g_ptr_array_new();
     g_ptr_array_add(names, KS_HOST_BACKEND);
-    for (guint i = 0; i < devices->len; i++)
-        ks_names_add(names, ((const KsDevice *)devices->pdata[i])->backend);
+    KS_FOR_EACH (const KsDevice, device, devices)
+        ks_names_add(names, device->backend);
     g_ptr_array_add(names, NULL);
     return names;
 }
@@ -22,14 +22,13 @@ static GPtrArray *backends_here(const KsRegistry *registry, KsSeek seek)
 static void print_cases(const GPtrArray *cases)
 {
     g_autoptr(GPtrArray) sections = ks_sections_split(cases, TRUE);
-    for (guint s = 0; s < sections->len; s++) {
-        const GPtrArray *rows = sections->pdata[s];
+    KS_FOR_EACH (const GPtrArray, rows, sections) {
         KsSection section;
         ks_section_begin(&section, &ks_case_schema, rows, NULL);
         ks_layout_add_columns(section.layout, FALSE, "case_id", NULL);
-        for (guint i = 0; i < rows->len; i++) {
-            ks_section_add_keys(&section, rows->pdata[i]);
-            ks_layout_add(section.layout, ((const KsCase *)rows->pdata[i])->case_id);
+        KS_FOR_EACH (const KsCase, spec, rows) {
+            ks_section_add_keys(&section, spec);
+            ks_layout_add(section.layout, spec->case_id);
         }
         ks_section_end(&section);
     }
@@ -43,11 +42,9 @@ static void export_cases(KsFormat format, const GPtrArray *cases)
 {
     g_autoptr(GArray) columns = ks_columns_new(&ks_case_schema);
     g_autoptr(GHashTable) ops = g_hash_table_new(g_str_hash, g_str_equal);
-    for (guint i = 0; i < cases->len; i++) {
-        const KsCase *spec = cases->pdata[i];
+    KS_FOR_EACH (const KsCase, spec, cases)
         if (g_hash_table_add(ops, (char *)spec->op))
             ks_columns_add_params_of(columns, spec);
-    }
     ks_export(format, columns, cases);
 }
 
@@ -57,7 +54,7 @@ gboolean ks_command_plan(const KsOptions *options, GError **error)
     if (!sweep)
         return FALSE;
     g_autoptr(GPtrArray) present =
-        backends_here(options->request.registry, ks_sweep_info(sweep)->seek);
+        backends_here(options->request.registry, ks_sweep_info(sweep)->gpu_search);
     g_autoptr(GPtrArray) cases =
         ks_select_cases(sweep, options->request.registry, options->request.only,
                         (const char *const *)present->pdata, error);

@@ -153,8 +153,7 @@ static guint list_last(const Round *round, const GroupState *group, const Member
     guint count = 0;
     gboolean has_other_device = FALSE;
     g_autoptr(GHashTable) listed = g_hash_table_new(g_str_hash, g_str_equal);
-    for (guint i = 0; i < group->devices->len; i++) {
-        const KsAssignedDevice *each = group->devices->pdata[i];
+    KS_FOR_EACH (const KsAssignedDevice, each, group->devices) {
         if (progress_of(&round->members[each->rank]) != progress_of(last))
             continue;
         if (g_hash_table_add(listed, (char *)each->device.uuid))
@@ -165,9 +164,8 @@ static guint list_last(const Round *round, const GroupState *group, const Member
     }
     if (count > MAX_RANKS_NAMED)
         g_string_append_printf(names, " and %u more", count - MAX_RANKS_NAMED);
-    for (guint i = 0; i < group->devices->len; i++)
-        has_other_device |= !g_hash_table_contains(
-            listed, ((const KsAssignedDevice *)group->devices->pdata[i])->device.uuid);
+    KS_FOR_EACH (const KsAssignedDevice, assigned, group->devices)
+        has_other_device |= !g_hash_table_contains(listed, assigned->device.uuid);
     if (!has_other_device || count > MAX_AT_FAULT)
         g_string_truncate(uuids, 0);
     return count;

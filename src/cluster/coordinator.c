@@ -34,8 +34,8 @@ KsCoordinator *ks_coordinator_new(KsJob *job, const KsFleet *fleet, const KsRegi
 {
     KsCoordinator self = {job,      fleet,           registry,
                           recorder, ks_health_new(), ks_supervisor_new(registry)};
-    for (guint i = 0; i < fleet->assigned->len; i++) {
-        const KsDevice *device = &((const KsAssignedDevice *)fleet->assigned->pdata[i])->device;
+    KS_FOR_EACH (const KsAssignedDevice, assigned, fleet->assigned) {
+        const KsDevice *device = &assigned->device;
         if (!g_hash_table_contains(recorder->at_fault, device->uuid))
             continue;
         ks_health_retire(self.health, device);
@@ -243,8 +243,8 @@ static void record_broken_groups(KsCoordinator *self, GPtrArray *round)
 static void retire_members_at_fault(KsCoordinator *self, const KsGroupCase *group)
 {
     g_auto(GStrv) named = g_strsplit(group->row->at_fault, " ", -1);
-    for (guint i = 0; i < group->members->len; i++) {
-        const KsDevice *device = &((const KsAssignedDevice *)group->members->pdata[i])->device;
+    KS_FOR_EACH (const KsAssignedDevice, assigned, group->members) {
+        const KsDevice *device = &assigned->device;
         gboolean hangs_with_all = ks_health_add_group_outcome(self->health, device, group->row);
         if (!hangs_with_all && !g_strv_contains((const char *const *)named, device->uuid))
             continue;
@@ -262,8 +262,8 @@ static gboolean run_round(KsCoordinator *self, GPtrArray *round)
     record_broken_groups(self, round);
     if (!ks_collective_run(round, self->job, self->fleet, self->member, self->recorder))
         return FALSE;
-    for (guint i = 0; i < round->len; i++)
-        retire_members_at_fault(self, round->pdata[i]);
+    KS_FOR_EACH (KsGroupCase, group, round)
+        retire_members_at_fault(self, group);
     g_autoptr(GVariant) readings = ks_supervisor_take_readings(self->supervisor);
     on_readings(self, 0, readings);
     ks_recorder_tick(self->recorder);
@@ -295,8 +295,7 @@ static int64_t sort_cases(KsCoordinator *self, const KsScheduleInput *input, con
     const char *backend = NULL;
     gboolean has_devices = FALSE;
     int64_t rows = 0;
-    for (guint i = 0; i < cases->len; i++) {
-        KsCase *spec = cases->pdata[i];
+    KS_FOR_EACH (KsCase, spec, cases) {
         if (backend != spec->backend) {
             backend = spec->backend;
             has_devices = ks_fleet_found(self->fleet, backend) > 0;
@@ -314,8 +313,8 @@ static int64_t sort_cases(KsCoordinator *self, const KsScheduleInput *input, con
         if (unplaceable)
             ks_recorder_add(self->recorder, unplaceable);
     }
-    for (guint i = 0; i < rounds->len; i++)
-        rows += ((const GPtrArray *)rounds->pdata[i])->len;
+    KS_FOR_EACH (const GPtrArray, round, rounds)
+        rows += round->len;
     return rows;
 }
 

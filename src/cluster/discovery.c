@@ -38,19 +38,18 @@ static gboolean go_on(void *data)
     return !ks_stop_requested();
 }
 
-GVariant *ks_discover_resources(KsJob *job, const KsRegistry *registry, KsSeek seek)
+GVariant *ks_discover_resources(KsJob *job, const KsRegistry *registry, KsGpuSearch gpu_search)
 {
     int64_t memory_bytes = ks_host_memory_bytes();
     GVariantBuilder devices = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("aa{sv}"));
     GVariantBuilder faults = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("a{ss}"));
     g_autoptr(GPtrArray) found = g_ptr_array_new_with_free_func(g_free);
-    g_autoptr(GHashTable) texts = ks_probe_all(registry, seek, found, go_on, job);
+    g_autoptr(GHashTable) texts = ks_probe_all(registry, gpu_search, found, go_on, job);
     GHashTableIter each;
     g_hash_table_iter_init(&each, texts);
     for (void *backend, *text; g_hash_table_iter_next(&each, &backend, &text);)
         g_variant_builder_add(&faults, "{ss}", backend, text);
-    for (guint i = 0; i < found->len; i++) {
-        KsDevice *device = found->pdata[i];
+    KS_FOR_EACH (KsDevice, device, found) {
         device->cpus = ks_machine_cpus_near(device->pci);
         g_variant_builder_add_value(&devices, ks_record_encode(&ks_device_schema, device));
     }
@@ -77,13 +76,8 @@ static void add_rank(Node *node, const KsJob *job, GVariant *report)
     if (rank == job->rank)
         node->own = (int)node->ranks->len;
     node->memory_bytes = MIN(node->memory_bytes, memory_bytes);
-    KsRankResources resources = {ks_bitmap_parse(cpus), g_ptr_array_new_with_free_func(g_free),
-                                 quota_cpus};
-    for (GVariant *fields; g_variant_iter_loop(devices, "@a{sv}", &fields);) {
-        KsDevice *device = ks_device_new();
-        ks_record_decode(&ks_device_schema, device, fields);
-        g_ptr_array_add(resources.accelerators, device);
-    }
+    KsRankResources resources = {ks_bitmap_parse(cpus), g_ptr_array_new_with_free_func(g_free), quota_cpus}; for (GVariant *fields; g_variant_iter_loop(devices, "@a{sv}", &fields);)
+        g_ptr_array_add(resources.accelerators, ks_record_decode(&ks_device_schema, fields));
     g_array_append_val(node->ranks, resources);
     for (const char *backend, *fault; g_variant_iter_next(faults, "{&s&s}", &backend, &fault);)
         if (*fault)
@@ -94,9 +88,8 @@ static void add_rank(Node *node, const KsJob *job, GVariant *report)
 static int64_t memory_share(const Node *node, const GArray *assigned, const char *backend)
 {
     int sharers = 0;
-    for (guint i = 0; i < assigned->len; i++)
-        sharers +=
-            g_str_equal(g_array_index(assigned, KsAssignedDevice, i).device.backend, backend);
+    KS_FOR_EACH_STRUCT (const KsAssignedDevice, each, assigned)
+        sharers += g_str_equal(each->device.backend, backend);
     return node->memory_bytes / MAX(sharers, 1);
 }
 
@@ -121,16 +114,13 @@ static GVariant *encode_assigned(const Node *node, const KsPlacement *placement,
 {
     GVariantBuilder devices = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("a(a{sv}bx)"));
     GVariantBuilder inventories = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("a(sisbd)"));
-    for (guint i = 0; i < placement->assigned->len; i++) {
-        const KsAssignedDevice *each = &g_array_index(placement->assigned, KsAssignedDevice, i);
+    KS_FOR_EACH_STRUCT (const KsAssignedDevice, each, placement->assigned)
         if (each->rank == node->own)
             g_variant_builder_add(&devices, "(@a{sv}bx)",
                                   ks_record_encode(&ks_device_schema, &each->device), each->shared,
                                   memory_share(node, placement->assigned, each->device.backend));
-    }
-    const GPtrArray *backends = ks_registry_backends(registry);
-    for (guint i = 0; node->own == 0 && i < backends->len; i++) {
-        const char *backend = ((const KsBackendEntry *)backends->pdata[i])->name;
+    for (guint i = 0; node->own == 0 && i < registry->backends->len; i++) {
+        const char *backend = ((const KsBackendEntry *)registry->backends->pdata[i])->name;
         const char *fault = g_hash_table_lookup(node->faults, backend);
         g_variant_builder_add(&inventories, "(sisbd)", backend,
                               GPOINTER_TO_INT(g_hash_table_lookup(placement->counts, backend)),
@@ -178,8 +168,7 @@ static void add_assigned(KsFleet *fleet, const KsJob *job, int rank, GVariant *a
     KsAssignedDevice assigned = {.rank = rank};
     for (GVariant *fields; g_variant_iter_loop(devices, "(@a{sv}bx)", &fields, &assigned.shared,
                                                &assigned.host_memory_bytes);) {
-        g_autofree KsDevice *device = ks_device_new();
-        ks_record_decode(&ks_device_schema, device, fields);
+        g_autofree KsDevice *device = ks_record_decode(&ks_device_schema, fields);
         assigned.device = *device;
         assigned.cpus = binding_of(job, device);
         g_ptr_array_add(fleet->assigned, g_memdup2(&assigned, sizeof assigned));
@@ -238,13 +227,13 @@ static GVariant *send_host_resources(KsJob *job, const GPtrArray *reports, KsCpu
     return message;
 }
 
-KsFleet *ks_discover_fleet(KsJob *job, const KsRegistry *registry, KsSeek seek, KsCpuUnit unit,
-                           gboolean share)
+KsFleet *ks_discover_fleet(KsJob *job, const KsRegistry *registry, KsGpuSearch gpu_search,
+                           KsCpuUnit unit, gboolean share)
 {
     ks_peers_send(job, KS_MESSAGE_DISCOVER,
-                  g_variant_new(KS_DISCOVER, seek, ks_registry_descriptions(registry)));
-    g_autoptr(GPtrArray) reports =
-        ks_peers_collect(job, KS_MESSAGE_RESOURCES, ks_discover_resources(job, registry, seek));
+                  g_variant_new(KS_DISCOVER, gpu_search, ks_registry_descriptions(registry)));
+    g_autoptr(GPtrArray) reports = ks_peers_collect(
+        job, KS_MESSAGE_RESOURCES, ks_discover_resources(job, registry, gpu_search));
     if (ks_stop_requested())
         return NULL;
     g_autoptr(GVariant) own = send_host_resources(job, reports, unit, share);

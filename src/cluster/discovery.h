@@ -9,12 +9,12 @@
 /* On rank 0, while the others serve. Each rank looks for accelerators and reports its resources.
  * It gets back those of its host's ranks, divides the host up, and reports its own part. Ranks
  * that fall silent are left out. NULL after a request to stop. */
-KsFleet *ks_discover_fleet(KsJob *job, const KsRegistry *registry, KsSeek seek, KsCpuUnit unit,
-                           gboolean share);
+KsFleet *ks_discover_fleet(KsJob *job, const KsRegistry *registry, KsGpuSearch gpu_search,
+                           KsCpuUnit unit, gboolean share);
 
-#define KS_DISCOVER "(i@aay)" /* KsSeek, and the descriptions of the Python plugins */
+#define KS_DISCOVER "(i@aay)" /* KsGpuSearch, and the descriptions of the Python plugins */
 
 /* A rank's two answers, floating. The second also adds its devices to `own`. */
-GVariant *ks_discover_resources(KsJob *job, const KsRegistry *registry, KsSeek seek);
+GVariant *ks_discover_resources(KsJob *job, const KsRegistry *registry, KsGpuSearch gpu_search);
 GVariant *ks_discover_assigned(KsFleet *own, const KsJob *job, const KsRegistry *registry,
                                GVariant *reports);

@@ -63,10 +63,9 @@ static gboolean any_of(const KsTeam *team, gboolean own)
 KsMember *ks_member_new(KsJob *job, const KsFleet *fleet, const KsRegistry *registry,
                         KsSupervisor *supervisor)
 {
-    KsMember member = {
-        job, fleet, registry, supervisor,
-        g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)ks_device_close)};
-    return g_memdup2(&member, sizeof member);
+    return KS_NEW(
+        KsMember, job, fleet, registry, supervisor,
+        g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)ks_device_close));
 }
 
 void ks_member_free(KsMember *member)
@@ -101,7 +100,7 @@ static void join_team(Team *team, GVariant *ranks, gboolean shared)
 
 static void send_reading(const KsMember *member, KsOpenDevice *device, const char *uuid)
 {
-    g_autofree KsReading *reading = ks_reading_new();
+    g_autofree KsReading *reading = ks_record_new(&ks_reading_schema);
     if (ks_device_read_sensors(device, reading))
         ks_heartbeat_send(member->job, KS_MESSAGE_HEARTBEAT,
                           g_variant_new_parsed("[(%s, %@a{sv})]", uuid,
@@ -183,8 +182,7 @@ static gboolean must_stay_in_rank(const KsMember *member, const KsAssignedDevice
 {
     const KsImplEntry *entry =
         ks_registry_impl(member->registry, spec->op, spec->backend, spec->impl);
-    return ks_assigned_is_cpu(assigned) ||
-           (ks_impl_load(entry, NULL) && ks_module_links_mpi(entry->module));
+    return ks_assigned_is_cpu(assigned) || (ks_impl_load(entry, NULL) && entry->module->links_mpi);
 }
 
 void ks_member_take_part(KsMember *member, GVariant *request, void (*take_over)(void *data),

@@ -96,8 +96,7 @@ static gboolean begin_receiving(KsMessages *messages)
         return FALSE;
     MPI_Get_count(&status, MPI_BYTE, &size);
     void *data = g_malloc(size);
-    Transfer *transfer = g_new(Transfer, 1);
-    *transfer = (Transfer){.status = status, .bytes = g_bytes_new_take(data, size)};
+    Transfer *transfer = KS_NEW(Transfer, .status = status, .bytes = g_bytes_new_take(data, size));
     MPI_Imrecv(data, size, MPI_BYTE, &message, &transfer->request);
     g_queue_push_tail(&messages->receiving, transfer);
     return TRUE;
@@ -129,9 +128,8 @@ KsMessage *ks_messages_poll(KsMessages *messages)
     Transfer *transfer = pop_finished(&messages->receiving);
     if (!transfer)
         return NULL;
-    KsMessage *message = g_new(KsMessage, 1);
-    *message = (KsMessage){transfer->status.MPI_TAG, transfer->status.MPI_SOURCE,
-                           ks_deserialize(transfer->bytes)};
+    KsMessage *message = KS_NEW(KsMessage, transfer->status.MPI_TAG, transfer->status.MPI_SOURCE,
+                                ks_deserialize(transfer->bytes));
     transfer_free(transfer);
     if (message->kind != KS_MESSAGE_HEARTBEAT)
         messages->busy_at_s = ks_now_s();

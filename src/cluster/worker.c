@@ -35,14 +35,14 @@ static void start_held_case(Worker *worker)
 
 static void report_resources(Worker *worker, GVariant *request)
 {
-    int seek;
+    int gpu_search;
     g_autoptr(GVariant) packed = NULL;
-    g_variant_get(request, KS_DISCOVER, &seek, &packed);
+    g_variant_get(request, KS_DISCOVER, &gpu_search, &packed);
     g_autofree const char **descriptions = g_variant_get_bytestring_array(packed, NULL);
     ks_registry_describe_plugins(worker->registry, descriptions,
                                  NULL); /* rank 0 has accepted them */
     ks_heartbeat_send(worker->job, KS_MESSAGE_RESOURCES,
-                      ks_discover_resources(worker->job, worker->registry, seek));
+                      ks_discover_resources(worker->job, worker->registry, gpu_search));
 }
 
 static void on_message(Worker *worker, const KsMessage *message)

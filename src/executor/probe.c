@@ -13,24 +13,20 @@ static const char *read_reply(GVariant *reply, GPtrArray *devices)
     g_autoptr(GVariantIter) found = NULL;
     g_variant_get(reply, KS_PROBE_ANSWER, &why, &found);
     gboolean has_none = g_variant_iter_n_children(found) == 0;
-    for (GVariant *fields; g_variant_iter_loop(found, "@a{sv}", &fields);) {
-        KsDevice *device = ks_device_new();
-        ks_record_decode(&ks_device_schema, device, fields);
-        g_ptr_array_add(devices, device);
-    }
+    for (GVariant *fields; g_variant_iter_loop(found, "@a{sv}", &fields);)
+        g_ptr_array_add(devices, ks_record_decode(&ks_device_schema, fields));
     return has_none && !*why ? "no device was found" : ks_intern(why);
 }
 
-static const char *probe_while(const KsRegistry *registry, const KsBackendEntry *backend,
-                               GPtrArray *devices, gboolean (*go_on)(void *data), void *data)
+const char *ks_probe(const KsRegistry *registry, const KsBackendEntry *backend, GPtrArray *devices,
+                     gboolean (*go_on)(void *data), void *data)
 {
     if (g_str_equal(backend->name, KS_HOST_BACKEND))
         return "";
     if (backend->missing)
         return backend->missing;
     g_autoptr(GError) error = NULL;
-    KsProcess *process =
-        ks_process_spawn(registry, "", ks_module_is_python(backend->module), &error);
+    KsProcess *process = ks_process_spawn(registry, "", backend->module->is_python, &error);
     if (!process)
         return ks_intern(error->message);
     KsChannel *channel = &process->channel;
@@ -54,25 +50,18 @@ static const char *probe_while(const KsRegistry *registry, const KsBackendEntry 
     return ks_intern_printf("the driver did not answer within %g s", PROBE_TIMEOUT_S);
 }
 
-const char *ks_probe(const KsRegistry *registry, const KsBackendEntry *backend, GPtrArray *devices)
-{
-    return probe_while(registry, backend, devices, NULL, NULL);
-}
-
-GHashTable *ks_probe_all(const KsRegistry *registry, KsSeek seek, GPtrArray *devices,
+GHashTable *ks_probe_all(const KsRegistry *registry, KsGpuSearch gpu_search, GPtrArray *devices,
                          gboolean (*go_on)(void *data), void *data)
 {
     GHashTable *faults = g_hash_table_new(g_str_hash, g_str_equal);
-    const GPtrArray *backends = ks_registry_backends(registry);
     for (gboolean on_request = FALSE; on_request <= TRUE; on_request++) {
-        gboolean is_sought =
-            !on_request || seek == KS_SEEK_ALL || (seek == KS_SEEK_ANY && devices->len == 0);
-        for (guint i = 0; i < backends->len; i++) {
-            const KsBackendEntry *backend = backends->pdata[i];
+        gboolean is_sought = !on_request || gpu_search == KS_SEARCH_ALL ||
+                             (gpu_search == KS_SEARCH_ANY && devices->len == 0);
+        KS_FOR_EACH (const KsBackendEntry, backend, registry->backends) {
             if (ks_module_is_on_request(backend->module) != on_request)
                 continue;
             const char *fault =
-                is_sought ? probe_while(registry, backend, devices, go_on, data) : KS_NOT_SOUGHT;
+                is_sought ? ks_probe(registry, backend, devices, go_on, data) : KS_NOT_SOUGHT;
             g_hash_table_insert(faults, (char *)backend->name, (char *)fault);
         }
     }

@@ -55,7 +55,7 @@ static int spawn(pid_t *pid, char **argv, char **environment, int channel_fd)
 
 static char **command_of(const KsRegistry *registry, char **environment, gboolean in_python)
 {
-    const char *module_dir = ks_registry_module_dir(registry);
+    const char *module_dir = registry->module_dir;
     g_autofree char *path = g_build_filename(module_dir, "ksweep-executor", NULL);
     g_autofree char *parent = g_strdup_printf("%d", getpid());
     const char *words[] = {in_python ? "serve" : path, parent, speaker, NULL};
@@ -82,8 +82,7 @@ KsProcess *ks_process_spawn(const KsRegistry *registry, const char *env, gboolea
             ks_system_fault(error, "cannot start %s: %s", command[0], g_strerror(failure));
         return NULL;
     }
-    KsProcess *process = g_new(KsProcess, 1);
-    *process = (KsProcess){pid, .python = in_python ? ks_intern(command[0]) : NULL};
+    KsProcess *process = KS_NEW(KsProcess, pid, .python = in_python ? ks_intern(command[0]) : NULL);
     g_debug("started executor %d", pid);
     ks_channel_init(&process->channel, ends[0]);
     return process;
@@ -96,8 +95,7 @@ void ks_process_pause(const KsProcess *process, gboolean paused)
 
 GVariant *ks_process_plugins(const KsRegistry *registry)
 {
-    return g_variant_new("(^as*)", ks_registry_plugins(registry),
-                         ks_registry_descriptions(registry));
+    return g_variant_new("(^as*)", registry->plugins, ks_registry_descriptions(registry));
 }
 
 /* Leaves it unreaped, so that its number cannot pass to another process. */

@@ -96,7 +96,7 @@ static ks_status clear_cache(KsActiveCase *active)
     const KsOpenDevice *device = active->device;
     if (device->is_host || !device->backend->evict || active->problem.work.operand_count == 0)
         return KS_OK;
-    return device->backend->evict(device->handle, &active->task.why);
+    return KS_CALL_BACKEND(active, evict);
 }
 
 /* Each case is timed as it would be in a process of its own. Its warm-up may be what completes the

@@ -20,7 +20,7 @@ static void read_if_due(KsSensors *sensors)
     if (now_s < sensors->due_s)
         return;
     sensors->due_s = now_s + INTERVAL_S;
-    g_autofree KsReading *reading = ks_reading_new();
+    g_autofree KsReading *reading = ks_record_new(&ks_reading_schema);
     if (ks_device_read_sensors(sensors->device, reading))
         ks_channel_send(sensors->channel, KS_CHANNEL_READING,
                         ks_record_encode(&ks_reading_schema, reading));
@@ -40,8 +40,7 @@ static void *watch(void *data)
 
 KsSensors *ks_sensors_start(KsOpenDevice *device, KsChannel *channel)
 {
-    KsSensors *sensors = g_new(KsSensors, 1);
-    *sensors = (KsSensors){device, channel, .stop_request = g_async_queue_new()};
+    KsSensors *sensors = KS_NEW(KsSensors, device, channel, .stop_request = g_async_queue_new());
     read_if_due(sensors); /* the error counters, before any case can raise them */
     sensors->thread = g_thread_new("sensors", watch, sensors);
     return sensors;

@@ -57,7 +57,7 @@ static GVariant *await(KsChannel *channel, KsChannelKind *kind)
 
 static GVariant *encode_device(const char *backend, const ks_device *found)
 {
-    g_autofree KsDevice *device = ks_device_new();
+    g_autofree KsDevice *device = ks_record_new(&ks_device_schema);
     device->backend = backend;
     device->model = ks_intern(found->model);
     device->uuid = ks_intern(found->uuid);
@@ -157,7 +157,7 @@ static double import_early(const KsRegistry *registry, GVariant *request)
     g_autoptr(KsResult) result = decode_case(request, NULL);
     const KsCase *spec = &result->spec;
     const KsImplEntry *impl = ks_registry_impl(registry, spec->op, spec->backend, spec->impl);
-    if (ks_module_is_python(impl->module))
+    if (impl->module->is_python)
         ks_impl_load(impl, NULL);
     return ks_now_s() - start_s;
 }

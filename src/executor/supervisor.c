@@ -50,10 +50,8 @@ struct KsSupervisor {
 
 KsSupervisor *ks_supervisor_new(const KsRegistry *registry)
 {
-    KsSupervisor *supervisor = g_new0(KsSupervisor, 1);
-    supervisor->registry = registry;
-    supervisor->readings = g_ptr_array_new_with_free_func((GDestroyNotify)g_variant_unref);
-    return supervisor;
+    return KS_NEW(KsSupervisor, registry,
+                  .readings = g_ptr_array_new_with_free_func((GDestroyNotify)g_variant_unref));
 }
 
 void ks_supervisor_free(KsSupervisor *supervisor)
@@ -152,8 +150,8 @@ static ChildSetup setup_for(const KsRegistry *registry, const KsAssignedDevice *
 {
     const KsModule *module =
         ks_registry_impl(registry, spec->op, spec->backend, spec->impl)->module;
-    gboolean in_python = ks_module_is_python(module) ||
-                         ks_module_is_python(ks_registry_backend(registry, spec->backend)->module);
+    gboolean in_python =
+        module->is_python || ks_registry_backend(registry, spec->backend)->module->is_python;
     return (ChildSetup){assigned, spec->env, ks_assigned_threads(assigned, spec),
                         ks_assigned_is_cpu(assigned) || in_python ? module : NULL, in_python};
 }

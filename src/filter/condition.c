@@ -52,8 +52,8 @@ static void find_types(Parser *parser)
     const KsField *field = ks_schema_find(scope->schema, condition->key);
     if (field)
         add_type(parser, field->initial.type);
-    for (guint i = 0; i < scope->ops->len; i++) {
-        if (!ks_key_find(scope->ops->pdata[i], condition->key, &key) || key.kind > KS_KEY_SHORTHAND)
+    KS_FOR_EACH (const ks_op, op, scope->ops) {
+        if (!ks_key_find(op, condition->key, &key) || key.kind > KS_KEY_SHORTHAND)
             continue;
         add_type(parser, ks_param_column_type(&key.syntax.param));
         condition->is_shorthand |= key.kind == KS_KEY_SHORTHAND;
@@ -76,8 +76,8 @@ static GPtrArray *list_choices(const char *name, const KsScope *scope)
     for (ks_dtype dtype = KS_F64; g_str_equal(name, "dtype") && dtype < KS_INT32; dtype++)
         ks_names_add(names, ks_dtype_name(dtype));
     KsKey key;
-    for (guint i = 0; i < scope->ops->len; i++)
-        if (ks_key_find(scope->ops->pdata[i], name, &key) && key.syntax.param.type == KS_CHOICE)
+    KS_FOR_EACH (const ks_op, op, scope->ops)
+        if (ks_key_find(op, name, &key) && key.syntax.param.type == KS_CHOICE)
             for (const char *const *choice = key.syntax.param.choices; *choice; choice++)
                 ks_names_add(names, *choice);
     return names;
@@ -91,13 +91,10 @@ static const char *add_as_text(const Parser *parser, const char *text)
     ks_dtype dtype;
     if (g_str_equal(condition->key, "dtype") && ks_dtype_parse(text, &dtype, NULL))
         text = ks_dtype_name(dtype);
-    const GPtrArray *backends = ks_registry_backends(parser->scope->registry);
     gboolean is_any_gpu = g_str_equal(condition->key, "backend") && ks_is_any_gpu(text);
-    for (guint i = 0; is_any_gpu && i < backends->len; i++) {
-        const char *name = ((const KsBackendEntry *)backends->pdata[i])->name;
-        if (!g_str_equal(name, KS_HOST_BACKEND))
-            ks_series_add(&condition->values, &syntaxes[KS_TEXT], text = name, NULL);
-    }
+    KS_FOR_EACH (const KsBackendEntry, backend, parser->scope->registry->backends)
+        if (is_any_gpu && !g_str_equal(backend->name, KS_HOST_BACKEND))
+            ks_series_add(&condition->values, &syntaxes[KS_TEXT], text = backend->name, NULL);
     ks_series_add(&condition->values, *text ? &syntaxes[KS_TEXT] : &empty, text, NULL);
     return text;
 }

@@ -20,11 +20,9 @@ static GArray *rule_new(guint count)
 
 static gboolean matches(const GArray *rule, const KsCase *record, const KsNamedValue *given)
 {
-    for (guint i = 0; i < rule->len; i++) {
-        const KsCondition *condition = &g_array_index(rule, KsCondition, i);
+    KS_FOR_EACH_STRUCT (const KsCondition, condition, rule)
         if (ks_condition_holds(condition, record, given) == condition->is_negated)
             return FALSE;
-    }
     return TRUE;
 }
 
@@ -37,7 +35,7 @@ static gboolean parse(KsCondition *condition, const char *text, const KsScope *s
         return ks_refuse_at(error, (KsLocation){0}, "\"%s\" is not KEY=VALUE", text);
     g_autofree char *key = g_strstrip(g_strndup(text, length));
     g_autofree char *value = g_strstrip(g_strdup(text + length + condition->is_negated + 1));
-    g_autoptr(GPtrArray) pool = ks_node_pool_new();
+    g_autoptr(GPtrArray) pool = g_ptr_array_new_with_free_func(g_free);
     const KsNode *list = *value == '[' ? ks_yaml_parse(pool, NULL, value, NULL) : NULL;
     KsKeyValue item = {ks_intern(key), .value = {.kind = KS_NODE_ARGUMENT, .text = value}};
     if (list && list->kind == KS_NODE_LIST)
@@ -52,7 +50,7 @@ static gboolean parse(KsCondition *condition, const char *text, const KsScope *s
 gboolean ks_filter(GPtrArray *records, const KsSchema *schema, const KsRegistry *registry,
                    char **conditions, GError **error)
 {
-    KsScope scope = {registry, ks_registry_ops(registry), schema, records};
+    KsScope scope = {registry, registry->ops, schema, records};
     g_autoptr(GArray) rule = rule_new(conditions ? g_strv_length(conditions) : 0);
     for (guint i = 0; conditions && conditions[i]; i++)
         if (!parse(&g_array_index(rule, KsCondition, i), conditions[i], &scope, error))
@@ -98,8 +96,8 @@ gboolean ks_exclude_read(GPtrArray *rules, const KsLayer *layer, const KsRegistr
 
 gboolean ks_is_excluded(const GPtrArray *rules, const KsCase *spec, const KsNamedValue *given)
 {
-    for (guint i = 0; i < rules->len; i++)
-        if (matches(rules->pdata[i], spec, given))
+    KS_FOR_EACH (const GArray, rule, rules)
+        if (matches(rule, spec, given))
             return TRUE;
     return FALSE;
 }

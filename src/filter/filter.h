@@ -3,7 +3,7 @@
 #pragma once
 
 #include "keys/layer.h"
-#include "model/fields.h"
+#include "model/records.h"
 
 /* Keeps, in order, the records that meet every KEY=VALUE and KEY!=VALUE. `conditions` ends with
  * NULL, or is NULL. A key that neither the registry nor any record knows is bad input. */

@@ -45,8 +45,7 @@ static gboolean is_product(const ks_op *op)
 
 static gboolean find_setting(const char *name, KsKey *key)
 {
-    for (int i = 0; i < ks_case_schema.count; i++) {
-        const KsField *field = &ks_case_schema.fields[i];
+    KS_FOR_EACH_FIELD (field, &ks_case_schema) {
         if (field->setting.name && g_str_equal(field->setting.name, name)) {
             gboolean adapts = field->initial.type == KS_INTEGER && field->initial.integer == -1;
             KsSyntax syntax = {adapts ? KS_FORM_OR_AUTO : KS_FORM_PARAM, field->setting};
@@ -84,8 +83,8 @@ gboolean ks_key_find(const ks_op *op, const char *name, KsKey *key)
 
 gboolean ks_key_find_any(const GPtrArray *ops, const char *name, KsKey *key)
 {
-    for (guint i = 0; i < ops->len; i++)
-        if (ks_key_find(ops->pdata[i], name, key))
+    KS_FOR_EACH (const ks_op, op, ops)
+        if (ks_key_find(op, name, key))
             return TRUE;
     return FALSE;
 }
@@ -111,8 +110,7 @@ GPtrArray *ks_key_extents(const ks_op *op, const KsKey *key)
 GPtrArray *ks_problem_keys(const GPtrArray *ops)
 {
     GPtrArray *names = g_ptr_array_new();
-    for (guint i = 0; i < ops->len; i++) {
-        const ks_op *op = ops->pdata[i];
+    KS_FOR_EACH (const ks_op, op, ops) {
         for (const ks_param *param = op->params; param->name; param++)
             ks_names_add(names, param->name);
         for (const ks_shorthand *shorthand = op->shorthands; shorthand->name; shorthand++)
@@ -128,29 +126,29 @@ GPtrArray *ks_all_keys(const GPtrArray *ops)
     for (size_t i = 0; i < G_N_ELEMENTS(fixed_keys); i++)
         if (ks_key_find_any(ops, fixed_keys[i].syntax.param.name, &(KsKey){0}))
             ks_names_add(names, fixed_keys[i].syntax.param.name);
-    for (int i = 0; i < ks_case_schema.count; i++)
-        if (ks_case_schema.fields[i].setting.name)
-            ks_names_add(names, ks_case_schema.fields[i].setting.name);
+    KS_FOR_EACH_FIELD (field, &ks_case_schema)
+        if (field->setting.name)
+            ks_names_add(names, field->setting.name);
     return names;
 }
 
 GPtrArray *ks_key_names(const KsRegistry *registry, const GPtrArray *ops, const char *key)
 {
-    if (!g_str_equal(key, "op") && !g_str_equal(key, "backend") && !g_str_equal(key, "impl"))
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+    if (g_str_equal(key, "op")) {
+        KS_FOR_EACH (const ks_op, op, ops)
+            ks_names_add(names, op->name);
+    } else if (g_str_equal(key, "backend")) {
+        KS_FOR_EACH (const KsBackendEntry, backend, registry->backends)
+            ks_names_add(names, backend->name);
+    } else if (g_str_equal(key, "impl")) {
+        KS_FOR_EACH (const KsImplEntry, impl, registry->impls)
+            if (g_ptr_array_find((GPtrArray *)ops, ks_registry_op(registry, impl->op), NULL))
+                ks_names_add(names, impl->name);
+    } else {
         return NULL;
-    GPtrArray *names = g_ptr_array_new();
-    const GPtrArray *backends = ks_registry_backends(registry);
-    const GPtrArray *impls = ks_registry_impls(registry);
-    for (guint i = 0; g_str_equal(key, "op") && i < ops->len; i++)
-        ks_names_add(names, ((const ks_op *)ops->pdata[i])->name);
-    for (guint i = 0; g_str_equal(key, "backend") && i < backends->len; i++)
-        ks_names_add(names, ((const KsBackendEntry *)backends->pdata[i])->name);
-    for (guint i = 0; g_str_equal(key, "impl") && i < impls->len; i++) {
-        const KsImplEntry *impl = impls->pdata[i];
-        if (g_ptr_array_find((GPtrArray *)ops, ks_registry_op(registry, impl->op), NULL))
-            ks_names_add(names, impl->name);
     }
-    return names;
+    return g_steal_pointer(&names);
 }
 
 const ks_op *ks_op_named(const KsRegistry *registry, const char *typed, KsLocation location,
@@ -159,7 +157,7 @@ const ks_op *ks_op_named(const KsRegistry *registry, const char *typed, KsLocati
     g_autofree char *name = g_ascii_strdown(typed, -1);
     const ks_op *op = ks_registry_op(registry, name);
     if (!op && error) {
-        g_autoptr(GPtrArray) names = ks_key_names(registry, ks_registry_ops(registry), "op");
+        g_autoptr(GPtrArray) names = ks_key_names(registry, registry->ops, "op");
         ks_refuse_name(error, location, "there is no op", typed, names);
     }
     return op;
@@ -168,8 +166,8 @@ const ks_op *ks_op_named(const KsRegistry *registry, const char *typed, KsLocati
 const char *ks_op_names(const GPtrArray *ops)
 {
     g_autoptr(GPtrArray) names = g_ptr_array_new();
-    for (guint i = 0; i < ops->len; i++)
-        ks_names_add(names, ((const ks_op *)ops->pdata[i])->name);
+    KS_FOR_EACH (const ks_op, op, ops)
+        ks_names_add(names, op->name);
     return ks_join_names(names, " or ");
 }
 
@@ -177,8 +175,8 @@ gboolean ks_refuse_column(GError **error, KsLocation location, const char *typed
                           const GPtrArray *ops, const KsSchema *schema)
 {
     g_autoptr(GPtrArray) names = ks_problem_keys(ops);
-    for (int i = 0; i < schema->count; i++)
-        ks_names_add(names, schema->fields[i].name);
+    KS_FOR_EACH_FIELD (field, schema)
+        ks_names_add(names, field->name);
     guint shorthand; /* is no column, and no use as a suggestion for itself */
     if (g_ptr_array_find_with_equal_func(names, typed, g_str_equal, &shorthand))
         g_ptr_array_remove_index(names, shorthand);

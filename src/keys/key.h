@@ -2,7 +2,7 @@
 #pragma once
 
 #include "keys/series.h"
-#include "model/fields.h"
+#include "model/records.h"
 #include "registry/registry.h"
 
 #define KS_COLUMN_PREFIX "columns."

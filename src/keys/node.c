@@ -2,11 +2,6 @@
 
 #include <string.h>
 
-GPtrArray *ks_node_pool_new(void)
-{
-    return g_ptr_array_new_with_free_func(g_free);
-}
-
 /* The node and its contents are one block. */
 static KsNode *node_new(GPtrArray *pool, KsLocation location, KsNodeKind kind, const void *contents,
                         size_t size_bytes)

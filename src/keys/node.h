@@ -24,8 +24,7 @@ typedef struct KsNode {
     };
 } KsNode;
 
-/* Nodes are shared between aliases, so a pool owns them all. */
-GPtrArray *ks_node_pool_new(void);
+/* Nodes are shared between aliases, so a pool owns them all: an array that g_free()s its items. */
 const KsNode *ks_node_new_text(GPtrArray *pool, KsLocation location, KsNodeKind kind,
                                const char *text);
 const KsNode *ks_node_new_parent(GPtrArray *pool, KsLocation location, KsNodeKind kind,

@@ -202,9 +202,9 @@ static const KsNode *read_node(Reader *reader, int depth, GError **error)
                              ? read_scalar(reader, depth, error)
                              : read_parent(reader, depth, error);
     if (node && name) {
-        Anchor anchor = {node, reader->size - size_before, reader->deepest - depth};
-        g_hash_table_insert(reader->anchors, g_steal_pointer(&name),
-                            g_memdup2(&anchor, sizeof anchor));
+        g_hash_table_insert(
+            reader->anchors, g_steal_pointer(&name),
+            KS_NEW(Anchor, node, reader->size - size_before, reader->deepest - depth));
         reader->size += 2; /* for the anchor's own memory */
     }
     reader->deepest = MAX(reader->deepest, deepest_before);

@@ -16,6 +16,11 @@ typedef struct {
     double start_s;
 } KsActiveCase;
 
+/* Calls a function of the case's backend on its device. A failure's message becomes the case's. */
+#define KS_CALL_BACKEND(active, function, ...)                                                     \
+    (active)->device->backend->function((active)->device->handle, ##__VA_ARGS__,                   \
+                                        &(active)->task.why)
+
 gboolean ks_checks_every_call(const KsActiveCase *active);
 
 /* For messages: " of operand 5" where the op has several outputs, and else nothing. */

@@ -17,11 +17,9 @@ KsOpenDevice *ks_device_open(const KsRegistry *registry, const char *backend, co
                              int threads, int64_t host_memory_bytes)
 {
     double start_s = ks_now_s();
-    KsOpenDevice *device = g_new(KsOpenDevice, 1);
-    *device = (KsOpenDevice){.registry = registry,
-                             .is_host = g_str_equal(backend, KS_HOST_BACKEND),
-                             .threads = threads,
-                             .host_memory_bytes = host_memory_bytes};
+    KsOpenDevice *device =
+        KS_NEW(KsOpenDevice, .registry = registry, .is_host = g_str_equal(backend, KS_HOST_BACKEND),
+               .threads = threads, .host_memory_bytes = host_memory_bytes);
     device->failure = open_device(device, backend, uuid);
     device->unreported_setup_s = ks_now_s() - start_s;
     return device;

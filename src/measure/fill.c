@@ -8,7 +8,7 @@ ks_status ks_fill(KsMemory *memory, const ks_operand *input, void *buffer, void 
     const KsOpenDevice *device = active->device;
     ks_message *why = &active->task.why;
     if (!input->generate)
-        return device->backend->fill(device->handle, input, buffer, why);
+        return KS_CALL_BACKEND(active, fill, input, buffer);
     if (!device->backend->digest)
         return ks_fail(why, KS_UNSUPPORTED,
                        "backend %s has no digest, which an op's own inputs need",
@@ -27,8 +27,8 @@ ks_status ks_fill(KsMemory *memory, const ks_operand *input, void *buffer, void 
                                "the op generated %.17g, which %s cannot hold; see ks_truncate()",
                                values[i], ks_dtype_name(input->dtype));
         }
-        KS_TRY(device->backend->copy(device->handle, (char *)buffer + first * scalar_bytes,
-                                     *staging, count * scalar_bytes, why));
+        KS_TRY(KS_CALL_BACKEND(active, copy, (char *)buffer + first * scalar_bytes, *staging,
+                               count * scalar_bytes));
         KS_TRY(ks_sync_device(active));
     }
     return KS_OK;

@@ -22,11 +22,9 @@ void ks_memory_init(KsMemory *memory, KsActiveCase *active)
 void ks_memory_clear(KsMemory *memory)
 {
     const KsOpenDevice *device = memory->active->device;
-    for (guint i = 0; i < memory->blocks->len; i++) {
-        const Block *block = &g_array_index(memory->blocks, Block, i);
+    KS_FOR_EACH_STRUCT (const Block, block, memory->blocks)
         if (block->buffer)
             device->backend->free(device->handle, block->kind, block->buffer);
-    }
     g_array_unref(memory->blocks);
 }
 
@@ -43,10 +41,8 @@ ks_status ks_memory_check(KsMemory *memory, double host_bytes)
 
 static ks_status allocate(KsActiveCase *active, Block *block)
 {
-    const KsOpenDevice *device = active->device;
     void *buffer = NULL;
-    ks_status status = device->backend->alloc(device->handle, block->kind, block->bytes, &buffer,
-                                              &active->task.why);
+    ks_status status = KS_CALL_BACKEND(active, alloc, block->kind, block->bytes, &buffer);
     block->buffer = status == KS_OK ? buffer : NULL;
     return status;
 }

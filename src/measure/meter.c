@@ -93,8 +93,8 @@ static void *watch(void *data)
 
 KsMeter *ks_meter_start(KsOpenDevice *device)
 {
-    KsMeter *meter = g_new(KsMeter, 1);
-    *meter = (KsMeter){device, .energy_j = NAN, .total = {.temperature_c = NAN, .throttled = NAN}};
+    KsMeter *meter =
+        KS_NEW(KsMeter, device, .energy_j = NAN, .total = {.temperature_c = NAN, .throttled = NAN});
     meter->thread = g_thread_new("meter", watch, meter);
     return meter;
 }

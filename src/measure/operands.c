@@ -172,24 +172,20 @@ static void **host_buffer(const Plan *plan, Set *set, int index)
 /* With `margin` bytes on either side. */
 static ks_status copy(KsOperands *operands, Set *set, int index, gboolean to_host, int64_t margin)
 {
-    const KsOpenDevice *device = operands->active->device;
     const Plan *plan = &operands->plans[index];
     char *own = *device_buffer(plan, set, index), *host = *host_buffer(plan, set, index);
-    return device->backend->copy(device->handle, (to_host ? host : own) - margin,
-                                 (to_host ? own : host) - margin, plan->bytes + 2 * margin,
-                                 &operands->active->task.why);
+    return KS_CALL_BACKEND(operands->active, copy, (to_host ? host : own) - margin,
+                           (to_host ? own : host) - margin, plan->bytes + 2 * margin);
 }
 
 /* On the device. The next reset takes them to a kernel that is given the host's buffer. */
 static ks_status write_guards(KsOperands *operands, Set *set, int index)
 {
-    const KsOpenDevice *device = operands->active->device;
     const Plan *plan = &operands->plans[index];
     char *start = *device_buffer(plan, set, index);
     char *guards[] = {start - operands->memory.guard_bytes, start + plan->bytes};
     for (int i = 0; operands->memory.guard_bytes && i < 2; i++)
-        KS_TRY(device->backend->poison(device->handle, &ks_guard, guards[i],
-                                       &operands->active->task.why));
+        KS_TRY(KS_CALL_BACKEND(operands->active, poison, &ks_guard, guards[i]));
     return KS_OK;
 }
 
@@ -206,12 +202,10 @@ ks_status ks_operands_fill(KsOperands *operands, int index, void *buffer)
 /* Fills an input or poisons an output, on both sides of the bus. */
 static ks_status reset(KsOperands *operands, Set *set, int index)
 {
-    const KsOpenDevice *device = operands->active->device;
     const Plan *plan = &operands->plans[index];
     void *buffer = *device_buffer(plan, set, index);
     KS_TRY(plan->operand->role == KS_OUTPUT
-               ? device->backend->poison(device->handle, plan->operand, buffer,
-                                         &operands->active->task.why)
+               ? KS_CALL_BACKEND(operands->active, poison, plan->operand, buffer)
                : ks_operands_fill(operands, index, buffer));
     return plan->has_host ? copy(operands, set, index, TRUE, margin_given(operands, index)) : KS_OK;
 }
@@ -364,8 +358,7 @@ ks_status ks_operands_fetch_to_host(KsOperands *operands, const void **buffers)
         if (device->is_host)
             continue;
         KS_TRY(*own ? KS_OK : ks_memory_take(&operands->memory, KS_HOST_MEMORY, bytes, own));
-        KS_TRY(device->backend->copy(device->handle, *own, buffers[i], bytes,
-                                     &operands->active->task.why));
+        KS_TRY(KS_CALL_BACKEND(operands->active, copy, *own, buffers[i], bytes));
         buffers[i] = *own;
     }
     return KS_OK;
@@ -373,9 +366,7 @@ ks_status ks_operands_fetch_to_host(KsOperands *operands, const void **buffers)
 
 ks_status ks_operands_digest(KsOperands *operands, int64_t set, int index, uint64_t *digest)
 {
-    const KsOpenDevice *device = operands->active->device;
     const void *buffer = NULL;
     KS_TRY(ks_operands_fetch(operands, set, index, &buffer));
-    return device->backend->digest(device->handle, buffer, operands->plans[index].bytes, digest,
-                                   &operands->active->task.why);
+    return KS_CALL_BACKEND(operands->active, digest, buffer, operands->plans[index].bytes, digest);
 }

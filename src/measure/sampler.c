@@ -86,30 +86,26 @@ static ks_status enqueue(void *context)
 static ks_status rewarm(KsSampler *sampler)
 {
     KsActiveCase *active = sampler->active;
-    const KsOpenDevice *device = active->device;
     double unused_s = 0;
-    KS_TRY(device->backend->evict(device->handle, &active->task.why));
+    KS_TRY(KS_CALL_BACKEND(active, evict));
     if (!active->impl->deliver)
         return ks_operands_run(active->operands, 1, FALSE);
-    return device->backend->replay(device->handle, sampler->recording, &unused_s,
-                                   &active->task.why);
+    return KS_CALL_BACKEND(active, replay, sampler->recording, &unused_s);
 }
 
 /* All that comes before a sample, untimed. */
 static ks_status make_ready(KsSampler *sampler, int64_t calls, gboolean on_device)
 {
     KsActiveCase *active = sampler->active;
-    const KsOpenDevice *device = active->device;
     KS_TRY(ks_operands_reserve(active->operands, calls));
     if (on_device && !sampler->recording)
-        KS_TRY(device->backend->record(device->handle, enqueue, sampler, &sampler->recording,
-                                       &active->task.why));
+        KS_TRY(KS_CALL_BACKEND(active, record, enqueue, sampler, &sampler->recording));
     if (sampler->rewarms && sampler->paced && calls > 1)
         KS_TRY(rewarm(sampler));
     rest(sampler);
     KS_TRY(ks_operands_reset(active->operands, calls, KS_CONSUMED));
     if (sampler->evicts)
-        KS_TRY(device->backend->evict(device->handle, &active->task.why));
+        KS_TRY(KS_CALL_BACKEND(active, evict));
     return ks_sync_device(active);
 }
 
@@ -117,10 +113,8 @@ static ks_status time_calls(KsSampler *sampler, int64_t calls, gboolean on_devic
                             double *elapsed_s)
 {
     KsActiveCase *active = sampler->active;
-    const KsOpenDevice *device = active->device;
     if (on_device)
-        return device->backend->replay(device->handle, sampler->recording, elapsed_s,
-                                       &active->task.why);
+        return KS_CALL_BACKEND(active, replay, sampler->recording, elapsed_s);
     double start_s = ks_now_s();
     ks_status status = ks_operands_run(active->operands, calls, TRUE);
     *elapsed_s = ks_now_s() - start_s;

@@ -33,8 +33,7 @@ static gboolean decode_value(const KsDictEntry *entry, KsValue *value)
 static KsDictWriter begin(const KsSchema *schema, const void *record)
 {
     KsDictWriter writer = ks_dict_begin();
-    for (int i = 0; i < schema->count; i++) {
-        const KsField *field = &schema->fields[i];
+    KS_FOR_EACH_FIELD (field, schema) {
         KsValue value = ks_field_get(field, record);
         if (!ks_value_equal(value, field->initial))
             add_value(&writer, field->name, value);
@@ -81,18 +80,20 @@ static void decode_field(const KsSchema *schema, void *record, const KsDictEntry
         ks_field_set(field, record, value);
 }
 
-void ks_record_decode(const KsSchema *schema, void *record, GVariant *fields)
+void *ks_record_decode(const KsSchema *schema, GVariant *fields)
 {
+    void *record = ks_record_new(schema);
     KsDictReader reader = ks_dict_read(g_variant_get_data(fields), g_variant_get_size(fields));
     for (KsDictEntry entry; ks_dict_next(&reader, &entry);)
         decode_field(schema, record, &entry);
+    return record;
 }
 
 GVariant *ks_records_encode(const KsSchema *schema, const GPtrArray *records)
 {
     GVariantBuilder rows = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("aa{sv}"));
-    for (guint i = 0; i < records->len; i++)
-        g_variant_builder_add_value(&rows, ks_record_encode(schema, records->pdata[i]));
+    KS_FOR_EACH (const void, record, records)
+        g_variant_builder_add_value(&rows, ks_record_encode(schema, record));
     return g_variant_new_parsed("{'/rows': %v}", g_variant_builder_end(&rows));
 }
 
@@ -102,10 +103,8 @@ GPtrArray *ks_records_decode(const KsSchema *schema, GVariant *fields)
     g_autoptr(GVariantIter) rows = NULL;
     GVariant *row;
     g_variant_lookup(fields, "/rows", "aa{sv}", &rows);
-    while (rows && g_variant_iter_loop(rows, "@a{sv}", &row)) {
-        g_ptr_array_add(records, ks_record_new(schema));
-        ks_record_decode(schema, records->pdata[records->len - 1], row);
-    }
+    while (rows && g_variant_iter_loop(rows, "@a{sv}", &row))
+        g_ptr_array_add(records, ks_record_decode(schema, row));
     return records;
 }
 

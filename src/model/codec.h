@@ -2,13 +2,13 @@
  * their initial value are left out, and those that the reader does not know are passed over. */
 #pragma once
 
-#include "model/fields.h"
+#include "model/records.h"
 
 #define KS_READINGS "a(sa{sv})" /* the device's UUID, and a KsReading */
 
 /* Encoders return a floating a{sv}. Decoders take one of any origin, and do not consume it. */
 GVariant *ks_record_encode(const KsSchema *schema, const void *record);
-void ks_record_decode(const KsSchema *schema, void *record, GVariant *fields);
+void *ks_record_decode(const KsSchema *schema, GVariant *fields); /* g_free() it */
 GVariant *ks_records_encode(const KsSchema *schema, const GPtrArray *records);
 GPtrArray *ks_records_decode(const KsSchema *schema, GVariant *fields);
 

@@ -2,9 +2,9 @@
 
 static KsColumn *find_titled(GArray *columns, const char *title)
 {
-    for (guint i = 0; i < columns->len; i++)
-        if (g_str_equal(g_array_index(columns, KsColumn, i).title, title))
-            return &g_array_index(columns, KsColumn, i);
+    KS_FOR_EACH_STRUCT (KsColumn, column, columns)
+        if (g_str_equal(column->title, title))
+            return column;
     return NULL;
 }
 
@@ -26,8 +26,8 @@ void ks_columns_add_field(GArray *columns, const KsField *field)
 GArray *ks_columns_new(const KsSchema *schema)
 {
     GArray *columns = g_array_new(FALSE, FALSE, sizeof(KsColumn));
-    for (int i = 0; i < schema->count; i++)
-        ks_columns_add_field(columns, &schema->fields[i]);
+    KS_FOR_EACH_FIELD (field, schema)
+        ks_columns_add_field(columns, field);
     return columns;
 }
 
@@ -49,12 +49,10 @@ static KsColumn *insert_param(GArray *columns, const char *name, KsType type)
 
 KsColumn *ks_columns_add_param(GArray *columns, const char *name, KsType type)
 {
-    for (guint i = 0; i < columns->len; i++) {
-        KsColumn *column = &g_array_index(columns, KsColumn, i);
+    KS_FOR_EACH_STRUCT (KsColumn, column, columns)
         if (!column->field && column->type == type && column->name[0] == name[0] &&
             g_str_equal(column->name, name))
             return column;
-    }
     return insert_param(columns, ks_intern(name), type);
 }
 

@@ -1,7 +1,7 @@
 /* The columns of a table: a schema's fields, and for cases one more for each parameter. */
 #pragma once
 
-#include "model/fields.h"
+#include "model/records.h"
 
 /* Goes before the title of a column whose name a stored parameter has: rows outlive the plugin that
  * made them, and ksweep may have taken the name since. */

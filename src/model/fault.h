@@ -19,6 +19,7 @@ enum {
 
 GQuark ks_fault_quark(void);
 
-/* Both set `error` and return FALSE. */
-gboolean ks_refuse(GError **error, const char *format, ...) G_GNUC_PRINTF(2, 3);
-gboolean ks_system_fault(GError **error, const char *format, ...) G_GNUC_PRINTF(2, 3);
+/* These set `error` and return FALSE. */
+gboolean ks_set_fault(GError **error, KsFault fault, const char *format, ...) G_GNUC_PRINTF(3, 4);
+#define ks_refuse(error, ...) ks_set_fault(error, KS_FAULT_INPUT, __VA_ARGS__)
+#define ks_system_fault(error, ...) ks_set_fault(error, KS_FAULT_SYSTEM, __VA_ARGS__)

@@ -1,8 +1,8 @@
-/* The one table of fields, made from the files in fields/. It drives the wire, the journal, HDF5,
- * the sweep's settings, the ids, pairing and printing, and reaches Python as /columns. */
+/* A record's fields as a table, which the files in fields/ fill. It drives the wire, the journal,
+ * HDF5, the sweep's settings, the ids, pairing and printing, and reaches Python as /columns. */
 #pragma once
 
-#include "model/records.h"
+#include "model/value.h"
 
 /* What a column of /results is for. docs/results.md explains each. */
 typedef enum {
@@ -51,18 +51,14 @@ typedef struct {
         fields, G_N_ELEMENTS(fields), sizeof(Record)                                               \
     }
 
-extern const KsSchema ks_case_schema; /* the first fields of ks_result_schema */
-extern const KsSchema ks_result_schema, ks_device_schema, ks_run_schema, ks_reading_schema,
-    ks_workload_schema;
+#define KS_FOR_EACH_FIELD(field, schema)                                                           \
+    for (const KsField *(field) = (schema)->fields; (field) < (schema)->fields + (schema)->count;  \
+         (field)++)
 
 /* With every field at its initial value. g_free() it. */
 void *ks_record_new(const KsSchema *schema);
 
 const KsField *ks_schema_find(const KsSchema *schema, const char *name);
-
-/* As ks_case_lookup(), for a record of this schema: a case, or the one that starts a result. */
-gboolean ks_record_lookup(const KsSchema *schema, const KsCase *spec, const char *name,
-                          KsValue *value);
 
 KsValue ks_field_get(const KsField *field, const void *record);
 void ks_field_set(const KsField *field, void *record, KsValue value);

@@ -1,6 +1,5 @@
 #include "model/records.h"
 
-#include "model/fields.h"
 #include "model/secrets.h"
 
 const char *const ks_status_names[] = {"ok",    "unsupported", "unavailable", "oom",
@@ -29,14 +28,6 @@ static const struct {
     [KS_INTERRUPTED] = {"interrupted", KS_ERROR},
 };
 
-void *ks_record_new(const KsSchema *schema)
-{
-    void *record = g_malloc0(schema->record_size);
-    for (int i = 0; i < schema->count; i++)
-        ks_field_set(&schema->fields[i], record, schema->fields[i].initial);
-    return record;
-}
-
 KsCase *ks_case_new(void)
 {
     return ks_record_new(&ks_case_schema);
@@ -50,21 +41,6 @@ KsResult *ks_result_new(const KsCase *spec)
         result->spec.params = g_memdup2(spec->params, spec->param_count * sizeof *spec->params);
     }
     return result;
-}
-
-KsDevice *ks_device_new(void)
-{
-    return ks_record_new(&ks_device_schema);
-}
-
-KsRun *ks_run_new(void)
-{
-    return ks_record_new(&ks_run_schema);
-}
-
-KsReading *ks_reading_new(void)
-{
-    return ks_record_new(&ks_reading_schema);
 }
 
 KsResult *ks_result_copy(const KsResult *result)
@@ -134,7 +110,7 @@ void ks_result_set_status(KsResult *result, int reason, const char *message)
     g_clear_pointer(&result->samples_s, g_free);
 }
 
-const char *ks_result_place(const KsResult *result)
+const char *ks_result_device_key(const KsResult *result)
 {
     KsValue group;
     if (!*result->members)

@@ -1,7 +1,7 @@
 /* The plain data of ksweep. The files in fields/ list each record's members, with their meaning. */
 #pragma once
 
-#include "model/value.h"
+#include "model/fields.h"
 
 #define KS_HOST_BACKEND "cpu"
 #define KS_METHOD 3 /* rises when a release changes what a time or a power means */
@@ -58,12 +58,13 @@ typedef struct {
 
 #undef FIELD
 
+extern const KsSchema ks_case_schema; /* the first fields of ks_result_schema */
+extern const KsSchema ks_result_schema, ks_device_schema, ks_run_schema, ks_reading_schema,
+    ks_workload_schema;
+
 /* These start with every field at its initial value. */
 KsCase *ks_case_new(void);
 KsResult *ks_result_new(const KsCase *spec); /* copies `spec`, which may be NULL */
-KsDevice *ks_device_new(void);               /* g_free() it */
-KsRun *ks_run_new(void);                     /* g_free() it */
-KsReading *ks_reading_new(void);             /* g_free() it */
 
 KsResult *ks_result_copy(const KsResult *result);
 
@@ -75,6 +76,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(KsResult, ks_result_free)
 /* The value of a parameter, or else of a column, opt.NAME or env.NAME. FALSE where there is none.
  */
 gboolean ks_case_lookup(const KsCase *spec, const char *name, KsValue *value);
+
+/* As ks_case_lookup(), for a record of this schema: a case, or the one that starts a result. */
+gboolean ks_record_lookup(const KsSchema *schema, const KsCase *spec, const char *name,
+                          KsValue *value);
 
 extern const char *const ks_status_names[KS_ERROR + 1];
 
@@ -105,7 +110,7 @@ static inline gboolean ks_result_was_not_run(const KsResult *result)
 
 /* With case_id, the key of a row: its model or device, by the mode; a collective's members; or
  * empty, where the case found no device. */
-const char *ks_result_place(const KsResult *result);
+const char *ks_result_device_key(const KsResult *result);
 
 /* ks_throttle bits as the words of the column `throttle`; and whether any of those is abnormal. */
 const char *ks_throttle_words(unsigned reasons);

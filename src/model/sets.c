@@ -18,8 +18,8 @@ gboolean ks_same_text(const char *a, const char *b)
 
 gboolean ks_names_have(const GPtrArray *names, const char *name)
 {
-    for (guint i = 0; i < names->len; i++)
-        if (g_ascii_strcasecmp(names->pdata[i], name) == 0)
+    KS_FOR_EACH (const char, known, names)
+        if (g_ascii_strcasecmp(known, name) == 0)
             return TRUE;
     return FALSE;
 }

@@ -1,7 +1,7 @@
 /* Small sets, of pointers or of names, as arrays that keep their order and own nothing. */
 #pragma once
 
-#include <glib.h>
+#include "model/arrays.h"
 
 void ks_set_add(GPtrArray *set, const void *member);
 

@@ -2,23 +2,21 @@
 
 #include <string.h>
 
-#define MAX_LETTERS 48
 #define MIN_PREFIX 3
 
-/* Keeps letters and digits, in lower case, so that TransA is trans_a. */
-static int fold(const char *name, char letters[MAX_LETTERS])
+KsLetters ks_letters_of(const char *name)
 {
-    int count = 0;
-    for (; *name && count < MAX_LETTERS; name++)
+    KsLetters letters = {0};
+    for (int count = 0; *name && count < KS_MAX_LETTERS; name++)
         if (g_ascii_isalnum(*name))
-            letters[count++] = g_ascii_tolower(*name);
-    return count;
+            letters.text[count++] = g_ascii_tolower(*name);
+    return letters;
 }
 
 /* Insertions, deletions, changes, and swaps of neighbours. */
 static int count_edits(const char *a, int a_length, const char *b, int b_length)
 {
-    int edits[MAX_LETTERS + 1][MAX_LETTERS + 1] = {0};
+    int edits[KS_MAX_LETTERS + 1][KS_MAX_LETTERS + 1] = {0};
     for (int i = 0; i <= a_length; i++) {
         for (int j = 0; j <= b_length; j++) {
             if (i == 0 || j == 0) {
@@ -38,11 +36,11 @@ static int count_edits(const char *a, int a_length, const char *b, int b_length)
 /* G_MAXINT unless about a third of the letters or fewer differ, or one name starts the other. */
 static int distance(const char *typed, const char *name)
 {
-    char a[MAX_LETTERS], b[MAX_LETTERS];
-    int a_length = fold(typed, a), b_length = fold(name, b);
+    KsLetters a = ks_letters_of(typed), b = ks_letters_of(name);
+    int a_length = strlen(a.text), b_length = strlen(b.text);
     int shorter = MIN(a_length, b_length), longer = MAX(a_length, b_length);
-    int edits = count_edits(a, a_length, b, b_length);
-    gboolean prefix = shorter >= MIN_PREFIX && memcmp(a, b, shorter) == 0;
+    int edits = count_edits(a.text, a_length, b.text, b_length);
+    gboolean prefix = shorter >= MIN_PREFIX && memcmp(a.text, b.text, shorter) == 0;
     return prefix || edits <= (longer + 1) / 3 ? edits : G_MAXINT;
 }
 

@@ -112,17 +112,9 @@ ks_dtype ks_dtype_named(const char *name)
 
 KsType ks_param_column_type(const ks_param *param)
 {
-    switch (param->type) {
-    case KS_INT:
-        return KS_INTEGER;
-    case KS_BOOL:
-        return KS_FLAG;
-    case KS_CHOICE:
-    case KS_STRING:
+    if (param->type == KS_CHOICE || param->type == KS_STRING)
         return KS_TEXT;
-    default:
-        return KS_NUMBER;
-    }
+    return param->type == KS_INT ? KS_INTEGER : param->type == KS_BOOL ? KS_FLAG : KS_NUMBER;
 }
 
 KsValue ks_value_from_param(const ks_param *param, ks_value value)

@@ -4,6 +4,11 @@
 #include <glib.h>
 #include <ksweep/plugin.h>
 
+#include "model/arrays.h"
+
+/* A struct on the heap, from the parts of an initialiser. g_free() it. */
+#define KS_NEW(Type, ...) ((Type *)g_memdup2(&(Type){__VA_ARGS__}, sizeof(Type)))
+
 typedef enum { KS_TEXT, KS_INTEGER, KS_FLAG, KS_NUMBER } KsType;
 
 typedef struct {

@@ -83,7 +83,7 @@ KsDevice ks_cpu_device(hwloc_topology_t topology, hwloc_obj_t unit, hwloc_const_
     hwloc_bitmap_singlify_per_core(topology, own, 0);
     const char *kernel = hwloc_obj_get_info_by_name(hwloc_get_root_obj(topology), "OSRelease");
 
-    g_autofree KsDevice *device = ks_device_new();
+    g_autofree KsDevice *device = ks_record_new(&ks_device_schema);
     device->host = host;
     device->backend = KS_HOST_BACKEND;
     device->cores = hwloc_bitmap_weight(own);

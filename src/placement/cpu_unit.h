@@ -1,7 +1,11 @@
 /* A machine's CPUs as devices. */
 #pragma once
 
-#include "placement/placement.h"
+#include <hwloc.h>
+
+#include "model/records.h"
+
+typedef enum { KS_UNIT_SOCKET, KS_UNIT_NODE, KS_UNIT_NUMA, KS_UNIT_CORE } KsCpuUnit;
 
 /* The hwloc objects that are the units, in order. They do not overlap. */
 GPtrArray *ks_cpu_units(hwloc_topology_t topology, KsCpuUnit unit);

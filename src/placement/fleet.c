@@ -11,11 +11,9 @@ static void assigned_free(void *data)
 
 KsFleet *ks_fleet_new(void)
 {
-    KsFleet *fleet = g_new(KsFleet, 1);
-    *fleet = (KsFleet){g_ptr_array_new_with_free_func(assigned_free),
-                       g_array_new(FALSE, FALSE, sizeof(KsHostInventory)),
-                       g_array_new(FALSE, TRUE, sizeof(pid_t))};
-    return fleet;
+    return KS_NEW(KsFleet, g_ptr_array_new_with_free_func(assigned_free),
+                  g_array_new(FALSE, FALSE, sizeof(KsHostInventory)),
+                  g_array_new(FALSE, TRUE, sizeof(pid_t)));
 }
 
 void ks_fleet_free(KsFleet *fleet)
@@ -28,30 +26,24 @@ void ks_fleet_free(KsFleet *fleet)
 
 const KsAssignedDevice *ks_fleet_device(const KsFleet *fleet, int rank, const char *backend)
 {
-    for (guint i = 0; i < fleet->assigned->len; i++) {
-        const KsAssignedDevice *assigned = fleet->assigned->pdata[i];
+    KS_FOR_EACH (const KsAssignedDevice, assigned, fleet->assigned)
         if (assigned->rank == rank && g_str_equal(assigned->device.backend, backend))
             return assigned;
-    }
     return NULL;
 }
 
 int ks_fleet_found(const KsFleet *fleet, const char *backend)
 {
     int found = 0;
-    for (guint i = 0; i < fleet->inventories->len; i++) {
-        const KsHostInventory *inventory = &g_array_index(fleet->inventories, KsHostInventory, i);
+    KS_FOR_EACH_STRUCT (const KsHostInventory, inventory, fleet->inventories)
         found += g_str_equal(inventory->backend, backend) ? inventory->found : 0;
-    }
     return found;
 }
 
 const char *ks_fleet_fault(const KsFleet *fleet, const char *backend)
 {
-    for (guint i = 0; i < fleet->inventories->len; i++) {
-        const KsHostInventory *inventory = &g_array_index(fleet->inventories, KsHostInventory, i);
+    KS_FOR_EACH_STRUCT (const KsHostInventory, inventory, fleet->inventories)
         if (g_str_equal(inventory->backend, backend) && *inventory->fault)
             return inventory->fault;
-    }
     return "no device was found";
 }

@@ -1,7 +1,6 @@
 #include "placement/placement.h"
 
 #include "placement/bitmap.h"
-#include "placement/cpu_unit.h"
 #include "placement/matching.h"
 
 typedef struct {
@@ -98,13 +97,10 @@ static GPtrArray *distinct_devices(const Node *node, const char *backend)
 {
     GPtrArray *devices = g_ptr_array_new();
     for (int rank = 0; rank < node->rank_count; rank++) {
-        const GPtrArray *seen = node->ranks[rank].accelerators;
-        for (guint i = 0; i < seen->len; i++) {
-            KsDevice *device = seen->pdata[i];
+        KS_FOR_EACH (KsDevice, device, node->ranks[rank].accelerators)
             if (g_str_equal(device->backend, backend) &&
                 !g_ptr_array_find_with_equal_func(devices, device->uuid, has_uuid, NULL))
                 g_ptr_array_add(devices, device);
-        }
     }
     g_ptr_array_sort(devices, compare_addresses);
     return devices;
@@ -120,9 +116,7 @@ static gboolean is_near(const KsDevice *device, hwloc_const_bitmap_t cpus)
 static gboolean is_anothers(const Node *node, int rank, const KsDevice *device)
 {
     gboolean is_taken = FALSE;
-    for (guint i = 0; i < node->placement->assigned->len; i++) {
-        const KsAssignedDevice *assigned =
-            &g_array_index(node->placement->assigned, KsAssignedDevice, i);
+    KS_FOR_EACH_STRUCT (const KsAssignedDevice, assigned, node->placement->assigned) {
         if (has_uuid(&assigned->device, device->uuid) && assigned->rank == rank)
             return FALSE;
         is_taken |= has_uuid(&assigned->device, device->uuid);
@@ -190,23 +184,15 @@ static void place_cpus(Node *node, KsCpuUnit unit)
 KsPlacement *ks_placement_new(hwloc_topology_t topology, const KsRankResources *ranks,
                               int rank_count, const char *host, KsCpuUnit unit, gboolean share)
 {
-    KsPlacement *placement = g_new(KsPlacement, 1);
-    *placement = (KsPlacement){g_array_new(FALSE, FALSE, sizeof(KsAssignedDevice)),
-                               g_hash_table_new(g_str_hash, g_str_equal)};
-    Node node = {topology,
-                 ranks,
-                 rank_count,
-                 host,
-                 share,
-                 placement,
-                 reachable_quota_cpus(ranks, rank_count)};
-    for (int rank = 0; rank < rank_count; rank++) {
-        for (guint i = 0; i < ranks[rank].accelerators->len; i++) {
-            const KsDevice *device = ranks[rank].accelerators->pdata[i];
+    KsPlacement *placement =
+        KS_NEW(KsPlacement, g_array_new(FALSE, FALSE, sizeof(KsAssignedDevice)),
+               g_hash_table_new(g_str_hash, g_str_equal));
+    double quota_cpus = reachable_quota_cpus(ranks, rank_count);
+Node node = {topology, ranks, rank_count, host, share, placement, quota_cpus};
+    for (int rank = 0; rank < rank_count; rank++)
+        KS_FOR_EACH (const KsDevice, device, ranks[rank].accelerators)
             if (!g_hash_table_contains(placement->counts, device->backend))
                 place_accelerators(&node, device->backend);
-        }
-    }
     place_cpus(&node, unit);
     return placement;
 }

@@ -1,12 +1,8 @@
 /* Decides which rank of one node measures on what. Pure: no MPI, and any hwloc topology. */
 #pragma once
 
-#include <glib.h>
-#include <hwloc.h>
-
 #include "model/assigned_device.h"
-
-typedef enum { KS_UNIT_SOCKET, KS_UNIT_NODE, KS_UNIT_NUMA, KS_UNIT_CORE } KsCpuUnit;
+#include "placement/cpu_unit.h"
 
 /* What one rank was given. */
 typedef struct {

@@ -20,8 +20,7 @@ static void note_earlier_rows(KsRecorder *recorder, const GPtrArray *results)
 {
     recorder->at_fault = g_hash_table_new(g_str_hash, g_str_equal);
     recorder->interrupted = g_hash_table_new(g_str_hash, g_str_equal);
-    for (guint i = 0; i < results->len; i++) {
-        const KsResult *row = results->pdata[i];
+    KS_FOR_EACH (const KsResult, row, results) {
         if (!row || ks_result_status(row) == KS_OK)
             continue;
         note_if_interrupted(recorder, row);
@@ -35,8 +34,7 @@ gboolean ks_recorder_begin(KsRecorder *recorder, KsRun *run, const GPtrArray *as
                            GError **error)
 {
     const GPtrArray *results = ks_store_contents(recorder->store)->results;
-    for (guint i = 0; i < results->len; i++) { /* a row's key depends on its mode */
-        const KsResult *row = results->pdata[i];
+    KS_FOR_EACH (const KsResult, row, results) { /* a row's key depends on its mode */
         if (row && !g_str_equal(row->mode, mode_of(row, run))) {
             g_free(run);
             return ks_refuse(error,
@@ -71,15 +69,16 @@ static GError **first_fault(KsRecorder *recorder)
     return recorder->fault ? NULL : &recorder->fault;
 }
 
-static const KsResult *row_at(const KsRecorder *recorder, const KsCase *spec, const char *place)
+static const KsResult *row_at(const KsRecorder *recorder, const KsCase *spec,
+                              const char *device_key)
 {
-    return ks_contents_find(ks_store_contents(recorder->store), spec->case_id, place);
+    return ks_contents_find(ks_store_contents(recorder->store), spec->case_id, device_key);
 }
 
-gboolean ks_recorder_is_pending(const KsCase *spec, const char *place, void *data)
+gboolean ks_recorder_is_pending(const KsCase *spec, const char *device_key, void *data)
 {
     const KsRecorder *recorder = data;
-    const KsResult *row = row_at(recorder, spec, place);
+    const KsResult *row = row_at(recorder, spec, device_key);
     if (!row || (ks_result_was_not_run(row) && ks_result_reason(row) != KS_JOB_ENDED_TWICE) ||
         ks_contents_is_outdated(ks_store_contents(recorder->store), row))
         return TRUE;
@@ -119,10 +118,10 @@ static void add_reading(KsRecorder *recorder, const char *host, const char *uuid
     ks_store_add_reading(recorder->store, uuid, reading);
     ks_warn_of_throttling(host, uuid, reading->throttle);
     if (!g_hash_table_contains(recorder->first_readings, uuid))
-        g_hash_table_insert(recorder->first_readings, (char *)uuid, ks_reading_new());
+        g_hash_table_insert(recorder->first_readings, (char *)uuid,
+                            ks_record_new(&ks_reading_schema));
     KsReading *first = g_hash_table_lookup(recorder->first_readings, uuid);
-    for (int i = 0; i < ks_reading_schema.count; i++) {
-        const KsField *field = &ks_reading_schema.fields[i];
+    KS_FOR_EACH_FIELD (field, &ks_reading_schema) {
         KsValue before = ks_field_get(field, first), now = ks_field_get(field, reading);
         if (before.type != KS_INTEGER || now.integer <= before.integer)
             continue;
@@ -145,8 +144,7 @@ void ks_recorder_add_readings(KsRecorder *recorder, const char *host, GVariant *
     g_variant_iter_init(&iter, body);
     const char *uuid;
     for (GVariant *fields; g_variant_iter_loop(&iter, "(&s@a{sv})", &uuid, &fields);) {
-        g_autofree KsReading *reading = ks_reading_new();
-        ks_record_decode(&ks_reading_schema, reading, fields);
+        g_autofree KsReading *reading = ks_record_decode(&ks_reading_schema, fields);
         add_reading(recorder, host, ks_intern(uuid), reading);
     }
 }
@@ -154,7 +152,7 @@ void ks_recorder_add_readings(KsRecorder *recorder, const char *host, GVariant *
 /* A job can be killed from outside, so a collective gets one more try, as an executor does. */
 void ks_recorder_add_provisional(KsRecorder *recorder, KsResult *row)
 {
-    const KsResult *old = row_at(recorder, &row->spec, ks_result_place(row));
+    const KsResult *old = row_at(recorder, &row->spec, ks_result_device_key(row));
     if (old && ks_result_was_not_run(old) && ks_result_status(old) == KS_CRASHED)
         ks_result_set_status(row, KS_JOB_ENDED_TWICE,
                              "the job ended during this collective, twice");

@@ -26,7 +26,7 @@ gboolean ks_recorder_begin(KsRecorder *recorder, KsRun *run, const GPtrArray *as
 void ks_recorder_clear(KsRecorder *recorder);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(KsRecorder, ks_recorder_clear)
 
-gboolean ks_recorder_is_pending(const KsCase *spec, const char *place, void *recorder);
+gboolean ks_recorder_is_pending(const KsCase *spec, const char *device_key, void *recorder);
 
 /* Both take the result. An attempt is no row: another device tries its case, or this one has a row
  * already. */

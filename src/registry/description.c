@@ -138,15 +138,16 @@ static ks_param read_option(KsModule *module, const char *name, char **words)
     return option;
 }
 
-static const ks_param *read_options(KsModule *module, GKeyFile *description, const char *group)
+static const ks_param *read_options(KsModule *module, const char *group)
 {
-    g_auto(GStrv) keys = g_key_file_get_keys(description, group, NULL, NULL);
+    g_auto(GStrv) keys = g_key_file_get_keys(module->description, group, NULL, NULL);
     ks_param *options = g_new0(ks_param, g_strv_length(keys) + 1), *next = options;
     g_ptr_array_add(module->lists, options);
     for (char **key = keys; *key; key++) {
         if (!g_str_has_prefix(*key, KS_OPTION_PREFIX))
             continue;
-        g_auto(GStrv) words = g_key_file_get_string_list(description, group, *key, NULL, NULL);
+        g_auto(GStrv) words =
+            g_key_file_get_string_list(module->description, group, *key, NULL, NULL);
         *next++ = read_option(module, *key + strlen(KS_OPTION_PREFIX), words);
     }
     return options;
@@ -160,7 +161,7 @@ static void read_impl(KsModule *module, const char *group, GArray *impls)
     ks_impl impl = {.name = ks_intern(parts[2]),
                     .op = ks_intern(parts[0]),
                     .help = ks_intern(help),
-                    .options = read_options(module, module->description, group)};
+                    .options = read_options(module, group)};
     const char *const own[] = {parts[1], NULL};
     for (const char *const *backend = g_str_equal(parts[1], KS_ANY_GPU) ? gpus : own; *backend;
          backend++) {

@@ -5,6 +5,7 @@
 #include <sched.h>
 
 #include "model/fault.h"
+#include "model/value.h"
 
 static KsPythonLoader python_loader;
 
@@ -20,11 +21,9 @@ gboolean ks_module_can_open(const KsModule *module)
 
 KsModule *ks_module_new(const char *path, const GPtrArray *known_ops)
 {
-    KsModule *module = g_new(KsModule, 1);
-    *module = (KsModule){g_strdup(path), known_ops, .linked = g_ptr_array_new(),
-                         .is_python = g_str_has_suffix(path, ".py"),
-                         .lists = g_ptr_array_new_with_free_func(g_free)};
-    return module;
+    return KS_NEW(KsModule, g_strdup(path), known_ops, .linked = g_ptr_array_new(),
+                  .is_python = g_str_has_suffix(path, ".py"),
+                  .lists = g_ptr_array_new_with_free_func(g_free));
 }
 
 void ks_module_free(KsModule *module)

@@ -1,4 +1,4 @@
-/* One shared object or Python file, and what it defines. Only the registry uses its members. */
+/* One shared object or Python file, and what it defines. Only the registry changes it. */
 #pragma once
 
 #include <glib.h>
@@ -31,16 +31,6 @@ typedef const ks_module *(*KsPythonLoader)(const char *path, void **ops, unsigne
                                            ks_message *why);
 void ks_module_set_python_loader(KsPythonLoader loader);
 gboolean ks_module_can_open(const KsModule *module);
-
-static inline gboolean ks_module_is_python(const KsModule *module)
-{
-    return module->is_python;
-}
-
-static inline gboolean ks_module_links_mpi(const KsModule *module)
-{
-    return module->links_mpi;
-}
 
 /* PyTorch's, which takes seconds to start, and is used only where a sweep asks for it. */
 static inline gboolean ks_module_is_on_request(const KsModule *module)

@@ -1,7 +1,5 @@
 #include "registry/problem.h"
 
-#include "model/fields.h"
-
 #define ID_LENGTH 16
 #define MAX_ID_LINES (KS_MAX_PARAMS + sizeof(KsCase) / sizeof(int64_t))
 
@@ -169,8 +167,7 @@ void ks_problem_fill_case(const KsProblem *problem, KsCase *spec)
 
     KsCase hashed = *spec;
     hashed.options = spec->id_options;
-    for (int i = 0; i < ks_case_schema.count; i++) {
-        const KsField *field = &ks_case_schema.fields[i];
+    KS_FOR_EACH_FIELD (field, &ks_case_schema) {
         if (!ks_role_is_choice(field->role))
             continue;
         KsValue value = ks_field_get(field, &hashed);

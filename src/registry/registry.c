@@ -5,17 +5,6 @@
 #include "registry/description.h"
 #include "registry/validate.h"
 
-struct KsRegistry {
-    char *module_dir;
-    GPtrArray *plugins; /* of paths, and then NULL */
-    GPtrArray *modules, *ops, *backends, *impls;
-};
-
-static void add_backend(KsRegistry *registry, KsBackendEntry entry)
-{
-    g_ptr_array_add(registry->backends, g_memdup2(&entry, sizeof entry));
-}
-
 static const ks_param no_params[1];
 
 /* These two stand in for Python's code in a rank, which opens a device only for a collective. */
@@ -38,8 +27,8 @@ static ks_impl completed(ks_impl impl, const KsModule *module)
 
 static void add_impl(KsRegistry *registry, ks_impl impl, KsModule *module, const char *missing)
 {
-    KsImplEntry entry = {impl.name, impl.op, impl.backend, missing, module, impl};
-    g_ptr_array_add(registry->impls, g_memdup2(&entry, sizeof entry));
+    g_ptr_array_add(registry->impls,
+                    KS_NEW(KsImplEntry, impl.name, impl.op, impl.backend, missing, module, impl));
 }
 
 static KsModule *add_module(KsRegistry *registry, const char *path)
@@ -69,7 +58,7 @@ static gboolean define_backend(KsRegistry *registry, const ks_backend *backend, 
         return FALSE;
     if (ks_registry_backend(registry, backend->name) || g_str_equal(backend->name, KS_ANY_GPU))
         return ks_refuse_taken(error, "backend", backend->name, "is defined already");
-    add_backend(registry, (KsBackendEntry){backend->name, NULL, module});
+    g_ptr_array_add(registry->backends, KS_NEW(KsBackendEntry, backend->name, NULL, module));
     return TRUE;
 }
 
@@ -130,7 +119,8 @@ static void add_provided(KsRegistry *registry, KsModule *module, const char *pro
 {
     g_auto(GStrv) parts = g_strsplit(provided, "/", 3);
     if (g_strv_length(parts) < 3) {
-        add_backend(registry, (KsBackendEntry){ks_intern(provided), missing, module});
+        g_ptr_array_add(registry->backends,
+                        KS_NEW(KsBackendEntry, ks_intern(provided), missing, module));
         return;
     }
     ks_impl impl = {
@@ -172,45 +162,39 @@ static gboolean add_built_in(KsRegistry *registry, GError **error)
 
 KsRegistry *ks_registry_new(const char *module_dir, const char *const *plugins, GError **error)
 {
-    g_autoptr(KsRegistry) registry = g_new(KsRegistry, 1);
-    *registry = (KsRegistry){
-        .module_dir = g_strdup(module_dir),
-        .plugins = g_ptr_array_new_with_free_func(g_free),
-        .modules = g_ptr_array_new_with_free_func((GDestroyNotify)ks_module_free),
-        .ops = g_ptr_array_new_with_free_func(g_free),
-        .backends = g_ptr_array_new_with_free_func(g_free),
-        .impls = g_ptr_array_new_with_free_func(g_free),
-    };
+    g_autoptr(KsRegistry) registry =
+        KS_NEW(KsRegistry, .module_dir = g_strdup(module_dir),
+               .plugins = plugins ? g_strdupv((char **)plugins) : g_new0(char *, 1),
+               .modules = g_ptr_array_new_with_free_func((GDestroyNotify)ks_module_free),
+               .ops = g_ptr_array_new_with_free_func(g_free),
+               .backends = g_ptr_array_new_with_free_func(g_free),
+               .impls = g_ptr_array_new_with_free_func(g_free));
     if (!add_built_in(registry, error))
         return NULL;
-    for (; plugins && *plugins; plugins++) {
-        char *path = g_canonicalize_filename(*plugins, NULL);
-        g_ptr_array_add(registry->plugins, path);
-        KsModule *module = add_module(registry, path);
+    for (char **path = registry->plugins; *path; path++) {
+        g_autofree char *given = *path;
+        *path = g_canonicalize_filename(given, NULL);
+        KsModule *module = add_module(registry, *path);
         module->is_plugin = TRUE;
         if (!module->is_python && !open_now(registry, module, error))
             return NULL;
     }
-    g_ptr_array_add(registry->plugins, NULL);
     return g_steal_pointer(&registry);
 }
 
 /* Rows must not pass for those of the code whose hash the run records. */
 static void disable_changed(KsRegistry *registry, const KsModule *module)
 {
-    for (guint i = 0; i < registry->impls->len; i++) {
-        KsImplEntry *impl = registry->impls->pdata[i];
+    KS_FOR_EACH (KsImplEntry, impl, registry->impls)
         if (impl->module == module)
             impl->missing =
                 ks_intern_printf("the plugin is not what it was at the launch: %s", module->path);
-    }
 }
 
 gboolean ks_registry_describe_plugins(KsRegistry *registry, const char *const *descriptions,
                                       GError **error)
 {
-    for (guint i = 0; i < registry->modules->len; i++) {
-        KsModule *module = registry->modules->pdata[i];
+    KS_FOR_EACH (KsModule, module, registry->modules) {
         if (!module->is_plugin || module->description)
             continue;
         gboolean is_told = descriptions && *descriptions;
@@ -230,8 +214,7 @@ gboolean ks_registry_describe_plugins(KsRegistry *registry, const char *const *d
 GVariant *ks_registry_descriptions(const KsRegistry *registry)
 {
     GVariantBuilder texts = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE_BYTESTRING_ARRAY);
-    for (guint i = 0; i < registry->modules->len; i++) {
-        const KsModule *module = registry->modules->pdata[i];
+    KS_FOR_EACH (const KsModule, module, registry->modules) {
         if (!module->is_plugin || !module->description)
             continue;
         g_autofree char *text = g_key_file_to_data(module->description, NULL, NULL);
@@ -285,65 +268,34 @@ void ks_registry_free(KsRegistry *registry)
     g_ptr_array_unref(registry->backends);
     g_ptr_array_unref(registry->ops);
     g_ptr_array_unref(registry->modules);
-    g_ptr_array_unref(registry->plugins);
+    g_strfreev(registry->plugins);
     g_free(registry->module_dir);
     g_free(registry);
 }
 
-const char *ks_registry_module_dir(const KsRegistry *registry)
-{
-    return registry->module_dir;
-}
-
-char **ks_registry_plugins(const KsRegistry *registry)
-{
-    return (char **)registry->plugins->pdata;
-}
-
-const GPtrArray *ks_registry_ops(const KsRegistry *registry)
-{
-    return registry->ops;
-}
-
-const GPtrArray *ks_registry_backends(const KsRegistry *registry)
-{
-    return registry->backends;
-}
-
-const GPtrArray *ks_registry_impls(const KsRegistry *registry)
-{
-    return registry->impls;
-}
-
 const ks_op *ks_registry_op(const KsRegistry *registry, const char *name)
 {
-    for (guint i = 0; i < registry->ops->len; i++) {
-        const ks_op *op = registry->ops->pdata[i];
+    KS_FOR_EACH (const ks_op, op, registry->ops)
         if (g_str_equal(op->name, name))
             return op;
-    }
     return NULL;
 }
 
 const KsBackendEntry *ks_registry_backend(const KsRegistry *registry, const char *name)
 {
-    for (guint i = 0; i < registry->backends->len; i++) {
-        const KsBackendEntry *entry = registry->backends->pdata[i];
+    KS_FOR_EACH (const KsBackendEntry, entry, registry->backends)
         if (g_str_equal(entry->name, name))
             return entry;
-    }
     return NULL;
 }
 
 const KsImplEntry *ks_registry_impl(const KsRegistry *registry, const char *op, const char *backend,
                                     const char *name)
 {
-    for (guint i = 0; i < registry->impls->len; i++) {
-        const KsImplEntry *entry = registry->impls->pdata[i];
+    KS_FOR_EACH (const KsImplEntry, entry, registry->impls)
         if (g_str_equal(entry->op, op) && g_str_equal(entry->backend, backend) &&
             g_str_equal(entry->name, name))
             return entry;
-    }
     return NULL;
 }
 

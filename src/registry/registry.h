@@ -10,12 +10,19 @@
 
 /* Where to look for accelerators. */
 typedef enum {
-    KS_SEEK_NATIVE,
-    KS_SEEK_ANY, /* through PyTorch too, on a host where no other backend finds any */
-    KS_SEEK_ALL,
-} KsSeek;
+    KS_SEARCH_NATIVE,
+    KS_SEARCH_ANY, /* through PyTorch too, on a host where no other backend finds any */
+    KS_SEARCH_ALL,
+} KsGpuSearch;
 
-typedef struct KsRegistry KsRegistry;
+/* Only the registry changes these. Its lists are in order of preference: an op's first
+ * implementation that is not missing is the default. */
+typedef struct KsRegistry {
+    char *module_dir;
+    char **plugins;                    /* absolute paths, and then NULL */
+    GPtrArray *modules;                /* of KsModule */
+    GPtrArray *ops, *backends, *impls; /* of ks_op, KsBackendEntry and KsImplEntry */
+} KsRegistry;
 
 typedef struct {
     const char *name;
@@ -43,18 +50,10 @@ gboolean ks_registry_describe_plugins(KsRegistry *registry, const char *const *d
                                       GError **error);
 GVariant *ks_registry_descriptions(const KsRegistry *registry);
 
-const char *ks_registry_module_dir(const KsRegistry *registry);
-char **ks_registry_plugins(const KsRegistry *registry); /* absolute paths, and then NULL */
-
-/* For one of those paths: the hash of its code, and whether it defines the case's op, backend or
+/* For one of its `plugins`: the hash of its code, and whether it defines the case's op, backend or
  * implementation. */
 const char *ks_plugin_hash(const KsRegistry *registry, const char *path);
 gboolean ks_plugin_serves(const KsRegistry *registry, const char *path, const KsCase *spec);
-
-/* In order of preference: an op's first implementation that is not missing is the default. */
-const GPtrArray *ks_registry_ops(const KsRegistry *registry);      /* of ks_op */
-const GPtrArray *ks_registry_backends(const KsRegistry *registry); /* of KsBackendEntry */
-const GPtrArray *ks_registry_impls(const KsRegistry *registry);    /* of KsImplEntry */
 
 /* NULL where there is none. An op's `params` and `shorthands` are never NULL. */
 const ks_op *ks_registry_op(const KsRegistry *registry, const char *name);

@@ -1,7 +1,7 @@
 #include "registry/validate.h"
 
 #include "model/fault.h"
-#include "model/fields.h"
+#include "model/records.h"
 #include "registry/problem.h"
 
 gboolean ks_refuse_taken(GError **error, const char *what, const char *name, const char *clash)
@@ -62,8 +62,7 @@ static gboolean validate_column(const ks_param *param, const GPtrArray *known, G
     if (param->min < 0)
         return ks_refuse(error, "parameter \"%s\" may not be negative: its column uses -1 for none",
                          param->name);
-    for (guint i = 0; i < known->len; i++) {
-        const ks_op *other = known->pdata[i];
+    KS_FOR_EACH (const ks_op, other, known) {
         const ks_param *twin = find_param(other, param->name);
         if (twin && (ks_param_column_type(twin) != ks_param_column_type(param) ||
                      (twin->type == KS_STRING) != (param->type == KS_STRING)))

@@ -4,6 +4,7 @@
 #include "model/fault.h"
 #include "model/scalar.h"
 #include "model/suggest.h"
+#include "placement/cpu_unit.h"
 #include "view/say.h"
 
 #define MAX_HOSTS_NAMED 8
@@ -12,9 +13,8 @@
 GPtrArray *ks_backend_names(const KsRegistry *registry, const KsFleet *present_in)
 {
     GPtrArray *names = g_ptr_array_new();
-    const GPtrArray *backends = ks_registry_backends(registry);
-    for (guint i = 0; i < backends->len; i++) {
-        const char *name = ((const KsBackendEntry *)backends->pdata[i])->name;
+    KS_FOR_EACH (const KsBackendEntry, backend, registry->backends) {
+        const char *name = backend->name;
         if (!present_in || ks_fleet_found(present_in, name) > 0)
             g_ptr_array_add(names, (char *)name);
     }
@@ -25,11 +25,9 @@ GPtrArray *ks_backend_names(const KsRegistry *registry, const KsFleet *present_i
 static int most_on_a_host(const KsFleet *fleet, const char *backend)
 {
     int most = 0;
-    for (guint i = 0; i < fleet->inventories->len; i++) {
-        const KsHostInventory *inventory = &g_array_index(fleet->inventories, KsHostInventory, i);
+    KS_FOR_EACH_STRUCT (const KsHostInventory, inventory, fleet->inventories)
         if (g_str_equal(inventory->backend, backend))
             most = MAX(most, inventory->found);
-    }
     return most;
 }
 
@@ -38,8 +36,7 @@ static char *list_short_hosts(const KsFleet *fleet, const char *backend, int ful
 {
     GString *list = g_string_new("");
     int count = 0;
-    for (guint i = 0; i < fleet->inventories->len; i++) {
-        const KsHostInventory *inventory = &g_array_index(fleet->inventories, KsHostInventory, i);
+    KS_FOR_EACH_STRUCT (const KsHostInventory, inventory, fleet->inventories) {
         if (!g_str_equal(inventory->backend, backend) ||
             (inventory->found >= full && !*inventory->fault) || ++count > MAX_HOSTS_NAMED)
             continue;
@@ -68,19 +65,18 @@ static void warn_of_hosts(const KsFleet *fleet, const char *backend)
         ks_warn("a host has %d %s devices, but %s", most, backend, hosts);
 }
 
-/* The backend's devices that have a rank, and if `places` is given, their UUID, model or backend in
- * it. Adds those ranks to `busy`, if that is given. */
-static int count_used(const KsFleet *fleet, const char *backend, GHashTable *places,
+/* The backend's devices that have a rank, and if `device_keys` is given, their UUID, model or
+ * backend in it. Adds those ranks to `busy`, if that is given. */
+static int count_used(const KsFleet *fleet, const char *backend, GHashTable *device_keys,
                       GHashTable *busy)
 {
     g_autoptr(GHashTable) used = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    for (guint i = 0; i < fleet->assigned->len; i++) {
-        const KsAssignedDevice *assigned = fleet->assigned->pdata[i];
+    KS_FOR_EACH (const KsAssignedDevice, assigned, fleet->assigned) {
         const KsDevice *device = &assigned->device;
         if (!g_str_equal(device->backend, backend) ||
-            (places && !g_hash_table_contains(places, device->uuid) &&
-             !g_hash_table_contains(places, device->model) &&
-             !g_hash_table_contains(places, backend)))
+            (device_keys && !g_hash_table_contains(device_keys, device->uuid) &&
+             !g_hash_table_contains(device_keys, device->model) &&
+             !g_hash_table_contains(device_keys, backend)))
             continue;
         g_hash_table_add(used, g_strdup_printf("%s:%d", device->host, (int)device->ordinal));
         if (busy)
@@ -102,10 +98,9 @@ static char *launch_line(const KsJob *job, int per_node)
                           : g_strdup_printf("mpiexec -ppn %d", per_node);
 }
 
-const char *ks_advise(const KsLaunch *launch, const char *const *backends)
+const char *ks_advise(const KsRequest *request, const KsJob *job, const KsFleet *fleet,
+                      const char *const *backends)
 {
-    const KsFleet *fleet = launch->fleet;
-    const KsJob *job = launch->job;
     g_autoptr(GHashTable) busy = g_hash_table_new(NULL, NULL);
     g_autoptr(GString) waste = g_string_new(""), words = g_string_new("");
     int per_node = 0;
@@ -126,8 +121,8 @@ const char *ks_advise(const KsLaunch *launch, const char *const *backends)
     if (waste->len == 0 || per_node == 0 || job->has_lost)
         return ks_intern(words->str);
     g_autofree char *line = launch_line(job, per_node);
-    gboolean could_split = launch->request->cpu_unit.integer != KS_UNIT_CORE &&
-                           g_strv_contains(backends, KS_HOST_BACKEND);
+    gboolean could_split =
+        request->cpu_unit.integer != KS_UNIT_CORE && g_strv_contains(backends, KS_HOST_BACKEND);
     ks_say("warning: %s; launch one rank a device with `%s`%s", waste->str, line,
            idle == 0     ? ""
            : could_split ? ", or add --cpu-unit core or --share"
@@ -137,8 +132,7 @@ const char *ks_advise(const KsLaunch *launch, const char *const *backends)
 
 void ks_advise_on_collectives(const KsFleet *fleet, const char *backend)
 {
-    for (guint i = 0; i < fleet->inventories->len; i++) {
-        const KsHostInventory *inventory = &g_array_index(fleet->inventories, KsHostInventory, i);
+    KS_FOR_EACH_STRUCT (const KsHostInventory, inventory, fleet->inventories) {
         if (!inventory->hidden || !g_str_equal(inventory->backend, backend))
             continue;
         ks_warn(
@@ -198,22 +192,21 @@ gboolean ks_expectations_check(const KsRequest *request, GError **error)
 
 /* Under `spread` a row speaks for the devices of its model, of which some may get no case. A
  * collective speaks for its backend. */
-static GHashTable *places_measured(const GPtrArray *rows)
+static GHashTable *device_keys_measured(const GPtrArray *rows)
 {
-    GHashTable *places = g_hash_table_new(g_str_hash, g_str_equal);
-    for (guint i = 0; i < rows->len; i++) {
-        const KsResult *row = rows->pdata[i];
+    GHashTable *device_keys = g_hash_table_new(g_str_hash, g_str_equal);
+    KS_FOR_EACH (const KsResult, row, rows)
         if (ks_result_status(row) == KS_OK)
-            g_hash_table_add(places,
-                             (char *)(*row->members ? row->spec.backend : ks_result_place(row)));
-    }
-    return places;
+            g_hash_table_add(device_keys, (char *)(*row->members ? row->spec.backend
+                                                                 : ks_result_device_key(row)));
+    return device_keys;
 }
 
 static gboolean has_enough(const KsFleet *fleet, const char *backend, int64_t expected,
-                           GHashTable *places)
+                           GHashTable *device_keys)
 {
-    int found = ks_fleet_found(fleet, backend), used = count_used(fleet, backend, places, NULL);
+    int found = ks_fleet_found(fleet, backend),
+        used = count_used(fleet, backend, device_keys, NULL);
     if (found < expected) {
         g_autofree char *odd = list_short_hosts(fleet, backend, most_on_a_host(fleet, backend));
         g_autofree char *all = list_short_hosts(fleet, backend, G_MAXINT);
@@ -221,7 +214,7 @@ static gboolean has_enough(const KsFleet *fleet, const char *backend, int64_t ex
                 found, *odd ? odd : all);
     } else if (used < expected) {
         ks_warn("expected %" G_GINT64_FORMAT " %s devices, and found %d, but only %d %s", expected,
-                backend, found, used, places ? "measured" : "got a rank");
+                backend, found, used, device_keys ? "measured" : "got a rank");
     }
     return MIN(found, used) >= expected;
 }
@@ -242,14 +235,14 @@ static const char *backend_meant(const KsRegistry *registry, const KsFleet *flee
 
 gboolean ks_expectations_met(const KsRequest *request, const KsFleet *fleet, const GPtrArray *rows)
 {
-    g_autoptr(GHashTable) places = rows && request->expect ? places_measured(rows) : NULL;
+    g_autoptr(GHashTable) device_keys = rows && request->expect ? device_keys_measured(rows) : NULL;
     gboolean met = TRUE;
     for (char **expect = request->expect; expect && *expect; expect++) {
         g_auto(GStrv) parts = g_strsplit(*expect, "=", 2);
         ks_value count = {0};
         read_expectation(request->registry, parts, &count, NULL);
         met &= has_enough(fleet, backend_meant(request->registry, fleet, parts[0]), count.integer,
-                          places);
+                          device_keys);
     }
     return met;
 }

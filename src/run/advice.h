@@ -1,7 +1,9 @@
 /* Tells the user where the launch does not fit the machines. */
 #pragma once
 
-#include "run/launch.h"
+#include "cluster/job.h"
+#include "placement/fleet.h"
+#include "run/request.h"
 
 /* All the backends, or those with a device in a fleet. The list ends with NULL. */
 GPtrArray *ks_backend_names(const KsRegistry *registry, const KsFleet *present_in);
@@ -9,7 +11,8 @@ GPtrArray *ks_backend_names(const KsRegistry *registry, const KsFleet *present_i
 /* Warns, once, of unused devices and idle ranks, with the launch line to use; and of hosts that
  * lack what others have. Only `backends` count; the list ends with NULL. Returns how many devices
  * have no rank, as words such as cuda=3. */
-const char *ks_advise(const KsLaunch *launch, const char *const *backends);
+const char *ks_advise(const KsRequest *request, const KsJob *job, const KsFleet *fleet,
+                      const char *const *backends);
 
 /* Warns if the launch hides a host's devices from one another's ranks. */
 void ks_advise_on_collectives(const KsFleet *fleet, const char *backend);

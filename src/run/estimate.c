@@ -33,9 +33,9 @@ static double case_s(const KsCase *spec, const End *end)
 static char *total_text(const GPtrArray *cases, const char *backend, const End *end)
 {
     double total_s = 0;
-    for (guint i = 0; i < cases->len; i++)
-        if (g_str_equal(((const KsCase *)cases->pdata[i])->backend, backend))
-            total_s += case_s(cases->pdata[i], end);
+    KS_FOR_EACH (const KsCase, spec, cases)
+        if (g_str_equal(spec->backend, backend))
+            total_s += case_s(spec, end);
     if (total_s < 90)
         return g_strdup_printf("%.0f s", fmax(total_s, 1));
     if (total_s < 2 * 3600)

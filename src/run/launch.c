@@ -24,7 +24,7 @@ static gboolean find_devices(KsLaunch *launch, GError **error)
         ks_say_error(*error);
         return FALSE;
     }
-    launch->fleet = ks_discover_fleet(launch->job, request->registry, request->seek,
+    launch->fleet = ks_discover_fleet(launch->job, request->registry, request->gpu_search,
                                       request->cpu_unit.integer, request->share);
     if (!launch->fleet) {
         ks_say("stopped while looking for devices");

@@ -34,9 +34,9 @@ static gboolean repeat_interrupted(KsCoordinator *coordinator, KsRecorder *recor
                                    const GPtrArray *pass)
 {
     g_autoptr(GPtrArray) again = g_ptr_array_new();
-    for (guint i = 0; i < pass->len; i++)
-        if (g_hash_table_remove(recorder->interrupted, ((const KsCase *)pass->pdata[i])->case_id))
-            g_ptr_array_add(again, pass->pdata[i]);
+    KS_FOR_EACH (KsCase, spec, pass)
+        if (g_hash_table_remove(recorder->interrupted, spec->case_id))
+            g_ptr_array_add(again, spec);
     return again->len == 0 || ks_coordinator_run(coordinator, again);
 }
 
@@ -44,13 +44,11 @@ static gboolean repeat_interrupted(KsCoordinator *coordinator, KsRecorder *recor
 static double time_spent_s(const KsContents *contents)
 {
     g_autofree double *spans_s = g_new0(double, contents->runs->len);
-    for (guint i = 0; i < contents->results->len; i++) {
-        const KsResult *row = contents->results->pdata[i];
+    KS_FOR_EACH (const KsResult, row, contents->results)
         if (row && row->run >= 0)
             spans_s[row->run] = fmax(spans_s[row->run],
                                      row->started + row->wall_s -
                                          ((const KsRun *)contents->runs->pdata[row->run])->started);
-    }
     double spent_s = 0;
     for (guint i = 0; i < contents->runs->len; i++)
         spent_s += spans_s[i];
@@ -64,11 +62,9 @@ static int64_t last_begun(const KsContents *contents, const Passes *passes)
     int64_t last = 0;
     for (guint i = 0; i < passes->length; i++)
         g_hash_table_add(ids, (char *)((const KsCase *)passes->cases->pdata[i])->problem_id);
-    for (guint i = 0; i < contents->results->len; i++) {
-        const KsResult *row = contents->results->pdata[i];
+    KS_FOR_EACH (const KsResult, row, contents->results)
         if (row && g_hash_table_contains(ids, row->spec.problem_id))
             last = MAX(last, row->spec.repeat / passes->repeats);
-    }
     return last;
 }
 
@@ -80,8 +76,8 @@ gboolean ks_run_passes(const KsLaunch *launch, KsRecorder *recorder)
     const KsContents *contents = ks_store_contents(recorder->store);
     GPtrArray *cases = recorder->cases;
     Passes passes = {request, cases, cases->len, 1};
-    for (guint i = 0; i < cases->len; i++)
-        passes.repeats = MAX(passes.repeats, ((const KsCase *)cases->pdata[i])->repeat + 1);
+    KS_FOR_EACH (const KsCase, spec, cases)
+        passes.repeats = MAX(passes.repeats, spec->repeat + 1);
     gboolean is_timed = request->duration_s.real > 0;
     int64_t begun = is_timed ? last_begun(contents, &passes) : 0;
     KsProgress *progress = &recorder->progress;

@@ -28,9 +28,9 @@ static const char *list_hashes(const KsSweep *sweep, const KsRegistry *registry)
 {
     g_autoptr(GString) lines = g_string_new("");
     const GPtrArray *shapes = ks_sweep_info(sweep)->hashes;
-    for (guint i = 0; i < shapes->len; i++)
-        g_string_append_printf(lines, "%s\n", (const char *)shapes->pdata[i]);
-    for (char **path = ks_registry_plugins(registry); *path; path++)
+    KS_FOR_EACH (const char, text, shapes)
+        g_string_append_printf(lines, "%s\n", text);
+    for (char **path = registry->plugins; *path; path++)
         g_string_append_printf(lines, "%s  %s\n", ks_plugin_hash(registry, *path), *path);
     return ks_intern(g_strchomp(lines->str));
 }
@@ -45,7 +45,7 @@ static void describe_options(KsRun *run, const KsRequest *request)
     run->assignments = json_list(request->words, ks_is_assignment);
     run->only = json_list(request->only, NULL);
     run->expect = json_list(request->expect, NULL);
-    run->plugins = json_list(ks_registry_plugins(request->registry), NULL);
+    run->plugins = json_list(request->registry->plugins, NULL);
     run->python = ks_intern(python ? python : "");
     run->label = ks_redact(request->label ? request->label : "");
     run->mode = ks_mode_name(request);
@@ -65,7 +65,7 @@ KsRun *ks_describe_run(const KsLaunch *launch, const KsSweep *sweep, char **argv
 {
     const KsRequest *request = launch->request;
     const char *slurm_job = g_getenv("SLURM_JOB_ID");
-    KsRun *run = ks_run_new();
+    KsRun *run = ks_record_new(&ks_run_schema);
     describe_options(run, request);
     run->command = command_line(argv);
     run->sweep = ks_redact(ks_sweep_info(sweep)->text);
@@ -88,8 +88,7 @@ static gboolean has_changed(const KsContents *contents, const KsRegistry *regist
     const char *hash = ks_plugin_hash(registry, path);
     g_autofree char *line_end = g_strconcat(strrchr(path, '/'), "\n", NULL);
     gboolean has_namesake = FALSE, was_missing = FALSE;
-    for (guint i = 0; i < contents->results->len; i++) {
-        const KsResult *row = contents->results->pdata[i];
+    KS_FOR_EACH (const KsResult, row, contents->results) {
         const KsRun *run = row && row->run >= 0 ? contents->runs->pdata[row->run] : NULL;
         if (!run || strstr(run->hashes, hash))
             continue;
@@ -106,7 +105,7 @@ static gboolean has_changed(const KsContents *contents, const KsRegistry *regist
 gboolean ks_check_same_plugins(const KsContents *contents, const KsRegistry *registry,
                                GError **error)
 {
-    for (char **path = ks_registry_plugins(registry); *path; path++)
+    for (char **path = registry->plugins; *path; path++)
         if (has_changed(contents, registry, *path))
             return ks_refuse(error,
                              "plugin %s has changed since these results were begun, or code that "

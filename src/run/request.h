@@ -5,7 +5,7 @@
 
 typedef struct {
     KsRegistry *registry;
-    KsSeek seek;
+    KsGpuSearch gpu_search;
     char **expect, **only; /* each ends with NULL, or is NULL */
     char **words;          /* the sweep's file and assignments */
     char *output, *label, *by, *baseline;

@@ -24,11 +24,9 @@ GPtrArray *ks_select_cases(const KsSweep *sweep, const KsRegistry *registry, cha
 static GPtrArray *backends_of(const GPtrArray *cases, const KsRegistry *collectives_in)
 {
     GPtrArray *names = g_ptr_array_new();
-    for (guint i = 0; i < cases->len; i++) {
-        const KsCase *spec = cases->pdata[i];
+    KS_FOR_EACH (const KsCase, spec, cases)
         if (!collectives_in || ks_registry_op(collectives_in, spec->op)->collective)
             ks_names_add(names, spec->backend);
-    }
     g_ptr_array_add(names, NULL);
     return names;
 }
@@ -37,7 +35,8 @@ static void advise(const KsLaunch *launch, const GPtrArray *cases, KsRun *run)
 {
     g_autoptr(GPtrArray) used = backends_of(cases, NULL),
                          talking = backends_of(cases, launch->request->registry);
-    run->unused = ks_advise(launch, (const char *const *)used->pdata);
+    run->unused =
+        ks_advise(launch->request, launch->job, launch->fleet, (const char *const *)used->pdata);
     for (char **backend = (char **)talking->pdata; *backend; backend++)
         ks_advise_on_collectives(launch->fleet, *backend);
 }

@@ -12,14 +12,12 @@ static GPtrArray *rows_of(const KsRecorder *recorder)
     const GPtrArray *cases = recorder->cases,
                     *results = ks_store_contents(recorder->store)->results;
     g_autoptr(GHashTable) ids = g_hash_table_new(g_str_hash, g_str_equal);
-    for (guint i = 0; i < cases->len; i++)
-        g_hash_table_add(ids, (char *)((const KsCase *)cases->pdata[i])->case_id);
+    KS_FOR_EACH (const KsCase, spec, cases)
+        g_hash_table_add(ids, (char *)spec->case_id);
     GPtrArray *rows = g_ptr_array_new();
-    for (guint i = 0; i < results->len; i++) {
-        KsResult *row = results->pdata[i];
+    KS_FOR_EACH (KsResult, row, results)
         if (row && g_hash_table_contains(ids, row->spec.case_id))
             g_ptr_array_add(rows, row);
-    }
     return rows;
 }
 
@@ -42,9 +40,9 @@ static gboolean print_comparison(const KsRequest *request, const KsSweep *sweep,
 /* For --strict. What the machine cannot have by its nature is no skip. */
 static gboolean has_skips(const GPtrArray *rows)
 {
-    for (guint i = 0; i < rows->len; i++) {
-        int reason = ks_result_reason(rows->pdata[i]);
-        if (ks_status_is_skip(ks_result_status(rows->pdata[i])) && reason != KS_NO_TYPE &&
+    KS_FOR_EACH (const KsResult, row, rows) {
+        int reason = ks_result_reason(row);
+        if (ks_status_is_skip(ks_result_status(row)) && reason != KS_NO_TYPE &&
             reason != KS_NO_GROUP)
             return TRUE;
     }
@@ -71,8 +69,8 @@ int ks_finish_run(const KsLaunch *launch, const KsSweep *sweep, KsRecorder *reco
     fflush(stdout);
     if (tally.ok == 0)
         ks_say("nothing was measured");
-    for (guint i = 0; i < recorder->failures->len; i++)
-        ks_say("%s", (const char *)recorder->failures->pdata[i]);
+    KS_FOR_EACH (const char, text, recorder->failures)
+        ks_say("%s", text);
     gboolean failed = tally.failed > 0 || tally.ok == 0 || !has_enough ||
                       recorder->failures->len > 0 || ks_store_fallback_path(recorder->store) ||
                       (request->strict && has_skips(rows));

@@ -87,10 +87,10 @@ GPtrArray *ks_group_rounds(const GPtrArray *devices, const char *backend, const 
     GPtrArray *rounds = new_nested();
     g_autoptr(GPtrArray) world = g_ptr_array_new();
     int64_t highest = -1;
-    for (guint i = 0; i < devices->len; i++) {
-        if (g_str_equal(device_at(devices, i)->backend, backend)) {
-            g_ptr_array_add(world, devices->pdata[i]);
-            highest = MAX(highest, device_at(devices, i)->ordinal);
+    KS_FOR_EACH (KsAssignedDevice, assigned, devices) {
+        if (g_str_equal(assigned->device.backend, backend)) {
+            g_ptr_array_add(world, assigned);
+            highest = MAX(highest, assigned->device.ordinal);
         }
     }
     g_ptr_array_sort(world, compare_devices);

@@ -42,10 +42,8 @@ static void evidence_free(void *data)
 
 KsHealth *ks_health_new(void)
 {
-    KsHealth *health = g_new(KsHealth, 1);
-    *health = (KsHealth){g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free),
-                         g_hash_table_new_full(evidence_hash, evidence_equal, evidence_free, NULL)};
-    return health;
+    return KS_NEW(KsHealth, g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free),
+                  g_hash_table_new_full(evidence_hash, evidence_equal, evidence_free, NULL));
 }
 
 void ks_health_free(KsHealth *health)
@@ -60,7 +58,7 @@ static DeviceHealth *state_of(const KsHealth *health, const KsDevice *device)
 {
     DeviceHealth *state = g_hash_table_lookup(health->devices, device->uuid);
     if (!state) {
-        state = g_memdup2(&(DeviceHealth){device}, sizeof *state);
+        state = KS_NEW(DeviceHealth, device);
         g_hash_table_insert(health->devices, (char *)device->uuid, state);
     }
     return state;

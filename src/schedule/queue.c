@@ -14,7 +14,7 @@ int ks_compare_cases(const void *a, const void *b)
 
 KsQueue *ks_queue_new(void)
 {
-    return g_memdup2(&(KsQueue){g_ptr_array_new(), g_ptr_array_new()}, sizeof(KsQueue));
+    return KS_NEW(KsQueue, g_ptr_array_new(), g_ptr_array_new());
 }
 
 void ks_queue_free(KsQueue *queue)
@@ -76,9 +76,8 @@ void ks_queue_return(KsQueue *queue, KsCaseRange range)
 
 gboolean ks_queue_has_other_device(const KsQueue *queue, const KsDevice *device)
 {
-    for (guint i = 0; i < queue->assigned->len; i++)
-        if (!g_str_equal(((const KsAssignedDevice *)queue->assigned->pdata[i])->device.uuid,
-                         device->uuid))
+    KS_FOR_EACH (const KsAssignedDevice, assigned, queue->assigned)
+        if (!g_str_equal(assigned->device.uuid, device->uuid))
             return TRUE;
     return FALSE;
 }

@@ -1,4 +1,4 @@
-/* The cases that wait for one place: a device model, or one device. Private to the schedule. */
+/* The cases that wait for one device model, or one device. Private to the schedule. */
 #pragma once
 
 #include "model/assigned_device.h"

@@ -17,8 +17,8 @@ static KsResult *group_row(const KsCase *spec, const GPtrArray *members)
     row->member_count = members->len;
     if (row->spec.threads > 0)
         row->spec.threads = 1; /* the rank's own, whatever each member's device has */
-    for (guint i = 0; i < members->len; i++)
-        row->shared |= ((const KsAssignedDevice *)members->pdata[i])->shared;
+    KS_FOR_EACH (const KsAssignedDevice, member, members)
+        row->shared |= member->shared;
     return row;
 }
 
@@ -26,9 +26,8 @@ static KsResult *row_without_group(const GPtrArray *devices, const KsCase *spec,
 {
     KsResult *row = ks_result_new(spec);
     guint count = 0;
-    for (guint i = 0; i < devices->len; i++)
-        count += g_str_equal(((const KsAssignedDevice *)devices->pdata[i])->device.backend,
-                             spec->backend);
+    KS_FOR_EACH (const KsAssignedDevice, assigned, devices)
+        count += g_str_equal(assigned->device.backend, spec->backend);
     if (g_str_equal(kind, "all_pairs"))
         ks_result_set_status(
             row, count > KS_MAX_ALL_PAIRS ? KS_TOO_MANY_PAIRS : KS_NO_GROUP,
@@ -43,19 +42,18 @@ KsResult *ks_rounds_add(GPtrArray *rounds, const KsScheduleInput *input, const K
     KsValue kind;
     ks_case_lookup(spec, "group", &kind);
     g_autoptr(GPtrArray) all = ks_group_rounds(input->assigned, spec->backend, kind.text);
-    for (guint i = 0; i < all->len; i++) {
-        const GPtrArray *groups = all->pdata[i];
+    KS_FOR_EACH (const GPtrArray, groups, all) {
         GPtrArray *round = NULL;
-        for (guint j = 0; j < groups->len; j++) {
-            g_autoptr(KsResult) row = group_row(spec, groups->pdata[j]);
-            if (!input->is_pending(spec, ks_result_place(row), input->data))
+        KS_FOR_EACH (GPtrArray, members, groups) {
+            g_autoptr(KsResult) row = group_row(spec, members);
+            if (!input->is_pending(spec, ks_result_device_key(row), input->data))
                 continue;
             if (!round || g_str_equal(spec->neighbours, "idle")) {
                 round = g_ptr_array_new_with_free_func(group_case_free);
                 g_ptr_array_add(rounds, round);
             }
-            KsGroupCase group = {g_ptr_array_ref(groups->pdata[j]), g_steal_pointer(&row)};
-            g_ptr_array_add(round, g_memdup2(&group, sizeof group));
+            g_ptr_array_add(round,
+                            KS_NEW(KsGroupCase, g_ptr_array_ref(members), g_steal_pointer(&row)));
         }
     }
     return all->len > 0 ? NULL : row_without_group(input->assigned, spec, kind.text);

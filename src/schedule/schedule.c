@@ -15,7 +15,7 @@ typedef struct {
 typedef struct {
     const char *backend, *neighbours;
     GPtrArray *cases;   /* sorted */
-    GHashTable *queues; /* by place */
+    GHashTable *queues; /* by device key */
     int64_t left;
     GHashTable *busy_hosts; /* if neighbours=idle */
     Barrier *barriers;      /* if neighbours=same; by case, and every queue has all the cases */
@@ -68,16 +68,13 @@ static void phase_free(void *data)
 
 static Phase *phase_for(GPtrArray *phases, const KsCase *spec)
 {
-    for (guint i = 0; i < phases->len; i++) {
-        Phase *phase = phases->pdata[i];
+    KS_FOR_EACH (Phase, phase, phases)
         if (g_str_equal(phase->backend, spec->backend) &&
             g_str_equal(phase->neighbours, spec->neighbours))
             return phase;
-    }
-    Phase *phase = g_new(Phase, 1);
-    *phase = (Phase){
-        spec->backend, spec->neighbours, g_ptr_array_new(),
-        g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)ks_queue_free)};
+    Phase *phase =
+        KS_NEW(Phase, spec->backend, spec->neighbours, g_ptr_array_new(),
+               g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)ks_queue_free));
     if (g_str_equal(spec->neighbours, "idle"))
         phase->busy_hosts = g_hash_table_new(g_str_hash, g_str_equal);
     g_ptr_array_add(phases, phase);
@@ -93,8 +90,8 @@ static int compare_phases(const void *a, const void *b)
 
 static gboolean is_pending_anywhere(const KsScheduleInput *input, const KsCase *spec)
 {
-    for (guint i = 0; i < input->assigned->len; i++) {
-        const KsDevice *device = &((const KsAssignedDevice *)input->assigned->pdata[i])->device;
+    KS_FOR_EACH (const KsAssignedDevice, assigned, input->assigned) {
+        const KsDevice *device = &assigned->device;
         if (g_str_equal(device->backend, spec->backend) &&
             input->is_pending(spec, device->uuid, input->data))
             return TRUE;
@@ -105,14 +102,14 @@ static gboolean is_pending_anywhere(const KsScheduleInput *input, const KsCase *
 static KsQueue *queue_for(KsSchedule *schedule, Phase *phase, const KsDevice *device)
 {
     const KsScheduleInput *input = &schedule->input;
-    const char *place = input->replicate || phase->barriers ? device->uuid : device->model;
-    KsQueue *queue = g_hash_table_lookup(phase->queues, place);
+    const char *device_key = input->replicate || phase->barriers ? device->uuid : device->model;
+    KsQueue *queue = g_hash_table_lookup(phase->queues, device_key);
     if (queue)
         return queue;
     queue = ks_queue_new();
-    g_hash_table_insert(phase->queues, (char *)place, queue);
+    g_hash_table_insert(phase->queues, (char *)device_key, queue);
     for (guint i = 0; i < phase->cases->len; i++) {
-        gboolean pending = input->is_pending(phase->cases->pdata[i], place, input->data);
+        gboolean pending = input->is_pending(phase->cases->pdata[i], device_key, input->data);
         schedule->rows += pending;
         if (pending || phase->barriers)
             g_ptr_array_add(queue->cases, phase->cases->pdata[i]);
@@ -128,8 +125,7 @@ static void add_slots(KsSchedule *schedule, Phase *phase)
     g_ptr_array_sort(phase->cases, ks_compare_cases);
     if (ks_case_is_for_all(phase->cases->pdata[0]))
         phase->barriers = g_new0(Barrier, phase->cases->len);
-    for (guint i = 0; i < schedule->input.assigned->len; i++) {
-        KsAssignedDevice *assigned = schedule->input.assigned->pdata[i];
+    KS_FOR_EACH (KsAssignedDevice, assigned, schedule->input.assigned) {
         if (!g_str_equal(assigned->device.backend, phase->backend))
             continue;
         Slot slot = {assigned, phase, queue_for(schedule, phase, &assigned->device)};
@@ -141,8 +137,7 @@ static void add_slots(KsSchedule *schedule, Phase *phase)
 static void link_hosts(KsSchedule *schedule)
 {
     g_autoptr(GHashTable) latest = g_hash_table_new(g_str_hash, g_str_equal);
-    for (guint i = 0; i < schedule->input.assigned->len; i++) {
-        const KsAssignedDevice *assigned = schedule->input.assigned->pdata[i];
+    KS_FOR_EACH (const KsAssignedDevice, assigned, schedule->input.assigned) {
         Rank *rank = &schedule->ranks[assigned->rank];
         if (rank->next_on_host)
             continue;
@@ -161,22 +156,19 @@ static void ask_all(KsSchedule *schedule)
 
 KsSchedule *ks_schedule_new(KsScheduleInput input, const GPtrArray *cases)
 {
-    KsSchedule *schedule = g_new(KsSchedule, 1);
-    *schedule =
-        (KsSchedule){input, g_ptr_array_new_with_free_func(phase_free), g_new0(Rank, input.ranks),
-                     g_array_new(FALSE, FALSE, sizeof(KsScheduledCase)), .freed = -1};
+    KsSchedule *schedule = KS_NEW(KsSchedule, input, g_ptr_array_new_with_free_func(phase_free),
+                                  g_new0(Rank, input.ranks),
+                                  g_array_new(FALSE, FALSE, sizeof(KsScheduledCase)), .freed = -1);
     for (int rank = 0; rank < input.ranks; rank++) {
         schedule->ranks[rank].slots = g_array_new(FALSE, FALSE, sizeof(Slot));
         g_array_set_clear_func(schedule->ranks[rank].slots, slot_clear);
     }
-    for (guint i = 0; i < cases->len; i++) {
-        KsCase *spec = cases->pdata[i];
+    KS_FOR_EACH (KsCase, spec, cases)
         if (!ks_case_is_for_all(spec) || is_pending_anywhere(&input, spec))
             g_ptr_array_add(phase_for(schedule->phases, spec)->cases, spec);
-    }
     g_ptr_array_sort(schedule->phases, compare_phases);
-    for (guint i = 0; i < schedule->phases->len; i++)
-        add_slots(schedule, schedule->phases->pdata[i]);
+    KS_FOR_EACH (Phase, phase, schedule->phases)
+        add_slots(schedule, phase);
     link_hosts(schedule);
     ask_all(schedule);
     return schedule;
@@ -199,9 +191,9 @@ int64_t ks_schedule_rows(const KsSchedule *schedule)
 
 static Phase *current_phase(const KsSchedule *schedule)
 {
-    for (guint i = 0; i < schedule->phases->len; i++)
-        if (((const Phase *)schedule->phases->pdata[i])->left > 0)
-            return schedule->phases->pdata[i];
+    KS_FOR_EACH (Phase, phase, schedule->phases)
+        if (phase->left > 0)
+            return phase;
     return NULL;
 }
 
@@ -298,8 +290,7 @@ static int64_t next_index(const KsSchedule *schedule, Slot *slot)
 
 static gboolean assign(KsSchedule *schedule, Rank *rank, KsScheduledCase *next)
 {
-    for (guint i = 0; i < rank->slots->len; i++) {
-        Slot *slot = &g_array_index(rank->slots, Slot, i);
+    KS_FOR_EACH_STRUCT (Slot, slot, rank->slots) {
         gboolean has_room = !rank->busy || (rank->busy == slot && slot->sent < slot->room);
         int64_t index = has_room && may_begin(schedule, slot) ? next_index(schedule, slot) : -1;
         if (index < 0 || (slot->phase->barriers && index != slot->phase->step))
@@ -375,8 +366,8 @@ gboolean ks_schedule_lose(KsSchedule *schedule, int rank, KsScheduledCase *in_fl
             (KsScheduledCase){busy->queue->cases->pdata[in_flight_of(busy)->start], busy->assigned};
     while (state->busy)
         end_case(schedule, state);
-    for (guint i = 0; i < state->slots->len; i++)
-        close_slot(schedule, &g_array_index(state->slots, Slot, i));
+    KS_FOR_EACH_STRUCT (Slot, slot, state->slots)
+        close_slot(schedule, slot);
     return busy != NULL;
 }
 

@@ -16,8 +16,8 @@ typedef struct {
     const KsAssignedDevice *assigned;
 } KsScheduledCase;
 
-/* Whether a case still needs a row at a place; see ks_result_place(). */
-typedef gboolean (*KsIsPending)(const KsCase *spec, const char *place, void *data);
+/* Whether a case still needs a row under a device key; see ks_result_device_key(). */
+typedef gboolean (*KsIsPending)(const KsCase *spec, const char *device_key, void *data);
 
 typedef struct {
     const GPtrArray *assigned; /* KsAssignedDevice */

@@ -128,8 +128,7 @@ gboolean ks_csv_next(KsCsv *csv, GError **error)
 
 KsCsv *ks_csv_new(const char *text, char separator, KsLocation location)
 {
-    KsCsv csv = {text, location.line, separator, g_string_new(NULL), location};
-    return g_memdup2(&csv, sizeof csv);
+    return KS_NEW(KsCsv, text, location.line, separator, g_string_new(NULL), location);
 }
 
 void ks_csv_free(KsCsv *csv)

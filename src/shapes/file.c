@@ -96,8 +96,7 @@ static void describe_columns(Reader *reader, const ks_op *op)
     for (int i = 0; i < file->columns.count; i++) {
         Column *column = &reader->columns[i];
         *column = (Column){column->position};
-        for (guint j = 0; j < file->ops->len; j++) {
-            const ks_op *each = file->ops->pdata[j];
+        KS_FOR_EACH (const ks_op, each, file->ops) {
             KsKey key;
             if ((op && op != each) || !ks_key_find(each, file->columns.items[i].key, &key))
                 continue;
@@ -253,8 +252,8 @@ static gboolean find_ops(KsShapesFile *file, const char *text, const KsShapesCon
                          GError **error)
 {
     g_auto(KsHeader) header;
-    int position = ks_header_find(&header, file->location.file, text,
-                                  ks_registry_ops(context->registry), context->renames, NULL)
+    int position = ks_header_find(&header, file->location.file, text, context->registry->ops,
+                                  context->renames, NULL)
                        ? ks_header_position(&header, "op")
                        : -1;
     g_autoptr(KsCsv) row = position >= 0 ? open_body(&header) : NULL;
@@ -298,14 +297,12 @@ static gboolean read_rows(KsShapesFile *file, const char *text, const KsShapesCo
 KsShapesFile *ks_shapes_file_parse(const char *path, const char *text,
                                    const KsShapesContext *context, GError **error)
 {
-    g_autoptr(KsShapesFile) file = g_new(KsShapesFile, 1);
     g_autofree char *hash = g_compute_checksum_for_string(G_CHECKSUM_SHA256, text, -1);
-    *file = (KsShapesFile){{path},
-                           ks_intern(hash),
-                           g_ptr_array_copy((GPtrArray *)context->ops, NULL, NULL),
-                           .rows = g_array_new(FALSE, FALSE, sizeof(KsShapesRow)),
-                           .others = g_array_new(FALSE, FALSE, sizeof(KsShapesRow)),
-                           .texts = g_string_new(NULL)};
+    g_autoptr(KsShapesFile) file = KS_NEW(KsShapesFile, {path}, ks_intern(hash),
+                                          g_ptr_array_copy((GPtrArray *)context->ops, NULL, NULL),
+                                          .rows = g_array_new(FALSE, FALSE, sizeof(KsShapesRow)),
+                                          .others = g_array_new(FALSE, FALSE, sizeof(KsShapesRow)),
+                                          .texts = g_string_new(NULL));
     if ((file->ops->len == 0 && !find_ops(file, text, context, error)) ||
         !read_rows(file, text, context, error))
         return NULL;

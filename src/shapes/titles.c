@@ -3,13 +3,6 @@
 #include "keys/key.h"
 #include "model/suggest.h"
 
-#define MAX_LETTERS 64
-
-/* Letters and digits in lower case, so that "Trans A", TransA and trans_a are one. */
-typedef struct {
-    char text[MAX_LETTERS + 1];
-} Letters;
-
 /* Only words that leave no doubt: a "batch size" is often part of m already. */
 static const struct {
     const char *key, *words;
@@ -21,20 +14,11 @@ static const struct {
               "in_type in_dtype input_type input_dtype weight_dtype"},
 };
 
-static Letters letters_of(const char *title)
-{
-    Letters letters = {0};
-    for (int count = 0; *title && count < MAX_LETTERS; title++)
-        if (g_ascii_isalnum(*title))
-            letters.text[count++] = g_ascii_tolower(*title);
-    return letters;
-}
-
 static gboolean same_title(const char *a, const char *b)
 {
-    if (!g_str_is_ascii(a) || !g_str_is_ascii(b) || !*letters_of(a).text)
+    if (!g_str_is_ascii(a) || !g_str_is_ascii(b) || !*ks_letters_of(a).text)
         return ks_same_text(a, b);
-    return g_str_equal(letters_of(a).text, letters_of(b).text);
+    return g_str_equal(ks_letters_of(a).text, ks_letters_of(b).text);
 }
 
 gboolean ks_title_is(const char *title, const char *words)
@@ -51,7 +35,7 @@ KsKnownTitles ks_known_titles(const GPtrArray *ops, const KsLayer *renames)
     g_autoptr(GPtrArray) names = ks_all_keys(ops);
     GHashTable *keys = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     for (int i = (int)names->len - 1; i >= 0; i--) /* so that the ops' own keys hold */
-        g_hash_table_insert(keys, g_strdup(letters_of(names->pdata[i]).text), names->pdata[i]);
+        g_hash_table_insert(keys, g_strdup(ks_letters_of(names->pdata[i]).text), names->pdata[i]);
     g_hash_table_remove(keys, "shapes");
     g_hash_table_remove(keys, "exclude");
     return (KsKnownTitles){keys, ks_problem_keys(ops), renames};
@@ -90,7 +74,7 @@ const char *ks_title_key(const KsKnownTitles *known, const char *title)
         title = rename->value.text;
     if (ks_is_word_key(title))
         return ks_intern(title);
-    const char *key = g_hash_table_lookup(known->keys, letters_of(title).text);
+    const char *key = g_hash_table_lookup(known->keys, ks_letters_of(title).text);
     /* An OURS that is no key is refused later, as any unknown key is. */
     if (!key && rename && !is_weight && !ks_title_is(title, KS_IGNORE))
         key = title;
@@ -125,7 +109,7 @@ static gboolean starts_alike(const char *a, const char *b)
 /* As in "M (rows)" or gemm_k. */
 static gboolean has_word(const char *title, const char *words)
 {
-    g_auto(GStrv) parts = g_strsplit_set(title, " _-.:/()[]", MAX_LETTERS);
+    g_auto(GStrv) parts = g_strsplit_set(title, " _-.:/()[]", KS_MAX_LETTERS);
     for (char **part = parts; *part; part++)
         if (ks_title_is(*part, words))
             return TRUE;
@@ -144,14 +128,14 @@ gboolean ks_title_is_remark(const char *title)
 const char *ks_title_misspells(const char *title, const char *const *keys)
 {
     static const char *const everyday[] = {"", "i", "no", "nr", "ns", "ms", NULL};
-    Letters typed = letters_of(title);
+    KsLetters typed = ks_letters_of(title);
     if (g_strv_contains(everyday, typed.text))
         return NULL;
     const char *nearest = ks_nearest(title, keys);
-    if (nearest && starts_alike(typed.text, letters_of(nearest).text))
+    if (nearest && starts_alike(typed.text, ks_letters_of(nearest).text))
         return nearest;
     for (; *keys; keys++) {
-        Letters name = letters_of(*keys);
+        KsLetters name = ks_letters_of(*keys);
         const char *stem = g_str_has_prefix(*keys, "trans_") ? "transp"
                            : g_str_equal(*keys, "batch")     ? "batch"
                                                              : NULL;

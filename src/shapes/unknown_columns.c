@@ -34,15 +34,12 @@ static gboolean computes(const ks_op *op)
  * choices, batch and groups would change the work. */
 static const ks_param *find_in_other_ops(const KsRegistry *registry, const char *title)
 {
-    const GPtrArray *ops = ks_registry_ops(registry);
     const char *synonym = ks_title_synonym(title);
-    for (guint i = 0; i < ops->len; i++) {
-        const ks_op *op = ops->pdata[i];
+    KS_FOR_EACH (const ks_op, op, registry->ops)
         for (const ks_param *param = op->params; computes(op) && param->name; param++)
             if (ks_title_is(synonym ? synonym : title, param->name) && param->type != KS_STRING &&
                 (param->type != KS_INT || ks_title_is(param->name, "batch groups")))
                 return param;
-    }
     return NULL;
 }
 
@@ -50,11 +47,10 @@ KsUnknownColumns *ks_unknown_columns_new(const KsHeader *header, const KsRegistr
                                          const GPtrArray *ops)
 {
     const KsKnownTitles *known = &header->known;
-    KsUnknownColumns *unknown = g_new(KsUnknownColumns, 1);
-    *unknown = (KsUnknownColumns){
-        header, ops, g_array_new(FALSE, FALSE, sizeof(Column)),
-        .type_position = ks_header_position(header, "dtype"),
-        .first_rows = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free)};
+    KsUnknownColumns *unknown =
+        KS_NEW(KsUnknownColumns, header, ops, g_array_new(FALSE, FALSE, sizeof(Column)),
+               .type_position = ks_header_position(header, "dtype"),
+               .first_rows = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free));
     unknown->lacks_transposition = ks_names_have(known->problem_keys, "trans_a") &&
                                    ks_header_position(header, "trans_a") < 0 &&
                                    ks_header_position(header, "trans_b") < 0;
@@ -74,8 +70,8 @@ KsUnknownColumns *ks_unknown_columns_new(const KsHeader *header, const KsRegistr
 
 void ks_unknown_columns_free(KsUnknownColumns *unknown)
 {
-    for (guint i = 0; i < unknown->columns->len; i++)
-        g_ptr_array_unref(g_array_index(unknown->columns, Column, i).examples);
+    KS_FOR_EACH_STRUCT (const Column, column, unknown->columns)
+        g_ptr_array_unref(column->examples);
     g_array_unref(unknown->columns);
     g_hash_table_unref(unknown->first_rows);
     g_free(unknown);
@@ -150,8 +146,7 @@ static void count_collapse(KsUnknownColumns *unknown, const KsCsv *row)
 
 gboolean ks_unknown_columns_take_row(KsUnknownColumns *unknown, const KsCsv *row, GError **error)
 {
-    for (guint i = 0; i < unknown->columns->len; i++) {
-        Column *column = &g_array_index(unknown->columns, Column, i);
+    KS_FOR_EACH_STRUCT (Column, column, unknown->columns) {
         if (column->position >= row->width)
             break;
         if (!*row->cells[column->position])
@@ -188,8 +183,7 @@ static gboolean may_give(const Column *column, const KsKey *key)
 {
     const ks_param *param = &key->syntax.param;
     g_auto(KsSeries) values = {0};
-    for (guint i = 0; i < column->examples->len; i++) {
-        const char *cell = column->examples->pdata[i];
+    KS_FOR_EACH (const char, cell, column->examples) {
         gboolean is_several =
             g_regex_match_simple(/* extents, or groups of digits */
                                  "^([([][0-9, ]+[])]|[0-9]+( ?[x×] ?[0-9]+|[, ][0-9]{3})+)$", cell,
@@ -234,8 +228,7 @@ gboolean ks_unknown_columns_finish(const KsUnknownColumns *unknown, GPtrArray *w
         if (!is_given(unknown, keys->pdata[i]))
             absent[count++] = keys->pdata[i];
     g_autoptr(GPtrArray) ignored = g_ptr_array_new(), telling = g_ptr_array_new();
-    for (guint i = 0; i < unknown->columns->len; i++) {
-        const Column *column = &g_array_index(unknown->columns, Column, i);
+    KS_FOR_EACH_STRUCT (const Column, column, unknown->columns) {
         if (column->examples->len > 0 && !check_column(unknown, column, absent, error))
             return FALSE;
         if (column->examples->len > 0 && !column->is_type)

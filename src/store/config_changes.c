@@ -47,8 +47,7 @@ static void examine_run(Seen *seen, const KsRun *run)
 static void examine_rows(Seen *seen, const KsContents *contents)
 {
     const KsResult *previous = NULL;
-    for (guint i = 0; i < contents->results->len; i++) {
-        const KsResult *row = contents->results->pdata[i];
+    KS_FOR_EACH (const KsResult, row, contents->results) {
         if (!row || ks_result_status(row) != KS_OK)
             continue;
         if (row->run >= 0)

@@ -1,57 +1,56 @@
 #include "store/contents.h"
 
+#include "model/codec.h"
 #include "store/migration.h"
 
 #define MAX_ROW_NUMBER (1 << 20) /* of a device or a run; anything larger is damage */
 
 /* Both texts are interned. */
 typedef struct {
-    const char *case_id, *place;
+    const char *case_id, *device_key;
     guint row;
 } Key;
 
 static guint hash_key(const void *data)
 {
     const Key *key = data;
-    return g_direct_hash(key->case_id) * 31 + g_direct_hash(key->place);
+    return g_direct_hash(key->case_id) * 31 + g_direct_hash(key->device_key);
 }
 
 static gboolean equal_keys(const void *a, const void *b)
 {
     const Key *x = a, *y = b;
-    return x->case_id == y->case_id && x->place == y->place;
+    return x->case_id == y->case_id && x->device_key == y->device_key;
 }
 
-static Key make_key(const char *case_id, const char *place, guint row)
+static Key make_key(const char *case_id, const char *device_key, guint row)
 {
-    return (Key){ks_intern(case_id), ks_intern(place), row};
+    return (Key){ks_intern(case_id), ks_intern(device_key), row};
 }
 
-static const Key *find_key(const KsContents *contents, const char *case_id, const char *place)
+static const Key *find_key(const KsContents *contents, const char *case_id, const char *device_key)
 {
-    Key key = make_key(case_id, place, 0);
+    Key key = make_key(case_id, device_key, 0);
     return g_hash_table_lookup(contents->index, &key);
 }
 
 static void index_row(KsContents *contents, guint row)
 {
     const KsResult *result = contents->results->pdata[row];
-    Key key = make_key(result->spec.case_id, ks_result_place(result), row);
+    Key key = make_key(result->spec.case_id, ks_result_device_key(result), row);
     g_hash_table_add(contents->index, g_memdup2(&key, sizeof key));
 }
 
 KsContents *ks_contents_new(void)
 {
-    KsContents *contents = g_new(KsContents, 1);
-    *contents =
-        (KsContents){.results = g_ptr_array_new_with_free_func((GDestroyNotify)ks_result_free),
-                     .devices = g_ptr_array_new_with_free_func(g_free),
-                     .runs = g_ptr_array_new_with_free_func(g_free),
-                     .workloads = g_ptr_array_new_with_free_func(g_free),
-                     .attempts = g_ptr_array_new_with_free_func((GDestroyNotify)ks_result_free),
-                     .columns = ks_columns_new(&ks_result_schema),
-                     .index = g_hash_table_new_full(hash_key, equal_keys, g_free, NULL)};
-    return contents;
+    return KS_NEW(KsContents,
+                  .results = g_ptr_array_new_with_free_func((GDestroyNotify)ks_result_free),
+                  .devices = g_ptr_array_new_with_free_func(g_free),
+                  .runs = g_ptr_array_new_with_free_func(g_free),
+                  .workloads = g_ptr_array_new_with_free_func(g_free),
+                  .attempts = g_ptr_array_new_with_free_func((GDestroyNotify)ks_result_free),
+                  .columns = ks_columns_new(&ks_result_schema),
+                  .index = g_hash_table_new_full(hash_key, equal_keys, g_free, NULL));
 }
 
 void ks_contents_free(KsContents *contents)
@@ -73,12 +72,12 @@ static gboolean grow_to(GPtrArray *table, const KsSchema *schema, int64_t row)
     return row >= 0 && row < MAX_ROW_NUMBER;
 }
 
-void *ks_table_reset_row(GPtrArray *table, const KsSchema *schema, int64_t row)
+void ks_table_put_row(GPtrArray *table, const KsSchema *schema, int64_t row, GVariant *fields)
 {
     if (!grow_to(table, schema, row))
-        return NULL;
+        return;
     g_free(table->pdata[row]);
-    return table->pdata[row] = ks_record_new(schema);
+    table->pdata[row] = ks_record_decode(schema, fields);
 }
 
 void ks_contents_put_workloads(KsContents *contents, int64_t run, GPtrArray *rows)
@@ -86,8 +85,8 @@ void ks_contents_put_workloads(KsContents *contents, int64_t run, GPtrArray *row
     const GPtrArray *known = contents->workloads;
     if (known->len > 0 && ((KsWorkloadRow *)known->pdata[known->len - 1])->run >= run)
         g_ptr_array_set_size(rows, 0);
-    for (guint i = 0; i < rows->len; i++)
-        ((KsWorkloadRow *)rows->pdata[i])->run = run;
+    KS_FOR_EACH (KsWorkloadRow, row, rows)
+        row->run = run;
     g_ptr_array_extend_and_steal(contents->workloads, rows);
 }
 
@@ -130,14 +129,15 @@ void ks_contents_put_attempt(KsContents *contents, int64_t row, KsResult *attemp
 void ks_contents_put_result(KsContents *contents, KsResult *result)
 {
     admit(contents, result);
-    ks_contents_drop(contents, result->spec.case_id, ks_result_place(result));
+    ks_contents_drop(contents, result->spec.case_id, ks_result_device_key(result));
     g_ptr_array_add(contents->results, result);
     index_row(contents, contents->results->len - 1);
 }
 
-const KsResult *ks_contents_find(const KsContents *contents, const char *case_id, const char *place)
+const KsResult *ks_contents_find(const KsContents *contents, const char *case_id,
+                                 const char *device_key)
 {
-    const Key *key = find_key(contents, case_id, place);
+    const Key *key = find_key(contents, case_id, device_key);
     return key ? contents->results->pdata[key->row] : NULL;
 }
 
@@ -147,9 +147,9 @@ gboolean ks_contents_is_outdated(const KsContents *contents, const KsResult *row
            ks_result_status(row) == KS_OK && g_str_equal(row->spec.load, "sustained");
 }
 
-void ks_contents_drop(KsContents *contents, const char *case_id, const char *place)
+void ks_contents_drop(KsContents *contents, const char *case_id, const char *device_key)
 {
-    const Key *key = find_key(contents, case_id, place);
+    const Key *key = find_key(contents, case_id, device_key);
     if (!key)
         return;
     ks_result_free(g_steal_pointer(&contents->results->pdata[key->row]));
@@ -171,22 +171,18 @@ static void sort_rows(GPtrArray *results, const GPtrArray *cases)
     for (guint i = 0; i < cases->len; i++)
         g_hash_table_insert(positions, (char *)((const KsCase *)cases->pdata[i])->case_id,
                             GINT_TO_POINTER(i + 1));
-    for (guint row = 0; row < results->len; row++) {
-        KsResult *result = results->pdata[row];
+    KS_FOR_EACH (KsResult, result, results)
         result->sample_offset =
             GPOINTER_TO_INT(g_hash_table_lookup(positions, result->spec.case_id));
-    }
     g_ptr_array_sort(results, compare_rows);
 }
 
 void ks_contents_tidy(KsContents *contents, const GPtrArray *cases)
 {
     GPtrArray *results = contents->results;
-    for (guint row = 0; row < results->len; row++) {
-        const KsResult *result = results->pdata[row];
-        if (result && *ks_result_place(result))
+    KS_FOR_EACH (const KsResult, result, results)
+        if (result && *ks_result_device_key(result))
             ks_contents_drop(contents, result->spec.case_id, "");
-    }
     guint kept = 0;
     for (guint row = 0; row < results->len; row++) {
         KsResult *result = g_steal_pointer(&results->pdata[row]);

@@ -1,5 +1,5 @@
 /* The contents of a results file, in memory, but for its samples and readings. A row's key is its
- * case and place; the last wins. */
+ * case and device key; the last wins. */
 #pragma once
 
 #include "model/columns.h"
@@ -23,15 +23,15 @@ void ks_contents_put_result(KsContents *contents, KsResult *result);
 void ks_contents_put_attempt(KsContents *contents, int64_t row, KsResult *attempt);
 void ks_contents_put_workloads(KsContents *contents, int64_t run, GPtrArray *rows);
 
-/* A blank row of `devices` or `runs` to fill, or NULL if the number is damaged. Results refer to
+/* Sets a row of `devices` or `runs`, unless its number is damaged. Results refer to
  * these by number, so a row in between whose record was lost stays blank. */
-void *ks_table_reset_row(GPtrArray *table, const KsSchema *schema, int64_t row);
+void ks_table_put_row(GPtrArray *table, const KsSchema *schema, int64_t row, GVariant *fields);
 
 const KsResult *ks_contents_find(const KsContents *contents, const char *case_id,
-                                 const char *place);
+                                 const char *device_key);
 /* Whether the row's figures mean something else than this release's would. */
 gboolean ks_contents_is_outdated(const KsContents *contents, const KsResult *row);
-void ks_contents_drop(KsContents *contents, const char *case_id, const char *place);
+void ks_contents_drop(KsContents *contents, const char *case_id, const char *device_key);
 
 /* Makes it fit to show or publish. A row that found no device goes once its case has another.
  * Rows are put in the order of `cases` (KsCase; may be NULL), after any others. */

@@ -1,7 +1,5 @@
 #include "store/device_index.h"
 
-#include "model/fields.h"
-
 KsDeviceIndex ks_device_index_new(void)
 {
     return (KsDeviceIndex){g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
@@ -21,9 +19,8 @@ static char *identity_of(const KsDevice *device)
     same.cpus = "";
     same.ordinal = -1;
     GString *identity = g_string_new("");
-    for (int i = 0; i < ks_device_schema.count; i++)
-        ks_value_append(g_string_append_c(identity, '\n'),
-                        ks_field_get(&ks_device_schema.fields[i], &same));
+    KS_FOR_EACH_FIELD (field, &ks_device_schema)
+        ks_value_append(g_string_append_c(identity, '\n'), ks_field_get(field, &same));
     return g_string_free(identity, FALSE);
 }
 

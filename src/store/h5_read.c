@@ -50,9 +50,9 @@ static KsValue read_default(KsType type, const char *text)
 
 static const KsColumnInfo *find_info(const GPtrArray *infos, const char *title)
 {
-    for (guint i = 0; i < infos->len; i++)
-        if (g_str_equal(((KsColumnInfo *)infos->pdata[i])->name, title))
-            return infos->pdata[i];
+    KS_FOR_EACH (KsColumnInfo, info, infos)
+        if (g_str_equal(info->name, title))
+            return info;
     return NULL;
 }
 
@@ -85,8 +85,8 @@ static void recognise(const Reader *reader, KsColumn *stored, gboolean lies_amon
 static void recognise_all(const Reader *reader, GArray *packed)
 {
     gboolean among_params = FALSE;
-    for (guint i = 0; i < packed->len; i++) {
-        KsColumn *stored = &g_array_index(packed, KsPackedColumn, i).column;
+    KS_FOR_EACH_STRUCT (KsPackedColumn, member, packed) {
+        KsColumn *stored = &member->column;
         among_params &= !g_str_equal(stored->title, "timer");
         recognise(reader, stored, among_params);
         among_params |= g_str_equal(stored->title, "problem");

@@ -130,11 +130,9 @@ void ks_table_reader_clear(KsTableReader *table)
 
 static gboolean has_expected_types(const KsTableReader *table)
 {
-    for (guint i = 0; i < table->packed->len; i++) {
-        const KsColumn *column = &g_array_index(table->packed, KsPackedColumn, i).column;
-        if (column->field && column->field->initial.type != column->type)
+    KS_FOR_EACH_STRUCT (const KsPackedColumn, member, table->packed)
+        if (member->column.field && member->column.field->initial.type != member->column.type)
             return FALSE;
-    }
     return TRUE;
 }
 
@@ -176,8 +174,7 @@ static KsValue unpack(KsPackedColumn *member, const char *row)
 
 void ks_table_reader_unpack(const KsTableReader *table, const char *row, void *record, KsCase *spec)
 {
-    for (guint i = 0; i < table->packed->len; i++) {
-        KsPackedColumn *member = &g_array_index(table->packed, KsPackedColumn, i);
+    KS_FOR_EACH_STRUCT (KsPackedColumn, member, table->packed) {
         const KsColumn *column = &member->column;
         KsValue value = unpack(member, row);
         if (column->field) {

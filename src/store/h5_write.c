@@ -27,8 +27,8 @@ static GArray *lay_out(const GArray *columns, const GPtrArray *records)
 {
     GArray *packed = g_array_new(FALSE, FALSE, sizeof(KsPackedColumn));
     size_t offset = 0;
-    for (guint i = 0; i < columns->len; i++) {
-        KsPackedColumn member = {g_array_index(columns, KsColumn, i), offset};
+    KS_FOR_EACH_STRUCT (const KsColumn, column, columns) {
+        KsPackedColumn member = {*column, offset};
         KsType type = member.column.type;
         member.size = type == KS_INTEGER || type == KS_NUMBER ? 8 : 1;
         for (guint row = 0; type == KS_TEXT && row < records->len; row++)
@@ -74,8 +74,7 @@ static hid_t row_type(const GArray *packed)
 
 static void pack(const GArray *packed, const void *record, char *row)
 {
-    for (guint i = 0; i < packed->len; i++) {
-        const KsPackedColumn *member = &g_array_index(packed, KsPackedColumn, i);
+    KS_FOR_EACH_STRUCT (const KsPackedColumn, member, packed) {
         KsValue value = ks_column_get(&member->column, record);
         if (value.type == KS_TEXT)
             strncpy(row + member->offset, value.text, member->size);
@@ -186,17 +185,15 @@ static gboolean write_records(const Writer *writer, const char *name, const KsSc
 static gboolean write_column_info(const Writer *writer, const GArray *columns)
 {
     g_autoptr(GPtrArray) infos = g_ptr_array_new_with_free_func(g_free);
-    for (guint i = 0; i < columns->len; i++) {
-        const KsColumn *column = &g_array_index(columns, KsColumn, i);
+    KS_FOR_EACH_STRUCT (const KsColumn, column, columns) {
         KsValue initial = column->initial;
         if (initial.type == KS_FLAG && initial.integer < 0)
             initial.type = KS_INTEGER;
         g_autoptr(GString) text = g_string_new("");
         ks_value_append(text, initial);
-        KsColumnInfo info = {column->title, ks_role_name(column->role),
-                             column->unit ? column->unit : "", ks_intern(text->str),
-                             column->help ? column->help : ""};
-        g_ptr_array_add(infos, g_memdup2(&info, sizeof info));
+        g_ptr_array_add(infos, KS_NEW(KsColumnInfo, column->title, ks_role_name(column->role),
+                                      column->unit ? column->unit : "", ks_intern(text->str),
+                                      column->help ? column->help : ""));
     }
     return write_records(writer, "columns", &ks_column_info_schema, infos);
 }
@@ -205,8 +202,8 @@ static gboolean write_samples(const Writer *writer, const GPtrArray *results,
                               KsSampleStore *samples)
 {
     hsize_t total = 0;
-    for (guint row = 0; row < results->len; row++)
-        total += ((const KsResult *)results->pdata[row])->sample_count;
+    KS_FOR_EACH (const KsResult, result, results)
+        total += result->sample_count;
     Stream stream = stream_open(writer, "samples", H5Tcopy(H5T_NATIVE_DOUBLE), NULL, total);
     for (guint row = 0; row < results->len && !stream.failed; row++) {
         const KsResult *result = results->pdata[row];
@@ -223,7 +220,7 @@ static gboolean write_readings(const Writer *writer, KsSampleStore *samples)
 {
     g_autoptr(GArray) columns = ks_columns_new(&ks_reading_schema);
     g_autoptr(GPtrArray) widest = g_ptr_array_new_with_free_func(g_free);
-    g_ptr_array_add(widest, ks_reading_new());
+    g_ptr_array_add(widest, ks_record_new(&ks_reading_schema));
     ((KsReading *)widest->pdata[0])->throttle = ks_throttle_words(~0U);
     Stream table = table_open(writer, "sensors", columns, widest, samples->reading_count);
     ks_sample_store_each_reading(samples, table_add, &table);

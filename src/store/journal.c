@@ -59,9 +59,9 @@ gboolean ks_journal_samples(int fd, const KsResult *result, double *samples_s)
            crc32_z(0, (const guint8 *)samples_s, bytes) == result->samples_at.crc;
 }
 
-void ks_journal_reader_init(KsJournalReader *reader, int fd)
+KsJournalReader ks_journal_reader_new(int fd)
 {
-    *reader = (KsJournalReader){fd, fd < 0 ? 0 : lseek(fd, 0, SEEK_END), g_byte_array_new()};
+    return (KsJournalReader){fd, fd < 0 ? 0 : lseek(fd, 0, SEEK_END), g_byte_array_new()};
 }
 
 void ks_journal_reader_clear(KsJournalReader *reader)

@@ -30,7 +30,7 @@ typedef struct {
     int64_t window_at;
 } KsJournalReader;
 
-void ks_journal_reader_init(KsJournalReader *reader, int fd);
+KsJournalReader ks_journal_reader_new(int fd);
 void ks_journal_reader_clear(KsJournalReader *reader);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(KsJournalReader, ks_journal_reader_clear)
 

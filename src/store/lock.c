@@ -181,9 +181,8 @@ static void lock_free(KsLock *lock)
 KsLock *ks_lock_take(const char *path, gboolean may_evict, GError **error)
 {
     g_autofree char *parent = g_path_get_dirname(path), *name = g_path_get_basename(path);
-    KsLock *lock = g_new(KsLock, 1);
-    *lock = (KsLock){g_strdup_printf("%s/.%s.lock", parent, name), describe_process(getpid()),
-                     .stop_request = g_async_queue_new()};
+    KsLock *lock = KS_NEW(KsLock, g_strdup_printf("%s/.%s.lock", parent, name),
+                          describe_process(getpid()), .stop_request = g_async_queue_new());
     g_mutex_init(&lock->renewing);
     if (!take(lock, path, may_evict, error)) {
         lock_free(lock);

@@ -4,13 +4,6 @@
 #include "model/fault.h"
 #include "store/journal.h"
 
-static void put_row(GPtrArray *table, const KsSchema *schema, const KsRecord *record)
-{
-    void *row = ks_table_reset_row(table, schema, record->row);
-    if (row)
-        ks_record_decode(schema, row, record->fields);
-}
-
 static void apply(KsContents *contents, KsSampleStore *samples, const KsRecord *record,
                   int64_t offset)
 {
@@ -20,13 +13,13 @@ static void apply(KsContents *contents, KsSampleStore *samples, const KsRecord *
         ks_contents_put_result(contents, result);
     } else if (record->kind == KS_RECORD_DROP) {
         g_autoptr(KsResult) result = ks_result_decode(record->fields);
-        ks_contents_drop(contents, result->spec.case_id, ks_result_place(result));
+        ks_contents_drop(contents, result->spec.case_id, ks_result_device_key(result));
     } else if (record->kind == KS_RECORD_ATTEMPT) {
         ks_contents_put_attempt(contents, record->row, ks_result_decode(record->fields));
     } else if (record->kind == KS_RECORD_DEVICE) {
-        put_row(contents->devices, &ks_device_schema, record);
+        ks_table_put_row(contents->devices, &ks_device_schema, record->row, record->fields);
     } else if (record->kind == KS_RECORD_RUN) {
-        put_row(contents->runs, &ks_run_schema, record);
+        ks_table_put_row(contents->runs, &ks_run_schema, record->row, record->fields);
     } else if (record->kind == KS_RECORD_WORKLOADS) {
         ks_contents_put_workloads(contents, record->row,
                                   ks_records_decode(&ks_workload_schema, record->fields));
@@ -38,14 +31,13 @@ static void apply(KsContents *contents, KsSampleStore *samples, const KsRecord *
 gboolean ks_journal_replay(KsContents *contents, KsSampleStore *samples, KsDamage *damage,
                            GError **error)
 {
-    g_auto(KsJournalReader) reader;
-    ks_journal_reader_init(&reader, samples->journal_fd);
+    g_auto(KsJournalReader) reader = ks_journal_reader_new(samples->journal_fd);
     *damage = (KsDamage){0};
     gboolean in_damage = FALSE;
     for (int64_t at = 0; at < reader.size;) {
         g_auto(KsRecord) record;
         if (!ks_journal_read(&reader, at, &record)) {
-            damage->places += !in_damage;
+            damage->spans += !in_damage;
             damage->bytes++;
             in_damage = TRUE;
             at++;
@@ -64,8 +56,7 @@ gboolean ks_journal_replay(KsContents *contents, KsSampleStore *samples, KsDamag
 
 gboolean ks_journal_replaces_file(int fd)
 {
-    g_auto(KsJournalReader) reader;
-    ks_journal_reader_init(&reader, fd);
+    g_auto(KsJournalReader) reader = ks_journal_reader_new(fd);
     g_auto(KsRecord) first;
     return ks_journal_read(&reader, 0, &first) && first.kind == KS_RECORD_REPLACE;
 }

@@ -4,7 +4,7 @@
 #include "store/sample_store.h"
 
 typedef struct {
-    int64_t places, bytes; /* that were passed over */
+    int64_t spans, bytes; /* that were passed over */
 } KsDamage;
 
 /* Applies every sound record of the journal of `samples`. Fails only on one from a newer format. */

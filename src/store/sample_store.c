@@ -123,8 +123,7 @@ static GVariant *encode_column(const KsField *field, const GArray *readings)
 GVariant *ks_readings_encode(const GArray *readings)
 {
     GVariantBuilder batch = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE_VARDICT);
-    for (const KsField *field = ks_reading_schema.fields;
-         field < ks_reading_schema.fields + ks_reading_schema.count; field++)
+    KS_FOR_EACH_FIELD (field, &ks_reading_schema)
         g_variant_builder_add(&batch, "{sv}", field->name, encode_column(field, readings));
     return g_variant_builder_end(&batch);
 }
@@ -173,7 +172,7 @@ typedef struct {
 static gboolean take_published(const KsTableReader *table, const char *row, void *data)
 {
     const Taker *taker = data;
-    g_autofree KsReading *reading = ks_reading_new();
+    g_autofree KsReading *reading = ks_record_new(&ks_reading_schema);
     ks_table_reader_unpack(table, row, reading, NULL);
     taker->take(reading, taker->data);
     return TRUE;
@@ -184,8 +183,7 @@ void ks_sample_store_each_reading(KsSampleStore *store, KsTakeReading take, void
     if (store->published)
         store->lost += !ks_table_reader_read(&store->published->readings, take_published,
                                              &(Taker){take, data});
-    g_auto(KsJournalReader) reader;
-    ks_journal_reader_init(&reader, store->journal_fd);
+    g_auto(KsJournalReader) reader = ks_journal_reader_new(store->journal_fd);
     for (guint b = 0; b < store->batches->len; b++) {
         g_auto(KsRecord) record;
         gboolean sound =

@@ -53,11 +53,11 @@ static gboolean resume(KsStore *store, gboolean exists, GError **error)
         g_prefix_error(error, "%s: ", target->journal_path);
         return FALSE;
     }
-    if (damage.places > 0)
+    if (damage.spans > 0)
         store->warn(ks_intern_printf("%s is cut short or damaged: gave up %" G_GINT64_FORMAT
                                      " bytes in %" G_GINT64_FORMAT " place%s, and kept the rest",
-                                     target->journal_path, damage.bytes, damage.places,
-                                     damage.places == 1 ? "" : "s"));
+                                     target->journal_path, damage.bytes, damage.spans,
+                                     damage.spans == 1 ? "" : "s"));
     ks_device_index_load(&store->device_index, store->contents->devices);
     return TRUE;
 }
@@ -88,12 +88,9 @@ static gboolean take_over(KsStore *store, KsStoreMode mode, GError **error)
 KsStore *ks_store_open(const char *path, KsStoreMode mode, void (*warn)(const char *text),
                        GError **error)
 {
-    g_autoptr(KsStore) store = g_new(KsStore, 1);
-    *store = (KsStore){.contents = ks_contents_new(),
-                       .warn = warn,
-                       .device_index = ks_device_index_new(),
-                       .readings = g_array_new(FALSE, FALSE, sizeof(KsReading)),
-                       .run_row = -1};
+    g_autoptr(KsStore) store = KS_NEW(
+        KsStore, .contents = ks_contents_new(), .warn = warn, .device_index = ks_device_index_new(),
+        .readings = g_array_new(FALSE, FALSE, sizeof(KsReading)), .run_row = -1);
     gboolean may_evict = mode != KS_STORE_CREATE || !ks_store_has_journal(path);
     gboolean opened = ks_target_open(&store->target, path, may_evict, error);
     ks_sample_store_init(&store->samples, store->target.journal_fd);
@@ -213,7 +210,7 @@ gboolean ks_store_add_attempt(KsStore *store, KsResult *attempt, GError **error)
 static gboolean remember_failure(KsStore *store, const KsResult *result, GError **error)
 {
     const KsResult *old =
-        ks_contents_find(store->contents, result->spec.case_id, ks_result_place(result));
+        ks_contents_find(store->contents, result->spec.case_id, ks_result_device_key(result));
     if (!old || ks_result_status(old) < KS_OOM || ks_result_was_not_run(old))
         return TRUE;
     return keep_attempt(store, ks_result_copy(old), error);
@@ -239,7 +236,7 @@ gboolean ks_store_drop(KsStore *store, const KsResult *result, GError **error)
 {
     GVariant *fields = ks_result_encode(result);
     gboolean remembered = remember_failure(store, result, error);
-    ks_contents_drop(store->contents, result->spec.case_id, ks_result_place(result));
+    ks_contents_drop(store->contents, result->spec.case_id, ks_result_device_key(result));
     return append(store, KS_RECORD_DROP, 0, fields, remembered ? error : NULL) && remembered;
 }
 
@@ -269,8 +266,7 @@ static gboolean append_readings(KsStore *store, GError **error)
 /* Libraries are known only once a case has loaded them, so each run's list comes from its rows. */
 static void list_libraries(KsContents *contents)
 {
-    for (guint i = 0; i < contents->results->len; i++) {
-        const KsResult *result = contents->results->pdata[i];
+    KS_FOR_EACH (const KsResult, result, contents->results) {
         KsRun *run = result->run >= 0 ? contents->runs->pdata[result->run] : NULL;
         if (run && !strstr(run->libraries, result->library))
             run->libraries = ks_intern_printf("%s%s%s", run->libraries, *run->libraries ? "\n" : "",
@@ -302,8 +298,7 @@ static gboolean publish_at(KsStore *store, const KsTarget *target, const GPtrArr
     if (!ks_replace_file(target->path, write_file, &(Publication){store, target}, error) ||
         !ks_sample_store_attach(&store->samples, target->path, error))
         return FALSE;
-    for (guint row = 0; row < results->len; row++) {
-        KsResult *result = results->pdata[row];
+    KS_FOR_EACH (KsResult, result, results) {
         g_clear_pointer(&result->samples_s, g_free);
         result->samples_at = (KsSampleLocation){.offset = result->sample_offset};
     }

@@ -1,5 +1,24 @@
 #include "sweep/entry.h"
 
+void ks_entry_free(KsEntry *entry)
+{
+    ks_layer_clear(&entry->layer);
+    g_ptr_array_unref(entry->ops);
+    g_array_unref(entry->shapes);
+    g_ptr_array_unref(entry->exclude);
+    g_free(entry);
+}
+
+KsEntry *ks_add_entry(KsSweep *sweep)
+{
+    KsEntry *entry =
+        KS_NEW(KsEntry, .name = "", .ops = g_ptr_array_new(),
+               .shapes = g_array_new(FALSE, FALSE, sizeof(KsShapeSource)),
+               .exclude = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref));
+    g_ptr_array_add(sweep->entries, entry);
+    return entry;
+}
+
 typedef struct {
     const KsSweep *sweep;
     const KsEntry *entry;
@@ -17,8 +36,8 @@ static gboolean update_variants(Walk *walk, GError **error)
     const GPtrArray *row = walk->levels[KS_LEVEL_ROW];
     gboolean stale = !walk->variants || walk->tuned;
     walk->tuned = FALSE;
-    for (guint i = 0; i < row->len; i++)
-        walk->tuned |= ((const KsAxis *)row->pdata[i])->key.kind > KS_KEY_DTYPE;
+    KS_FOR_EACH (const KsAxis, axis, row)
+        walk->tuned |= axis->key.kind > KS_KEY_DTYPE;
     if (!walk->platform || !(stale || walk->tuned))
         return TRUE;
     g_clear_pointer(&walk->variants, g_array_unref);
@@ -60,8 +79,8 @@ static gboolean visit_file(Walk *walk, const KsShapesFile *file, GError **error)
 {
     g_autoptr(GPtrArray) own_op = g_ptr_array_new();
     ks_set_add(own_op, walk->grid.op);
-    for (guint i = 0; i < file->rows->len; i++) {
-        const KsShapesRow *row = walk->grid.file_row = &g_array_index(file->rows, KsShapesRow, i);
+    KS_FOR_EACH_STRUCT (const KsShapesRow, row, file->rows) {
+        walk->grid.file_row = row;
         if (row->op && row->op != walk->grid.op)
             continue;
         g_auto(KsLayer) keys = ks_shapes_file_keys(file, row);
@@ -84,8 +103,7 @@ static gboolean visit_op(Walk *walk, const ks_op *op, GError **error)
     walk->levels[KS_LEVEL_COMMAND_LINE] = g_hash_table_lookup(walk->sweep->override_axes, op);
     if (entry->shapes->len == 0)
         return visit_row(walk, &(KsLayer){entry->layer.location}, entry->ops, error);
-    for (guint i = 0; i < entry->shapes->len; i++) {
-        const KsShapeSource *source = &g_array_index(entry->shapes, KsShapeSource, i);
+    KS_FOR_EACH_STRUCT (const KsShapeSource, source, entry->shapes) {
         walk->grid.file = source->file;
         if (source->file ? !visit_file(walk, source->file, error)
                          : !visit_inline_row(walk, source->map, error))

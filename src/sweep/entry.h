@@ -36,6 +36,7 @@ struct KsSweep {
 /* Adds the entries, and takes the defaults and `show`, from the root of a sweep file. */
 gboolean ks_read_top_level(KsSweep *sweep, const KsNode *root, GError **error);
 KsEntry *ks_add_entry(KsSweep *sweep);
+void ks_entry_free(KsEntry *entry);
 
 /* Appends KsShapeSource. A path starts from the file that names it, or else the working folder. */
 gboolean ks_read_shape_sources(KsSweep *sweep, GArray *shapes, const KsNode *node,

@@ -25,16 +25,13 @@ static gboolean count_grid(const KsGrid *grid, const GArray *variants, void *con
 {
     Expansion *expansion = context;
     int64_t count = 0;
-    for (guint i = 0; i < variants->len; i++) {
-        const KsVariant *variant = &g_array_index(variants, KsVariant, i);
+    KS_FOR_EACH_STRUCT (const KsVariant, variant, variants) {
         ks_set_add(expansion->impls, variant->impl);
         count = ks_plus(count, ks_axes_count(variant->axes));
     }
-    for (guint i = 0; i < grid->per_impl->len; i++) {
-        const KsAxis *axis = grid->per_impl->pdata[i];
+    KS_FOR_EACH (const KsAxis, axis, grid->per_impl)
         if (axis->level == KS_LEVEL_ROW && !ks_layer_find(&expansion->row_options, axis->item.key))
             ks_layer_add(&expansion->row_options, axis->item, NULL);
-    }
     count = ks_times(ks_times(count, grid->repeats), ks_axes_count(grid->common));
     return ks_count_cases(expansion->sweep, grid->row->location, count, &expansion->case_total,
                           error);
@@ -46,8 +43,7 @@ static gboolean check_entries(Expansion *expansion, GError **error)
     const KsSweep *sweep = expansion->sweep;
     const KsPlatform *platform = &expansion->platform;
     g_autoptr(GPtrArray) all_impls = g_ptr_array_new();
-    for (guint i = 0; i < sweep->entries->len; i++) {
-        const KsEntry *entry = sweep->entries->pdata[i];
+    KS_FOR_EACH (const KsEntry, entry, sweep->entries) {
         g_autoptr(GPtrArray) impls = expansion->impls = g_ptr_array_new();
         gboolean counted = ks_entry_each_grid(sweep, entry, platform, count_grid, expansion, error);
         g_auto(KsLayer) row_options = expansion->row_options;
@@ -56,8 +52,8 @@ static gboolean check_entries(Expansion *expansion, GError **error)
             !ks_check_options(sweep, platform, &entry->layer, entry->ops, impls, error) ||
             !ks_check_options(sweep, platform, &row_options, entry->ops, impls, error))
             return FALSE;
-        for (guint j = 0; j < impls->len; j++)
-            ks_set_add(all_impls, impls->pdata[j]);
+        KS_FOR_EACH (const KsImplEntry, impl, impls)
+            ks_set_add(all_impls, impl);
     }
     return ks_check_options(sweep, platform, &sweep->defaults, sweep->ops, all_impls, error) &&
            ks_check_options(sweep, platform, &sweep->overrides, sweep->ops, all_impls, error);
@@ -96,8 +92,7 @@ static void intern_name(void *spec, void *name, void *unused)
 /* What the id leaves out are limits, and equal cases get the most that any of them asked for. */
 static void take_longest_limits(KsCase *first, const KsCase *equal)
 {
-    for (int i = 0; i < ks_case_schema.count; i++) {
-        const KsField *field = &ks_case_schema.fields[i];
+    KS_FOR_EACH_FIELD (field, &ks_case_schema) {
         if (field->role == KS_ROLE_LIMIT &&
             ks_field_get(field, equal).number > ks_field_get(field, first).number)
             ks_field_set(field, first, ks_field_get(field, equal));
@@ -148,8 +143,8 @@ static gboolean add_variant(Expansion *expansion, const KsPoint *point, const Ks
 static gboolean add_point(Expansion *expansion, const KsPoint *point, const GArray *variants,
                           GError **error)
 {
-    for (guint i = 0; i < variants->len; i++)
-        if (!add_variant(expansion, point, &g_array_index(variants, KsVariant, i), error))
+    KS_FOR_EACH_STRUCT (const KsVariant, variant, variants)
+        if (!add_variant(expansion, point, variant, error))
             return FALSE;
     return TRUE;
 }
@@ -192,8 +187,8 @@ static gboolean expand_grid(const KsGrid *grid, const GArray *variants, void *co
 static gboolean expand_entries(Expansion *expansion, GError **error)
 {
     const KsSweep *sweep = expansion->sweep;
-    for (guint i = 0; i < sweep->entries->len; i++) {
-        const KsEntry *entry = expansion->entry = sweep->entries->pdata[i];
+    KS_FOR_EACH (const KsEntry, entry, sweep->entries) {
+        expansion->entry = entry;
         expansion->entry_count = expansion->excluded_count = 0;
         if (!ks_entry_each_grid(sweep, entry, &expansion->platform, expand_grid, expansion, error))
             return FALSE;
@@ -217,7 +212,8 @@ static const char **list_present(const KsSweep *sweep, const char *const *found)
         has_native |= !g_str_equal(*name, KS_HOST_BACKEND) && !g_str_equal(*name, KS_TORCH_BACKEND);
     for (; *found; found++)
         if (!ks_module_is_on_request(ks_registry_backend(sweep->registry, *found)->module) ||
-            sweep->info.seek == KS_SEEK_ANY || (sweep->info.seek == KS_SEEK_ALL && !has_native))
+            sweep->info.gpu_search == KS_SEARCH_ANY ||
+            (sweep->info.gpu_search == KS_SEARCH_ALL && !has_native))
             *next++ = *found;
     return present;
 }

@@ -8,13 +8,10 @@ void ks_axis_free(KsAxis *axis)
 
 static gboolean names_an_impl(const KsSeries *names, const KsRegistry *registry, const ks_op *op)
 {
-    const GPtrArray *impls = ks_registry_impls(registry);
-    for (guint i = 0; i < impls->len; i++) {
-        const KsImplEntry *impl = impls->pdata[i];
+    KS_FOR_EACH (const KsImplEntry, impl, registry->impls)
         if (g_str_equal(impl->op, op->name) &&
             ks_series_has(names, (KsValue){KS_TEXT, .text = impl->name}))
             return TRUE;
-    }
     return ks_series_has(names, (KsValue){KS_TEXT, .text = KS_ALL_IMPLS});
 }
 
@@ -40,8 +37,8 @@ GPtrArray *ks_axes_new(const KsLayer *layer, KsLevel level, const KsRegistry *re
 int64_t ks_axes_count(const GPtrArray *axes)
 {
     int64_t count = 1;
-    for (guint i = 0; i < axes->len; i++)
-        count = ks_times(count, ((const KsAxis *)axes->pdata[i])->series.count);
+    KS_FOR_EACH (const KsAxis, axis, axes)
+        count = ks_times(count, axis->series.count);
     return count;
 }
 
@@ -76,8 +73,8 @@ static gboolean is_in_effect(const KsGrid *grid, const KsAxis *axis, GPtrArray *
         return FALSE;
     }
     for (KsLevel level = axis->level + 1; level < KS_LEVEL_COUNT; level++)
-        for (guint i = 0; i < levels[level]->len; i++)
-            if (((const KsAxis *)levels[level]->pdata[i])->item.key == axis->item.key)
+        KS_FOR_EACH (const KsAxis, higher, levels[level])
+            if (higher->item.key == axis->item.key)
                 return FALSE;
     return TRUE;
 }
@@ -128,11 +125,10 @@ gboolean ks_grid_merge(KsGrid *grid, GPtrArray *const levels[KS_LEVEL_COUNT], GE
     g_ptr_array_set_size(grid->per_impl, 0);
 
     for (KsLevel level = 0; level < KS_LEVEL_COUNT; level++)
-        for (guint i = 0; i < levels[level]->len; i++)
-            assign_params(grid, levels[level]->pdata[i]);
+        KS_FOR_EACH (const KsAxis, axis, levels[level])
+            assign_params(grid, axis);
     for (KsLevel level = 0; level < KS_LEVEL_COUNT; level++) {
-        for (guint i = 0; i < levels[level]->len; i++) {
-            const KsAxis *axis = levels[level]->pdata[i];
+        KS_FOR_EACH (const KsAxis, axis, levels[level]) {
             if (is_in_effect(grid, axis, levels))
                 add_axis(grid, axis);
             else if (axis->key.kind == KS_KEY_BACKEND)

@@ -47,8 +47,7 @@ static void lint_backend(const KsGrid *grid, GPtrArray *warnings)
 void ks_grid_lint(const KsGrid *grid, GPtrArray *warnings)
 {
     gboolean may_be_column_major = grid->file && grid->file->follows_blas;
-    for (guint i = 0; i < grid->common->len; i++) {
-        const KsAxis *axis = grid->common->pdata[i];
+    KS_FOR_EACH (const KsAxis, axis, grid->common) {
         if (axis->key.kind == KS_KEY_SETTING && axis->key.field->role == KS_ROLE_LIMIT &&
             axis->series.count > 1)
             ks_warn_at(warnings, axis->item.location,

@@ -5,27 +5,6 @@
 #include "model/fault.h"
 #include "sweep/entry.h"
 
-static void entry_free(void *data)
-{
-    KsEntry *entry = data;
-    ks_layer_clear(&entry->layer);
-    g_ptr_array_unref(entry->ops);
-    g_array_unref(entry->shapes);
-    g_ptr_array_unref(entry->exclude);
-    g_free(entry);
-}
-
-KsEntry *ks_add_entry(KsSweep *sweep)
-{
-    KsEntry *entry = g_new(KsEntry, 1);
-    *entry = (KsEntry){.name = "",
-                       .ops = g_ptr_array_new(),
-                       .shapes = g_array_new(FALSE, FALSE, sizeof(KsShapeSource)),
-                       .exclude = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref)};
-    g_ptr_array_add(sweep->entries, entry);
-    return entry;
-}
-
 static gboolean read_file(KsSweep *sweep, const char *path, GError **error)
 {
     g_autofree char *lower = g_ascii_strdown(path, -1);
@@ -77,11 +56,11 @@ static gboolean read_shared(KsSweep *sweep, const KsLayer *layer, KsLevel level,
 {
     if (!ks_layer_check(layer, sweep->registry, ops, error))
         return FALSE;
-    for (guint i = 0; i < ops->len; i++) {
-        GPtrArray *axes = ks_axes_new(layer, level, sweep->registry, ops->pdata[i], error);
+    KS_FOR_EACH (ks_op, op, ops) {
+        GPtrArray *axes = ks_axes_new(layer, level, sweep->registry, op, error);
         if (!axes)
             return FALSE;
-        g_hash_table_insert(axes_by_op, ops->pdata[i], axes);
+        g_hash_table_insert(axes_by_op, op, axes);
     }
     return ks_exclude_read(sweep->exclude, layer, sweep->registry, ops, error);
 }
@@ -120,8 +99,7 @@ static gboolean read_shapes(KsSweep *sweep, KsEntry *entry, int64_t *row_total, 
     if (item && !ks_read_shape_sources(sweep, entry->shapes, &item->value, &context, error))
         return FALSE;
     int64_t row_count = 0, ops_per_row = MAX(1, entry->ops->len);
-    for (guint i = 0; i < entry->shapes->len; i++) {
-        const KsShapeSource *shapes = &g_array_index(entry->shapes, KsShapeSource, i);
+    KS_FOR_EACH_STRUCT (const KsShapeSource, shapes, entry->shapes) {
         row_count += shapes->file ? shapes->file->rows->len : 1;
         for (guint j = 0; shapes->file && j < shapes->file->ops->len; j++)
             ks_set_add(entry->ops, shapes->file->ops->pdata[j]);
@@ -146,8 +124,8 @@ static gboolean check_grid(const KsGrid *grid, const GArray *variants, void *con
 {
     KsSweep *sweep = context;
     ks_grid_lint(grid, sweep->info.warnings);
-    KsSeek seek = ks_grid_seek(grid, sweep->registry);
-    sweep->info.seek = MAX(sweep->info.seek, seek);
+    KsGpuSearch gpu_search = ks_grid_gpu_search(grid, sweep->registry);
+    sweep->info.gpu_search = MAX(sweep->info.gpu_search, gpu_search);
     int64_t count = ks_times(grid->repeats, ks_axes_count(grid->common));
     return ks_count_cases(sweep, grid->row->location, count, &sweep->least_cases, error);
 }
@@ -167,12 +145,11 @@ static gboolean read_entries(KsSweep *sweep, GError **error)
 {
     GPtrArray *ops = sweep->ops;
     int64_t row_total = 0;
-    for (guint i = 0; i < sweep->entries->len; i++) {
-        KsEntry *entry = sweep->entries->pdata[i];
+    KS_FOR_EACH (KsEntry, entry, sweep->entries) {
         if (!read_ops(sweep, entry, error) || !read_entry(sweep, entry, &row_total, error))
             return FALSE;
-        for (guint j = 0; j < entry->ops->len; j++)
-            ks_set_add(ops, entry->ops->pdata[j]);
+        KS_FOR_EACH (const ks_op, op, entry->ops)
+            ks_set_add(ops, op);
         warn_of_unused_renames(sweep, &entry->layer);
     }
     warn_of_unused_renames(sweep, &sweep->defaults);
@@ -182,19 +159,17 @@ static gboolean read_entries(KsSweep *sweep, GError **error)
         !read_shared(sweep, &sweep->overrides, KS_LEVEL_COMMAND_LINE, ops, sweep->override_axes,
                      error))
         return FALSE;
-    for (guint i = 0; i < sweep->entries->len; i++)
-        if (!ks_entry_each_grid(sweep, sweep->entries->pdata[i], NULL, check_grid, sweep, error))
+    KS_FOR_EACH (const KsEntry, entry, sweep->entries)
+        if (!ks_entry_each_grid(sweep, entry, NULL, check_grid, sweep, error))
             return FALSE;
     return TRUE;
 }
 
 static KsSweep *sweep_new(const KsRegistry *registry, int64_t max_cases)
 {
-    KsSweep *sweep = g_new(KsSweep, 1);
-    *sweep = (KsSweep){
-        .registry = registry,
-        .max_cases = max_cases,
-        .pool = ks_node_pool_new(),
+    return KS_NEW(
+        KsSweep, .registry = registry, .max_cases = max_cases,
+        .pool = g_ptr_array_new_with_free_func(g_free),
         .info = {"", g_ptr_array_new_with_free_func(g_free),
                  g_ptr_array_new_with_free_func(g_free)},
         .texts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
@@ -202,12 +177,9 @@ static KsSweep *sweep_new(const KsRegistry *registry, int64_t max_cases)
                                         (GDestroyNotify)ks_shapes_file_free),
         .default_axes = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref),
         .override_axes = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref),
-        .entries = g_ptr_array_new_with_free_func(entry_free),
-        .ops = g_ptr_array_new(),
-        .renamed = g_hash_table_new(NULL, NULL),
-        .exclude = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref),
-    };
-    return sweep;
+        .entries = g_ptr_array_new_with_free_func((GDestroyNotify)ks_entry_free),
+        .ops = g_ptr_array_new(), .renamed = g_hash_table_new(NULL, NULL),
+        .exclude = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref));
 }
 
 KsSweep *ks_sweep_read(const KsRegistry *registry, const char *path, const char *const *assignments,
@@ -250,8 +222,7 @@ const KsSweepInfo *ks_sweep_info(const KsSweep *sweep)
 const char *ks_sweep_shorthands(const KsSweep *sweep)
 {
     g_autoptr(GString) lines = g_string_new(NULL);
-    for (guint i = 0; i < sweep->ops->len; i++) {
-        const ks_op *op = sweep->ops->pdata[i];
+    KS_FOR_EACH (const ks_op, op, sweep->ops) {
         for (const ks_shorthand *each = op->shorthands; each->name; each++) {
             g_string_append_printf(lines, "%s %s", op->name, each->name);
             for (const char *const *target = each->targets; *target && !each->derive; target++)

@@ -28,7 +28,7 @@ typedef struct {
     char *text;          /* the file as read; empty if none */
     GPtrArray *hashes;   /* "SHA256  PATH" of each shapes file */
     GPtrArray *warnings; /* a line each; expanding adds some */
-    KsSeek seek;
+    KsGpuSearch gpu_search;
     const char *show_by, *show_baseline; /* of the file's `show`, as written; NULL where absent */
 } KsSweepInfo;
 

@@ -17,14 +17,11 @@ static gboolean list_ruled_out(const KsSweep *sweep, const KsPlatform *platform,
 {
     gboolean complete = TRUE, narrowed = ks_layer_find(&sweep->overrides, "impl") ||
                                          ks_layer_find(&sweep->overrides, "backend");
-    const GPtrArray *impls = ks_registry_impls(sweep->registry);
-    for (guint i = 0; i < impls->len; i++) {
-        const KsImplEntry *impl = impls->pdata[i];
+    KS_FOR_EACH (const KsImplEntry, impl, sweep->registry->impls)
         if (g_ptr_array_find((GPtrArray *)ops, ks_registry_op(sweep->registry, impl->op), NULL) &&
             (narrowed || impl->missing ||
              !g_strv_contains(platform->present_backends, impl->backend)))
             complete &= list_options(platform, impl, names);
-    }
     return complete;
 }
 
@@ -35,8 +32,8 @@ static gboolean has_exactly(GPtrArray *names, const char *name)
 
 static gboolean is_near(const char *name, const GPtrArray *names)
 {
-    for (guint i = 0; i < names->len; i++)
-        if (ks_nearest(name, (const char *[]){names->pdata[i], NULL}))
+    KS_FOR_EACH (const char, known, names)
+        if (ks_nearest(name, (const char *[]){known, NULL}))
             return TRUE;
     return FALSE;
 }
@@ -50,8 +47,8 @@ gboolean ks_check_options(const KsSweep *sweep, const KsPlatform *platform, cons
         const char *name = item->key + strlen(KS_OPTION_PREFIX);
         g_autoptr(GPtrArray) in_use = g_ptr_array_new(), ruled_out = g_ptr_array_new();
         gboolean complete = TRUE;
-        for (guint i = 0; i < impls->len; i++)
-            complete &= list_options(platform, impls->pdata[i], in_use);
+        KS_FOR_EACH (const KsImplEntry, impl, impls)
+            complete &= list_options(platform, impl, in_use);
         /* The same file has to run on a machine that lacks the implementation it tunes. */
         if (item->location.file && !has_exactly(in_use, name))
             complete &= list_ruled_out(sweep, platform, ops, ruled_out) || is_near(name, in_use);

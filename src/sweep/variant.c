@@ -38,21 +38,18 @@ static GPtrArray *name_backends(const KsGrid *grid, const KsPlatform *platform)
     return backends;
 }
 
-KsSeek ks_grid_seek(const KsGrid *grid, const KsRegistry *registry)
+KsGpuSearch ks_grid_gpu_search(const KsGrid *grid, const KsRegistry *registry)
 {
     if (grid->backend && names(grid->backend, KS_TORCH_BACKEND))
-        return KS_SEEK_ALL;
+        return KS_SEARCH_ALL;
     if (grid->backend)
-        return names(grid->backend, KS_ANY_GPU) ? KS_SEEK_ANY : KS_SEEK_NATIVE;
-    const GPtrArray *impls = ks_registry_impls(registry);
-    for (guint i = 0; grid->impl && i < impls->len; i++) {
-        const KsImplEntry *impl = impls->pdata[i];
-        if (g_str_equal(impl->op, grid->op->name) && !ks_module_is_on_request(impl->module) &&
-            is_on_request(registry, impl->backend) &&
+        return names(grid->backend, KS_ANY_GPU) ? KS_SEARCH_ANY : KS_SEARCH_NATIVE;
+    KS_FOR_EACH (const KsImplEntry, impl, registry->impls)
+        if (grid->impl && g_str_equal(impl->op, grid->op->name) &&
+            !ks_module_is_on_request(impl->module) && is_on_request(registry, impl->backend) &&
             (names(grid->impl, impl->name) || names(grid->impl, KS_ALL_IMPLS)))
-            return KS_SEEK_ANY;
-    }
-    return KS_SEEK_NATIVE;
+            return KS_SEARCH_ANY;
+    return KS_SEARCH_NATIVE;
 }
 
 /* Adds those of `offered` that are on the backends named; or else on those present; or, so that
@@ -61,13 +58,11 @@ static void add_on_backends(GPtrArray *chosen, const GPtrArray *offered, const G
                             const KsPlatform *platform)
 {
     gboolean any_present = FALSE, any_native = FALSE;
-    for (guint i = 0; i < offered->len; i++) {
-        const KsImplEntry *impl = offered->pdata[i];
+    KS_FOR_EACH (const KsImplEntry, impl, offered) {
         any_present |= g_strv_contains(platform->present_backends, impl->backend);
         any_native |= !is_on_request(platform->registry, impl->backend);
     }
-    for (guint i = 0; i < offered->len; i++) {
-        const KsImplEntry *impl = offered->pdata[i];
+    KS_FOR_EACH (const KsImplEntry, impl, offered) {
         gboolean wanted = backends ? ks_names_have(backends, impl->backend)
                           : any_present
                               ? g_strv_contains(platform->present_backends, impl->backend)
@@ -86,12 +81,10 @@ static int unfitness_as_default(const KsImplEntry *impl)
 static const KsImplEntry *find_default(const GPtrArray *impls, const char *backend)
 {
     const KsImplEntry *found = NULL;
-    for (guint i = 0; i < impls->len; i++) {
-        const KsImplEntry *impl = impls->pdata[i];
+    KS_FOR_EACH (const KsImplEntry, impl, impls)
         if (g_ascii_strcasecmp(impl->backend, backend) == 0 &&
             (!found || unfitness_as_default(impl) < unfitness_as_default(found)))
             found = impl;
-    }
     return found;
 }
 
@@ -102,13 +95,12 @@ static void add_named(GPtrArray *chosen, const GPtrArray *impls, const char *nam
 {
     gboolean all = name && g_ascii_strcasecmp(name, KS_ALL_IMPLS) == 0;
     g_autoptr(GPtrArray) offered = g_ptr_array_new();
-    for (guint i = 0; i < impls->len; i++) {
-        const KsImplEntry *impl = impls->pdata[i];
+    KS_FOR_EACH (const KsImplEntry, impl, impls) {
         gboolean is_default = impl == find_default(impls, impl->backend);
         if (name && !all ? g_ascii_strcasecmp(impl->name, name) == 0
             : ks_impl_is_last_resort(impl)
                 ? is_default && backends
-                : is_default || (all && (!impl->missing || ks_module_is_python(impl->module))))
+                : is_default || (all && (!impl->missing || impl->module->is_python)))
             g_ptr_array_add(offered, (void *)impl);
     }
     add_on_backends(chosen, offered, backends, platform);
@@ -146,11 +138,10 @@ static gboolean report_missing_impls(const GPtrArray *chosen, const GPtrArray *i
 
 static GPtrArray *choose_impls(const KsGrid *grid, const KsPlatform *platform, GError **error)
 {
-    const GPtrArray *known = ks_registry_impls(platform->registry);
     g_autoptr(GPtrArray) impls = g_ptr_array_new();
-    for (guint i = 0; i < known->len; i++)
-        if (g_str_equal(((const KsImplEntry *)known->pdata[i])->op, grid->op->name))
-            g_ptr_array_add(impls, known->pdata[i]);
+    KS_FOR_EACH (KsImplEntry, impl, platform->registry->impls)
+        if (g_str_equal(impl->op, grid->op->name))
+            g_ptr_array_add(impls, impl);
 
     g_autoptr(GPtrArray) chosen = g_ptr_array_new(), backends = name_backends(grid, platform);
     if (!grid->impl)
@@ -188,8 +179,8 @@ static int compare_axes(const void *a, const void *b)
 static gboolean add_axes(KsVariant *variant, const KsGrid *grid, const KsPlatform *platform,
                          GError **error)
 {
-    for (guint i = 0; i < grid->per_impl->len; i++) {
-        KsAxis axis = *(const KsAxis *)grid->per_impl->pdata[i];
+    KS_FOR_EACH (const KsAxis, given, grid->per_impl) {
+        KsAxis axis = *given;
         if (!adapt_key(&axis.key, variant->impl, platform))
             continue;
         if (!ks_series_parse(&axis.series, &axis.key.syntax, &axis.item.value, error))
@@ -212,9 +203,8 @@ GArray *ks_variants_new(const KsGrid *grid, const KsPlatform *platform, GError *
         return NULL;
     g_autoptr(GArray) variants = g_array_new(FALSE, FALSE, sizeof(KsVariant));
     g_array_set_clear_func(variants, clear_variant);
-    for (guint i = 0; i < impls->len; i++) {
-        KsVariant variant = {impls->pdata[i],
-                             g_ptr_array_new_with_free_func((GDestroyNotify)ks_axis_free)};
+    KS_FOR_EACH (const KsImplEntry, impl, impls) {
+        KsVariant variant = {impl, g_ptr_array_new_with_free_func((GDestroyNotify)ks_axis_free)};
         g_array_append_val(variants, variant);
         if (!add_axes(&variant, grid, platform, error))
             return NULL;

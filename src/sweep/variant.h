@@ -23,4 +23,4 @@ typedef struct {
 GArray *ks_variants_new(const KsGrid *grid, const KsPlatform *platform, GError **error);
 
 /* Where the grid wants accelerators to be looked for. */
-KsSeek ks_grid_seek(const KsGrid *grid, const KsRegistry *registry);
+KsGpuSearch ks_grid_gpu_search(const KsGrid *grid, const KsRegistry *registry);

@@ -46,11 +46,9 @@ static const char *list_choices(const KsGrid *grid)
 static GPtrArray *problem_axes(const KsGrid *grid, gboolean of_row)
 {
     GPtrArray *axes = g_ptr_array_new();
-    for (guint i = 0; i < grid->common->len; i++) {
-        KsAxis *axis = grid->common->pdata[i];
+    KS_FOR_EACH (KsAxis, axis, grid->common)
         if (axis->key.kind <= KS_KEY_DTYPE && (axis->level == KS_LEVEL_ROW) == of_row)
             g_ptr_array_add(axes, axis);
-    }
     return axes;
 }
 
@@ -96,13 +94,12 @@ GPtrArray *ks_sweep_workloads(const KsSweep *sweep)
 {
     g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     Workloads workloads = {g_ptr_array_new_with_free_func(g_free), seen};
-    for (guint i = 0; i < sweep->entries->len; i++)
-        ks_entry_each_grid(sweep, sweep->entries->pdata[i], NULL, add_grid, &workloads, NULL);
+    KS_FOR_EACH (const KsEntry, entry, sweep->entries)
+        ks_entry_each_grid(sweep, entry, NULL, add_grid, &workloads, NULL);
     g_autoptr(GList) files = g_hash_table_get_values(sweep->parsed);
     for (const GList *each = files; each; each = each->next) {
         const KsShapesFile *file = each->data;
-        for (guint i = 0; i < file->others->len; i++) {
-            const KsShapesRow *other = &g_array_index(file->others, KsShapesRow, i);
+        KS_FOR_EACH_STRUCT (const KsShapesRow, other, file->others) {
             KsWorkloadRow row = begin_row(file, other, ks_intern(file->texts->str + other->start));
             add_once(&workloads, &row);
         }

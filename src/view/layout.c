@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "model/value.h"
 #include "view/say.h"
 
 typedef struct {
@@ -17,10 +18,8 @@ struct KsLayout {
 
 KsLayout *ks_layout_new(void)
 {
-    KsLayout *layout = g_new(KsLayout, 1);
-    *layout = (KsLayout){g_array_new(FALSE, FALSE, sizeof(Column)), g_ptr_array_new(),
-                         g_string_chunk_new(4096)};
-    return layout;
+    return KS_NEW(KsLayout, g_array_new(FALSE, FALSE, sizeof(Column)), g_ptr_array_new(),
+                  g_string_chunk_new(4096));
 }
 
 void ks_layout_free(KsLayout *layout)

@@ -42,16 +42,15 @@ static void add_outcome(KsLayout *layout, const KsResult *result)
 void ks_listing_print(const GPtrArray *results)
 {
     g_autoptr(GPtrArray) sections = ks_sections_split(results, TRUE);
-    for (guint s = 0; s < sections->len; s++) {
-        const GPtrArray *rows = sections->pdata[s];
+    KS_FOR_EACH (const GPtrArray, rows, sections) {
         KsSection section;
         ks_section_begin(&section, &ks_result_schema, rows, NULL);
         ks_layout_add_columns(section.layout, TRUE, "time", "+/- ", "GFLOP/s", "GB/s", "bus GB/s",
                               "W", NULL);
         ks_layout_add_columns(section.layout, FALSE, "status", "", NULL);
-        for (guint i = 0; i < rows->len; i++) {
-            ks_section_add_keys(&section, rows->pdata[i]);
-            add_outcome(section.layout, rows->pdata[i]);
+        KS_FOR_EACH (const KsResult, row, rows) {
+            ks_section_add_keys(&section, row);
+            add_outcome(section.layout, row);
         }
         ks_section_end(&section);
     }
@@ -69,8 +68,8 @@ void ks_tally_add(KsTally *tally, const KsResult *result)
 KsTally ks_tally_of(const GPtrArray *results)
 {
     KsTally tally = {0};
-    for (guint i = 0; i < results->len; i++)
-        ks_tally_add(&tally, results->pdata[i]);
+    KS_FOR_EACH (const KsResult, result, results)
+        ks_tally_add(&tally, result);
     return tally;
 }
 

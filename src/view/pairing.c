@@ -123,8 +123,7 @@ static double mean_time_s(const Pairing *pairing, const GPtrArray *rows)
     g_autoptr(GPtrArray) devices = ks_records_split(rows, replica_key, NULL);
     g_autofree double *times_s = g_new0(double, rows->len);
     double mean_log = 0;
-    for (guint d = 0; d < devices->len; d++) {
-        const GPtrArray *repeats = devices->pdata[d];
+    KS_FOR_EACH (const GPtrArray, repeats, devices) {
         for (guint i = 0; i < repeats->len; i++)
             times_s[i] =
                 ((KsResult *)repeats->pdata[i])->time_s * scale_of(pairing, repeats->pdata[i]);
@@ -163,8 +162,7 @@ static KsPooled *find_closest(Pairing *pairing, const GPtrArray *baselines, cons
 {
     KsPooled *closest = NULL;
     KeySet least = 0, least_obstacles = ~(KeySet)0;
-    for (guint i = 0; i < baselines->len; i++) {
-        KsPooled *baseline = baselines->pdata[i];
+    KS_FOR_EACH (KsPooled, baseline, baselines) {
         gboolean one_is_cpu = g_str_equal(baseline->row.spec.backend, KS_HOST_BACKEND) !=
                               g_str_equal(variant->row.spec.backend, KS_HOST_BACKEND);
         KeySet keys = difference(pairing, baseline, variant);
@@ -190,8 +188,8 @@ static GPtrArray *pair_problem(Pairing *pairing, const GPtrArray *rows)
     g_autoptr(GPtrArray) variants = ks_records_split(rows, variant_key, pairing);
     g_autoptr(GPtrArray) others = g_ptr_array_new();
     GPtrArray *baselines = g_ptr_array_new();
-    for (guint i = 0; i < variants->len; i++) {
-        KsPooled *variant = pool(pairing, variants->pdata[i]);
+    KS_FOR_EACH (const GPtrArray, repeats, variants) {
+        KsPooled *variant = pool(pairing, repeats);
         if (variant->value == pairing->baseline)
             variant->others = g_ptr_array_new_with_free_func(g_free);
         g_ptr_array_add(variant->others ? baselines : others, variant);
@@ -223,9 +221,9 @@ static KeySet keys_to_show(const Pairing *pairing, const KsPooled *baseline,
     keys &=
         ~(key_named(pairing, "options") |
           key_named(pairing, g_str_has_prefix(pairing->by, KS_ENV_PREFIX) ? "env" : pairing->by));
-    for (guint i = 0; i < baseline->others->len; i++)
-        if (((const KsPooled *)baseline->others->pdata[i])->value == variant->value)
-            keys |= difference(pairing, baseline->others->pdata[i], variant);
+    KS_FOR_EACH (const KsPooled, other, baseline->others)
+        if (other->value == variant->value)
+            keys |= difference(pairing, other, variant);
     return keys;
 }
 
@@ -234,18 +232,15 @@ static void add_labels(const Pairing *pairing, const GPtrArray *baselines)
 {
     g_autoptr(GHashTable) shown = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     g_autoptr(GPtrArray) variants = g_ptr_array_new();
-    for (guint b = 0; b < baselines->len; b++) {
-        const KsPooled *baseline = baselines->pdata[b];
-        for (guint i = 0; i < baseline->others->len; i++) {
-            KsPooled *variant = baseline->others->pdata[i];
+    KS_FOR_EACH (const KsPooled, baseline, baselines) {
+        KS_FOR_EACH (KsPooled, variant, baseline->others) {
             const KeySet *before = g_hash_table_lookup(shown, variant->value);
             KeySet keys = keys_to_show(pairing, baseline, variant) | (before ? *before : 0);
             g_hash_table_insert(shown, (char *)variant->value, g_memdup2(&keys, sizeof keys));
             g_ptr_array_add(variants, variant);
         }
     }
-    for (guint v = 0; v < variants->len; v++) {
-        KsPooled *variant = variants->pdata[v];
+    KS_FOR_EACH (KsPooled, variant, variants) {
         const KeySet *keys = g_hash_table_lookup(shown, variant->value);
         g_autoptr(GString) label = g_string_new(variant->value);
         for (int i = 0; i < pairing->key_count; i++) {
@@ -290,8 +285,7 @@ GPtrArray *ks_pair(const GPtrArray *results, const GArray *columns, const char *
                    const char *baseline, GPtrArray *warnings)
 {
     g_autoptr(GHashTable) most_bytes = g_hash_table_new(g_str_hash, g_str_equal);
-    for (guint i = 0; i < results->len; i++) {
-        KsResult *row = results->pdata[i];
+    KS_FOR_EACH (KsResult, row, results) {
         const KsCase *most = g_hash_table_lookup(most_bytes, row->spec.problem_id);
         if (row->member_count < 0 && !isnan(row->time_s) &&
             row->spec.byte_count > (most ? most->byte_count : 0))
@@ -301,11 +295,11 @@ GPtrArray *ks_pair(const GPtrArray *results, const GArray *columns, const char *
     choose_keys(&pairing, columns);
     GPtrArray *baselines = g_ptr_array_new_with_free_func(baseline_free);
     g_autoptr(GPtrArray) problems = ks_records_split(results, problem_key, by);
-    for (guint i = 0; i < problems->len; i++)
-        g_ptr_array_extend_and_steal(baselines, pair_problem(&pairing, problems->pdata[i]));
+    KS_FOR_EACH (const GPtrArray, rows, problems)
+        g_ptr_array_extend_and_steal(baselines, pair_problem(&pairing, rows));
     g_autoptr(GPtrArray) ops = ks_sections_split(baselines, FALSE);
-    for (guint i = 0; i < ops->len; i++)
-        add_labels(&pairing, ops->pdata[i]);
+    KS_FOR_EACH (const GPtrArray, of_op, ops)
+        add_labels(&pairing, of_op);
     warn_of_unpaired(&pairing);
     return baselines;
 }

@@ -25,14 +25,14 @@ static const char *find_baseline(const GPtrArray *results, const GArray *columns
                                  GError **error)
 {
     g_autoptr(GPtrArray) names = g_ptr_array_new(), matches = g_ptr_array_new();
-    for (guint i = 0; i < results->len; i++) {
-        const char *value = ks_pairing_value(results->pdata[i], by);
+    KS_FOR_EACH (KsResult, row, results) {
+        const char *value = ks_pairing_value(row, by);
         if (value && (!typed || g_str_equal(value, typed)))
             return value;
         if (value && names->len < MAX_SUGGESTIONS)
             ks_set_add(names, value);
         if (value)
-            g_ptr_array_add(matches, results->pdata[i]);
+            g_ptr_array_add(matches, row);
     }
     gboolean has_column = names->len > 0;
     g_autofree char *condition = g_strconcat(by, "=", typed, NULL);
@@ -53,9 +53,9 @@ static const char *find_baseline(const GPtrArray *results, const GArray *columns
 
 static const KsPooled *find_labelled(const KsPooled *baseline, const char *label)
 {
-    for (guint i = 0; i < baseline->others->len; i++)
-        if (((const KsPooled *)baseline->others->pdata[i])->label == label)
-            return baseline->others->pdata[i];
+    KS_FOR_EACH (const KsPooled, variant, baseline->others)
+        if (variant->label == label)
+            return variant;
     return NULL;
 }
 
@@ -94,31 +94,29 @@ static void add_speedup(KsLayout *layout, void *const *baselines, guint baseline
 static void print_section(const GPtrArray *baselines, const char *by, const char *value)
 {
     g_autoptr(GPtrArray) labels = g_ptr_array_new();
-    for (guint i = 0; i < baselines->len; i++) {
-        const GPtrArray *others = ((const KsPooled *)baselines->pdata[i])->others;
-        for (guint v = 0; v < others->len; v++)
-            ks_set_add(labels, ((const KsPooled *)others->pdata[v])->label);
-    }
+    KS_FOR_EACH (const KsPooled, baseline, baselines)
+        KS_FOR_EACH (const KsPooled, variant, baseline->others)
+            ks_set_add(labels, variant->label);
     KsSection section;
     ks_section_begin(&section, &ks_result_schema, baselines, by);
     KsLayout *layout = section.layout;
     ks_layout_add_columns(layout, TRUE, value, "+/- ", NULL);
-    for (guint v = 0; v < labels->len; v++)
-        ks_layout_add_columns(layout, TRUE, labels->pdata[v], "+/- ", "", NULL);
+    KS_FOR_EACH (const char, label, labels)
+        ks_layout_add_columns(layout, TRUE, label, "+/- ", "", NULL);
     for (guint i = 0; i < baselines->len; i++) {
         ks_section_add_keys(&section, baselines->pdata[i]);
         add_time(layout, baselines->pdata[i]);
-        for (guint v = 0; v < labels->len; v++) {
-            add_time(layout, find_labelled(baselines->pdata[i], labels->pdata[v]));
-            add_speedup(layout, &baselines->pdata[i], 1, labels->pdata[v]);
+        KS_FOR_EACH (const char, label, labels) {
+            add_time(layout, find_labelled(baselines->pdata[i], label));
+            add_speedup(layout, &baselines->pdata[i], 1, label);
         }
     }
     if (baselines->len > 1 && labels->len > 0) {
         for (guint i = 0; i < section.keys->len + 2; i++)
             ks_layout_add(layout, i == section.keys->len ? "geomean" : "");
-        for (guint v = 0; v < labels->len; v++) {
+        KS_FOR_EACH (const char, label, labels) {
             add_time(layout, NULL);
-            add_speedup(layout, baselines->pdata, baselines->len, labels->pdata[v]);
+            add_speedup(layout, baselines->pdata, baselines->len, label);
         }
     }
     ks_section_end(&section);
@@ -136,8 +134,7 @@ static void export_pairs(KsFormat format, const GPtrArray *baselines, const char
     for (size_t i = 0; i < G_N_ELEMENTS(pair_fields); i++)
         ks_columns_add_field(columns, &pair_fields[i]);
     g_autoptr(GPtrArray) pairs = g_ptr_array_new();
-    for (guint i = 0; i < baselines->len; i++) {
-        const KsPooled *baseline = baselines->pdata[i];
+    KS_FOR_EACH (const KsPooled, baseline, baselines) {
         ks_columns_add_params_of(columns, &baseline->row.spec);
         g_ptr_array_extend(pairs, baseline->others, NULL, NULL);
     }
@@ -154,16 +151,14 @@ gboolean ks_ratios_print(const GPtrArray *results, const GArray *columns,
     g_autoptr(GPtrArray) baselines = ks_pair(results, columns, by, baseline, warnings);
     if (format == KS_FORMAT_TABLE) {
         g_autoptr(GPtrArray) sections = ks_sections_split(baselines, TRUE);
-        for (guint i = 0; i < sections->len; i++)
-            print_section(sections->pdata[i], by, baseline);
+        KS_FOR_EACH (const GPtrArray, section, sections)
+            print_section(section, by, baseline);
         puts("A ratio is the baseline's time over the variant's: above 1x is faster.");
     } else {
         export_pairs(format, baselines, by);
     }
     ks_say_warnings(warnings);
-    for (guint i = 0; i < results->len; i++) {
-        const KsResult *row = results->pdata[i];
+    KS_FOR_EACH (const KsResult, row, results)
         ks_warn_of_throttling(row->host, row->uuid, row->throttle);
-    }
     return TRUE;
 }

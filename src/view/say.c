@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "model/arrays.h"
 #include "model/fault.h"
 
 #define MAX_WARNINGS 200
@@ -72,8 +73,8 @@ void ks_say_debug_as(const char *speaker)
 
 void ks_say_warnings(const GPtrArray *texts)
 {
-    for (guint i = 0; i < texts->len; i++)
-        ks_warn_of(texts->pdata[i]);
+    KS_FOR_EACH (const char, text, texts)
+        ks_warn_of(text);
 }
 
 int ks_say_error(const GError *error)

@@ -9,14 +9,14 @@ GPtrArray *ks_records_split(const GPtrArray *records, KsGroupKey key_of, const v
 {
     GPtrArray *groups = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
     g_autoptr(GHashTable) by_key = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    for (guint i = 0; i < records->len; i++) {
-        g_autofree char *key = key_of(records->pdata[i], context);
+    KS_FOR_EACH (KsCase, record, records) {
+        g_autofree char *key = key_of(record, context);
         GPtrArray *group = g_hash_table_lookup(by_key, key);
         if (!group) {
             g_ptr_array_add(groups, group = g_ptr_array_new());
             g_hash_table_insert(by_key, g_steal_pointer(&key), group);
         }
-        g_ptr_array_add(group, records->pdata[i]);
+        g_ptr_array_add(group, record);
     }
     return groups;
 }
@@ -43,10 +43,10 @@ static gboolean varies(const KsColumn *column, const GPtrArray *rows)
 static gboolean varies_under_one_name(const KsColumn *column, const GPtrArray *rows)
 {
     g_autoptr(GHashTable) firsts = g_hash_table_new(g_str_hash, g_str_equal);
-    for (guint i = 0; i < rows->len; i++) {
-        const KsCase *spec = rows->pdata[i], *first = g_hash_table_lookup(firsts, spec->name);
+    KS_FOR_EACH (KsCase, spec, rows) {
+        const KsCase *first = g_hash_table_lookup(firsts, spec->name);
         if (!first)
-            g_hash_table_insert(firsts, (char *)spec->name, rows->pdata[i]);
+            g_hash_table_insert(firsts, (char *)spec->name, spec);
         else if (!ks_value_equal(ks_column_get(column, first), ks_column_get(column, spec)))
             return TRUE;
     }
@@ -84,8 +84,8 @@ static void append_to_caption(GString *caption, const KsColumn *column, const vo
 static void drop_redundant_params(GArray *keys, const GPtrArray *rows)
 {
     int params = 0;
-    for (guint i = 0; i < keys->len; i++)
-        params += !g_array_index(keys, KsColumn, i).field;
+    KS_FOR_EACH_STRUCT (const KsColumn, column, keys)
+        params += !column->field;
     for (guint i = keys->len; params > MAX_PARAMS_BESIDE_NAMES && i-- > 0;) {
         const KsColumn *column = &g_array_index(keys, KsColumn, i);
         if (!column->field && !varies_under_one_name(column, rows))
@@ -103,8 +103,7 @@ void ks_section_begin(KsSection *section, const KsSchema *schema, const GPtrArra
     g_string_append_printf(caption, "%s%s", caption->len ? ": " : "", first->op);
     *section = (KsSection){g_array_new(FALSE, FALSE, sizeof(KsColumn)), ks_layout_new()};
     guint leading = 0; /* the name and the parameters come first */
-    for (guint i = 0; i < columns->len; i++) {
-        const KsColumn *column = &g_array_index(columns, KsColumn, i);
+    KS_FOR_EACH_STRUCT (const KsColumn, column, columns) {
         if (!describes(column, schema, first) || g_strcmp0(column->name, by) == 0)
             continue;
         gboolean leads = !column->field || g_str_equal(column->name, "name");
@@ -114,10 +113,8 @@ void ks_section_begin(KsSection *section, const KsSchema *schema, const GPtrArra
             append_to_caption(caption, column, first);
     }
     drop_redundant_params(section->keys, rows);
-    for (guint i = 0; i < section->keys->len; i++) {
-        const KsColumn *column = &g_array_index(section->keys, KsColumn, i);
+    KS_FOR_EACH_STRUCT (const KsColumn, column, section->keys)
         ks_layout_add_columns(section->layout, column->type == KS_INTEGER, column->title, NULL);
-    }
     ks_make_printable(caption->str);
     puts(caption->str);
 }
@@ -125,13 +122,12 @@ void ks_section_begin(KsSection *section, const KsSchema *schema, const GPtrArra
 void ks_section_add_keys(KsSection *section, const void *record)
 {
     g_autoptr(GString) text = g_string_new("");
-    for (guint i = 0; i < section->keys->len; i++) {
-        KsValue value = ks_column_get(&g_array_index(section->keys, KsColumn, i), record);
+    KS_FOR_EACH_STRUCT (const KsColumn, column, section->keys) {
+        KsValue value = ks_column_get(column, record);
         g_string_truncate(text, 0);
         if (!ks_value_equal(value, ks_value_none(value.type)))
             ks_value_append(text, value);
-        if (g_str_equal(g_array_index(section->keys, KsColumn, i).name, "name") &&
-            g_utf8_strlen(text->str, -1) > MAX_NAME_WIDTH)
+        if (g_str_equal(column->name, "name") && g_utf8_strlen(text->str, -1) > MAX_NAME_WIDTH)
             g_string_append(
                 g_string_truncate(text, g_utf8_offset_to_pointer(text->str, MAX_NAME_WIDTH - 3) -
                                             text->str),

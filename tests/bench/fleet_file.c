@@ -58,12 +58,12 @@ int main(int argc, char **argv)
     g_assert_cmpint(argc, ==, 5);
     double start_s = ks_now_s();
     g_autoptr(KsStore) store = ks_store_open(argv[1], KS_STORE_REPLACE, warn, NULL);
-    g_assert_true(store && ks_store_begin_run(store, ks_run_new(), NULL));
+    g_assert_true(store && ks_store_begin_run(store, ks_record_new(&ks_run_schema), NULL));
     KsContents *contents = ks_store_contents(store);
     for (int i = 0; i < 40; i++) /* as many as the other ops have */
         ks_columns_add_param(contents->columns, ks_intern_printf("other_%d", i), KS_INTEGER);
     for (int i = 0; i < atoi(argv[2]); i++) {
-        g_autofree KsDevice *device = ks_device_new();
+        g_autofree KsDevice *device = ks_record_new(&ks_device_schema);
         device->host = ks_intern_printf("node%04d", i / 8);
         device->backend = "cuda";
         device->ordinal = i % 8;

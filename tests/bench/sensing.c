@@ -17,7 +17,7 @@ typedef struct {
 static void *read_on(void *data)
 {
     Reader *reader = data;
-    g_autofree KsReading *reading = ks_reading_new();
+    g_autofree KsReading *reading = ks_record_new(&ks_reading_schema);
     while (!g_atomic_int_get(&reader->stopping)) {
         double start_s = ks_now_s();
         g_assert_true(ks_device_read_sensors(reader->device, reading));

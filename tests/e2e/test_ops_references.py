@@ -14,7 +14,9 @@ BOOLS = (False, True)
 
 def assert_agrees(probe, output):
     """For all elements, for a range that starts and ends inside rows, and for a scattered few."""
-    assert probe.dims == output.shape
+    stated = probe.outputs[0]
+    in_memory = sorted(range(stated.axes), key=lambda axis: -stated.strides[axis])
+    assert tuple(stated.dims[i] for i in in_memory if stated.dims[i] > 1) == output.squeeze().shape
     flat = output.ravel()
     random = np.random.default_rng(1)
     everything = np.arange(flat.size)

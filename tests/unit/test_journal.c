@@ -25,8 +25,8 @@ static void add(Journal *journal, KsRecordKind kind, GVariant *fields)
 static void set_up(Journal *journal, const void *unused)
 {
     *journal = (Journal){g_byte_array_new()};
-    g_autofree KsRun *run = ks_run_new();
-    g_autofree KsDevice *device = ks_device_new();
+    g_autofree KsRun *run = ks_record_new(&ks_run_schema);
+    g_autofree KsDevice *device = ks_record_new(&ks_device_schema);
     device->uuid = "GPU-1";
     add(journal, KS_RECORD_RUN, ks_record_encode(&ks_run_schema, run));
     add(journal, KS_RECORD_DEVICE, ks_record_encode(&ks_device_schema, device));
@@ -116,7 +116,7 @@ static void test_damage_to_any_byte_costs_only_its_record(Journal *journal, cons
         int lost = (1 << record_at(journal, offset)) >> 2;
         g_assert_cmpint(replay(journal->bytes->data, journal->bytes->len, &damage), ==,
                         (1 << RESULTS) - 1 - lost);
-        g_assert_cmpint(damage.places, ==, 1);
+        g_assert_cmpint(damage.spans, ==, 1);
         journal->bytes->data[offset] ^= 0x10;
     }
 }

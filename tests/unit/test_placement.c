@@ -19,7 +19,7 @@ static KsRankResources resources_of(Rank rank)
     for (const char *digit = rank.gpus; digit && *digit; digit++) {
         if (*digit == '/')
             continue;
-        KsDevice *gpu = ks_device_new();
+        KsDevice *gpu = ks_record_new(&ks_device_schema);
         gpu->backend = memchr(rank.gpus, '/', digit - rank.gpus) ? "torch" : "cuda";
         gpu->uuid = ks_intern_printf("GPU-%c", '9' - *digit + '0');
         gpu->pci = ks_intern_printf("0000:%c0:00.0", *digit);

@@ -218,24 +218,15 @@ static ks_status run(ks_task *task, void *const *operands, void *stream)
     return KS_OK;
 }
 
+#define SHARED                                                                                     \
+    .name = "openblas", .backend = "cpu", .supports = supports, .prepare = prepare, .run = run,    \
+    .release = ks_pool_release
+
 static const ks_impl *const impls[] = {
-    &(ks_impl){.name = "openblas",
-               "attention",
-               "cpu",
-               "two GEMMs and a softmax for each tile of queries",
-               .supports = supports,
-               .prepare = prepare,
-               .run = run,
-               .release = ks_pool_release,
-               .data = forward_part},
-    &(ks_impl){.name = "openblas",
-               "attention_backward",
-               "cpu",
-               "five GEMMs for each tile of queries, and a thread for each key head",
-               .supports = supports,
-               .prepare = prepare,
-               .run = run,
-               .release = ks_pool_release,
+    &(ks_impl){SHARED, .op = "attention",
+               .help = "two GEMMs and a softmax for each tile of queries", .data = forward_part},
+    &(ks_impl){SHARED, .op = "attention_backward",
+               .help = "five GEMMs for each tile of queries, and a thread for each key head",
                .data = backward_part},
     NULL,
 };

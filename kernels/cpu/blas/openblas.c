@@ -18,28 +18,27 @@ typedef struct pass {
     bool relu;
 } pass;
 
-static ks_status check_shape(ks_task *task, ks_matmul_shape shape)
+/* A linear layer has one operand more, its bias. */
+static ks_matmul_shape shape_of(const ks_task *task)
 {
+    bool is_linear = task->work->operand_count > KS_LINEAR_Y;
+    return (is_linear ? ks_matmul_bias_relu_shape_of : ks_matmul_shape_of)(task->problem);
+}
+
+static ks_status supports(ks_task *task)
+{
+    ks_matmul_shape shape = shape_of(task);
     ks_gemm gemm = ks_gemm_of(task->problem->dtype, &shape);
     return ks_openblas_supports(task, &gemm);
 }
 
-static ks_status prepare_shape(ks_task *task, ks_matmul_shape shape)
+static ks_status prepare(ks_task *task, void *const *operands, void *stream)
 {
+    ks_matmul_shape shape = shape_of(task);
     product self = {ks_gemm_of(task->problem->dtype, &shape), shape.batch};
     ks_report_algorithm(task, "%s", ks_gemm_routine(&self.gemm));
     KS_TRY(ks_openblas_prepare(task, task->threads));
     return ks_keep_state(task, &self, sizeof self);
-}
-
-static ks_status supports_matmul(ks_task *task)
-{
-    return check_shape(task, ks_matmul_shape_of(task->problem));
-}
-
-static ks_status prepare_matmul(ks_task *task, void *const *operands, void *stream)
-{
-    return prepare_shape(task, ks_matmul_shape_of(task->problem));
 }
 
 static ks_status run_matmul(ks_task *task, void *const *operands, void *stream)
@@ -55,15 +54,10 @@ static ks_status run_matmul(ks_task *task, void *const *operands, void *stream)
     return KS_OK;
 }
 
-static ks_status supports_linear(ks_task *task)
-{
-    return check_shape(task, ks_matmul_bias_relu_shape_of(task->problem));
-}
-
 static ks_status prepare_linear(ks_task *task, void *const *operands, void *stream)
 {
     ks_pool_keep(KS_IDLE_ASLEEP);
-    return prepare_shape(task, ks_matmul_bias_relu_shape_of(task->problem));
+    return prepare(task, operands, stream);
 }
 
 static void pass_part(void *context, int part, int parts)
@@ -106,8 +100,8 @@ static const ks_impl matmul = {
     .op = "matmul",
     .backend = "cpu",
     .help = "OpenBLAS's GEMM, or its GEMV where one side is a vector",
-    .supports = supports_matmul,
-    .prepare = prepare_matmul,
+    .supports = supports,
+    .prepare = prepare,
     .run = run_matmul,
 };
 
@@ -116,7 +110,7 @@ static const ks_impl fused = {
     .op = "matmul_bias_relu",
     .backend = "cpu",
     .help = "OpenBLAS's GEMM, then bias and ReLU in one pass",
-    .supports = supports_linear,
+    .supports = supports,
     .prepare = prepare_linear,
     .run = run_fused,
     .release = ks_pool_release,
@@ -127,7 +121,7 @@ static const ks_impl unfused = {
     .op = "matmul_bias_relu",
     .backend = "cpu",
     .help = "OpenBLAS's GEMM, a pass for the bias and a pass for the ReLU",
-    .supports = supports_linear,
+    .supports = supports,
     .prepare = prepare_linear,
     .run = run_unfused,
     .release = ks_pool_release,

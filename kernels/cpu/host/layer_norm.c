@@ -184,24 +184,10 @@ static ks_status run(ks_task *task, void *const *operands, void *stream)
     return KS_OK;
 }
 
-const ks_impl ks_layer_norm_simd = {
-    .name = "simd",
-    .op = "layer_norm",
-    .backend = "cpu",
-    .help = "ksweep's own: vectorised for the CPU it finds, with rows shared among the cores",
-    .supports = supports,
-    .prepare = prepare,
-    .run = run,
-    .release = ks_pool_release,
-};
+#define SIMD_IMPL(op_name)                                                                         \
+    .name = "simd", .op = (op_name), .backend = "cpu",                                             \
+    .help = "ksweep's own: vectorised for the CPU it finds, with rows shared among the cores",     \
+    .supports = supports, .prepare = prepare, .run = run, .release = ks_pool_release
 
-const ks_impl ks_rms_norm_simd = {
-    .name = "simd",
-    .op = "rms_norm",
-    .backend = "cpu",
-    .help = "ksweep's own: vectorised for the CPU it finds, with rows shared among the cores",
-    .supports = supports,
-    .prepare = prepare,
-    .run = run,
-    .release = ks_pool_release,
-};
+const ks_impl ks_layer_norm_simd = {SIMD_IMPL("layer_norm")};
+const ks_impl ks_rms_norm_simd = {SIMD_IMPL("rms_norm")};

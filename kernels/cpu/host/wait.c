@@ -1,5 +1,3 @@
-#include "ops/wait.h"
-
 #include <errno.h>
 #include <sys/prctl.h>
 
@@ -30,7 +28,7 @@ static void restore_timers(ks_task *task)
 
 static ks_status sleep_through(ks_task *task, void *const *operands, void *stream)
 {
-    int64_t us = ks_wait_shape_of(task->problem).us;
+    int64_t us = ks_int(&task->problem->params, "us");
     struct timespec left = {us / 1000000, us % 1000000 * 1000};
     while (us > 0 && nanosleep(&left, &left) != 0 && errno == EINTR)
         continue;

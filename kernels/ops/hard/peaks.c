@@ -3,20 +3,10 @@
 #define MOST_FLOPS 2e11 /* of a case's hard calls */
 #define MOST_CALLS 128
 
-static bool share_a_factor(int64_t a, int64_t b)
-{
-    while (b > 0) {
-        int64_t rest = a % b;
-        a = b;
-        b = rest;
-    }
-    return a > 1;
-}
-
 int64_t ks_coprime(double from, int step, int64_t other)
 {
     int64_t number = (int64_t)fmax(1, ceil(from));
-    while (share_a_factor(number, other))
+    while (ks_gcd(number, other) > 1)
         number += step;
     return number;
 }
