@@ -171,6 +171,6 @@ const ks_op ks_attention_backward_op = {
     .normalise = normalise,
     .describe = describe_backward,
     .reference = ks_attention_dq,
-    .check = ks_check_attention_backward,
+    .check = ks_check_attention,
     .harden = ks_harden_attention_backward,
 };

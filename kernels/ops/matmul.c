@@ -124,6 +124,6 @@ const ks_op ks_matmul_bias_relu_op = {
     .shorthands = shorthands,
     .describe = describe_linear,
     .reference = linear_reference,
-    .check = ks_check_matmul_bias_relu,
-    .harden = ks_harden_linear,
+    .check = ks_check_matmul,
+    .harden = ks_harden_matmul,
 };

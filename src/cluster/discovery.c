@@ -76,7 +76,9 @@ static void add_rank(Node *node, const KsJob *job, GVariant *report)
     if (rank == job->rank)
         node->own = (int)node->ranks->len;
     node->memory_bytes = MIN(node->memory_bytes, memory_bytes);
-    KsRankResources resources = {ks_bitmap_parse(cpus), g_ptr_array_new_with_free_func(g_free), quota_cpus}; for (GVariant *fields; g_variant_iter_loop(devices, "@a{sv}", &fields);)
+    KsRankResources resources = {ks_bitmap_parse(cpus), g_ptr_array_new_with_free_func(g_free),
+                                 quota_cpus};
+    for (GVariant *fields; g_variant_iter_loop(devices, "@a{sv}", &fields);)
         g_ptr_array_add(resources.accelerators, ks_record_decode(&ks_device_schema, fields));
     g_array_append_val(node->ranks, resources);
     for (const char *backend, *fault; g_variant_iter_next(faults, "{&s&s}", &backend, &fault);)
@@ -96,14 +98,13 @@ static int64_t memory_share(const Node *node, const GArray *assigned, const char
 /* Whether a rank with a device of the backend cannot see that of another. */
 static gboolean is_hidden(const Node *node, const GArray *assigned, const char *backend)
 {
-    for (guint i = 0; i < assigned->len && !g_str_equal(backend, KS_HOST_BACKEND); i++) {
-        const KsAssignedDevice *own = &g_array_index(assigned, KsAssignedDevice, i);
-        for (guint j = 0; j < assigned->len && g_str_equal(own->device.backend, backend); j++) {
-            const KsDevice *other = &g_array_index(assigned, KsAssignedDevice, j).device;
-            if (g_str_equal(other->backend, backend) &&
-                !ks_rank_sees(&g_array_index(node->ranks, KsRankResources, own->rank), other))
+    KS_FOR_EACH_STRUCT (const KsAssignedDevice, own, assigned) {
+        if (g_str_equal(backend, KS_HOST_BACKEND) || !g_str_equal(own->device.backend, backend))
+            continue;
+        const KsRankResources *rank = &g_array_index(node->ranks, KsRankResources, own->rank);
+        KS_FOR_EACH_STRUCT (const KsAssignedDevice, other, assigned)
+            if (g_str_equal(other->device.backend, backend) && !ks_rank_sees(rank, &other->device))
                 return TRUE;
-        }
     }
     return FALSE;
 }

@@ -66,19 +66,15 @@ gboolean ks_key_find(const ks_op *op, const char *name, KsKey *key)
             return key->kind != KS_KEY_COLUMN_MAJOR || is_product(op);
         }
     }
-    if (g_str_has_prefix(name, KS_COLUMN_PREFIX)) {
+    if (g_str_has_prefix(name, KS_COLUMN_PREFIX))
         *key = (KsKey){KS_KEY_STRUCTURE, {KS_FORM_NAME, {name}}};
-        return TRUE;
-    }
-    if (g_str_has_prefix(name, KS_OPTION_PREFIX)) {
+    else if (g_str_has_prefix(name, KS_OPTION_PREFIX))
         *key = (KsKey){KS_KEY_OPTION, {KS_FORM_NAME, {name}}};
-        return TRUE;
-    }
-    if (g_str_has_prefix(name, KS_ENV_PREFIX)) {
+    else if (g_str_has_prefix(name, KS_ENV_PREFIX))
         *key = (KsKey){KS_KEY_ENV, {KS_FORM_FREE_TEXT, {name}}};
-        return !op->collective;
-    }
-    return find_setting(name, key);
+    else
+        return find_setting(name, key);
+    return key->kind != KS_KEY_ENV || !op->collective;
 }
 
 gboolean ks_key_find_any(const GPtrArray *ops, const char *name, KsKey *key)

@@ -28,11 +28,6 @@ static const struct {
     [KS_INTERRUPTED] = {"interrupted", KS_ERROR},
 };
 
-KsCase *ks_case_new(void)
-{
-    return ks_record_new(&ks_case_schema);
-}
-
 KsResult *ks_result_new(const KsCase *spec)
 {
     KsResult *result = ks_record_new(&ks_result_schema);

@@ -62,8 +62,7 @@ extern const KsSchema ks_case_schema; /* the first fields of ks_result_schema */
 extern const KsSchema ks_result_schema, ks_device_schema, ks_run_schema, ks_reading_schema,
     ks_workload_schema;
 
-/* These start with every field at its initial value. */
-KsCase *ks_case_new(void);
+/* Starts with every field at its initial value. */
 KsResult *ks_result_new(const KsCase *spec); /* copies `spec`, which may be NULL */
 
 KsResult *ks_result_copy(const KsResult *result);

@@ -188,7 +188,7 @@ KsPlacement *ks_placement_new(hwloc_topology_t topology, const KsRankResources *
         KS_NEW(KsPlacement, g_array_new(FALSE, FALSE, sizeof(KsAssignedDevice)),
                g_hash_table_new(g_str_hash, g_str_equal));
     double quota_cpus = reachable_quota_cpus(ranks, rank_count);
-Node node = {topology, ranks, rank_count, host, share, placement, quota_cpus};
+    Node node = {topology, ranks, rank_count, host, share, placement, quota_cpus};
     for (int rank = 0; rank < rank_count; rank++)
         KS_FOR_EACH (const KsDevice, device, ranks[rank].accelerators)
             if (!g_hash_table_contains(placement->counts, device->backend))

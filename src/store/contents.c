@@ -23,21 +23,15 @@ static gboolean equal_keys(const void *a, const void *b)
     return x->case_id == y->case_id && x->device_key == y->device_key;
 }
 
-static Key make_key(const char *case_id, const char *device_key, guint row)
-{
-    return (Key){ks_intern(case_id), ks_intern(device_key), row};
-}
-
 static const Key *find_key(const KsContents *contents, const char *case_id, const char *device_key)
 {
-    Key key = make_key(case_id, device_key, 0);
-    return g_hash_table_lookup(contents->index, &key);
+    return g_hash_table_lookup(contents->index, &(Key){ks_intern(case_id), ks_intern(device_key)});
 }
 
 static void index_row(KsContents *contents, guint row)
 {
     const KsResult *result = contents->results->pdata[row];
-    Key key = make_key(result->spec.case_id, ks_result_device_key(result), row);
+    Key key = {ks_intern(result->spec.case_id), ks_intern(ks_result_device_key(result)), row};
     g_hash_table_add(contents->index, g_memdup2(&key, sizeof key));
 }
 

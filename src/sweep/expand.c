@@ -225,7 +225,7 @@ GPtrArray *ks_sweep_expand(const KsSweep *sweep, const char *const *present_back
     g_autoptr(GHashTable) by_id = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GHashTable) names = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     g_autoptr(GPtrArray) cases = g_ptr_array_new_with_free_func((GDestroyNotify)ks_case_free);
-    g_autoptr(KsCase) blank = ks_case_new();
+    g_autoptr(KsCase) blank = ks_record_new(&ks_case_schema);
     g_autofree const char **present = list_present(sweep, present_backends);
     Expansion expansion = {
         .sweep = sweep,

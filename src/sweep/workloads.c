@@ -67,7 +67,7 @@ static gboolean add_grid(const KsGrid *grid, const GArray *variants, void *workl
     row.choices = list_choices(grid);
     row.traced_s /= (double)part_count;
     row.share /= (double)part_count;
-    g_autoptr(KsCase) spec = ks_case_new();
+    g_autoptr(KsCase) spec = ks_record_new(&ks_case_schema);
     spec->id_options = "";
     g_autofree KsCursor *cursors = g_new0(KsCursor, axes->len);
     KsPoint point = {&problems, cursors, *spec};

@@ -37,7 +37,7 @@ static KsResult *simulate(const KsCase *spec, const KsDevice *device, int64_t sa
 
 static KsCase *matmul(int64_t number)
 {
-    KsCase *spec = ks_case_new();
+    KsCase *spec = ks_record_new(&ks_case_schema);
     int64_t size = 1024 + 64 * number;
     spec->case_id = spec->problem_id = ks_intern_printf("%016" G_GINT64_MODIFIER "x", number);
     spec->op = "matmul";

@@ -28,7 +28,7 @@ static GPtrArray *make_cases(int count, const char *neighbours)
 {
     GPtrArray *cases = g_ptr_array_new_with_free_func((GDestroyNotify)ks_case_free);
     for (int i = 0; i < count; i++) {
-        KsCase *spec = ks_case_new();
+        KsCase *spec = ks_record_new(&ks_case_schema);
         spec->problem_id = ks_intern_printf("%d", i);
         spec->backend = "cuda";
         spec->neighbours = neighbours;

@@ -26,7 +26,7 @@ static GPtrArray *make_cases(void)
 {
     GPtrArray *cases = g_ptr_array_new_with_free_func((GDestroyNotify)ks_case_free);
     for (int i = 0; i < 2 * PROBLEMS * VARIANTS; i++) {
-        KsCase *spec = ks_case_new();
+        KsCase *spec = ks_record_new(&ks_case_schema);
         spec->case_id = ks_intern_printf("%d", i);
         spec->problem_id = ks_intern_printf("%d", i % PROBLEMS);
         spec->cost_s = i % PROBLEMS % 5;
@@ -198,7 +198,7 @@ static void test_holding_cases_keeps_the_balance(void)
     g_autoptr(GPtrArray) cases = g_ptr_array_new_with_free_func((GDestroyNotify)ks_case_free);
     double total_s = 0, now_s = 0, free_at_s[RANKS] = {0};
     for (int i = 0; i < CASES; i++) {
-        KsCase *spec = ks_case_new();
+        KsCase *spec = ks_record_new(&ks_case_schema);
         spec->problem_id = ks_intern_printf("%d", i % EACH_REPEAT);
         spec->backend = "cuda";
         spec->repeat = i / EACH_REPEAT;

@@ -349,8 +349,9 @@ static void check_head(ks_check *check, const void *context, int64_t piece, void
     check_gradients(&h);
 }
 
-static ks_status check_heads(ks_check *check, bool backward)
+ks_status ks_check_attention(ks_check *check)
 {
+    bool backward = check->work->operand_count > KS_ATTENTION_LSE;
     ks_attention_shape s = ks_attention_shape_of(check->problem);
     head h = {s, s.heads / s.kv_heads, s.heads / s.kv_heads * s.seq_q, 1 / sqrt(s.head_dim)};
     /* A limit that is a share of each element leaves a checksum none to go by. */
@@ -361,14 +362,4 @@ static ks_status check_heads(ks_check *check, bool backward)
     return ks_check_pieces(check,
                            (ks_pieces){pieces, check->work->flop_count / 4, sizeof(workspace), &h,
                                        backward ? check_head : check_queries});
-}
-
-ks_status ks_check_attention(ks_check *check)
-{
-    return check_heads(check, false);
-}
-
-ks_status ks_check_attention_backward(ks_check *check)
-{
-    return check_heads(check, true);
 }

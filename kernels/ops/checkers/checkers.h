@@ -7,14 +7,12 @@
 
 #include <ksweep/plugin.h>
 
-ks_status ks_check_matmul(ks_check *check);
-ks_status ks_check_matmul_bias_relu(ks_check *check);
+ks_status ks_check_matmul(ks_check *check); /* and matmul_bias_relu */
 ks_status ks_check_conv2d(ks_check *check);
 ks_status ks_check_conv2d_backward_data(ks_check *check);
 ks_status ks_check_conv2d_backward_weights(ks_check *check);
-ks_status ks_check_attention(ks_check *check);
-ks_status ks_check_attention_backward(ks_check *check);
-ks_status ks_check_norm(ks_check *check); /* layer_norm and batch_norm */
+ks_status ks_check_attention(ks_check *check); /* and its backward */
+ks_status ks_check_norm(ks_check *check);      /* layer_norm and batch_norm */
 ks_status ks_check_rms_norm(ks_check *check);
 ks_status ks_check_norm_backward(ks_check *check);
 ks_status ks_check_fft(ks_check *check);

@@ -16,19 +16,11 @@ static ks_tensor matrices_of(const ks_check *check, int operand)
 
 ks_status ks_check_matmul(ks_check *check)
 {
-    return ks_check_contraction(check,
-                                &(ks_contraction){.output = KS_MATMUL_C,
-                                                  .left = matrices_of(check, KS_MATMUL_A),
-                                                  .right = matrices_of(check, KS_MATMUL_B),
-                                                  .result = matrices_of(check, KS_MATMUL_C)});
-}
-
-ks_status ks_check_matmul_bias_relu(ks_check *check)
-{
-    return ks_check_contraction(check, &(ks_contraction){.output = KS_LINEAR_Y,
-                                                         .left = matrices_of(check, KS_LINEAR_X),
-                                                         .right = matrices_of(check, KS_LINEAR_W),
-                                                         .bias = matrices_of(check, KS_LINEAR_BIAS),
-                                                         .result = matrices_of(check, KS_LINEAR_Y),
-                                                         .relu = true});
+    int output = check->work->operand_count - 1;
+    ks_contraction product = {output, matrices_of(check, KS_MATMUL_A),
+                              matrices_of(check, KS_MATMUL_B), .result = matrices_of(check, output),
+                              .relu = output == KS_LINEAR_Y};
+    if (product.relu)
+        product.bias = matrices_of(check, KS_LINEAR_BIAS);
+    return ks_check_contraction(check, &product);
 }

@@ -3,8 +3,7 @@
 
 #include <ksweep/plugin.h>
 
-bool ks_harden_matmul(const ks_problem *problem, ks_work *work, int call);
-bool ks_harden_linear(const ks_problem *problem, ks_work *work, int call);
+bool ks_harden_matmul(const ks_problem *problem, ks_work *work, int call); /* and linear layers */
 bool ks_harden_conv2d(const ks_problem *problem, ks_work *work, int call);
 bool ks_harden_conv2d_data(const ks_problem *problem, ks_work *work, int call);
 bool ks_harden_conv2d_weights(const ks_problem *problem, ks_work *work, int call);

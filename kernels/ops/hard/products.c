@@ -61,22 +61,14 @@ static bool harden_sums(const ks_problem *problem, ks_work *work, sums s, int ca
     return true;
 }
 
-static bool harden_rows(const ks_problem *problem, ks_work *work, int roundings, int call)
+bool ks_harden_matmul(const ks_problem *problem, ks_work *work, int call)
 {
+    int roundings = work->operand_count > KS_LINEAR_Y ? 2 : 1; /* a bias adds one */
+
     ks_operand *a = work->operands[KS_MATMUL_A], *c = work->operands[work->operand_count - 1];
     int row = a->axes - 2;
     sums s = {a, c, a->dims[row], a->strides[row], c->dims[row + 1], 1, roundings};
     return harden_sums(problem, work, s, call);
-}
-
-bool ks_harden_matmul(const ks_problem *problem, ks_work *work, int call)
-{
-    return harden_rows(problem, work, 1, call);
-}
-
-bool ks_harden_linear(const ks_problem *problem, ks_work *work, int call)
-{
-    return harden_rows(problem, work, 2, call);
 }
 
 /* Takes the longest of three runs: of the images, and of the rows and columns that are given. */
