@@ -6,26 +6,13 @@ from pathlib import Path
 from ..claims.contract.draft import Draft
 from ..output.text import replacing
 from ..results.errors import InputError
-from .common import (
-    FINE,
-    Add,
-    add_results,
-    device_count,
-    fraction,
-    selected,
-    show,
-)
+from .common import FINE, Add, add_results, device_count, fraction, selected, show
 
 
 def add_options(add: Add) -> None:
     add_results(add, 1)
-    add(
-        "--count",
-        type=device_count,
-        required=True,
-        metavar="N",
-        help="how many devices are ordered",
-    )
+    purpose = "how many devices are ordered"
+    add("--count", type=device_count, required=True, metavar="N", help=purpose)
     add("--margin", type=fraction, default="5%", help="how far under the bid; default: 5%%")
     add("-o", "--output", type=Path, default=Path("contract.yaml"), help="default: contract.yaml")
 

@@ -59,12 +59,12 @@ def _pair_variants(
     ways["partner"] = best.set_index("index")["index0"]
     ways["partner"] = ways["partner"].fillna(ways.index.to_series().where(base, -1))
     ways = ways[~base | ways.index.isin(best["index0"]) | ~ways["case"].isin(best["case"])]
-    label, rivals = (
+    label, alternatives = (
         ways["side"].map(dict(enumerate(labels))),
         [ways["side"], ways["case"], ways["partner"]],
     )
     for name in names:
-        several = ways[name].mask(ways["skipped"]).groupby(rivals).transform("nunique") > 1
+        several = ways[name].mask(ways["skipped"]).groupby(alternatives).transform("nunique") > 1
         word = f" {plain(name).removeprefix('opt.')}=" + ways[name]
         label += word.where(several & (ways[name] != ""), "")
     labels = list(label[ways["side"].sort_values(kind="stable").index].unique())

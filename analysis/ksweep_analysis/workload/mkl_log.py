@@ -61,11 +61,8 @@ def _products(name: str, text: str) -> list[Problem]:
     # Where a batch has several groups, each argument is a list in braces.
     arguments = [each.strip("{}").split(",") for each in re.findall(r"\{[^}]*\}|[^,]+", text)]
     if match[2] == "V":
-        trans, rows, columns = (
-            arguments[0][0] not in "Nn",
-            int(arguments[1][0]),
-            int(arguments[2][0]),
-        )
+        trans = arguments[0][0] not in "Nn"
+        rows, columns = int(arguments[1][0]), int(arguments[2][0])
         n, k = (columns, rows) if trans else (rows, columns)
         return [matmul(dtype, 1, n, k, 1, False, trans)]
     sizes = arguments[3:6] if dtype == "int8" else arguments[2:5]  # after the kind of offset

@@ -20,10 +20,10 @@ GROUPED = re.compile(r"[1-9]\d{0,2}(?:[,' \u00a0\u202f\u2019]\d{3})+(?=[.,]|$)")
 
 @dataclass
 class Sheet:
-    place: str  # FILE:LINE of the header
+    location: str  # FILE:LINE of the header
     titles: list[str]
     separator: str
-    rows: list[tuple[str, list[str]]] = field(default_factory=list)  # each with its place
+    rows: list[tuple[str, list[str]]] = field(default_factory=list)  # each with its location
     warnings: list[str] = field(default_factory=list)
 
     def number(self, cell: str) -> str:

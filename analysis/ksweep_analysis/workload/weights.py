@@ -75,9 +75,9 @@ def _recorded_parts(path: Path, lines: pd.DataFrame, finder: CaseFinder) -> Iter
         raise InputError(f'{path}: no column "calls", "weight", "share" or "traced_s" has a number')
     for _, own in lines.groupby(["line", "part"]):
         row = own.iloc[0]
-        is_gap, place = not row["problem_id"], f"{path}:{row['line']}"
+        is_gap, location = not row["problem_id"], f"{path}:{row['line']}"
         if unread := [n for n in weights if not (row[n] >= 0 or (is_gap and n == "calls"))]:
-            raise InputError(f"{place}: {unread[0]} is not a number such as 1200 or 0.5")
+            raise InputError(f"{location}: {unread[0]} is not a number such as 1200 or 0.5")
         try:
             case = (
                 GAP
@@ -85,7 +85,7 @@ def _recorded_parts(path: Path, lines: pd.DataFrame, finder: CaseFinder) -> Iter
                 else finder.recorded_case(own["problem_id"], *row[["choices", "name"]])
             )
         except InputError as error:
-            raise InputError(f"{place}: {error}") from error
+            raise InputError(f"{location}: {error}") from error
         text = " ".join(filter(None, row[["op", "dtype", "name", "problem"]]))
         yield case, text, row["calls"], row["traced_s"], row["share"]
 
@@ -101,7 +101,7 @@ def _with_synonyms(sheet: Sheet, columns: list[str | None], keys: list[str]) -> 
         if typed and re.fullmatch("d[-_ ]type", title.lower()):
             columns[position] = ""  # the type of the output D
         elif columns[position] and columns[position] in columns[:position]:
-            raise InputError(f'{sheet.place}: "{title}" repeats an earlier column')
+            raise InputError(f'{sheet.location}: "{title}" repeats an earlier column')
     for position, key in enumerate(synonyms):
         if key in keys and columns[position] is None:
             columns[position] = "" if key in columns else key
@@ -115,33 +115,33 @@ class _Table:
         self._sheet, self._columns, self._finder, self._names_op = sheet, columns, finder, names_op
         self._titles = dict(zip(columns, sheet.titles, strict=True))
         self._ignored: dict[str, None] = {}
-        self._unknown: list[tuple[str, str, str]] = []  # each row's place, weight and fault
+        self._unknown: list[tuple[str, str, str]] = []  # each row's location, weight and fault
 
     def parts(self) -> list[Part]:
         parts: list[Part] = []
-        for place, cells in self._sheet.rows:
+        for location, cells in self._sheet.rows:
             try:
-                parts += self._parts_of(place, cells)
+                parts += self._parts_of(location, cells)
             except InputError as error:
-                raise InputError(f"{place}: {error}") from error
+                raise InputError(f"{location}: {error}") from error
         if self._unknown and (len(parts) == len(self._unknown) or not self._is_timed()):
-            (place, _, fault), *rest = self._unknown
+            (location, _, fault), *rest = self._unknown
             more = [f"line {at.rpartition(':')[2]} (weight {weight})" for at, weight, _ in rest]
-            raise InputError(f"{place}: {fault}" + f"; nor for {listing(more, 99)}" * bool(more))
+            raise InputError(f"{location}: {fault}" + f"; nor for {listing(more, 99)}" * bool(more))
         if self._ignored:
-            self._sheet.warnings.append(f"{self._sheet.place}: ignored {listing(self._ignored)}")
+            self._sheet.warnings.append(f"{self._sheet.location}: ignored {listing(self._ignored)}")
         return parts
 
     def _is_timed(self) -> bool:
         return SECONDS in self._titles or SHARE in self._titles
 
-    def _parts_of(self, place: str, cells: list[str]) -> Iterator[Part]:
+    def _parts_of(self, location: str, cells: list[str]) -> Iterator[Part]:
         finder, sheet = self._finder, self._sheet
         filled = [one for one in zip(self._columns, sheet.titles, cells, strict=False) if one[2]]
         row: Row = {key: cell for key, _, cell in filled if key}
         lone = len(filled) == 1 and not re.search(r"^\d|[,;\t]", cells[-1])
         if lone and not finder.has_name(cells[-1]):
-            sheet.warnings.append(f"{place}: ignoring this row, as it has no values")
+            sheet.warnings.append(f"{location}: ignoring this row, as it has no values")
             return
         op = row.get("op", "").lower()
         if op == OTHER and op not in finder.ops:
@@ -161,7 +161,7 @@ class _Table:
                 cases = list(finder.cases({k: v for k, v in row.items() if k not in KINDS}))
             except NoSuchCase as error:
                 if calls != 0:
-                    self._unknown.append((place, row.get(CALLS, ""), str(error)))
+                    self._unknown.append((location, row.get(CALLS, ""), str(error)))
         elif hint := suggestion(op, finder.ops, 0.85):
             raise InputError(f'the results have no op "{op}"{hint}')
         for case in cases:

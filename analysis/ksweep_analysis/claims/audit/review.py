@@ -53,13 +53,13 @@ def audit(results: Results, plan_path: Path | None, strict: bool) -> Audit:
     return Audit(verdict, checked, [*dict.fromkeys([*warnings, *map(str, verdict.advisories)])])
 
 
-def quick_audit(results: Results, rivals: bool) -> Iterator[Claim]:
-    """What is refuted. `rivals` says that the files are to be set against each other."""
+def quick_audit(results: Results, compared: bool) -> Iterator[Claim]:
+    """What is refuted. `compared` says that the files are to be set against each other."""
     quick = results.rows["sample_count"].sum() <= QUICK_SAMPLES
     unmet = [*false_numbers(results, samples=quick), *_of_each_file(results)]
-    unmet += _between_files(results, Settings(results, None)) if rivals else []
+    unmet += _between_files(results, Settings(results, None)) if compared else []
     yield from (claim for claim in unmet if claim.state is State.REFUTED and not claim.advisory)
-    if rivals and not quick:
+    if compared and not quick:
         what = "too many raw samples to check here; `ksweep-analyze audit` checks them"
         yield not_shown("numbers", listing(results.labels), what)
 

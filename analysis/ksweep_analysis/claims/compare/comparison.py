@@ -150,8 +150,8 @@ class Comparison:
         for name, own in self.mix_lacking.groupby("workload", sort=False):
             cases = own.drop_duplicates("title")
             which = f"{count(len(cases), 'case')}: {listing(weighed(cases), 3)}"
-            rivals = scored.loc[scored["workload"] == name, "label"]
-            if unscored := [label for label in self._labels[1:] if label not in set(rivals)]:
+            labels = scored.loc[scored["workload"] == name, "label"]
+            if unscored := [label for label in self._labels[1:] if label not in set(labels)]:
                 yield f"{listing(unscored)}: the mix has no score for {name}: a side lacks {which}"
             else:
                 yield f"the score for {name} leaves out what no side measured, {which}"

@@ -46,10 +46,10 @@ def means(pair: Pair, ops: "pd.Series[str]", mixes: Mixes) -> Iterator[Mean]:
 class Gate:
     """Gives "ok", "regression" or "uncertain"."""
 
-    def __init__(self, limit: float, rival_count: int) -> None:
+    def __init__(self, limit: float, candidate_count: int) -> None:
         self.log_limit = float(np.log(limit))
         self._expected = max(self.log_limit, 0)  # parity, unless the limit asks for more
-        self._chance = FALSE_ALARM / rival_count
+        self._chance = FALSE_ALARM / candidate_count
 
     def judge_mean(self, mean: Mean) -> str:
         return str(self.judge(mean.ratio, mean.family_size))

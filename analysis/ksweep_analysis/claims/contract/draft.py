@@ -80,7 +80,7 @@ class Draft:
         self._ok = pd.concat([first, cpus]).query("status == 'ok'")
         local = self._ok[~self._ok["apart"]]
         self._agreed = self._settings([own for _, own in local.groupby("case")])
-        self.warnings = list(map(str, quick_audit(results, rivals=False)))
+        self.warnings = list(map(str, quick_audit(results, compared=False)))
         self.summaries: list[str] = []
         self.text = "\n".join(self._lines(first, cpus, device_count)) + "\n"
 

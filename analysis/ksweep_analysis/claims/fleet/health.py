@@ -50,8 +50,8 @@ def check_fleet(
 
 def settling_commands(claims: Sequence[Claim], evidence: Evidence) -> list[str]:
     """That add repeats of the cases in which a lag may be noise."""
-    doubts = [c for c in claims if c.state is State.NOT_SHOWN and c.kind in SETTLED_BY_REPEATS]
-    rows = evidence.rows[evidence.rows["text"].isin({case for c in doubts for case in c.cases})]
+    undecided = [c for c in claims if c.state is State.NOT_SHOWN and c.kind in SETTLED_BY_REPEATS]
+    rows = evidence.rows[evidence.rows["text"].isin({case for c in undecided for case in c.cases})]
     return more_repeats(evidence.results, rows) if len(rows) else []
 
 

@@ -3,7 +3,7 @@
 const PAGE_ROWS = 25;
 const COLUMNS = [
   { heading: "Device", key: "machine" },
-  { heading: "Where", key: "place" },
+  { heading: "Where", key: "where" },
   { heading: "Op", key: "op" },
   { heading: "Type", key: "dtype" },
   { heading: "Problem", key: "problem" },
@@ -48,10 +48,10 @@ class ResultsTable {
     this.filter();
   }
 
-  // The place in this table of a row of the results.
+  // The position in this table of a row of the results.
   find(id) {
-    this.places ??= new Map(Array.from(this.ids, (own, row) => [own, row]));
-    return this.places.get(Number(id)) ?? 0;
+    this.positions ??= new Map(Array.from(this.ids, (own, row) => [own, row]));
+    return this.positions.get(Number(id)) ?? 0;
   }
 
   text(key, row) {
@@ -130,7 +130,7 @@ class ResultsTable {
     this.turnTo(this.page);
     const figure = document.getElementById("samples");
     const samples = this.samples.subarray(this.sampleEnds[row - 1] ?? 0, this.sampleEnds[row]);
-    const note = ["machine", "place", "regime", "status", "message"].map((key) => this.text(key, row));
+    const note = ["machine", "where", "regime", "status", "message"].map((key) => this.text(key, row));
     figure.querySelector("figcaption").replaceChildren(
       ...caption(`Raw samples of ${this.describe(row)}`, note.filter(Boolean).join(" · ")));
     figure.querySelector(".note").textContent = this.details(row, samples.length);

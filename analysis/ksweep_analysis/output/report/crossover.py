@@ -16,7 +16,7 @@ SHARED = ["op", "problem", "host_regime"]
 
 @dataclass(frozen=True)
 class Crossover:
-    rivals: str
+    devices: str
     family: str
     regime: str
     size: str
@@ -39,7 +39,7 @@ def speedups(families: list[Family], cases: pd.DataFrame) -> list[tuple[Family, 
             both = prefer(both, both[name] == both[f"{name}_cpu"], per)
         if both["problem"].nunique() > 1:
             points = both.assign(
-                rivals=both["machine"] + " against " + both["machine_cpu"],
+                devices=both["machine"] + " against " + both["machine_cpu"],
                 dtype=both["dtype"].where(
                     both["dtype"] == both["dtype_cpu"], both["dtype"] + " against f32"
                 ),
@@ -52,7 +52,7 @@ def speedups(families: list[Family], cases: pd.DataFrame) -> list[tuple[Family, 
 
 
 def crossovers(family: Family, points: pd.DataFrame) -> Iterator[Crossover]:
-    for (rivals, *facts), own in points.groupby(["rivals", *_facts(family)], sort=False):
+    for (devices, *facts), own in points.groupby(["devices", *_facts(family)], sort=False):
         own = own.sort_values(["x", "y"])
         behind = own.loc[own["y"] <= 1, "x"]
         ahead = own[own["x"] > behind.max()]
@@ -63,11 +63,11 @@ def crossovers(family: Family, points: pd.DataFrame) -> Iterator[Crossover]:
         else:
             size = f"from {brief_problem(ahead['problem'].iloc[0])}"
         name = " ".join([family.title, *map(str, facts)]).strip()
-        yield Crossover(str(rivals), name, family.regime, size, digits(own["y"].iloc[-1]))
+        yield Crossover(str(devices), name, family.regime, size, digits(own["y"].iloc[-1]))
 
 
 def charts(family: Family, points: pd.DataFrame) -> Iterator[Chart]:
-    for caption, part in panels(points, ["rivals", *_facts(family)]):
+    for caption, part in panels(points, ["devices", *_facts(family)]):
         note = f"{caption} · {family.regime}".strip(" ·")
         series = all_series(part, joined=len(family.axes) == 1)
         yield Chart(family.title, note, family.x, Axis("GPU speed over CPU"), series, parity=True)

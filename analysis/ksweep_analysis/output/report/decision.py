@@ -33,7 +33,7 @@ OPS = {
 
 @dataclass(frozen=True)
 class Bar:
-    """One line of the chart. Each rival has its ratio, low end and high end, or None."""
+    """One line of the chart. Each candidate has its ratio, low end and high end, or None."""
 
     name: str
     detail: str
@@ -47,7 +47,7 @@ class Decision:
     def __init__(self, results: Results, request: Request) -> None:
         self._results = results
         self.comparison = Comparison(replace(results, rows=_fastest_variants(results)), request)
-        self.base, *self.rivals = self.comparison.sides["label"]
+        self.base, *self.candidates = self.comparison.sides["label"]
         summary = self.comparison.summary
         wholes = summary[summary["scope"] != "op"]
         wholes = wholes.assign(workload=wholes["workload"].astype("string").fillna(""))
@@ -68,7 +68,7 @@ class Decision:
             ends = np.append(ends, even + np.array([-0.35, 0.35]) * np.ptp(ends))
         self._span = ends.min() - 0.03 * np.ptp(ends), ends.max() + 0.03 * np.ptp(ends)
 
-    def place(self, ratio: float) -> float:
+    def position(self, ratio: float) -> float:
         """On the chart's logarithmic axis, in percent of its width."""
         return round(float(np.interp(np.log(ratio), self._span, (0, 100))), 2)
 
@@ -85,7 +85,7 @@ class Decision:
             best = max(ends, key=lambda label: ends[label][0])
             clear = all(high < ends[best][0] for label, (_, high) in ends.items() if label != best)
             winner = best if clear else "too close to call"
-            if unscored := [label for label in self.rivals if label not in ends]:
+            if unscored := [label for label in self.candidates if label not in ends]:
                 winner += f" (no score for {listing(unscored)})"
             winners[workload] = "not shown" if own.empty else winner
         answer = "; ".join(
@@ -130,8 +130,11 @@ class Decision:
             text += f", and its work for the money {work}"
         return text + "."
 
-    def _by_limit(self, rival: str) -> Iterator[tuple[str, dict[str, Any]]]:
-        pair, cases = self.comparison.tables.pairs[self.rivals.index(rival) + 1], self._cases
+    def _by_limit(self, candidate: str) -> Iterator[tuple[str, dict[str, Any]]]:
+        pair, cases = (
+            self.comparison.tables.pairs[self.candidates.index(candidate) + 1],
+            self._cases,
+        )
         kinds = [cases["member_count"] > 0, crosses_the_bus(cases), cases["byte_count"] <= 0]
         kinds.append(cases["flop_count"] < MEMORY_BOUND * cases["byte_count"])
         limit = np.select(kinds, ["network", "bus", "", "memory"], "arithmetic")
@@ -165,7 +168,9 @@ class Decision:
             if (own["step_ratio_high"] > own["step_ratio_low"]).any():
                 detail = "your whole step, estimated"
             bars.append(
-                Bar(str(workload or "Overall"), detail, [ends.get(r) for r in self.rivals], True)
+                Bar(
+                    str(workload or "Overall"), detail, [ends.get(r) for r in self.candidates], True
+                )
             )
         return sorted(bars, key=_order), left_out
 

@@ -17,7 +17,7 @@ from .charts import Axis, Chart, all_series, panels, span_of, work_axis
 
 @dataclass(frozen=True)
 class Mean:
-    rival: str
+    candidate: str
     baseline: str
     of: str
     cases: int
@@ -27,9 +27,9 @@ class Mean:
 
 @dataclass(frozen=True)
 class Sides:
-    """A baseline and its rivals, each a part of the cases table with one line a task."""
+    """A baseline and its candidates, each a part of the cases table with one line a task."""
 
-    place: str
+    machine: str
     sides: dict[str, pd.DataFrame]
 
 
@@ -66,26 +66,26 @@ class RatioEstimator:
             name: Timings(self._rows[self._line.isin(side["row"].map(self._line))])
             for name, side in sides.items()
         }
-        baseline, *rivals = sides
-        pairs = {name: Pair(timings[baseline], timings[name], self._drift) for name in rivals}
+        baseline, *candidates = sides
+        pairs = {name: Pair(timings[baseline], timings[name], self._drift) for name in candidates}
         pairs = {name: pair for name, pair in pairs.items() if len(pair.cases)}
         if not pairs:
             return [], iter(())
         points = pd.concat(_points(name, pair, sides[name]) for name, pair in pairs.items())
-        means = _means(compared.place, baseline, pairs, op_groups(sides[baseline]))
-        return list(means), _charts(compared.place, baseline, points.reset_index(drop=True))
+        means = _means(compared.machine, baseline, pairs, op_groups(sides[baseline]))
+        return list(means), _charts(compared.machine, baseline, points.reset_index(drop=True))
 
 
-def _points(rival: str, pair: Pair, cases: pd.DataFrame) -> pd.DataFrame:
+def _points(candidate: str, pair: Pair, cases: pd.DataFrame) -> pd.DataFrame:
     y, low, high = pair.per_case().columns().values()
-    return cases.loc[pair.cases].assign(rival=rival, y=y, low=low, high=high)
+    return cases.loc[pair.cases].assign(candidate=candidate, y=y, low=low, high=high)
 
 
-def _means(place: str, baseline: str, pairs: dict[str, Pair], ops: pd.Series) -> Iterator[Mean]:
+def _means(machine: str, baseline: str, pairs: dict[str, Pair], ops: pd.Series) -> Iterator[Mean]:
     """Machines share one set of cases. Variants often cannot, so each has its own."""
     common = reduce(pd.Index.intersection, [pair.cases for pair in pairs.values()])
-    for rival, pair in pairs.items():
-        cases = pair.cases if place else common
+    for candidate, pair in pairs.items():
+        cases = pair.cases if machine else common
         groups = split_by_value(ops[cases])
         if len(groups) > 1:
             groups = {"all ops": cases, **groups}
@@ -93,17 +93,17 @@ def _means(place: str, baseline: str, pairs: dict[str, Pair], ops: pd.Series) ->
             ratio, low, high = map(
                 ratio_text, map(float, pair.geometric_mean(members).columns().values())
             )
-            of = f"{name} on {place}" if place else str(name)
-            yield Mean(rival, baseline, of, len(members), ratio, f"{low} to {high}")
+            of = f"{name} on {machine}" if machine else str(name)
+            yield Mean(candidate, baseline, of, len(members), ratio, f"{low} to {high}")
 
 
-def _charts(place: str, baseline: str, points: pd.DataFrame) -> Iterator[Chart]:
+def _charts(machine: str, baseline: str, points: pd.DataFrame) -> Iterator[Chart]:
     y = Axis("times as fast", span=span_of(points["low"], points["high"], [1]))
     for (op, regime), own in points.groupby(["op", "regime"], sort=False):
         x, axis = work_axis(own)
-        for caption, part in panels(own.assign(x=x), ["rival", "dtype"]):
+        for caption, part in panels(own.assign(x=x), ["candidate", "dtype"]):
             if part["problem"].nunique() < 2:
                 continue
-            note = f"{', '.join(filter(None, [place, caption]))} · {regime}".strip(" ·")
+            note = f"{', '.join(filter(None, [machine, caption]))} · {regime}".strip(" ·")
             series = all_series(part, joined=False)
             yield Chart(f"{op} against {baseline}", note, axis, y, series, parity=True)

@@ -26,7 +26,7 @@ def pack_table(results: Results, rows: pd.DataFrame, charted: pd.Series) -> dict
     threads = (" threads=" + rows["threads"].astype(str)).where(rows["threads"] > 0, "")
     texts = {
         "machine": rows["machine"],
-        "place": rows["members"].where(rows["members"] != "", rows["device_name"]),
+        "where": rows["members"].where(rows["members"] != "", rows["device_name"]),
         "variant": (rows["impl"] + threads + " " + rows["tuning"]).str.strip(),
         "status": status,
         **{name: rows[name] for name in ("op", "dtype", "problem", "name", "sweep", "regime")},
