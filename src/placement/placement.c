@@ -25,8 +25,9 @@ static double reachable_quota_cpus(const KsRankResources *ranks, int rank_count)
     return tightest < hwloc_bitmap_weight(all) ? tightest : 0;
 }
 
-/* Takes back the choices that the quota has no whole CPU for. Returns the cores for each other. */
-static int divide_quota(Node *node, int *choices)
+/* Returns the cores for each device. A CPU unit that gets no whole one is taken back. Accelerators
+ * stay, and share the cores, as they do under a binding to so few. */
+static int divide_quota(Node *node, int *choices, gboolean are_cpus)
 {
     if (node->quota_cpus == 0)
         return G_MAXINT;
@@ -36,7 +37,7 @@ static int divide_quota(Node *node, int *choices)
             continue;
         if (hwloc_bitmap_weight(kept) < (int)node->quota_cpus) {
             hwloc_bitmap_set(kept, choices[r]);
-        } else {
+        } else if (are_cpus) {
             choices[r] = -1;
             node->placement->quota_cpus = node->quota_cpus;
         }
@@ -50,7 +51,8 @@ static void cut_to_quota(Node *node, hwloc_bitmap_t cpus, int cores, int ordinal
     if (hwloc_bitmap_weight(cpus) <= cores)
         return;
     hwloc_bitmap_singlify_per_core(node->topology, cpus, 0);
-    int count = hwloc_bitmap_weight(cpus), first = ordinal * cores % count;
+    int count = hwloc_bitmap_weight(cpus),
+        first = ordinal * cores % CLAMP((int)node->quota_cpus, 1, count);
     for (int cpu = -1, i = 0; (cpu = hwloc_bitmap_next(cpus, cpu)) >= 0; i++) {
         if ((i + count - first) % count >= cores) {
             hwloc_bitmap_clr(cpus, cpu);
@@ -137,7 +139,7 @@ static void place_accelerators(Node *node, const char *backend)
         }
     }
     g_autofree int *choices = ks_match(fit, node->rank_count, devices->len, node->share);
-    int cores = divide_quota(node, choices);
+    int cores = divide_quota(node, choices, FALSE);
     for (int r = 0; r < node->rank_count; r++) {
         if (choices[r] < 0)
             continue;
@@ -169,7 +171,7 @@ static void place_cpus(Node *node, KsCpuUnit unit)
         reached += most > 0;
     }
     g_autofree int *choices = ks_match(fit, node->rank_count, units->len, node->share);
-    int cores = divide_quota(node, choices);
+    int cores = divide_quota(node, choices, TRUE);
     for (int r = 0; r < node->rank_count; r++) {
         if (choices[r] < 0)
             continue;

@@ -158,8 +158,8 @@ gboolean ks_advise_on_quota(const KsFleet *fleet, GError **error)
                          "raise the container's CPU limit to 1 or more",
                          least->host, least->quota_cpus);
     if (least)
-        ks_warn("the CPU quota on %s is %g, so its devices get that many whole cores in all, and a "
-                "device without a core is unused; raise the container's CPU limit to use more",
+        ks_warn("the CPU quota on %s is %g, so its devices get that many whole cores in all; "
+                "raise the container's CPU limit to use more",
                 least->host, least->quota_cpus);
     return TRUE;
 }

@@ -136,7 +136,7 @@ static void test_a_quota_is_divided_in_whole_cores(void)
                     "0:0@0,2 1:1@4,6 of 4");
     ranks[1].quota_cpus = 2;
     g_assert_cmpstr(place(TWO_SOCKETS, ranks, 3, KS_UNIT_SOCKET, FALSE, "cuda"), ==,
-                    "0:0@0 1:1@2 of 4");
+                    "0:0@0 1:1@2 2:2@16 of 4");
     g_assert_cmpstr(place(TWO_SOCKETS, ranks, 3, KS_UNIT_NODE, TRUE, "cpu"), ==,
                     "0:0@0,2* 1:0@0,2* 2:0@0,2* of 1");
     Rank confined[] = {{"0-1", "012", 2}, {"0-1", "012", 2}, {"0-1", "012", 2}};
