@@ -23,6 +23,10 @@ def main() -> int:
     args = parser.parse_args()
     problems = mutation.QUICK if args.quick else mutation.REAL
     problems = [each for each in problems if not args.op or each[0] in args.op]
+    if args.backend == "cpu":  # few have f16 arithmetic, and PyTorch then takes minutes for a call
+        problems = [
+            (op, [each for each in types if each != "f16"], rest) for op, types, rest in problems
+        ]
     with tempfile.TemporaryDirectory() as folder:
         seeds = range(1, args.seeds + 1)
         rows = mutation.run(problems, args.backend, args.python, Path(folder), seeds)
