@@ -32,10 +32,10 @@ def test_hosts_that_were_given_one_slurm_name_go_by_their_own():
     assert [row["host"] for row in rows] == ["h0", "h1"]
 
 
-@pytest.mark.parametrize(("task", "host"), [(os.getpid(), "n0"), (1 << 23, os.uname().nodename)])
-def test_slurms_name_counts_only_below_slurms_task(task, host):
-    (row,) = cpu_units(env={"SLURMD_NODENAME": "n0", "SLURM_TASK_PID": str(task)})
-    assert row["host"] == host
+def test_slurms_name_counts_only_below_slurms_task():
+    for task, host in (os.getpid(), "n0"), (1 << 23, os.uname().nodename):
+        (row,) = cpu_units(env={"SLURMD_NODENAME": "n0", "SLURM_TASK_PID": str(task)})
+        assert row["host"] == host
 
 
 @pytest.mark.skipif(len(CPUS) < 2, reason="needs two CPUs")
