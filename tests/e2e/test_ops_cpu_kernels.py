@@ -81,6 +81,12 @@ def tiny_cache(tmp_path):
     return {"KSWEEP_SYSFS": str(tmp_path / "sys")}
 
 
+def test_layer_norm_keeps_its_digits_where_a_row_begins_with_a_peak(check):
+    """The hard inputs of so many rows have several such."""
+    rows = check("layer_norm", "simd", "rows=8192", "hidden=4096")
+    assert list(rows.status) == ["ok"]
+
+
 def test_layer_norm_out_of_cache(check, tiny_cache):
     shapes = [{"rows": 100_001, "hidden": 3}, {"rows": 301, "hidden": 1023}]
     rows = check("layer_norm", "simd", "dtype=f32,bf16", shapes=shapes, env=tiny_cache)

@@ -10,6 +10,7 @@
 #define AHEAD_BYTES 2048 /* at least, from a row to the one that is fetched meanwhile */
 #define LANES 32         /* independent sums, to hide the latency of an addition */
 #define SUM_RUN 4096     /* elements summed in f32 before the totals take over */
+#define FAR_VARIANCES 16 /* the square of a distance from the mean at which digits are lost */
 
 typedef struct normaliser {
     ks_layer_norm_shape shape;
@@ -78,15 +79,23 @@ KS_ALWAYS_INLINE void add_run(ks_dtype dtype, const row *r, int64_t first, int64
     totals[1] += square;
 }
 
+/* The first element is the pivot. If that is an outlier, the variance is a small difference of
+ * large sums, so the row is summed again about its mean. */
 KS_ALWAYS_INLINE void find_moments(ks_dtype dtype, row *r, int64_t hidden)
 {
-    double totals[2] = {0}, weight = 1.0 / hidden;
     r->pivot = r->centred ? load(dtype, r->x, 0) : 0;
-    for (int64_t first = 0; first < hidden; first += SUM_RUN)
-        add_run(dtype, r, first, ks_min(hidden, first + SUM_RUN), totals);
-    double rest = r->centred ? totals[0] * weight : 0;
-    r->rest = (float)rest;
-    r->gain = 1 / sqrtf((float)(totals[1] * weight - rest * rest + KS_NORM_EPS));
+    for (bool is_last_try = false;; is_last_try = true) {
+        double totals[2] = {0}, weight = 1.0 / hidden;
+        for (int64_t first = 0; first < hidden; first += SUM_RUN)
+            add_run(dtype, r, first, ks_min(hidden, first + SUM_RUN), totals);
+        double rest = r->centred ? totals[0] * weight : 0;
+        double variance = totals[1] * weight - rest * rest + KS_NORM_EPS;
+        r->rest = (float)rest;
+        r->gain = 1 / sqrtf((float)variance);
+        if (is_last_try || rest * rest <= FAR_VARIANCES * variance)
+            return;
+        r->pivot += r->rest;
+    }
 }
 
 /* Columns `first` to `first + count`, written from the start of `to`. */
