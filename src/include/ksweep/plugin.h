@@ -312,6 +312,9 @@ KS_INLINE double ks_truncate(ks_dtype dtype, double value)
     uint32_t bits;
     memcpy(&bits, &narrow, sizeof bits);
     bits &= ~0U << dropped_bits;
+    if (dtype == KS_FP8 &&
+        bits << 1 == 0) /* GCC 12 can turn the casts above into truncf(), and 0 into -0 */
+        bits = 0;
     memcpy(&narrow, &bits, sizeof bits);
     return narrow;
 }
