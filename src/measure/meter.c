@@ -36,7 +36,8 @@ gboolean ks_device_read_sensors(KsOpenDevice *device, KsReading *reading)
     if (!device->backend || !device->backend->sense)
         return FALSE;
     ks_sensors sensors = sense(device, true);
-    ks_errors errors = {-1, -1, -1, -1, -1};
+    ks_errors errors;
+    memset(&errors, -1, sizeof errors);
     if (device->backend->count_errors)
         device->backend->count_errors(device->handle, &errors);
     reading->time = ks_unix_time_s();
@@ -46,11 +47,9 @@ gboolean ks_device_read_sensors(KsOpenDevice *device, KsReading *reading)
     reading->temperature_c = sensors.temperature_c;
     reading->memory_temperature_c = sensors.memory_temperature_c;
     reading->throttle = ks_throttle_words(sensors.throttle);
-    reading->ecc_corrected = errors.ecc_corrected;
-    reading->ecc_uncorrected = errors.ecc_uncorrected;
-    reading->remapped_rows = errors.remapped_rows;
-    reading->pcie_replays = errors.pcie_replays;
-    reading->nvlink_errors = errors.nvlink_errors;
+#define FIELD(type, name, ...) reading->name = errors.name;
+#include "model/fields/health.def"
+#undef FIELD
     return TRUE;
 }
 

@@ -111,7 +111,7 @@ void ks_recorder_add_attempt(KsRecorder *recorder, KsResult *result)
         ks_result_free(result);
 }
 
-/* A reading's integers are its error counters. Each is held to the first value that it had. */
+/* Each counter is held to the first value that it had, and each fault to 0. */
 static void add_reading(KsRecorder *recorder, const char *host, const char *uuid,
                         const KsReading *reading)
 {
@@ -123,7 +123,10 @@ static void add_reading(KsRecorder *recorder, const char *host, const char *uuid
     KsReading *first = g_hash_table_lookup(recorder->first_readings, uuid);
     KS_FOR_EACH_FIELD (field, &ks_reading_schema) {
         KsValue before = ks_field_get(field, first), now = ks_field_get(field, reading);
-        if (before.type != KS_INTEGER || now.integer <= before.integer)
+        if (g_strcmp0(field->unit, "fault") == 0 && now.integer > 0)
+            ks_warn("%s reports %s = %d", ks_device_name(host, uuid), field->name,
+                    (int)now.integer);
+        if (g_strcmp0(field->unit, "errors") != 0 || now.integer <= before.integer)
             continue;
         if (before.integer < 0)
             ks_field_set(field, first, now);

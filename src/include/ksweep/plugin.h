@@ -632,9 +632,17 @@ typedef struct ks_sensors {
     double memory_clock_mhz, memory_temperature_c;
 } ks_sensors;
 
-/* Counters that only rise. Arrives as -1, which means "unknown". */
+/* The columns of /sensors with these names. Arrives as -1, which means "not reported". */
 typedef struct ks_errors {
+    /* Counters, which only rise. A link joins two devices, as NVLink and XGMI do. */
     int64_t ecc_corrected, ecc_uncorrected, remapped_rows, pcie_replays, nvlink_errors;
+    int64_t lifetime_corrected, lifetime_uncorrected;
+    int64_t link_crc_errors, link_replays, link_recoveries, link_bad_packets;
+    /* Faults of the moment, which are 0 on a sound device. */
+    int64_t remap_pending, remap_failed, links_down, fabric_down, fabric_degraded;
+    int64_t xid, application_xid; /* the code of an event since the last call */
+    /* What works. The bus is reported only under load, since an idle one slows down. */
+    int64_t links_up, pcie_generation, pcie_lanes, pcie_max_lanes;
 } ks_errors;
 
 /* How two buffers differ. Arrives zeroed. */
