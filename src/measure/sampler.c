@@ -12,17 +12,33 @@
 #define MAX_RECORDED_CALLS 128 /* each costs microseconds to record */
 #define MAX_SUSTAINED_RECORDED_CALLS 2048
 
+#define IDLE_WAITS 8
+
 #define REST_PER_WORK 1.0
 #define MAX_REST_S 0.2
 #define SPIN_S 2e-3 /* the end of a rest: a core that has just woken launches slowly */
+
+static double idle_wait_s(KsActiveCase *active)
+{
+    double least_s = INFINITY;
+    for (int i = 0; i < IDLE_WAITS; i++) {
+        double start_s = ks_now_s();
+        ks_sync_device(active);
+        least_s = fmin(least_s, ks_now_s() - start_s);
+    }
+    return least_s;
+}
 
 void ks_sampler_init(KsSampler *sampler, KsActiveCase *active)
 {
     const KsCase *spec = active->spec;
     int64_t rotation = ks_operands_rotation(active->operands);
+    gboolean device_timer = g_str_equal(spec->timer, "device") && active->device->backend->record;
     *sampler = (KsSampler){
         .active = active,
-        .on_device = g_str_equal(spec->timer, "device") && active->device->backend->record,
+        .on_device = device_timer && !active->task.waits,
+        .spans = device_timer && active->task.waits,
+        .wait_s = device_timer && active->task.waits ? idle_wait_s(active) : 0,
         .evicts = g_str_equal(spec->cache, "cold") && !rotation,
         .sustained = g_str_equal(spec->load, "sustained"),
         .calls = MAX(rotation, 1),
@@ -53,7 +69,7 @@ void ks_sampler_init(KsSampler *sampler, KsActiveCase *active)
 
 KsSampler ks_sampler_of_single_calls(const KsSampler *sampler)
 {
-    return (KsSampler){sampler->active, sampler->on_device, .calls = 1,
+    return (KsSampler){sampler->active, sampler->on_device, .wait_s = sampler->wait_s, .calls = 1,
                        .clock_s = sampler->clock_s};
 }
 
@@ -76,10 +92,29 @@ static void rest(const KsSampler *sampler)
         continue;
 }
 
+/* The call has run before, so what it refuses here is to be recorded. */
 static ks_status enqueue(void *context)
 {
     const KsSampler *sampler = context;
-    return ks_operands_run(sampler->active->operands, sampler->calls, FALSE);
+    sampler->active->task.is_recorded = true;
+    ks_status status = ks_operands_run(sampler->active->operands, sampler->calls, FALSE);
+    sampler->active->task.is_recorded = false;
+    return status == KS_UNSUPPORTED ? KS_ERROR : status;
+}
+
+/* The members of a team could fail apart, and leave their library out of step. */
+ks_status ks_sampler_try_recording(KsSampler *sampler)
+{
+    KsActiveCase *active = sampler->active;
+    if (!sampler->on_device || active->team)
+        return KS_OK;
+    KS_TRY(ks_operands_reserve(active->operands, sampler->calls));
+    ks_status status = KS_CALL_BACKEND(active, record, enqueue, sampler, &sampler->recording);
+    if (status != KS_ERROR)
+        return status;
+    active->task.waits = true;
+    ks_sampler_init(sampler, active);
+    return ks_sampler_call(sampler);
 }
 
 /* An implementation that delivers its outputs would lose those of its recording to a plain call. */
@@ -117,7 +152,7 @@ static ks_status time_calls(KsSampler *sampler, int64_t calls, gboolean on_devic
         return KS_CALL_BACKEND(active, replay, sampler->recording, elapsed_s);
     double start_s = ks_now_s();
     ks_status status = ks_operands_run(active->operands, calls, TRUE);
-    *elapsed_s = ks_now_s() - start_s;
+    *elapsed_s = fmax(ks_now_s() - start_s - calls * sampler->wait_s, 1e-9);
     return status;
 }
 

@@ -7,6 +7,10 @@
 typedef struct {
     KsActiveCase *active;
     gboolean on_device; /* timed by the device's own clock */
+    /* The device timer's way with a call that cannot be recorded: from its start until every stream
+     * is idle, less `wait_s`, which waiting for an idle device takes. */
+    gboolean spans;
+    double wait_s;
     gboolean evicts, sustained;
     gboolean paced;   /* the device rests between samples */
     gboolean rewarms; /* and its cache is evicted and warmed again */
@@ -28,6 +32,9 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(KsSampler, ks_sampler_clear)
 
 /* One untimed call, by the host. */
 ks_status ks_sampler_call(KsSampler *sampler);
+
+/* Once, after a first call. If calls cannot be recorded, the sampler times their spans. */
+ks_status ks_sampler_try_recording(KsSampler *sampler);
 
 /* One sample, in seconds per call. */
 ks_status ks_sampler_take(KsSampler *sampler, double *call_s);

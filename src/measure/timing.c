@@ -108,6 +108,7 @@ ks_status ks_warm_up(KsSampler *sampler)
     int64_t calls = spec->warmup < 0 ? 1 : MAX(spec->warmup, sampler->on_device);
     for (int64_t call = 0; call < calls; call++)
         KS_TRY(ks_sampler_call(sampler));
+    KS_TRY(ks_sampler_try_recording(sampler));
     if (spec->warmup >= 0)
         return KS_OK;
     gboolean is_host = sampler->active->device->is_host;
@@ -179,6 +180,11 @@ static void set_times(KsResult *result, Series *series)
 {
     const KsSampler *sampler = series->sampler;
     KsSummary summary = summarise(series);
+    result->timed_by = sampler->on_device ? "graph" : sampler->spans ? "span" : "sync";
+    ks_message *remark = &sampler->active->task.remark;
+    if (sampler->spans && !remark->text[0])
+        ks_fail(remark, KS_OK,
+                "cannot be recorded, so the time includes the host's part of the call");
     result->time_s = result->median_s = summary.median;
     result->mean_s = summary.mean;
     result->min_s = summary.min;

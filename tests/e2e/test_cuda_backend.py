@@ -10,7 +10,7 @@ from harness import QUICK
 
 pytestmark = pytest.mark.gpu
 
-FAULTY = (harness.plugin("cuda_faults"), "op=copy", "bytes=64Ki", "impl=faulty", *QUICK)
+FAULTY = (harness.plugin("cuda_faults"), "op=copy", "bytes=4Mi", "impl=faulty", *QUICK)
 
 
 def gpu():
@@ -68,14 +68,15 @@ def test_the_device_timer_never_reads_less_than_a_known_wait(run):
     assert (rows.min_s < rows.us * 1e-6 + 0.1).all()
 
 
-def test_work_on_another_stream_gets_no_rate_and_spoils_nothing_after_it(run):
-    faults = "none,default_stream,other_stream,half_on_other_stream,waits"
+def test_work_on_another_stream_never_looks_free_and_spoils_nothing_after_it(run):
+    spans = ["default_stream", "waits", "waits_and_leaves_half"]
+    faults = ",".join(["none", "other_stream", "half_on_other_stream", *spans])
     rows = by_fault(run(*FAULTY, f"opt.fault={faults}", "timer=device", "repeats=2", code=1))
-    assert list(rows.status["none"]) == ["ok", "ok"]
-    assert set(rows.status["half_on_other_stream"]) == {"wrong"}
-    for fault in ("default_stream", "other_stream", "waits"):
-        assert set(rows.status[fault]) == {"wrong" if fault == "other_stream" else "error"}
-        assert rows.message[fault].str.contains("stream").all()
+    assert list(rows.timed_by["none"]) == ["graph", "graph"]
+    assert set(rows.status[["other_stream", "half_on_other_stream"]]) == {"wrong"}
+    assert rows.message["other_stream"].str.contains("stream").all()
+    assert set(rows.timed_by[spans]) == {"span"}
+    assert (rows.time_s[spans] > 0.9 * rows.time_s["none"].min()).all()
 
 
 def test_the_sync_timer_waits_for_every_stream(run):
@@ -86,7 +87,7 @@ def test_the_sync_timer_waits_for_every_stream(run):
 def test_one_unwritten_element_is_wrong(run):
     rows = run(*FAULTY, "opt.fault=skips_one", "timer=sync,device", code=1)
     assert list(rows.status) == ["wrong"] * 2
-    assert rows.message.str.startswith("1 of 16384").all()
+    assert rows.message.str.startswith("1 of 1048576").all()
 
 
 def test_a_failed_launch_or_a_stray_write_costs_its_own_row(run):

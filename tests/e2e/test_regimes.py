@@ -57,6 +57,17 @@ def test_each_sustained_sample_finds_its_place_in_the_cache_anew(trace, cache):
     assert re.search("(ESR{300,}){3}P", events[-5000:]), events[-5000:]
 
 
+def test_a_call_that_cannot_be_recorded_is_waited_for_and_its_row_says_so(run, tmp_path):
+    env = {"FLEET": "a:Fast", "FLEET_TRACE": str(tmp_path / "trace")}
+    sick = env | {"FLEET_SICK": "a:unrecordable"}
+    (row,) = run(*MATMUL, "timer=device", "samples=3", env=sick).itertuples()
+    assert (row.status, row.timed_by) == ("ok", "span") and "cannot be recorded" in row.message
+    assert row.min_s > 190e-6, "the call sleeps for 200 us, and a recording would read 100"
+    assert "RR" not in (tmp_path / "trace").read_text()
+    rows = run(*MATMUL, "timer=device,sync", *QUICK, env=env)
+    assert dict(zip(rows.timer, rows.timed_by, strict=True)) == {"device": "graph", "sync": "sync"}
+
+
 def test_the_device_timer_gives_the_devices_time_per_call(run):
     (row,) = run(*MATMUL, "timer=device").itertuples()
     assert row.median_s == pytest.approx(100e-6) and row.calls_per_sample > 1

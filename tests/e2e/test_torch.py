@@ -119,6 +119,19 @@ def test_temporaries_are_safe_and_faults_are_caught(sweep, where):
     assert all(faults.get(way, "") in text for way, text in zip(ways, rows.message, strict=True))
 
 
+@pytest.mark.parametrize("where", [CUDA, TORCH_ON_GPU])
+def test_a_call_that_cannot_be_recorded_is_timed_and_spoils_nothing_after_it(sweep):
+    rows = sweep(
+        """
+        defaults: {op: copy, backend: BACKEND, bytes: 256Mi, timer: device, samples: 5, repeats: 2}
+        sweeps: [{impl: unrecordable, opt.way: [item, device, random]}, {impl: torch}]
+        """,
+        KERNELS,
+    )
+    assert_all(rows.timed_by == rows.impl.map({"torch": "graph", "unrecordable": "span"}), rows)
+    assert_all((rows.time_s / rows[rows.impl == "torch"].time_s.min()).between(0.95, 2), rows)
+
+
 @pytest.mark.parametrize("where", [TORCH_ON_HOST, CUDA, TORCH_ON_GPU])
 def test_repeats_move_operands_by_whole_pages(sweep):
     rows = sweep(

@@ -11,7 +11,7 @@
  * a `flipped`, which it then makes; with `skew` all of them do. A `hot` one throttles, and one with
  * `ecc` gets an uncorrectable error. FLEET_SLOW_LINK=a:b triples the device time of send_recv
  * between those two. FLEET_CHECKS=1 lets the backend digest and compare buffers. FLEET=hang hangs
- * the search, and FLEET_POWER_LIMIT sets that limit.
+ * the search, and FLEET_POWER_LIMIT sets that limit. Calls on an `unrecordable` one wait for it.
  *
  * FLEET_TRACE names a file that gets a letter for each event: Alloc (a if pinned), Free, Input
  * filled, Poison, Upload, Download, Evict, Run, Sync, Check. */
@@ -190,6 +190,8 @@ static int64_t eviction_bytes(void *device)
 static ks_status record(void *device, ks_enqueue enqueue, void *context, void **recording,
                         ks_message *why)
 {
+    if (has("unrecordable"))
+        return enqueue(context);
     *recording =
         memcpy(malloc(sizeof(Recording)), &(Recording){enqueue, context}, sizeof(Recording));
     return KS_OK;
@@ -263,6 +265,8 @@ static ks_status call(ks_task *task)
     if (has("error") || has("oom"))
         return ks_fail(&task->why, has("oom") ? KS_OOM : KS_ERROR,
                        "the device has fallen off the bus");
+    if (has("unrecordable") && task->is_recorded)
+        return ks_fail(&task->why, KS_UNSUPPORTED, "it waits");
     calls++;
     if ((has("killed") && mkdir("killed", 0700) == 0) ||
         (has("again") && mkdir("again", 0700) == 0))

@@ -31,3 +31,12 @@ def located(source, out):
     """Gives the source's page of memory, and its place in that."""
     ksweep.remark("{} {}".format(*divmod(source.data_ptr(), 2 << 20)))
     out.copy_(source)
+
+
+@ksweep.implementation("copy", backend="gpu", options={"way": ["item", "device", "random"]})
+def unrecordable(source, out, *, way):
+    out.copy_(source)
+    if way == "device":
+        torch.cuda.synchronize()
+    else:
+        (torch.rand(1, device=out.device) if way == "random" else out[0]).item()

@@ -197,6 +197,8 @@ class Task(Structure):
         ("why", Message),
         ("data", c_void_p),
         ("remark", Message),
+        ("waits", c_bool),
+        ("is_recorded", c_bool),
     )
 
 

@@ -119,7 +119,7 @@ class Case(dict[bytes, Call]):
         self.arrays.enter(stream)
         call = self[self.addresses_at(operands).raw]
         call()
-        task.remark = last_remark
+        task.remark, task.waits = last_remark, self.impl.waits
         if self.impl.name_kernels:
             task.algorithm.say(self.impl.name_kernels(call))
         self.results.clear()
@@ -171,7 +171,8 @@ def export(impl: Implementation, backend: str, op: abi.Op) -> abi.Impl:
     def fail(error: BaseException, task: int) -> int:
         if impl.refusals and impl.refusals.search(str(error)):
             error = failures.Unsupported(f"PyTorch: {error}")
-        return failures.report(error, abi.Task.from_address(task).why, impl.path)
+        failed = abi.Task.from_address(task)
+        return failures.report(error, failed.why, impl.path, is_quiet=failed.is_recorded)
 
     def guarded(function: Callable[..., None]) -> Callable[..., int]:
         def callback(task: int, *arguments: int) -> int:

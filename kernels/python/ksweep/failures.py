@@ -50,10 +50,10 @@ def explain(error: BaseException, path: str) -> str:
     return f"{place}{type(error).__name__}: {error}".removesuffix(": ")
 
 
-def report(error: BaseException, why: abi.Message, path: str = "") -> int:
+def report(error: BaseException, why: abi.Message, path: str = "", is_quiet: bool = False) -> int:
     """A message is one short line, so an error's whole traceback goes to stderr."""
     status = status_of(error)
     why.say(explain(error, path))
-    if status == abi.Status.ERROR:
+    if status == abi.Status.ERROR and not is_quiet:
         traceback.print_exception(error)
     return status

@@ -566,6 +566,10 @@ typedef struct ks_task {
     ks_message why;
     const void *data;  /* the implementation's `data` */
     ks_message remark; /* optional: what the reader of an `ok` row must know */
+    /* Set in `prepare` if `run` waits for the device, so that the device timer need not find out by
+     * failing to record it. */
+    bool waits;
+    bool is_recorded; /* set by the harness while `run` is recorded, and its work is not done */
 } ks_task;
 
 /* `operands` are buffers in the order of work->operands. `stream` is the backend's queue
@@ -585,7 +589,8 @@ typedef struct ks_impl {
      * activations. */
     ks_status (*prepare)(ks_task *task, void *const *operands, void *stream);
     /* The timed call. It must compute and write every output whole, and change no input that is not
-     * `consumed`. On a GPU it must not wait for the device, since the device timer records it. */
+     * `consumed`. On a GPU the device timer records it; one that waits for the device cannot be
+     * recorded, and is timed with its launch and its work on the host. */
     ks_status (*run)(ks_task *task, void *const *operands, void *stream);
     /* Optional. Follows every `prepare`, a failed one too. */
     void (*release)(ks_task *task);
@@ -688,8 +693,9 @@ typedef struct ks_backend {
     ks_status (*evict)(void *device, ks_message *why); /* empties the last-level cache */
 
     /* The device timer; NULL where it is the host's clock. `record` keeps what `enqueue` puts on
-     * the stream, without running it. `replay` runs that, waits, and gives the device's own time
-     * for all of it, launch cost removed. */
+     * the stream, without running it; after KS_ERROR the harness times the calls as they run.
+     * `replay` runs a recording, waits, and gives the device's own time for all of it, launch cost
+     * removed. */
     ks_status (*record)(void *device, ks_enqueue enqueue, void *context, void **recording,
                         ks_message *why);
     ks_status (*replay)(void *device, void *recording, double *elapsed_s, ks_message *why);

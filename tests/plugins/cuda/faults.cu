@@ -7,15 +7,17 @@ enum Fault {
     OTHER_STREAM,
     HALF_ON_OTHER_STREAM,
     WAITS,
+    WAITS_AND_LEAVES_HALF,
     SKIPS_ONE,
     BAD_LAUNCH,
     BAD_ADDRESS,
 };
 
-static const char *const FAULTS[] = {
-    "none",  "default_stream", "other_stream", "half_on_other_stream",
-    "waits", "skips_one",      "bad_launch",   "bad_address",
-    NULL};
+static const char *const FAULTS[] = {"none",         "default_stream",
+                                     "other_stream", "half_on_other_stream",
+                                     "waits",        "waits_and_leaves_half",
+                                     "skips_one",    "bad_launch",
+                                     "bad_address",  NULL};
 
 static __global__ void copy(const float *from, float *to, int64_t first, int64_t end,
                             int64_t skipped)
@@ -42,12 +44,13 @@ static ks_status run(ks_task *task, void *const *operands, void *given)
     cudaStream_t stream = fault == DEFAULT_STREAM ? cudaStreamLegacy
                           : fault == OTHER_STREAM ? other_stream
                                                   : (cudaStream_t)given;
-    cudaStream_t second = fault == HALF_ON_OTHER_STREAM ? other_stream : stream;
+    cudaStream_t second =
+        fault == HALF_ON_OTHER_STREAM || fault == WAITS_AND_LEAVES_HALF ? other_stream : stream;
     int threads = fault == BAD_LAUNCH ? 4096 : 256;
     copy<<<1, threads, 0, stream>>>(from, to, 0, count / 2, fault == SKIPS_ONE ? count / 3 : -1);
-    copy<<<1, threads, 0, second>>>(from, to, count / 2, count, -1);
-    if (fault == WAITS)
+    if (fault == WAITS || fault == WAITS_AND_LEAVES_HALF)
         cudaStreamSynchronize(stream);
+    copy<<<1, threads, 0, second>>>(from, to, count / 2, count, -1);
     return KS_OK;
 }
 

@@ -30,6 +30,7 @@ class Platform:
         self.api: Any = getattr(torch, self.kind)
         self.device = torch.device(self.kind)
         self.synchronize: Work
+        self.abandoned: list[Any] = []
 
     def count(self) -> int:
         return int(self.api.device_count())
@@ -91,8 +92,27 @@ class Platform:
 
     def begin_graph(self) -> Any:
         graph = self.api.CUDAGraph()
-        graph.capture_begin(capture_error_mode="thread_local")
+        self.pool = self.api.graph_pool_handle()
+        graph.capture_begin(self.pool, capture_error_mode="thread_local")
         return graph
+
+    def abandon(self, graph: Any) -> None:
+        """Where the driver has refused a recording, PyTorch's allocators and generator go on as if
+        it lasted, and keep a pointer to the graph. A sound recording resets the generator."""
+        self.abandoned.append(graph)
+        with contextlib.suppress(AttributeError, RuntimeError):
+            getattr(torch._C, f"_{self.kind}_endAllocateToPool")(self.device.index, self.pool)
+            getattr(torch._C, f"_{self.kind}_releasePool")(self.device.index, self.pool)
+        scalar, sound = torch.empty(1, device=self.device), self.begin_graph()
+        scalar.zero_()
+        sound.capture_end()
+
+    def end_graph(self, graph: Any) -> None:
+        try:
+            graph.capture_end()
+        except RuntimeError:
+            self.abandon(graph)
+            raise
 
     def capture(self, work: Work) -> Work:
         """Records without running, and gives what replays it."""
@@ -101,9 +121,9 @@ class Platform:
             work()
         except BaseException:
             with contextlib.suppress(RuntimeError):  # it would hide the cause
-                graph.capture_end()
+                self.end_graph(graph)
             raise
-        graph.capture_end()
+        self.end_graph(graph)
         replay: Work = graph.replay
         return replay
 
