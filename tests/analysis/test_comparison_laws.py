@@ -18,7 +18,7 @@ seeded = settings(
     derandomize=True,
     database=None,
     deadline=None,
-    max_examples=int(os.environ.get("EXAMPLES", 5)),
+    max_examples=int(os.environ.get("KSWEEP_EXAMPLES", 5)),
     phases=[Phase.generate],
 )
 seeds = st.integers(0, 2**31)

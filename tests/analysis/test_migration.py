@@ -5,7 +5,6 @@ from pathlib import Path
 
 import pytest
 
-import ksweep_analysis
 from ksweep_analysis.results.reader import read_results
 from ksweep_analysis.results.rerun import rerun_command
 from synthetic import Machine, in_turn, matmul, write
@@ -29,20 +28,6 @@ def test_a_later_files_command_is_never_read():
     write("a.h5", ROWS, method=3, command="ksweep run 'unclosed --share", sweep_file="s.yaml")
     again = rerun_command(read_results(["a.h5"]), 0, [], [], Path("b.h5"))
     assert again == "ksweep run s.yaml -o b.h5"
-
-
-def test_old_rows_get_their_reasons():
-    told = [
-        ("ok", "", None),
-        ("oom", "no memory", "memory"),
-        ("crashed", "the job ended during this collective, twice", "job_ended_twice"),
-        ("error", "not measured: n1 (GPU-1) was retired", "device_retired"),
-        ("error", "not measured: rank 3 on n1 fell silent", "rank_lost"),
-        ("error", "not measured: the job was suspended during the case", "interrupted"),
-    ]
-    status, message, reasons = map(list, zip(*told, strict=True))
-    write("a.h5", ROWS.assign(status=status, message=message), released=True)
-    assert list(ksweep_analysis.load("a.h5")["reason"].fillna("")) == [r or "" for r in reasons]
 
 
 @pytest.mark.parametrize(

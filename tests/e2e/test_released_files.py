@@ -113,19 +113,27 @@ def test_a_parameter_keeps_a_name_that_a_column_has(second, resumed):
         assert given.items() <= row.items()
 
 
-@pytest.mark.parametrize(
-    ("status", "message", "reason"),
-    [
+@pytest.mark.parametrize(("ranks", "all_pairs"), [(1, "no_group"), (257, "too_many_pairs")])
+def test_both_programs_give_an_old_row_the_same_reason(second, ranks, all_pairs):
+    told = [
         ("error", "not measured: n1 (a) was retired", "device_retired"),
         ("error", "not measured: rank 1 on n1 fell silent", "rank_lost"),
         ("error", "rank 1 on n1 fell silent", "rank_lost"),
         ("error", "not measured: the job was suspended during the case", "interrupted"),
         ("crashed", "the job ended during this collective, twice", "job_ended_twice"),
-    ],
-)
-def test_an_old_row_that_was_not_run_says_why(second, status, message, reason):
-    edit_rows(second, 8, status=status, message=message, wall_s=float("nan"))
-    assert as_json("show", second)[8]["ksweep.reason"] == reason
+        ("unavailable", "group=all_pairs needs from 2 to 256 devices", all_pairs),
+        ("unavailable", "group=pairs needs two nodes", "no_group"),
+        ("error", "group=world needs a library that is missing", "error"),
+        ("wrong", "the link fell silent", "check"),
+    ]
+    with h5py.File(second, "r+") as file:
+        runs = file["runs"][:]
+        runs["ranks"] = ranks
+        file["runs"][:] = runs
+    for row, (status, message, _) in enumerate(told):
+        edit_rows(second, row, status=status, message=message, device=-1, wall_s=float("nan"))
+    for rows in as_json("show", second), exported(second):
+        assert [row["ksweep.reason"] for row in rows[: len(told)]] == [each[2] for each in told]
 
 
 def test_a_parameter_of_the_first_release_is_not_taken_for_a_later_column(old):

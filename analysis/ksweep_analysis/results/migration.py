@@ -18,14 +18,14 @@ USUAL_REASONS = {
     **{"ok": "", "unsupported": "refused", "unavailable": "no_library", "oom": "memory"},
     **{"wrong": "check", "timeout": "time_limit", "crashed": "crash"},
 }
-REASONS = {
-    "job_ended_twice": "the job ended during this collective, twice",
-    "job_ended": "the job ended during this collective",
-    "no_group": "group=.* needs",
-    "device_retired": "not measured: .*retired$",
-    "rank_lost": ".* fell silent$",
-    "interrupted": "not measured: ",
+REASONS = {  # by the status and the message; the first that fits
+    "job_ended_twice": "crashed the job ended during.*, twice$",
+    "job_ended": "crashed the job ended during",
+    "rank_lost": "error .* fell silent$",
+    "device_retired": "error not measured: .* was retired$",
+    "interrupted": "error not measured: ",
 }
+MOST_DEVICES_OF_ALL_PAIRS = 256
 FLAGS = "--share --shuffle --strict --retry-failed"
 WITH_VALUE = "-o --output --mode --label --by --baseline --expect --only --plugin --python "
 WITH_VALUE += "--cpu-unit --duration --silence --max-cases"
@@ -44,12 +44,20 @@ PUBLIC_VARIABLE = (
 )
 
 
-def with_reasons(rows: pd.DataFrame) -> pd.DataFrame:
+def with_reasons(rows: pd.DataFrame, runs: pd.DataFrame) -> pd.DataFrame:
+    """As src/store/migration.c gives them; a test holds the two to each other."""
     lacking = rows[(rows["status"] != "ok") & (rows.get("reason", "") == "")]
-    placeless = (lacking["status"] == "unavailable") & (lacking["device"] < 0)
-    told = [*(lacking["message"].str.match(words) for words in REASONS.values()), placeless]
-    usual = lacking["status"].map(USUAL_REASONS).fillna("error")
-    found = pd.Series(np.select(told, [*REASONS, "no_device"], usual), lacking.index, dtype=str)
+    status, message = lacking["status"].astype(str), lacking["message"].astype(str)
+    placeless = (status == "unavailable") & (lacking["device"] < 0)
+    crowded = lacking["run"].map(runs["ranks"]) > MOST_DEVICES_OF_ALL_PAIRS
+    told = {
+        "too_many_pairs": placeless & crowded & message.str.startswith("group=all_pairs"),
+        "no_group": placeless & message.str.startswith("group="),
+        "no_device": placeless,
+        **{name: (status + " " + message).str.match(words) for name, words in REASONS.items()},
+    }
+    usual = status.map(USUAL_REASONS).fillna("error")
+    found = pd.Series(np.select([*told.values()], [*told], usual), lacking.index, dtype=str)
     return rows.assign(reason=found.reindex(rows.index).fillna(rows.get("reason", "")))
 
 
