@@ -4,6 +4,7 @@
 #include "model/fault.h"
 #include "model/scalar.h"
 #include "model/suggest.h"
+#include "placement/cpu_unit.h"
 #include "registry/interpreter.h"
 #include "run/run_sweep.h"
 
@@ -35,9 +36,8 @@ static const Option table[] = {
     {"force", 0, KS_RUN, FLAG(request.force), NULL, "overwrite the results file"},
     {"mode", 0, KS_RUN, TYPED(request.replicate, KS_ONE_OF("spread", "replicate")), "MODE",
      "spread: each case once per device model (default); replicate: on every device"},
-    {"cpu-unit", 0, KS_RUN | KS_DEVICES,
-     TYPED(request.cpu_unit, KS_ONE_OF("socket", "node", "numa", "core")), "UNIT",
-     "what one rank measures on: socket (default), node, numa or core"},
+    {"cpu-unit", 0, KS_RUN | KS_DEVICES, TYPED(request.cpu_unit, KS_ONE_OF(KS_CPU_UNIT_NAMES)),
+     "UNIT", "what one rank measures on: socket (default), node, numa or core"},
     {"share", 0, KS_RUN | KS_DEVICES, FLAG(request.share), NULL,
      "let several ranks measure on one device"},
     {"shuffle", 0, KS_RUN, FLAG(request.shuffle), NULL,

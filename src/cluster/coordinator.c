@@ -12,7 +12,7 @@
 #define TICK_S 0.1
 
 /* In a large job, rank 0 measures nothing on its CPU while results come in faster than this: each
- * takes a quarter of a millisecond of a core that the case would be using. */
+ * interrupts a core that the case would be using. */
 #define LARGE_JOB_RANKS 32
 #define BUSY_RESULTS_PER_S 40.0
 
@@ -68,8 +68,9 @@ static gboolean mark_if_gone(const KsCoordinator *self, const KsAssignedDevice *
     const KsDevice *device = &assigned->device;
     const char *lost = self->job->peers[assigned->rank].lost;
     if (ks_health_is_retired(self->health, device))
-        ks_result_mark_not_run(row, KS_DEVICE_RETIRED,
-                               ks_intern_printf("%s (%s) was retired", device->host, device->uuid));
+        ks_result_mark_not_run(
+            row, KS_DEVICE_RETIRED,
+            ks_intern_printf("%s was retired", ks_device_name(device->host, device->uuid)));
     else if (lost)
         ks_result_mark_not_run(row, KS_RANK_LOST, lost);
     return ks_result_was_not_run(row);
@@ -138,6 +139,13 @@ static void on_readings(KsCoordinator *self, int rank, GVariant *body)
     ks_recorder_add_readings(self->recorder, self->job->peers[rank].host, body);
 }
 
+static void tick_recorder(KsCoordinator *self)
+{
+    g_autoptr(GVariant) readings = ks_supervisor_take_readings(self->supervisor);
+    on_readings(self, 0, readings);
+    ks_recorder_tick(self->recorder);
+}
+
 static void drop_lost_ranks(KsCoordinator *self)
 {
     KsScheduledCase in_flight;
@@ -157,9 +165,7 @@ static void tick(KsCoordinator *self)
     self->results_per_s *= exp(-elapsed_s);
     ks_schedule_spare_rank0(self->schedule, self->job->ranks >= LARGE_JOB_RANKS &&
                                                 self->results_per_s > BUSY_RESULTS_PER_S);
-    g_autoptr(GVariant) readings = ks_supervisor_take_readings(self->supervisor);
-    on_readings(self, 0, readings);
-    ks_recorder_tick(self->recorder);
+    tick_recorder(self);
 }
 
 /* A large job is taken to be busy until it shows otherwise. Rank 0 keeps to its own CPU, so as not
@@ -264,9 +270,7 @@ static gboolean run_round(KsCoordinator *self, GPtrArray *round)
         return FALSE;
     KS_FOR_EACH (KsGroupCase, group, round)
         retire_members_at_fault(self, group);
-    g_autoptr(GVariant) readings = ks_supervisor_take_readings(self->supervisor);
-    on_readings(self, 0, readings);
-    ks_recorder_tick(self->recorder);
+    tick_recorder(self);
     g_ptr_array_set_size(round, 0);
     return TRUE;
 }

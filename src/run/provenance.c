@@ -37,7 +37,7 @@ static const char *list_hashes(const KsSweep *sweep, const KsRegistry *registry)
 
 static void describe_options(KsRun *run, const KsRequest *request)
 {
-    static const char *const cpu_units[] = {"socket", "node", "numa", "core"};
+    static const char *const cpu_units[] = {KS_CPU_UNIT_NAMES};
     const char *python = g_getenv(KS_PYTHON_VARIABLE);
     for (char **word = request->words; *word; word++)
         if (!ks_is_assignment(*word))
