@@ -5,8 +5,9 @@ foreach(op matmul matmul_bias_relu layer_norm fft conv2d copy wait attention att
         batch_norm_backward)
   list(APPEND provided ${op}/cpu/torch ${op}/cuda/torch ${op}/torch/torch)
 endforeach()
-foreach(op memory_test all_reduce all_gather reduce_scatter broadcast all_to_all send_recv)
-  list(APPEND provided ${op}/torch/none) # for a row that says `unsupported`
+list(APPEND provided memory_test/torch/none) # for a row that says `unsupported`
+foreach(op all_reduce all_gather reduce_scatter broadcast all_to_all send_recv)
+  list(APPEND provided ${op}/torch/torch)
 endforeach()
 set_property(GLOBAL APPEND_STRING PROPERTY KSWEEP_MODULE_LIST
              "[python/torch_module.py]\nprovides=${provided}\n")

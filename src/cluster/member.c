@@ -176,15 +176,13 @@ static KsResult *measure_in_rank(KsMember *member, const KsAssignedDevice *assig
     return row ? row : ks_result_copy(blank);
 }
 
-/* On a CPU, a rank that spins for its executor would take a core from it. Python has no
- * collectives, which a rank can say without starting it. */
+/* On a CPU, a rank that spins for its executor would take a core from it. */
 static gboolean must_stay_in_rank(const KsMember *member, const KsAssignedDevice *assigned,
                                   const KsCase *spec)
 {
     const KsImplEntry *entry =
         ks_registry_impl(member->registry, spec->op, spec->backend, spec->impl);
-    return ks_assigned_is_cpu(assigned) || entry->module->is_python ||
-           (ks_impl_load(entry, NULL) && entry->module->links_mpi);
+    return ks_assigned_is_cpu(assigned) || (ks_impl_load(entry, NULL) && entry->module->links_mpi);
 }
 
 void ks_member_take_part(KsMember *member, GVariant *request, void (*take_over)(void *data),

@@ -5,17 +5,14 @@
 #include "registry/description.h"
 #include "registry/validate.h"
 
+#define NO_PYTHON_HERE "Python does not run in a rank"
+
 static const ks_param no_params[1];
 
-/* These two stand in for Python's code in a rank, which opens a device only for a collective. */
-static ks_status refuse_open(const char *uuid, void **device, void **stream, ks_message *why)
-{
-    return ks_fail(why, KS_UNSUPPORTED, "this backend has no collectives");
-}
-
+/* Stands in for Python's code in a rank. */
 static ks_status refuse_run(ks_task *task, void *const *operands, void *stream)
 {
-    return ks_fail(&task->why, KS_UNSUPPORTED, "Python does not run in a rank");
+    return ks_fail(&task->why, KS_UNSUPPORTED, NO_PYTHON_HERE);
 }
 
 static ks_impl completed(ks_impl impl, const KsModule *module)
@@ -301,13 +298,10 @@ const KsImplEntry *ks_registry_impl(const KsRegistry *registry, const char *op, 
 
 const ks_backend *ks_backend_load(const KsBackendEntry *entry, GError **error)
 {
-    static const ks_backend stand_in = {.name = KS_TORCH_BACKEND, .open = refuse_open};
-    if (entry->missing) {
-        ks_refuse(error, "%s", entry->missing);
+    if (entry->missing || !ks_module_can_open(entry->module)) {
+        ks_refuse(error, "%s", entry->missing ? entry->missing : NO_PYTHON_HERE);
         return NULL;
     }
-    if (!ks_module_can_open(entry->module))
-        return &stand_in;
     const ks_module *exported = ks_module_open(entry->module, error);
     for (int i = 0; exported && exported->backends && exported->backends[i]; i++)
         if (g_str_equal(exported->backends[i]->name, entry->name))

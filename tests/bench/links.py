@@ -1,6 +1,7 @@
-"""Sets send_recv beside a bare MPI loop, and memory_test beside copy.
+"""Sets send_recv beside a bare MPI loop, memory_test beside copy, and the collectives of the
+backend torch beside NCCL's.
 
-    python tests/bench/links.py [mpi] [cpu] [cuda]
+    python tests/bench/links.py [mpi] [cpu] [cuda] [torch]
 
 Passes alternate between the two, and each figure is the ratio of their best: in a virtual machine,
 the distance between two cores changes from launch to launch, and a short message's time with it.
@@ -10,6 +11,7 @@ Exits with 1 if a target is missed.
 import subprocess
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
@@ -58,10 +60,24 @@ def memory(folder: Path, backend: str) -> bool:
     return report(title, max(ours) / max(theirs), 0.8, float("inf"))
 
 
+def collectives(folder: Path) -> bool:
+    """Two ranks, which may share a GPU."""
+    words = ("op=all_reduce,all_gather,reduce_scatter,broadcast,all_to_all,send_recv", "--share")
+    words += ("backend=cuda,torch", "impl=nccl,torch", "bytes=1Mi,32Mi", "timer=device")
+    words += ("max_time=0.2s", "repeats=2", f"--python={sys.executable}")
+    harness.ksweep("run", *words, "--force", "-o", folder / "out.h5", ranks=2)
+    rows = harness.read(folder / "out.h5")
+    best = rows.pivot_table("time_s", ["op", "bytes"], "backend", "min")
+    ratios = best.torch / best.cuda
+    title = "the time on torch over NCCL's, {} bytes={}"
+    met = [report(title.format(*case), ratio, 0, 1.1) for case, ratio in ratios.items()]
+    return all(met)
+
+
 if __name__ == "__main__":
-    parts = sys.argv[1:] or ["mpi", "cpu", *["cuda"] * harness.has_gpu()]
+    parts = {"mpi": mpi, "cpu": partial(memory, backend="cpu")}
+    if harness.has_gpu():
+        parts |= {"cuda": partial(memory, backend="cuda"), "torch": collectives}
     with tempfile.TemporaryDirectory() as scratch:
-        met = [
-            mpi(Path(scratch)) if part == "mpi" else memory(Path(scratch), part) for part in parts
-        ]
+        met = [parts[name](Path(scratch)) for name in sys.argv[1:] or parts]
     sys.exit(not all(met))

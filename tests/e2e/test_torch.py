@@ -145,19 +145,18 @@ def test_repeats_move_operands_by_whole_pages(sweep):
 
 
 @pytest.mark.parametrize("where", [TORCH_ON_HOST])
-def test_gpu_means_torch_where_nothing_native_is_and_collectives_are_unsupported(sweep):
+def test_gpu_means_torch_where_nothing_native_is(sweep):
     if harness.has_gpu():
         pytest.skip("gpu means cuda here")
     rows = sweep("""
         defaults: {backend: gpu, warmup: 1, samples: 3}
         sweeps:
           - {op: matmul, size: 8}
-          - {op: all_reduce, bytes: 1Ki}
           - {op: memory_test, bytes: 4Ki}
           - {op: copy, bytes: 1e15}
     """).set_index("op")
     assert set(rows.backend) == {"torch"}
-    assert rows.status.drop(["matmul", "copy"]).to_list() == ["unsupported"] * 2
+    assert rows.status.drop(["matmul", "copy"]).to_list() == ["unsupported"]
     assert (rows.status["matmul"], rows.status["copy"]) == ("ok", "oom")
 
 

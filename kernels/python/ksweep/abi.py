@@ -183,13 +183,24 @@ class Op(Structure):
     )
 
 
+class Group(Structure):
+    _fields_ = (
+        ("rank", c_int),
+        ("ranks", c_int),
+        ("mpi_comm", c_void_p),
+        ("shared", c_bool),
+        ("barrier", c_void_p),
+        ("broadcast", CFUNCTYPE(None, *addresses(2), c_int, c_int)),
+    )
+
+
 class Task(Structure):
     _fields_ = (
         ("problem", POINTER(Problem)),
         ("work", POINTER(Work)),
         ("options", Values),
         ("threads", c_int),
-        ("group", c_void_p),
+        ("group", POINTER(Group)),
         ("scratch", c_void_p),
         ("host_bytes_left", c_int64),
         ("state", c_void_p),

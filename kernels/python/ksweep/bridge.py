@@ -78,6 +78,10 @@ class Case(dict[bytes, Call]):
         self.arrays = arrays_for(impl, backend, self.operands, dtype)
         offer = {"dtype": dtype, "threads": task.threads, "state": {}}
         offer |= read_values(op.params, problem.params) | read_values(options, task.options)
+        if task.group:
+            offer["group"] = task.group.contents
+        if impl.consumes:
+            self.operands[0].consumed = True
         self.keywords = taken_by(impl.signature, self.given, offer)
         self.view = functools.cache(self.make_view)
         self.results: dict[bytes, Any] = {}

@@ -33,6 +33,7 @@ class Implementation:
     returns: bool = False  # the call returns its outputs, and does not write them
     sees_outputs: bool = True
     waits: bool = False  # for the device, so no one need try to record the call
+    consumes: bool = False  # the call overwrites its first input
     packages: Sequence[types.ModuleType] = ()  # for the row's `library`
     name_kernels: Callable[[Call], str] | None = None  # for its `algorithm`
     refusals: re.Pattern[str] | None = None  # the errors that mean `unsupported`
