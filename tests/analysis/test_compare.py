@@ -298,18 +298,52 @@ def test_each_variant_of_a_side_meets_the_likest_and_then_the_fastest_of_the_bas
     tiles = way(2, impl="mine", options="tile=32"), way(4, impl="mine", options="tile=64")
     write("a.h5", way(1), *tiles, way(8, impl="mine", options="tile=32", threads=1))
     for baseline, ratios in (
-        (
-            "vendor",
-            {
-                "mine threads=-1 tile=32": 2,
-                "mine threads=-1 tile=64": 4,
-                "mine threads=1 tile=32": 8,
-            },
-        ),
+        ("vendor", {"mine threads=-1": 2, "mine threads=1": 8}),
         ("mine", {"vendor": 0.5}),
     ):
         cases = as_json("compare", "a.h5", "--by=impl", "--baseline", baseline)["cases"]
         assert {c["label"]: 1 / c["ratio"] for c in cases} == approx(ratios)
+
+
+def tuned(factors, cases=CASES, repeats=3, noise=1e-4):
+    """The vendor's kernel, and mine with a tile for each list of factors on the vendor's times."""
+    machine = Machine(launch_s=0, noise=Noise(row=noise))
+    parts = [machine.measure(cases, repeats).assign(options="")]
+    for tile, own in enumerate(factors, 1):
+        rows = machine.measure(cases, repeats, tile).assign(impl="mine", options=f"tile={tile}")
+        parts.append(rows.assign(true_s=rows["true_s"] * (own * repeats)))
+    return parts
+
+
+def test_an_implementation_stands_at_its_best_option_in_each_case(analyze, as_json):
+    vendor, *tiles = tuned([[0.5, 1, 1], [2, 0.8, 0.98], [0.1, 0.1, 0.1]])
+    write("a.h5", vendor, *tiles[:2], tiles[2].assign(status="wrong"))
+    command = "compare", "a.h5", "--by=impl", "--baseline=vendor"
+    document = as_json(*command, "--fail-below=0.5", code=1)
+    assert [(c["label"], c["options"], round(1 / c["ratio"], 2)) for c in document["cases"]] == [
+        ("mine", "tile=2", 0.98),
+        ("mine", "tile=1", 0.5),
+        ("mine", "tile=2", 0.8),
+    ]
+    assert {c["status"] for c in document["lacking"]} == {"wrong"}
+    assert re.search(r"m=n=k=1024 +tile=1 ", analyze(*command).out)
+
+
+@pytest.mark.parametrize(("repeats", "noise"), [(3, 0.05), (1, 0.01)])
+def test_many_equal_options_win_nothing_by_luck(as_json, repeats, noise):
+    """The least of twelve times would be 1.6 standard deviations fast."""
+    write("a.h5", *tuned([[1] * 100] * 12, mixed(100), repeats, noise))
+    ratio = means(as_json("compare", "a.h5", "--by=impl", "--baseline=vendor"))["overall"]
+    assert ratio == approx(1, abs=0.5 * noise / repeats**0.5)
+
+
+@pytest.mark.parametrize(
+    ("baseline", "ratios"), [("1", {"2": 0.25, "vendor": 0.5}), ("vendor", {"1": 2, "2": 0.5})]
+)
+def test_the_rival_stays_beside_the_values_of_an_option(as_json, baseline, ratios):
+    write("a.h5", *tuned([[0.5] * 3, [2] * 3]))
+    summary = as_json("compare", "a.h5", "--by=opt.tile", "--baseline", baseline)["summary"]
+    assert {s["label"]: s["ratio"] for s in summary if not s["op"]} == approx(ratios, 1e-3)
 
 
 def test_a_collective_of_one_member_is_in_no_mean(as_json):

@@ -187,6 +187,13 @@ def test_a_long_run_is_folded_to_its_slowest_middle_and_failed_rows(
     assert page.complaints == []
 
 
+def test_each_row_has_its_share_of_the_ceiling_that_limits_it(report_of, open_report):
+    cases = [copy(1 << 30), matmul(8192), matmul(4096), fft(64, 1 << 16), fft(64, 1 << 17)]
+    rows = Machine(launch_s=0).measure([*cases, case("own", 1 << 40, 1 << 20, "f64", n=1)])
+    page = open_report(report_of([rows.assign(true_s=rows["true_s"] * [1, 1, 2, 4, 20, 1])]))
+    assert [line[-1] for line in lines(page, "rows")] == ["100%", "100%", "50%", "25%", "5.0%", ""]
+
+
 def test_a_run_in_which_nothing_worked_still_gets_a_report(report_of, open_report):
     page = open_report(report_of([GPU.measure(GRID).assign(status="crashed")]))
     assert lines(page, "troubles")[0][:2] == ["crashed", "6"]

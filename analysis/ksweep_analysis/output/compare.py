@@ -55,7 +55,7 @@ def _document(comparison: Comparison, warnings: list[str]) -> dict[str, object]:
 
 def _blocks(comparison: Comparison, warnings: list[str], style: str) -> Iterator[Block]:
     """A terminal shows the end of the output and a document its start: the answer goes there."""
-    details = [*_cases(comparison.cases), *_lacking(comparison.lacking)]
+    details = [*_cases(comparison), *_lacking(comparison.lacking)]
     details += _mix_lacking(comparison.mix_lacking)
     answer = [*_sides(comparison.sides), *_summary(comparison), *_verdict(comparison)]
     if style == "table":
@@ -89,10 +89,20 @@ def _shown(columns: dict[str, pd.Series]) -> pd.DataFrame:
     return table.dropna(axis="columns", how="all").fillna("")
 
 
-def _cases(cases: pd.DataFrame) -> Iterator[Block]:
-    if len(cases):
+def _best_options(comparison: Comparison) -> dict[str, pd.Series]:
+    names = {"its best": "options", "baseline's best": "baseline_options"}
+    return {
+        heading: comparison.cases[name].mask(comparison.cases[name] == "")
+        for heading, name in names.items()
+        if comparison.by == "impl"
+    }
+
+
+def _cases(comparison: Comparison) -> Iterator[Block]:
+    if len(cases := comparison.cases):
         yield _shown(
             {"side": cases["label"], "case": cases["title"]}
+            | _best_options(comparison)
             | _time_columns(cases)
             | _ratio_columns(cases)
             | _error_columns(cases)

@@ -4,8 +4,9 @@ import numpy as np
 import pandas as pd
 
 from ..results.errors import InputError, listing
-from ..results.schema import EXTRA, SKIPPED, Roles, group_numbers, parameters_of, plain
+from ..results.schema import EXTRA, FAILED, SKIPPED, Roles, group_numbers, parameters_of, plain
 from ..results.wording import value_text
+from .choice import at_best
 from .estimators import at_equal_work
 
 
@@ -39,7 +40,10 @@ def _pair_variants(
     rows: pd.DataFrame, labels: list[str], by: str, roles: Roles
 ) -> tuple[pd.DataFrame, list[str]]:
     """As `ksweep show --by` does: each variant meets the baseline's that is most like it, and of
-    those the fastest. Variants of a side that meet the same one become sides of their own."""
+    those the fastest. Variants of a side that meet the same one become sides of their own.
+
+    But an implementation that is compared as a whole stands at its best options.
+    """
     words = tuple(w for w, whole in (("opt.", "options"), ("env.", "env")) if whole != by)
     names = [
         *roles.variant,
@@ -47,8 +51,14 @@ def _pair_variants(
         *(c for c in rows.columns if c.startswith(words)),
     ]
     names = [name for name in names if name not in ("options", "env", by)]
-    way = group_numbers(rows, ["case", "side", *names])
-    ways = rows[["case", "side", *names]].groupby(way).first()
+    options = [name for name in names if name.startswith("opt.")]
+    whole = rows[by].isna() if by.startswith("opt.") else pd.Series(by == "impl", rows.index)
+    if options and whole.any():
+        chosen = at_best(rows, ["case", *(name for name in names if name not in options)], options)
+        rows = rows[chosen | ~whole | rows["status"].isin(FAILED)]
+    keys = rows[["case", "side", *names]].assign(**{n: rows[n].mask(whole) for n in options})
+    way = group_numbers(keys, list(keys.columns))
+    ways = keys.groupby(way).first()
     ways[names] = ways[names].astype(object).fillna("").map(value_text)
     ways["skipped"] = rows["status"].isin(SKIPPED).groupby(way).all()
     ways["log_s"] = np.log(at_equal_work(rows)["time_s"]).groupby(way).mean()

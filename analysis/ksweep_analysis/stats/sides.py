@@ -21,10 +21,18 @@ def by_file(results: Results) -> tuple[pd.DataFrame, list[str]]:
     return rows, results.labels
 
 
-def by_column(rows: pd.DataFrame, column: str, baseline: str) -> tuple[pd.DataFrame, list[str]]:
+def by_column(
+    rows: pd.DataFrame, column: str, baseline: str, rivals: bool
+) -> tuple[pd.DataFrame, list[str]]:
+    """With `rivals`, an option's values are joined by the implementations that lack it."""
     name = plain(column)
     values = rows[column].astype(str).where(rows[column].notna(), "")
     is_baseline = equals(rows[column], baseline)
+    if rivals and column.startswith("opt."):
+        met = (rows["status"] == "ok") & rows["problem_id"].isin(rows["problem_id"][values != ""])
+        rival = (values == "") & met.groupby([rows["impl"], values]).transform("any")
+        values = values.mask(rival, rows["impl"])
+        is_baseline |= rival & equals(rows["impl"], baseline)
     if not is_baseline.any():
         raise InputError(f'no row has {name} "{baseline}"; there are {listing(values.unique())}')
     label = values[is_baseline].iloc[0]

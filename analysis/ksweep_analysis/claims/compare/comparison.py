@@ -43,7 +43,10 @@ class Comparison:
 
     def __init__(self, results: Results, request: Request) -> None:
         by = request.by and find_column(results.rows, request.by)
-        rows, labels = by_column(results.rows, by, request.baseline) if by else by_file(results)
+        rivals = not request.fail_below  # a gate on an option is no gate on other kernels
+        rows, labels = (
+            by_column(results.rows, by, request.baseline, rivals) if by else by_file(results)
+        )
         self._audited = list(quick_audit(replace(results, rows=rows), by is None))
         if request.fail_below and not by:
             rows = _with_replaced_failures(rows, results)
@@ -54,7 +57,7 @@ class Comparison:
         self._mixes, self._unread = _read_mixes(request.weights, rows, results)
         self.workloads = list(self._mixes)
         self.tables = tables = Tables(rows, self.sides, by, request.drift, results.roles)
-        self.fail_below = request.fail_below
+        self.by, self.fail_below = by, request.fail_below
         gate = Gate(self.fail_below, len(labels) - 1) if self.fail_below else None
         self.summary = tables.summary(self._mixes, gate)
         self.cases, self.lacking = tables.cases(gate), tables.lacking(gate)

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...results.schema import EXTRA, FAILED, Roles, has_value, plain
+from ...results.schema import FAILED, Roles, plain
 from ...results.wording import case_texts
 from ...stats.estimators import at_equal_work
+from ...stats.limits import crosses_the_bus
 from ...stats.noise import TIMING_COLUMNS, Timings
 from ...stats.ratios import Pair
 from ...workload.mixes import Mix, whole_step
@@ -27,7 +28,7 @@ SUMMARY_COLUMNS = [
 ]
 MEMORY_BYTES = 1 << 29  # a copy that moves less may stay in a cache
 USED = [*TIMING_COLUMNS, "case", "family", "backend", "impl", "message", "energy_j"]
-USED += ["flop_count", "rel_error", "host", "device_name", "model"]
+USED += ["flop_count", "rel_error", "host", "device_name", "model", "options"]
 
 
 class Tables:
@@ -138,6 +139,8 @@ class Tables:
                 backend=other["backend"],
                 baseline_rel_error=base["rel_error"],
                 rel_error=other["rel_error"],
+                baseline_options=base["options"],
+                options=other["options"],
             )
             tables.append(table)
         return pd.concat(tables) if tables else pd.DataFrame(columns=["verdict"])
@@ -185,10 +188,6 @@ class Tables:
         return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=columns)
 
 
-def crosses_the_bus(cases: pd.DataFrame) -> "pd.Series[bool]":
-    return (cases["op"] == "copy") & has_value(cases, EXTRA + "direction", "h2d", "d2h")
-
-
 def op_groups(cases: pd.DataFrame) -> "pd.Series[str]":
     """What each case is averaged with: its op, but copies over the bus never with the memory's."""
     on_bus = crosses_the_bus(cases)
@@ -213,7 +212,8 @@ def _as_energy(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def _identify(cases: pd.DataFrame, by: str | None, roles: Roles) -> pd.DataFrame:
-    details = [name for name in (*roles.task[1:], *roles.variant) if name != by]
+    apart = [by, "options"] if by == "impl" else [by]
+    details = [name for name in (*roles.task[1:], *roles.variant) if name not in apart]
     table = cases[["op", "dtype", "problem", "name", *roles.task]].rename(columns=plain)
     return table.assign(
         member_count=cases["member_count"].astype("Int64").where(cases["member_count"] > 0),
@@ -223,7 +223,8 @@ def _identify(cases: pd.DataFrame, by: str | None, roles: Roles) -> pd.DataFrame
 
 
 def _measured(rows: pd.DataFrame, timings: Timings, energies: Timings) -> pd.DataFrame:
-    ok = rows.loc[rows["status"] == "ok", ["case", "backend", "impl", "flop_count", "rel_error"]]
+    kept = ["case", "backend", "impl", "options", "flop_count", "rel_error"]
+    ok = rows.loc[rows["status"] == "ok", kept]
     table = ok.groupby("case").first().assign(time_s=np.exp(timings.log_s))
     table["rel_error"] = ok.groupby("case")["rel_error"].max()
     table["energy_j"] = pd.Series(np.exp(energies.log_s), energies.cases, dtype=float)

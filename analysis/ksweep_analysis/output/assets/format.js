@@ -14,6 +14,7 @@ function prefixFor(value) {
 
 function quantity(value, unit) {
   if (!(value > 0)) return "";
+  if (unit === "%") return `${value.toFixed(value < 10 ? 1 : 0)}%`;
   const [factor, prefix] = prefixFor(unit === "s" ? Math.min(value, 1) : value);
   return `${digits(value / factor)} ${prefix}${unit}`;
 }

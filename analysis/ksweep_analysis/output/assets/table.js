@@ -13,6 +13,7 @@ const COLUMNS = [
   { heading: "Time", key: "time_s", unit: "s", factor: 1 },
   { heading: "Rate", key: "gflops", unit: "FLOP/s", factor: 1e9 },
   { heading: "Bandwidth", key: "gbytes_s", unit: "B/s", factor: 1e9 },
+  { heading: "Of roofline", key: "roofline_share", unit: "%", factor: 100 },
 ];
 
 function unpack(base64, Type) {

@@ -8,16 +8,14 @@ import numpy as np
 import pandas as pd
 
 from ...claims.compare.comparison import Comparison, Request
-from ...claims.compare.tables import crosses_the_bus
 from ...results.errors import listing
 from ...results.reader import Results
-from ...results.schema import group_numbers
 from ...results.wording import count, size_text
+from ...stats.choice import at_best
+from ...stats.limits import crosses_the_bus, limits_of
 from ...workload.mixes import whole_step
 
 MAX_BARS = 24
-# A case with fewer operations a byte waits for memory, on any accelerator of today.
-MEMORY_BOUND = 32
 LIMITS = {
     "memory": "where memory speed is the limit",
     "arithmetic": "where arithmetic is the limit",
@@ -135,9 +133,7 @@ class Decision:
             self.comparison.tables.pairs[self.candidates.index(candidate) + 1],
             self._cases,
         )
-        kinds = [cases["member_count"] > 0, crosses_the_bus(cases), cases["byte_count"] <= 0]
-        kinds.append(cases["flop_count"] < MEMORY_BOUND * cases["byte_count"])
-        limit = np.select(kinds, ["network", "bus", "", "memory"], "arithmetic")
+        limit = limits_of(cases)
         for name, words in LIMITS.items() if len(set(limit) - {""}) > 1 else []:
             if (limit == name).any():
                 yield words, pair.geometric_mean(cases.index[limit == name]).columns()
@@ -227,11 +223,8 @@ def _order(bar: Bar) -> float:
 
 def _fastest_variants(results: Results) -> pd.DataFrame:
     rows, roles = results.rows, results.roles
-    task = group_numbers(rows, ["source", "backend", "model", *roles.task])
-    way = group_numbers(rows[roles.variant].assign(task=task), ["task", *roles.variant])
-    time_s = rows["time_s"].where(rows["status"] == "ok").groupby(way).median().fillna(np.inf)
-    fastest = time_s.groupby(task.groupby(way).first()).idxmin()
-    return rows if len(fastest) == len(time_s) else rows[way.isin(fastest)]
+    same = ["backend", "model", *roles.task]
+    return rows[at_best(rows.assign(side=rows["source"]), same, roles.variant)]
 
 
 def _change(ratio: float, more: str, less: str) -> str:

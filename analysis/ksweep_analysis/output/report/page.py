@@ -26,7 +26,7 @@ from .families import families
 from .matrix import matrices
 from .peaks import peak_table
 from .provenance import device_groups, launches
-from .roofline import rooflines
+from .roofline import roofline_shares, rooflines
 from .sizes import curves, heat_maps
 from .table import pack_table
 from .timelines import timelines
@@ -44,6 +44,7 @@ def write_report(
     rows = annotate(results)
     scaled = at_equal_work(rows)
     cases = summarise(scaled)
+    rows["roofline_share"] = roofline_shares(cases, scaled)
     write_page(
         "page.html",
         target,
