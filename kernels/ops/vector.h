@@ -18,8 +18,8 @@
 /* For helpers of a KS_VECTORISED function, which would otherwise be left at the baseline. */
 #define KS_ALWAYS_INLINE static inline __attribute__((always_inline))
 
-/* function(dtype, ...), inlined once for each way of storing a type, so that its loops have no
- * branch. */
+/* function(dtype, ...), inlined once for each way of storing a type up to KS_INT32, so that its
+ * loops have no branch. */
 #define KS_WITH_CONSTANT_DTYPE(function, dtype, ...)                                               \
     ((dtype) == KS_F64     ? function(KS_F64, __VA_ARGS__)                                         \
      : (dtype) == KS_F16   ? function(KS_F16, __VA_ARGS__)                                         \

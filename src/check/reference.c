@@ -123,10 +123,9 @@ ks_status ks_compare_in_order(KsOutput *output, double limit_s, ks_comparison *c
 ks_status ks_locate_unwritten(const KsOutput *output, int64_t count, ks_comparison *comparison)
 {
     const ks_operand *operand = output->operand;
-    int64_t bytes = 0;
-    memset(&bytes, ks_poison_byte(operand->dtype), sizeof bytes);
-    double poison = operand->dtype == KS_INT8 ? (int8_t)bytes : (int32_t)bytes;
-    gboolean is_integer = operand->dtype == KS_INT8 || operand->dtype == KS_INT32;
+    _Alignas(double) char bytes[sizeof(double)];
+    memset(bytes, ks_poison_byte(operand->dtype), sizeof bytes);
+    double poison = ks_load(operand->dtype, bytes, 0);
     *comparison = (ks_comparison){.checked = operand->count};
     for (int64_t first = 0; first < operand->count && comparison->bad_count < count;
          first += LONGEST_PIECE) {
@@ -135,7 +134,7 @@ ks_status ks_locate_unwritten(const KsOutput *output, int64_t count, ks_comparis
         g_autofree double *got = g_new0(double, length);
         KS_TRY(gather(output, indices, length, got));
         for (int64_t i = 0; i < length; i++)
-            if (is_integer ? got[i] == poison : !isfinite(got[i]))
+            if (got[i] == poison || !isfinite(got[i]))
                 ks_compare(comparison, operand, first + i, NAN, 0);
         if (first > 0)
             ks_report_progress(output->active);

@@ -18,7 +18,8 @@ void ks_problem_init(KsProblem *problem, const ks_op *op, ks_dtype dtype)
 {
     problem->op = op;
     ks_binding_init(&problem->params, op->params);
-    problem->problem = (ks_problem){.params = problem->params.view, .dtype = dtype, .ranks = 1};
+    problem->problem =
+        (ks_problem){.params = problem->params.view, .dtype = dtype, .ranks = 1, .data = op->data};
 }
 
 void ks_problem_init_from_case(KsProblem *problem, const ks_op *op, const KsCase *spec)

@@ -41,13 +41,14 @@ def test_the_mirror_has_the_headers_layout(tmp_path, monkeypatch):
     claims = [claim for claim in claims if claim.split()[-1].isdigit()]
     for enum in (abi.Status, abi.ParamType, abi.Role, abi.Memory):
         claims += [f"KS_{member.name} == {member.value}" for member in enum]
-    claims += [f"KS_{name.upper()} == {number}" for number, name in enumerate(abi.DTYPES)]
+    types = [name.replace("bool", "mask").upper() for name in abi.DTYPES]
+    claims += [f"KS_{name} == {number}" for number, name in enumerate(types)]
     for name, mirror in vars(abi).items():
         for field, kind in getattr(mirror, "_fields_", ()):
             struct = f"ks_{name.lower()}"
             claims.append(f"offsetof({struct}, {field}) == {getattr(mirror, field).offset}")
             claims.append(f"sizeof(({struct} *)0)->{field} == {ctypes.sizeof(kind)}")
-    for made in (abi.Param, abi.Impl, abi.Backend, abi.Module):  # in Python, and so whole
+    for made in (abi.Param, abi.Op, abi.Impl, abi.Backend, abi.Module):  # in Python, and so whole
         claims.append(f"sizeof(ks_{made.__name__.lower()}) == {ctypes.sizeof(made)}")
     assert len(claims) > 200
     source = tmp_path / "layout.c"

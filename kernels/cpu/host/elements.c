@@ -14,6 +14,9 @@ static const struct {
     [KS_FP8] = {0x7f, 0x7f},
     [KS_INT8] = {0xff, 0x80},
     [KS_INT32] = {0xffffffff, 0x80808080},
+    [KS_INT64] = {UINT64_MAX, 0x8080808080808080},
+    [KS_UINT8] = {0xff, 0x80},
+    [KS_MASK] = {0xff, 0x80},
 };
 
 KS_ALWAYS_INLINE void store_as(ks_dtype dtype, void *restrict to, int64_t count,
@@ -25,7 +28,10 @@ KS_ALWAYS_INLINE void store_as(ks_dtype dtype, void *restrict to, int64_t count,
 
 KS_VECTORISED static void store(ks_dtype dtype, void *to, int64_t count, const double *values)
 {
-    KS_WITH_CONSTANT_DTYPE(store_as, dtype, to, count, values);
+    if (dtype > KS_INT32)
+        store_as(dtype, to, count, values);
+    else
+        KS_WITH_CONSTANT_DTYPE(store_as, dtype, to, count, values);
 }
 
 void ks_store_elements(ks_dtype dtype, void *buffer, int64_t first, int64_t count,

@@ -20,7 +20,7 @@ static __device__ void add_up(unsigned long long own, unsigned long long *total)
 template <typename T> static __device__ bool is_bad(T value)
 {
     if constexpr (std::is_integral_v<T>)
-        return value == T(0x01010101U * ks_poison_byte(KS_INT32));
+        return value == T(0x0101010101010101ULL * ks_poison_byte(KS_INT32));
     else
         return !isfinite(Wide<T>(value));
 }
@@ -110,9 +110,20 @@ static __global__ void spin(uint64_t duration_ns)
     }
 }
 
+template <typename Launch> static cudaError_t launch_for(ks_dtype dtype, Launch launch)
+{
+    if (dtype == KS_INT64)
+        launch(int64_t());
+    else if (dtype >= KS_UINT8)
+        launch(uint8_t());
+    else
+        with_type(dtype, launch);
+    return cudaGetLastError();
+}
+
 cudaError_t launch_fill(const ks_operand *operand, void *buffer, cudaStream_t stream)
 {
-    return launch_typed(operand->dtype, [&](auto element) {
+    return launch_for(operand->dtype, [&](auto element) {
         using T = decltype(element);
         fill<<<blocks_for(operand->count), BLOCK_THREADS, 0, stream>>>(*operand, (T *)buffer);
     });
@@ -121,7 +132,7 @@ cudaError_t launch_fill(const ks_operand *operand, void *buffer, cudaStream_t st
 cudaError_t launch_scan(const ks_operand *operand, const void *buffer, Totals *totals,
                         cudaStream_t stream)
 {
-    return launch_typed(operand->dtype, [&](auto element) {
+    return launch_for(operand->dtype, [&](auto element) {
         using T = decltype(element);
         scan<<<blocks_for(operand->count), BLOCK_THREADS, 0, stream>>>((const T *)buffer,
                                                                        operand->count, totals);
@@ -139,7 +150,7 @@ cudaError_t launch_digest(const void *buffer, int64_t bytes, Totals *totals, cud
 cudaError_t launch_compare(const ks_operand *operand, const void *buffer, const void *other,
                            Totals *totals, cudaStream_t stream)
 {
-    return launch_typed(operand->dtype, [&](auto element) {
+    return launch_for(operand->dtype, [&](auto element) {
         using T = decltype(element);
         compare<<<blocks_for(operand->count), BLOCK_THREADS, 0, stream>>>(
             (const T *)buffer, (const T *)other, operand->count, totals);
@@ -149,7 +160,7 @@ cudaError_t launch_compare(const ks_operand *operand, const void *buffer, const 
 cudaError_t launch_gather(const ks_operand *operand, const void *buffer, Slot *slots, int64_t count,
                           cudaStream_t stream)
 {
-    return launch_typed(operand->dtype, [&](auto element) {
+    return launch_for(operand->dtype, [&](auto element) {
         using T = decltype(element);
         gather<<<blocks_for(count), BLOCK_THREADS, 0, stream>>>((const T *)buffer, slots, count);
     });

@@ -55,7 +55,7 @@ template <typename Launch> void with_type(ks_dtype dtype, Launch launch)
     case KS_INT8:
         launch(int8_t());
         break;
-    case KS_INT32:
+    default: /* only the backend's own kernels meet the types after KS_INT32 */
         launch(int32_t());
         break;
     }

@@ -34,8 +34,9 @@ Status = enum.IntEnum(
 ParamType = enum.IntEnum("ParamType", "INT BOOL CHOICE REAL SECONDS FRACTION STRING", start=0)
 Role = enum.IntEnum("Role", "ACTIVATION WEIGHT OUTPUT", start=0)
 Memory = enum.IntEnum("Memory", "DEVICE_MEMORY HOST_MEMORY PINNED_MEMORY", start=0)
-DTYPES = ("f64", "f32", "tf32", "f16", "bf16", "fp8", "int8", "int32")
-DTYPE_BYTES = (8, 4, 4, 2, 2, 1, 1, 4)
+INTEGERS = ("int8", "int32", "int64", "uint8", "bool")
+DTYPES = ("f64", "f32", "tf32", "f16", "bf16", "fp8", *INTEGERS)
+DTYPE_BYTES = (8, 4, 4, 2, 2, 1, 1, 4, 8, 1, 1)
 
 
 def until_null(array: Any) -> Iterator[Any]:
@@ -156,6 +157,7 @@ class Comparison(Structure):
         ("last", c_int64 * 8),
         ("worst_index", c_int64),
         ("worst_error", c_double),
+        ("worst_expected", c_double),
     )
 
 
@@ -180,6 +182,17 @@ class Op(Structure):
         ("help", c_char_p),
         ("tier", c_int),
         ("params", POINTER(Param)),
+        ("shorthands", c_void_p),
+        ("collective", c_bool),
+        ("normalise", c_void_p),
+        ("describe", c_void_p),
+        ("reference", c_void_p),
+        ("check", CFUNCTYPE(c_int, c_void_p)),
+        ("harden", CFUNCTYPE(c_bool, *addresses(2), c_int)),
+        ("data", c_void_p),
+        ("begin", CFUNCTYPE(c_int, *addresses(4))),
+        ("refine", CFUNCTYPE(c_int, c_void_p, c_int, c_void_p)),
+        ("python", c_char_p),
     )
 
 
@@ -298,7 +311,7 @@ class Module(Structure):
     _fields_ = (
         ("abi_version", c_int),
         ("layout", c_size_t),
-        ("ops", c_void_p),
+        ("ops", POINTER(POINTER(Op))),
         ("backends", POINTER(POINTER(Backend))),
         ("impls", POINTER(POINTER(Impl))),
         ("library", CFUNCTYPE(c_void_p)),

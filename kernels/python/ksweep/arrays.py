@@ -32,8 +32,8 @@ def host_bytes(address: int, size: int) -> Any:
 
 
 class NumpyArrays:
-    REALS = (("f64", "f8"), ("f32", "f4"), ("f16", "f2"), ("int8", "i1"), ("int32", "i4"))
-    TYPES = {(name, False): code for name, code in REALS} | {
+    REALS = {"f64": "f8", "f32": "f4", "f16": "f2"} | {name: name for name in abi.INTEGERS}
+    TYPES = {(name, False): code for name, code in REALS.items()} | {
         ("f64", True): "c16",
         ("f32", True): "c8",
     }
@@ -65,4 +65,5 @@ class NumpyArrays:
 
     def move(self, result: Any, out: Any) -> None:
         out[...] = result
-        result.fill(-128 if result.dtype.kind == "i" else self.numpy.nan)
+        if isinstance(result, self.numpy.ndarray):  # and no mere number
+            result[...] = self.numpy.nan if result.dtype.kind in "fc" else 127

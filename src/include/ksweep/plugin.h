@@ -142,7 +142,8 @@ KS_INLINE int64_t ks_times(int64_t a, int64_t b)
 
 /* ---- Element types ------------------------------------------------------------------------- */
 
-/* KS_TF32 is stored as f32. KS_FP8 is e4m3. KS_INT32 is for outputs and generated inputs. */
+/* KS_TF32 is stored as f32. KS_FP8 is e4m3. Those from KS_INT32 on are for outputs and generated
+ * inputs, and are never a problem's type. A KS_MASK is a byte that holds 0 or 1. */
 typedef enum ks_dtype {
     KS_F64,
     KS_F32,
@@ -152,22 +153,30 @@ typedef enum ks_dtype {
     KS_FP8,
     KS_INT8,
     KS_INT32,
+    KS_INT64,
+    KS_UINT8,
+    KS_MASK,
 } ks_dtype;
 
 static inline const char *ks_dtype_name(ks_dtype dtype)
 {
-    static const char *const names[] = {"f64",  "f32", "tf32", "f16",
-                                        "bf16", "fp8", "int8", "int32"};
+    static const char *const names[] = {"f64",  "f32",   "tf32",  "f16",   "bf16", "fp8",
+                                        "int8", "int32", "int64", "uint8", "bool"};
     return names[dtype];
+}
+
+KS_INLINE bool ks_is_integer(ks_dtype dtype)
+{
+    return dtype >= KS_INT8;
 }
 
 KS_INLINE int64_t ks_dtype_bytes(ks_dtype dtype)
 {
-    if (dtype == KS_F64)
+    if (dtype == KS_F64 || dtype == KS_INT64)
         return 8;
     if (dtype == KS_F16 || dtype == KS_BF16)
         return 2;
-    return dtype == KS_FP8 || dtype == KS_INT8 ? 1 : 4;
+    return dtype == KS_FP8 || dtype == KS_INT8 || dtype >= KS_UINT8 ? 1 : 4;
 }
 
 /* Scalar `index` of a buffer. */
@@ -181,6 +190,10 @@ KS_INLINE double ks_load(ks_dtype dtype, const void *buffer, int64_t index)
         return ((const int32_t *)buffer)[index];
     if (dtype == KS_INT8)
         return ((const int8_t *)buffer)[index];
+    if (dtype == KS_INT64)
+        return (double)((const int64_t *)buffer)[index];
+    if (dtype >= KS_UINT8)
+        return ((const uint8_t *)buffer)[index];
     uint32_t own = dtype == KS_FP8 ? (uint32_t)((const uint8_t *)buffer)[index] << 8
                                    : ((const uint16_t *)buffer)[index];
     uint32_t magnitude = own & 0x7fff;
@@ -209,6 +222,10 @@ KS_INLINE void ks_store(ks_dtype dtype, void *buffer, int64_t index, double valu
         ((int32_t *)buffer)[index] = (int32_t)value;
     else if (dtype == KS_INT8)
         ((int8_t *)buffer)[index] = (int8_t)value;
+    else if (dtype == KS_INT64)
+        ((int64_t *)buffer)[index] = (int64_t)value;
+    else if (dtype >= KS_UINT8)
+        ((uint8_t *)buffer)[index] = (uint8_t)value;
     else if (dtype == KS_FP8)
         ((uint8_t *)buffer)[index] = (uint8_t)(sign << 7 | magnitude >> 20);
     else
@@ -220,7 +237,7 @@ KS_INLINE void ks_store(ks_dtype dtype, void *buffer, int64_t index, double valu
  * an integer that neither the inputs nor their sums reach. */
 KS_INLINE int ks_poison_byte(ks_dtype dtype)
 {
-    return dtype == KS_INT8 || dtype == KS_INT32 ? 0x80 : 0xff;
+    return ks_is_integer(dtype) ? 0x80 : 0xff;
 }
 
 /* ---- Operands and their contents ----------------------------------------------------------- */
@@ -389,6 +406,7 @@ typedef struct ks_problem {
     ks_dtype dtype;
     int rank, ranks;    /* within a collective's group; 0 and 1 otherwise */
     int64_t free_bytes; /* of device memory, as the case begins; 0 in a plan, or if unknown */
+    const void *data;   /* the op's `data` */
 } ks_problem;
 
 /* What one call does. It arrives zeroed. */
@@ -444,6 +462,7 @@ typedef struct ks_comparison {
     int64_t first[KS_MAX_AXES], last[KS_MAX_AXES]; /* of the bad ones, on each axis */
     int64_t worst_index;
     double worst_error;
+    double worst_expected; /* for messages; only an op in Python sets it */
 } ks_comparison;
 
 /* A scalar is bad if this is above allowed_error. */
@@ -516,6 +535,9 @@ typedef struct ks_shorthand {
     int64_t (*derive)(int64_t given, const ks_values *params);
 } ks_shorthand;
 
+struct ks_task;
+struct ks_backend;
+
 typedef struct ks_op {
     size_t size; /* not read; leave it out */
     const char *name;
@@ -538,6 +560,17 @@ typedef struct ks_op {
      * outputs' tolerance and expected_rms to match, for untimed call 0, 1 and so on. An infinite
      * tolerance asks only for finite outputs. False when there is no such call. */
     bool (*harden)(const ks_problem *problem, ks_work *work, int call);
+    const void *data; /* arrives as problem->data, so that one `describe` can serve several ops */
+    /* Optional. Starts each case, on the open device and before any memory is taken. */
+    ks_status (*begin)(struct ks_task *task, const struct ks_backend *backend, void *device,
+                       void *stream);
+    /* Optional. Follows each filling of input `index`, and may rewrite it in device memory, from
+     * its seed and the problem alone. */
+    ks_status (*refine)(struct ks_task *task, int index, void *buffer);
+    /* For ksweep's own use: the Python file that supplies `begin`, `refine`, `check` and `harden`.
+     * That `check` gets device memory, judges values that are not finite as well, and sets each
+     * output's tolerance and expected_rms. */
+    const char *python;
 } ks_op;
 
 /* ---- Implementations ----------------------------------------------------------------------- */

@@ -20,10 +20,17 @@ TYPES = {
     "fp8": torch.float8_e4m3fn,
     "int8": torch.int8,
     "int32": torch.int32,
+    "int64": torch.int64,
+    "uint8": torch.uint8,
+    "bool": torch.uint8,  # as bytes, since poison is neither true nor false
 }
 BITS = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}  # by size
 DROPPED_BITS = {"f16": 13, "bf16": 16, "fp8": 20}
-INTEGER_POISON = {"int8": 0x80 - 2**8, "int32": 0x80808080 - 2**32}
+INTEGER_POISON = {
+    name: torch.full((8,), 0x80, dtype=torch.uint8).view(kind)[0].item()
+    for name, kind in TYPES.items()
+    if not kind.is_floating_point
+}
 
 
 def signed(number: int) -> int:

@@ -60,6 +60,7 @@ class TorchArrays:
 
     def view(self, operand: abi.Operand, address: int) -> torch.Tensor:
         tensor = tensor_of(operand, self.bytes_of(operand, address))
+        tensor = tensor.view(torch.bool) if operand.type_name == "bool" else tensor
         return torch.view_as_complex(tensor) if operand.is_complex else tensor
 
     def enter(self, stream: int | None) -> None:
@@ -86,4 +87,4 @@ class TorchArrays:
 
     def move(self, result: torch.Tensor, out: torch.Tensor) -> None:
         out.copy_(result)
-        result.fill_(math.nan if result.is_floating_point() or result.is_complex() else -128)
+        result.fill_(math.nan if result.is_floating_point() or result.is_complex() else 127)
