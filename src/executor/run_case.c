@@ -1,6 +1,7 @@
 #include "executor/run_case.h"
 
 #include "check/check.h"
+#include "measure/heap.h"
 #include "measure/operands.h"
 #include "measure/timing.h"
 #include "model/clock.h"
@@ -118,6 +119,7 @@ static ks_status time_and_check(KsActiveCase *active, KsResult *result)
     KsCheck check;
     KS_TRY(ks_check_begin(&check, &sampler, result));
     KS_TRY(ks_agree(active, clear_cache(active)));
+    G_GNUC_UNUSED g_autoptr(KsSettledHeap) heap = active->team ? NULL : ks_heap_settle();
     KS_TRY(ks_warm_up(&sampler));
     KS_TRY(require_full_speed(active));
     KS_TRY(ks_check_every_call(&check));
