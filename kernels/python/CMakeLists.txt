@@ -3,7 +3,9 @@ set(provided torch)
 foreach(op matmul matmul_bias_relu layer_norm fft conv2d copy wait attention attention_backward
         conv2d_backward_data conv2d_backward_weights rms_norm layer_norm_backward batch_norm
         batch_norm_backward)
-  list(APPEND provided ${op}/cpu/torch ${op}/cuda/torch ${op}/torch/torch)
+  foreach(impl torch compiled)
+    list(APPEND provided ${op}/cpu/${impl} ${op}/cuda/${impl} ${op}/torch/${impl})
+  endforeach()
 endforeach()
 list(APPEND provided memory_test/torch/none) # for a row that says `unsupported`
 foreach(op all_reduce all_gather reduce_scatter broadcast all_to_all send_recv)

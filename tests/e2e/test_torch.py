@@ -63,6 +63,30 @@ def test_every_op_is_right_and_names_its_kernels(sweep, where):
 
 
 @pytest.mark.parametrize("where", [TORCH_ON_HOST, CUDA, TORCH_ON_GPU])
+def test_compiled_ops_are_right_and_whole(sweep, where):
+    """On a CPU each kernel takes seconds to compile, so there a few stand for all."""
+    rest = """
+          - {op: matmul, m: 48, n: 32, k: 144, trans_b: true, dtype: [tf32, fp8, int8]}
+          - {op: [layer_norm, layer_norm_backward], rows: 70, hidden: 131}
+          - {op: [batch_norm, batch_norm_backward], batch: 9, channels: 10, size: 7}
+          - {op: [conv2d, conv2d_backward_weights], in_channels: 4, out_channels: 6,
+             size: 9, kernel: 2}
+          - {op: attention, heads: 4, head_dim: 64, seq_q: 32, seq_kv: 128, causal: true}
+          - {op: copy, bytes: 4Ki}
+    """
+    rows = sweep(
+        """
+        defaults: {backend: BACKEND, impl: compiled, timer: device, cache: cold, samples: 3}
+        sweeps:
+          - {op: [matmul, matmul_bias_relu], m: 35, n: 17, k: 129}
+          - {op: fft, n: 12, batch: 3, kind: c2r}
+          - {op: rms_norm, rows: 70, hidden: 131}"""
+        + rest * (where[1] == "cuda")
+    )
+    assert_all((rows.status == "ok") & (rows.message == "") & (rows.algorithm != ""), rows)
+
+
+@pytest.mark.parametrize("where", [TORCH_ON_HOST, CUDA, TORCH_ON_GPU])
 def test_every_setting_gives_the_same_checked_output(sweep):
     rows = sweep("""
         defaults: {backend: BACKEND, impl: torch, warmup: 1, samples: 3, cache: [hot, cold]}

@@ -52,5 +52,7 @@ def boxed(impl):
 
 
 KSWEEP_IMPLS = [
-    boxed(impl) for impl in ops.implementations() if impl.op not in ("wait", "memory_test")
+    boxed(impl)
+    for impl in ops.implementations()
+    if impl.name == "torch" and impl.op not in ("wait", "memory_test")
 ]

@@ -331,5 +331,7 @@ def mutant_of(impl):
 
 
 KSWEEP_IMPLS = [
-    mutant_of(impl) for impl in ops.implementations() if impl.op not in ("wait", "memory_test")
+    mutant_of(impl)
+    for impl in ops.implementations()
+    if impl.name == "torch" and impl.op not in ("wait", "memory_test")
 ]

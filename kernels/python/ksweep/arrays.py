@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any, Protocol
 
 from ksweep import abi
+from ksweep.declaring import Call
 from ksweep.failures import Unsupported
 
 
@@ -19,6 +20,9 @@ class Arrays(Protocol):
 
     def enter(self, stream: int | None) -> None:
         """Before the first call."""
+
+    def first_call(self, call: Call) -> str:
+        """Makes it, and gives what the row's reader must know of it."""
 
     def hold_temporaries(self) -> contextlib.AbstractContextManager[None]:
         """From the first call's end to the case's."""
@@ -59,6 +63,10 @@ class NumpyArrays:
 
     def enter(self, stream: int | None) -> None:
         pass
+
+    def first_call(self, call: Call) -> str:
+        call()
+        return ""
 
     def hold_temporaries(self) -> contextlib.AbstractContextManager[None]:
         return contextlib.nullcontext()

@@ -122,7 +122,8 @@ class Case(dict[bytes, Call]):
         remark("")
         self.arrays.enter(stream)
         call = self[self.addresses_at(operands).raw]
-        call()
+        if finding := self.arrays.first_call(call):
+            remark("; ".join(filter(None, (last_remark.text.decode(), finding))))
         task.remark, task.waits = last_remark, self.impl.waits
         if self.impl.name_kernels:
             task.algorithm.say(self.impl.name_kernels(call))

@@ -9,6 +9,7 @@ from typing import Any
 
 from ksweep import abi, bridge, failures
 from ksweep.declaring import run_file
+from ksweep.pytorch import environment
 
 Loader = CFUNCTYPE(c_void_p, c_char_p, POINTER(POINTER(abi.Op)), c_uint, c_void_p)
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
@@ -23,6 +24,7 @@ def pointers_to(kind: Any, structs: list[Any]) -> Any:
 def open_module(path: str, ops: dict[str, abi.Op]) -> abi.Module:
     # The process is bound by now, and `threads` beats these variables.
     os.environ.update(dict.fromkeys(THREAD_VARIABLES, str(len(os.sched_getaffinity(0)))))
+    environment.set_defaults()
     file = run_file(path)
     impls = []
     for impl in file.KSWEEP_IMPLS:

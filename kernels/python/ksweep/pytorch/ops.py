@@ -19,6 +19,7 @@ from ksweep.bridge import remark, taken_by
 from ksweep.declaring import Call, Implementation
 from ksweep.failures import Unsupported
 from ksweep.pytorch.backend import opened
+from ksweep.pytorch.compiling import compiled
 from ksweep.pytorch.kernel_names import kernels_of
 
 EPS = 1e-5
@@ -65,7 +66,7 @@ def matmul(a: Tensor, b: Tensor, out: Tensor, *, dtype: str, batch: int) -> Call
     return partial(torch._int_mm if dtype == "int8" else torch.mm, a[0], b[0], out=out[0])
 
 
-def matmul_bias_relu(x: Tensor, w: Tensor, bias: Tensor, y: Tensor, *, dtype: str) -> Call:
+def matmul_bias_relu(x: Tensor, w: Tensor, bias: Tensor, y: Tensor | None, *, dtype: str) -> Call:
     if dtype == "fp8":
         raise Unsupported("PyTorch's fp8 product needs W transposed")
     return lambda: torch.addmm(bias, x, w, out=y).relu_()
@@ -85,7 +86,7 @@ def copy(source: Tensor, out: Tensor) -> Call:
 def wait(*, us: int, device: torch.device) -> Call:
     if us > 0:
         raise Unsupported("PyTorch has no kernel that waits; us=0 launches its smallest")
-    return partial(torch.zeros(1, device=device).neg_)
+    return partial(torch.neg_, torch.zeros(1, device=device))
 
 
 def fft(signal: Tensor, out: Tensor, *, kind: str, inverse: bool) -> Call:
@@ -228,19 +229,58 @@ RETURNING: list[Callable[..., Call]] = [
 ]
 
 
-def implementation_of(function: Callable[..., Call], backend: str) -> Implementation:
+def returned_matmul(a: Tensor, b: Tensor, out: Tensor, *, dtype: str, batch: int) -> Call:
+    product = partial(matmul(a, b, out, dtype=dtype, batch=batch), out=None)
+    return lambda: product().view(out.shape)
+
+
+def returned_matmul_bias_relu(x: Tensor, w: Tensor, bias: Tensor, y: Tensor, *, dtype: str) -> Call:
+    return matmul_bias_relu(x, w, bias, None, dtype=dtype)
+
+
+def whole_copy(source: Tensor, out: Tensor) -> Call:
+    return lambda: out.copy_(source, non_blocking=True)
+
+
+def traceable_batch_norm(x: Tensor, scale: Tensor, shift: Tensor, *_: Tensor) -> Call:
+    return partial(aten.native_batch_norm.default, x, scale, shift, None, None, True, 0.0, EPS)
+
+
+def traceable_batch_norm_backward(dy: Tensor, x: Tensor, scale: Tensor, *saved: Tensor) -> Call:
+    arguments = (dy, x, scale, None, None, *saved[:2], True, EPS, [True] * 3)
+    return partial(aten.native_batch_norm_backward.default, *arguments)
+
+
+def traceable_attention_backward(*_: Tensor) -> Call:
+    raise Unsupported(
+        "torch.compile calls the fused kernel that impl=torch does, by autograd alone"
+    )
+
+
+# Under torch.compile, `out=` costs a copy, and the choice of a library cannot be traced.
+TO_COMPILE: dict[Callable[..., Call], Callable[..., Call]] = {
+    matmul: returned_matmul,
+    matmul_bias_relu: returned_matmul_bias_relu,
+    copy: whole_copy,
+    batch_norm: traceable_batch_norm,
+    batch_norm_backward: traceable_batch_norm_backward,
+    attention_backward: traceable_attention_backward,
+}
+
+
+def implementation_of(op: str, function: Callable[..., Call], backend: str) -> Implementation:
     signature = inspect.signature(function)
 
     def bind(*operands: Tensor, **offer: Any) -> Call:
         offer["device"] = device = device_of(backend)
         has_tf32 = device.type == "cuda" and torch.cuda.is_tf32_supported()
-        if offer["dtype"] == "tf32" and function is not copy and not has_tf32:
+        if offer["dtype"] == "tf32" and op != "copy" and not has_tf32:
             raise Unsupported("PyTorch has no tf32 on this device")
         return function(*operands, **taken_by(signature, len(operands), offer))
 
     return Implementation(
-        *(function.__name__, backend, "torch", bind, inspect.signature(bind)),
-        returns=function in RETURNING,
+        *(op, backend, "torch", bind, inspect.signature(bind)),
+        returns=function not in (*WRITING, whole_copy),
         name_kernels=kernels_of,
         refusals=REFUSALS,
     )
@@ -255,8 +295,12 @@ def decline(*operands: Tensor) -> Call:
 
 
 def implementations() -> list[Implementation]:
-    backends = ("cpu", "cuda", "torch")
+    pairs = [(each, name) for each in WRITING + RETURNING for name in ("cpu", "cuda", "torch")]
     return [
-        *(implementation_of(each, name) for each in WRITING + RETURNING for name in backends),
+        *(implementation_of(each.__name__, each, name) for each, name in pairs),
+        *(
+            compiled(implementation_of(each.__name__, TO_COMPILE.get(each, each), name))
+            for each, name in pairs
+        ),
         Implementation("memory_test", "torch", "none", decline, inspect.signature(decline)),
     ]

@@ -11,7 +11,7 @@ import torch
 from ksweep import abi
 from ksweep.arrays import host_bytes
 from ksweep.failures import Unavailable, Unsupported
-from ksweep.pytorch import backend
+from ksweep.pytorch import backend, compiling
 from ksweep.pytorch.contents import tensor_of
 
 
@@ -40,6 +40,7 @@ def set_precision(dtype: str) -> None:
 
 class TorchArrays:
     library = f"PyTorch {torch.__version__}"
+    first_call = staticmethod(compiling.first_call)
 
     def __init__(self, backend_name: str, operands: Sequence[abi.Operand], dtype: str) -> None:
         self.backend, self.dtype = backend_name, dtype
@@ -59,9 +60,10 @@ class TorchArrays:
         return torch.as_tensor(ForeignBytes(address, operand.size_bytes), device="cuda")
 
     def view(self, operand: abi.Operand, address: int) -> torch.Tensor:
+        """Detached, since torch.compile would try to make a view anew from its base."""
         tensor = tensor_of(operand, self.bytes_of(operand, address))
         tensor = tensor.view(torch.bool) if operand.type_name == "bool" else tensor
-        return torch.view_as_complex(tensor) if operand.is_complex else tensor
+        return (torch.view_as_complex(tensor) if operand.is_complex else tensor).detach()
 
     def enter(self, stream: int | None) -> None:
         set_precision(self.dtype)
