@@ -21,7 +21,7 @@ typedef struct {
     Column columns[KS_MAX_KEYS]; /* those that are kept */
     const ks_op *last_op;
     int op_position, needed_count, ignored_count;
-    int weight_positions[KS_WEIGHT_NONE];
+    int workload_positions[KS_WORKLOAD_COLUMN_COUNT];
     gboolean says_n, says_y; /* of a transposition */
 } Reader;
 
@@ -129,30 +129,37 @@ static gboolean keep_cells(Reader *reader, const KsCsv *row, GError **error)
     return TRUE;
 }
 
-/* NaN for what is no weight: a file is a sound list of shapes without any. */
-static double read_weight(const Reader *reader, const KsCsv *row, KsWeight weight)
+/* Refuses nothing: a file is a sound list of shapes without any of these cells. */
+static void read_workload_cell(const Reader *reader, const KsCsv *row, int column,
+                               KsWorkloadRow *stated)
 {
-    static const ks_param types[] = {
-        {.type = KS_REAL}, {.type = KS_SECONDS}, {.type = KS_FRACTION, .max = 1}};
-    int position = reader->weight_positions[weight];
+    const ks_param *syntax = &ks_workload_columns[column].syntax;
+    int position = reader->workload_positions[column];
     const char *cell = ks_csv_cell(row, position);
-    if (!*cell || (weight == KS_WEIGHT_CALLS && ks_may_be_thousands(cell)))
-        return NAN;
+    if (!*cell || (syntax->type == KS_REAL && ks_may_be_thousands(cell)))
+        return;
     g_autoptr(GString) text = g_string_new(NULL);
-    if (!ks_csv_append_number(text, cell, row->separator, NULL, row->location, NULL))
-        return NAN;
+    if (syntax->type == KS_STRING)
+        g_string_append(text, cell);
+    else if (!ks_csv_append_number(text, cell, row->separator, NULL, row->location, NULL))
+        return;
     if (strchr(reader->header->titles->cells[position], '%') && !strchr(cell, '%'))
         g_string_append_c(text, '%');
     ks_value value;
-    return ks_scalar_parse(&types[weight], text->str, &value, NULL) ? value.real : NAN;
+    if (ks_scalar_parse(syntax, text->str, &value, NULL))
+        ks_field_set(ks_schema_find(&ks_workload_schema, syntax->name), stated,
+                     ks_value_from_param(syntax, value));
 }
 
-static KsShapesRow begin_row(const Reader *reader, const KsCsv *row)
+static const KsShapesRow *add_row(const Reader *reader, const KsCsv *row, const ks_op *op,
+                                  GArray *rows)
 {
-    KsShapesRow begun = {row->location.line, reader->file->texts->len};
-    for (KsWeight weight = 0; weight < KS_WEIGHT_NONE; weight++)
-        begun.weights[weight] = read_weight(reader, row, weight);
-    return begun;
+    KsShapesRow added = {row->location.line, reader->file->texts->len, op,
+                         ks_record_new(&ks_workload_schema)};
+    for (int column = 0; column < KS_WORKLOAD_COLUMN_COUNT; column++)
+        read_workload_cell(reader, row, column, added.stated);
+    g_array_append_val(rows, added);
+    return &g_array_index(rows, KsShapesRow, rows->len - 1);
 }
 
 static gboolean keep_row(Reader *reader, const KsCsv *row, GError **error)
@@ -167,12 +174,12 @@ static gboolean keep_row(Reader *reader, const KsCsv *row, GError **error)
                             "more rows than the limit of %" G_GINT64_FORMAT
                             " cases; split the file, or raise --max-cases",
                             reader->context->max_rows);
-    KsShapesRow kept = begin_row(reader, row);
-    if (!read_op(reader, row, &kept.op, error))
+    const ks_op *op = NULL;
+    if (!read_op(reader, row, &op, error))
         return FALSE;
-    if (kept.op != reader->last_op)
-        describe_columns(reader, kept.op);
-    g_array_append_val(file->rows, kept);
+    if (op != reader->last_op)
+        describe_columns(reader, op);
+    add_row(reader, row, op, file->rows);
     return keep_cells(reader, row, error) &&
            ks_unknown_columns_take_row(reader->unknown, row, error);
 }
@@ -189,12 +196,21 @@ static gboolean ignore_row(Reader *reader, const KsCsv *row, const char *reason,
     return TRUE;
 }
 
-static gboolean keep_other(Reader *reader, const KsCsv *row, GError **error)
+/* The word, if it stands in the `op` column of a row that is not run; else NULL. */
+static const char *find_not_run(const KsRegistry *registry, const char *word)
 {
-    KsShapesRow other = begin_row(reader, row);
-    g_array_append_val(reader->file->others, other);
-    const char *name = ks_csv_cell(row, ks_header_position(reader->header, "name"));
-    g_string_append_c(g_string_append(reader->file->texts, name), '\0');
+    static const char *const words[] = {KS_OTHER_OP, "idle", "communication"};
+    for (size_t i = 0; i < G_N_ELEMENTS(words); i++)
+        if (ks_same_text(word, words[i]) && !ks_registry_op(registry, words[i]))
+            return words[i];
+    return NULL;
+}
+
+static gboolean keep_other(Reader *reader, const KsCsv *row, const char *op, GError **error)
+{
+    KsWorkloadRow *other = add_row(reader, row, NULL, reader->file->others)->stated;
+    other->op = op;
+    other->name = ks_intern(ks_csv_cell(row, ks_header_position(reader->header, "name")));
     return ignore_row(reader, row, NULL, error);
 }
 
@@ -206,9 +222,10 @@ static gboolean take_row(Reader *reader, const KsCsv *row, GError **error)
     }
     if (repeats_header(reader, row))
         return ignore_row(reader, row, NULL, error);
-    if (ks_same_text(ks_csv_cell(row, reader->op_position), KS_OTHER_OP) &&
-        !ks_registry_op(reader->context->registry, KS_OTHER_OP))
-        return keep_other(reader, row, error);
+    const char *not_run =
+        find_not_run(reader->context->registry, ks_csv_cell(row, reader->op_position));
+    if (not_run)
+        return keep_other(reader, row, not_run, error);
     if (is_note(reader, row))
         return ignore_row(reader, row, "has no values", error);
     if (is_total(row) && !is_text_parameter(reader, reader->header->keys[0]))
@@ -225,9 +242,9 @@ static gboolean choose_columns(Reader *reader, GError **error)
         const KsKeyValue *rename = ks_title_rename(known, title);
         if (rename)
             g_hash_table_add(reader->context->renamed, (void *)rename->key);
-        KsWeight weight = ks_title_weight(known, title);
-        if (!key && weight != KS_WEIGHT_NONE && reader->weight_positions[weight] < 0)
-            reader->weight_positions[weight] = i;
+        int stated = key ? -1 : ks_title_workload_column(known, title);
+        if (stated >= 0 && reader->workload_positions[stated] < 0)
+            reader->workload_positions[stated] = i;
         file->follows_blas |= !key && ks_title_is(title, "lda ldb ldc");
         if (!key || i == reader->op_position)
             continue;
@@ -257,14 +274,18 @@ static gboolean find_ops(KsShapesFile *file, const char *text, const KsShapesCon
                        ? ks_header_position(&header, "op")
                        : -1;
     g_autoptr(KsCsv) row = position >= 0 ? open_body(&header) : NULL;
+    gboolean has_others = FALSE;
     while (row && ks_csv_next(row, error)) {
-        const ks_op *op =
-            ks_op_named(context->registry, ks_csv_cell(row, position), row->location, NULL);
+        const char *name = ks_csv_cell(row, position);
+        const ks_op *op = ks_op_named(context->registry, name, row->location, NULL);
+        has_others |= find_not_run(context->registry, name) != NULL;
         if (op)
             ks_set_add(file->ops, op);
     }
     if (row && !row->rest)
         return FALSE;
+    if (file->ops->len == 0 && has_others)
+        return ks_refuse_at(error, file->location, "this workload has nothing to run");
     return file->ops->len > 0 ||
            ks_refuse_at(error, file->location,
                         "no op is named; add op=NAME, or %s; `ksweep ops` lists them",
@@ -280,7 +301,8 @@ static gboolean read_rows(KsShapesFile *file, const char *text, const KsShapesCo
     file->location = header.titles->location;
     g_autoptr(KsUnknownColumns) unknown =
         ks_unknown_columns_new(&header, context->registry, file->ops);
-    Reader reader = {file, context, &header, unknown, .weight_positions = {-1, -1, -1}};
+    Reader reader = {file, context, &header, unknown};
+    memset(reader.workload_positions, -1, sizeof reader.workload_positions);
     reader.op_position = ks_header_position(&header, "op");
     g_autoptr(KsCsv) row = open_body(&header);
     gboolean is_sound = choose_columns(&reader, error);
@@ -294,15 +316,26 @@ static gboolean read_rows(KsShapesFile *file, const char *text, const KsShapesCo
     return ks_unknown_columns_finish(unknown, context->warnings, error);
 }
 
+static void clear_row(void *row)
+{
+    g_free(((KsShapesRow *)row)->stated);
+}
+
+static GArray *new_rows(void)
+{
+    GArray *rows = g_array_new(FALSE, FALSE, sizeof(KsShapesRow));
+    g_array_set_clear_func(rows, clear_row);
+    return rows;
+}
+
 KsShapesFile *ks_shapes_file_parse(const char *path, const char *text,
                                    const KsShapesContext *context, GError **error)
 {
     g_autofree char *hash = g_compute_checksum_for_string(G_CHECKSUM_SHA256, text, -1);
-    g_autoptr(KsShapesFile) file = KS_NEW(KsShapesFile, {path}, ks_intern(hash),
-                                          g_ptr_array_copy((GPtrArray *)context->ops, NULL, NULL),
-                                          .rows = g_array_new(FALSE, FALSE, sizeof(KsShapesRow)),
-                                          .others = g_array_new(FALSE, FALSE, sizeof(KsShapesRow)),
-                                          .texts = g_string_new(NULL));
+    g_autoptr(KsShapesFile) file =
+        KS_NEW(KsShapesFile, {path}, ks_intern(hash),
+               g_ptr_array_copy((GPtrArray *)context->ops, NULL, NULL), .rows = new_rows(),
+               .others = new_rows(), .texts = g_string_new(NULL));
     if ((file->ops->len == 0 && !find_ops(file, text, context, error)) ||
         !read_rows(file, text, context, error))
         return NULL;
@@ -328,5 +361,19 @@ KsLayer ks_shapes_file_keys(const KsShapesFile *file, const KsShapesRow *row)
             layer.items[layer.count++] = (KsKeyValue){file->columns.items[i].key,
                                                       layer.location,
                                                       {layer.location, KS_NODE_CELL, .text = cell}};
+    return layer;
+}
+
+KsLayer ks_shapes_file_regime(const KsShapesFile *file, const KsShapesRow *row)
+{
+    KsLayer layer = {{file->location.file, row->line}};
+    g_auto(GStrv) words = ks_words_split(row->stated->regime);
+    for (char **word = words; *word; word++) {
+        g_auto(GStrv) sides = g_strsplit(*word, "=", 2);
+        if (g_strv_length(sides) < 2)
+            continue;
+        KsNode value = {layer.location, KS_NODE_CELL, .text = ks_intern(sides[1])};
+        ks_layer_add(&layer, (KsKeyValue){ks_intern(sides[0]), layer.location, value}, NULL);
+    }
     return layer;
 }

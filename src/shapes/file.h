@@ -1,6 +1,7 @@
 /* The rows of a shapes file, as people save them. */
 #pragma once
 
+#include "model/records.h"
 #include "shapes/titles.h"
 
 #define KS_OTHER_OP "other" /* in the `op` column of a row that is not run */
@@ -17,9 +18,9 @@ typedef struct {
 
 typedef struct {
     int line;
-    guint start;                    /* of its first cell in `texts` */
-    const ks_op *op;                /* NULL where the row is for all of the context's */
-    double weights[KS_WEIGHT_NONE]; /* NaN where absent or unreadable */
+    guint start;           /* of its first cell in `texts` */
+    const ks_op *op;       /* NULL where the row is for all of the context's */
+    KsWorkloadRow *stated; /* by its workload columns, with defaults for what cannot be read */
 } KsShapesRow;
 
 typedef struct {
@@ -28,7 +29,7 @@ typedef struct {
     GPtrArray *ops;        /* those of the context, or else of the rows */
     gboolean follows_blas; /* by its looks: it has leading dimensions, or N for not transposed */
     KsLayer columns;       /* those that give a key; their values are unused */
-    GArray *rows, *others; /* of KsShapesRow. The others are not run, and have one cell: a name */
+    GArray *rows, *others; /* of KsShapesRow. The others are not run, and have no cells */
     GString *texts;        /* a cell for each row and column, each ending in NUL */
 } KsShapesFile;
 
@@ -40,3 +41,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(KsShapesFile, ks_shapes_file_free)
 
 /* The keys of the cells that are not empty. Their texts belong to the file. */
 KsLayer ks_shapes_file_keys(const KsShapesFile *file, const KsShapesRow *row);
+
+/* The KEY=VALUE words of the row's `regime`. Any other word there is a label of the user's. */
+KsLayer ks_shapes_file_regime(const KsShapesFile *file, const KsShapesRow *row);

@@ -14,6 +14,19 @@ static const struct {
               "in_type in_dtype input_type input_dtype weight_dtype"},
 };
 
+const KsWorkloadColumn ks_workload_columns[] = {
+    {{"calls", .type = KS_REAL}, "weight weights count"},
+    {{"traced_s", .type = KS_SECONDS}},
+    {{"share", .type = KS_FRACTION, .max = 1}, "time_share"},
+    {{"overlapped_s", .type = KS_SECONDS}},
+    {{"traced_ranks", .type = KS_INT, .min = 1, .max = 1e9}},
+    {{"stand_in", .type = KS_BOOL}},
+    {{"merge_error", .type = KS_FRACTION, .max = 1}},
+    {{"limited_by", .type = KS_STRING}},
+    {{"reason", .type = KS_STRING}},
+    {{"regime", .type = KS_STRING}},
+};
+
 static gboolean same_title(const char *a, const char *b)
 {
     if (!g_str_is_ascii(a) || !g_str_is_ascii(b) || !*ks_letters_of(a).text)
@@ -54,22 +67,23 @@ const KsKeyValue *ks_title_rename(const KsKnownTitles *known, const char *title)
     return alike;
 }
 
-KsWeight ks_title_weight(const KsKnownTitles *known, const char *title)
+int ks_title_workload_column(const KsKnownTitles *known, const char *title)
 {
-    static const char *const titles[] = {"calls weight weights count", "traced_s",
-                                         "share time_share"};
     const KsKeyValue *rename = ks_title_rename(known, title);
-    KsWeight weight = 0;
-    while (weight < KS_WEIGHT_NONE &&
-           !ks_title_is(rename ? rename->value.text : title, titles[weight]))
-        weight++;
-    return weight;
+    title = rename ? rename->value.text : title;
+    for (int i = 0; i < KS_WORKLOAD_COLUMN_COUNT; i++) {
+        const KsWorkloadColumn *column = &ks_workload_columns[i];
+        if (same_title(title, column->syntax.name) ||
+            (column->synonyms && ks_title_is(title, column->synonyms)))
+            return i;
+    }
+    return -1;
 }
 
 const char *ks_title_key(const KsKnownTitles *known, const char *title)
 {
     const KsKeyValue *rename = ks_title_rename(known, title);
-    gboolean is_weight = rename && ks_title_weight(known, title) != KS_WEIGHT_NONE;
+    gboolean is_weight = rename && ks_title_workload_column(known, title) >= 0;
     if (rename)
         title = rename->value.text;
     if (ks_is_word_key(title))

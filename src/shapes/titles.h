@@ -5,8 +5,14 @@
 
 #define KS_IGNORE "ignore" /* as the OURS of columns.THEIRS=OURS */
 
-/* The columns that say how much a row counts in a workload. */
-typedef enum { KS_WEIGHT_CALLS, KS_WEIGHT_TIME, KS_WEIGHT_SHARE, KS_WEIGHT_NONE } KsWeight;
+/* A column that says what a row is to its workload. It is named after its field of /workloads. */
+typedef struct {
+    ks_param syntax;
+    const char *synonyms;
+} KsWorkloadColumn;
+
+#define KS_WORKLOAD_COLUMN_COUNT 10
+extern const KsWorkloadColumn ks_workload_columns[KS_WORKLOAD_COLUMN_COUNT];
 
 typedef struct {
     GHashTable *keys; /* by their letters */
@@ -25,7 +31,8 @@ const char *ks_title_synonym(const char *title); /* the key that it is another t
 /* Whether its numbers are about a row, as a time or an index is, and no part of its problem. */
 gboolean ks_title_is_remark(const char *title);
 
-KsWeight ks_title_weight(const KsKnownTitles *known, const char *title);
+/* Its index among those columns, or -1. */
+int ks_title_workload_column(const KsKnownTitles *known, const char *title);
 
 /* The one of `keys`, which ends with NULL, that the title may be a slip for or a short form of. */
 const char *ks_title_misspells(const char *title, const char *const *keys);

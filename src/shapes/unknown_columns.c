@@ -57,7 +57,7 @@ KsUnknownColumns *ks_unknown_columns_new(const KsHeader *header, const KsRegistr
     for (int i = 0; i < header->titles->width; i++) {
         const char *title = header->titles->cells[i], *synonym = ks_title_synonym(title);
         if (header->keys[i] || !*title || ks_title_rename(known, title) ||
-            (ks_title_weight(known, title) != KS_WEIGHT_NONE && !ks_title_is(title, "count")))
+            (ks_title_workload_column(known, title) >= 0 && !ks_title_is(title, "count")))
             continue;
         Column column = {i, title, .is_type = g_strcmp0(synonym, "dtype") == 0,
                          .examples = g_ptr_array_new()};

@@ -35,7 +35,7 @@ static gboolean update_variants(Walk *walk, GError **error)
 {
     const GPtrArray *row = walk->levels[KS_LEVEL_ROW];
     gboolean stale = !walk->variants || walk->tuned;
-    walk->tuned = FALSE;
+    walk->tuned = walk->levels[KS_LEVEL_REGIME]->len > 0;
     KS_FOR_EACH (const KsAxis, axis, row)
         walk->tuned |= axis->key.kind > KS_KEY_DTYPE;
     if (!walk->platform || !(stale || walk->tuned))
@@ -45,19 +45,29 @@ static gboolean update_variants(Walk *walk, GError **error)
     return walk->variants != NULL;
 }
 
+static GPtrArray *read_row_layer(Walk *walk, const KsLayer *layer, KsLevel level,
+                                 const GPtrArray *ops, GError **error)
+{
+    const KsRegistry *registry = walk->sweep->registry;
+    if (!walk->platform && !ks_layer_check(layer, registry, ops, error))
+        return NULL;
+    return walk->levels[level] = ks_axes_new(layer, level, registry, walk->grid.op, error);
+}
+
 /* `ops` are those that the row was written for. */
 static gboolean visit_row(Walk *walk, const KsLayer *row, const GPtrArray *ops, GError **error)
 {
     KsGrid *grid = &walk->grid;
     grid->name = "";
     grid->row = row;
-    if (!ks_layer_name(row, &grid->name, error) ||
-        (!walk->platform && !ks_layer_check(row, walk->sweep->registry, ops, error)))
+    g_auto(KsLayer) regime =
+        grid->file ? ks_shapes_file_regime(grid->file, grid->file_row) : (KsLayer){0};
+    if (!ks_layer_name(row, &grid->name, error))
         return FALSE;
-    g_autoptr(GPtrArray) axes =
-        ks_axes_new(row, KS_LEVEL_ROW, walk->sweep->registry, grid->op, error);
-    walk->levels[KS_LEVEL_ROW] = axes;
-    return axes && ks_grid_merge(grid, walk->levels, error) && update_variants(walk, error) &&
+    g_autoptr(GPtrArray) axes = read_row_layer(walk, row, KS_LEVEL_ROW, ops, error);
+    g_autoptr(GPtrArray) suggested =
+        axes ? read_row_layer(walk, &regime, KS_LEVEL_REGIME, ops, error) : NULL;
+    return suggested && ks_grid_merge(grid, walk->levels, error) && update_variants(walk, error) &&
            walk->visit(grid, walk->variants, walk->context, error);
 }
 

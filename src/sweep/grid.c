@@ -64,6 +64,20 @@ static void assign_params(KsGrid *grid, const KsAxis *axis)
     }
 }
 
+static gboolean has_word(const KsAxis *axis, const char *word)
+{
+    return ks_series_has(&axis->series, (KsValue){KS_TEXT, .text = word});
+}
+
+/* Whether a word of a workload's regime would keep the user's word from running. */
+static gboolean would_hinder(const KsAxis *regime, const KsAxis *given)
+{
+    if (regime->key.kind == KS_KEY_BACKEND && given->key.kind == KS_KEY_IMPL)
+        return !has_word(given, KS_ALL_IMPLS) && !has_word(given, KS_TORCH_BACKEND);
+    return g_str_equal(regime->item.key, "timer") && g_str_equal(given->item.key, "residency") &&
+           given->series.count > has_word(given, "resident");
+}
+
 static gboolean is_in_effect(const KsGrid *grid, const KsAxis *axis, GPtrArray *const levels[])
 {
     if (axis->key.kind <= KS_KEY_SHORTHAND) {
@@ -74,7 +88,8 @@ static gboolean is_in_effect(const KsGrid *grid, const KsAxis *axis, GPtrArray *
     }
     for (KsLevel level = axis->level + 1; level < KS_LEVEL_COUNT; level++)
         KS_FOR_EACH (const KsAxis, higher, levels[level])
-            if (higher->item.key == axis->item.key)
+            if (higher->item.key == axis->item.key ||
+                (axis->level == KS_LEVEL_REGIME && would_hinder(axis, higher)))
                 return FALSE;
     return TRUE;
 }
@@ -131,7 +146,7 @@ gboolean ks_grid_merge(KsGrid *grid, GPtrArray *const levels[KS_LEVEL_COUNT], GE
         KS_FOR_EACH (const KsAxis, axis, levels[level]) {
             if (is_in_effect(grid, axis, levels))
                 add_axis(grid, axis);
-            else if (axis->key.kind == KS_KEY_BACKEND)
+            else if (axis->key.kind == KS_KEY_BACKEND && level != KS_LEVEL_REGIME)
                 grid->overridden_backend = axis;
         }
     }

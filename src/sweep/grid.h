@@ -7,6 +7,7 @@
 #include "shapes/file.h"
 
 typedef enum {
+    KS_LEVEL_REGIME, /* what a workload suggests for a row, which any word of the user's beats */
     KS_LEVEL_DEFAULTS,
     KS_LEVEL_ENTRY,
     KS_LEVEL_ROW,

@@ -7,14 +7,12 @@ typedef struct {
     GHashTable *seen; /* several entries may read one file */
 } Workloads;
 
-static KsWorkloadRow begin_row(const KsShapesFile *file, const KsShapesRow *row, const char *name)
+static KsWorkloadRow begin_row(const KsShapesFile *file, const KsShapesRow *row)
 {
-    KsWorkloadRow begun = {-1, file->location.file, file->hash, row->line, .name = name};
-    begun.dtype = begun.problem = begun.problem_id = begun.choices = "";
-    begun.op = KS_OTHER_OP;
-    begun.calls = row->weights[KS_WEIGHT_CALLS];
-    begun.traced_s = row->weights[KS_WEIGHT_TIME];
-    begun.share = row->weights[KS_WEIGHT_SHARE];
+    KsWorkloadRow begun = *row->stated;
+    begun.file = file->location.file;
+    begun.hash = file->hash;
+    begun.line = row->line;
     return begun;
 }
 
@@ -26,7 +24,8 @@ static void add_once(Workloads *workloads, const KsWorkloadRow *row)
         g_ptr_array_add(workloads->rows, g_memdup2(row, sizeof *row));
 }
 
-/* The row's keys that say how its problem is run, as NAME=VALUE words. */
+/* The row's keys that say how its problem is run, and the settings of its regime that hold, as
+ * NAME=VALUE words. */
 static const char *list_choices(const KsGrid *grid)
 {
     const KsLayer *row = grid->row;
@@ -39,6 +38,10 @@ static const char *list_choices(const KsGrid *grid)
                                        : key.kind >= KS_KEY_BACKEND && key.kind <= KS_KEY_OPTION)
             ks_words_append(words, item->key, item->value.text);
     }
+    KS_FOR_EACH (const KsAxis, axis, grid->common)
+        if (axis->level == KS_LEVEL_REGIME && axis->key.kind == KS_KEY_SETTING &&
+            ks_role_is_choice(axis->key.field->role))
+            ks_words_append(words, axis->item.key, axis->item.value.text);
     return ks_intern(words->str);
 }
 
@@ -63,7 +66,8 @@ static gboolean add_grid(const KsGrid *grid, const GArray *variants, void *workl
     KsGrid problems = *grid;
     problems.common = axes;
 
-    KsWorkloadRow row = begin_row(grid->file, grid->file_row, grid->name);
+    KsWorkloadRow row = begin_row(grid->file, grid->file_row);
+    row.name = grid->name;
     row.choices = list_choices(grid);
     row.traced_s /= (double)part_count;
     row.share /= (double)part_count;
@@ -100,7 +104,7 @@ GPtrArray *ks_sweep_workloads(const KsSweep *sweep)
     for (const GList *each = files; each; each = each->next) {
         const KsShapesFile *file = each->data;
         KS_FOR_EACH_STRUCT (const KsShapesRow, other, file->others) {
-            KsWorkloadRow row = begin_row(file, other, ks_intern(file->texts->str + other->start));
+            KsWorkloadRow row = begin_row(file, other);
             add_once(&workloads, &row);
         }
     }

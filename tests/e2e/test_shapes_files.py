@@ -1,6 +1,10 @@
 """A shapes file as people save it gives the clean file's cases, or a message naming the cause."""
 
+import json
+
 import pytest
+
+import harness
 
 CLEAN = "name,m,n,k,trans_a,dtype\nqkv,1000,4096,35,true,f16\nup,2,17,129,false,bf16\n"
 HEADER, FIRST, SECOND = CLEAN.splitlines()
@@ -322,6 +326,40 @@ matmul,aten::bmm,f16,3,5,7,2,,,,2,0.1
 """
 
 
+SUGGESTING = """op,name,size,calls,traced_s,stand_in,limited_by,reason,regime
+matmul,mm,8,2,0.1,true,memory,,backend=cpu timer=device cache=cold
+idle,,,,0.2,true,host,,
+communication,nccl,,1,0,,network,"no size, no group",
+matmul,plain,16,2,0.1,,,,decode
+"""
+
+
+@pytest.mark.parametrize(
+    ("words", "entry", "regime"),
+    [
+        ((), "", ("device", "cold")),
+        (("cache=hot",), "", ("device", "hot")),
+        ((), "timer: sync", ("sync", "cold")),
+        (("residency=upload",), "", ("sync", "cold")),
+    ],
+)
+def test_any_word_of_the_users_beats_a_workloads_regime(plan, words, entry, regime):
+    plan.write("mix.csv", SUGGESTING)
+    plan.write("mix.yaml", f"shapes: mix.csv\n{entry}")
+    first, *_, last = plan.cases("mix.yaml", *words)
+    assert (first["timer"], first["cache"], first["backend"]) == (*regime, "cpu")
+    assert (last["timer"], last["cache"]) == ("sync", "hot")
+    assert not plan.warnings
+
+
+def test_a_regimes_backend_gives_way_in_silence(plan):
+    plan.write("mix.csv", SUGGESTING.replace("=cpu", "=gpu"))
+    for word in "backend=cpu", "impl=openblas":
+        done = harness.ksweep("plan", "shapes=mix.csv", word, "--format=json", cwd=plan.folder)
+        assert [case["backend"] for case in json.loads(done.stdout)] == ["cpu"] * 2
+        assert not done.stderr
+
+
 def test_an_op_column_gives_each_row_its_op(plan):
     plan.write("mix.csv", WORKLOAD)
     cases = plan.cases("shapes=mix.csv", "cache=cold", "--max-cases=3")
@@ -339,9 +377,10 @@ def test_an_op_column_gives_each_row_its_op(plan):
     ("text", "cause"),
     [
         (WORKLOAD.replace("FFT", "ftf"), 'mix.csv:3: there is no op "ftf"; did you mean "fft"?'),
+        (SUGGESTING.replace("cache=", "cash="), 'mix.csv:2: matmul has no parameter "cash"'),
         (WORKLOAD.replace("FFT", ""), "mix.csv:3: this row names no op"),
         (WORKLOAD.replace("f32,,", "f32,2,"), 'mix.csv:3: fft has no parameter "m"'),
-        ("op,name,n\nother,add,\n", "mix.csv: no op is named"),
+        ("op,name,n\nother,add,\nidle,,\n", "mix.csv: this workload has nothing to run"),
         (CLEAN, "mix.csv: no op is named"),
     ],
 )

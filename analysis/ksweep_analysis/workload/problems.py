@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import pandas as pd
 
-OTHER = "other"  # the op of what ksweep has no op for
+OTHER, IDLE, COMMUNICATION = NOT_RUN_OPS = "other", "idle", "communication"  # in the place of an op
+MEMORY, ARITHMETIC, HOST, NETWORK = "memory", "arithmetic", "host", "network"  # what limits a row
 MAX_NAME_LENGTH = 200
 
 Value = int | bool | str
