@@ -50,6 +50,7 @@ class Work(c.Structure):
         *((name, c.c_double) for name in ("flop_count", "byte_count", "bus_factor", "duration_s")),
         ("dims", c.c_int64 * 5),
         *((name, c.c_double) for name in ("tolerance", "expected_rms", "reference_cost")),
+        ("steps", c.c_int64),
     )
 
 

@@ -45,6 +45,21 @@ static ks_status check_settings(KsActiveCase *active)
     return KS_OK;
 }
 
+/* An implementation that is older than a parameter would compute another problem. */
+static ks_status check_opt_ins(KsActiveCase *active)
+{
+    const ks_param *params = active->problem.op->params;
+    const char *const *handled = active->impl->handles;
+    for (int i = 0; params[i].name; i++)
+        if (params[i].opt_in && !ks_is_fallback(&params[i], active->problem.params.values[i]) &&
+            !(handled && g_strv_contains(handled, params[i].name)))
+            return ks_fail(&active->task.why, KS_UNSUPPORTED,
+                           "this implementation does not handle %s; one that does names it in "
+                           "`handles`, or in Python takes it as a keyword",
+                           params[i].name);
+    return KS_OK;
+}
+
 /* All that can turn a case away before it takes memory. */
 static ks_status admit(KsActiveCase *active, const KsImplEntry *entry)
 {
@@ -75,6 +90,7 @@ static ks_status admit(KsActiveCase *active, const KsImplEntry *entry)
             return ks_fail(why, KS_ERROR, "op %s has no reference or checker for its output",
                            op->name);
     KS_TRY(check_settings(active));
+    KS_TRY(check_opt_ins(active));
     KS_TRY(bind_options(active));
     return active->impl->supports ? active->impl->supports(&active->task) : KS_OK;
 }
@@ -153,6 +169,17 @@ static ks_status admit_and_run(KsActiveCase *active, KsResult *result)
     return status;
 }
 
+static void report_one_step(KsResult *result, int64_t steps)
+{
+    double *times_s[] = {&result->time_s, &result->median_s, &result->mean_s,   &result->min_s,
+                         &result->max_s,  &result->stddev_s, &result->ci_low_s, &result->ci_high_s};
+    for (size_t i = 0; i < G_N_ELEMENTS(times_s); i++)
+        *times_s[i] /= steps;
+    for (int64_t i = 0; i < result->sample_count; i++)
+        result->samples_s[i] /= steps;
+    result->calls_per_sample *= steps;
+}
+
 /* A collective's work depends on its group, which the sweep did not know. */
 static void set_rates(KsResult *result, const KsActiveCase *active)
 {
@@ -183,6 +210,7 @@ void ks_run_case(KsOpenDevice *device, const KsTeam *team, KsResult *result)
     if (status == KS_OK && !(result->time_s > 0))
         status = ks_fail(&active.task.why, KS_ERROR,
                          "the timer saw no work; is it on the stream given?");
+    report_one_step(result, MAX(active.problem.work.steps, 1));
     if (status == KS_OK)
         set_rates(result, &active);
     const char *remark = team && team->group.ranks == 1 ? "one member, so nothing was communicated"

@@ -72,6 +72,7 @@ class Param(Structure):
         ("min", c_double),
         ("max", c_double),
         ("choices", POINTER(c_char_p)),
+        ("opt_in", c_bool),
     )
 
 
@@ -144,6 +145,7 @@ class Work(Structure):
         ("tolerance", c_double),
         ("expected_rms", c_double),
         ("reference_cost", c_double),
+        ("steps", c_int64),
     )
 
 
@@ -241,6 +243,7 @@ class Impl(Structure):
         ("data", c_void_p),
         ("inspect", CFUNCTYPE(c_int, c_void_p)),
         ("deliver", CFUNCTYPE(c_int, *addresses(3))),
+        ("handles", POINTER(c_char_p)),
     )
 
 

@@ -202,6 +202,7 @@ def export(impl: Implementation, backend: str, op: abi.Op) -> abi.Impl:
 
     texts = (impl.name, impl.op, backend, impl.help)
     exported = abi.Impl(ctypes.sizeof(abi.Impl), *map(str.encode, texts), options)
+    exported.handles = (ctypes.c_char_p * (len(impl.handles) + 1))(*map(str.encode, impl.handles))
     abi.set_callbacks(
         exported,
         supports=guarded(supports),

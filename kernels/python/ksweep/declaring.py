@@ -29,6 +29,7 @@ class Implementation:
     path: str = ""
     help: str = ""
     options: Mapping[str, Option] = dataclasses.field(default_factory=dict)
+    handles: Sequence[str] = ()  # see ks_impl.handles
     arrays: str = "torch"
     returns: bool = False  # the call returns its outputs, and does not write them
     sees_outputs: bool = True
@@ -108,6 +109,7 @@ def implementation(
             Implementation(
                 *(op, backend, title, bind, signature, scope.get("__file__", ""), summary),
                 options=options or {},
+                handles=tuple(signature.parameters),
                 arrays=arrays,
                 returns=returns,
                 sees_outputs=not returns,

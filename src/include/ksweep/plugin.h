@@ -98,6 +98,7 @@ typedef struct ks_param {
     ks_value fallback;          /* where it is not required; part of the ids, so never change it */
     double min, max;            /* inclusive; a max of 0 means no limit */
     const char *const *choices; /* ends with NULL */
+    bool opt_in;                /* other values than the fallback are only for ks_impl.handles */
 } ks_param;
 
 /* A value for each of a list of parameters. */
@@ -420,6 +421,7 @@ typedef struct ks_work {
     double tolerance;          /* of the largest error over the output's RMS */
     double expected_rms;       /* of the output; stands in where few elements are checked */
     double reference_cost;     /* multiply-adds for one element of the reference */
+    int64_t steps; /* optional: a call is so many in a row; times and counts are of one */
 } ks_work;
 
 /* Appends an operand with a seed of its own, and returns it for further settings. */
@@ -635,6 +637,8 @@ typedef struct ks_impl {
      * the last call on `operands` into them, if it has not yet. It comes before the harness reads
      * them, and is timed only under residency=roundtrip. */
     ks_status (*deliver)(ks_task *task, void *const *operands, void *stream);
+    /* Optional: the op's `opt_in` parameters that it obeys, such as "complex". Ends with NULL. */
+    const char *const *handles;
 } ks_impl;
 
 /* ---- Backends ------------------------------------------------------------------------------ */

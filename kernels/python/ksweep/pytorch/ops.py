@@ -281,6 +281,7 @@ def implementation_of(op: str, function: Callable[..., Call], backend: str) -> I
     return Implementation(
         *(op, backend, "torch", bind, inspect.signature(bind)),
         returns=function not in (*WRITING, whole_copy),
+        handles=tuple(signature.parameters),
         name_kernels=kernels_of,
         refusals=REFUSALS,
     )
