@@ -1,12 +1,13 @@
 add_compile_options(-fopenmp-simd -fno-math-errno -fno-trapping-math)
 
 ksweep_module(cpu
-  SOURCES host/backend.c host/cache.c host/copy.c host/elements.c host/layer_norm.c
-          host/memory_test.c host/module.c host/sensors.c host/sysfs.c host/wait.c ../thread_pool.c
-          ../ops/inputs.c
+  SOURCES host/backend.c host/cache.c host/copy.c host/elements.c host/gather.c
+          host/layer_norm.c host/memory_test.c host/module.c host/sensors.c host/shares.c
+          host/spmv.c host/sysfs.c host/triad.c host/wait.c ../thread_pool.c ../ops/inputs.c
   LIBRARIES Threads::Threads
   PROVIDES cpu wait/cpu/spin wait/cpu/sleep copy/cpu/stream layer_norm/cpu/simd
-           rms_norm/cpu/simd memory_test/cpu/patterns)
+           rms_norm/cpu/simd memory_test/cpu/patterns triad/cpu/stream spmv/cpu/csr
+           gather/cpu/loads)
 
 pkg_check_modules(OPENBLAS REQUIRED IMPORTED_TARGET openblas)
 add_library(ksweep_openblas OBJECT
@@ -16,9 +17,10 @@ target_link_libraries(ksweep_openblas
   PUBLIC ksweep_plugin PkgConfig::OPENBLAS Threads::Threads ${CMAKE_DL_LIBS})
 set_target_properties(ksweep_openblas PROPERTIES C_VISIBILITY_PRESET hidden)
 ksweep_module(openblas
-  SOURCES blas/openblas.c
+  SOURCES blas/lapack.c blas/openblas.c
   LIBRARIES ksweep_openblas
-  PROVIDES matmul/cpu/openblas matmul_bias_relu/cpu/openblas matmul_bias_relu/cpu/openblas_unfused)
+  PROVIDES matmul/cpu/openblas matmul_bias_relu/cpu/openblas matmul_bias_relu/cpu/openblas_unfused
+           solve/cpu/openblas eigh/cpu/openblas)
 
 pkg_check_modules(FFTW REQUIRED IMPORTED_TARGET fftw3 fftw3f)
 find_library(FFTW_THREADS_LIBRARY fftw3_threads HINTS ${FFTW_LIBRARY_DIRS} REQUIRED)
@@ -36,20 +38,24 @@ find_library(MKL_LIBRARY NAMES mkl_rt libmkl_rt.so.3 libmkl_rt.so.2 NAMES_PER_DI
 if(MKL_INCLUDE_DIR AND MKL_LIBRARY)
   add_library(ksweep_mkl INTERFACE)
   target_include_directories(ksweep_mkl SYSTEM INTERFACE ${MKL_INCLUDE_DIR})
-  target_compile_definitions(ksweep_mkl INTERFACE MKL_ILP64)
   # The newer names for an FFT's strides are missing from the releases that clusters have.
   target_compile_options(ksweep_mkl INTERFACE -Wno-deprecated-declarations)
   target_link_libraries(ksweep_mkl INTERFACE ${MKL_LIBRARY} ${CMAKE_DL_LIBS})
   set(HAVE_MKL TRUE)
 endif()
 ksweep_module(mkl IF HAVE_MKL ELSE "MKL was not found; set MKL_ROOT"
-  SOURCES blas/gemm.c blas/mkl.c openmp.c ../thread_pool.c
+  SOURCES blas/gemm.c blas/lapack.c blas/mkl.c openmp.c ../thread_pool.c
   LIBRARIES ksweep_mkl Threads::Threads
-  PROVIDES matmul/cpu/mkl fft/cpu/mkl)
+  PROVIDES matmul/cpu/mkl fft/cpu/mkl solve/cpu/mkl eigh/cpu/mkl)
+ksweep_module(mkl_sparse IF HAVE_MKL ELSE "MKL was not found; set MKL_ROOT"
+  SOURCES blas/mkl_sparse.c openmp.c ../thread_pool.c
+  LIBRARIES ksweep_mkl Threads::Threads
+  PROVIDES spmv/cpu/mkl)
 if(HAVE_MKL)
+  target_compile_definitions(module_mkl PRIVATE MKL_ILP64)
   # scripts/setup puts MKL inside the build tree, whose folders CMake would drop on installing.
   get_filename_component(mkl_dir ${MKL_LIBRARY} DIRECTORY)
-  set_target_properties(module_mkl PROPERTIES INSTALL_RPATH ${mkl_dir})
+  set_target_properties(module_mkl module_mkl_sparse PROPERTIES INSTALL_RPATH ${mkl_dir})
 endif()
 
 # oneDNN's own CMake package asks for OpenCL's headers. No OpenMP runtime is linked here, so that

@@ -2,11 +2,12 @@ add_compile_options(-fopenmp-simd -fno-math-errno -fno-trapping-math)
 
 ksweep_module(ops SOURCES
   attention.c attention_reference.c collective.c conv2d.c conv2d_reference.c copy.c fft.c
-  fft_reference.c inputs.c lines.c matmul.c memory_test.c module.c norm.c norm_backward.c
-  norm_parts.c ops.c product.c roots.c wait.c
-  hard/attention.c hard/norms.c hard/peaks.c hard/products.c
+  fft_reference.c gather.c inputs.c lines.c matmul.c memory_test.c module.c norm.c norm_backward.c
+  norm_parts.c ops.c product.c roots.c solvers.c spmv.c triad.c wait.c
+  hard/attention.c hard/norms.c hard/peaks.c hard/products.c hard/solvers.c
   checkers/attention.c checkers/butterflies.c checkers/checksums.c checkers/contraction.c
   checkers/conv2d.c checkers/copy.c checkers/dft.c checkers/fft.c checkers/matmul.c
-  checkers/matrix.c checkers/norm.c checkers/pieces.c checkers/scalars.c checkers/tensor.c
+  checkers/matrix.c checkers/norm.c checkers/pieces.c checkers/scalars.c checkers/solvers.c
+  checkers/tensor.c checkers/vectors.c
   ../thread_pool.c
   LIBRARIES Threads::Threads)

@@ -10,6 +10,7 @@ static const ks_param matmul_params[] = {
     {"batch", "independent products in a call", KS_INT, .fallback = {1}, .min = 1},
     {"trans_a", "A is stored as k x m", KS_BOOL},
     {"trans_b", "B is stored as n x k", KS_BOOL},
+    {"complex", "complex numbers, with dtype for each part", KS_BOOL, .opt_in = true},
     {0},
 };
 
@@ -25,40 +26,49 @@ static const ks_shorthand shorthands[] = {
     {0},
 };
 
-static const char *const axis_names[] = {"product", "row", "column"};
+static const char *const axis_names[] = {"product", "row", "column", "part"};
 
 /* A linear layer has no axis for the batch. */
-static void add_matrices(ks_work *work, ks_role role, ks_dtype dtype, const int64_t dims[3],
+static void add_matrices(ks_work *work, ks_role role, ks_dtype dtype, const int64_t dims[4],
                          bool transposed, bool linear)
 {
     if (linear)
         ks_add_tensor(work, role, dtype, 2, dims + 1, NULL);
     else
-        ks_add_tensor(work, role, dtype, 3, dims, transposed ? (int[]){0, 2, 1} : NULL);
+        ks_add_tensor(work, role, dtype, dims[3] == 2 ? 4 : 3, dims,
+                      transposed ? (int[]){0, 2, 1, 3} : NULL)
+            ->is_complex = dims[3] == 2;
 }
 
 static void describe_product(const ks_matmul_shape *s, ks_dtype dtype, bool bias, ks_work *work)
 {
     ks_dtype output = ks_product_dtype(dtype);
-    add_matrices(work, KS_ACTIVATION, dtype, (int64_t[]){s->batch, s->m, s->k}, s->trans_a, bias);
-    add_matrices(work, KS_WEIGHT, dtype, (int64_t[]){s->batch, s->k, s->n}, s->trans_b, bias);
+    int64_t parts = 1 + s->is_complex;
+    add_matrices(work, KS_ACTIVATION, dtype, (int64_t[]){s->batch, s->m, s->k, parts}, s->trans_a,
+                 bias);
+    add_matrices(work, KS_WEIGHT, dtype, (int64_t[]){s->batch, s->k, s->n, parts}, s->trans_b,
+                 bias);
     if (bias)
         ks_add_tensor(work, KS_WEIGHT, output, KS_DIMS(s->n), NULL);
-    add_matrices(work, KS_OUTPUT, output, (int64_t[]){s->batch, s->m, s->n}, false, bias);
+    add_matrices(work, KS_OUTPUT, output, (int64_t[]){s->batch, s->m, s->n, parts}, false, bias);
     ks_name_axes(work->operands[work->operand_count - 1], axis_names + bias);
-    work->flop_count = 2.0 * s->batch * s->m * s->n * ((double)s->k + bias);
+    work->flop_count = 2.0 * parts * parts * s->batch * s->m * s->n * ((double)s->k + bias);
     work->byte_count = ks_operands_bytes(work);
-    work->reference_cost = 2.0 * s->k; /* making the two inputs is the dear part */
+    work->reference_cost = 2.0 * parts * s->k; /* making the two inputs is the dear part */
 }
 
 static ks_status describe_matmul(const ks_problem *problem, ks_work *work, ks_message *why)
 {
     KS_TRY(ks_require_dtype(problem, KS_PRODUCT_FLOATS | KS_STORED_TYPES, why));
     ks_matmul_shape s = ks_matmul_shape_of(problem);
+    if (s.is_complex && ks_dtype_bytes(problem->dtype) < 4)
+        return ks_fail(why, KS_UNSUPPORTED, "complex products have f64, f32 and tf32, not %s",
+                       ks_dtype_name(problem->dtype));
+    double terms = (s.is_complex ? 2.0 : 1.0) * s.k;
     describe_product(&s, problem->dtype, false, work);
     double input_rms = KS_INPUT_RMS * (problem->dtype == KS_INT8 ? 127 : 1);
-    work->expected_rms = sqrt(s.k) * input_rms * input_rms;
-    work->tolerance = ks_dot_tolerance(problem->dtype, s.k, 1);
+    work->expected_rms = sqrt(terms) * input_rms * input_rms;
+    work->tolerance = ks_dot_tolerance(problem->dtype, terms, 1);
     return KS_OK;
 }
 
@@ -73,14 +83,28 @@ static ks_status describe_linear(const ks_problem *problem, ks_work *work, ks_me
     return KS_OK;
 }
 
-static double element_of(const ks_matmul_shape *s, const ks_work *work, int64_t index)
+/* Of one part of A and one of B, for element `index` of C. */
+static double dot_of_parts(const ks_matmul_shape *s, const ks_work *work, int64_t index, int a_part,
+                           int b_part)
 {
+    int64_t parts = 1 + s->is_complex;
     int64_t matrix = index / s->n / s->m, row = index / s->n % s->m, column = index % s->n;
     ks_factor a = {work->operands[KS_MATMUL_A],
-                   matrix * s->m * s->k + row * (s->trans_a ? 1 : s->k), s->trans_a ? s->m : 1};
+                   (matrix * s->m * s->k + row * (s->trans_a ? 1 : s->k)) * parts + a_part,
+                   (s->trans_a ? s->m : 1) * parts};
     ks_factor b = {work->operands[KS_MATMUL_B],
-                   matrix * s->k * s->n + column * (s->trans_b ? s->k : 1), s->trans_b ? 1 : s->n};
+                   (matrix * s->k * s->n + column * (s->trans_b ? s->k : 1)) * parts + b_part,
+                   (s->trans_b ? 1 : s->n) * parts};
     return ks_dot_product(a, b, s->k);
+}
+
+static double element_of(const ks_matmul_shape *s, const ks_work *work, int64_t index)
+{
+    if (!s->is_complex)
+        return dot_of_parts(s, work, index, 0, 0);
+    if (index % 2)
+        return dot_of_parts(s, work, index / 2, 0, 1) + dot_of_parts(s, work, index / 2, 1, 0);
+    return dot_of_parts(s, work, index / 2, 0, 0) - dot_of_parts(s, work, index / 2, 1, 1);
 }
 
 static ks_status matmul_reference(const ks_problem *problem, const ks_work *work,

@@ -14,6 +14,6 @@ static inline ks_matmul_shape ks_matmul_bias_relu_shape_of(const ks_problem *pro
     shape.n = shape.ldb = ks_int(&problem->params, "n");
     shape.k = shape.lda = ks_int(&problem->params, "k");
     shape.batch = 1;
-    shape.trans_a = shape.trans_b = false;
+    shape.trans_a = shape.trans_b = shape.is_complex = false;
     return shape;
 }

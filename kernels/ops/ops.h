@@ -17,7 +17,8 @@
 
 /* Sets of types. */
 enum {
-    KS_FLOATS = 1 << KS_F64 | 1 << KS_F32 | 1 << KS_F16 | 1 << KS_BF16,
+    KS_WIDE_FLOATS = 1 << KS_F64 | 1 << KS_F32,
+    KS_FLOATS = KS_WIDE_FLOATS | 1 << KS_F16 | 1 << KS_BF16,
     KS_STORED_TYPES = KS_FLOATS | 1 << KS_FP8 | 1 << KS_INT8,
     KS_PRODUCT_FLOATS = KS_FLOATS | 1 << KS_TF32,
 };
@@ -26,7 +27,8 @@ extern const ks_op ks_matmul_op, ks_matmul_bias_relu_op, ks_layer_norm_op, ks_ff
     ks_copy_op, ks_wait_op, ks_all_reduce_op, ks_all_gather_op, ks_reduce_scatter_op,
     ks_broadcast_op, ks_all_to_all_op, ks_send_recv_op, ks_memory_test_op, ks_attention_op,
     ks_attention_backward_op, ks_conv2d_backward_data_op, ks_conv2d_backward_weights_op,
-    ks_rms_norm_op, ks_layer_norm_backward_op, ks_batch_norm_op, ks_batch_norm_backward_op;
+    ks_rms_norm_op, ks_layer_norm_backward_op, ks_batch_norm_op, ks_batch_norm_backward_op,
+    ks_solve_op, ks_eigh_op, ks_spmv_op, ks_triad_op, ks_gather_op;
 
 extern const char *const ks_image_axes[4];
 
@@ -45,6 +47,12 @@ double ks_operands_bytes(const ks_work *work);
 
 /* The largest relative error of rounding to a floating-point type. */
 double ks_roundoff(ks_dtype dtype);
+
+/* Uniform from 0 to `limit` - 1, for a limit of up to 2^32. */
+static inline int64_t ks_draw_below(uint64_t seed, int64_t index, int64_t limit)
+{
+    return (int64_t)((ks_uniform(seed, index, true) + 1) / 2 * (double)limit);
+}
 
 /* The type that sums are kept in. */
 static inline ks_dtype ks_sum_dtype(ks_dtype dtype)

@@ -13,7 +13,11 @@ typedef struct ks_gemm {
     ks_dtype dtype; /* f32 or f64 */
     bool trans_a, trans_b;
     int64_t m, n, k, lda, ldb, ldc;
+    bool is_complex;
 } ks_gemm;
+
+/* The factors of a complex call, by whether it is in f64. */
+extern const void *const ks_complex_one[2], *const ks_complex_zero[2];
 
 /* One product of the batch. */
 ks_gemm ks_gemm_of(ks_dtype dtype, const ks_matmul_shape *shape);

@@ -1,11 +1,10 @@
-/* matmul and fft on Intel's oneMKL, through its 64-bit interface. */
+/* matmul, fft, solve and eigh on Intel's oneMKL, through its 64-bit interface. */
 #include <mkl_dfti.h>
-#include <mkl_service.h>
 
 #include "cpu/blas/gemm.h"
+#include "cpu/blas/lapack.h"
+#include "cpu/blas/mkl_setup.h"
 #include "cpu/fft_layout.h"
-#include "cpu/openmp.h"
-#include "cpu/state.h"
 #include "thread_pool.h"
 
 typedef struct product {
@@ -20,18 +19,15 @@ typedef struct transform {
 
 static ks_status start_mkl(ks_task *task, const char *routine)
 {
-    if (mkl_set_interface_layer(MKL_INTERFACE_ILP64) != MKL_INTERFACE_ILP64)
-        return ks_fail(&task->why, KS_ERROR, "MKL is already in use with 32-bit integers");
-    KS_TRY(ks_gemm_require_origin(task, "MKL", MKL_Get_Version));
-    mkl_set_dynamic(0);
-    mkl_set_num_threads_local(task->threads); /* beats every variable in the environment */
-    MKLVersion version;
-    mkl_get_version(&version);
-    ks_report_algorithm(task, "%s, for %.120s", routine, version.Processor);
-    int used = ks_openmp_start_threads(mkl_get_max_threads());
-    mkl_set_num_threads_local(used);
-    ks_report_thread_limit(task, "MKL", used);
-    return KS_OK;
+    ks_report_algorithm(task, "%s", routine);
+    KS_TRY(ks_mkl_start(task));
+    return ks_gemm_require_origin(task, "MKL", MKL_Get_Version);
+}
+
+static ks_status prepare_solver(ks_task *task, void *const *operands, void *stream)
+{
+    KS_TRY(start_mkl(task, ks_lapack_routines(task)));
+    return ks_lapack_prepare(task, "MKL", MKL_Get_Version);
 }
 
 static ks_status prepare_matmul(ks_task *task, void *const *operands, void *stream)
@@ -49,10 +45,16 @@ static ks_status run_matmul(ks_task *task, void *const *operands, void *stream)
     void *a = operands[KS_MATMUL_A], *b = operands[KS_MATMUL_B], *c = operands[KS_MATMUL_C];
     CBLAS_TRANSPOSE trans_a = g->trans_a ? CblasTrans : CblasNoTrans;
     CBLAS_TRANSPOSE trans_b = g->trans_b ? CblasTrans : CblasNoTrans;
+    bool wide = g->dtype == KS_F64;
     ks_pool_take_first_core();
     if (self->batch == 1)
         ks_gemm_run(g, a, b, c);
-    else if (g->dtype == KS_F32)
+    else if (g->is_complex)
+        (wide ? cblas_zgemm_batch_strided : cblas_cgemm_batch_strided)(
+            CblasRowMajor, trans_a, trans_b, g->m, g->n, g->k, ks_complex_one[wide], a, g->lda,
+            g->m * g->k, b, g->ldb, g->k * g->n, ks_complex_zero[wide], c, g->ldc, g->m * g->n,
+            self->batch);
+    else if (!wide)
         cblas_sgemm_batch_strided(CblasRowMajor, trans_a, trans_b, g->m, g->n, g->k, 1, a, g->lda,
                                   g->m * g->k, b, g->ldb, g->k * g->n, 0, c, g->ldc, g->m * g->n,
                                   self->batch);
@@ -134,16 +136,6 @@ static void release_fft(ks_task *task)
         DftiFreeDescriptor(&self->descriptor);
 }
 
-static const char *library(void)
-{
-    static char text[48];
-    MKLVersion version;
-    mkl_set_interface_layer(MKL_INTERFACE_ILP64); /* the first call of any kind fixes it */
-    mkl_get_version(&version);
-    snprintf(text, sizeof text, "MKL %d.%d", version.MajorVersion, version.UpdateVersion);
-    return text;
-}
-
 static const ks_impl matmul = {
     .name = "mkl",
     .op = "matmul",
@@ -152,6 +144,7 @@ static const ks_impl matmul = {
     .supports = ks_require_f32_or_f64,
     .prepare = prepare_matmul,
     .run = run_matmul,
+    .handles = (const char *const[]){"complex", NULL},
 };
 
 static const ks_impl fft = {
@@ -165,6 +158,26 @@ static const ks_impl fft = {
     .release = release_fft,
 };
 
-static const ks_impl *const impls[] = {&matmul, &fft, NULL};
+static const ks_impl solve = {
+    .name = "mkl",
+    .op = "solve",
+    .backend = "cpu",
+    .help = "MKL's GETRF and GETRS",
+    .supports = ks_lapack_supports,
+    .prepare = prepare_solver,
+    .run = ks_lapack_solve,
+};
 
-KS_MODULE(.impls = impls, .library = library);
+static const ks_impl eigh = {
+    .name = "mkl",
+    .op = "eigh",
+    .backend = "cpu",
+    .help = "MKL's SYEVD or HEEVD, by divide and conquer",
+    .supports = ks_lapack_supports,
+    .prepare = prepare_solver,
+    .run = ks_lapack_eigh,
+};
+
+static const ks_impl *const impls[] = {&matmul, &fft, &solve, &eigh, NULL};
+
+KS_MODULE(.impls = impls, .library = ks_mkl_library);

@@ -1,5 +1,6 @@
-/* matmul and matmul_bias_relu on OpenBLAS. */
+/* matmul, matmul_bias_relu, solve and eigh on OpenBLAS. */
 #include "cpu/blas/epilogue.h"
+#include "cpu/blas/lapack.h"
 #include "cpu/blas/openblas_setup.h"
 #include "cpu/state.h"
 #include "ops/matmul_bias_relu.h"
@@ -45,7 +46,7 @@ static ks_status run_matmul(ks_task *task, void *const *operands, void *stream)
 {
     const product *self = task->state;
     const ks_gemm *g = &self->gemm;
-    int64_t bytes = ks_dtype_bytes(g->dtype);
+    int64_t bytes = (1 + g->is_complex) * ks_dtype_bytes(g->dtype);
     ks_pool_take_first_core();
     for (int64_t i = 0; i < self->batch; i++)
         ks_gemm_run(g, (const char *)operands[KS_MATMUL_A] + i * g->m * g->k * bytes,
@@ -95,6 +96,13 @@ static ks_status run_unfused(ks_task *task, void *const *operands, void *stream)
     return KS_OK;
 }
 
+static ks_status prepare_solver(ks_task *task, void *const *operands, void *stream)
+{
+    ks_report_algorithm(task, "%s", ks_lapack_routines(task));
+    KS_TRY(ks_openblas_prepare(task, task->threads));
+    return ks_lapack_prepare(task, "OpenBLAS", openblas_get_config);
+}
+
 static const ks_impl matmul = {
     .name = "openblas",
     .op = "matmul",
@@ -103,6 +111,7 @@ static const ks_impl matmul = {
     .supports = supports,
     .prepare = prepare,
     .run = run_matmul,
+    .handles = (const char *const[]){"complex", NULL},
 };
 
 static const ks_impl fused = {
@@ -127,6 +136,26 @@ static const ks_impl unfused = {
     .release = ks_pool_release,
 };
 
-static const ks_impl *const impls[] = {&matmul, &fused, &unfused, NULL};
+static const ks_impl solve = {
+    .name = "openblas",
+    .op = "solve",
+    .backend = "cpu",
+    .help = "OpenBLAS's GETRF and GETRS",
+    .supports = ks_lapack_supports,
+    .prepare = prepare_solver,
+    .run = ks_lapack_solve,
+};
+
+static const ks_impl eigh = {
+    .name = "openblas",
+    .op = "eigh",
+    .backend = "cpu",
+    .help = "OpenBLAS's SYEVD or HEEVD, by divide and conquer",
+    .supports = ks_lapack_supports,
+    .prepare = prepare_solver,
+    .run = ks_lapack_eigh,
+};
+
+static const ks_impl *const impls[] = {&matmul, &fused, &unfused, &solve, &eigh, NULL};
 
 KS_MODULE(.impls = impls, .library = ks_openblas_library);

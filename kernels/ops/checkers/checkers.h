@@ -16,5 +16,10 @@ ks_status ks_check_norm(ks_check *check);      /* layer_norm and batch_norm */
 ks_status ks_check_rms_norm(ks_check *check);
 ks_status ks_check_norm_backward(ks_check *check);
 ks_status ks_check_fft(ks_check *check);
+ks_status ks_check_solve(ks_check *check);
+ks_status ks_check_eigh(ks_check *check);
+ks_status ks_check_spmv(ks_check *check);
+ks_status ks_check_triad(ks_check *check);
+ks_status ks_check_gather(ks_check *check);
 ks_status ks_check_copy(ks_check *check);
 ks_status ks_check_collective(ks_check *check);

@@ -70,6 +70,10 @@ static ks_matrix compute(const plan *p, panel at, int64_t block, workspace *w, d
         ks_range slab = part_of((ks_range){0, p->depth}, done, SLAB);
         ks_matrix left =
             read_checksums(&p->of->left, (panel){at.matrix, at.rows, slab}, block, w, w->left);
+        int64_t added = p->depth - p->of->subtracted - done;
+        for (int64_t row = 0; added < left.columns && row < left.rows; row++)
+            for (int64_t column = added > 0 ? added : 0; column < left.columns; column++)
+                *ks_at(left, row, column) *= -1;
         add_slab(&p->of->right, (panel){at.matrix, slab, at.columns}, left, sums, w);
     }
     return sums;

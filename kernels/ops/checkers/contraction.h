@@ -8,6 +8,7 @@ typedef struct ks_contraction {
     int output;                          /* the result's place among the operands */
     ks_tensor left, right, bias, result; /* the bias may have no buffer */
     bool relu;
+    int64_t subtracted; /* so many of each sum's last terms */
 } ks_contraction;
 
 /* An operand, with no axes yet. */

@@ -66,7 +66,7 @@ bool ks_harden_matmul(const ks_problem *problem, ks_work *work, int call)
     int roundings = work->operand_count > KS_LINEAR_Y ? 2 : 1; /* a bias adds one */
 
     ks_operand *a = work->operands[KS_MATMUL_A], *c = work->operands[work->operand_count - 1];
-    int row = a->axes - 2;
+    int row = a->axes - 2 - a->is_complex;
     sums s = {a, c, a->dims[row], a->strides[row], c->dims[row + 1], 1, roundings};
     return harden_sums(problem, work, s, call);
 }

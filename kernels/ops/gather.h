@@ -1,0 +1,38 @@
+/* gather: out[i] = table[places[i]], for `reads` places of int32.
+ *
+ * With `dependent` the table is of int32 too, and there is one place, the start. One thread does
+ *     place = table[place]; sum += place;
+ * `reads` times. The output is the last place and the sum's low 31 bits. The places are those of
+ * the first scalar of each line of 64 bytes, and make one cycle through all the lines. */
+#pragma once
+
+#include <ksweep/plugin.h>
+
+enum { KS_GATHER_TABLE, KS_GATHER_PLACES, KS_GATHER_OUT };
+
+typedef struct ks_gather_shape {
+    int64_t bytes, reads;
+    bool dependent;
+} ks_gather_shape;
+
+static inline ks_gather_shape ks_gather_shape_of(const ks_problem *problem)
+{
+    ks_gather_shape shape;
+    shape.bytes = ks_int(&problem->params, "bytes");
+    shape.reads = ks_int(&problem->params, "reads");
+    shape.dependent = ks_int(&problem->params, "dependent");
+    return shape;
+}
+
+/* The whole of a dependent call. The sum is no part of the chain, so it costs no time. */
+KS_INLINE void ks_follow_chain(const int32_t *table, const int32_t *start, int64_t reads,
+                               int32_t *out)
+{
+    uint32_t place = (uint32_t)*start, sum = 0;
+    for (int64_t i = 0; i < reads; i++) {
+        place = (uint32_t)table[place];
+        sum += place;
+    }
+    out[0] = (int32_t)place;
+    out[1] = (int32_t)(sum & INT32_MAX);
+}
