@@ -156,6 +156,8 @@ ks_status ks_digest_outputs(KsActiveCase *active, uint64_t *all)
 {
     const KsProblem *problem = &active->problem;
     *all = 0;
+    if (problem->op->keeps_outputs)
+        return KS_OK;
     for (int index = problem->input_count;
          active->device->backend->digest && index < problem->work.operand_count; index++) {
         uint64_t digest = 0;

@@ -35,6 +35,13 @@ static ks_status check_settings(KsActiveCase *active)
     if (ks_checks_every_call(active) && !device->backend->digest)
         return ks_fail(why, KS_UNSUPPORTED, "backend %s has no digest, which verify=every needs",
                        spec->backend);
+    gboolean only_reads =
+        g_str_equal(spec->residency, "resident") || g_str_equal(spec->residency, "upload");
+    if (active->problem.op->keeps_outputs && (ks_checks_every_call(active) || !only_reads))
+        return ks_fail(why, KS_UNSUPPORTED,
+                       "op %s leaves its results with PyTorch, so it has no verify=every, and no "
+                       "residency=alloc or roundtrip",
+                       spec->op);
     gboolean device_timer = g_str_equal(spec->timer, "device") && !device->is_host;
     if (device_timer && !g_str_equal(spec->residency, "resident"))
         return ks_fail(why, KS_UNSUPPORTED, "timer=device times only residency=resident");

@@ -99,6 +99,8 @@ ks_status ks_problem_describe(KsProblem *problem, ks_message *why)
     clear_work(problem);
     if (op->normalise)
         op->normalise(&problem->params.view, problem->params.values);
+    if (op->dtype_of)
+        problem->problem.dtype = op->dtype_of(&problem->problem);
     KS_TRY(op->describe(&problem->problem, &problem->work, why));
     return complete_operands(problem, why);
 }

@@ -195,6 +195,8 @@ class Op(Structure):
         ("begin", CFUNCTYPE(c_int, *addresses(4))),
         ("refine", CFUNCTYPE(c_int, c_void_p, c_int, c_void_p)),
         ("python", c_char_p),
+        ("dtype_of", c_void_p),
+        ("keeps_outputs", c_bool),
     )
 
 

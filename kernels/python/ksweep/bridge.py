@@ -151,6 +151,9 @@ class Case(dict[bytes, Call]):
         self.held.close()
 
 
+CASES: dict[str, type[Case]] = {}  # of ops whose implementations get other arguments than operands
+
+
 def kind_of(array: Any) -> str:
     return f"{array.dtype}{list(array.shape)}" if hasattr(array, "shape") else repr(array)
 
@@ -191,7 +194,7 @@ def export(impl: Implementation, backend: str, op: abi.Op) -> abi.Impl:
 
     def supports(task: abi.Task) -> None:
         nonlocal case
-        case = Case(impl, backend, task, op, options)
+        case = CASES.get(impl.op, Case)(impl, backend, task, op, options)
 
     def run(task: int, operands: int, stream: int) -> int:
         try:
@@ -210,7 +213,8 @@ def export(impl: Implementation, backend: str, op: abi.Op) -> abi.Impl:
         run=run,
         release=guarded(lambda task: case.release()),
     )
-    if impl.returns:  # a replayed graph renews the results unseen, so any sample may have
+    # A replayed graph renews the results unseen, so any sample may have.
+    if impl.returns or op.keeps_outputs:
         abi.set_callbacks(
             exported,
             inspect=guarded(lambda task: case.delivered.clear()),

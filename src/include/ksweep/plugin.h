@@ -573,6 +573,10 @@ typedef struct ks_op {
      * That `check` gets device memory, judges values that are not finite as well, and sets each
      * output's tolerance and expected_rms. */
     const char *python;
+    /* Optional: the case's type, where the parameters say what it is. */
+    ks_dtype (*dtype_of)(const ks_problem *problem);
+    /* For ksweep's own use: the results stay with Python, and the one output is a placeholder. */
+    bool keeps_outputs;
 } ks_op;
 
 /* ---- Implementations ----------------------------------------------------------------------- */
