@@ -24,5 +24,10 @@ sweeps:
     shapes:
       - {seq_q: 128, kv_heads: 2, causal: true}
       - {seq_q: 32, kv_heads: 4, causal: [false, true]}
+  - {op: matmul, m: 35, n: 17, k: 129, trans_a: [false, true], batch: 3, complex: true, dtype: [f64, f32]}
+  - {op: [solve, eigh], n: 67, complex: [false, true], dtype: [f64, f32]}
+  - {op: spmv, rows: 3001, pattern: [grid, random], dtype: [f64, f32]}
+  - {op: triad, length: 1001, dtype: [f64, f32]}
+  - {op: gather, bytes: 4Ki, reads: 1001, dtype: [f64, f32]}
   - {op: copy, bytes: 4Ki}
   - {op: wait, dtype: f32}

@@ -53,15 +53,16 @@ if(KSWEEP_CUDA_FOUND)
   set_target_properties(ksweep_cuda_common PROPERTIES
     C_VISIBILITY_PRESET hidden CUDA_VISIBILITY_PRESET hidden)
   # A toolkit can be installed in parts.
-  foreach(part cublasLt cufft)
-    find_file(${part}_header ${part}.h PATHS ${CUDAToolkit_INCLUDE_DIRS} NO_DEFAULT_PATH NO_CACHE)
+  foreach(part cublasLt cufft cusolver cusparse)
+    find_file(${part}_header NAMES ${part}.h ${part}Dn.h
+              PATHS ${CUDAToolkit_INCLUDE_DIRS} NO_DEFAULT_PATH NO_CACHE)
     if(TARGET CUDA::${part} AND ${part}_header)
       set(${part}_FOUND ON)
     endif()
     set(${part}_missing "the CUDA toolkit lacks ${part}")
   endforeach()
 else()
-  foreach(part cublasLt cufft cudnn nccl)
+  foreach(part cublasLt cufft cusolver cusparse cudnn nccl)
     set(${part}_missing ${KSWEEP_CUDA_MISSING})
   endforeach()
 endif()
@@ -69,7 +70,7 @@ endif()
 ksweep_module(cuda
   SOURCES backend/backend.c backend/devices.c backend/kernels.cu backend/module.c backend/nvml.c
           backend/pool.c check/attention.cu check/check.cu check/fft.cu check/matrices.cu
-          check/norm.cu check/product.cu
+          check/norm.cu check/product.cu check/solvers.cu check/vectors.cu
   LIBRARIES ksweep_cuda_common ${CMAKE_DL_LIBS}
   PROVIDES cuda wait/cuda/spin copy/cuda/memcpy
   IF KSWEEP_CUDA_FOUND ELSE ${KSWEEP_CUDA_MISSING})
@@ -117,6 +118,18 @@ ksweep_module(cufft
   LIBRARIES CUDA::cufft CUDA::cudart
   PROVIDES fft/cuda/cufft
   IF cufft_FOUND ELSE "${cufft_missing}")
+
+ksweep_module(cusolver
+  SOURCES cusolver.c
+  LIBRARIES CUDA::cusolver CUDA::cudart
+  PROVIDES solve/cuda/cusolver eigh/cuda/cusolver
+  IF cusolver_FOUND ELSE "${cusolver_missing}")
+
+ksweep_module(cusparse
+  SOURCES cusparse.c
+  LIBRARIES CUDA::cusparse CUDA::cudart
+  PROVIDES spmv/cuda/cusparse
+  IF cusparse_FOUND ELSE "${cusparse_missing}")
 
 ksweep_module(nccl
   SOURCES nccl/communicator.c nccl/module.c nccl/watchdog.c

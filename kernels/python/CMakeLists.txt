@@ -2,7 +2,7 @@
 set(provided torch)
 foreach(op matmul matmul_bias_relu layer_norm fft conv2d copy wait attention attention_backward
         conv2d_backward_data conv2d_backward_weights rms_norm layer_norm_backward batch_norm
-        batch_norm_backward)
+        batch_norm_backward triad gather spmv solve eigh)
   foreach(impl torch compiled)
     list(APPEND provided ${op}/cpu/${impl} ${op}/cuda/${impl} ${op}/torch/${impl})
   endforeach()

@@ -36,6 +36,7 @@ TRAINING_OPS = {
     **dict.fromkeys(("conv2d_backward_data", "conv2d_backward_weights"), 0.97),
     **dict.fromkeys(("batch_norm", "batch_norm_backward", "rms_norm", "layer_norm_backward"), 1),
 }
+SCIENTIFIC_OPS = dict.fromkeys(("matmul", "solve", "eigh", "spmv"), 0.97) | dict(triad=1, gather=1)
 FFT_LENGTHS = "n=4..16Mi/x4,243,59049,3125,390625,2401,823543,361,65535,1048577"
 
 
@@ -88,6 +89,26 @@ def mean_logged_w(log: str, start_s: float, end_s: float) -> float:
         if start_s <= moment.timestamp() <= end_s:
             readings_w.append(float(watts))
     return statistics.mean(readings_w)
+
+
+def over_torch(name: str, rows: pd.DataFrame, least_means: dict[str, float]) -> Iterator[Figure]:
+    """The default implementation of each op, beside the fastest row of impl=torch."""
+    failed = rows.query("status != 'ok'")
+    print(failed[["op", "impl", "problem", "status", "message"]].to_string(index=False))
+    yield Figure(f"{name} rows that are not ok", len(failed), f"of {len(rows)}", most=0)
+
+    rows = rows.query("status == 'ok'").eval("us = 1e6 * time_s").sort_values("us")
+    ours, theirs = rows.query("impl != 'torch'"), rows.query("impl == 'torch'")
+    keys = ["op", "dtype", "problem"]
+    pairs = ours.merge(theirs.drop_duplicates(keys), on=keys, suffixes=("", "_torch"))
+    pairs = pairs.eval("ratio = us_torch / us").sort_values(["op", "ratio"])
+    columns = [*keys, "us", "us_torch", "ratio", "algorithm", "algorithm_torch"]
+    print(pairs[columns].round(3).to_string(index=False))
+    for op, each in pairs.groupby("op"):
+        mean = statistics.geometric_mean(each.ratio)
+        peer = f"{len(each)} cases on {each.library.iloc[0] or 'our own kernel'}"
+        yield Figure(f"{op} over PyTorch, geometric mean", mean, peer, least=least_means[op])
+        yield Figure(f"{op} over PyTorch, lowest", each.ratio.min(), least=0.9)
 
 
 @dataclass
@@ -166,31 +187,41 @@ class Bench:
         yield from self.against_pytorch("ResNet-50 with bias", 1.25, *resnet, "bias=true")
         yield from self.against_pytorch("FFT", 1, *lengths)
 
-    def training(self) -> Iterator[Figure]:
-        """The default implementation of each training op, beside the fastest row of impl=torch."""
-        path, sweep = self.folder / "training.h5", Path(__file__).with_name("training.yaml")
-        only = f"--only=op={','.join(TRAINING_OPS)}"
-        words = (sweep, only, "dtype=bf16", "--python", sys.executable, "-o", path, "--force")
-        harness.ksweep("run", *words, code=None, timeout=3600)
-        rows = harness.read(path)
-        failed = rows.query("status != 'ok'")
-        print(failed[["op", "impl", "problem", "status", "message"]].to_string(index=False))
-        yield Figure("training rows that are not ok", len(failed), f"of {len(rows)}", most=0)
+    def beside_torch(self, name: str, *words: str) -> pd.DataFrame:
+        """All the rows of a sweep in this folder."""
+        path, sweep = self.folder / f"{name}.h5", Path(__file__).with_name(f"{name}.yaml")
+        options = ("--python", sys.executable, "-o", path, "--force")
+        harness.ksweep("run", sweep, *words, *options, code=None, timeout=3600)
+        return harness.read(path)
 
-        rows = rows.query("status == 'ok'").eval("us = 1e6 * time_s").sort_values("us")
-        ours, theirs = rows.query("impl != 'torch'"), rows.query("impl == 'torch'")
-        keys = ["op", "problem"]
-        pairs = ours.merge(theirs.drop_duplicates(keys), on=keys, suffixes=("", "_torch"))
-        pairs = pairs.eval("ratio = us_torch / us").sort_values(["op", "ratio"])
-        columns = [*keys, "us", "us_torch", "ratio", "algorithm", "algorithm_torch"]
-        print(pairs[columns].round(3).to_string(index=False))
-        for op, each in pairs.groupby("op"):
-            mean = statistics.geometric_mean(each.ratio)
-            peer = f"{len(each)} cases on {each.library.iloc[0] or 'our own kernel'}"
-            yield Figure(f"{op} over PyTorch, geometric mean", mean, peer, least=TRAINING_OPS[op])
-            yield Figure(f"{op} over PyTorch, lowest", each.ratio.min(), least=0.9)
-        longest_s = (ours.wall_s - ours.setup_s).max()
+    def training(self) -> Iterator[Figure]:
+        rows = self.beside_torch("training", f"--only=op={','.join(TRAINING_OPS)}", "dtype=bf16")
+        yield from over_torch("training", rows, TRAINING_OPS)
+        longest_s = rows.query("impl != 'torch'").eval("wall_s - setup_s").max()
         yield Figure("a training case once planned, longest s", longest_s, most=1)
+
+    def scientific(self) -> Iterator[Figure]:
+        rows = self.beside_torch("scientific")
+        yield from over_torch("scientific", rows, SCIENTIFIC_OPS)
+        ours = rows.query("impl != 'torch'")
+        rates = ours.query("byte_count >= 2**30").groupby("op").gbytes_s
+        triad, copy = rates.min()["triad"], rates.max()["copy"]
+        peer = f"{triad:.0f} GB/s against {copy:.0f}"
+        yield Figure("triad over copy, lowest", triad / copy, peer, least=0.95)
+        spans = rows.query("impl == 'torch' and op == 'eigh' and not complex and dtype == 'f64'")
+        off = [row.time_s / torch_peer.eigh_s(row.n) - 1 for row in spans.itertuples()]
+        peer = ", ".join(f"{100 * each:+.1f}" for each in off)
+        yield Figure(
+            "eigh's span off PyTorch's events, worst %", 100 * max(map(abs, off)), peer, most=5
+        )
+
+    def hpc(self) -> Iterator[Figure]:
+        path, started_s = self.folder / "hpc.h5", time.perf_counter()
+        words = ("hpc", "--only=backend=cuda", "--strict", "--force", "-o", path)
+        print(harness.ksweep("run", *words, timeout=3600).stdout)
+        yield Figure(
+            "the GPU's part of the sweep hpc, s", time.perf_counter() - started_s, most=300
+        )
 
     def peak(self) -> Iterator[Figure]:
         rows = self.run("peak", SWEEPS / "peak.yaml", "--only=sweep=tensor")

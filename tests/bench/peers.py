@@ -22,6 +22,8 @@ GPU_PARTS = (
     "timer",
     "rates",
     "training",
+    "scientific",
+    "hpc",
     "peak",
     "sustained",
     "procurement",

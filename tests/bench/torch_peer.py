@@ -70,6 +70,13 @@ def between_events_s(call: Call) -> float:
     return 1e-3 * float(start.elapsed_time(end))
 
 
+def eigh_s(n: int) -> float:
+    """Between events, since no graph holds it."""
+    matrix = torch.empty(n, n, dtype=torch.float64, device="cuda").uniform_(-1, 1).mT
+    call = functools.partial(torch.linalg.eigh, matrix)
+    return statistics.median([between_events_s(call) for _ in range(6)][1:])
+
+
 def replay_s(call: Call, calls: int) -> float:
     """The median time of a graph of so many calls, with rests between the replays."""
     call()

@@ -1,4 +1,4 @@
-"""cuBLAS, cuFFT, cuDNN and NCCL compute what the row says, on shapes that hide nothing."""
+"""NVIDIA's libraries and our own kernels compute what the row says, on shapes that hide nothing."""
 
 import pytest
 
@@ -21,6 +21,35 @@ def assert_all_ok(rows, count):
 def test_lopsided_matmul_in_every_transposition(run):
     words = ("m=35", "n=17", "k=129", "batch=1,3", "dtype=f64,f32,tf32,f16,bf16")
     assert_all_ok(run("op=matmul", *words, *TRANSPOSES, *FULL), 40)
+
+
+def test_complex_matmul_in_every_transposition(run):
+    words = ("m=35", "n=17", "k=129", "batch=1,3", "dtype=f64,f32,tf32", "complex=true")
+    assert_all_ok(run("op=matmul", *words, *TRANSPOSES, *FULL), 24)
+
+
+def test_solvers_are_right_under_both_timers_and_say_how_they_were_timed(run):
+    words = ("n=1,2,131,1100", "complex=false,true", "dtype=f64,f32", "timer=sync,device")
+    rows = run("op=solve,eigh", *words, "cache=hot,cold", *FULL)
+    assert_all_ok(rows, 128)
+    assert set(rows.query("op == 'eigh' and timer == 'device'").timed_by) == {"span"}
+
+
+def test_a_sparse_product_follows_its_buffers(run):
+    words = ("rows=127,100003", "per_row=1,27,100", "pattern=grid,random", "dtype=f64,f32")
+    assert_all_ok(run("op=spmv", *words, "timer=device", "cache=hot,cold", *FULL), 48)
+
+
+@pytest.mark.parametrize(
+    "problem",
+    [
+        ("op=triad", "length=1,7,1024,1000003"),
+        ("op=gather", "bytes=64,1000008", "reads=1,5001", "dependent=false,true"),
+    ],
+)
+def test_our_memory_kernels_reach_the_last_element(run, problem):
+    rows = run(*problem, "dtype=f64,f32", "timer=sync,device", *FULL)
+    assert set(rows.status) == {"ok"} and set(rows.checked_share) == {1}
 
 
 def test_8_bit_matmul_is_right_or_says_what_it_needs(run):

@@ -55,7 +55,7 @@ def test_every_op_is_right_and_names_its_kernels(sweep, where):
         declined |= (rows.op == "attention_backward") & (rows.dtype != "bf16")
     assert_all((rows.status == "ok") | (declined & (rows.status == "unsupported")), rows)
     ran = rows[rows.status == "ok"]
-    assert ran.op.nunique() == 15 and ran.library.str.startswith("PyTorch 2").all()
+    assert ran.op.nunique() == 20 and ran.library.str.startswith("PyTorch 2").all()
     assert_all(ran.algorithm.str.startswith("aten::") == (where[1] == "cpu"), ran)
     assert_all(ran.algorithm != "", ran)
     if where[1] == "cpu":  # so both backends gave it the same bits, whatever the op asks of inputs

@@ -31,6 +31,11 @@ static const struct {
     {"layer_norm_backward", check_norm_backward},
     {"batch_norm_backward", check_norm_backward},
     {"fft", check_fft},
+    {"triad", check_triad},
+    {"gather", check_gather},
+    {"spmv", check_spmv},
+    {"solve", check_solve},
+    {"eigh", check_eigh},
 };
 
 static CheckOp find_checker(const ks_check *check)
@@ -58,6 +63,7 @@ static void report(const Tally &tally, const ks_operand &output, ks_comparison *
     }
 }
 
+/* A solver's output has no reference and no tally; its checker fills the comparison itself. */
 static ks_status run(Checker &checker, CheckOp check_op)
 {
     int count = checker.check->work->operand_count;
@@ -67,7 +73,7 @@ static ks_status run(Checker &checker, CheckOp check_op)
     Tally tallies[KS_MAX_OPERANDS];
     KS_TRY(checker.fetch(tallies, checker.tallies, count));
     for (int i = 0; i < count; i++)
-        if (checker.operand(i).role == KS_OUTPUT)
+        if (checker.operand(i).role == KS_OUTPUT && checker.operand(i).reference)
             report(tallies[i], checker.operand(i), &checker.check->comparisons[i]);
     return KS_OK;
 }
@@ -78,6 +84,8 @@ ks_status check_outputs(ks_check *check, void *workspace, int64_t workspace_byte
     CheckOp check_op = find_checker(check);
     if (!check_op)
         return ks_fail(&check->why, KS_UNSUPPORTED, "the backend cuda has no checker for this op");
+    if (check->work->steps) /* the reference follows a chain of reads sooner than a GPU */
+        return KS_OK;
     Checker checker = {check, stream, pool, (char *)workspace, workspace_bytes};
     ks_status status = run(checker, check_op);
     pool_free(pool, checker.pooled);

@@ -10,7 +10,8 @@ extern "C" {
 enum { LEAST_WORKSPACE_BYTES = 64 << 20 };
 
 /* As ks_backend.check. It works in pieces that fit in `workspace`, and takes memory from `pool`
- * only where the least piece does not: one long transform, or the gradients of one head's keys. */
+ * only where the least piece does not: one long transform, the gradients of one head's keys, or a
+ * complex factor as a real one. */
 ks_status check_outputs(ks_check *check, void *workspace, int64_t workspace_bytes, Pool *pool,
                         cudaStream_t stream);
 

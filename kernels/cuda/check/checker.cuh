@@ -208,6 +208,11 @@ ks_status check_norm(Checker &checker);
 ks_status check_rms_norm(Checker &checker);
 ks_status check_norm_backward(Checker &checker);
 ks_status check_fft(Checker &checker);
+ks_status check_triad(Checker &checker);
+ks_status check_gather(Checker &checker);
+ks_status check_spmv(Checker &checker);
+ks_status check_solve(Checker &checker);
+ks_status check_eigh(Checker &checker);
 
 /* Holds `output` to the sums of `input` over all its axes but the second. */
 void compare_channel_sums(Checker checker, int input, int output);

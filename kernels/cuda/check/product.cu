@@ -188,15 +188,44 @@ static Matrices matrices_of(const Checker &checker, int index)
 {
     const ks_operand &operand = checker.operand(index);
     auto axis = [&](int i) { return Axis::plain(operand.dims[i], operand.strides[i]); };
-    return {checker.scalars(index), operand.axes == 3 ? axis(0) : Axis::plain(1, 0),
-            axis(operand.axes - 2), axis(operand.axes - 1)};
+    int axes = operand.axes - operand.is_complex;
+    Matrices matrices = {checker.scalars(index), axes == 3 ? axis(0) : Axis::plain(1, 0),
+                         axis(axes - 2), axis(axes - 1)};
+    Axis &columns = matrices.terms;
+    if (operand.is_complex) /* each part is a column */
+        columns = columns.strides[0] == 2
+                      ? Axis::plain(2 * columns.count, 1)
+                      : Axis{0, 2 * columns.count, 1, 2, {columns.strides[0], 0, 1}};
+    return matrices;
+}
+
+/* A complex product is a real one, where each row of B is followed by that row times i. */
+static ks_status make_real(Checker &checker, Matrices *b)
+{
+    Matrices given = *b;
+    ks_dtype dtype = given.scalars.dtype;
+    int64_t rows = 2 * given.lines.count, columns = given.terms.count;
+    KS_TRY(pool_alloc(checker.pool, 2 * given.count() * ks_dtype_bytes(dtype), &checker.pooled,
+                      &checker.check->why));
+    void *real = checker.pooled;
+    checker.for_each(2 * given.count(), [=] __device__(int64_t i) {
+        int64_t row = i / columns % rows, column = i % columns;
+        double value =
+            given.scalars[given.index_of(i / columns / rows, row / 2, column ^ (row % 2))];
+        ks_store(dtype, real, i, row % 2 > column % 2 ? -value : value);
+    });
+    *b = dense_matrices((const char *)real, given.groups.count, rows, columns);
+    b->scalars.dtype = dtype;
+    return KS_OK;
 }
 
 /* The checksums go along the longer side. */
 ks_status check_matmul(Checker &checker)
 {
     Matrices a = matrices_of(checker, KS_MATMUL_A), c = matrices_of(checker, KS_MATMUL_C);
-    Matrices b = matrices_of(checker, KS_MATMUL_B).transposed();
+    Matrices b = matrices_of(checker, KS_MATMUL_B);
+    KS_TRY(checker.operand(KS_MATMUL_B).is_complex ? make_real(checker, &b) : KS_OK);
+    b = b.transposed();
     return check_product(checker, a.lines.count > b.lines.count
                                       ? Product{b, a, c.transposed(), KS_MATMUL_C}
                                       : Product{a, b, c, KS_MATMUL_C});

@@ -31,8 +31,9 @@ const ks_param gemm_options[] = {
     {0},
 };
 
-static const double ONE_F64 = 1, ZERO = 0; /* ZERO's bytes are zero in every type */
-static const float ONE_F32 = 1;
+/* Each has room for an imaginary part. ZERO's bytes are zero in every type. */
+static const _Alignas(16) double ONE_F64[2] = {1}, ZERO[2] = {0};
+static const _Alignas(8) float ONE_F32[2] = {1};
 static const int32_t ONE_INT32 = 1;
 
 static const struct {
@@ -40,12 +41,12 @@ static const struct {
     cublasComputeType_t compute;
     const void *one;
 } TYPES[] = {
-    [KS_F64] = {CUDA_R_64F, CUDA_R_64F, CUBLAS_COMPUTE_64F, &ONE_F64},
-    [KS_F32] = {CUDA_R_32F, CUDA_R_32F, CUBLAS_COMPUTE_32F, &ONE_F32},
-    [KS_TF32] = {CUDA_R_32F, CUDA_R_32F, CUBLAS_COMPUTE_32F_FAST_TF32, &ONE_F32},
-    [KS_F16] = {CUDA_R_16F, CUDA_R_32F, CUBLAS_COMPUTE_32F, &ONE_F32},
-    [KS_BF16] = {CUDA_R_16BF, CUDA_R_32F, CUBLAS_COMPUTE_32F, &ONE_F32},
-    [KS_FP8] = {CUDA_R_8F_E4M3, CUDA_R_32F, CUBLAS_COMPUTE_32F, &ONE_F32},
+    [KS_F64] = {CUDA_R_64F, CUDA_R_64F, CUBLAS_COMPUTE_64F, ONE_F64},
+    [KS_F32] = {CUDA_R_32F, CUDA_R_32F, CUBLAS_COMPUTE_32F, ONE_F32},
+    [KS_TF32] = {CUDA_R_32F, CUDA_R_32F, CUBLAS_COMPUTE_32F_FAST_TF32, ONE_F32},
+    [KS_F16] = {CUDA_R_16F, CUDA_R_32F, CUBLAS_COMPUTE_32F, ONE_F32},
+    [KS_BF16] = {CUDA_R_16BF, CUDA_R_32F, CUBLAS_COMPUTE_32F, ONE_F32},
+    [KS_FP8] = {CUDA_R_8F_E4M3, CUDA_R_32F, CUBLAS_COMPUTE_32F, ONE_F32},
     [KS_INT8] = {CUDA_R_8I, CUDA_R_32I, CUBLAS_COMPUTE_32I, &ONE_INT32},
     [KS_INT32] = {CUDA_R_32I},
 };
@@ -74,13 +75,19 @@ ks_status gemm_supports(ks_task *task)
     return cuda_has_type(task->problem->dtype, &task->why);
 }
 
-static ks_status lay_out(cublasLtMatrixLayout_t *layout, ks_dtype dtype, Matrix matrix,
-                         int64_t rows, int64_t columns, int32_t batch, ks_message *why)
+static cudaDataType_t type_of(cudaDataType_t part, const GemmShape *shape)
 {
+    return !shape->is_complex ? part : part == CUDA_R_64F ? CUDA_C_64F : CUDA_C_32F;
+}
+
+static ks_status lay_out(cublasLtMatrixLayout_t *layout, ks_dtype dtype, Matrix matrix,
+                         int64_t rows, int64_t columns, const GemmShape *shape, ks_message *why)
+{
+    int32_t batch = (int32_t)shape->batch;
     int64_t fast = matrix.transposed ? rows : columns, slow = matrix.transposed ? columns : rows;
-    KS_TRY(check(
-        cublasLtMatrixLayoutCreate(layout, TYPES[dtype].storage, fast, slow, matrix.row_stride),
-        why));
+    KS_TRY(check(cublasLtMatrixLayoutCreate(layout, type_of(TYPES[dtype].storage, shape), fast,
+                                            slow, matrix.row_stride),
+                 why));
     if (batch == 1)
         return KS_OK;
     KS_TRY(check(cublasLtMatrixLayoutSetAttribute(*layout, CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT,
@@ -107,15 +114,16 @@ static ks_status describe_product(Gemm *gemm, ks_task *task, const GemmShape *sh
 {
     ks_message *why = &task->why;
     ks_dtype dtype = task->problem->dtype;
-    KS_TRY(lay_out(&gemm->a, dtype, shape->a, shape->m, shape->k, shape->batch, why));
-    KS_TRY(lay_out(&gemm->b, dtype, shape->b, shape->k, shape->n, shape->batch, why));
-    KS_TRY(lay_out(&gemm->c, output_dtype(task), shape->c, shape->m, shape->n, shape->batch, why));
+    KS_TRY(lay_out(&gemm->a, dtype, shape->a, shape->m, shape->k, shape, why));
+    KS_TRY(lay_out(&gemm->b, dtype, shape->b, shape->k, shape->n, shape, why));
+    KS_TRY(lay_out(&gemm->c, output_dtype(task), shape->c, shape->m, shape->n, shape, why));
 
     int32_t first = shape->b.transposed ? CUBLAS_OP_T : CUBLAS_OP_N;
     int32_t second = shape->a.transposed ? CUBLAS_OP_T : CUBLAS_OP_N;
     uint32_t epilogue = shape->bias_relu ? CUBLASLT_EPILOGUE_RELU_BIAS : CUBLASLT_EPILOGUE_DEFAULT;
     int8_t fast_accum = ks_int(&task->options, "fast_accum");
-    KS_TRY(check(cublasLtMatmulDescCreate(&gemm->product, TYPES[dtype].compute, TYPES[dtype].scale),
+    KS_TRY(check(cublasLtMatmulDescCreate(&gemm->product, TYPES[dtype].compute,
+                                          type_of(TYPES[dtype].scale, shape)),
                  why));
     KS_TRY(set(gemm, CUBLASLT_MATMUL_DESC_TRANSA, &first, sizeof first, why));
     KS_TRY(set(gemm, CUBLASLT_MATMUL_DESC_TRANSB, &second, sizeof second, why));
@@ -233,7 +241,7 @@ ks_status gemm_run(Gemm *gemm, GemmBuffers buffers, cudaStream_t stream, ks_mess
 {
     KS_TRY(set_bias(gemm, buffers.bias, why));
     return check(cublasLtMatmul(handle, gemm->product, gemm->one, buffers.b, gemm->b, buffers.a,
-                                gemm->a, &ZERO, buffers.c, gemm->c, buffers.c, gemm->c,
+                                gemm->a, ZERO, buffers.c, gemm->c, buffers.c, gemm->c,
                                 &gemm->candidates[gemm->chosen].algo, gemm->workspace,
                                 WORKSPACE_BYTES, stream),
                  why);

@@ -13,7 +13,7 @@ typedef struct GemmShape {
     int64_t m, n, k, batch;
     Matrix a, b, c;
     uint32_t alignment_bytes; /* of every address that gemm_run() is given */
-    bool bias_relu;
+    bool bias_relu, is_complex;
 } GemmShape;
 
 typedef struct GemmBuffers {

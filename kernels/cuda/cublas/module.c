@@ -28,7 +28,8 @@ static ks_status prepare(ks_task *task, ks_matmul_shape s, GemmBuffers buffers, 
                        .b = {s.trans_b, s.ldb, s.k * s.n},
                        .c = {false, s.n, s.m * s.n},
                        .alignment_bytes = KS_ALIGNMENT,
-                       .bias_relu = buffers.bias != NULL};
+                       .bias_relu = buffers.bias != NULL,
+                       .is_complex = s.is_complex};
     Gemm *gemm = NULL;
     ks_status status = gemm_prepare(&gemm, task, &shape, buffers, stream);
     task->state = gemm;
@@ -89,6 +90,7 @@ static const ks_impl product = {
     .prepare = prepare_product,
     .run = run_product,
     .release = release,
+    .handles = (const char *const[]){"complex", NULL},
 };
 
 static const ks_impl fused = {

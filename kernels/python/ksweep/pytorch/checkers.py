@@ -90,16 +90,24 @@ def copy(job: Job) -> None:
         job.compare(-1, piece, source[piece].double())
 
 
+def product_of(a: Tensor, b: Tensor) -> Tensor:
+    """Of batches of matrices. Complex ones have a last axis for the parts."""
+    if a.ndim == 3:
+        return (b.mT @ a.mT).mT
+    parts = torch.einsum("gmka,gknb->abgmn", a, b)
+    return torch.stack((parts[0, 0] - parts[1, 1], parts[0, 1] + parts[1, 0]), -1)
+
+
 def products(job: Job, a: Tensor, b: Tensor) -> Iterator[tuple[Piece, Tensor]]:
     side = math.isqrt(job.room)
-    (batch, m, k), n = a.shape, b.shape[2]
+    (batch, m, k), n = a.shape[:3], b.shape[2]
     count = max(job.room // max(m * k, k * n, m * n), 1)
     for group, rows, columns in itertools.product(*map(slices, (batch, m, n), (count, side, side))):
         parts = (
-            b[group, terms, columns].double().mT @ a[group, rows, terms].double().mT
+            product_of(a[group, rows, terms].double(), b[group, terms, columns].double())
             for terms in slices(k, job.room // min(max(m, n), side))
         )
-        yield (group, rows, columns), sum(parts, next(parts)).mT
+        yield (group, rows, columns), sum(parts, next(parts))
 
 
 def matmul(job: Job) -> None:
@@ -111,6 +119,26 @@ def matmul_bias_relu(job: Job) -> None:
     x, w, bias, _ = job.operands
     for piece, product in products(job, x[None], w[None]):
         job.compare(-1, piece[1:], (product + bias[piece[2]]).relu_())
+
+
+def triad(job: Job) -> None:
+    b, c, _ = job.operands
+    for piece in job.pieces(b.shape, 1):
+        job.compare(-1, piece, b[piece].double() + 3 * c[piece].double())
+
+
+def gather(job: Job) -> None:
+    """A chain of reads is left to the reference."""
+    table, places, _ = job.operands
+    for piece in () if job.params["dependent"] else job.pieces(places.shape, 1):
+        job.compare(-1, piece, table[places[piece].long()].double())
+
+
+def spmv(job: Job) -> None:
+    x = job.operands[3]
+    columns, values = (each.view(len(x), -1) for each in job.operands[1:3])
+    for piece in job.pieces(x.shape, job.params["per_row"]):
+        job.compare(-1, piece, (values[piece].double() * x[columns[piece].long()]).sum(1))
 
 
 class Convolution:
@@ -310,6 +338,7 @@ TWINS = (copy, matmul, matmul_bias_relu, fft, rms_norm, attention, attention_bac
 CHECKERS: dict[str, Callable[[Job], None]] = {
     **{each.__name__: each for each in TWINS},
     **{each.__name__: each for each in (conv2d, conv2d_backward_data, conv2d_backward_weights)},
+    **{each.__name__: each for each in (triad, gather, spmv)},
     **dict.fromkeys(("layer_norm", "batch_norm"), norm),
     **dict.fromkeys(("layer_norm_backward", "batch_norm_backward"), norm_backward),
 }

@@ -18,6 +18,7 @@ from torch.nn import functional
 from ksweep.bridge import remark, taken_by
 from ksweep.declaring import Call, Implementation
 from ksweep.failures import Unsupported
+from ksweep.pytorch import scientific
 from ksweep.pytorch.backend import opened
 from ksweep.pytorch.compiling import compiled
 from ksweep.pytorch.kernel_names import kernels_of
@@ -223,9 +224,11 @@ def attention_backward(*operands: Tensor, causal: bool, state: dict[str, Any]) -
 
 
 WRITING: list[Callable[..., Call]] = [matmul, matmul_bias_relu, copy, wait]
+WRITING += [scientific.triad, scientific.gather, scientific.spmv]
 RETURNING: list[Callable[..., Call]] = [
     *(fft, layer_norm, rms_norm, layer_norm_backward, batch_norm, batch_norm_backward),
     *(conv2d, conv2d_backward_data, conv2d_backward_weights, attention, attention_backward),
+    *(scientific.solve, scientific.eigh),
 ]
 
 
@@ -265,6 +268,9 @@ TO_COMPILE: dict[Callable[..., Call], Callable[..., Call]] = {
     batch_norm: traceable_batch_norm,
     batch_norm_backward: traceable_batch_norm_backward,
     attention_backward: traceable_attention_backward,
+    scientific.triad: scientific.returned_triad,
+    scientific.gather: scientific.returned_gather,
+    scientific.spmv: scientific.traceable_spmv,
 }
 
 
@@ -281,7 +287,8 @@ def implementation_of(op: str, function: Callable[..., Call], backend: str) -> I
     return Implementation(
         *(op, backend, "torch", bind, inspect.signature(bind)),
         returns=function not in (*WRITING, whole_copy),
-        handles=tuple(signature.parameters),
+        handles=("complex", *signature.parameters),  # the tensors' types say so
+        waits=op == "eigh",
         name_kernels=kernels_of,
         refusals=REFUSALS,
     )

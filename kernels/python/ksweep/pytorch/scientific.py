@@ -1,0 +1,48 @@
+"""impl=torch for the ops of scientific codes, in the manner of ops.py."""
+
+import warnings
+from functools import partial
+
+import torch
+from torch import Tensor
+
+from ksweep.declaring import Call
+from ksweep.failures import Unsupported
+
+
+def triad(b: Tensor, c: Tensor, a: Tensor) -> Call:
+    return partial(torch.add, b, c, alpha=3, out=a)
+
+
+def returned_triad(b: Tensor, c: Tensor, a: Tensor) -> Call:
+    return partial(triad(b, c, a), out=None)
+
+
+def gather(table: Tensor, places: Tensor, out: Tensor, *, dependent: bool) -> Call:
+    if dependent:
+        raise Unsupported("PyTorch has no kernel that follows a chain of reads")
+    return partial(torch.index_select, table, 0, places, out=out)
+
+
+def returned_gather(table: Tensor, places: Tensor, out: Tensor, *, dependent: bool) -> Call:
+    return partial(gather(table, places, out, dependent=dependent), out=None)
+
+
+def spmv(starts: Tensor, columns: Tensor, values: Tensor, x: Tensor, y: Tensor) -> Call:
+    warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta")
+    shape = len(y), len(x)
+    matrix = torch.sparse_csr_tensor(starts, columns, values, shape, check_invariants=False)
+    return partial(torch.mv, matrix, x, out=y)
+
+
+def traceable_spmv(*_: Tensor) -> Call:
+    raise Unsupported("torch.compile takes no sparse tensors")
+
+
+def solve(a: Tensor, b: Tensor, x: Tensor) -> Call:
+    """linalg.solve would wait for the device, to learn whether A is singular."""
+    return lambda: torch.linalg.solve_ex(a, b)[0]
+
+
+def eigh(a: Tensor, w: Tensor, v: Tensor) -> Call:
+    return partial(torch.linalg.eigh, a)
