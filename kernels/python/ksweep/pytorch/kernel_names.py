@@ -1,7 +1,13 @@
-"""Says which kernels a call launches, from PyTorch's profiler."""
+"""Says which kernels a call launches.
 
+PyTorch's profiler could tell, but once it has watched a GPU it slows every later launch. So on
+NVIDIA's the names come from a graph of the call, which is never run.
+"""
+
+import ctypes
 import os
 import re
+import tempfile
 
 import torch
 
@@ -12,32 +18,64 @@ BOOKKEEPING = re.compile(
     r"contiguous|reshape|result_type|local_scalar|fused_sdp_choice|nnpack_available|t$|transpose|"
     r"permute|expand|(un)?squeeze|slice|narrow|item|unbind|zero|fill_|copy_|clone|cat$|type_as)"
 )
+NODE = re.compile(r"\| ([^|\s]+?)\\<\\<\\<|\{kind \| (\w+)|\b(MEMSET)\b")  # in the driver's drawing
+RELAXED_CAPTURE, VERBOSE_DRAWING = 2, 1
 
 
 def shorten(name: str) -> str:
     """Without its namespaces and arguments. One of CUTLASS's is named by its first argument."""
+    name = torch._C._demangle(name) if name.startswith("_Z") else name
     name = re.sub(r"^void |\(anonymous namespace\)::", "", name)
     name = re.sub(r"^cutlass::\w+<", "", name)
     return re.split(r"[<>(]", name)[0].strip().rpartition("::")[2]
+
+
+def names_in(drawing: str) -> list[str]:
+    return [
+        shorten(kernel) if kernel else f"Memcpy {copy}" if copy else "Memset"
+        for kernel, copy, _ in NODE.findall(drawing)
+    ]
+
+
+def recorded_kernels(call: Call) -> list[str]:
+    """None for a call that cannot be recorded."""
+    driver, graph = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p()
+    stream = ctypes.c_void_p(torch.cuda.current_stream().cuda_stream)
+    if driver.cuStreamBeginCapture_v2(stream, RELAXED_CAPTURE):
+        return []
+    try:
+        call()
+        is_whole = True
+    except Exception:
+        is_whole = False
+    if driver.cuStreamEndCapture(stream, ctypes.byref(graph)):
+        return []
+    with tempfile.NamedTemporaryFile("r") as drawing:
+        driver.cuGraphDebugDotPrint(graph, os.fsencode(drawing.name), VERBOSE_DRAWING)
+        driver.cuGraphDestroy(graph)
+        return names_in(drawing.read()) if is_whole else []
 
 
 def does_work(event: torch.autograd.profiler_util.FunctionEvent) -> bool:
     return event.name.startswith("aten::") and not BOOKKEEPING.match(event.name)
 
 
-def kernels_of(call: Call) -> str:
-    """On a CPU, or where the profiler cannot see the device, the innermost operators."""
+def operators_of(call: Call) -> str:
+    """The innermost, by a profiler that watches the host alone."""
     os.environ.setdefault("KINETO_LOG_LEVEL", "6")  # silent
-    os.environ.setdefault("TEARDOWN_CUPTI", "0")  # that is asynchronous, and has broken graphs
-    device = next((kind for kind in ("cuda", "xpu") if getattr(torch, kind).is_initialized()), None)
-    with torch.autograd.profiler.profile(use_device=device, use_kineto=True) as profile:
+    with torch.autograd.profiler.profile(use_kineto=True) as profile:
         call()
     events = sorted(profile.function_events, key=lambda event: event.time_range.start)
-    kernels = [shorten(each.name) for each in events if each.device_type.name != "CPU"]
     operators = [
         each.name
         for each in events
         if does_work(each) and not any(map(does_work, each.cpu_children))
     ]
     outermost = [each.name for each in events if each.cpu_parent is None]
-    return " + ".join(dict.fromkeys(kernels or operators or outermost))
+    return " + ".join(dict.fromkeys(operators or outermost))
+
+
+def kernels_of(call: Call) -> str:
+    is_nvidia = torch.version.cuda and torch.cuda.is_initialized()
+    kernels = recorded_kernels(call) if is_nvidia else []
+    return " + ".join(dict.fromkeys(kernels)) or operators_of(call)
