@@ -206,6 +206,26 @@ static gboolean lacks_type(const KsActiveCase *active)
            !device->backend->has_type(device->handle, active->problem.problem.dtype);
 }
 
+/* Rounding to TF32 costs a product 2.6e-4 of its RMS. A library may ignore the request, and no
+ * switch need show it. The largest of a few errors could be small by chance. */
+static gboolean lacks_tf32_error(const KsActiveCase *active, const KsResult *result)
+{
+    const KsProblem *problem = &active->problem;
+    return problem->problem.dtype == KS_TF32 && result->tolerance > 1e-3 &&
+           result->rel_error < 1e-4 && problem->operands[problem->input_count].count >= 16;
+}
+
+static const char *remark_on(const KsActiveCase *active, const KsResult *result)
+{
+    const char *remark = active->task.remark.text;
+    if (active->team && active->team->group.ranks == 1)
+        return "one member, so nothing was communicated";
+    if (!lacks_tf32_error(active, result))
+        return remark;
+    return ks_intern_printf("its error is as small as f32's, so the library has not used TF32%s%s",
+                            *remark ? "; " : "", remark);
+}
+
 void ks_run_case(KsOpenDevice *device, const KsTeam *team, KsResult *result)
 {
     KsActiveCase active = {
@@ -220,11 +240,9 @@ void ks_run_case(KsOpenDevice *device, const KsTeam *team, KsResult *result)
     report_one_step(result, MAX(active.problem.work.steps, 1));
     if (status == KS_OK)
         set_rates(result, &active);
-    const char *remark = team && team->group.ranks == 1 ? "one member, so nothing was communicated"
-                                                        : active.task.remark.text;
     gboolean no_type = status == KS_UNSUPPORTED && lacks_type(&active);
     ks_result_set_status(result, no_type ? KS_NO_TYPE : MIN((guint)status, KS_ERROR),
-                         status == KS_OK ? remark : active.task.why.text);
+                         status == KS_OK ? remark_on(&active, result) : active.task.why.text);
     result->setup_s += device->unreported_setup_s;
     device->unreported_setup_s = 0;
 }
