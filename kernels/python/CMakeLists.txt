@@ -7,8 +7,7 @@ foreach(op matmul matmul_bias_relu layer_norm fft conv2d copy wait attention att
     list(APPEND provided ${op}/cpu/${impl} ${op}/cuda/${impl} ${op}/torch/${impl})
   endforeach()
 endforeach()
-list(APPEND provided memory_test/torch/none) # for a row that says `unsupported`
-foreach(op all_reduce all_gather reduce_scatter broadcast all_to_all send_recv)
+foreach(op memory_test all_reduce all_gather reduce_scatter broadcast all_to_all send_recv)
   list(APPEND provided ${op}/torch/torch)
 endforeach()
 set_property(GLOBAL APPEND_STRING PROPERTY KSWEEP_MODULE_LIST

@@ -122,8 +122,7 @@ static void add_provided(KsRegistry *registry, KsModule *module, const char *pro
     }
     ks_impl impl = {
         .name = ks_intern(parts[2]), .op = ks_intern(parts[0]), .backend = ks_intern(parts[1])};
-    impl.help =
-        g_str_equal(impl.name, "none") ? "its rows are unsupported" : "what a PyTorch user gets";
+    impl.help = "what a PyTorch user gets";
     add_impl(registry, completed(impl, module), module, missing);
 }
 

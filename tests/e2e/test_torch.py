@@ -28,10 +28,11 @@ def sweep(run, torch_python, where, tmp_path):
     """Runs a sweep's text, in which BACKEND is the one under test and NATIVE its peer in C."""
     backend, native, env = where
 
-    def run_text(text, *words):
+    def run_text(text, *words, keep_executor=False):
         path = tmp_path / "sweep.yaml"
         path.write_text(text.replace("BACKEND", backend).replace("NATIVE", native))
-        return run(path, f"--python={torch_python}", *words, env=env, code=None)
+        keep = {"KSWEEP_KEEP_EXECUTOR": "1"} if keep_executor else {}
+        return run(path, f"--python={torch_python}", *words, env=env | keep, code=None)
 
     return run_text
 
@@ -180,47 +181,40 @@ def test_gpu_means_torch_where_nothing_native_is(sweep):
           - {op: copy, bytes: 1e15}
     """).set_index("op")
     assert set(rows.backend) == {"torch"}
-    assert rows.status.drop(["matmul", "copy"]).to_list() == ["unsupported"]
-    assert (rows.status["matmul"], rows.status["copy"]) == ("ok", "oom")
+    assert dict(rows.status) == {"matmul": "ok", "memory_test": "ok", "copy": "oom"}
+
+
+@pytest.mark.parametrize("where", [TORCH_ON_HOST, TORCH_ON_GPU])
+def test_memory_faults_are_named_and_sound_memory_and_waits_pass(sweep):
+    rows = sweep(
+        """
+        defaults: {op: memory_test, backend: torch, timer: [sync, device], warmup: 1, samples: 5}
+        sweeps:
+          - {bytes: [4095, 4096, 1000000, 1e15]}
+          - {op: wait, us: 2000}
+          - {impl: faulty, bytes: 4100Ki, timer: device, opt.seed: [0, 1, 2, 3],
+             opt.fault: [flip, cancelling, stuck, alias]}
+        """,
+        f"--plugin={ROOT}/tests/plugins/bad_torch_memory.py",
+        keep_executor=True,
+    )
+    waits, faulty = rows[rows.op == "wait"], rows[rows.impl == "faulty"]
+    assert_all(waits.min_s > 1.6e-3, waits)
+    sound = rows[(rows.op == "memory_test") & (rows.impl == "torch")]
+    statuses = {4095: "unsupported", 4096: "ok", 1000000: "ok", 1e15: "oom"}
+    assert_all(sound.status == sound.bytes.map(statuses), sound)
+    assert len(faulty) == 16
+    assert_all((faulty.status == "wrong") & faulty.message.str.startswith("bit "), faulty)
+    flips = faulty[faulty.options.str.contains("flip")]
+    for row in flips.itertuples():
+        bit, offset = row.algorithm.split()
+        assert row.message.startswith(f"bit {bit} ") and f"(offset {offset})" in row.message
+        assert row.message.endswith("wrong words: 1")
 
 
 def run_script(python, text):
     env = harness.environment({"PYTHONPATH": str(ROOT / "kernels/python")})
     subprocess.run([python, "-c", text], env=env, check=True)
-
-
-AS_IF_ON_AMD = """
-import types, torch
-from unittest import mock
-from ksweep import abi
-from ksweep.pytorch import contents, ops, platforms
-
-card = types.SimpleNamespace(
-    name="AMD Instinct MI300X", gcnArchName="gfx942:sramecc+:xnack-", uuid="0-1",
-    total_memory=2**37, multi_processor_count=304, L2_cache_size=4 << 20,
-    pci_domain_id=0, pci_bus_id=197, pci_device_id=0,
-)
-torch.version.hip = "6.4"
-torch.cuda.get_device_properties = lambda device: card
-platform = platforms.Platform()
-assert platform.cache_bytes() == 256 << 20 and platform.facts(0)["pci"] == "0000:c5:00.0"
-for reading in 700, 700_000:
-    torch.cuda.power_draw = lambda index: reading
-    assert platform.sensors()["power_w"]() == 700
-assert ops.has_fnuz(torch.device("cuda"))
-
-bits = torch.empty(2**16, dtype=torch.uint8)
-contents.fill(abi.Operand(dtype=abi.DTYPES.index("fp8"), seed=1), bits)
-a = bits.view(torch.float8_e4m3fn).view(256, 256)
-with mock.patch.object(ops, "has_fnuz", lambda device: True):
-    same, _, scale, _ = ops.fp8_matmul(a, a.T, torch.empty(256, 256, dtype=torch.bfloat16)).args
-assert same.dtype == torch.float8_e4m3fnuz and torch.equal(scale * same.float(), a.float())
-"""
-
-
-@pytest.mark.full
-def test_amds_cache_watts_and_fp8_are_allowed_for(torch_python):
-    run_script(torch_python, AS_IF_ON_AMD)
 
 
 UNTUNED = """

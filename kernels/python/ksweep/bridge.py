@@ -80,6 +80,8 @@ class Case(dict[bytes, Call]):
         offer |= read_values(op.params, problem.params) | read_values(options, task.options)
         if task.group:
             offer["group"] = task.group.contents
+        if impl.judge:
+            offer["task"] = task
         if impl.consumes:
             self.operands[0].consumed = True
         self.keywords = taken_by(impl.signature, self.given, offer)
@@ -220,4 +222,6 @@ def export(impl: Implementation, backend: str, op: abi.Op) -> abi.Impl:
             inspect=guarded(lambda task: case.delivered.clear()),
             deliver=guarded(lambda task, operands, stream: case.deliver(operands)),
         )
+    if judge := impl.judge:
+        abi.set_callbacks(exported, inspect=guarded(lambda task: judge(case.keywords["state"])))
     return exported

@@ -37,6 +37,8 @@ class Implementation:
     consumes: bool = False  # the call overwrites its first input
     packages: Sequence[types.ModuleType] = ()  # for the row's `library`
     name_kernels: Callable[[Call], str] | None = None  # for its `algorithm`
+    # For a call that checks itself: ks_impl.inspect, given the state. Its `bind` gets the `task`.
+    judge: Callable[[dict[str, Any]], None] | None = None
     refusals: re.Pattern[str] | None = None  # the errors that mean `unsupported`
 
 

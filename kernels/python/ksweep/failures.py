@@ -15,11 +15,16 @@ class Unavailable(Exception):
     """The machine lacks something."""
 
 
+class Wrong(Exception):
+    """A check has found a fault."""
+
+
 # By name, so as not to import PyTorch and Triton.
 STATUSES = {
     "Unsupported": abi.Status.UNSUPPORTED,
     "OutOfResources": abi.Status.UNSUPPORTED,
     "Unavailable": abi.Status.UNAVAILABLE,
+    "Wrong": abi.Status.WRONG,
     "ImportError": abi.Status.UNAVAILABLE,
     "MemoryError": abi.Status.OOM,
     "OutOfMemoryError": abi.Status.OOM,
@@ -35,7 +40,7 @@ def status_of(error: BaseException) -> abi.Status:
 
 def explain(error: BaseException, path: str) -> str:
     """With the last line of the file at `path` that led to it."""
-    if isinstance(error, Unsupported | Unavailable):
+    if isinstance(error, Unsupported | Unavailable | Wrong):
         return str(error)
     if isinstance(error, ModuleNotFoundError) and error.name:
         return (

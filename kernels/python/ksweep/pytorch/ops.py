@@ -6,6 +6,7 @@ write to `out` without a copy, the call returns its results instead.
 
 import functools
 import inspect
+import math
 import re
 from collections.abc import Callable
 from functools import partial
@@ -18,21 +19,23 @@ from torch.nn import functional
 from ksweep.bridge import remark, taken_by
 from ksweep.declaring import Call, Implementation
 from ksweep.failures import Unsupported
-from ksweep.pytorch import scientific
+from ksweep.pytorch import memory_test, scientific
 from ksweep.pytorch.backend import opened
 from ksweep.pytorch.compiling import compiled
-from ksweep.pytorch.kernel_names import kernels_of
+from ksweep.pytorch.kernel_names import kernels_of, operators_of
+from ksweep.pytorch.platforms import Host, Platform
 
 EPS = 1e-5
 
 # In a graph, NVIDIA's driver leaves a larger copy to an engine that is a fifth slower.
 PIECE_BYTES = 256 << 20
+CALIBRATION_TICKS = 1_000_000
 
 # PyTorch raises the same RuntimeError for a case that it declines and for one that goes wrong.
 REFUSALS = re.compile(
-    r"not implemented for|NOT_SUPPORTED|Unsupported dtype|(only|doesn't) support|divisible by|"
-    r"needs to be (greater|a mul)|Only multiplication of|unless the CPU tensor is pinned|"
-    r"more than 1 value per"
+    r"not (currently )?implemented for|NOT_SUPPORTED|Unsupported dtype|(only|doesn't) support|"
+    r"divisible by|needs to be (greater|a mul)|Only multiplication of|more than 1 value per|"
+    r"unless the CPU tensor is pinned|with arguments from the '\w+' backend|but found ComplexHalf"
 )
 
 aten = torch.ops.aten
@@ -84,10 +87,22 @@ def copy(source: Tensor, out: Tensor) -> Call:
     return call
 
 
-def wait(*, us: int, device: torch.device) -> Call:
-    if us > 0:
-        raise Unsupported("PyTorch has no kernel that waits; us=0 launches its smallest")
-    return partial(torch.neg_, torch.zeros(1, device=device))
+def spin_s(platform: Platform, ticks: int) -> float:
+    start, end = platform.event(), platform.event()
+    platform.spin(CALIBRATION_TICKS)  # holds the first event back while the host queues the rest
+    start.record()
+    platform.spin(ticks)
+    end.record()
+    end.synchronize()
+    return 1e-3 * float(start.elapsed_time(end))
+
+
+def wait(*, us: int, platform: Platform) -> Call:
+    """PyTorch's kernel counts ticks, whose length is measured for each case."""
+    if us == 0:
+        return partial(torch.neg_, torch.zeros(1, device=platform.device))
+    none_s, some_s = (min(spin_s(platform, n) for _ in range(5)) for n in (0, CALIBRATION_TICKS))
+    return partial(platform.spin, round(1e-6 * us * CALIBRATION_TICKS / (some_s - none_s)))
 
 
 def fft(signal: Tensor, out: Tensor, *, kind: str, inverse: bool) -> Call:
@@ -136,7 +151,7 @@ def batch_norm(x: Tensor, scale: Tensor, shift: Tensor, *_: Tensor) -> Call:
 def batch_norm_backward(
     dy: Tensor, x: Tensor, scale: Tensor, *saved: Tensor, state: dict[str, Any]
 ) -> Call:
-    if not state:
+    if "reserve" not in state:
         state["reserve"], state["library"] = normalise_batch(x, scale, scale)[3:]
     return partial(
         aten._batch_norm_impl_index_backward.default,
@@ -185,9 +200,10 @@ def attention(q: Tensor, k: Tensor, v: Tensor, *_: Tensor, causal: bool) -> Call
     )
 
 
-def attention_gradient(given: list[Tensor], causal: bool) -> Any:
-    """The backward node of whichever fused attention PyTorch picks. A hook hands it what is in
-    `given` at the time (Q, K, V, O and LSE) in place of the tensors that one forward pass saved."""
+def attention_gradient(given: list[Tensor], causal: bool) -> tuple[Any, float]:
+    """The backward node of whichever fused attention PyTorch picks, and the factor by which its LSE
+    differs from the op's: AOTriton's has been in base 2. A hook hands the node what is in `given`
+    at the time (Q, K, V, O and LSE) in place of the tensors that one forward pass saved."""
     q, k, v, _, lse = given
     places: dict[int, int] = {}
 
@@ -199,24 +215,26 @@ def attention_gradient(given: list[Tensor], causal: bool) -> Any:
         o = attention(*(each.detach().requires_grad_() for each in (q, k, v)), causal=causal)()
     node = o.grad_fn
     saved = getattr(node, "_saved_logsumexp", getattr(node, "_saved_log_sumexp", None))
-    scores = (k[0, 0].float() * q[0, 0, -1]).sum(1) * q.shape[3] ** -0.5
-    if (
-        saved is None
-        or saved.numel() != lse.numel()
-        or abs(saved[0, 0, -1].item() - scores.logsumexp(0).item()) > 0.05  # another base, say
-    ):
-        raise Unsupported("PyTorch has no fused kernel for this case that takes the op's LSE")
-    places.update({each.data_ptr(): i for i, each in enumerate((q, k, v, o, saved))})
-    return node
+    if saved is not None and saved.numel() == lse.numel():
+        places.update({each.data_ptr(): i for i, each in enumerate((q, k, v, o, saved))})
+        scores = (k[0, 0].float() * q[0, 0, -1]).sum(1) * q.shape[3] ** -0.5
+        theirs, ours = saved.reshape(lse.shape)[0, 0, -1].item(), scores.logsumexp(0).item()
+        error, factor = min((abs(theirs - each * ours), each) for each in (1, math.log2(math.e)))
+        if error <= 0.05:
+            return node, factor
+    raise Unsupported("PyTorch has no fused kernel for this case that takes the op's LSE")
 
 
 def attention_backward(*operands: Tensor, causal: bool, state: dict[str, Any]) -> Call:
-    if not state:
+    if "node" not in state:
         state["given"] = list(operands[:5])
-        state["node"] = attention_gradient(state["given"], causal)
+        state["node"], state["factor"] = attention_gradient(state["given"], causal)
+        if state["factor"] != 1:
+            remark("the kernel takes the LSE in base 2, and each call converts it")
 
     def call() -> Any:
-        state["given"][:] = operands[:5]
+        lse = operands[4] if state["factor"] == 1 else operands[4] * state["factor"]
+        state["given"][:] = *operands[:4], lse
         with torch.no_grad():
             return state["node"](operands[5])[:3]
 
@@ -274,32 +292,41 @@ TO_COMPILE: dict[Callable[..., Call], Callable[..., Call]] = {
 }
 
 
+def check_nhwc(results: Any, dtype: str) -> None:
+    """No switch tells whether PyTorch converts to NCHW, but its result's layout does."""
+    images = results if isinstance(results, Tensor) else results[0]
+    if images.is_contiguous(memory_format=torch.channels_last):
+        return
+    if images.is_cuda and torch.version.hip and dtype != "f64":
+        raise Unsupported("PyTorch converts NHWC to NCHW; is PYTORCH_MIOPEN_SUGGEST_NHWC not 1?")
+    remark("PyTorch converts NHWC to NCHW in each call, and leaves its result so")
+
+
 def implementation_of(op: str, function: Callable[..., Call], backend: str) -> Implementation:
     signature = inspect.signature(function)
 
     def bind(*operands: Tensor, **offer: Any) -> Call:
-        offer["device"] = device = device_of(backend)
-        has_tf32 = device.type == "cuda" and torch.cuda.is_tf32_supported()
-        if offer["dtype"] == "tf32" and op != "copy" and not has_tf32:
+        offer["platform"] = platform = platform_of(backend)
+        if offer["dtype"] == "tf32" and op != "copy" and not platform.has_type("tf32"):
             raise Unsupported("PyTorch has no tf32 on this device")
-        return function(*operands, **taken_by(signature, len(operands), offer))
+        call = function(*operands, **taken_by(signature, len(operands), offer))
+        if offer.get("layout") == "nhwc" and "layout" not in offer["state"]:
+            offer["state"]["layout"] = "checked"
+            check_nhwc(call(), offer["dtype"])
+        return call
 
     return Implementation(
         *(op, backend, "torch", bind, inspect.signature(bind)),
         returns=function not in (*WRITING, whole_copy),
         handles=("complex", *signature.parameters),  # the tensors' types say so
         waits=op == "eigh",
-        name_kernels=kernels_of,
+        name_kernels=operators_of if op == "eigh" else kernels_of,
         refusals=REFUSALS,
     )
 
 
-def device_of(backend: str) -> torch.device:
-    return opened().platform.device if backend == "torch" else torch.device(backend)
-
-
-def decline(*operands: Tensor) -> Call:
-    raise Unsupported("the backend torch has no kernel for this op")
+def platform_of(backend: str) -> Platform:
+    return opened().platform if backend == "torch" else Host() if backend == "cpu" else Platform()
 
 
 def implementations() -> list[Implementation]:
@@ -310,5 +337,5 @@ def implementations() -> list[Implementation]:
             compiled(implementation_of(each.__name__, TO_COMPILE.get(each, each), name))
             for each, name in pairs
         ),
-        Implementation("memory_test", "torch", "none", decline, inspect.signature(decline)),
+        memory_test.implementation(),
     ]

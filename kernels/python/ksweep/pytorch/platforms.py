@@ -13,6 +13,7 @@ from typing import Any
 import torch
 
 from ksweep.failures import Unavailable, Unsupported
+from ksweep.pytorch import identity
 
 Work = Callable[[], None]
 
@@ -35,20 +36,23 @@ class Platform:
     def count(self) -> int:
         return int(self.api.device_count())
 
+    def placed_uuid(self, index: int) -> str:
+        cards = [self.api.get_device_properties(each) for each in range(self.count())]
+        return identity.placed_uuid(cards, index)
+
     def facts(self, index: int) -> dict[str, Any]:
         """By their names in ks_device. On NVIDIA, they agree with those of the backend cuda."""
         card = self.api.get_device_properties(index)
+        uuid = self.placed_uuid(index) if torch.version.hip else card.uuid
         facts = {
-            "model": card.name or card.gcnArchName,
-            "uuid": f"{'MIG' if 'MIG' in card.name else 'GPU'}-{card.uuid}",
+            "model": identity.amd_model(card) if torch.version.hip else card.name,
+            "uuid": f"{'MIG' if 'MIG' in card.name else 'GPU'}-{uuid}",
+            "pci": identity.pci_of(card),
             "cores": card.multi_processor_count,
             "memory_bytes": card.total_memory,
             "clock_mhz": 1e-3 * getattr(card, "clock_rate", math.nan),
             "memory_clock_mhz": 1e-3 * getattr(card, "memory_clock_rate", math.nan),
         }
-        if hasattr(card, "pci_bus_id"):
-            address = card.pci_domain_id, card.pci_bus_id, card.pci_device_id
-            facts["pci"] = "{:04x}:{:02x}:{:02x}.0".format(*address)
         with contextlib.suppress(OSError):
             driver = "amdgpu" if torch.version.hip else "nvidia"
             facts["driver"] = Path(f"/sys/module/{driver}/version").read_text().strip()
@@ -74,7 +78,9 @@ class Platform:
         """Whether the device has arithmetic for it."""
         if torch.version.hip:
             family = self.api.get_device_properties(self.device).gcnArchName
-            return name not in ("fp8", "tf32") or not family.startswith(("gfx90", "gfx10", "gfx11"))
+            if name == "tf32":
+                return bool(family.startswith(("gfx94", "gfx95")))
+            return name != "fp8" or not family.startswith(("gfx90", "gfx10", "gfx11"))
         least = {"fp8": (8, 9), "tf32": (8, 0), "bf16": (8, 0)}.get(name, (0, 0))
         return bool(self.api.get_device_capability(self.device) >= least)
 
@@ -90,6 +96,12 @@ class Platform:
     def event(self) -> Any:
         return self.api.Event(enable_timing=True)
 
+    def spin(self, ticks: int) -> None:
+        """Queues a kernel that watches the device's clock."""
+        if not hasattr(self.api, "_sleep"):
+            raise Unsupported("PyTorch has no kernel that waits on this device")
+        self.api._sleep(ticks)
+
     def begin_graph(self) -> Any:
         graph = self.api.CUDAGraph()
         self.pool = self.api.graph_pool_handle()
@@ -100,9 +112,9 @@ class Platform:
         """Where the driver has refused a recording, PyTorch's allocators and generator go on as if
         it lasted, and keep a pointer to the graph. A sound recording resets the generator."""
         self.abandoned.append(graph)
-        with contextlib.suppress(AttributeError, RuntimeError):
-            getattr(torch._C, f"_{self.kind}_endAllocateToPool")(self.device.index, self.pool)
-            getattr(torch._C, f"_{self.kind}_releasePool")(self.device.index, self.pool)
+        for step in "endAllocateCurrentStreamToPool", "endAllocateToPool", "releasePool":
+            with contextlib.suppress(AttributeError, RuntimeError):  # the first is an older name
+                getattr(torch._C, f"_{self.kind}_{step}")(self.device.index, self.pool)
         scalar, sound = torch.empty(1, device=self.device), self.begin_graph()
         scalar.zero_()
         sound.capture_end()
@@ -150,7 +162,7 @@ class Intel(Platform):
         card = self.api.get_device_properties(index)
         return {
             "model": card.name,
-            "uuid": f"XPU-{card.uuid}",
+            "uuid": f"XPU-{self.placed_uuid(index)}",
             "cores": card.gpu_subslice_count,
             "memory_bytes": card.total_memory,
             "driver": card.driver_version,
@@ -160,9 +172,9 @@ class Intel(Platform):
         return UNTOLD_CACHE_BYTES
 
     def has_type(self, name: str) -> bool:
-        if name == "f64":
-            return bool(self.api.get_device_properties(self.device).has_fp64)
-        return name != "fp8"
+        card = self.api.get_device_properties(self.device)
+        has_tf32 = card.has_subgroup_matrix_multiply_accumulate_tensor_float32
+        return bool({"f64": card.has_fp64, "tf32": has_tf32, "fp8": False}.get(name, True))
 
     def begin_graph(self) -> Any:
         if not hasattr(self.api, "XPUGraph"):
@@ -211,13 +223,18 @@ class Host(Platform):
         return name not in ("fp8", "tf32")
 
     def free_bytes(self) -> int:
-        return 0
+        return 256 << 20
 
     def trim(self) -> None:
         pass
 
     def event(self) -> Any:
         return HostEvent()
+
+    def spin(self, ticks: int) -> None:
+        until_ns = time.perf_counter_ns() + ticks
+        while time.perf_counter_ns() < until_ns:
+            pass
 
     def capture(self, work: Work) -> Work:
         return work

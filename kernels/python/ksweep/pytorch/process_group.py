@@ -47,13 +47,19 @@ def leave(device: torch.device) -> None:
 
 
 def open_store(group: abi.Group, host: str) -> Any:
-    """The first member listens, on a port that the system picks."""
+    """The first member listens, on a port that the system picks. In PyTorch 2.6 the server in libuv
+    takes no socket."""
     if group.rank:
         return distributed.TCPStore(host, told_by(0, group, None), timeout=NO_LIMIT)
     listener = socket.create_server((host if host == "127.0.0.1" else "", 0))
     port = told_by(0, group, listener.getsockname()[1])
     return distributed.TCPStore(
-        host, port, is_master=True, timeout=NO_LIMIT, master_listen_fd=listener.detach()
+        host,
+        port,
+        is_master=True,
+        timeout=NO_LIMIT,
+        master_listen_fd=listener.detach(),
+        use_libuv=False,
     )
 
 

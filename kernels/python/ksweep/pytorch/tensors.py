@@ -31,11 +31,25 @@ class ForeignBytes:
 
 
 def set_precision(dtype: str) -> None:
-    """By default cuDNN computes f32 as tf32, and cuBLAS may sum 16-bit products in 16 bits."""
-    matmul = torch.backends.cuda.matmul
-    matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = dtype == "tf32"
-    matmul.allow_fp16_reduced_precision_reduction = False
-    matmul.allow_bf16_reduced_precision_reduction = False
+    """By default cuDNN computes f32 as tf32, and cuBLAS may sum 16-bit products in 16 bits. A build
+    may ignore a switch, so each is read back."""
+    is_tf32, matmul = dtype == "tf32", torch.backends.cuda.matmul
+    switches: list[tuple[Any, str, bool]] = [
+        (matmul, "allow_tf32", is_tf32),
+        (torch.backends.cudnn, "allow_tf32", is_tf32),
+        (matmul, "allow_fp16_reduced_precision_reduction", False),
+        (matmul, "allow_bf16_reduced_precision_reduction", False),
+    ]
+    is_intel = torch.xpu.is_initialized()
+    if torch.__version__ < "2.7":
+        if is_tf32 and (is_intel or torch.version.hip):
+            raise Unsupported("on AMD's and Intel's GPUs, tf32 needs PyTorch 2.7")
+    elif is_intel:
+        switches.append((torch.backends.mkldnn, "allow_tf32", is_tf32))
+    for owner, name, wanted in switches:
+        setattr(owner, name, wanted)
+        if getattr(owner, name) != wanted:
+            raise Unsupported(f"PyTorch does not take {name}={wanted}, which {dtype} needs")
 
 
 class TorchArrays:
