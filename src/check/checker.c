@@ -5,10 +5,11 @@
 
 #define LONG_CASE_S 1.0 /* past this, a checker gets a timeout of its own */
 
-static ks_status run_one(KsActiveCase *active, gboolean on_host, ks_comparison *comparisons)
+static ks_status run_one(KsActiveCase *active, gboolean by_op, ks_comparison *comparisons)
 {
     const KsOpenDevice *device = active->device;
     const KsProblem *problem = &active->problem;
+    gboolean on_host = by_op && !problem->op->python;
     const void *buffers[KS_MAX_OPERANDS] = {0};
     KS_TRY(on_host ? ks_operands_fetch_to_host(active->operands, buffers) : KS_OK);
     for (int index = 0; !on_host && index < problem->work.operand_count; index++)
@@ -26,7 +27,7 @@ static ks_status run_one(KsActiveCase *active, gboolean on_host, ks_comparison *
                       .threads = device->threads,
                       .host_bytes_left = active->task.host_bytes_left};
     ks_status status =
-        on_host ? problem->op->check(&check) : device->backend->check(device->handle, &check);
+        by_op ? problem->op->check(&check) : device->backend->check(device->handle, &check);
     if (status == KS_OK)
         memcpy(comparisons, found, sizeof found);
     else
@@ -36,7 +37,7 @@ static ks_status run_one(KsActiveCase *active, gboolean on_host, ks_comparison *
 
 ks_status ks_run_checker(KsActiveCase *active, ks_comparison *comparisons)
 {
-    gboolean backend_has_one = active->device->backend->check != NULL;
+    gboolean backend_has_one = active->device->backend->check && !active->problem.op->python;
     gboolean op_has_one = active->problem.op->check != NULL;
     if (!backend_has_one && !op_has_one)
         return KS_UNSUPPORTED;

@@ -21,13 +21,14 @@ static char *describe_extent(const KsOutput *output, const ks_comparison *found,
                     ks_which_output(output->active, output->index),
                     found->bad_count == 1 ? "is" : "are", fault);
     const char *separator = ", in ";
+    gboolean has_own_plurals = output->active->problem.op->python != NULL;
     for (int axis = 0; axis < operand->axes && found->bad_count < operand->count; axis++) {
         if (operand->dims[axis] == 1)
             continue;
         gboolean is_range = found->last[axis] > found->first[axis];
         const char *name = operand->axis_names ? operand->axis_names[axis] : "element";
         if (operand->axis_names || operand->axes == 1)
-            g_string_append_printf(text, "%s%s%s ", separator, name, is_range ? "s" : "");
+            g_string_append_printf(text, "%s%s%s ", separator, name, is_range && !has_own_plurals ? "s" : "");
         else
             g_string_append_printf(text, "%saxis %d at ", separator, axis);
         g_string_append_printf(text, "%" G_GINT64_FORMAT, found->first[axis]);
@@ -56,11 +57,11 @@ static ks_status report_wrong(const KsOutput *output, const ks_comparison *found
 {
     ks_message *why = &output->active->task.why;
     g_autofree char *extent = describe_extent(output, found, "wrong");
-    if (!output->operand->reference)
+    if (!output->operand->reference && !output->active->problem.op->python)
         return ks_fail(why, KS_WRONG, "%s", extent);
-    double got = 0, expected = 0;
+    double got = 0, expected = found->worst_expected;
     KS_TRY(ks_read_element(output, found->worst_index, &got, &expected));
-    if (ks_error(found, got, expected) <= found->allowed_error / 2)
+    if (output->operand->reference && ks_error(found, got, expected) <= found->allowed_error / 2)
         return ks_fail(why, KS_ERROR,
                        "the checker rejects element %" G_GINT64_FORMAT
                        "%s, which the reference accepts; the checker or the device is faulty",
@@ -111,7 +112,7 @@ static ks_status begin(KsOutput *output, KsInputs inputs, ks_comparison *sampled
 {
     KsActiveCase *active = output->active;
     KS_TRY(ks_operands_fetch(active->operands, 0, output->index, &output->buffer));
-    KS_TRY(scan(output));
+    KS_TRY(active->problem.op->python ? KS_OK : scan(output));
     gboolean has_checker = active->problem.op->check != NULL;
     if (!output->operand->reference || (inputs == KS_HARD_INPUTS && has_checker && output->scale))
         return KS_OK;
@@ -141,6 +142,8 @@ ks_status ks_check_outputs(KsActiveCase *active, KsInputs inputs, KsAccuracy *ac
 
     double checked = 0, total = 0;
     for (int i = first; i < end; i++) {
+        if (problem->op->python)
+            outputs[i].scale = problem->operands[i].expected_rms;
         KS_TRY(checks_whole ? cover_the_rest(&outputs[i], by_checker, &sampled[i], &whole[i])
                             : KS_OK);
         checked += MAX(sampled[i].checked, whole[i].checked);

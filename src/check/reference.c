@@ -43,7 +43,7 @@ static ks_status expect(const KsOutput *output, const int64_t *indices, int64_t 
 ks_status ks_read_element(const KsOutput *output, int64_t index, double *got, double *expected)
 {
     KS_TRY(gather(output, &index, 1, got));
-    return expect(output, &index, 1, expected, &(double){0});
+    return output->operand->reference ? expect(output, &index, 1, expected, &(double){0}) : KS_OK;
 }
 
 static ks_status compare(const KsOutput *output, const int64_t *indices, int64_t count,

@@ -104,7 +104,7 @@ static void print_impls(const KsRegistry *registry, const ks_op *op, GHashTable 
         const ks_impl *impl = ks_impl_load(entry, &error);
         const char *reason = impl ? ks_impl_why_missing(registry, entry) : error->message;
         reason = reason ? reason : why_no_device(registry, entry->backend, reasons);
-        gboolean is_default = !entry->missing && !ks_impl_is_last_resort(entry) &&
+        gboolean is_default = !entry->missing && !entry->is_last_resort &&
                               g_hash_table_add(with_default, (char *)entry->backend);
         ks_layout_add(layout, entry->name);
         ks_layout_add(layout, entry->backend);

@@ -76,10 +76,10 @@ static ks_status admit(KsActiveCase *active, const KsImplEntry *entry)
         return ks_fail(why, device->failure, "%s", device->why.text);
     g_autoptr(GError) error = NULL;
     active->impl = ks_impl_load(entry, &error);
-    if (!active->impl)
+    const ks_op *op = active->impl ? ks_op_load(device->registry, entry->op, &error) : NULL;
+    if (!op)
         return ks_fail(why, KS_UNAVAILABLE, "%s", error->message);
 
-    const ks_op *op = ks_registry_op(device->registry, active->spec->op);
     ks_problem_init_from_case(&active->problem, op, active->spec);
     if (active->team) {
         active->task.group = &active->team->group;
@@ -99,6 +99,7 @@ static ks_status admit(KsActiveCase *active, const KsImplEntry *entry)
     KS_TRY(check_settings(active));
     KS_TRY(check_opt_ins(active));
     KS_TRY(bind_options(active));
+    KS_TRY(op->begin ? op->begin(&active->task, backend, device->handle, device->stream) : KS_OK);
     return active->impl->supports ? active->impl->supports(&active->task) : KS_OK;
 }
 
@@ -202,7 +203,7 @@ static void set_rates(KsResult *result, const KsActiveCase *active)
 static gboolean lacks_type(const KsActiveCase *active)
 {
     const KsOpenDevice *device = active->device;
-    return active->impl && device->backend->has_type &&
+    return active->problem.op && device->backend->has_type &&
            !device->backend->has_type(device->handle, active->problem.problem.dtype);
 }
 

@@ -157,6 +157,8 @@ static double import_early(const KsRegistry *registry, GVariant *request)
     g_autoptr(KsResult) result = decode_case(request, NULL);
     const KsCase *spec = &result->spec;
     const KsImplEntry *impl = ks_registry_impl(registry, spec->op, spec->backend, spec->impl);
+    if (!impl->missing)
+        ks_op_load(registry, spec->op, NULL);
     if (impl->module->is_python)
         ks_impl_load(impl, NULL);
     return ks_now_s() - start_s;

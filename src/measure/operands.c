@@ -196,7 +196,10 @@ static int64_t margin_given(const KsOperands *operands, int index)
 
 ks_status ks_operands_fill(KsOperands *operands, int index, void *buffer)
 {
-    return ks_fill(&operands->memory, operands->plans[index].operand, buffer, &operands->staging);
+    KsActiveCase *active = operands->active;
+    KS_TRY(ks_fill(&operands->memory, operands->plans[index].operand, buffer, &operands->staging));
+    const ks_op *op = active->problem.op;
+    return op->refine ? op->refine(&active->task, index, buffer) : KS_OK;
 }
 
 /* Fills an input or poisons an output, on both sides of the bus. */

@@ -105,7 +105,7 @@ void ks_sort_by_name(KsNamedValue *values, int count)
 ks_dtype ks_dtype_named(const char *name)
 {
     ks_dtype dtype = KS_F64;
-    while (dtype < KS_INT32 && !g_str_equal(ks_dtype_name(dtype), name))
+    while (dtype < KS_MASK && !g_str_equal(ks_dtype_name(dtype), name))
         dtype++;
     return dtype;
 }

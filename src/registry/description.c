@@ -5,8 +5,11 @@
 #include "model/fault.h"
 #include "model/value.h"
 #include "registry/interpreter.h"
+#include "registry/signature.h"
 
 #define MODULE_GROUP "module"
+#define OP_PREFIX "op "
+#define PARAM_PREFIX "param."
 
 static char *first_match(const char *pattern, const char *text, const char *fallback)
 {
@@ -69,6 +72,12 @@ static void describe_python(GKeyFile *description, const char *module_dir, const
         g_key_file_set_string(description, MODULE_GROUP, "refused", ks_intern(error->message));
     if (g_key_file_has_key(description, MODULE_GROUP, "missing", NULL))
         scan_decorators(description, source);
+    g_auto(GStrv) groups = g_key_file_get_groups(description, NULL);
+    g_autofree char *missing = g_key_file_get_string(description, MODULE_GROUP, "missing", NULL);
+    if (!groups[1] && !g_key_file_has_key(description, MODULE_GROUP, "refused", NULL))
+        g_key_file_set_string(
+            description, MODULE_GROUP, "refused",
+            ks_intern_printf("%s: %s", path, missing ? missing : "no function here has @ksweep.implementation(...) or @ksweep.op(...)"));
 }
 
 static char *hash_file(const char *path)
@@ -106,10 +115,15 @@ void ks_module_describe(KsModule *module, const char *module_dir)
     g_key_file_set_string(module->description, MODULE_GROUP, "hash", hash_code(module));
 }
 
+static const char *text_at(const KsModule *module, const char *group, const char *key)
+{
+    g_autofree char *text = g_key_file_get_string(module->description, group, key, NULL);
+    return ks_intern(text);
+}
+
 const char *ks_module_fact(const KsModule *module, const char *key)
 {
-    g_autofree char *fact = g_key_file_get_string(module->description, MODULE_GROUP, key, NULL);
-    return ks_intern(fact);
+    return text_at(module, MODULE_GROUP, key);
 }
 
 gboolean ks_module_has_changed(const KsModule *module)
@@ -117,72 +131,123 @@ gboolean ks_module_has_changed(const KsModule *module)
     return hash_code(module) != ks_module_fact(module, "hash");
 }
 
-/* `words` are the type, and then the default or the choices. */
-static ks_param read_option(KsModule *module, const char *name, char **words)
+/* `words` are the type, and then the default or the choices. An axis may have no default. */
+static ks_param read_param(KsModule *module, const char *name, char **words, double min)
 {
-    ks_param option = {ks_intern(name), .min = -INFINITY};
-    if (g_str_equal(words[0], "choice")) {
+    ks_param param = {ks_intern(name), .min = min};
+    if (g_str_equal(words[0], "axis")) {
+        param = (ks_param){param.name, "the length of an axis", KS_INT, !words[1], .min = 1};
+        param.fallback.integer = words[1] ? g_ascii_strtoll(words[1], NULL, 10) : 0;
+    } else if (g_str_equal(words[0], "choice")) {
         const char **choices = g_new0(const char *, g_strv_length(words));
         for (int i = 1; words[i]; i++)
             choices[i - 1] = ks_intern(words[i]);
         g_ptr_array_add(module->lists, choices);
-        option.type = KS_CHOICE;
-        option.choices = choices;
+        param.type = KS_CHOICE;
+        param.choices = choices;
     } else if (g_str_equal(words[0], "float")) {
-        option.type = KS_REAL;
-        option.fallback.real = g_ascii_strtod(words[1], NULL);
+        param.type = KS_REAL;
+        param.fallback.real = g_ascii_strtod(words[1], NULL);
     } else {
-        option.type = g_str_equal(words[0], "bool") ? KS_BOOL : KS_INT;
-        option.fallback.integer = g_ascii_strtoll(words[1], NULL, 10);
+        param.type = g_str_equal(words[0], "bool") ? KS_BOOL : KS_INT;
+        param.fallback.integer = g_ascii_strtoll(words[1], NULL, 10);
     }
-    return option;
+    return param;
 }
 
-static const ks_param *read_options(KsModule *module, const char *group)
+/* An op's parameters or an implementation's options, by the prefix of their keys. */
+static const ks_param *read_params(KsModule *module, const char *group, const char *prefix)
 {
+    double min = g_str_equal(prefix, PARAM_PREFIX) ? 0 : -INFINITY;
     g_auto(GStrv) keys = g_key_file_get_keys(module->description, group, NULL, NULL);
-    ks_param *options = g_new0(ks_param, g_strv_length(keys) + 1), *next = options;
-    g_ptr_array_add(module->lists, options);
+    ks_param *params = g_new0(ks_param, g_strv_length(keys) + 1), *next = params;
+    g_ptr_array_add(module->lists, params);
     for (char **key = keys; *key; key++) {
-        if (!g_str_has_prefix(*key, KS_OPTION_PREFIX))
+        if (!g_str_has_prefix(*key, prefix))
             continue;
         g_auto(GStrv) words =
             g_key_file_get_string_list(module->description, group, *key, NULL, NULL);
-        *next++ = read_option(module, *key + strlen(KS_OPTION_PREFIX), words);
+        *next++ = read_param(module, *key + strlen(prefix), words, min);
     }
-    return options;
+    return params;
 }
 
-static void read_impl(KsModule *module, const char *group, GArray *impls)
+static void add_on_backends(GArray *impls, ks_impl impl, const char *named)
 {
     static const char *const gpus[] = {KS_USUAL_GPU, KS_TORCH_BACKEND, NULL};
-    g_auto(GStrv) parts = g_strsplit(group, "/", 3);
-    g_autofree char *help = g_key_file_get_string(module->description, group, "help", NULL);
-    ks_impl impl = {.name = ks_intern(parts[2]),
-                    .op = ks_intern(parts[0]),
-                    .help = ks_intern(help),
-                    .options = read_options(module, group)};
-    const char *const own[] = {parts[1], NULL};
-    for (const char *const *backend = g_str_equal(parts[1], KS_ANY_GPU) ? gpus : own; *backend;
+    const char *const own[] = {named, NULL};
+    for (const char *const *backend = g_str_equal(named, KS_ANY_GPU) ? gpus : own; *backend;
          backend++) {
         impl.backend = ks_intern(*backend);
         g_array_append_val(impls, impl);
     }
 }
 
-GArray *ks_module_described_impls(KsModule *module, GError **error)
+GArray *ks_module_described_impls(KsModule *module)
 {
-    const char *refused = ks_module_fact(module, "refused");
-    const char *missing = ks_module_fact(module, "missing");
-    g_autoptr(GArray) impls = g_array_new(FALSE, FALSE, sizeof(ks_impl));
+    GArray *impls = g_array_new(FALSE, FALSE, sizeof(ks_impl));
     g_auto(GStrv) groups = g_key_file_get_groups(module->description, NULL);
-    for (char **group = groups; *group; group++)
-        if (!g_str_equal(*group, MODULE_GROUP))
-            read_impl(module, *group, impls);
-    if (refused)
-        ks_refuse(error, "%s", refused);
-    else if (impls->len == 0)
-        ks_refuse(error, "%s: %s", module->path,
-                  missing ? missing : "no function here has @ksweep.implementation(...)");
-    return impls->len > 0 ? g_steal_pointer(&impls) : NULL;
+    for (char **group = groups; *group; group++) {
+        g_auto(GStrv) parts = g_strsplit(*group, "/", 3);
+        if (g_strv_length(parts) == 3)
+            add_on_backends(impls,
+                            (ks_impl){.name = ks_intern(parts[2]),
+                                      .op = ks_intern(parts[0]),
+                                      .help = text_at(module, *group, "help"),
+                                      .options = read_params(module, *group, KS_OPTION_PREFIX)},
+                            parts[1]);
+    }
+    return impls;
+}
+
+GArray *ks_module_described_ops(KsModule *module)
+{
+    GArray *ops = g_array_new(FALSE, FALSE, sizeof(ks_op));
+    g_auto(GStrv) groups = g_key_file_get_groups(module->description, NULL);
+    for (char **group = groups; *group; group++) {
+        if (!g_str_has_prefix(*group, OP_PREFIX))
+            continue;
+        ks_op op = {.name = ks_intern(*group + strlen(OP_PREFIX)),
+                    .help = text_at(module, *group, "help"),
+                    .tier = g_key_file_get_integer(module->description, *group, "tier", NULL),
+                    .params = read_params(module, *group, PARAM_PREFIX),
+                    .python = module->path};
+        ks_signature_read(&op, module->description, *group, module->lists);
+        g_array_append_val(ops, op);
+    }
+    return ops;
+}
+
+GArray *ks_module_described_rivals(KsModule *module)
+{
+    GArray *impls = g_array_new(FALSE, FALSE, sizeof(ks_impl));
+    g_auto(GStrv) groups = g_key_file_get_groups(module->description, NULL);
+    for (char **group = groups; *group; group++) {
+        g_auto(GStrv) rivals =
+            g_key_file_get_string_list(module->description, *group, "rivals", NULL, NULL);
+        for (char **rival = rivals; rival && *rival; rival++) {
+            g_auto(GStrv) parts = g_strsplit(*rival, "/", 3);
+            add_on_backends(impls,
+                            (ks_impl){.name = ks_intern(parts[1]),
+                                      .op = ks_intern(*group + strlen(OP_PREFIX)),
+                                      .help = ks_intern(parts[2])},
+                            parts[0]);
+        }
+    }
+    return impls;
+}
+
+const char *ks_module_op_origin(const KsModule *module, const char *op)
+{
+    return text_at(module, ks_intern_printf(OP_PREFIX "%s", op), "origin");
+}
+
+void ks_module_drop_shared(KsModule *module, const KsModule *earlier)
+{
+    g_auto(GStrv) groups = g_key_file_get_groups(module->description, NULL);
+    for (char **group = groups; *group; group++) {
+        const char *origin = text_at(module, *group, "origin");
+        if (origin && origin == text_at(earlier, *group, "origin"))
+            g_key_file_remove_group(module->description, *group, NULL);
+    }
 }

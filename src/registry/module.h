@@ -16,7 +16,7 @@ typedef struct KsModule {
     const ks_module *exported; /* NULL until it is open */
     GKeyFile *description;     /* see description.h; NULL until it is known */
     GPtrArray *linked; /* the libraries that a shared object brought in from its own folder */
-    GPtrArray *lists;  /* owns the options and choices that its description lists */
+    GPtrArray *lists;  /* owns what was read from its description */
 } KsModule;
 
 KsModule *ks_module_new(const char *path, const GPtrArray *known_ops);

@@ -85,7 +85,7 @@ static ks_status complete_operands(KsProblem *problem, ks_message *why)
                            KS_MAX_AXES);
         if (!is_output && (problem->input_count++ != i || i == count - 1))
             return ks_fail(why, KS_ERROR, "op %s must have its outputs as its last operands", name);
-        if (operand->axes <= 0)
+        if (operand->axes <= 0 && !(problem->op->python && operand->count == 1)) /* a scalar */
             give_shape(operand, is_output ? problem->work.dims : NULL);
         if (is_output)
             complete_output(problem, operand);

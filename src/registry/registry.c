@@ -24,8 +24,11 @@ static ks_impl completed(ks_impl impl, const KsModule *module)
 
 static void add_impl(KsRegistry *registry, ks_impl impl, KsModule *module, const char *missing)
 {
+    const ks_op *op = ks_registry_op(registry, impl.op);
+    gboolean is_last_resort = ks_module_is_on_request(module) && !(op && op->python) &&
+                              !g_str_equal(impl.backend, KS_TORCH_BACKEND);
     g_ptr_array_add(registry->impls,
-                    KS_NEW(KsImplEntry, impl.name, impl.op, impl.backend, missing, module, impl));
+                    KS_NEW(KsImplEntry, impl.name, impl.op, impl.backend, missing, module, impl, is_last_resort));
 }
 
 static KsModule *add_module(KsRegistry *registry, const char *path)
@@ -33,6 +36,21 @@ static KsModule *add_module(KsRegistry *registry, const char *path)
     KsModule *module = ks_module_new(path, registry->ops);
     g_ptr_array_add(registry->modules, module);
     return module;
+}
+
+static KsModule *find_module(const KsRegistry *registry, const char *path)
+{
+    KS_FOR_EACH (KsModule, module, registry->modules)
+        if (g_str_equal(module->path, path))
+            return module;
+    return NULL;
+}
+
+/* modules.ini and an op's `python` may name the same file. */
+static KsModule *shipped_module(KsRegistry *registry, const char *path)
+{
+    KsModule *module = find_module(registry, path);
+    return module ? module : add_module(registry, path);
 }
 
 static gboolean define_op(KsRegistry *registry, ks_op op, GError **error)
@@ -44,6 +62,8 @@ static gboolean define_op(KsRegistry *registry, ks_op op, GError **error)
         return FALSE;
     if (ks_registry_op(registry, op.name))
         return ks_refuse_taken(error, "op", op.name, "is defined already");
+    if (op.python && !find_module(registry, op.python))
+        op.python = shipped_module(registry, ks_intern_printf("%s/python/%s", registry->module_dir, op.python))->path;
     g_ptr_array_add(registry->ops, g_memdup2(&op, sizeof op));
     return TRUE;
 }
@@ -65,12 +85,13 @@ static gboolean define_impl(KsRegistry *registry, const ks_impl *impl, KsModule 
     ks_impl whole = completed(*impl, module);
     if (!ks_validate_impl(&whole, error))
         return FALSE;
-    if (!ks_registry_op(registry, impl->op) || !ks_registry_backend(registry, impl->backend))
+    if (!ks_registry_backend(registry, impl->backend))
         return ks_refuse(error,
-                         "implementation %s is for %s on %s, and one of them is unknown; "
+                         "implementation %s is for the backend %s, which is unknown; "
                          "name the plugin that defines it first",
-                         impl->name, impl->op, impl->backend);
-    if (module->is_python && ks_registry_op(registry, impl->op)->collective)
+                         impl->name, impl->backend);
+    const ks_op *op = ks_registry_op(registry, impl->op);
+    if (module->is_python && op && op->collective)
         return ks_refuse(error, "%s is a collective, which Python cannot implement", impl->op);
     if (ks_registry_impl(registry, impl->op, impl->backend, impl->name))
         return ks_refuse_taken(
@@ -99,15 +120,45 @@ static gboolean open_now(KsRegistry *registry, KsModule *module, GError **error)
 
 static gboolean add_described(KsRegistry *registry, KsModule *module, GError **error)
 {
-    g_autoptr(GArray) impls = ks_module_described_impls(module, error);
-    for (guint i = 0; impls && i < impls->len; i++) {
-        if (!define_impl(registry, &g_array_index(impls, ks_impl, i), module,
-                         ks_module_fact(module, "missing"), error)) {
+    if (ks_module_fact(module, "refused"))
+        return ks_refuse(error, "%s", ks_module_fact(module, "refused"));
+    g_autoptr(GArray) ops = ks_module_described_ops(module);
+    KS_FOR_EACH_STRUCT (const ks_op, op, ops) {
+        if (!define_op(registry, *op, error)) {
+            g_prefix_error(error, "%s: ", ks_module_op_origin(module, op->name));
+            return FALSE;
+        }
+    }
+    g_autoptr(GArray) impls = ks_module_described_impls(module);
+    KS_FOR_EACH_STRUCT (const ks_impl, impl, impls) {
+        if (!define_impl(registry, impl, module, ks_module_fact(module, "missing"), error)) {
             g_prefix_error(error, "%s: ", module->path);
             return FALSE;
         }
     }
-    return impls != NULL;
+    return TRUE;
+}
+
+/* They come after all that were declared, which take their place by name or as the default. */
+static void add_rivals(KsRegistry *registry, KsModule *module)
+{
+    g_autoptr(GArray) rivals = ks_module_described_rivals(module);
+    KS_FOR_EACH_STRUCT (const ks_impl, rival, rivals)
+        if (!ks_registry_impl(registry, rival->op, rival->backend, rival->name))
+            add_impl(registry, completed(*rival, module), module, NULL);
+}
+
+/* Shipped ops in Python have their description in a file, since a build may have no Python. */
+static gboolean add_shipped_ops(KsRegistry *registry, KsModule *module, GError **error)
+{
+    const char *path = ks_intern_printf("%.*sini", (int)strlen(module->path) - 2, module->path);
+    module->description = g_key_file_new();
+    if (!g_key_file_load_from_file(module->description, path, G_KEY_FILE_NONE, NULL))
+        return ks_system_fault(error, "the installation is incomplete: cannot read %s", path);
+    if (!add_described(registry, module, error))
+        return FALSE;
+    add_rivals(registry, module);
+    return TRUE;
 }
 
 /* `provided` is BACKEND or OP/BACKEND/IMPL. The help serves PyTorch's, which no rank opens. */
@@ -133,9 +184,9 @@ static gboolean add_listed(KsRegistry *registry, GKeyFile *list, const char *nam
                                             g_str_has_suffix(name, ".py") ? "" : ".so");
     g_autofree char *reason = g_key_file_get_string(list, name, "missing", NULL);
     g_auto(GStrv) provides = g_key_file_get_string_list(list, name, "provides", NULL, NULL);
-    KsModule *module = add_module(registry, path);
+    KsModule *module = shipped_module(registry, path);
     if (!provides || !provides[0])
-        return open_now(registry, module, error);
+        return (module->is_python ? add_shipped_ops : open_now)(registry, module, error);
     for (char **provided = provides; *provided; provided++)
         add_provided(registry, module, *provided, ks_intern(reason));
     return TRUE;
@@ -178,33 +229,68 @@ KsRegistry *ks_registry_new(const char *module_dir, const char *const *plugins, 
     return g_steal_pointer(&registry);
 }
 
+static gboolean is_op_of(const KsRegistry *registry, const char *name, const KsModule *module)
+{
+    const ks_op *op = ks_registry_op(registry, name);
+    return op && op->python == module->path;
+}
+
 /* Rows must not pass for those of the code whose hash the run records. */
 static void disable_changed(KsRegistry *registry, const KsModule *module)
 {
     KS_FOR_EACH (KsImplEntry, impl, registry->impls)
-        if (impl->module == module)
+        if (impl->module == module || is_op_of(registry, impl->op, module))
             impl->missing =
                 ks_intern_printf("the plugin is not what it was at the launch: %s", module->path);
+}
+
+static void describe_plugin(const KsRegistry *registry, KsModule *module)
+{
+    ks_module_describe(module, registry->module_dir);
+    KS_FOR_EACH (const KsModule, earlier, registry->modules)
+        if (earlier != module && earlier->description)
+            ks_module_drop_shared(module, earlier);
+}
+
+/* An op may come from any plugin, so this waits for all of them. */
+static gboolean require_ops(const KsRegistry *registry, GError **error)
+{
+    KS_FOR_EACH (const KsImplEntry, impl, registry->impls) {
+        if (!impl->module->is_plugin || ks_registry_op(registry, impl->op))
+            continue;
+        if (impl->missing)
+            return ks_refuse(error, "%s: %s", impl->module->path, impl->missing);
+        return ks_refuse(error,
+                         "%s: implementation %s is for the op %s, which is unknown; "
+                         "name the plugin that defines it too",
+                         impl->module->path, impl->name, impl->op);
+    }
+    return TRUE;
 }
 
 gboolean ks_registry_describe_plugins(KsRegistry *registry, const char *const *descriptions,
                                       GError **error)
 {
+    gboolean is_told = descriptions && *descriptions;
+    g_autoptr(GPtrArray) fresh = g_ptr_array_new();
     KS_FOR_EACH (KsModule, module, registry->modules) {
         if (!module->is_plugin || module->description)
             continue;
-        gboolean is_told = descriptions && *descriptions;
-        if (is_told)
+        if (descriptions && *descriptions)
             g_key_file_load_from_data(module->description = g_key_file_new(), *descriptions++, -1,
                                       G_KEY_FILE_NONE, NULL);
         else
-            ks_module_describe(module, registry->module_dir);
-        if (module->is_python && !add_described(registry, module, error))
+            describe_plugin(registry, module);
+        if (!add_described(registry, module, error))
             return FALSE;
+        g_ptr_array_add(fresh, module);
+    }
+    KS_FOR_EACH (KsModule, module, fresh) {
+        add_rivals(registry, module);
         if (is_told && ks_module_has_changed(module))
             disable_changed(registry, module);
     }
-    return TRUE;
+    return require_ops(registry, error);
 }
 
 GVariant *ks_registry_descriptions(const KsRegistry *registry)
@@ -217,14 +303,6 @@ GVariant *ks_registry_descriptions(const KsRegistry *registry)
         g_variant_builder_add(&texts, "^ay", text);
     }
     return g_variant_builder_end(&texts);
-}
-
-static const KsModule *find_module(const KsRegistry *registry, const char *path)
-{
-    void **module = registry->modules->pdata;
-    while (!((KsModule *)*module)->is_plugin || !g_str_equal(((KsModule *)*module)->path, path))
-        module++;
-    return *module;
 }
 
 const char *ks_plugin_hash(const KsRegistry *registry, const char *path)
@@ -240,19 +318,14 @@ gboolean ks_plugin_serves(const KsRegistry *registry, const char *path, const Ks
     for (const ks_op *const *op = module->exported ? module->exported->ops : NULL; op && *op; op++)
         if (g_str_equal((*op)->name, spec->op))
             return TRUE;
-    return (impl && impl->module == module) || (backend && backend->module == module);
-}
-
-gboolean ks_impl_is_last_resort(const KsImplEntry *entry)
-{
-    return ks_module_is_on_request(entry->module) && !g_str_equal(entry->backend, KS_TORCH_BACKEND);
+    return is_op_of(registry, spec->op, module) || (impl && impl->module == module) || (backend && backend->module == module);
 }
 
 const char *ks_impl_why_missing(const KsRegistry *registry, const KsImplEntry *entry)
 {
-    KsModule *module = entry->module;
-    if (!ks_module_is_on_request(module))
+    if (!ks_module_is_on_request(entry->module))
         return entry->missing;
+    KsModule *module = ks_registry_backend(registry, KS_TORCH_BACKEND)->module; /* speaks for all */
     if (!module->description)
         ks_module_describe(module, registry->module_dir);
     return ks_module_fact(module, "missing");
@@ -292,6 +365,26 @@ const KsImplEntry *ks_registry_impl(const KsRegistry *registry, const char *op, 
         if (g_str_equal(entry->op, op) && g_str_equal(entry->backend, backend) &&
             g_str_equal(entry->name, name))
             return entry;
+    return NULL;
+}
+
+const ks_op *ks_op_load(const KsRegistry *registry, const char *name, GError **error)
+{
+    ks_op *op = (ks_op *)ks_registry_op(registry, name);
+    if (!op->python)
+        return op;
+    const ks_module *exported = ks_module_open(find_module(registry, op->python), error);
+    for (const ks_op *const *hooks = exported ? exported->ops : NULL; hooks && *hooks; hooks++) {
+        if (g_str_equal((*hooks)->name, name)) {
+            op->begin = (*hooks)->begin;
+            op->refine = (*hooks)->refine;
+            op->check = (*hooks)->check;
+            op->harden = (*hooks)->harden;
+            return op;
+        }
+    }
+    if (exported)
+        ks_system_fault(error, "%s lacks op %s", op->python, name);
     return NULL;
 }
 

@@ -35,6 +35,9 @@ typedef struct {
     const char *missing; /* why it is not in this build, or NULL */
     KsModule *module;
     ks_impl definition; /* as far as it is known; see ks_impl_load() */
+    /* PyTorch's, of an op in C on a backend that is not its own. It is the default only for want of
+     * another. */
+    gboolean is_last_resort;
 } KsImplEntry;
 
 /* `plugins` ends with NULL, or is NULL. A plugin that cannot be used is bad input. Those in
@@ -67,11 +70,9 @@ static inline gboolean ks_is_any_gpu(const char *name)
 }
 
 /* These open the module, or say why it cannot be. An implementation's `options` is never NULL. */
+const ks_op *ks_op_load(const KsRegistry *registry, const char *name, GError **error);
 const ks_backend *ks_backend_load(const KsBackendEntry *entry, GError **error);
 const ks_impl *ks_impl_load(const KsImplEntry *entry, GError **error);
-
-/* PyTorch's, on a backend that is not its own. It is the default only for want of another. */
-gboolean ks_impl_is_last_resort(const KsImplEntry *entry);
 
 /* As `missing`, but starts an interpreter to learn that of one that is on request. */
 const char *ks_impl_why_missing(const KsRegistry *registry, const KsImplEntry *entry);

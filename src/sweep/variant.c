@@ -74,7 +74,7 @@ static void add_on_backends(GPtrArray *chosen, const GPtrArray *offered, const G
 
 static int unfitness_as_default(const KsImplEntry *impl)
 {
-    return ks_impl_is_last_resort(impl) ? 2 : impl->missing != NULL;
+    return impl->is_last_resort ? 2 : impl->missing != NULL;
 }
 
 /* The backend's first that is built, or failing that its first. */
@@ -98,7 +98,7 @@ static void add_named(GPtrArray *chosen, const GPtrArray *impls, const char *nam
     KS_FOR_EACH (const KsImplEntry, impl, impls) {
         gboolean is_default = impl == find_default(impls, impl->backend);
         if (name && !all ? g_ascii_strcasecmp(impl->name, name) == 0
-            : ks_impl_is_last_resort(impl)
+            : impl->is_last_resort
                 ? is_default && backends
                 : is_default || (all && (!impl->missing || impl->module->is_python)))
             g_ptr_array_add(offered, (void *)impl);
