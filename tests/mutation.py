@@ -7,7 +7,7 @@ import yaml
 import harness
 
 PLUGIN = f"--plugin={harness.ROOT}/tests/plugins/mutants.py"
-SOUND = ("sound", "plain")
+FUNCTIONS_PLUGIN = f"--plugin={harness.ROOT}/tests/plugins/function_mutants.py"
 
 CONV = dict(in_channels=256, out_channels=256, size=28, kernel=3, pad=1, layout="nhwc")
 IMAGES = dict(batch=32, channels=64, size=56)
@@ -60,16 +60,37 @@ QUICK = [
 ]
 
 
-def faults_by_op(python):
-    listing = harness.ksweep("ops", PLUGIN, f"--python={python}").stdout
+def functions(rows, types=BOTH):
+    """The ops in Python, whose tolerance is derived. Their sums have a real length."""
+    return [
+        ("swiglu", types, dict(rows=rows, hidden=1024)),
+        *((op, types, dict(rows=rows, n=4096)) for op in ("softmax", "argmax")),
+        *((op, types, dict(rows=rows, n=256)) for op in ("masked", "quantise")),
+        ("growth", BOTH, dict(rows=rows, n=256)),
+        ("rope", BOTH, dict(seq=4096, head_dim=max(rows // 8, 8))),
+        ("norm", types, dict(rows=rows, hidden=4096)),
+        ("linear_relu", types, dict(m=rows, n=rows, k=4096)),
+        ("attend", types, dict(seq_q=rows, seq_kv=1024, head_dim=64)),
+        ("dot", types, dict(n=4096)),
+        ("route", types, dict(m=8 * rows, n=64, k=32)),
+        ("scatter", types, dict(rows=8 * rows, n=rows, hidden=64)),
+    ]
+
+
+def is_sound(rows):
+    return rows.mutant.str.match("sound|plain")
+
+
+def faults_by_op(python, plugin):
+    listing = harness.ksweep("ops", plugin, f"--python={python}").stdout
     found = re.findall(
         r"^(\w+) \(L\d\)(?:(?!\n\n).)*?opt\.fault +([\w, ]+?)  ", listing, re.M | re.S
     )
     return {op: faults.split(", ") for op, faults in found}
 
 
-def run(problems, backend, python, folder, seeds=(1,), env=None):
-    faults = faults_by_op(python)
+def run(problems, backend, python, folder, seeds=(1,), env=None, plugin=PLUGIN, words=()):
+    faults = faults_by_op(python, plugin)
     assert {op for op, _, _ in problems} <= set(faults)
     defaults = dict(backend=backend, impl="mutant", warmup=0, samples=1, timeout="600s")
     sweeps = [
@@ -84,7 +105,7 @@ def run(problems, backend, python, folder, seeds=(1,), env=None):
     ]
     sweep, out = folder / "mutants.yaml", folder / "mutants.h5"
     sweep.write_text(yaml.safe_dump({"defaults": defaults, "sweeps": sweeps}))
-    words = (sweep, PLUGIN, f"--python={python}", "-o", out, "--force")
+    words = (sweep, plugin, *words, f"--python={python}", "-o", out, "--force")
     env = {"KSWEEP_KEEP_EXECUTOR": "1", **(env or {})}  # a new one takes seconds to import PyTorch
     harness.ksweep("run", *words, env=env, code=None, timeout=None)
     rows = harness.read(out)
@@ -93,9 +114,8 @@ def run(problems, backend, python, folder, seeds=(1,), env=None):
 
 def misjudged(rows):
     """As a table to print; empty if there are none. A kernel that PyTorch lacks is neither."""
-    is_sound = rows.mutant.isin(SOUND)
     is_right = (rows.status == "ok") & (rows.checked_share == 1)
-    is_right = is_right.where(is_sound, rows.status == "wrong")
+    is_right = is_right.where(is_sound(rows), rows.status == "wrong")
     problem = [rows.op, rows.dtype, rows.problem]
     is_lacking = ((rows.mutant == "sound") & (rows.status == "unsupported")).groupby(problem)
     bad = rows[~is_right & ~is_lacking.transform("any")]

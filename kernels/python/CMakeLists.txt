@@ -11,7 +11,7 @@ foreach(op memory_test all_reduce all_gather reduce_scatter broadcast all_to_all
   list(APPEND provided ${op}/torch/torch)
 endforeach()
 set_property(GLOBAL APPEND_STRING PROPERTY KSWEEP_MODULE_LIST
-             "[python/torch_module.py]\nprovides=${provided}\n")
+             "[python/torch_module.py]\nprovides=${provided}\n[python/ksweep/ops/products.py]\n")
 
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/${KSWEEP_MODULE_DIR})
 file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_BINARY_DIR}/${KSWEEP_MODULE_DIR}/python SYMBOLIC)

@@ -28,7 +28,8 @@ static char *describe_extent(const KsOutput *output, const ks_comparison *found,
         gboolean is_range = found->last[axis] > found->first[axis];
         const char *name = operand->axis_names ? operand->axis_names[axis] : "element";
         if (operand->axis_names || operand->axes == 1)
-            g_string_append_printf(text, "%s%s%s ", separator, name, is_range && !has_own_plurals ? "s" : "");
+            g_string_append_printf(text, "%s%s%s ", separator, name,
+                                   is_range && !has_own_plurals ? "s" : "");
         else
             g_string_append_printf(text, "%saxis %d at ", separator, axis);
         g_string_append_printf(text, "%" G_GINT64_FORMAT, found->first[axis]);

@@ -150,8 +150,9 @@ static ChildSetup setup_for(const KsRegistry *registry, const KsAssignedDevice *
 {
     const KsModule *module =
         ks_registry_impl(registry, spec->op, spec->backend, spec->impl)->module;
-    gboolean in_python =
-        module->is_python || ks_registry_backend(registry, spec->backend)->module->is_python || ks_registry_op(registry, spec->op)->python;
+    gboolean in_python = module->is_python ||
+                         ks_registry_backend(registry, spec->backend)->module->is_python ||
+                         ks_registry_op(registry, spec->op)->python;
     return (ChildSetup){assigned, spec->env, ks_assigned_threads(assigned, spec),
                         ks_assigned_is_cpu(assigned) || in_python ? module : NULL, in_python};
 }

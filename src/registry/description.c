@@ -77,7 +77,10 @@ static void describe_python(GKeyFile *description, const char *module_dir, const
     if (!groups[1] && !g_key_file_has_key(description, MODULE_GROUP, "refused", NULL))
         g_key_file_set_string(
             description, MODULE_GROUP, "refused",
-            ks_intern_printf("%s: %s", path, missing ? missing : "no function here has @ksweep.implementation(...) or @ksweep.op(...)"));
+            ks_intern_printf(
+                "%s: %s", path,
+                missing ? missing
+                        : "no function here has @ksweep.implementation(...) or @ksweep.op(...)"));
 }
 
 static char *hash_file(const char *path)
@@ -209,7 +212,7 @@ GArray *ks_module_described_ops(KsModule *module)
             continue;
         ks_op op = {.name = ks_intern(*group + strlen(OP_PREFIX)),
                     .help = text_at(module, *group, "help"),
-                    .tier = g_key_file_get_integer(module->description, *group, "tier", NULL),
+                    .tier = 1,
                     .params = read_params(module, *group, PARAM_PREFIX),
                     .python = module->path};
         ks_signature_read(&op, module->description, *group, module->lists);

@@ -27,8 +27,8 @@ static void add_impl(KsRegistry *registry, ks_impl impl, KsModule *module, const
     const ks_op *op = ks_registry_op(registry, impl.op);
     gboolean is_last_resort = ks_module_is_on_request(module) && !(op && op->python) &&
                               !g_str_equal(impl.backend, KS_TORCH_BACKEND);
-    g_ptr_array_add(registry->impls,
-                    KS_NEW(KsImplEntry, impl.name, impl.op, impl.backend, missing, module, impl, is_last_resort));
+    g_ptr_array_add(registry->impls, KS_NEW(KsImplEntry, impl.name, impl.op, impl.backend, missing,
+                                            module, impl, is_last_resort));
 }
 
 static KsModule *add_module(KsRegistry *registry, const char *path)
@@ -63,7 +63,9 @@ static gboolean define_op(KsRegistry *registry, ks_op op, GError **error)
     if (ks_registry_op(registry, op.name))
         return ks_refuse_taken(error, "op", op.name, "is defined already");
     if (op.python && !find_module(registry, op.python))
-        op.python = shipped_module(registry, ks_intern_printf("%s/python/%s", registry->module_dir, op.python))->path;
+        op.python = shipped_module(
+                        registry, ks_intern_printf("%s/python/%s", registry->module_dir, op.python))
+                        ->path;
     g_ptr_array_add(registry->ops, g_memdup2(&op, sizeof op));
     return TRUE;
 }
@@ -318,7 +320,8 @@ gboolean ks_plugin_serves(const KsRegistry *registry, const char *path, const Ks
     for (const ks_op *const *op = module->exported ? module->exported->ops : NULL; op && *op; op++)
         if (g_str_equal((*op)->name, spec->op))
             return TRUE;
-    return is_op_of(registry, spec->op, module) || (impl && impl->module == module) || (backend && backend->module == module);
+    return is_op_of(registry, spec->op, module) || (impl && impl->module == module) ||
+           (backend && backend->module == module);
 }
 
 const char *ks_impl_why_missing(const KsRegistry *registry, const KsImplEntry *entry)

@@ -76,7 +76,8 @@ static ks_status add_tensor(const Tensor *tensor, const ks_problem *problem, ks_
     for (int axis = 0; axis < tensor->axes; axis++) {
         double extent = evaluate(tensor->extents[axis], problem), whole = round(extent);
         if (!(whole >= 1 && fabs(extent - whole) <= 1e-14 * whole))
-            return ks_fail(why, KS_ERROR, "the axis %s is %.15g, and must be a whole number above 0",
+            return ks_fail(why, KS_ERROR,
+                           "the axis %s is %.15g, and must be a whole number above 0",
                            tensor->axis_names[axis], extent);
         dims[axis] = whole < 0x1p53 ? (int64_t)whole : INT64_MAX;
     }

@@ -7,7 +7,7 @@
  *   dtypes=f32;bf16
  *   param.rows=axis                      or a type and a default, as an option has them
  *   operand.0=activation;;rows;2*n=2 n * its role, its type if it has its own, and its axes
- *   flops=4*rows=4 rows *                a formula as it was written, and in postfix
+ *   flops=4 rows *                       in postfix, as an axis is after its text
  *   bytes=...                            optional
  */
 #pragma once

@@ -39,11 +39,13 @@ def read_values(params: Any, values: abi.Values) -> dict[str, Any]:
 
 def taken_by(signature: inspect.Signature, given: int, offer: dict[str, Any]) -> dict[str, Any]:
     """Those of `offer` that a function takes after `given` operands, which may be called `bias` or
-    `k` like a parameter."""
+    `k` like a parameter. One that it needs may be in capitals."""
     parameters = signature.parameters.values()
     positional = (each.name for each in parameters if each.kind <= each.POSITIONAL_OR_KEYWORD)
     operands = set(itertools.islice(positional, given))
     names = {each.name for each in parameters if each.kind != each.VAR_POSITIONAL}
+    needed = {each.name for each in parameters if each.default is each.empty} - operands
+    offer = offer | {name: offer[name.lower()] for name in needed & names if name.lower() in offer}
     takes_all = any(each.kind == each.VAR_KEYWORD for each in parameters)
     return {
         name: value
@@ -52,10 +54,8 @@ def taken_by(signature: inspect.Signature, given: int, offer: dict[str, Any]) ->
     }
 
 
-def arrays_for(
-    impl: Implementation, backend: str, operands: list[abi.Operand], dtype: str
-) -> Arrays:
-    if impl.arrays == "numpy":
+def arrays_for(library: str, backend: str, operands: list[abi.Operand], dtype: str) -> Arrays:
+    if library == "numpy":
         return NumpyArrays(operands)
     from ksweep.pytorch.tensors import TorchArrays
 
@@ -75,7 +75,7 @@ class Case(dict[bytes, Call]):
         self.given = len(self.operands) if impl.sees_outputs else self.inputs
         self.addresses_at = (ctypes.c_char * (8 * len(self.operands))).from_address
         dtype = abi.DTYPES[problem.dtype]
-        self.arrays = arrays_for(impl, backend, self.operands, dtype)
+        self.arrays = arrays_for(impl.arrays, backend, self.operands, dtype)
         offer = {"dtype": dtype, "threads": task.threads, "state": {}}
         offer |= read_values(op.params, problem.params) | read_values(options, task.options)
         if task.group:

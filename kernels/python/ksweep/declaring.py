@@ -29,6 +29,7 @@ class Implementation:
     path: str = ""
     help: str = ""
     options: Mapping[str, Option] = dataclasses.field(default_factory=dict)
+    origin: str = ""  # see origin_of()
     handles: Sequence[str] = ()  # see ks_impl.handles
     arrays: str = "torch"
     returns: bool = False  # the call returns its outputs, and does not write them
@@ -49,10 +50,24 @@ def is_word(text: object, pattern: str = r"\w+") -> bool:
     return isinstance(text, str) and re.fullmatch(pattern, text, re.ASCII) is not None
 
 
+def is_option(default: object) -> bool:
+    if isinstance(default, list | tuple):
+        return len(default) > 0 and all(is_word(each, r"[\w+-]+") for each in default)
+    return type(default) in (bool, int, float)
+
+
+def origin_of(frame: types.FrameType) -> str:
+    """FILE:LINE, the same whether the file is run or imported, and wherever ksweep is installed."""
+    file, package = Path(frame.f_code.co_filename).resolve(), Path(__file__).resolve().parent
+    return f"{file.name}:" if file.is_relative_to(package) else f"{file}:{frame.f_lineno}"
+
+
+def summary_of(function: Callable[..., Any]) -> str:
+    return (inspect.getdoc(function) or "").partition("\n")[0]
+
+
 def check_option(name: str, default: object, signature: inspect.Signature) -> None:
-    is_choice = isinstance(default, list | tuple) and len(default) > 0
-    is_choice = is_choice and all(is_word(each, r"[\w+-]+") for each in default)  # type: ignore[attr-defined]
-    if not is_word(name) or not (is_choice or type(default) in (bool, int, float)):
+    if not is_word(name) or not is_option(default):
         raise TypeError(
             f"option {name!r} needs one number or bool as its default, or a list of words to "
             f"choose from; a sweep gives its other values, as opt.{name}=32,64"
@@ -70,7 +85,7 @@ def packages_of(scope: Mapping[str, Any]) -> list[types.ModuleType]:
 
 
 def implementation(
-    op: str,
+    op: str | Callable[..., Any],
     *,
     backend: Literal["cpu", "cuda", "torch", "gpu"] = "cpu",
     name: str | None = None,
@@ -80,25 +95,29 @@ def implementation(
 ) -> Callable[[Function], Function]:
     """Declares a function as an implementation of `op`, named after it unless `name` is given.
 
-    It gets the op's operands, inputs first, as arrays over ksweep's buffers, and writes the
-    outputs. With `returns`, it gets the inputs alone and returns the outputs. It also gets those
-    of these keywords that it takes: its `options`, the op's parameters, `dtype`, `threads`, and
-    `state`, a dict that lasts for one case. `backend="gpu"` declares it for cuda and for torch.
+    `op` is a name, or a function that has @ksweep.op. The function gets the op's operands, inputs
+    first, as arrays over ksweep's buffers, and writes the outputs. With `returns`, it gets the
+    inputs alone and returns the outputs. It also gets those of these keywords that it takes: its
+    `options`, the op's parameters, `dtype`, `threads`, and `state`, a dict that lasts for one case.
+    `backend="gpu"` declares it for cuda and for torch.
     """
-    if not is_word(op):
+    op_name: Any = getattr(op, "ksweep_op", op)
+    if not is_word(op_name):
         raise TypeError('name the op, as in @ksweep.implementation("matmul")')
     if backend not in BACKENDS:
         raise ValueError(f"backend={backend!r} is none of {', '.join(BACKENDS)}")
     if arrays != "torch" and (arrays, backend) != ("numpy", "cpu"):
         raise ValueError('arrays is "torch", or on the backend cpu "numpy"')
-    scope = sys._getframe(1).f_globals
+    scope, origin = sys._getframe(1).f_globals, origin_of(sys._getframe(1))
 
     def declare(function: Function) -> Function:
         title = name or function.__name__
         if not is_word(title):
             raise ValueError(f"{title!r} is no name for an implementation; give one with name=")
-        if any((each.op, each.backend, each.name) == (op, backend, title) for each in declared):
-            raise ValueError(f"{op} on {backend} has an implementation {title} already")
+        if any(
+            (each.op, each.backend, each.name) == (op_name, backend, title) for each in declared
+        ):
+            raise ValueError(f"{op_name} on {backend} has an implementation {title} already")
         signature = inspect.signature(function)
         for option, default in (options or {}).items():
             check_option(option, default, signature)
@@ -106,10 +125,11 @@ def implementation(
         def bind(*operands: Any, **keywords: Any) -> Call:
             return functools.partial(function, *operands, **keywords)
 
-        summary = (inspect.getdoc(function) or "").partition("\n")[0]
         declared.append(
             Implementation(
-                *(op, backend, title, bind, signature, scope.get("__file__", ""), summary),
+                *(op_name, backend, title, bind, signature, scope.get("__file__", "")),
+                help=summary_of(function),
+                origin=origin,
                 options=options or {},
                 handles=tuple(signature.parameters),
                 arrays=arrays,

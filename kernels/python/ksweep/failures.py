@@ -19,6 +19,10 @@ class Wrong(Exception):
     """A check has found a fault."""
 
 
+class Disagreement(Exception):
+    """Between an op's signature and its function. The text begins with their place."""
+
+
 # By name, so as not to import PyTorch and Triton.
 STATUSES = {
     "Unsupported": abi.Status.UNSUPPORTED,
@@ -40,7 +44,7 @@ def status_of(error: BaseException) -> abi.Status:
 
 def explain(error: BaseException, path: str) -> str:
     """With the last line of the file at `path` that led to it."""
-    if isinstance(error, Unsupported | Unavailable | Wrong):
+    if isinstance(error, Unsupported | Unavailable | Wrong | Disagreement):
         return str(error)
     if isinstance(error, ModuleNotFoundError) and error.name:
         return (

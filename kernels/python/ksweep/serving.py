@@ -2,14 +2,18 @@
 
 import contextlib
 import ctypes
+import functools
 import os
 import sys
 from ctypes import CFUNCTYPE, POINTER, c_char_p, c_int, c_uint, c_void_p
 from typing import Any
 
-from ksweep import abi, bridge, failures
+from ksweep import abi, bridge, failures, hooks
 from ksweep.declaring import run_file
+from ksweep.defining import definitions
 from ksweep.pytorch import environment
+from ksweep.references import FunctionCase
+from ksweep.rivals import rivals_of
 
 Loader = CFUNCTYPE(c_void_p, c_char_p, POINTER(POINTER(abi.Op)), c_uint, c_void_p)
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
@@ -26,14 +30,18 @@ def open_module(path: str, ops: dict[str, abi.Op]) -> abi.Module:
     os.environ.update(dict.fromkeys(THREAD_VARIABLES, str(len(os.sched_getaffinity(0)))))
     environment.set_defaults()
     file = run_file(path)
+    defined = [each for each in definitions.values() if each.name in ops]
+    cases = {each.name: functools.partial(FunctionCase, each) for each in defined}
+    cases |= getattr(file, "KSWEEP_OPS", {})
     impls = []
-    for impl in file.KSWEEP_IMPLS:
+    for impl in (*file.KSWEEP_IMPLS, *(rival for each in defined for rival in rivals_of(each))):
         backends = ("cuda", "torch") if impl.backend == "gpu" else (impl.backend,)
         impls += [bridge.export(impl, backend, ops[impl.op]) for backend in backends]
         if impl.backend != "cpu":
             with contextlib.suppress(ImportError):  # each case will say so
                 __import__("torch")  # before the backend cuda loads another CUDA runtime
     module = abi.Module(abi.ABI_VERSION)
+    module.ops = pointers_to(abi.Op, [hooks.export(cases[name], ops[name]) for name in cases])
     module.impls = pointers_to(abi.Impl, impls)
     module.backends = pointers_to(abi.Backend, getattr(file, "KSWEEP_BACKENDS", []))
     abi.set_callbacks(module, library=lambda: ctypes.addressof(bridge.library))

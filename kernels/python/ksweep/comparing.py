@@ -1,0 +1,332 @@
+"""Holds every element of some outputs to a function in f64. docs/python.md explains the allowance.
+
+Most elements are within their own rounding. Only for the others is the function run again, to learn
+how far it is off there itself: in the case's types, and on inputs whose last bit is changed.
+"""
+
+import dataclasses
+import math
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from ksweep.failures import Unsupported
+from ksweep.precision import Array, Function, Numbers, Ranking, Run
+
+# The largest relative error of a rounding. Products of fp8 are summed in few more bits than bf16's.
+ROUNDOFFS = {"f64": 2**-53, "tf32": 2**-11, "f16": 2**-11, "bf16": 2**-8, "fp8": 2**-8}
+F32_ROUNDOFF = 2**-24
+MOST_OWN_ERROR = 0.25  # of an element's size; past it, an output that is plainly wrong could pass
+MOST_DRAWS = 32
+PATIENCE = 12  # draws that clear next to nothing
+SAMPLE = 1 << 16
+MANY = 256  # elements, enough for their majority to mean something
+
+
+@dataclasses.dataclass
+class Finding:
+    """Of one output, whose elements count in row-major order."""
+
+    count: int
+    rms: float  # of the reference; above 0
+    bad: Array  # the indices of the wrong elements
+    error: float  # this and the rest are of the worst of those; with none, the largest
+    allowed: float
+    worst: int = 0
+    expected: float = 0
+
+
+@dataclasses.dataclass
+class Arithmetic:
+    """What an honest kernel may lose in a case."""
+
+    numbers: Numbers
+    dtype: str
+    terms: float  # of the longest sum
+    is_hard: bool
+    has_fp8: bool
+    most_own_error: float
+
+    def roundoff(self, array: Array) -> float:
+        own = float(self.numbers.xp.finfo(array.dtype).eps) / 2
+        return max(own, ROUNDOFFS["tf32"]) if self.dtype == "tf32" else own
+
+    @property
+    def of_sums(self) -> float:
+        return ROUNDOFFS["f64"] if self.dtype == "f64" else F32_ROUNDOFF
+
+    @property
+    def of_order(self) -> float:
+        """Six times what a sum loses whose terms are added one by one."""
+        return 2 * math.sqrt(self.terms) * self.of_sums
+
+    def floor(self, rms: float) -> float:
+        """Functions such as tanh and erf are accurate beside 1, and not beside their result."""
+        coarse = ROUNDOFFS.get("fp8" if self.has_fp8 else self.dtype, F32_ROUNDOFF)
+        if self.is_hard:
+            return 16 * self.of_sums * max(rms, 1) + 2 * coarse * rms
+        return 16 * self.of_sums * min(rms, 1) + 2 * coarse * rms * self.has_fp8
+
+    def nudge(self, array: Array, noise: Array, roundings: float) -> Array:
+        """In f64. Zeros and ones stay, since they may be a mask."""
+        level = max(roundings * self.roundoff(array), self.of_order)
+        wide = self.numbers.cast(array, self.numbers.wide_type(array))
+        return self.numbers.xp.asarray(wide + wide * (noise * level * (array != 1)))
+
+
+def finite(xp: Any, array: Array) -> Array:
+    return xp.nan_to_num(array, nan=0.0, posinf=0.0, neginf=0.0)
+
+
+def root_mean_square(xp: Any, size: Array) -> float:
+    norm = float(xp.linalg.norm(size))
+    if not 0 < norm < math.inf and (largest := float(finite(xp, size).max())):
+        norm = largest * float(xp.linalg.norm(finite(xp, size) / largest))
+    return norm / math.sqrt(len(size)) if 0 < norm < math.inf else 0
+
+
+class Output:
+    """Keeps the elements that are still in doubt: their `places`, and what else is in KEPT."""
+
+    KEPT = ("places", "got", "want", "allowed", "least", "low", "high")
+
+    def __init__(self, case: Arithmetic, got: Array, want: Array) -> None:
+        self.case, self.numbers, self.xp = case, case.numbers, case.numbers.xp
+        self.count, self.is_real = len(got), self.numbers.is_real(got)
+        self.rms, self.largest_error, self.largest_allowed = 1.0, 0.0, 0.0
+        self.is_open = True  # further runs of the function may clear elements
+        self.whole = want
+
+    def doubt(self, mask: Array, got: Array, want: Array, ratio: float, floor: float) -> None:
+        self.places = self.numbers.places(mask)
+        self.got, self.want = got[self.places], want[self.places]
+        self.low = self.high = self.want
+        self.allowed = self.least = ratio * abs(self.want) + floor
+
+    def keep(self, mask: Array) -> None:
+        if self.is_real and not mask.all():
+            allowed = float(finite(self.xp, self.allowed[~mask]).max())
+            self.largest_allowed = max(self.largest_allowed, allowed)
+        kept = self.numbers.places(mask)
+        for name in self.KEPT:
+            setattr(self, name, getattr(self, name)[kept])
+
+    def allow_own_error(self, own: Array, is_first: bool) -> None:
+        """`own` is the function's output in the case's types."""
+
+    def allow_span(self, near: Array) -> None:
+        """`near` is its output in f64 on nudged inputs, which may lie beyond a jump."""
+        near = self.numbers.cast(near[self.places], self.want.dtype)
+        near = self.xp.where(self.xp.isfinite(near), near, self.want)
+        if self.numbers.kind(near) != "complex":
+            self.low, self.high = self.xp.minimum(self.low, near), self.xp.maximum(self.high, near)
+            self.keep(~((self.got >= self.low - self.least) & (self.got <= self.high + self.least)))
+
+    def finding(self) -> Finding:
+        found = Finding(self.count, self.rms, self.places, self.largest_error, self.largest_allowed)
+        if len(self.places):
+            wide = self.numbers.wide_type(self.got) if self.is_real else self.xp.float64
+            errors = abs(self.numbers.cast(self.got, wide) - self.numbers.cast(self.want, wide))
+            errors = self.xp.nan_to_num(errors, nan=math.inf, posinf=math.inf)
+            at = int((errors - finite(self.xp, self.allowed)).argmax())
+            found.error, found.allowed = float(errors[at]), float(finite(self.xp, self.allowed)[at])
+            found.worst = int(self.places[at])
+            found.expected = complex(self.whole[found.worst]).real
+        return found
+
+
+class Integers(Output):
+    def __init__(self, case: Arithmetic, got: Array, want: Array, tolerance: float | None) -> None:
+        super().__init__(case, got, want)
+        got, want = (self.numbers.cast(each, self.xp.int64) for each in (got, want))
+        self.largest_allowed, self.is_open = tolerance or 0, tolerance is None
+        self.doubt(abs(got - want) > self.largest_allowed, got, want, 0, 0)
+
+
+class Reals(Output):
+    def __init__(self, case: Arithmetic, got: Array, want: Array, tolerance: float | None) -> None:
+        super().__init__(case, got, want)
+        xp, limits, self.roundoff = self.xp, self.xp.finfo(got.dtype), case.roundoff(got)
+        self.is_narrow = self.roundoff > F32_ROUNDOFF and self.numbers.kind(got) == "float"
+        working = xp.float32 if self.is_narrow else self.numbers.wide_type(got)
+        got, want = self.numbers.cast(got, working), self.numbers.cast(want, working)
+        size, error = abs(want), abs(got - want)
+        rms, largest = root_mean_square(xp, size), float(size.max())
+        self.rms, self.largest_error = rms or 1, float(error.max())
+        if not largest <= limits.max:
+            self.require_range(size, float(limits.max))
+            largest = float(finite(xp, size).max())
+            self.largest_error = float(finite(xp, error).max())
+        self.ratio, self.floor = 2 * self.roundoff + case.of_order, case.floor(rms)
+        self.floor += float(limits.tiny) * (2 * self.roundoff if limits.tiny > 1e-9 else 1)
+        if tolerance is not None:
+            self.ratio, self.floor, self.is_open = tolerance, tolerance * rms, case.is_hard
+        self.largest_allowed = self.ratio * largest + self.floor
+        size *= self.ratio
+        error -= size
+        self.doubt(~(error <= self.floor), got, want, self.ratio, self.floor)
+        if len(self.places):
+            is_beyond = ~(abs(self.want) <= limits.max)
+            self.keep((self.got != self.want) & ~(is_beyond & case.is_hard))
+
+    def require_range(self, size: Array, most: float) -> None:
+        if self.case.is_hard:
+            return
+        if self.xp.isnan(size).any():
+            raise ValueError("the reference gives NaN; keep its inputs in its domain with fill=")
+        if finite(self.xp, size).max() > most:
+            raise Unsupported("the reference's output is too large for its type")
+
+    def credible(self, error: Array, want: Array) -> Array:
+        if self.case.is_hard:
+            return finite(self.xp, error)
+        is_small = error <= self.case.most_own_error / 2 * (abs(want) + self.rms)
+        return finite(self.xp, error * is_small)
+
+    def error_of_peers(self, own: Array) -> Array:
+        """The most that the function loses beyond rounding, in elements up to twice as large. One
+        element says too little of an error that does not come from the inputs, as an angle's."""
+        step = self.count // SAMPLE * 30 // 29 | 1
+        want = self.numbers.cast(self.whole[::step], self.want.dtype)
+        error = self.credible(abs(self.numbers.cast(own[::step], want.dtype) - want), want)
+        size = finite(self.xp, abs(want))
+        order = size.argsort()
+        most = self.numbers.running_max((error - self.ratio * size - self.floor).clip(0)[order])
+        rank = self.xp.searchsorted(size[order], 2 * abs(self.want)) - 1
+        return most[rank.clip(len(size) // 16, len(size) - 1)]
+
+    def allow_own_error(self, own: Array, is_first: bool) -> None:
+        error = abs(self.numbers.cast(own[self.places], self.want.dtype) - self.want)
+        allowed = self.least + 2 * self.credible(error, self.want)
+        missed = abs(self.got - self.want)
+        if is_first and self.case.is_hard:  # where the function overflows, a kernel may
+            self.keep(self.xp.isfinite(error) & ~(missed <= allowed))
+        elif is_first and self.is_narrow and self.count >= MANY:
+            # A change of the last bit is so large here that it would excuse a bias of a percent.
+            self.is_open = 2 * int((missed > allowed).sum()) <= self.count
+        if not (is_first and self.case.is_hard):
+            self.allowed = self.xp.maximum(self.allowed, allowed)
+        if is_first and self.is_open:
+            self.allowed = self.xp.maximum(self.allowed, self.least + 3 * self.error_of_peers(own))
+        self.keep(~((abs(self.got - self.want) <= self.allowed) & self.xp.isfinite(self.want)))
+
+
+class Indices(Output):
+    """Those of a ranking. Any are right that differ from each other and have the right scores."""
+
+    def __init__(
+        self, case: Arithmetic, got: Array, want: Array, ranking: Ranking, own: Callable[[], Array]
+    ) -> None:
+        super().__init__(case, got, want)
+        xp, numbers = self.xp, self.numbers
+        got, want = numbers.cast(got, xp.int64), numbers.cast(want, xp.int64)
+        is_bad = got != want
+        if is_bad.any():
+            exact = numbers.cast(ranking.scores, xp.float64)
+            lost = float(finite(xp, abs(numbers.cast(own(), xp.float64) - exact)).max())
+            scores, chosen, best = (lines_of(each, ranking) for each in (exact, got, want))
+            inside = chosen.clip(0, scores.shape[-1] - 1)
+            found, wanted = numbers.take(scores, inside), numbers.take(scores, best)
+            allowed = 2 * lost + (case.of_order * finite(xp, abs(wanted)) if lost else 0)
+            is_right = (inside == chosen) & ((found == wanted) | (abs(found - wanted) <= allowed))
+            ordered = numbers.take(chosen, chosen.argsort(-1))
+            is_right &= (ordered[..., 1:] != ordered[..., :-1]).all(-1)[..., None]
+            is_bad &= ~is_right.swapaxes(ranking.axis or 0, -1).reshape(-1)
+        self.is_open = False
+        self.doubt(is_bad, got, want, 0, 0)
+
+
+def lines_of(array: Array, ranking: Ranking) -> Array:
+    """With the ranking's axis last."""
+    shape = [-1] if ranking.axis is None else list(ranking.scores.shape)
+    shape[ranking.axis or 0] = -1
+    return array.reshape(shape).swapaxes(ranking.axis or 0, -1)
+
+
+def is_from(want: Array, ranking: Ranking) -> bool:
+    """Whether it holds the ranking's indices, or the first of them."""
+    if not ranking.scores.ndim:
+        return False
+    indices = lines_of(ranking.indices, ranking)
+    kept, rest = divmod(len(want), math.prod(indices.shape[:-1]))
+    fits = not rest and kept <= indices.shape[-1]
+    return fits and bool((lines_of(want, ranking) == indices[..., :kept]).all())
+
+
+def longest_sum(inputs: Sequence[Array], outputs: Sequence[Array]) -> float:
+    """A guess from the shapes. An axis may be long without a sum along it, so that counts less."""
+    longest_axis = max((extent for each in inputs for extent in each.shape), default=1)
+    counts = [[math.prod(each.shape) for each in arrays] for arrays in (inputs, outputs)]
+    shrinkage = max(counts[0], default=1) / max(min(counts[1]), 1)
+    return float(max(16, min(longest_axis, 2**14), min(shrinkage, 2**20)))
+
+
+def draw_until_clear(outputs: list[Output], draw: Callable[[int, dict[int, Output]], None]) -> None:
+    counts: list[int] = []
+    for number in range(MOST_DRAWS):
+        doubted = {i: each for i, each in enumerate(outputs) if each.is_open and len(each.places)}
+        counts.append(sum(len(each.places) for each in doubted.values()))
+        if not doubted or (number >= PATIENCE and counts[-1] > 0.9 * counts[-1 - PATIENCE]):
+            return
+        draw(number, doubted)
+
+
+def compare(
+    numbers: Numbers,
+    function: Function,
+    inputs: Sequence[Array],
+    got: Sequence[Array],
+    dtype: str,
+    *,
+    tolerances: Mapping[int, float | None] | None = None,
+    is_hard: bool = False,
+    most_own_error: float = MOST_OWN_ERROR,
+    validate: Callable[[list[Array]], None] = lambda results: None,
+) -> list[Finding]:
+    """One finding for each of `got`, none of which may be empty. `tolerances` go by their places.
+    On hard inputs, whatever the function loses in the case's types is allowed."""
+    has_fp8 = any(numbers.is_real(each) and each.itemsize == 1 for each in inputs)
+    most_own_error = min(most_own_error, 2**20 * ROUNDOFFS.get(dtype, F32_ROUNDOFF))
+    case = Arithmetic(numbers, dtype, longest_sum(inputs, got), is_hard, has_fp8, most_own_error)
+    nudged = [i for i, each in enumerate(inputs) if numbers.is_real(each) and each.itemsize > 1]
+    exact = numbers.run(function, inputs, wide=True)
+    validate(exact.outputs)
+
+    def output_for(index: int, array: Array, want: Array) -> Output:
+        array, want = array.reshape(-1), want.reshape(-1)
+        tolerance = (tolerances or {}).get(index)
+        if numbers.is_real(array):
+            return Reals(case, array, want, tolerance)
+        for at, ranking in enumerate(exact.rankings):
+            if numbers.kind(array) == "int" and tolerance is None and is_from(want, ranking):
+
+                def own(at: int = at) -> Array:
+                    return numbers.run(function, inputs, wide=False).rankings[at].scores
+
+                return Indices(case, array, want, ranking, own)
+        return Integers(case, array, want, tolerance)
+
+    def run_nudged(noises: dict[int, Array], roundings: float, wide: bool) -> Run:
+        given = list(inputs)
+        for i, noise in noises.items():
+            given[i] = case.nudge(inputs[i], noise, roundings)
+            given[i] = given[i] if wide else numbers.cast(given[i], inputs[i].dtype)
+        return numbers.run(function, given, wide)
+
+    def draw_own(number: int, doubted: dict[int, Output]) -> None:
+        if any(each.is_real for each in doubted.values()):
+            run = run_nudged({i: numbers.noise(inputs[i]) for i in nudged if number}, 1.5, False)
+            for index, output in doubted.items():
+                output.allow_own_error(run.outputs[index].reshape(-1), number == 0)
+
+    def draw_span(number: int, doubted: dict[int, Output]) -> None:
+        noises.update({i: -noises[i] if number % 2 else numbers.noise(inputs[i]) for i in nudged})
+        run = run_nudged(noises, 2 if all(each.is_real for each in doubted.values()) else 6, True)
+        for index, output in doubted.items():
+            output.allow_span(run.outputs[index].reshape(-1))
+
+    noises: dict[int, Array] = {}
+    outputs = [output_for(i, *pair) for i, pair in enumerate(zip(got, exact.outputs, strict=True))]
+    draw_until_clear(outputs, draw_own)
+    if nudged:
+        draw_until_clear(outputs, draw_span)
+    return [output.finding() for output in outputs]

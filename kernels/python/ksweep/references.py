@@ -1,0 +1,156 @@
+"""A case of an op that @ksweep.op declares: its inputs, and its check."""
+
+import contextlib
+import ctypes
+import functools
+import math
+import warnings
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from ksweep import abi, bridge, failures
+from ksweep.comparing import Finding, compare
+from ksweep.defining import Definition
+from ksweep.hooks import Device, OpCase
+from ksweep.precision import Array
+
+COPIES = 6  # of all operands in f64, which a check is taken to need
+WIDE_SPREAD = 8  # reaches the tails of an activation function
+PEAK = 128  # its exponential overflows f32
+PEAKS_IN_LINE = 2.618  # no simple fraction, so that no shape falls in step
+
+
+class FunctionCase(OpCase):
+    def __init__(self, definition: Definition, task: abi.Task, device: Device, op: abi.Op) -> None:
+        super().__init__(task, device, op)
+        self.op, self.path = definition, definition.path
+        definition.state.clear()
+        self.numbers, self.is_hard = definition.numbers(), False
+        self.function = functools.partial(definition.function, **definition.keywords(self.params))
+        on_gpu = definition.arrays == "torch" and self.backend in ("cuda", "torch")
+        self.is_staged = not on_gpu and self.backend != "cpu"
+        place = "cpu" if self.is_staged else self.backend
+        self.arrays = bridge.arrays_for(definition.arrays, place, self.operands, self.dtype)
+        self.arrays.enter(device.stream)
+
+    @contextlib.contextmanager
+    def viewed(self, index: int, address: int, changes: bool = False) -> Iterator[Array]:
+        """Through the host's memory, where the op's library cannot reach the device's."""
+        operand, device = self.operands[index], self.device
+        if not self.is_staged:
+            yield self.arrays.view(operand, address)
+            return
+        host, kind, size = ctypes.c_void_p(), abi.Memory.HOST_MEMORY, operand.size_bytes
+        device.call("alloc", kind, size, ctypes.addressof(host))
+        try:
+            device.copy(host.value, address, size)
+            yield self.arrays.view(operand, host.value or 0)
+            if changes:
+                device.copy(address, host.value, size)
+        finally:
+            device.backend.free(device.handle, kind, host)
+
+    def refine(self, index: int, address: int) -> None:
+        if self.op.inputs[index].fill is None and self.operands[index].type_name != "bool":
+            return
+        self.numbers.seed(self.operands[index].seed)
+        with self.viewed(index, address, changes=True) as array:
+            self.numbers.write(array, self.op.filled(self.numbers, index, array, self.params))
+
+    def harden(self, call: int) -> bool:
+        """Lines of their own scale and offset; wide values; and a few peaks among zeros."""
+        plain = [
+            operand
+            for operand, declared in zip(self.operands, self.op.inputs, strict=False)
+            if operand.role == abi.Role.ACTIVATION
+            and declared.fill is None
+            and operand.type_name not in abi.INTEGERS
+        ]
+        self.is_hard = bool(plain) and call < 3
+        for operand in plain if call < 2 else plain[: self.is_hard]:
+            line, pattern = operand.dims[operand.axes - 1] if operand.axes else 1, operand.pattern
+            if call == 0:
+                pattern.line_run, pattern.line_count = line, operand.count // line
+            elif call == 1:
+                operand.spread = WIDE_SPREAD
+            else:
+                pattern.period = max(int(line / PEAKS_IN_LINE), 1)
+                while math.gcd(pattern.period, operand.count) > 1:
+                    pattern.period += 1
+                pattern.phase = (operand.count - 1) % pattern.period
+                pattern.peak, pattern.sparse = PEAK, True
+        return self.is_hard
+
+    def compare(self, arrays: Sequence[Array]) -> list[Finding]:
+        inputs, got = arrays[: len(self.op.inputs)], arrays[len(self.op.inputs) :]
+        tolerances = {i: each.tolerance for i, each in enumerate(self.op.outputs)}
+        return compare(
+            *(self.numbers, self.function, inputs, got, self.dtype),
+            tolerances=tolerances,
+            is_hard=self.is_hard,
+            validate=lambda results: self.op.require_agreement(self.numbers, results, got),
+        )
+
+    def cuts(self) -> list[bool]:
+        """Which operands begin with the axis that all outputs begin with. None, if the function may
+        know that axis in another way."""
+        operands, first = self.op.inputs + self.op.outputs, self.op.outputs[0].axes[:1]
+        is_cut = [
+            bool(first and each.axes and each.axes[0].text == first[0].text) for each in operands
+        ]
+        others = [
+            axis for each, cut in zip(operands, is_cut, strict=True) for axis in each.axes[cut:]
+        ]
+        known = {*self.function.keywords, *(name for axis in others for name in axis.names)}
+        can_cut = all(is_cut[len(self.op.inputs) :]) and any(is_cut[: len(self.op.inputs)])
+        return is_cut if can_cut and not known & set(first[0].names) else []
+
+    def compare_in_pieces(self, arrays: list[Array], step: int) -> list[tuple[int, list[Finding]]]:
+        """The function may join its rows, as a sum down a column does. So a piece counts as wrong
+        only if the function itself, run on all rows, passes there."""
+        count, cuts, found = len(self.op.inputs), self.cuts(), []
+        own = functools.cache(
+            lambda: self.numbers.run(self.function, arrays[:count], False).outputs
+        )
+
+        def piece(whole: list[Array], start: int) -> list[Array]:
+            return [
+                a[start : start + step] if cut else a for a, cut in zip(whole, cuts, strict=True)
+            ]
+
+        for start in range(0, len(arrays[-1]), step):
+            found.append((start, self.compare(piece(arrays, start))))
+            if any(len(each.bad) for each in found[-1][1]):
+                if any(
+                    len(each.bad) for each in self.compare(piece(arrays[:count] + own(), start))
+                ):
+                    raise failures.Unsupported(
+                        "the reference in f64 does not fit in memory, and joins its rows"
+                    )
+                break
+        return found
+
+    def compare_all(self, arrays: list[Array], free_bytes: int) -> list[tuple[int, list[Finding]]]:
+        rows = len(arrays[-1]) if self.cuts() else 1
+        pieces = (
+            8 * COPIES * sum(operand.count for operand in self.operands) // max(free_bytes, 1) + 1
+        )
+        while True:
+            try:
+                if min(pieces, rows) == 1:
+                    return [(0, self.compare(arrays))]
+                return self.compare_in_pieces(arrays, max(rows // pieces, 1))
+            except Exception as error:
+                if failures.status_of(error) != abi.Status.OOM or pieces >= rows:
+                    raise
+            pieces *= 4
+
+    def check(self, job: abi.Check) -> None:
+        with contextlib.ExitStack() as held, warnings.catch_warnings():
+            warnings.simplefilter("ignore", RuntimeWarning)  # NumPy's, of infinities
+            views: Any = (self.viewed(i, job.operands[i]) for i in range(len(self.operands)))
+            arrays = list(map(held.enter_context, views))
+            free_bytes = self.numbers.free_bytes(arrays[-1], job.host_bytes_left)
+            for row, findings in self.compare_all(arrays, free_bytes):
+                for index, finding in enumerate(findings, len(self.op.inputs)):
+                    self.record(job, index, finding, row * self.operands[index].strides[0])
