@@ -10,7 +10,13 @@ from harness import ROOT
 pytestmark = pytest.mark.full
 
 # Each is asked for with hasattr() first.
-NEWER = {"torch._grouped_mm", "self.api.XPUGraph", "card.pci_bus_id", "card.pci_device_id", "card.pci_domain_id"}
+NEWER = {
+    "torch._grouped_mm",
+    "self.api.XPUGraph",
+    "card.pci_bus_id",
+    "card.pci_device_id",
+    "card.pci_domain_id",
+}
 
 
 @pytest.fixture

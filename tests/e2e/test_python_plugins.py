@@ -150,7 +150,10 @@ def test_a_function_with_the_wrong_arguments_is_told_what_it_gets(run, tmp_path)
         (HEAD + ', backend="cuda")\ndef f(): pass\n', 'on the backend cpu "numpy"'),
         (HEAD + ")\ndef openblas(): pass\n", "for matmul on cpu; rename it"),
         (HEAD.replace("matmul", "all_reduce") + ")\ndef f(): pass\n", "is a collective"),
-        (HEAD.replace("matmul", "matmull") + ")\ndef f(): pass\n", "matmull on cpu"),
+        (
+            HEAD.replace("matmul", "matmull") + ")\ndef f(): pass\n",
+            "the op matmull, which is unknown",
+        ),
         (None, "No such file"),
     ],
 )

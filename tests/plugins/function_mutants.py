@@ -178,9 +178,8 @@ kernels(
 
 @ksweep.op("seq_q head_dim, seq_kv head_dim, seq_kv head_dim -> seq_q head_dim")
 def attend(q, k, v):
-    return functional.scaled_dot_product_attention(q[None, None], k[None, None], v[None, None])[
-        0, 0
-    ]
+    heads = (each[None, None] for each in (q, k, v))
+    return functional.scaled_dot_product_attention(*heads)[0, 0]
 
 
 def flash(q, k, v):
