@@ -32,6 +32,7 @@ class Gpu:
         self.memory = Memory(platform)
         self.sensors = platform.sensors()
         self.recordings: dict[int, Recording] = {}
+        self.align: Callable[[], object] = lambda: None  # with a collective's other members
         # Made now, so that it knows the speed of a fresh process.
         self.is_slowed = self.timer.is_slowed if platform.kind == "cuda" else lambda: False
 
@@ -89,6 +90,7 @@ class Gpu:
                 raise CallFailed(status)
 
         recording = self.timer.record(work)
+        recording.align = self.align
         self.recordings[id(recording)] = recording
         c_void_p.from_address(handle).value = id(recording)
 

@@ -1,6 +1,7 @@
 """The collectives of the backend torch, through torch.distributed."""
 
 import inspect
+import weakref
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -53,6 +54,14 @@ def send_recv(send: Tensor, receive: Tensor, *, group: abi.Group, both_ways: boo
             work.wait()
 
 
+def align(token: Callable[[], Tensor | None]) -> None:
+    """Holds the stream until the other members' have come as far. Their timers give them different
+    leads, and the first to start would count its wait for the last. The token ends with the case.
+    """
+    if token() is not None:
+        distributed.all_reduce(token())
+
+
 def spoiling_on_failure(call: Call) -> Any:
     try:
         return call()
@@ -72,8 +81,10 @@ def implementation_of(function: Callable[..., Any]) -> Implementation:
                 "use group=all_pairs"
             )
         if not state:
-            state["library"] = process_group.join(group, opened().platform.device)
-            algorithm = f"torch.distributed on {state['library']}"
+            gpu = opened()
+            algorithm = f"torch.distributed on {process_group.join(group, gpu.platform.device)}"
+            state["token"] = torch.zeros(1, device=gpu.platform.device)
+            gpu.align = partial(align, weakref.ref(state["token"]))
         if offer["dtype"] == "fp8":  # it is only moved, and gloo does not know it
             operands = tuple(each.view(torch.uint8) for each in operands)
         keywords = taken_by(signature, len(operands), offer | {"group": group})

@@ -32,6 +32,7 @@ class Recording:
     lead_s: float
     needs_lead: bool = False
     tries_left: int = AMPLE_TRIES
+    align: Callable[[], object] = lambda: None
 
     def learn(self, launch_s: float) -> None:
         self.needs_lead |= self.tries_left > 0 and launch_s < self.lead_s / 2
@@ -93,6 +94,7 @@ class Timer:
         for _ in range(1 + math.ceil(recording.lead_s / self.gate_s)):
             self.gate()
         begun_s = time.perf_counter()
+        recording.align()
         self.start.record()
         recording.replay()
         self.end.record()
