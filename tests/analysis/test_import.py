@@ -4,6 +4,7 @@ import gzip
 import json
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from pytest import approx
@@ -26,6 +27,13 @@ ATTENTION = "batch=2 heads=8 kv_heads=4 seq_q=5 seq_kv=7 head_dim=16"
 SQUARE = [T([2, 8, 7, 16]), *QKV[1:]]
 CAUSAL = ATTENTION.replace("seq_q=5", "seq_q=7") + " causal=true"
 SDPA, COMPLEX = "aten::_scaled_dot_product_", "c10::complex<float>"
+
+
+VALUES = Op("aten::values", [], [], [Op("aten::alias", [T([6200])], [])])
+
+
+class Sparse(Tensor):
+    strides = ()
 
 
 def backward(mask, kernels=(("kernel", 10),)):
@@ -112,6 +120,17 @@ CALLS = [
         Op("flash_attn::_flash_attn_forward", [*QKV_BY_SEQ, 0.0, 0.25, True, -1, -1]),
         f"attention bf16 {ATTENTION} causal=true",
     ),
+    (
+        Op("aten::mm", [T([3, 5], kind=COMPLEX), T([5, 7], kind=COMPLEX)]),
+        "matmul f32 m=3 n=7 k=5 complex=true",
+    ),
+    (Op("aten::_linalg_eigh", [T([9, 9], kind=COMPLEX), None, True]), "eigh f32 n=9 complex=true"),
+    (Op("aten::_linalg_solve_ex", [T([9, 9], kind=F32), T([9], kind=F32), True]), "solve f32 n=9"),
+    (Op("aten::linalg_lu_factor_ex", [T([9, 9], kind=F32), True, False]), "solve f32 n=9"),
+    (
+        Op("aten::addmv_", [T([900]), Sparse([900, 900], kind=F32), T([900])], below=[VALUES]),
+        "spmv f32 rows=900 per_row=7",
+    ),
     (Op("aten::native_layer_norm", [T([2, 3, 5, 7]), [5, 7]]), "layer_norm bf16 rows=6 hidden=35"),
     (
         Op("aten::native_layer_norm_backward", [T([2, 3, 5]), T([2, 3, 5]), [5]]),
@@ -146,9 +165,10 @@ def test_a_call_becomes_its_problem(imported, op, case):
 @pytest.mark.parametrize(
     "op",
     [
-        Op("aten::mm", [T([3, 5], kind=COMPLEX), T([5, 7], kind=COMPLEX)]),
-        Op("aten::mm", [T([0, 5]), T([5, 7])]),
-        Op("aten::bmm", [T([]), T([])]),
+        Op("aten::mm", [Sparse([3, 5]), T([5, 7])]),
+        Op("aten::_linalg_eigh", [T([4, 9, 9], kind=F32), None, True]),
+        Op("aten::_linalg_eigh", [T([9, 9], kind=F32), None, False]),
+        Op("aten::_linalg_solve_ex", [T([9, 9], kind=F32), T([9, 9], kind=F32), True]),
         Op("aten::convolution", [T([1, 2, 8, 8, 8]), T([2, 2, 3, 3, 3]), None, *GEOMETRY]),
         Op("aten::native_batch_norm", [T([2, 3, 5, 7]), *[T([3])] * 4, False, 0.1]),
         Op(SDPA + "flash_attention", [*QKV[:2], T([2, 4, 7, 8]), 0.0, False]),
@@ -158,11 +178,10 @@ def test_a_call_becomes_its_problem(imported, op, case):
     ],
     ids=lambda op: op.name,
 )
-def test_what_no_op_can_do_is_kept_as_other(imported, op):
-    assert imported(trace([op])).values.tolist() == [
-        ["other", op.name, approx(float("nan"), nan_ok=True), 1, 1e-5]
-    ]
-    assert "nothing can be run" in imported.printed.err
+def test_what_ksweeps_own_ops_cannot_do_is_not_given_to_them(imported, op):
+    first = imported(trace([op])).iloc[0]
+    assert first["traced_s"] == 1e-5
+    assert first["op"] in ("aten", "other") or first["stand_in"] == np.True_
 
 
 @pytest.mark.parametrize("gpu", [True, False])
@@ -219,8 +238,9 @@ def test_a_kernel_of_no_operator_is_kept_under_its_own_name(imported):
         for name in ("void at::(anonymous namespace)::soft<float>(int)", "=1+1")
     ]
     rows = imported(trace([MM], more=replayed))
-    assert rows["name"].tolist() == ["aten::mm", "memory speed", "at::soft", "'=1+1"]
-    assert "no operator launched 75%" in imported.printed.err
+    gaps = rows.query("op == 'other'")
+    assert gaps["name"].tolist() == ["at::soft", "'=1+1"]
+    assert set(gaps["reason"]) == {"no operator launched it"}
 
 
 def test_several_traces_add_up(analyze):
@@ -274,6 +294,13 @@ LOGGED = {  # a * stands for an address
     "GEMM_BF16BF16F32(N,N,3,5,7,*,*,3,*,7,*,*,3)": "matmul bf16 m=5 n=3 k=7",
     "GEMM_S8U8S32(N,N,F,3,5,7,*,*,3,*,*,7,*,*,*,3,*)": "matmul int8 m=5 n=3 k=7",
     "DGEMV(T,35,17,*,*,35,*,1,*,*,1)": "matmul f64 m=1 n=17 k=35 trans_b=true",
+    "SGEMM_COMPUTE(P,N,17,35,129,*,129,*,129,*,*,17)": "matmul f32 m=35 n=17 k=129",
+    "ZGEMM3M(C,N,3,5,7,*,*,7,*,7,*,*,3)": "matmul f64 m=5 n=3 k=7 trans_b=true complex=true",
+    "CGETRF(20,20,*,30,*,0)": "solve f32 n=20 complex=true",
+    "DGESV(40,2,*,40,*,*,40,0)": "solve f64 n=40",
+    "ZHEEVD(V,U,20,*,20,*,*,900,*,900,*,90,0)": "eigh f64 n=20 complex=true",
+    "ZAXPY(100,*,*,1,*,-1)": "triad f64 length=200",
+    "SCOPY(100,*,1,*,1)": "copy f32 bytes=400",
     "FFT(dcbi20v12,input_strides:{0,12},tLim:2,desc:0x1)": "fft f64 n=20 batch=12 inverse=true",
     "FFT(srfo12:20:11x20:1:-1*5:240:132,tLim:1)": "fft f32 n=12 n2=20 batch=5 kind=r2c",
     "FFT(drbo4x6x10,bScale:0.5,tLim:1)": "fft f64 n=4 n2=6 n3=10 inverse=true kind=c2r",
@@ -287,14 +314,55 @@ def test_a_call_of_mkl_becomes_its_row_major_problem(imported, call):
     assert planned() == [LOGGED[call]]
 
 
+STAND_INS = {
+    "ZTRSM(R,U,N,N,60,18,*,*,18,*,60)": "matmul f64 m=18 n=60 k=9 complex=true",
+    "CHERK(U,C,18,60,*,*,60,*,*,18)": "matmul f32 m=18 n=18 k=30 trans_b=true complex=true",
+    "DPOTRF(U,100,*,100,0)": "solve f64 n=79",
+    "DGEQRF(400,100,*,400,*,*,9,0)": "solve f64 n=200",
+    "DSYEV(N,U,100,*,100,*,*,900,0)": "eigh f64 n=74",
+    "ZHEGVD(1,V,U,20,*,30,*,30,*,*,2000,*,2000,*,1000,0)": "eigh f64 n=22 complex=true",
+    "DZNRM2(150,*,1)": "triad f64 length=100",
+    "IDAMAX(300,*,1)": "triad f64 length=100",
+    "ZGBTRF(20,20,2,2,*,30,*,0)": "matmul f64 m=192 n=192 k=192 trans_b=true complex=true",
+}
+
+
+@pytest.mark.parametrize("call", STAND_INS)
+def test_a_routine_without_an_op_gets_a_stand_in_of_its_type(imported, call):
+    rows = imported(f"MKL_VERBOSE {call} 1.50ms {TAIL}\n".replace(",*", ",0x7f00"), "mkl.log")
+    assert rows.loc[0, ["stand_in", "traced_s"]].tolist() == [True, 0.0015]
+    assert planned()[0] == STAND_INS[call]
+
+
+def test_a_query_of_the_workspace_is_no_call(imported):
+    rows = imported(f"MKL_VERBOSE DSYEVD(V,U,99,0x1,99,0x2,0x3,-1,0x4,-1,0) 9us {TAIL}", "a.log")
+    assert rows["op"].tolist() == ["other"]
+    assert "nothing can be run" in imported.printed.err
+
+
+def test_a_sparse_call_is_read_from_its_two_lines(imported):
+    def call(name, more):
+        matrix = "A:[fmt:csr,dims:9000x9000,nnz:62000,indexing:0-based,mat_id:0],descr:[GEN/?/?]"
+        return (
+            f"MKL_VERBOSE BEGIN mkl_sparse_{name}(op:N,{matrix},{more})\n"
+            f"MKL_VERBOSE END mkl_sparse_{name}() 2.00ms {TAIL}\n"
+        )
+
+    log = call("d_mv", "beta:0") * 2 + call("c_mm", "cols:4,beta:(0,0)")
+    rows = imported(log + call("d_mv", "beta:0").splitlines()[0], "mkl.log")
+    assert rows.loc[:1, ["calls", "traced_s"]].values.tolist() == [[2, 0.004], [8, 0.002]]
+    assert planned()[:2] == ["spmv f64 rows=9000 per_row=7", "spmv f32 rows=9000 per_row=7"]
+    assert "1 of 4 calls are cut short" in imported.printed.err
+
+
 def test_a_log_may_hold_anything_else(imported):
     log = f"""step 1: énergie
 MKL_VERBOSE oneMKL 2026 Product build for Intel(R) 64 architecture, Lnx 2.60GHz lp64 gnu_thread
-[1,0]<stdout>:MKL_VERBOSE ZGEMM(N,N,3,5,7,0x1,0x2,3,0x3,7,0x4,0x5,3) 2.00s {TAIL}
+[1,0]<stdout>:MKL_VERBOSE DGTSV(20,1,0x1,0x2,0x3,0x4,20,0) 2.00s {TAIL}
 MKL_VERBOSE SGEMM_BATCH({{N,T}},{{N,N}},{{2,4}},{{3,3}},{{5,5}},0x1,{{9,9}},2,{{1,2}}) 500us {TAIL}
 MKL_VERBOSE DGEMM(N,N,3,"""
     rows = imported(log, "slurm-1.out")
-    assert rows["traced_s"].tolist() == approx([4e-4, 1e-4, 0, 2])
+    assert rows["traced_s"].tolist() == approx([4e-4, 1e-4, 0, 0, 2])
     assert planned()[:2] == [
         "matmul f32 m=3 n=4 k=5 batch=2 trans_b=true",
         "matmul f32 m=3 n=2 k=5",
@@ -308,7 +376,7 @@ def test_a_workload_runs_and_weighs_as_it_is(imported, as_json):
     imported(trace([product, transform, Op("aten::add"), product]))
     done = harness.ksweep("run", "shapes=workload.csv", "backend=cpu", *harness.QUICK)
     assert "warning" not in done.stderr
-    assert harness.read("results.h5")["status"].tolist() == ["ok"] * 3
+    assert harness.read("results.h5")["status"].tolist() == ["ok"] * 4
     document = as_json("compare", "results.h5", "results.h5", "--weights=workload.csv")
     (mix,) = (line for line in document["summary"] if line["scope"] == "mix")
     assert (mix["cases"], mix["covered_share"], mix["step_ratio_high"]) == approx((2, 0.75, 1))

@@ -18,6 +18,18 @@ DTYPES = {
 BOTTOM_RIGHT_MASK = 2  # a custom_mask_type
 
 
+def dtype_named(name: str) -> str:
+    """Of each part of a complex type, and empty where ksweep lacks it. All fp8 is as fast."""
+    name = name.removeprefix("c10::complex<").removesuffix(">")
+    return "fp8" if name.startswith("c10::Float8") else DTYPES.get(name, "")
+
+
+def is_sparse(recorded: Mapping[str, Any]) -> bool:
+    """Whether a tensor has dimensions but no strides."""
+    shapes = zip(recorded.get("Input Dims", ()), recorded.get("Input Strides", ()), strict=False)
+    return any(dims and not strides for dims, strides in shapes)
+
+
 class Arguments:
     """Of one call, by their position in the operator's schema."""
 
@@ -28,9 +40,10 @@ class Arguments:
         self.texts: list[str] = recorded["Concrete Inputs"]
 
     def dtype(self, position: int) -> str:
-        """Empty for one that ksweep lacks. The kinds of fp8 all run at one speed."""
-        name = self.types[position]
-        return "fp8" if name.startswith("c10::Float8") else DTYPES.get(name, "")
+        return dtype_named(self.types[position])
+
+    def is_complex(self, position: int) -> bool:
+        return "complex" in self.types[position]
 
     def value(self, position: int) -> Any:
         """A whole number, a flag or a list of them; None for an argument that was left out."""
@@ -52,7 +65,36 @@ def _product(a: int, call: Arguments) -> list[Problem]:
     )
     dtype = call.dtype(a) if call.dtype(a) == call.dtype(a + 1) else ""
     n = b_dims[-1] if len(b_dims) > 1 else 1
-    return [matmul(dtype, m, n, k, prod(batch), trans_a, trans_b)]
+    return [matmul(dtype, m, n, k, prod(batch), trans_a, trans_b, call.is_complex(a))]
+
+
+def _scaled_product(call: Arguments) -> list[Problem]:
+    """The first factor's scales follow the factors: one in all, one a row, or one a block."""
+    (m, k), (_, n) = call.dims[:2]
+    scales = call.dims[2] if len(call.dims) > 2 and call.types[2] == "float" else []
+    blocks = prod(scales) // m
+    if blocks > 1 and k % blocks == 0:
+        return [problem("scaled_matmul", call.dtype(0), m=m, n=n, k=k, block=k // blocks)]
+    return _product(0, call)
+
+
+def _grouped_product(call: Arguments) -> list[Problem]:
+    """Only that of a forward pass, in which the groups share the rows of the first factor."""
+    (rows, k), (groups, _, n) = call.dims[:2]
+    if rows % groups or call.strides[0][1] != 1 or call.strides[1][1] != 1:
+        return []
+    shape = dict(groups=groups, m=rows // groups, n=n, k=k)
+    return [problem("grouped_matmul", call.dtype(0), **shape, uneven=True)]
+
+
+def _solver(op: str, call: Arguments) -> list[Problem]:
+    """Of one matrix. The factors must be most of a solve, and `eigh` makes the vectors too."""
+    *batch, n, columns = call.dims[0]
+    is_lesser = call.value(2 if op == "eigh" else 1) is False  # no vectors, or no pivots
+    has_many_sides = prod(call.dims[1][len(batch) + 1 :]) > max(n / 16, 1)
+    if prod(batch) > 1 or n != columns or is_lesser or has_many_sides:
+        return []
+    return [problem(op, call.dtype(0), n=n, complex=call.is_complex(0))]
 
 
 def _convolution(call: Arguments, image: int, geometry: int) -> tuple[dict[str, Value], bool]:
@@ -159,14 +201,17 @@ def _fft(kind: str, call: Arguments) -> list[Problem]:
     batch = prod(dims) // prod(extents)
     if kind == "c2r":
         extents[-1] = call.value(3)
-    dtype = DTYPES.get(call.types[0].removeprefix("c10::complex<").removesuffix(">"), "")
     inverse = not call.value(3) if kind == "c2c" else kind == "c2r"
-    return fft(dtype, extents, batch, kind, inverse)
+    return fft(call.dtype(0), extents, batch, kind, inverse)
 
 
 SDPA = "_scaled_dot_product_"
 _BY_NAMES: dict[str, Callable[[Arguments], list[Problem]]] = {
-    "mm bmm _int_mm _scaled_mm _scaled_mm_v2": partial(_product, 0),
+    "mm bmm _int_mm _scaled_mm_v2": partial(_product, 0),
+    "_scaled_mm": _scaled_product,
+    "_grouped_mm": _grouped_product,
+    "_linalg_solve_ex linalg_lu_factor_ex": partial(_solver, "solve"),
+    "_linalg_eigh": partial(_solver, "eigh"),
     "addmm addmm_ _addmm_activation baddbmm baddbmm_ addmv addmv_": partial(_product, 1),
     "convolution _convolution": _convolution_forward,
     "convolution_backward": _convolution_backward,
@@ -219,7 +264,7 @@ def is_extra(name: str, caller: str) -> bool:
 def problems_of(name: str, recorded: Mapping[str, Any]) -> tuple[Problem, ...]:
     """What one call of an operator in READERS solves. Nothing, if no op of ksweep's fits."""
     try:
-        found = READERS[name](Arguments(recorded))
+        found = [] if is_sparse(recorded) else READERS[name](Arguments(recorded))
     except (LookupError, TypeError, ValueError, ZeroDivisionError):  # as for a nested tensor
         return ()
     return tuple(filter(can_run, found))

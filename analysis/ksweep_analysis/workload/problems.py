@@ -1,14 +1,13 @@
 """A workload: the problems that a job solves, how often, and in how much time."""
 
-from collections import defaultdict
 from dataclasses import dataclass, field
+from math import prod
 from typing import NamedTuple
-
-import pandas as pd
 
 OTHER, IDLE, COMMUNICATION = NOT_RUN_OPS = "other", "idle", "communication"  # in the place of an op
 MEMORY, ARITHMETIC, HOST, NETWORK = "memory", "arithmetic", "host", "network"  # what limits a row
-MAX_NAME_LENGTH = 200
+GPU, CPU, MKL = "GPU", "CPU", "MKL"  # whose time a profile counts
+SCALAR_BYTES = {"f64": 8, "f32": 4, "tf32": 4, "f16": 2, "bf16": 2, "fp8": 1, "int8": 1}
 
 Value = int | bool | str
 
@@ -18,15 +17,44 @@ class Problem(NamedTuple):
     dtype: str
     parameters: tuple[tuple[str, Value], ...]
 
+    def size(self, name: str) -> int:
+        """A parameter that is a number or a flag; 0 if it is not given."""
+        return int(dict(self.parameters).get(name, 0))
+
 
 def problem(op: str, dtype: str, **parameters: Value) -> Problem:
     return Problem(op, dtype, tuple(parameters.items()))
 
 
-def matmul(dtype: str, m: int, n: int, k: int, batch: int, trans_a: bool, trans_b: bool) -> Problem:
+def matmul(
+    dtype: str,
+    m: int,
+    n: int,
+    k: int,
+    batch: int = 1,
+    trans_a: bool = False,
+    trans_b: bool = False,
+    is_complex: bool = False,
+) -> Problem:
     """A matrix of one row or one column lies in memory as its transpose does."""
-    trans_a, trans_b = trans_a and min(m, k) > 1, trans_b and min(k, n) > 1
-    return problem("matmul", dtype, m=m, n=n, k=k, batch=batch, trans_a=trans_a, trans_b=trans_b)
+    flags = dict(trans_a=trans_a and min(m, k) > 1, trans_b=trans_b and min(k, n) > 1)
+    flags |= {"complex": True} if is_complex else {}
+    return problem("matmul", dtype, m=m, n=n, k=k, batch=batch, **flags)
+
+
+def matmul_flops(product: Problem) -> int:
+    return prod(map(product.size, ("m", "n", "k", "batch"))) * (8 if product.size("complex") else 2)
+
+
+def copy(size_bytes: float, direction: str = "d2d") -> Problem:
+    return problem("copy", "f32", bytes=max(round(size_bytes / 4), 1) * 4, direction=direction)
+
+
+def spmv(dtype: str, rows: int, entries: int) -> Problem:
+    """No profile says where the entries lie. Those of a mesh lie near the diagonal."""
+    per_row = min(max(round(entries / rows), 1), rows)
+    pattern = "grid" if per_row <= 729 <= rows else "random"
+    return problem("spmv", dtype, rows=rows, per_row=per_row, pattern=pattern)
 
 
 def fft(dtype: str, extents: list[int], batch: int, kind: str, inverse: bool) -> list[Problem]:
@@ -45,55 +73,68 @@ def can_run(found: Problem) -> bool:
     return bool(found.dtype) and all(count > 0 for count in counts)
 
 
+class Work(NamedTuple):
+    """What the calls of one row have in common."""
+
+    problem: Problem
+    name: str
+    stand_in: bool = False
+    limited_by: str = ""
+    reason: str = ""
+    traced_ranks: int = 0  # of a collective
+    pinned: bool = False  # the host's side of a copy
+
+    @property
+    def is_run(self) -> bool:
+        return self.problem.op not in NOT_RUN_OPS
+
+    @property
+    def crosses_bus(self) -> bool:
+        return dict(self.problem.parameters).get("direction", "d2d") != "d2d"
+
+    @property
+    def is_compute(self) -> bool:
+        return self.limited_by != NETWORK and self.problem.op != IDLE
+
+
+def gap(name: str, reason: str, limited_by: str = "", dtype: str = "", **known: int) -> Work:
+    """What is `known` of one call, its `bytes`, may earn it a stand-in."""
+    return Work(problem(OTHER, dtype, **known), name, False, limited_by, reason)
+
+
 @dataclass
 class Row:
-    calls: int = 0
-    seconds_by_name: dict[str, float] = field(default_factory=lambda: defaultdict(float))
+    work: Work
+    calls: float = 0
+    seconds: float = 0
+    overlapped_s: float = 0  # of communication behind other work, which is not in `seconds`
+    error_s: float = 0  # the seconds of merged calls, each times how far it is from the case
 
     @property
-    def seconds(self) -> float:
-        return sum(self.seconds_by_name.values())
-
-    @property
-    def name(self) -> str:
-        return max(self.seconds_by_name, key=self.seconds_by_name.__getitem__)
+    def call_s(self) -> float:
+        return (self.seconds + self.overlapped_s) / (self.calls or 1)
 
 
 @dataclass
 class Workload:
-    rows: dict[Problem | str, Row] = field(default_factory=lambda: defaultdict(Row))
-    clocks: set[str] = field(default_factory=set)  # whose time it is: GPU, CPU or MKL
+    """The seconds of its rows add up to the time of the step."""
+
+    rows: dict[Work, Row] = field(default_factory=dict)
+    clocks: set[str] = field(default_factory=set)
+    steps: int = 0  # those of each device and each profile
     warnings: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
 
     @property
     def clock(self) -> str:
         return " and ".join(sorted(self.clocks))
 
-    def add(self, found: Problem | None, name: str, seconds: float) -> None:
-        """One call. What is no problem of ksweep's is counted by its name."""
-        row = self.rows[found or name]
-        row.calls += 1
-        row.seconds_by_name[name] += seconds
+    @property
+    def compute_s(self) -> float:
+        return sum(row.seconds for row in self.rows.values() if row.work.is_compute)
 
-    def add_memory_copy(self) -> None:
-        """A copy with no calls. It measures the memory, whose speed bounds that of the gaps."""
-        self.rows[problem("copy", "f32", bytes=1 << 30)].seconds_by_name["memory speed"] = 0
-
-    def table(self) -> pd.DataFrame:
-        """What can be run, then the rest; the longest first."""
-        lines = [
-            {
-                "op": OTHER if isinstance(key, str) else key.op,
-                "name": row.name.encode()[:MAX_NAME_LENGTH].decode(errors="ignore"),
-                "dtype": "" if isinstance(key, str) else key.dtype,
-                **({} if isinstance(key, str) else {k: str(v).lower() for k, v in key.parameters}),
-                "calls": row.calls,
-                "traced_s": row.seconds,
-            }
-            for key, row in sorted(
-                self.rows.items(), key=lambda item: (isinstance(item[0], str), -item[1].seconds)
-            )
-        ]
-        table = pd.DataFrame(lines)
-        last = ["calls", "traced_s"]
-        return table[[*table.columns.drop(last), *last]]
+    def add(self, work: Work, seconds: float, calls: float = 1, overlapped_s: float = 0) -> None:
+        row = self.rows.get(work) or self.rows.setdefault(work, Row(work))
+        row.calls += calls
+        row.seconds += seconds
+        row.overlapped_s += overlapped_s

@@ -1,45 +1,105 @@
 """Reads profiles of any kind into one workload."""
 
+import codecs
+import gc
 import gzip
 import io
 import zlib
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from ..results.errors import InputError
+from .calls import IN_GRAPH, Call, calls_of
+from .graphs import explain_graph, graph_us
+from .merging import merge
 from .mkl_log import read_log
-from .problems import OTHER, Workload
-from .torch_trace import HOW_TO_RECORD, read_trace
+from .problems import CPU, GPU, OTHER, Workload
+from .stand_ins import add_stand_ins, probes
+from .timeline import add_calls, fit_to_step
+from .torch_trace import Trace, read_trace
+from .trace_file import HOW_TO_RECORD
 
 
-def read_profiles(paths: Sequence[Path]) -> Workload:
+class Step(NamedTuple):
+    trace: Trace
+    calls: list[Call]
+
+
+def read_profiles(paths: Sequence[Path], max_cases: int, step_s: float | None) -> Workload:
     """Of all the traces and logs together."""
     workload = Workload()
-    for path in paths:
-        _read(path, workload)
-    table = workload.table()
-    if not table["traced_s"].sum() > 0:
+    gc.disable()  # it would search millions of operators for cycles, again and again
+    try:
+        traces = (_read(path, workload) for path in paths)
+        steps = [Step(trace, calls_of(trace)) for trace in traces if trace]
+        for trace, calls in _with_graphs_explained(steps, workload):
+            workload.clocks.add(GPU if trace.kernels else CPU)
+            workload.warnings += trace.warnings
+            workload.notes += trace.notes
+            add_calls(workload, calls, trace.outer_idle_us, len(trace.steps) or 1)
+    finally:
+        gc.enable()
+    if not any(row.seconds > 0 for row in workload.rows.values()):
         raise InputError(f"{paths[0]}: no call took any time")
-    if len(workload.clocks) > 1:
-        workload.warnings.append(f"this adds up {workload.clock} time; import each kind by itself")
-    if (table["op"] == OTHER).all():
-        workload.warnings.append("ksweep has no op for anything in this job, so nothing can be run")
-    elif (table["op"] == OTHER).any():
-        workload.add_memory_copy()
+    if step_s:
+        fit_to_step(workload, step_s)
+    add_stand_ins(workload)
+    merge(workload, max(max_cases - len(probes(workload)), 1))
+    for probe in probes(workload)[: max_cases - sum(work.is_run for work in workload.rows)]:
+        workload.add(probe, 0, calls=0)
+    _warn(workload)
     return workload
 
 
-def _read(path: Path, workload: Workload) -> None:
-    name = path.name.lower()
+def _read(path: Path, workload: Workload) -> Trace | None:
+    """A log goes straight into the workload."""
     try:
-        with gzip.open(path) if name.endswith(".gz") else path.open("rb") as file:
-            if ".json" in name or file.peek(64)[:64].lstrip().startswith(b"{"):
-                read_trace(path, file, workload)
-            else:
-                read_log(path, io.TextIOWrapper(file, "utf-8", "replace"), workload)
+        with path.open("rb") as raw:
+            file = gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(b"\x1f\x8b") else raw
+            start = file.peek(64)[:64]
+            encoding = "utf-16" if start.startswith(codecs.BOM_UTF16_LE) else "utf-8-sig"
+            text = io.TextIOWrapper(file, encoding, "replace")
+            opening = "".join(start.decode(encoding, "ignore").split())
+            if ".json" in path.name.lower() or opening.startswith(('{"', "[{")):
+                return read_trace(path, text)
+            read_log(path, text, workload)
+            return None
     except (EOFError, zlib.error) as error:
         raise InputError(
             f"{path}: cut short or damaged; copy it again, or {HOW_TO_RECORD}"
         ) from error
     except OSError as error:
         raise InputError(f"{path}: {error.strerror or error}") from error
+
+
+def _with_graphs_explained(steps: list[Step], workload: Workload) -> list[Step]:
+    """An eager trace that explains a graph gives only its shapes, and none of its time."""
+    eager = [step for step in steps if not graph_us(step.calls)]
+    counted = {id(step): step for step in steps}
+    for step in steps:
+        for other in eager if graph_us(step.calls) else []:
+            if calls := explain_graph(step.calls, other.calls):
+                counted[id(step)] = Step(step.trace, calls)
+                counted.pop(id(other), None)
+                workload.notes.append(
+                    f"The times are those of {step.trace.path}, the shapes those of "
+                    f"{other.trace.path}."
+                )
+                break
+    return list(counted.values())
+
+
+def _warn(workload: Workload) -> None:
+    gaps = [row for row in workload.rows.values() if row.work.problem.op == OTHER]
+    total_s = workload.compute_s
+    in_graphs_s = sum(row.seconds for row in gaps if row.work.reason == IN_GRAPH)
+    if in_graphs_s > total_s / 50:
+        workload.warnings.append(
+            f"CUDA graphs replay {in_graphs_s / total_s:.0%} of the kernel time, in shapes that "
+            "are unknown; record the same step without graphs, and import both traces together"
+        )
+    if len(workload.clocks) > 1:
+        workload.warnings.append(f"this adds up {workload.clock} time; import each kind by itself")
+    if not any(work.is_run for work in workload.rows):
+        workload.warnings.append("ksweep has no op for anything in this job, so nothing can be run")

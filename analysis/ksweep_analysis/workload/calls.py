@@ -1,0 +1,290 @@
+"""Gives each kernel of a trace to exactly one call, and says what work that call is."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+from math import prod
+from typing import Any
+
+from . import aten, replay
+from .collectives import communication, is_communication
+from .problems import ARITHMETIC, MEMORY, Problem, Work, can_run, copy, gap, spmv
+from .torch_trace import Kernel, Operator, Trace
+
+# By the names of kernels. Tensile's MX stands for AMD's TF32, and s1688 is NVIDIA's instruction.
+TF32 = re.compile("tf32|s1688|xf32|_S_MX_")
+MULTIPLIES = re.compile(
+    "gemm|nvjet|Cijk_|mma|cutlass|matmul|_mm|conv(?!ert)|[dw]grad|flash|fmha|att(entio)?n|_tem_",
+    re.IGNORECASE,
+)
+MOVES = re.compile("elementwise|triton_(poi|red|per|for)_|reduce_kernel|Memset|DtoD|multi_tensor")
+TRANSFER = re.compile("Memcpy (HtoD|DtoH)")
+MIN_TRANSFER_BYTES = 1 << 20
+MIN_CPU_KERNEL_US = 50  # an operator that takes less by itself only dispatches
+MAX_DEPTH = 200  # of operators within each other
+IN_GRAPH = "a CUDA graph replays it"
+
+
+@dataclass(slots=True, eq=False)
+class Call:
+    """Of one operator. Only the gradients of a convolution are two works."""
+
+    works: tuple[Work, ...]
+    kernels: list[Kernel]
+
+
+def calls_of(trace: Trace) -> list[Call]:
+    """It uses up the trace's operators."""
+    finder = _Finder(trace)
+    by_operator: dict[object, list[Kernel]] = defaultdict(list)
+    for kernel in trace.kernels:
+        by_operator[None if kernel.in_graph else kernel.external_id].append(kernel)
+    orphans = by_operator.pop(None, [])
+    while trace.threads:
+        lane, operators = trace.threads.popitem()
+        for top in _nested(operators):
+            for operator in _all(top):
+                if trace.kernels:
+                    operator.kernels = by_operator.pop(operator.external_id, ())
+                elif (own_us := _own_us(operator)) > 0:
+                    operator.kernels = [Kernel("", top.start_us, own_us, lane)]
+            finder.visit(top)
+    for kernel in orphans + [kernel for own in by_operator.values() for kernel in own]:
+        reason = IN_GRAPH if kernel.in_graph else "no operator launched it"
+        finder.add_apart(kernel, _short(kernel.name), reason)
+    for kernel in [] if trace.kernels else trace.cpu_collectives:
+        finder.calls.append(Call((communication(kernel.name, ()),), [kernel]))
+    return [call for call in finder.calls if call.kernels]
+
+
+def _nested(operators: list[Operator]) -> Iterator[Operator]:
+    """One thread's outermost operators, with the others below them by their times."""
+    operators.sort(key=lambda each: (each.start_us, -each.duration_us))
+    operators.reverse()
+    stack: list[tuple[Operator, list[Operator]]] = []
+    while operators:
+        operator = operators.pop()
+        if operator.duration_us < 0:  # its place is unknown
+            yield operator
+            continue
+        middle_us = operator.start_us + operator.duration_us / 2  # the ends are rounded
+        while stack and stack[-1][0].start_us + stack[-1][0].duration_us <= middle_us:
+            closed, children = stack.pop()
+            closed.children = children or ()
+            if not stack:
+                yield closed
+        if stack:
+            stack[-1][1].append(operator)
+        if len(stack) < MAX_DEPTH:
+            stack.append((operator, []))
+    for closed, children in stack:
+        closed.children = children
+    yield from (top for top, _ in stack[:1])
+
+
+def _all(operator: Operator) -> list[Operator]:
+    found = [operator]
+    for each in found:
+        found += each.children
+    return found
+
+
+def _own_us(operator: Operator) -> float:
+    return operator.duration_us - sum(child.duration_us for child in operator.children)
+
+
+class _Finder:
+    def __init__(self, trace: Trace) -> None:
+        self.calls: list[Call] = []
+        self._collectives = trace.collectives
+        self._known: dict[object, Any] = {}  # a step repeats its calls
+
+    def visit(self, operator: Operator, caller: Call | None = None) -> None:
+        """`caller` is of an operator above it that one of ksweep's own ops can run."""
+        if not operator.kernels and not operator.children:
+            return
+        name = operator.name
+        works = self._own_works(operator) if name in aten.READERS else ()
+        if caller and aten.is_extra(name, caller.works[0].name):
+            caller = None
+        if caller and works and name == caller.works[0].name:
+            caller.works = works  # autocast calls it again, with the types that really run
+        if works and not caller:
+            caller = Call(works, [])
+            self.calls.append(caller)
+        if caller:
+            caller.kernels += self._computing(operator)
+        elif isinstance(found := self._replayed(operator), Work):
+            kernels = [kernel for each in _all(operator) for kernel in self._computing(each)]
+            self.calls.append(Call((found,), kernels))
+            return
+        elif kernels := self._computing(operator):
+            self._add_gap(operator, kernels, found)
+        for child in operator.children:
+            self.visit(child, caller)
+
+    def add_apart(self, kernel: Kernel, name: str, reason: str) -> None:
+        """As a call of its own."""
+        way = TRANSFER.match(kernel.name)
+        if is_communication(kernel):
+            told = kernel.collective or self._collectives.get(kernel.external_id, ())
+            work = communication(name, told)
+        elif way and kernel.size_bytes >= MIN_TRANSFER_BYTES:
+            found = copy(kernel.size_bytes, "h2d" if way[1] == "HtoD" else "d2h")
+            work = Work(found, name, pinned="Pinned" in kernel.name)
+        else:
+            reason = "a small copy between the host and the device" if way else reason
+            work = gap(name, reason, _limit_of(kernel.name))
+        self.calls.append(Call(self._known.setdefault(work, (work,)), [kernel]))
+
+    def _computing(self, operator: Operator) -> list[Kernel]:
+        """Its own kernels, but for those that communicate, which are set apart."""
+        is_collective = operator.name.startswith(("record_param_comms", "c10d::", "_c10d_"))
+        kept = []
+        for kernel in operator.kernels:
+            if is_collective and not kernel.collective:
+                kernel.collective = self._collectives.get(operator.external_id, (None,))
+            if is_communication(kernel):
+                self.add_apart(kernel, _short(kernel.name) or operator.name, "")
+            else:
+                kept.append(kernel)
+        return kept
+
+    def _own_works(self, operator: Operator) -> tuple[Work, ...]:
+        key = operator.name, operator.packed
+        if key not in self._known:
+            found = aten.problems_of(operator.name, operator.args)
+            self._known[key] = tuple(Work(each, operator.name) for each in found)
+        works: tuple[Work, ...] = self._known[key]
+        return works or _sparse_product(operator)
+
+    def _replayed(self, operator: Operator) -> Work | str:
+        if not replay.wants(operator.name):
+            return str(replay.call_of(replay.Traced(operator.name, {}, (), ())))
+        key = tuple(
+            (
+                each.name,
+                each.packed,
+                len(each.children),
+                *((k.name, k.blocks) for k in each.kernels),
+            )
+            for each in _all(operator)
+        )
+        if key not in self._known:
+            is_bare = not operator.args.get("Input Dims")
+            found = "it has no arguments" if is_bare else replay.call_of(_as_traced(operator))
+            self._known[key] = found if isinstance(found, str) else Work(found, operator.name)
+        known: Work | str = self._known[key]
+        return known
+
+    def _add_gap(self, operator: Operator, kernels: list[Kernel], reason: str) -> None:
+        """A name without a namespace is that of a compiled kernel, or of a region of code."""
+        longest = max(kernels, key=lambda kernel: kernel.duration_us)
+        is_region = "::" not in operator.name and len(kernels) > 1
+        if is_region or TRANSFER.match(longest.name):
+            for kernel in kernels:
+                self.add_apart(kernel, _short(kernel.name), reason)
+            return
+        only_dispatches = not longest.name and longest.duration_us < max(
+            MIN_CPU_KERNEL_US, operator.duration_us / 2
+        )
+        key = operator.name, operator.packed, longest.name, reason, only_dispatches
+        if key not in self._known:
+            name = operator.name if "::" in operator.name else _short(longest.name or operator.name)
+            dtype, size = ("", 0) if only_dispatches else _tensors(operator)
+            is_compiled = operator.name.startswith("triton_")
+            reason = "torch.compile wrote it" if is_compiled else reason
+            limit = _limit_of(longest.name or operator.name)
+            self._known[key] = (gap(name, reason, limit, dtype, bytes=size),)
+        self.calls.append(Call(self._known[key], kernels))
+
+
+def _as_traced(operator: Operator) -> replay.Traced:
+    kernels = [(kernel.name, kernel.blocks) for kernel in operator.kernels if kernel.name]
+    children = [_as_traced(child) for child in operator.children]
+    return replay.Traced(operator.name, operator.args, kernels, children)
+
+
+def _tensors(operator: Operator) -> tuple[str, int]:
+    """The type of the largest, and the bytes of all. An axis that is broadcast counts once."""
+    args = operator.args
+    try:
+        sizes = [
+            (
+                prod(n for n, step in zip(dims, strides, strict=True) if step)
+                * replay.TYPES.get(kind, ("", 1))[1],
+                aten.dtype_named(kind),
+            )
+            for dims, strides, kind in zip(*(args[key] for key in list(args)[:3]), strict=True)
+            if dims and kind != "TensorList"
+        ]
+        return max(sizes)[1], int(sum(size for size, _ in sizes))
+    except (TypeError, ValueError):  # there is none, or one is sparse or nested
+        return "", 0
+
+
+def _sparse_product(operator: Operator) -> tuple[Work, ...]:
+    """The trace has no count of entries, but below the product it has a view of their values."""
+    if not re.fullmatch("aten::(addmv_?|addmm_?|mm)", operator.name):
+        return ()
+    views = (v for each in _all(operator) if each.name == "aten::values" for v in each.children)
+    if not (view := next(views, None)) or not aten.is_sparse(operator.args):
+        return ()
+    try:
+        call, a = aten.Arguments(operator.args), int(operator.name != "aten::mm")
+        (rows, _), (entries,) = call.dims[a], view.args["Input Dims"][0]
+        found = spmv(call.dtype(a), rows, entries)
+        is_other = prod(call.dims[a + 1][1:]) > 1 or call.is_complex(a) or bool(call.strides[a])
+    except (LookupError, TypeError, ValueError, ZeroDivisionError):
+        return ()
+    stand_in = Work(found, operator.name, True, MEMORY, "spmv takes one real vector")
+    return (stand_in if is_other else Work(found, operator.name),) * can_run(found)
+
+
+@cache
+def _limit_of(kernel: str) -> str:
+    """A compiled kernel's name lists what it was fused from, which may be a product's output."""
+    return MEMORY if MOVES.search(kernel) else ARITHMETIC if MULTIPLIES.search(kernel) else ""
+
+
+@cache
+def _short(kernel: str) -> str:
+    """Without its return type, and the arguments of its template and function."""
+    plain = kernel.removeprefix("void ").replace("(anonymous namespace)::", "")
+    return re.split(r"<|(?<! )\(", plain, maxsplit=1)[0] or kernel
+
+
+def parts_of(call: Call, seconds: Sequence[float]) -> Iterator[tuple[Work, float]]:
+    """Its works in the types that ran, and their shares of its kernels' `seconds`."""
+    shares = _split_gradients(call, seconds) if len(call.works) == 2 else [sum(seconds)]
+    for work, share in zip(call.works, shares, strict=True):
+        found: Problem = work.problem
+        may_round = found.dtype == "f32" and found.op.startswith(
+            ("matmul", "conv2d", "aten", "oth")
+        )
+        if may_round and any(_is_tf32(kernel.name) for kernel in call.kernels):
+            work = work._replace(problem=found._replace(dtype="tf32"))
+        yield work, share
+
+
+@cache
+def _is_tf32(kernel: str) -> bool:
+    return bool(TF32.search(kernel))
+
+
+def _split_gradients(call: Call, seconds: Sequence[float]) -> list[float]:
+    """One call makes both gradients of a convolution. cuDNN's own kernels say which they are for.
+    Other time goes to the gradient that has no such kernel, or else in halves."""
+    data = weights = rest = 0.0
+    for kernel, own in zip(call.kernels, seconds, strict=True):
+        if re.search("wgrad|wrw|bwd_weight", kernel.name):
+            weights += own
+        elif re.search("dgrad|fprop|igemm_bwd|bwd_data", kernel.name):
+            data += own
+        else:
+            rest += own
+    if bool(data) != bool(weights):
+        return [data or rest, weights or rest]
+    return [data + rest / 2, weights + rest / 2]
