@@ -1,5 +1,7 @@
 #include "keys/key.h"
 
+#include "model/foreign_names.h"
+
 /* The keys that neither an op nor the table of fields defines. */
 static const KsKey fixed_keys[] = {
     {KS_KEY_DTYPE, {KS_FORM_DTYPE, {"dtype"}}},
@@ -152,7 +154,10 @@ const ks_op *ks_op_named(const KsRegistry *registry, const char *typed, KsLocati
 {
     g_autofree char *name = g_ascii_strdown(typed, -1);
     const ks_op *op = ks_registry_op(registry, name);
-    if (!op && error) {
+    g_autofree char *advice = !op && error ? ks_explain_foreign_op(typed) : NULL;
+    if (advice) {
+        ks_refuse_at(error, location, "there is no op \"%s\"; %s", typed, advice);
+    } else if (!op && error) {
         g_autoptr(GPtrArray) names = ks_key_names(registry, registry->ops, "op");
         ks_refuse_name(error, location, "there is no op", typed, names);
     }

@@ -4,6 +4,7 @@
 #include <float.h>
 
 #include "model/fault.h"
+#include "model/foreign_names.h"
 #include "model/suggest.h"
 
 #define MAX_TEXT 64
@@ -214,6 +215,9 @@ gboolean ks_dtype_parse(const char *text, ks_dtype *dtype, GError **error)
         *dtype = (ks_dtype)spelling->meaning;
         return TRUE;
     }
+    g_autofree char *advice = ks_explain_foreign_dtype(dot ? dot + 1 : text);
+    if (advice)
+        return ks_refuse(error, "\"%s\" is unknown; %s", text, advice);
     const char *names[KS_INT32 + 1] = {0};
     for (ks_dtype known = KS_F64; known < KS_INT32; known++)
         names[known] = ks_dtype_name(known);
