@@ -5,43 +5,108 @@
 #include "ops/vector.h"
 
 #define GRAIN 8192.0 /* entries */
-#define AHEAD 256    /* entries that are fetched before their turn */
 
-/* Four sums, so that each addition need not wait for the last. */
-#define MULTIPLY_ROWS(real)                                                                        \
-    const real *values = self->operands[KS_SPMV_VALUES], *x = self->operands[KS_SPMV_X];           \
-    real *y = self->operands[KS_SPMV_Y];                                                           \
-    const int32_t *starts = self->operands[KS_SPMV_STARTS];                                        \
-    const int32_t *columns = self->operands[KS_SPMV_COLUMNS];                                      \
-    for (int64_t row = rows.first; row < rows.first + rows.count; row++) {                         \
-        int64_t i = starts[row], end = starts[row + 1];                                            \
-        real sums[4] = {0};                                                                        \
-        for (; i + 4 <= end; i += 4) {                                                             \
-            __builtin_prefetch(values + i + AHEAD);                                                \
-            __builtin_prefetch(columns + i + AHEAD);                                               \
-            for (int k = 0; k < 4; k++)                                                            \
-                sums[k] += values[i + k] * x[columns[i + k]];                                      \
-        }                                                                                          \
-        for (; i < end; i++)                                                                       \
-            sums[0] += values[i] * x[columns[i]];                                                  \
-        y[row] = (sums[0] + sums[1]) + (sums[2] + sums[3]);                                        \
-    }
+/* How many entries before their turn the matrix and x are fetched. */
+#define MATRIX_AHEAD 256
+#define X_AHEAD 64
+#define NEAR_BYTES (1 << 20) /* an x that small is at hand wherever it is read */
 
-static void multiply_f64(const ks_shares *self, ks_range rows)
+typedef struct csr {
+    ks_dtype dtype;
+    const int32_t *starts, *columns;
+    const void *values, *x;
+    void *y;
+} csr;
+
+/* With a constant type, only one of the two is ever computed. */
+typedef struct sum {
+    double wide;
+    float narrow;
+} sum;
+
+KS_ALWAYS_INLINE void add_entry(const csr *a, int64_t i, sum *to)
 {
-    MULTIPLY_ROWS(double)
+    if (a->dtype == KS_F64)
+        to->wide += ((const double *)a->values)[i] * ((const double *)a->x)[a->columns[i]];
+    else
+        to->narrow += ((const float *)a->values)[i] * ((const float *)a->x)[a->columns[i]];
 }
 
-static void multiply_f32(const ks_shares *self, ks_range rows)
+KS_ALWAYS_INLINE void fetch_matrix(const csr *a, int64_t i)
 {
-    MULTIPLY_ROWS(float)
+    __builtin_prefetch((const char *)a->values + (i + MATRIX_AHEAD) * ks_dtype_bytes(a->dtype));
+    __builtin_prefetch(a->columns + i + MATRIX_AHEAD);
+}
+
+/* Four sums, so that each addition need not wait for the last. */
+KS_ALWAYS_INLINE void multiply_row(const csr *a, int64_t row, bool fetches_matrix, bool fetches_x)
+{
+    int64_t i = a->starts[row], end = a->starts[row + 1];
+    sum s[4] = {0};
+    for (; !fetches_x && i + 4 <= end; i += 4) {
+        if (fetches_matrix)
+            fetch_matrix(a, i);
+#pragma GCC unroll 4
+        for (int k = 0; k < 4; k++)
+            add_entry(a, i + k, &s[k]);
+    }
+    for (; i < end; i++) {
+        if (fetches_x)
+            __builtin_prefetch((const char *)a->x +
+                               a->columns[i + X_AHEAD] * ks_dtype_bytes(a->dtype));
+        add_entry(a, i, &s[0]);
+    }
+    if (a->dtype == KS_F64)
+        ((double *)a->y)[row] = (s[0].wide + s[1].wide) + (s[2].wide + s[3].wide);
+    else
+        ((float *)a->y)[row] = (s[0].narrow + s[1].narrow) + (s[2].narrow + s[3].narrow);
+}
+
+KS_ALWAYS_INLINE void multiply_as(ks_dtype dtype, const ks_shares *self, ks_range rows,
+                                  bool scattered)
+{
+    void *const *given = self->operands;
+    csr a = {dtype,
+             given[KS_SPMV_STARTS],
+             given[KS_SPMV_COLUMNS],
+             given[KS_SPMV_VALUES],
+             given[KS_SPMV_X],
+             given[KS_SPMV_Y]};
+    int64_t row = rows.first, end = row + rows.count, last = a.starts[self->count] - X_AHEAD;
+    for (; scattered && row < end && a.starts[row + 1] <= last; row++)
+        multiply_row(&a, row, false, true);
+    for (; self->outgrows_cache && row < end; row++)
+        multiply_row(&a, row, true, false);
+    for (; row < end; row++)
+        multiply_row(&a, row, false, false);
+}
+
+static void multiply(const ks_shares *self, ks_range rows, bool scattered)
+{
+    if (self->dtype == KS_F64)
+        multiply_as(KS_F64, self, rows, scattered);
+    else
+        multiply_as(KS_F32, self, rows, scattered);
+}
+
+static void multiply_near(const ks_shares *self, ks_range rows)
+{
+    multiply(self, rows, false);
+}
+
+static void multiply_scattered(const ks_shares *self, ks_range rows)
+{
+    multiply(self, rows, true);
 }
 
 static ks_status prepare(ks_task *task, void *const *operands, void *stream)
 {
-    ks_report_algorithm(task, "row by row");
-    return ks_shares_prepare(task, task->problem->dtype == KS_F64 ? multiply_f64 : multiply_f32,
-                             GRAIN / ks_spmv_shape_of(task->problem).per_row);
+    ks_spmv_shape s = ks_spmv_shape_of(task->problem);
+    bool scattered =
+        s.pattern == KS_SPMV_RANDOM && s.rows * ks_dtype_bytes(task->problem->dtype) > NEAR_BYTES;
+    ks_report_algorithm(task, scattered ? "row by row, with x fetched ahead" : "row by row");
+    return ks_shares_prepare(task, scattered ? multiply_scattered : multiply_near,
+                             GRAIN / s.per_row);
 }
 
 const ks_impl ks_spmv_csr = {
