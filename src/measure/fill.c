@@ -13,6 +13,8 @@ ks_status ks_fill(KsMemory *memory, const ks_operand *input, void *buffer, void 
         return ks_fail(why, KS_UNSUPPORTED,
                        "backend %s has no digest, which an op's own inputs need",
                        device->backend->name);
+    if (device->is_host) /* so that its threads, and not this one, place the pages */
+        KS_TRY(KS_CALL_BACKEND(active, poison, input, buffer));
     if (!*staging)
         KS_TRY(ks_memory_take(memory, KS_HOST_MEMORY, PIECE * sizeof(double), staging));
     g_autofree double *values = g_new0(double, PIECE);
