@@ -129,7 +129,12 @@ class Probe:
         inputs = [each for each in self.operands if each.role != OUTPUT]
         buffers = [np.empty(each.count, STORAGE[each.dtype]) for each in inputs]
         for index, buffer in enumerate(buffers):
-            self.fill(index, buffer)
+            if buffer.dtype == np.int32:
+                values = np.empty(len(buffer))
+                self.c.probe_inputs(self.handle, index, pointer(values))
+                buffer[:] = values
+            else:
+                self.fill(index, buffer)
         return buffers
 
     def check(self, buffers, limits, exact=False, threads=2, bytes_left=1 << 32):

@@ -1,9 +1,11 @@
-"""The peers' side of cpu_peers.py: for a shape, the call that their users would write, in f32.
+"""The peers' side of cpu_peers.py: for a shape, the call that their users would write.
+Types are f32 unless the shape has a dtype.
 
 A peer is imported only where it is timed, so that no two thread pools share a process.
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -90,6 +92,68 @@ def torch_copy(threads: int, bytes: int) -> Call:
     return lambda: destination.copy_(source)
 
 
+class Consuming:
+    """A call that overwrites its matrix. `refill` comes before each, untimed."""
+
+    def __init__(self, function: Callable[[Any], object], matrix: Any) -> None:
+        self.function, self.original, self.matrix = (
+            function,
+            matrix,
+            matrix.copy(order="F"),
+        )
+
+    def refill(self) -> None:
+        self.matrix[...] = self.original
+
+    def __call__(self) -> object:
+        return self.function(self.matrix)
+
+
+def column_major(rows: int, columns: int, dtype: str, complex: int) -> Any:
+    parts = uniform(columns, rows * (1 + complex)).astype(f"float{dtype[1:]}")
+    return (parts.view(np.result_type(parts, 1j)) if complex else parts).T
+
+
+def scipy_gemm(threads: int, m: int, n: int, k: int, trans_b: int = 0, **kind: Any) -> Call:
+    """The transposed product, which has the same layout in memory as ksweep's."""
+    from scipy.linalg import get_blas_funcs
+
+    a, c = column_major(k, m, **kind), column_major(n, m, **kind)
+    b = column_major(*((k, n) if trans_b else (n, k)), **kind)
+    gemm = get_blas_funcs("gemm", (a,))
+    return lambda: gemm(1, b, a, c=c, trans_a=trans_b, overwrite_c=True)
+
+
+def scipy_solve(threads: int, n: int, **kind: Any) -> Call:
+    from scipy.linalg import lu_factor, lu_solve
+
+    b = column_major(n, 1, **kind)
+
+    def solve(a: Any) -> object:
+        return lu_solve(lu_factor(a, overwrite_a=True, check_finite=False), b, check_finite=False)
+
+    return Consuming(solve, column_major(n, n, **kind))
+
+
+def scipy_eigh(threads: int, n: int, driver: str, **kind: Any) -> Call:
+    from scipy.linalg import eigh
+
+    call = partial(eigh, overwrite_a=True, check_finite=False, driver=driver)
+    return Consuming(call, column_major(n, n, **kind))
+
+
+def scipy_spmv(threads: int, rows: int, per_row: int, pattern: str, dtype: str) -> Call:
+    """On ksweep's own matrix."""
+    from scipy.sparse import csr_array
+
+    from op_probe import Probe
+
+    probe = Probe("spmv", dtype, rows=rows, per_row=per_row, pattern=pattern)
+    starts, columns, values, x = probe.input_buffers()
+    matrix = csr_array((values, columns, starts), (rows, rows))
+    return lambda: matrix @ x
+
+
 CALLS: dict[tuple[str, str], Callable[..., Call]] = {
     ("numpy", "matmul"): numpy_matmul,
     ("torch", "matmul"): torch_matmul,
@@ -97,6 +161,11 @@ CALLS: dict[tuple[str, str], Callable[..., Call]] = {
     ("scipy", "fft"): scipy_fft,
     ("torch", "fft"): torch_fft,
     ("torch", "layer_norm"): torch_layer_norm,
+    ("scipy", "complex matmul"): scipy_gemm,
+    ("scipy", "solve"): scipy_solve,
+    ("scipy.evd", "eigh"): partial(scipy_eigh, driver="evd"),
+    ("scipy.evr", "eigh"): partial(scipy_eigh, driver="evr"),
+    ("scipy", "spmv"): scipy_spmv,
     ("numpy", "copy"): numpy_copy,
     ("torch", "copy"): torch_copy,
 }

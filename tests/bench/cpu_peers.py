@@ -60,7 +60,21 @@ CONVOLUTIONS: list[Shape] = [
 ]
 
 FFTS: list[Shape] = [
-    *({"n": n} for n in (64, 1024, 6561, 16384, 65537, 78125, 130321, 1 << 18, 1 << 20, 1 << 22)),
+    *(
+        {"n": n}
+        for n in (
+            64,
+            1024,
+            6561,
+            16384,
+            65537,
+            78125,
+            130321,
+            1 << 18,
+            1 << 20,
+            1 << 22,
+        )
+    ),
     *({"n": n, "batch": (1 << 20) // n} for n in (8, 256, 4096)),
     {"n": 4096, "batch": 64, "kind": "r2c"},
     {"n": 512, "n2": 512},
@@ -71,6 +85,57 @@ LAYER_NORMS: list[Shape] = [
     {"rows": rows, "hidden": hidden}
     for rows, hidden in [(131072, 768), (16384, 4096), (8192, 8192), (65536, 1023)]
 ]
+
+COMPLEX_GEMMS: list[Shape] = [
+    {"m": m, "n": n, "k": k, "trans_b": trans_b, "dtype": dtype, "complex": 1}
+    for m, n, k, trans_b, dtype in [
+        (128, 128, 128, 0, "f64"),
+        (1024, 1024, 1024, 0, "f64"),
+        (1024, 1024, 1024, 0, "f32"),
+        (128, 128, 16384, 1, "f64"),
+        (128, 16384, 128, 0, "f64"),
+    ]
+]
+
+
+def solver_shapes(*sizes: int) -> list[Shape]:
+    kinds = [("f64", 0), ("f64", 1), ("f32", 0)]
+    return [{"n": n, "dtype": dtype, "complex": each} for n in sizes for dtype, each in kinds]
+
+
+SPARSE: list[Shape] = [
+    {"rows": rows, "per_row": per_row, "pattern": pattern, "dtype": dtype}
+    for rows, per_row, pattern, dtype in [
+        (16**3, 27, "grid", "f64"),
+        (96**3, 27, "grid", "f64"),
+        (96**3, 27, "grid", "f32"),
+        (128**3, 7, "grid", "f64"),
+        (1 << 16, 100, "random", "f64"),
+        (1 << 20, 3, "random", "f64"),
+        (1 << 20, 16, "random", "f64"),
+    ]
+]
+
+# The triad as STREAM builds and times it: static arrays, first touched by the threads that use
+# them, and the best of ten passes.
+STREAM_TRIAD = """
+#include <omp.h>
+#include <stdio.h>
+static REAL a[LENGTH], b[LENGTH], c[LENGTH];
+int main(void) {
+    double best = 1e9;
+#pragma omp parallel for
+    for (long i = 0; i < LENGTH; i++) a[i] = 1, b[i] = 2, c[i] = i % 7;
+    for (int pass = 0; pass < 10; pass++) {
+        double start = omp_get_wtime();
+#pragma omp parallel for
+        for (long i = 0; i < LENGTH; i++) a[i] = b[i] + (REAL)3 * c[i];
+        double elapsed = omp_get_wtime() - start;
+        best = elapsed < best ? elapsed : best;
+    }
+    printf("%g %g\\n", best, (double)a[(long)(best * 1e9) % LENGTH]);
+}
+"""
 
 BARE_FFTW = """
 #include <fftw3.h>
@@ -93,8 +158,20 @@ int main(int argc, char **argv) {
 """
 
 
+def median_of_refilled_s(call: cpu_calls.Consuming) -> float:
+    samples: list[float] = []
+    while len(samples) < 4 or sum(samples) < CASE_S:
+        call.refill()
+        start = time.perf_counter()
+        call()
+        samples.append(time.perf_counter() - start)
+    return statistics.median(samples[1:])
+
+
 def median_s(call: Callable[[], object]) -> float:
     """Short calls are timed in groups."""
+    if isinstance(call, cpu_calls.Consuming):
+        return median_of_refilled_s(call)
     start, warm_calls = time.perf_counter(), 0
     while warm_calls < 2 or time.perf_counter() - start < CASE_S / 6:
         call()
@@ -126,7 +203,15 @@ class Bench:
         sweep.write_text(json.dumps({"sweeps": entries}))
         settings = "backend=cpu", f"threads={len(self.cpus)}", f"max_time={CASE_S}s"
         harness.ksweep(
-            "run", sweep, *settings, *args, "-o", out, "--force", ranks=ranks, timeout=3600
+            "run",
+            sweep,
+            *settings,
+            *args,
+            "-o",
+            out,
+            "--force",
+            ranks=ranks,
+            timeout=3600,
         )
         rows = harness.read(out).query("status == 'ok'")
         rows = rows.sort_values("sweep", key=lambda names: names.astype(int))
@@ -135,7 +220,7 @@ class Bench:
     def peers(self, op: str, shapes: list[Shape]) -> Times:
         times = {}
         for peer, its_op in cpu_calls.CALLS:
-            if its_op == op and importlib.util.find_spec(peer):
+            if its_op == op and importlib.util.find_spec(peer.partition(".")[0]):
                 allowed = os.sched_getaffinity(0)
                 os.sched_setaffinity(0, self.cpus)  # the libraries size their pools by it
                 with multiprocessing.get_context("spawn").Pool(1) as pool:
@@ -170,12 +255,21 @@ def fastest(times: Times) -> list[float]:
     return list(map(min, zip(*times.values(), strict=True)))
 
 
-def verdict(what: str, ours: list[float], theirs: list[float], target: float | None = None) -> bool:
+def verdict(
+    what: str,
+    ours: list[float],
+    theirs: list[float],
+    target: float | None = None,
+    least: float = 0,
+) -> bool:
     ratios = [their / our for our, their in zip(ours, theirs, strict=True)]
     mean = statistics.geometric_mean(ratios)
-    met = target is None or mean >= target
+    met = target is None or (mean >= target and min(ratios) >= least)
     goal = "" if target is None else f", target {target}: {'met' if met else 'MISSED'}"
-    print(f"{what}: {mean:.2f} (from {min(ratios):.2f} to {max(ratios):.2f}){goal}", flush=True)
+    print(
+        f"{what}: {mean:.2f} (from {min(ratios):.2f} to {max(ratios):.2f}){goal}",
+        flush=True,
+    )
     return met
 
 
@@ -243,7 +337,10 @@ def short_fft(bench: Bench) -> bool:
         subprocess.check_output(["pkg-config", "--cflags", "--libs", "fftw3f"], text=True)
     )
     subprocess.run(
-        ["cc", "-O2", "-xc", "-", "-o", program, *flags], input=BARE_FFTW, text=True, check=True
+        ["cc", "-O2", "-xc", "-", "-o", program, *flags],
+        input=BARE_FFTW,
+        text=True,
+        check=True,
     )
 
     def bare() -> Times:
@@ -261,7 +358,86 @@ def short_fft(bench: Bench) -> bool:
     return met
 
 
-PARTS = {part.__name__: part for part in (launchers, matmul, conv2d, fft, short_fft, layer_norm)}
+def beside_scipy(bench: Bench, name: str, shapes: list[Shape], target: float) -> bool:
+    op = name.split()[-1]
+    impls = "impl=" + ("csr,mkl" if op == "spmv" else "openblas,mkl")
+    ours, theirs = bench.best_of(
+        lambda: bench.ksweep(op, shapes, impls), lambda: bench.peers(name, shapes)
+    )
+    print_times(name, shapes, ours | theirs)
+    met = [
+        verdict(
+            f"{name}: {impl} over SciPy",
+            times,
+            fastest(theirs),
+            target if impl == "csr" else None,
+            0.9,
+        )
+        for impl, times in ours.items()
+    ]
+    best = verdict(f"{name}: the best over SciPy", fastest(ours), fastest(theirs), target, 0.9)
+    return best and all(met)
+
+
+def complex_matmul(bench: Bench) -> bool:
+    return beside_scipy(bench, "complex matmul", COMPLEX_GEMMS, 0.97)
+
+
+def solve(bench: Bench) -> bool:
+    return beside_scipy(bench, "solve", solver_shapes(256, 2048), 0.97)
+
+
+def eigh(bench: Bench) -> bool:
+    return beside_scipy(bench, "eigh", solver_shapes(128, 768), 0.97)
+
+
+def spmv(bench: Bench) -> bool:
+    """SciPy has one thread."""
+    return beside_scipy(replace(bench, cpus=bench.cpus[:1]), "spmv", SPARSE, 1.0)
+
+
+def triad(bench: Bench) -> bool:
+    shapes: list[Shape] = [
+        {"length": length, "dtype": dtype}
+        for length, dtype in [
+            (20_000_000, "f64"),
+            (80_000_000, "f64"),
+            (80_000_000, "f32"),
+        ]
+    ]
+    programs = [bench.folder / f"triad{i}" for i in range(len(shapes))]
+    for program, shape in zip(programs, shapes, strict=True):
+        real = "double" if shape["dtype"] == "f64" else "float"
+        flags = f"-O3 -march=native -fopenmp -DREAL={real} -DLENGTH={shape['length']}".split()
+        subprocess.run(
+            ["cc", *flags, "-xc", "-", "-o", program],
+            input=STREAM_TRIAD,
+            text=True,
+            check=True,
+        )
+    places = ",".join(f"{{{cpu}}}" for cpu in bench.cpus)
+    env = {
+        "OMP_NUM_THREADS": str(len(bench.cpus)),
+        "OMP_PLACES": places,
+        "OMP_PROC_BIND": "true",
+    }
+
+    def stream() -> Times:
+        outputs = [subprocess.check_output([each], env=os.environ | env) for each in programs]
+        return {"STREAM": [float(each.split()[0]) for each in outputs]}
+
+    ours, theirs = bench.best_of(lambda: bench.ksweep("triad", shapes), stream)
+    print_times("triad", shapes, ours | theirs)
+    return verdict("triad: over STREAM's loop", ours["stream"], fastest(theirs), 1.0, 0.9)
+
+
+PARTS = {
+    part.__name__: part
+    for part in (
+        *(launchers, matmul, conv2d, fft, short_fft, layer_norm),
+        *(complex_matmul, solve, eigh, spmv, triad),
+    )
+}
 
 
 def cpus_of_device() -> list[int]:

@@ -4,6 +4,8 @@
 
 #define MAX_PARAMS 32
 
+#define PIECE 1009 /* of a generated input: a prime, so that pieces end inside its rows */
+
 typedef struct probe {
     const ks_op *op;
     const ks_backend *backend;
@@ -81,8 +83,12 @@ const ks_work *probe_work(const probe *p)
 /* One by one, as plugin.h defines them. */
 void probe_inputs(const probe *p, int operand, double *values)
 {
-    for (int64_t i = 0; i < p->operands[operand].count; i++)
-        values[i] = ks_input(&p->operands[operand], i);
+    const ks_operand *input = &p->operands[operand];
+    for (int64_t i = 0; !input->generate && i < input->count; i++)
+        values[i] = ks_input(input, i);
+    for (int64_t i = 0; input->generate && i < input->count; i += PIECE)
+        input->generate(&p->problem, input, i, input->count - i < PIECE ? input->count - i : PIECE,
+                        values + i);
 }
 
 int probe_reference(probe *p, int output, const int64_t *indices, int64_t count, double *expected)
