@@ -12,7 +12,7 @@ FUNCTIONS_PLUGIN = f"--plugin={harness.ROOT}/tests/plugins/function_mutants.py"
 CONV = dict(in_channels=256, out_channels=256, size=28, kernel=3, pad=1, layout="nhwc")
 IMAGES = dict(batch=32, channels=64, size=56)
 GROUPED = dict(heads=32, kv_heads=8, head_dim=128)
-NARROW, BOTH = ["bf16"], ["bf16", "f32"]
+NARROW, BOTH, WIDE = ["bf16"], ["bf16", "f32"], ["f32", "f64"]
 
 REAL = [
     ("matmul", ["bf16", "f16", "f32"], dict(size=4096)),
@@ -33,6 +33,14 @@ REAL = [
         for op in ("conv2d", "conv2d_backward_data", "conv2d_backward_weights")
     ),
     ("copy", ["f32"], dict(bytes=1 << 26)),
+    ("matmul", WIDE, dict(size=2048, complex=True)),
+    ("solve", WIDE, dict(n=4096)),
+    *((op, ["f64"], dict(n=1024, complex=True)) for op in ("solve", "eigh")),
+    ("eigh", WIDE, dict(n=1024)),
+    ("spmv", WIDE, dict(rows=64**3)),
+    ("spmv", ["f64"], dict(rows=1 << 18, per_row=16, pattern="random")),
+    ("triad", WIDE, dict(length=1 << 24)),
+    ("gather", ["f64"], dict(bytes=1 << 28, reads=1 << 20)),
 ]
 
 # The sums are as long, but there are few of them.
@@ -57,6 +65,12 @@ QUICK = [
         dict(batch=8, in_channels=16, out_channels=16, size=30, kernel=3),
     ),
     ("copy", ["f32"], dict(bytes=1 << 20)),
+    ("matmul", ["f32"], dict(m=40, n=72, k=4096, complex=True)),
+    *((op, ["f32"], dict(n=200)) for op in ("solve", "eigh")),
+    *((op, ["f64"], dict(n=100, complex=True)) for op in ("solve", "eigh")),
+    ("spmv", ["f32"], dict(rows=4096)),
+    ("triad", ["f32"], dict(length=1 << 16)),
+    ("gather", ["f64"], dict(bytes=1 << 16, reads=1 << 16)),
 ]
 
 
@@ -98,7 +112,9 @@ def run(problems, backend, python, folder, seeds=(1,), env=None, plugin=PLUGIN, 
             "op": op,
             "dtype": list(dtypes),
             **params,
-            "opt.fault": faults[op],
+            "opt.fault": [
+                each for each in faults[op] if "complex" in params or "complex" not in each
+            ],
             "opt.seed": list(seeds),
         }
         for op, dtypes, params in problems

@@ -61,6 +61,7 @@ class Comparison(c.Structure):
         *((name, c.c_int64 * 8) for name in ("first", "last")),
         ("worst_index", c.c_int64),
         ("worst_error", c.c_double),
+        ("worst_expected", c.c_double),
     )
 
 

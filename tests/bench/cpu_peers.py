@@ -60,21 +60,7 @@ CONVOLUTIONS: list[Shape] = [
 ]
 
 FFTS: list[Shape] = [
-    *(
-        {"n": n}
-        for n in (
-            64,
-            1024,
-            6561,
-            16384,
-            65537,
-            78125,
-            130321,
-            1 << 18,
-            1 << 20,
-            1 << 22,
-        )
-    ),
+    *({"n": n} for n in (64, 1024, 6561, 16384, 65537, 78125, 130321, 1 << 18, 1 << 20, 1 << 22)),
     *({"n": n, "batch": (1 << 20) // n} for n in (8, 256, 4096)),
     {"n": 4096, "batch": 64, "kind": "r2c"},
     {"n": 512, "n2": 512},
@@ -203,15 +189,7 @@ class Bench:
         sweep.write_text(json.dumps({"sweeps": entries}))
         settings = "backend=cpu", f"threads={len(self.cpus)}", f"max_time={CASE_S}s"
         harness.ksweep(
-            "run",
-            sweep,
-            *settings,
-            *args,
-            "-o",
-            out,
-            "--force",
-            ranks=ranks,
-            timeout=3600,
+            "run", sweep, *settings, *args, "-o", out, "--force", ranks=ranks, timeout=3600
         )
         rows = harness.read(out).query("status == 'ok'")
         rows = rows.sort_values("sweep", key=lambda names: names.astype(int))
@@ -256,20 +234,13 @@ def fastest(times: Times) -> list[float]:
 
 
 def verdict(
-    what: str,
-    ours: list[float],
-    theirs: list[float],
-    target: float | None = None,
-    least: float = 0,
+    what: str, ours: list[float], theirs: list[float], target: float | None = None, least: float = 0
 ) -> bool:
     ratios = [their / our for our, their in zip(ours, theirs, strict=True)]
     mean = statistics.geometric_mean(ratios)
     met = target is None or (mean >= target and min(ratios) >= least)
     goal = "" if target is None else f", target {target}: {'met' if met else 'MISSED'}"
-    print(
-        f"{what}: {mean:.2f} (from {min(ratios):.2f} to {max(ratios):.2f}){goal}",
-        flush=True,
-    )
+    print(f"{what}: {mean:.2f} (from {min(ratios):.2f} to {max(ratios):.2f}){goal}", flush=True)
     return met
 
 
@@ -337,10 +308,7 @@ def short_fft(bench: Bench) -> bool:
         subprocess.check_output(["pkg-config", "--cflags", "--libs", "fftw3f"], text=True)
     )
     subprocess.run(
-        ["cc", "-O2", "-xc", "-", "-o", program, *flags],
-        input=BARE_FFTW,
-        text=True,
-        check=True,
+        ["cc", "-O2", "-xc", "-", "-o", program, *flags], input=BARE_FFTW, text=True, check=True
     )
 
     def bare() -> Times:
@@ -399,28 +367,17 @@ def spmv(bench: Bench) -> bool:
 def triad(bench: Bench) -> bool:
     shapes: list[Shape] = [
         {"length": length, "dtype": dtype}
-        for length, dtype in [
-            (20_000_000, "f64"),
-            (80_000_000, "f64"),
-            (80_000_000, "f32"),
-        ]
+        for length, dtype in [(20_000_000, "f64"), (80_000_000, "f64"), (80_000_000, "f32")]
     ]
     programs = [bench.folder / f"triad{i}" for i in range(len(shapes))]
     for program, shape in zip(programs, shapes, strict=True):
         real = "double" if shape["dtype"] == "f64" else "float"
         flags = f"-O3 -march=native -fopenmp -DREAL={real} -DLENGTH={shape['length']}".split()
         subprocess.run(
-            ["cc", *flags, "-xc", "-", "-o", program],
-            input=STREAM_TRIAD,
-            text=True,
-            check=True,
+            ["cc", *flags, "-xc", "-", "-o", program], input=STREAM_TRIAD, text=True, check=True
         )
     places = ",".join(f"{{{cpu}}}" for cpu in bench.cpus)
-    env = {
-        "OMP_NUM_THREADS": str(len(bench.cpus)),
-        "OMP_PLACES": places,
-        "OMP_PROC_BIND": "true",
-    }
+    env = {"OMP_NUM_THREADS": str(len(bench.cpus)), "OMP_PLACES": places, "OMP_PROC_BIND": "true"}
 
     def stream() -> Times:
         outputs = [subprocess.check_output([each], env=os.environ | env) for each in programs]

@@ -21,6 +21,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 import harness
 
 FLOATS = ["f64", "f32", "f32", "f16", "bf16"]
+WIDE = ["f64", "f32"]
 PRODUCT = dict(m=2000, n=2000, k=20_000)
 ROWS = dict(rows=20_000, hidden=40_000, dtype=FLOATS)
 LAYOUTS = ["nchw", "nhwc"]
@@ -39,7 +40,13 @@ COLLECTIVES = ["all_reduce", "all_gather", "reduce_scatter", "broadcast", "all_t
 # A number is the most that a key gets, and anything else holds its values.
 KEYS = {
     "matmul": PRODUCT
-    | dict(batch=[1, 1, 3], trans_a=EITHER, trans_b=EITHER, dtype=[*FLOATS, "tf32", "int8", "fp8"]),
+    | dict(batch=[1, 1, 3], trans_a=EITHER, trans_b=EITHER, dtype=[*FLOATS, "tf32", "int8", "fp8"])
+    | dict(complex=[False, False, True]),
+    "solve": dict(n=1500, complex=EITHER, dtype=WIDE),
+    "eigh": dict(n=500, complex=EITHER, dtype=WIDE),
+    "spmv": dict(rows=100_000, per_row=300, pattern=["grid", "random"], dtype=WIDE),
+    "triad": dict(length=1 << 23, dtype=WIDE),
+    "gather": dict(bytes=range(64, 1 << 22), reads=1 << 16, dependent=EITHER, dtype=WIDE),
     "matmul_bias_relu": PRODUCT | dict(dtype=[*FLOATS, "tf32"]),
     "fft": FFT | dict(kind=["c2c", "c2c", "r2c", "c2r"], dtype=["f64", *FLOATS]),
     "copy": dict(bytes=1 << 23, dtype=["int8"]),
@@ -53,6 +60,7 @@ KEYS = {
 
 # The most that the product of a problem's sizes comes to, and how much more for one in LARGE.
 VOLUMES = dict(matmul=2e7, conv2d=2e7, attention=2e7, copy=1e7, memory=1e7, fft=2e5)
+VOLUMES |= dict(spmv=3e6, gather=1e11)
 VOLUME, LARGE = 3e5, 30
 SETTINGS = dict(
     timer=["sync", "device"],

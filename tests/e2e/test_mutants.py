@@ -19,4 +19,4 @@ ON_HOST = {"KSWEEP_TORCH_DEVICE": "cpu"}
 def test_every_mutant_is_wrong_and_no_sound_kernel(torch_python, tmp_path, backend, problems, env):
     rows = mutation.run(problems, backend, torch_python, tmp_path, env=env)
     assert not mutation.misjudged(rows), mutation.misjudged(rows)
-    assert rows.op[rows.status == "wrong"].nunique() == 14
+    assert rows.op[rows.status == "wrong"].nunique() == 19

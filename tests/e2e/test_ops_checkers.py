@@ -38,6 +38,13 @@ def fft(x, kind="c2c", inverse=False, y=None, **_):
     return (np.stack([z.real, z.imag], -1),)
 
 
+def matmul(a, b, complex=False, **_):
+    if not complex:
+        return (a @ b,)
+    c = (a @ [1, 1j]) @ (b @ [1, 1j])
+    return (np.stack([c.real, c.imag], -1),)
+
+
 def layer_norm(x, scale, shift, **_):
     centred = x - x[:, :1]
     centred -= centred.mean(1, keepdims=True)
@@ -45,11 +52,12 @@ def layer_norm(x, scale, shift, **_):
 
 
 FORMULAS = vars(training) | {
-    "matmul": lambda a, b, **_: (a @ b,),
+    "matmul": matmul,
     "matmul_bias_relu": lambda x, w, bias, **_: (np.maximum(x @ w + bias, 0),),
     "conv2d": conv2d,
     "fft": fft,
     "layer_norm": layer_norm,
+    "triad": lambda b, c, **_: (b + 3 * c,),
     "copy": lambda x, **_: (x,),
 }
 
@@ -151,6 +159,7 @@ SHAPES = {
     "matmul": drawing(**PRODUCTS, batch=3, trans_a=EITHER, trans_b=EITHER, dtype=DTYPES[:-1]),
     "matmul_bias_relu": drawing(**PRODUCTS, dtype=FLOATS),
     "fft": draw_fft,
+    "triad": drawing(length=100_000, dtype=FLOATS[:2]),
     "copy": drawing(bytes=range(8, 2 << 20, 8), dtype=(*FLOATS[:2], "int8")),
     **dict.fromkeys(
         ["conv2d", "conv2d_backward_data", "conv2d_backward_weights"], draw_convolution
@@ -173,10 +182,13 @@ def test_exactly_the_bad_elements_are_found_at_random_shapes(op):
 IMAGE = {"batch": 3, "in_channels": 38, "out_channels": 70, "height": 41, "width": 37, "groups": 2}
 IMAGE |= {"kernel_h": 5, "kernel_w": 3, "pad_h": 2, "stride_w": 2, "bias": True}
 HEADS = {"batch": 2, "heads": 4, "kv_heads": 2, "seq_q": 150, "seq_kv": 201, "head_dim": 72}
+TRANSPOSED = {"trans_a": True, "trans_b": True}
 LARGE = [
     ("matmul", "bf16", {"m": 301, "n": 1030, "k": 517}),
     ("matmul", "int8", {"m": 3100, "n": 70, "k": 99, "trans_a": True, "batch": 2}),
     ("matmul", "f64", {"m": 19, "n": 600, "k": 1100, "trans_b": True}),
+    ("matmul", "f32", {"m": 301, "n": 530, "k": 300, "complex": True}),
+    ("matmul", "f64", {"m": 270, "n": 70, "k": 333, "batch": 2, "complex": True} | TRANSPOSED),
     *(
         (op, dtype, IMAGE | {"layout": layout})
         for op in ("conv2d", "conv2d_backward_data", "conv2d_backward_weights")

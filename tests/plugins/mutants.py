@@ -1,6 +1,7 @@
 """impl=mutant: PyTorch's kernel for each op and backend, with the mistake that opt.fault names.
 
-opt.seed picks the place. The faults `sound` and `plain` make no mistake.
+opt.seed picks the place. The faults `sound` and `plain` make no mistake, and those that begin with
+`complex` are for complex operands.
 """
 
 import dataclasses
@@ -17,6 +18,7 @@ EPS = 1e-5
 NORMS = ("layer_norm", "rms_norm", "batch_norm")
 NORM_GRADIENTS = ("layer_norm_backward", "batch_norm_backward")
 OUTPUT_COUNTS = dict.fromkeys((*NORM_GRADIENTS, "batch_norm", "attention_backward"), 3)
+OUTPUT_COUNTS["eigh"] = 2
 
 # Zeroing one slice of an input loses a term of each sum: (input, its axes, the outputs affected).
 TERMS = {
@@ -29,6 +31,9 @@ TERMS = {
     "attention": [(2, (2,), (0,))],
     "attention_backward": [(1, (2,), (0,)), (5, (2,), (1, 2))],
     "layer_norm_backward": [(0, (0,), (1, 2))],
+    "triad": [(1, (0,), (0,))],
+    "spmv": [(2, (0,), (0,))],
+    "solve": [(0, (0, 1), (0,))],
 }
 
 faults = {}
@@ -311,6 +316,107 @@ def clamped_scores(call):
 @fault("attention")
 def maximum_of_first_keys(call):
     attend(call, exponentiate=lambda scores: (scores - scores[..., :64].amax(-1, True)).exp())
+
+
+def change_input(call, index, change):
+    inputs = list(call.inputs)
+    inputs[index] = change(inputs[index].clone())
+    call.run(inputs)
+
+
+@fault("matmul", "solve", "eigh")
+def complex_conjugated(call):
+    change_input(call, 0, torch.conj_physical)
+
+
+@fault("matmul", "solve", "eigh")
+def complex_as_real(call):
+    change_input(call, 0, lambda a: a.real.to(a.dtype))
+
+
+@fault("solve", "eigh")
+def transposed(call):
+    change_input(call, 0, lambda a: a.mT)
+
+
+@fault("solve", "eigh", "triad", "gather")
+def narrow(call):
+    """In the next type down."""
+
+    def rounded(a):
+        parts = torch.view_as_real(a) if a.is_complex() else a
+        parts.copy_(parts.float() if parts.dtype == torch.float64 else parts.half())
+        return a
+
+    change_input(call, 0, rounded)
+
+
+@fault("spmv", "gather")
+def neighbouring_index(call):
+    def moved(indices):
+        at = call.random.randrange(len(indices))
+        indices[at] = (indices[at] - 1).abs()
+        return indices
+
+    change_input(call, 1, moved)
+
+
+def eliminate(a, b):
+    """By halves, and never swapping rows."""
+    if len(a) == 1:
+        return b / a
+    half = len(a) // 2
+    upper = eliminate(a[:half, :half], torch.cat([a[:half, half:], b[:half]], 1))
+    rest = torch.cat([a[half:, half:], b[half:]], 1) - a[half:, :half] @ upper
+    width = len(a) - half
+    lower = eliminate(rest[:, :width], rest[:, width:])
+    return torch.cat([upper[:, width:] - upper[:, :width] @ lower, lower])
+
+
+@fault("solve")
+def no_pivoting(call):
+    a, b = call.inputs
+    call.write([eliminate(a, b[:, None])])
+
+
+def neighbours(call):
+    """The kernel's eigenvalues, its vectors as rows, and the numbers of two that are adjacent."""
+    call.run()
+    w, v = call.outputs
+    first = call.random.randrange(len(w) - 1)
+    return w, v.mT, first, first + 1
+
+
+@fault("eigh")
+def out_of_order(call):
+    w, vectors, i, j = neighbours(call)
+    w[[i, j]], vectors[[i, j]] = w[[j, i]], vectors[[j, i]]
+
+
+@fault("eigh")
+def pair_twice(call):
+    w, vectors, i, j = neighbours(call)
+    w[j], vectors[j] = w[i], vectors[i]
+
+
+@fault("eigh")
+def vectors_swapped(call):
+    _, vectors, _, _ = neighbours(call)
+    vectors[[0, -1]] = vectors[[-1, 0]]
+
+
+@fault("eigh")
+def unnormalised(call):
+    _, vectors, i, _ = neighbours(call)
+    vectors[i] *= 1.01
+
+
+@fault("eigh")
+def skewed_in_clusters(call):
+    """As inverse iteration leaves them, if it does not orthogonalise."""
+    w, vectors, i, j = neighbours(call)
+    if w[j] - w[i] < 100 * torch.finfo(w.dtype).eps:
+        vectors[j] = (vectors[i] + vectors[j]) / math.sqrt(2)
 
 
 def mutant_of(impl):
