@@ -41,22 +41,20 @@ def page(report, open_report):
     return open_report(report)
 
 
-def test_plain_sentences_say_who_is_faster_at_what_and_what_to_buy(page):
-    headline = "Most work for the money: acme for training"
-    assert page.inner_text(".verdict") == headline
-    assert page.locator("#sentences li").all_inner_texts() == [
-        "On training, bolt is about as fast as acme, and does 20% less work for the money and 17% "
-        "less work per watt.",
-        "Over all 7 cases, bolt is 42% faster than acme: 50% faster where memory speed is the "
-        "limit, about as fast where arithmetic is the limit.",
-        "bolt costs 25% more a device, and does 13% more work for the money and 18% more work per "
-        "watt.",
+def test_the_page_says_what_to_buy_and_what_would_change_that(page):
+    assert page.inner_text(".verdict") == "Most work for the money: acme for training"
+    assert lines(page, "ranking") == [
+        ["1", "acme", "1.000", "1.000", "25,000"],
+        ["2", "bolt", "0.800 (0.778 to 0.822)", "1.000 (0.973 to 1.028)", "20,000"],
     ]
+    assert page.inner_text("#sentences").startswith(
+        "On training, acme leads bolt by +25.0% (+21.6% to +28.5%). The lead is shown. "
+    )
 
 
 def test_the_chart_is_sorted_and_its_break_even_line_lies_at_the_price(page):
     values = page.locator(".bar:not(.axis) .value").all_inner_texts()
-    assert values == ["+50%"] * 3 + ["+42%"] + ["0%"] * 2
+    assert values == ["+50%"] * 4 + ["+42%"] + ["0%"] * 3
     assert any(HOSTILE in name for name in page.locator(".bar .name").all_inner_texts())
     parity, even, dot = (
         page.locator(f".bar .{mark}").first.evaluate("node => parseFloat(node.style.left)")
@@ -91,22 +89,37 @@ def test_a_difference_within_the_interval_is_too_close_to_call(analyze, tmp_path
     assert "for the money: too close to call" in Path("report.html").read_text()
 
 
-def test_a_dearer_bid_is_said_to_pay_only_where_it_does(analyze, tmp_path):
-    analyze("report", *bids(tmp_path), "--price=acme=100", "--price=bolt=143")
-    assert "better buy only where memory speed is the limit." in Path("report.html").read_text()
-
-
 @pytest.mark.parametrize(
-    ("price", "answer"), [(90, "bolt"), (110, "too close to call"), (130, "acme")]
+    ("price", "answer"), [(75, "bolt"), (110, "too close to call"), (130, "acme")]
 )
-def test_a_step_is_decided_by_its_whole_range(analyze, tmp_path, price, answer):
+def test_both_commands_decide_a_step_by_the_same_whole_range(analyze, tmp_path, price, answer):
+    """Half of it is no faster, and the rest may be 1.5 times as fast or as slow."""
     Path("step.csv").write_text("name,share\nprefill,50%\n")
-    flags = "--weights=step.csv", "--price=acme=100", f"--price=bolt={price}"
-    analyze("report", *bids(tmp_path), *flags)
-    page = Path("report.html").read_text()
-    assert f"for the money: {answer} for step" in page
-    assert "in the 50% of the time that was measured" in page
-    assert "The whole step should be between the same and 20% faster" in page
+    words = *bids(tmp_path), "--weights=step.csv", "--price=acme=100", f"--price=bolt={price}"
+    analyze("report", *words)
+    for text in Path("report.html").read_text(), analyze("compare", *words).out:
+        assert f"for the money: {answer} for step" in text
+        assert "1.101 (0.778 to 1.234)" in text
+
+
+def test_four_bids_are_ranked_on_the_first_screen_and_no_table_is_clipped(analyze, open_report):
+    Path("train.csv").write_text("name,calls\nprefill,1\n")
+    Path("serve.csv").write_text("op,calls\ncopy,1\n")
+    words = ["--weights=train.csv=70%", "--weights=serve.csv=30%", "--years=5", "--energy-price=.2"]
+    for number, name in enumerate(["northern-systems", "southern-systems", "east", HOSTILE]):
+        machine = Machine(f"Acme G{number} 141GB HBM3e SXM", flops=50e12 * 1.2**number)
+        rows = machine.measure(CASES, 3).assign(**LOADED, power_w=600, memory_bytes=80 << 30)
+        words.append(f"--price={name}=30000")
+        write(f"{number}.h5", rows, label=name)
+    analyze("report", "0.h5", "1.h5", "2.h5", "3.h5", *words)
+    page = open_report("report.html")
+    assert page.inner_text(".verdict") == f"Most work for the money: {HOSTILE}"
+    assert [line[1] for line in lines(page, "ranking")][1:3] == ["east", "southern-systems"]
+    assert lines(page, "costs")[1] == ["east", "1 × 600 W", "0 W", "5,256", "30,000", "35,256"]
+    box = page.locator("#costs").bounding_box()
+    assert box["y"] + box["height"] < page.viewport_size["height"]
+    clipped = "all => all.filter(node => node.scrollWidth > node.clientWidth).length"
+    assert (page.eval_on_selector_all("#decision .scroll", clipped), page.complaints) == (0, [])
 
 
 def test_a_workload_that_a_bid_cannot_run_has_no_winner(analyze, tmp_path):

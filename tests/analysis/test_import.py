@@ -379,4 +379,4 @@ def test_a_workload_runs_and_weighs_as_it_is(imported, as_json):
     assert harness.read("results.h5")["status"].tolist() == ["ok"] * 4
     document = as_json("compare", "results.h5", "results.h5", "--weights=workload.csv")
     (mix,) = (line for line in document["summary"] if line["scope"] == "mix")
-    assert (mix["cases"], mix["covered_share"], mix["step_ratio_high"]) == approx((2, 0.75, 1))
+    assert (mix["cases"], mix["covered_share"], mix["step_ratio"]) == approx((2, 0.75, 1))

@@ -6,7 +6,7 @@ from numpy.lib.recfunctions import drop_fields
 from pytest import approx
 
 import harness
-from synthetic import Machine, copy, matmul, write
+from synthetic import Machine, matmul, write
 
 CASES = [matmul(1000, name="up"), matmul(2000, name="down"), matmul(2000, "f16")]
 
@@ -105,16 +105,9 @@ def test_what_no_side_ran_is_left_out_in_plain_sight_and_passes_no_gate(as_json,
         "Name,Time share (%)\nup,37.5\ndown,12.5\nsideways,20\n",
     ],
 )
-def test_half_a_step_gives_a_range_for_the_whole(as_json, analyze, command, content):
-    """That half is 1.6 times as fast, and the memory twice."""
-    assert "add op=copy bytes=1Gi" in " ".join(analyze(*command(content)).err.split())
-    for name, up_s, memory in ("a.h5", 1e-3, 1e12), ("b.h5", 0.5e-3, 2e12):
-        rows = Machine(flops=2e12, bytes_s=memory, launch_s=0).measure([*CASES, copy(1 << 30)], 2)
-        write(name, rows.assign(true_s=rows["true_s"].mask(rows["m"] == 1000, up_s)))
+def test_shares_may_be_given_in_many_ways(as_json, command, content):
     mix = mix_of(as_json(*command(content)))
-    assert (mix["ratio"], mix["covered_share"], mix["memory_ratio"]) == approx((1.6, 0.5, 2))
-    assert (mix["step_ratio_low"], mix["step_ratio_high"]) == approx((16 / 13, 16 / 9))
-    assert "50.0%    1.600        2.000   1.231 to 1.778" in analyze(*command(content)).out
+    assert (mix["ratio"], mix["covered_share"], mix["gap_share"]) == approx((1.6, 0.5, 0.5))
 
 
 MATMUL, CONV = ["op=matmul"], ["op=conv2d", "in_channels=2", "out_channels=2"]

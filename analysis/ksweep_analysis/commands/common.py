@@ -7,10 +7,13 @@ from collections.abc import Callable
 from pathlib import Path
 
 from ..claims.compare.comparison import Request
+from ..claims.compare.costs import Life
 from ..output.text import FORMATS, wrapped
+from ..results.errors import InputError
 from ..results.reader import Results, read_results
 from ..results.spelling import parse_number
 from ..stats.ratios import DEFAULT_DRIFT
+from ..workload.weights import ROUNDING
 
 FINE, FAILED_VERDICT, BAD_INPUT, INCONCLUSIVE = 0, 1, 2, 3
 
@@ -49,6 +52,24 @@ def _labelled_count(text: str) -> tuple[str, float]:
     return _labelled(text)[0], device_count(text.rpartition("=")[2])
 
 
+def _labelled_watts(text: str) -> tuple[str, float]:
+    label, _, watts = text.rstrip("wW").rpartition("=")
+    return (label, 0) if label and parse_number(watts) == 0 else _labelled(text.rstrip("wW"))
+
+
+def _amount(text: str) -> float:
+    if not 0 < (number := parse_number(text)) < math.inf or not text[-1].isdigit():
+        raise argparse.ArgumentTypeError(f'"{text}" is not a plain number above 0')
+    return number
+
+
+def weighted(text: str) -> tuple[Path, float | None]:
+    name, _, share = text.rpartition("=")
+    if not name or Path(text).exists():
+        return Path(text), None
+    return Path(name), 1 if parse_number(share) == 1 else fraction(share)
+
+
 def add_results(add: Add, how_many: str | int = "+") -> None:
     add("files", nargs=how_many, type=Path, metavar="FILE.h5")
     purpose = "keep these rows; takes lists, ranges and KEY!=VALUE"
@@ -59,11 +80,18 @@ def add_comparison(add: Add) -> None:
     purpose = "how much a whole launch's speed varies; default: %(default)s"
     add("--drift", type=fraction, default=DEFAULT_DRIFT, metavar="FRACTION", help=purpose)
     for flag, kind, metavar, purpose in (
-        ("--weights", Path, "FILE.csv", "score this mix by its total time; any number of times"),
+        ("--weights", weighted, "FILE.csv[=SHARE]", "score this workload; shares give an award"),
         ("--price", _labelled, "LABEL=AMOUNT", "of one node; give it for every side"),
         ("--devices-per-node", _labelled_count, "LABEL=COUNT", "default: as many as were used"),
+        ("--node-power", _labelled_watts, "LABEL=W", "of a node without its devices"),
     ):
         add(flag, type=kind, action="append", default=[], metavar=metavar, help=purpose)
+    for flag, metavar, purpose in (
+        ("--years", "N", "add the energy of so many years to each price"),
+        ("--energy-price", "PER_KWH", "in the currency of the prices"),
+        ("--pue", "F", "the site's power over the machine's; default: 1"),
+    ):
+        add(flag, type=_amount, metavar=metavar, help=purpose)
 
 
 def add_fleet(add: Add) -> None:
@@ -84,12 +112,36 @@ def selected(options: argparse.Namespace) -> Results:
 
 
 def request(options: argparse.Namespace) -> Request:
+    paths = [path for path, _ in options.weights]
+    stems = [path.stem for path in paths]
+    names = [path.stem if stems.count(path.stem) == 1 else str(path) for path in paths]
     return Request(
         drift=options.drift,
         prices=dict(options.price),
         devices_per_node=dict(options.devices_per_node),
-        weights=options.weights,
+        weights=dict(zip(names, paths, strict=True)),
+        shares=_shares(names, [share for _, share in options.weights]),
+        life=_life(options),
     )
+
+
+def _shares(names: list[str], given: list[float | None]) -> dict[str, float]:
+    shares = {name: share for name, share in zip(names, given, strict=True) if share is not None}
+    if shares and len(shares) < len(names):
+        raise InputError("--weights: give each workload once with a share, or none with one")
+    if shares and abs((total := sum(shares.values())) - 1) > ROUNDING:
+        raise InputError(f"--weights: the shares add up to {total:.0%}, and must to 100%")
+    return {name: share / sum(shares.values()) for name, share in shares.items()}
+
+
+def _life(options: argparse.Namespace) -> Life | None:
+    if not (options.years or options.energy_price or options.pue or options.node_power):
+        return None
+    if not (options.years and options.energy_price and options.price):
+        raise InputError("the cost over a machine's life needs --years, --energy-price and --price")
+    if (pue := options.pue or 1) < 1:
+        raise InputError("--pue is the site's power over the machine's, so it is at least 1")
+    return Life(options.years, options.energy_price, pue, dict(options.node_power))
 
 
 def exit_code(verdict: str | None) -> int:

@@ -5,11 +5,12 @@ from collections.abc import Iterator
 import pandas as pd
 
 from ..claims.compare.comparison import Comparison
-from ..claims.compare.tables import SUMMARY_COLUMNS
+from ..claims.compare.summary import SUMMARY_COLUMNS
 from ..claims.verdict import State
 from ..results.schema import RELEASED_SETTINGS
 from ..results.wording import count, error_text, quantity, ratio_text
-from .text import Block, Command, as_csv, as_json, as_page, as_records
+from .ranking import cost_table, headline, ranking_table, sentences, with_range
+from .text import Block, Command, as_csv, as_json, as_page, as_records, filled
 
 # In CSV these keep their places, and whatever is added comes after them.
 FIRST_COLUMNS = [
@@ -28,7 +29,7 @@ def render(comparison: Comparison, warnings: list[str], style: str) -> str:
         return as_json(_document(comparison, warnings))
     if style == "csv":
         parts = [
-            comparison.summary,
+            comparison.with_equal_software(),
             comparison.cases.assign(scope="case"),
             comparison.lacking.assign(scope="lacking"),
         ]
@@ -40,13 +41,14 @@ def render(comparison: Comparison, warnings: list[str], style: str) -> str:
 
 
 def _document(comparison: Comparison, warnings: list[str]) -> dict[str, object]:
-    tables = ("sides", "summary", "cases", "lacking", "mix_lacking")
+    tables = ("sides", "ranking", "cases", "lacking", "mix_lacking")
     return {
         "fail_below": comparison.fail_below,
         "verdict": comparison.verdict and comparison.verdict.outcome,
         "warnings": warnings,
         "notes": list(comparison.notes()),
         "commands": comparison.remedies(),
+        "summary": as_records(comparison.with_equal_software()),
         **{name: as_records(getattr(comparison, name)) for name in tables},
         "findings": as_records(_findings(comparison)),
         "not_covered": comparison.verdict.not_covered if comparison.verdict else [],
@@ -57,15 +59,16 @@ def _blocks(comparison: Comparison, warnings: list[str], style: str) -> Iterator
     """A terminal shows the end of the output and a document its start: the answer goes there."""
     details = [*_cases(comparison), *_lacking(comparison.lacking)]
     details += _mix_lacking(comparison.mix_lacking)
-    answer = [*_sides(comparison.sides), *_summary(comparison), *_verdict(comparison)]
+    answer = [*_sides(comparison.sides), *_summary(comparison)]
+    answer += _verdict(comparison) if comparison.verdict else _decision(comparison)
     if style == "table":
         yield from details + answer
     else:
         yield from [*answer, *(f"Warning: {text}." for text in warnings), *details]
 
 
-def _ratio_columns(table: pd.DataFrame, name: str = "ratio") -> dict[str, pd.Series]:
-    ratio, low, high = (table[name + end].map(ratio_text) for end in ("", "_low", "_high"))
+def _ratio_columns(table: pd.DataFrame) -> dict[str, pd.Series]:
+    ratio, low, high = (table["ratio" + end].map(ratio_text) for end in ("", "_low", "_high"))
     return {"ratio": ratio, "95% interval": low + " to " + high}
 
 
@@ -84,11 +87,6 @@ def _error_columns(cases: pd.DataFrame) -> dict[str, pd.Series]:
     return {"rel_error of each": (base + ", " + other).where(cases["rel_error"].notna())}
 
 
-def _shown(columns: dict[str, pd.Series]) -> pd.DataFrame:
-    table = pd.DataFrame({name: column.to_numpy() for name, column in columns.items()})
-    return table.dropna(axis="columns", how="all").fillna("")
-
-
 def _best_options(comparison: Comparison) -> dict[str, pd.Series]:
     names = {"its best": "options", "baseline's best": "baseline_options"}
     return {
@@ -100,7 +98,7 @@ def _best_options(comparison: Comparison) -> dict[str, pd.Series]:
 
 def _cases(comparison: Comparison) -> Iterator[Block]:
     if len(cases := comparison.cases):
-        yield _shown(
+        yield filled(
             {"side": cases["label"], "case": cases["title"]}
             | _best_options(comparison)
             | _time_columns(cases)
@@ -117,13 +115,13 @@ def _lacking(lacking: pd.DataFrame) -> Iterator[Block]:
     if len(lacking):
         yield "What each side lacks:"
         shown = {name: lacking[name] for name in ("status", "message", "verdict")}
-        yield _shown({"side": lacking["label"], "case": lacking["title"]} | shown)
+        yield filled({"side": lacking["label"], "case": lacking["title"]} | shown)
 
 
 def _mix_lacking(lacking: pd.DataFrame) -> Iterator[Block]:
     if len(lacking):
         yield "The cases of each mix that a side has no time for:"
-        yield _shown(
+        yield filled(
             {"mix": lacking["workload"], "side": lacking["label"], "case": lacking["title"]}
             | {"status": lacking["status"]}
             | {"calls": lacking["calls"].map("{:,.12g}".format, na_action="ignore")}
@@ -132,21 +130,25 @@ def _mix_lacking(lacking: pd.DataFrame) -> Iterator[Block]:
 
 
 def _steps(summary: pd.DataFrame) -> Iterator[Block]:
-    mixes = summary[summary["covered_share"] < 1]
+    mixes = summary[(summary["covered_share"] < 1) | (summary["stand_in_share"] > 0)]
     if len(mixes):
-        low, high = (mixes[f"step_ratio_{end}"].map(ratio_text) for end in ("low", "high"))
-        yield _shown(
+        yield "What each step consists of, and the ratios of its parts:"
+        kinds = {"covered": "covered", "by stand-ins": "stand_in", "gaps": "gap", "idle": "idle"}
+        shares = {h: mixes[f"{n}_share"] for h, n in (kinds | {"network": "communication"}).items()}
+        ratios = {"ratio there": "ratio", "memory": "memory_ratio", "all kernels": "kernel_ratio"}
+        yield filled(
             {"side": mixes["label"], "mix": mixes["workload"]}
-            | {"covered": mixes["covered_share"].map("{:.1%}".format)}
-            | {"ratio there": mixes["ratio"].map(ratio_text)}
-            | {"memory": mixes["memory_ratio"].map(ratio_text, na_action="ignore")}
-            | {"whole step": (low + " to " + high).where(mixes["step_ratio_low"].notna())}
+            | {h: own.map("{:.1%}".format) for h, own in shares.items() if own.any()}
+            | {h: mixes[name].map(ratio_text, na_action="ignore") for h, name in ratios.items()}
         )
-    if mixes["step_ratio_low"].notna().any():
-        yield (
-            "The rest of a step is taken as no faster at one end of its range, "
-            "and as fast as the memory at the other."
-        )
+
+
+def _decision(comparison: Comparison) -> Iterator[Block]:
+    if comparison.priced or comparison.workloads or len(comparison.sides) > 2 or comparison.unlike:
+        tables = cost_table(comparison), ranking_table(comparison)
+        yield from (table for table in tables if len(table))
+        yield from sentences(comparison)
+        yield f"{headline(comparison)}."
 
 
 def _sides(sides: pd.DataFrame) -> Iterator[Block]:
@@ -154,11 +156,11 @@ def _sides(sides: pd.DataFrame) -> Iterator[Block]:
     if sides["price"].notna().all():
         columns["devices per node"] = sides["devices_per_node"]
         columns["price per node"] = sides["price"].map("{:,.12g}".format)
-    yield _shown(columns)
+    yield filled(columns)
 
 
 def _summary(comparison: Comparison) -> Iterator[Block]:
-    summary = comparison.summary
+    summary = comparison.with_equal_software()
     if summary.empty:
         return
     yield (
@@ -168,29 +170,27 @@ def _summary(comparison: Comparison) -> Iterator[Block]:
     of = summary["op"].fillna(summary["scope"])
     of = of.mask(summary["scope"] == "mix", "mix: " + summary["workload"].astype(str))
     named = {"side": summary["label"], "of": of}
-    yield _shown(
+    ends = ("", "_low", "_high")
+    whole = {f"ratio{e}": summary[f"step_ratio{e}"].fillna(summary[f"ratio{e}"]) for e in ends}
+    equal, cases = with_range(summary, "equal_software_ratio"), summary["equal_software_cases"]
+    equal += cases.map(", {:.0f} of the cases".format).where(cases < summary["cases"], "")
+    yield filled(
         named
         | {"cases": summary["cases"]}
-        | _ratio_columns(summary)
-        | _time_columns(summary)
+        | _ratio_columns(pd.DataFrame(whole))
+        | {"on equal software": equal}
+        | _time_columns(summary.where(summary["covered_share"].isna()))
         | {"verdict": summary["verdict"]}
     )
     if (summary["scope"] == "mix").any():
-        yield "A mix is scored by its total time."
+        yield "A mix is scored by its whole step. Its interval allows for what was not measured."
         yield from _steps(summary)
-    value = {
-        f"per {w}": _with_interval(summary, f"per_{w}_ratio") for w in ("watt", "node", "price")
-    }
+    value = {f"per {w}": with_range(summary, f"per_{w}_ratio") for w in ("watt", "node", "price")}
     if any(column.notna().any() for column in value.values()):
-        yield _shown(named | value)
+        yield filled(named | value)
     if summary["extrapolated"].any():
         yield "Per node and per price are extrapolated: one device's rate times devices per node."
     yield from comparison.notes()
-
-
-def _with_interval(table: pd.DataFrame, name: str) -> pd.Series:
-    ratio, interval = _ratio_columns(table, name).values()
-    return (ratio + " (" + interval + ")").where(table[name].notna())
 
 
 def _findings(comparison: Comparison) -> pd.DataFrame:

@@ -45,6 +45,12 @@ def as_json(document: object) -> str:
     return json.dumps(document, indent=1, allow_nan=False) + "\n"
 
 
+def filled(columns: dict[str, pd.Series]) -> pd.DataFrame:
+    """A table to show, without the columns that have no value."""
+    table = pd.DataFrame({name: column.to_numpy() for name, column in columns.items()})
+    return table.dropna(axis="columns", how="all").fillna("")
+
+
 class Command(str):
     """A block that is to be pasted into a shell."""
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,23 @@ from .noise import Timings
 DEFAULT_DRIFT = 0.01
 # What a case without repeats is taken to vary by from run to run, at least and at most.
 UNREPEATED_NOISE = (0.01, 0.05)
+
+
+class Estimate(NamedTuple):
+    """A figure above 0, and its range."""
+
+    value: float
+    low: float
+    high: float
+
+    def inverse(self) -> "Estimate":
+        return Estimate(1 / self.value, 1 / self.high, 1 / self.low)
+
+    def times(self, other: "Estimate") -> "Estimate":
+        return Estimate(*(a * b for a, b in zip(self, other, strict=True)))
+
+    def columns(self, name: str) -> dict[str, float]:
+        return {name: self.value, f"{name}_low": self.low, f"{name}_high": self.high}
 
 
 @dataclass(frozen=True)
@@ -33,11 +51,14 @@ class Ratio:
         low = np.maximum(self.log - margin, self.least - slack)
         return low, np.minimum(self.log + margin, self.most + slack)
 
-    def columns(self, name: str = "ratio", factor: float = 1) -> dict[str, Floats]:
+    def columns(self) -> dict[str, Floats]:
         """The ratio and its 95% interval."""
-        logs = (self.log, *self.bounds(0.025))
-        ends = ("", "_low", "_high")
-        return {name + end: factor * np.exp(log) for end, log in zip(ends, logs, strict=True)}
+        names, logs = ("ratio", "ratio_low", "ratio_high"), (self.log, *self.bounds(0.025))
+        return {name: np.exp(log) for name, log in zip(names, logs, strict=True)}
+
+    def estimate(self) -> Estimate:
+        """The same, of a single ratio."""
+        return Estimate(*map(float, self.columns().values()))
 
 
 class Pair:

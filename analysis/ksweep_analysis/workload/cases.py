@@ -143,9 +143,11 @@ class CaseFinder:
             fits = narrower
         return self._plainest(fits, row)
 
-    def recorded_case(self, problem_ids: pd.Series, choices: str, name: str) -> int:
+    def recorded_case(self, problem_ids: pd.Series, row: pd.Series) -> int:
         """Of a row whose problem ksweep worked out, or whose several problems."""
+        choices, name, ranks = row[["choices", "name", "traced_ranks"]]
         fits = self._cases["problem_id"].isin(problem_ids)
+        fits &= (self._cases["member_count"] == ranks) | (ranks < 0)
         for key, text in assignments(choices).items():
             if key in self._columns and text.lower() not in ("all", "auto"):
                 fits &= matches(self._cases, key, text, {})

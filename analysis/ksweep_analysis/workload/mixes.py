@@ -1,41 +1,41 @@
-"""What a workload's cases say about the whole of it."""
+"""A workload as weights on the cases that were run, and on the parts of its step that were not."""
 
 from dataclasses import dataclass
+from math import nan
+from typing import NamedTuple
 
 import pandas as pd
 
-NOT_RUN, GAP = -1, -2  # in the place of a case: no side has a row of it; ksweep has no op for it
+# In the place of a case: no side has a row of it; it is not meant to be run.
+NOT_RUN, GAP = -1, -2
+
+
+class Part(NamedTuple):
+    """A row of a workload. docs/workloads.md has the columns."""
+
+    case: int
+    text: str  # the row's own words for its case
+    calls: float = nan
+    traced_s: float = nan
+    share: float = nan
+    overlapped_s: float = 0
+    merge_error: float = 0
+    stand_in: bool = False
+    limited_by: str = ""
 
 
 @dataclass(frozen=True)
 class Mix:
-    """`parts` has each row's `case`, `text`, `calls`, and `share` of the whole step's time.
+    """`parts` has the columns of Part. Each of the weights may be NaN throughout.
 
-    Either of the last two may be NaN throughout.
+    The shares, which are of the whole step's time, add up to 1. `overlapped` is such a share too.
     """
 
     parts: pd.DataFrame
 
-    @property
-    def counts_calls(self) -> bool:
-        return bool(self.parts["calls"].notna().all())
-
-    def calls(self, measured: pd.Index, baseline_s: "pd.Series[float]") -> "pd.Series[float]":
-        """Of those of its cases that are `measured`. A share is of the baseline's time."""
-        own = self.parts[self.parts["case"].isin(measured)].groupby("case")
-        if self.counts_calls:
-            return own["calls"].sum()
-        shares = own["share"].sum()
-        return shares / baseline_s.reindex(shares.index)
-
-    def covered(self, cases: pd.Index) -> float:
-        """The share of the step's time that these cases take; NaN if the file does not say."""
-        shares = self.parts.loc[self.parts["case"].isin(cases), "share"]
-        return round(float(shares.sum(min_count=1)), 9)
-
     def without(self, cases: pd.Index) -> pd.DataFrame:
-        """Its other cases, the weightiest first."""
-        rest = self.parts[~self.parts["case"].isin(cases)]
+        """Its other cases, the weightiest first. Communication need not be run."""
+        rest = self.parts[~self.parts["case"].isin([*cases, GAP])].query("limited_by != 'network'")
         by_case = rest.groupby([rest["case"], rest["text"].where(rest["case"] == NOT_RUN, "")])
         weights = by_case[["calls", "share"]].sum(min_count=1).reset_index()
         return weights.sort_values(["share", "calls"], ascending=False)
@@ -46,8 +46,3 @@ def weighed(cases: pd.DataFrame) -> list[str]:
     weights = cases["share"].map("{:.1%} of the time".format, na_action="ignore")
     weights = weights.astype(object).fillna(cases["calls"].map("{:,.12g} calls".format))
     return list(cases["title"] + " (" + weights + ")")
-
-
-def whole_step(covered: float, ratio: float, rest: float) -> float:
-    """The speed of a step whose covered share and whose rest each have a speed of their own."""
-    return 1 / (covered / ratio + (1 - covered) / rest)

@@ -5,15 +5,16 @@ import math
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from ..results.errors import InputError, listing, suggestion
 from ..results.reader import Results
-from ..results.spelling import parse_number, parse_value
+from ..results.spelling import WORDS, parse_number, parse_value
 from .cases import CaseFinder, NoSuchCase, Row, ShapesOptions, options_of
-from .mixes import GAP, NOT_RUN, Mix
-from .problems import OTHER
+from .mixes import GAP, NOT_RUN, Mix, Part
+from .problems import COMMUNICATION, HOST, IDLE, NETWORK, OTHER
 from .sheet import Sheet, letters, read_bytes, read_sheet
 
 CALLS, SECONDS, SHARE = KINDS = " calls", " seconds", " share"  # no parameter has such a name
@@ -21,6 +22,9 @@ WEIGHTS = {
     **dict.fromkeys(["weight", "weights", "count", "calls"], CALLS),
     **{"traceds": SECONDS, "share": SHARE, "timeshare": SHARE},
 }
+TRAITS = {letters(name): f" {name}" for name in Part._fields[Part._fields.index("share") + 1 :]}
+PASSED_OVER = {"reason": "", "regime": ""}
+UNRUN = {OTHER: "", IDLE: HOST, COMMUNICATION: NETWORK}  # by op, what limits the row
 # As ksweep has them for shapes files.
 SYNONYMS = {
     "trans_a": "atranspose atransposed atrans at transposea transposeda opa ta",
@@ -30,8 +34,6 @@ SYNONYMS = {
     "inputtype inputdtype weightdtype",
 }
 ROUNDING = 0.02  # by which shares may add up to more than the whole
-
-Part = tuple[int, str, float, float, float]  # the case, the row's own words for it, and KINDS
 
 
 def read_weights(path: Path, rows: pd.DataFrame, results: Results) -> tuple[Mix, list[str]]:
@@ -45,7 +47,8 @@ def read_weights(path: Path, rows: pd.DataFrame, results: Results) -> tuple[Mix,
         ), []
     options = options_of(path, digest, results.runs)
     finder = CaseFinder(rows, results, options)
-    keys = {letters(key): key for key in finder.keys} | WEIGHTS
+    keys = PASSED_OVER | TRAITS | {letters(key): key for key in finder.keys} | WEIGHTS
+    keys["tracedranks"] = "member_count"
 
     def key_of(title: str) -> str | None:
         """It is "" for a column that is to be passed over, and None for an unknown one."""
@@ -74,20 +77,17 @@ def _recorded_parts(path: Path, lines: pd.DataFrame, finder: CaseFinder) -> Iter
     if not weights:
         raise InputError(f'{path}: no column "calls", "weight", "share" or "traced_s" has a number')
     for _, own in lines.groupby(["line", "part"]):
-        row = own.iloc[0]
+        row = own.iloc[0].copy()
         is_gap, location = not row["problem_id"], f"{path}:{row['line']}"
         if unread := [n for n in weights if not (row[n] >= 0 or (is_gap and n == "calls"))]:
             raise InputError(f"{location}: {unread[0]} is not a number such as 1200 or 0.5")
         try:
-            case = (
-                GAP
-                if is_gap
-                else finder.recorded_case(own["problem_id"], *row[["choices", "name"]])
-            )
+            case = GAP if is_gap else finder.recorded_case(own["problem_id"], row)
         except InputError as error:
             raise InputError(f"{location}: {error}") from error
         text = " ".join(filter(None, row[["op", "dtype", "name", "problem"]]))
-        yield case, text, row["calls"], row["traced_s"], row["share"]
+        row["limited_by"] = UNRUN.get(row["op"].lower()) or row["limited_by"]
+        yield Part(case, text, *row[list(Part._fields[2:])])
 
 
 def _with_synonyms(sheet: Sheet, columns: list[str | None], keys: list[str]) -> list[str | None]:
@@ -144,14 +144,18 @@ class _Table:
             sheet.warnings.append(f"{location}: ignoring this row, as it has no values")
             return
         op = row.get("op", "").lower()
-        if op == OTHER and op not in finder.ops:
-            yield GAP, "", math.nan, self._weight(SECONDS, row), self._weight(SHARE, row)
+        traits = self._traits(row)
+        row = {key: cell for key, cell in row.items() if key not in TRAITS.values()}
+        if op in UNRUN and op not in finder.ops:
+            weights = self._weight(SECONDS, row), self._weight(SHARE, row)
+            part = Part(GAP, "", math.nan, *weights, **traits)
+            yield part._replace(limited_by=UNRUN[op] or part.limited_by)
             return
         calls, seconds, share = (self._weight(kind, row) for kind in KINDS)
         text = " ".join(
             cell if key in ("op", "dtype", "name") else f"{title}={cell}"
             for key, title, cell in filled
-            if key not in KINDS
+            if key not in (*KINDS, *TRAITS.values()) and letters(title) not in PASSED_OVER
         )
         cases = [NOT_RUN]
         if not op or op in finder.ops or self._names_op:
@@ -165,7 +169,16 @@ class _Table:
         elif hint := suggestion(op, finder.ops, 0.85):
             raise InputError(f'the results have no op "{op}"{hint}')
         for case in cases:
-            yield case, text, calls, seconds / len(cases), share / len(cases)
+            yield Part(case, text, calls, seconds / len(cases), share / len(cases), **traits)
+
+    def _traits(self, row: Row) -> dict[str, Any]:
+        traits: dict[str, Any] = {k[1:]: row[k].lower() for k in TRAITS.values() if k in row}
+        for name in traits.keys() - {"limited_by"}:
+            text = self._sheet.number(traits[name])
+            traits[name] = WORDS[text] if text in WORDS else parse_value(text, whole=False)
+            if traits[name] < 0:
+                raise InputError(f'{name} cannot be "{text}"')
+        return traits
 
     def _ignore(self, titles: list[str]) -> None:
         for title in titles:
@@ -203,17 +216,22 @@ def _calls(text: str, sheet: Sheet) -> float:
 
 
 def _mix(path: Path, found: Iterable[Part]) -> Mix:
-    parts = pd.DataFrame(found, columns=["case", "text", *KINDS])
-    if parts[SHARE].sum() > 1 + ROUNDING:
-        raise InputError(f"{path}: the shares add up to {parts[SHARE].sum():.0%}")
-    share = parts[SHARE] / max(parts[SHARE].sum(), 1)
-    share = (parts[SECONDS] / parts[SECONDS].sum()).fillna(share)
-    parts = parts.assign(calls=parts[CALLS], share=share)[["case", "text", "calls", "share"]]
-    parts = parts[(parts["case"] != GAP) & (parts["calls"].fillna(parts["share"]) > 0)]
-    if parts.empty:
+    parts = pd.DataFrame(found, columns=Part._fields)
+    if (stated := parts["share"].sum()) > 1 + ROUNDING:
+        raise InputError(f"{path}: the shares add up to {stated:.0%}")
+    total_s = parts["traced_s"].sum()
+    parts["share"] = (parts["traced_s"] / total_s).fillna(parts["share"] / max(stated, 1))
+    untimed = (parts["case"] == GAP) & parts["share"].isna()
+    parts.loc[parts["calls"] == 0, "case"] = GAP
+    parts = parts[untimed | (parts[["calls", "share", "overlapped_s"]] > 0).any(axis="columns")]
+    cases = parts[parts["case"] != GAP]
+    if cases.empty:
         raise InputError(f"{path}: no row has a weight above 0")
-    if (parts["case"] == NOT_RUN).all():
+    if (cases["case"] == NOT_RUN).all():
         raise InputError(
-            f"{path}: the results have none of its cases, such as {parts['text'].iloc[0]}"
+            f"{path}: the results have none of its cases, such as {cases['text'].iloc[0]}"
         )
-    return Mix(parts)
+    if (rest := 1 - parts["share"].sum(min_count=1)) > 1e-9:
+        parts = pd.concat([parts, pd.DataFrame([Part(GAP, "", share=rest)])])
+    parts["overlapped"] = parts["overlapped_s"] / total_s if total_s else 0.0
+    return Mix(parts.astype({"stand_in": bool}).reset_index(drop=True))

@@ -1,7 +1,9 @@
 """A whole comparison, from what was asked to its tables."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
 import pandas as pd
@@ -12,17 +14,20 @@ from ...results.reader import Results
 from ...results.rerun import more_repeats
 from ...results.schema import FAILED, UNTRIED, find_column
 from ...results.wording import count, ratio_text
+from ...stats.choice import at_best
 from ...stats.matching import match
 from ...stats.noise import STALL
 from ...stats.ratios import DEFAULT_DRIFT
 from ...stats.sides import by_column, by_file, communicating
-from ...workload.mixes import Mix, weighed
 from ...workload.weights import read_weights
 from ..audit.review import quick_audit, same_method
 from ..verdict import Claim, State, Subject, Verdict
+from .costs import Life, power_caveats
 from .devices import DeviceGate
 from .gate import STATES, Gate
 from .nodes import describe_sides, price_caveats
+from .software import PORTABLE, differ_in_backend, on_best_backend, on_equal_software
+from .summary import Summary
 from .tables import Tables
 
 
@@ -35,38 +40,79 @@ class Request:
     drift: float = DEFAULT_DRIFT
     prices: Mapping[str, float] = field(default_factory=dict)
     devices_per_node: Mapping[str, float] = field(default_factory=dict)
-    weights: Sequence[Path] = ()
+    weights: Mapping[str, Path] = field(default_factory=dict)  # by the workload's name
+    shares: Mapping[str, float] = field(default_factory=dict)  # of each workload in the award
+    life: Life | None = None
 
 
 class Comparison:
-    """`warnings` are about the files, and `notes` about what the intervals rest on."""
+    """`warnings` are about the files, and `notes` about what the intervals rest on.
 
-    def __init__(self, results: Results, request: Request) -> None:
+    Sides whose backends are `unlike` stand each on its best. `equal` then compares them on the
+    same software, if they ran any. With `fastest`, a side also stands at its best implementation.
+    """
+
+    def __init__(self, results: Results, request: Request, fastest: bool = False) -> None:
         by = request.by and find_column(results.rows, request.by)
         rivals = not request.fail_below  # a gate on an option is no gate on other kernels
         rows, labels = (
             by_column(results.rows, by, request.baseline, rivals) if by else by_file(results)
         )
-        self._audited = list(quick_audit(replace(results, rows=rows), by is None))
+        self._results, self._chosen, roles = results, rows, results.roles
+        self.request, self.by, self.fail_below = request, by, request.fail_below
+        self.unlike = not by and not self.fail_below and differ_in_backend(rows)
+        if fastest:
+            rows = rows[at_best(rows, roles.task, ["backend", *roles.variant])]
+        elif self.unlike:
+            rows = on_best_backend(rows, roles)
         if request.fail_below and not by:
             rows = _with_replaced_failures(rows, results)
-        rows, labels = match(communicating(rows), labels, by, results.roles)
-        self._rows = rows
-        self._results, self._request, self._labels = results, request, labels
-        self.sides = describe_sides(results, rows, labels, request.prices, request.devices_per_node)
-        self._mixes, self._unread = _read_mixes(request.weights, rows, results)
-        self.workloads = list(self._mixes)
-        self.tables = tables = Tables(rows, self.sides, by, request.drift, results.roles)
-        self.by, self.fail_below = by, request.fail_below
+        self._rows, self._labels = rows, labels = match(communicating(rows), labels, by, roles)
+        node_power = request.life.node_power if request.life else {}
+        self.sides = describe_sides(
+            results, rows, labels, request.prices, request.devices_per_node, node_power
+        )
+        self.priced, self.workloads = bool(request.prices), list(request.weights)
+        read = {name: read_weights(path, rows, results) for name, path in request.weights.items()}
+        mixes = {name: mix for name, (mix, _) in read.items()}
+        self._remarks = [warning for _, warnings in read.values() for warning in warnings]
+        self.tables = tables = Tables(rows, self.sides, by, request.drift, roles)
         gate = Gate(self.fail_below, len(labels) - 1) if self.fail_below else None
-        self.summary = tables.summary(self._mixes, gate)
+        self._summary = Summary(tables, mixes, request.shares, request.life, gate)
+        self.summary, self.ranking = self._summary.table, self._summary.ranking
+        if request.life:
+            self._remarks += power_caveats(self.ranking, request.life)
         self.cases, self.lacking = tables.cases(gate), tables.lacking(gate)
-        self.mix_lacking = tables.mix_lacking(self._mixes)
+        self.mix_lacking = tables.mix_lacking(mixes)
         self.verdict: Verdict | None = None
         if gate:
             self.verdict = Verdict([*self._claims(gate)], [*self._not_covered()], request.strict)
         if not tables.pairs and not (self.verdict and self.verdict.having(State.REFUTED)):
             raise InputError(f"no case is ok both in {labels[0]} and in {listing(labels[1:])}")
+
+    @cached_property
+    def equal(self) -> "Comparison | None":
+        if not self.unlike:
+            return None
+        rows = on_equal_software(self._chosen, self._results.roles)
+        with suppress(InputError):  # they have no case, or none of a workload's, on equal software
+            return Comparison(replace(self._results, rows=rows), self.request, fastest=True)
+        return None
+
+    @cached_property
+    def _audited(self) -> list[Claim]:
+        return list(quick_audit(replace(self._results, rows=self._chosen), self.by is None))
+
+    def with_equal_software(self) -> pd.DataFrame:
+        """The summary, with the ratio on equal software beside each line; for a mix, its step's."""
+        keys, ends = ["scope", "label", "op", "workload"], ("", "_low", "_high")
+        equal = self.equal.summary if self.equal else self.summary[:0]
+        found = {
+            f"equal_software_ratio{end}": equal[f"step_ratio{end}"].fillna(equal[f"ratio{end}"])
+            for end in ends
+        }
+        beside = equal[keys].astype(object).assign(**found, equal_software_cases=equal["cases"])
+        return self.summary.astype(dict.fromkeys(keys, object)).merge(beside, how="left")
 
     def _claims(self, gate: Gate) -> Iterator[Claim]:
         """Of each case that any side has, each mean, each mix, each device and each file."""
@@ -85,7 +131,7 @@ class Comparison:
         for side in tables.pairs:
             sides = tables.rows[0], tables.rows[side]
             devices = DeviceGate(*sides, self._labels[side], tables.identity["title"])
-            yield from devices.claims(gate, self._request.drift)
+            yield from devices.claims(gate, self.request.drift)
         rows = self._rows
         failed = rows[rows["status"].isin(FAILED) & (rows["side"] > 0)]
         for number, cases in failed[~failed["case"].isin(tables.anywhere)].groupby("side")["case"]:
@@ -98,7 +144,7 @@ class Comparison:
                 what,
             )
         # Under --by, a failure that was measured again cannot be given to a side.
-        voiding = ["numbers", *["replaced"] * bool(self._request.by)]
+        voiding = ["numbers", *["replaced"] * bool(self.request.by)]
         for claim in self._audited:
             if claim.kind in voiding and claim.state is State.REFUTED:
                 yield replace(claim, state=State.NOT_SHOWN)
@@ -136,7 +182,7 @@ class Comparison:
             if stalls := tables.timings[side].stall_count:
                 yield f"{label}: {count(stalls, 'stalled repeat')} counted as {STALL - 1:.0%} slow"
         yield from price_caveats(self.sides)
-        yield from self._unread
+        yield from self._remarks
         if tables.common.empty:
             yield "no case is ok on every side, so there are no means"
         for side, pair in tables.pairs.items():
@@ -146,26 +192,16 @@ class Comparison:
                     f"without repeats, so run-to-run noise is taken as "
                     f"{pair.unrepeated_noise.value**0.5:.1%}; repeats=3 or more would measure it"
                 )
-        yield from self._mix_gaps()
-
-    def _mix_gaps(self) -> Iterator[str]:
-        scored = self.summary[self.summary["scope"] == "mix"]
-        for name, own in self.mix_lacking.groupby("workload", sort=False):
-            cases = own.drop_duplicates("title")
-            which = f"{count(len(cases), 'case')}: {listing(weighed(cases), 3)}"
-            labels = scored.loc[scored["workload"] == name, "label"]
-            if unscored := [label for label in self._labels[1:] if label not in set(labels)]:
-                yield f"{listing(unscored)}: the mix has no score for {name}: a side lacks {which}"
-            else:
-                yield f"the score for {name} leaves out what no side measured, {which}"
-        if ((scored["covered_share"] < 1) & scored["step_ratio_low"].isna()).any():
+        yield from self._summary.warnings(self.mix_lacking)
+        if self.unlike and not self.equal:
             yield (
-                "a whole step's speed takes that of the memory, and no large copy was measured on "
-                "both sides; add op=copy bytes=1Gi"
+                "the sides ran on different backends and have no software in common, so the ratios "
+                f"are of the software too; have every side run backend={PORTABLE} as well"
             )
 
     def notes(self) -> Iterator[str]:
         tables = self.tables
+        yield from self._summary.notes()
         drifting = [pair for pair in tables.pairs.values() if pair.drift_variance]
         if len(tables.common) and any(
             2 * pair.drift_variance > pair.geometric_mean(tables.common).variance.value
@@ -173,7 +209,7 @@ class Comparison:
         ):
             yield (
                 "The overall interval is mostly the assumed drift: that a whole launch runs "
-                f"{self._request.drift * 100:.3g}% fast or slow (--drift)."
+                f"{self.request.drift * 100:.3g}% fast or slow (--drift)."
             )
         single = self.sides.loc[self.sides["devices"] == 1, "label"]
         if len(single) and self._rows["uuid"].nunique() > 1:
@@ -202,15 +238,3 @@ def _with_replaced_failures(rows: pd.DataFrame, results: Results) -> pd.DataFram
     same = ["source", "backend", *results.roles.task, *results.roles.variant]
     failed = failed.merge(rows[[*same, "side"]].drop_duplicates())
     return pd.concat([rows, failed], ignore_index=True)
-
-
-def _read_mixes(
-    paths: Sequence[Path], rows: pd.DataFrame, results: Results
-) -> tuple[dict[str, Mix], list[str]]:
-    mixes, warnings = {}, []
-    stems = [path.stem for path in paths]
-    for path in paths:
-        name = path.stem if stems.count(path.stem) == 1 else str(path)
-        mixes[name], own = read_weights(path, rows, results)
-        warnings += own
-    return mixes, warnings

@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ...results.schema import split_by_value
-from ...stats.ratios import Pair, Ratio
+from ...stats.ratios import Estimate, Pair, Ratio
 from ..verdict import State
 
 # The chance that noise alone fails each family of tests: overall, mixes, ops and cases.
@@ -36,8 +36,7 @@ def means(pair: Pair, ops: "pd.Series[str]", mixes: Mixes) -> Iterator[Mean]:
     if len(ops):
         yield Mean("overall", None, ops.index, pair.geometric_mean(ops.index), 1)
     for name, calls in mixes.items():
-        if len(calls) and calls.index.isin(pair.cases).all():
-            yield Mean("mix", name, calls.index, pair.total_time(calls), len(mixes))
+        yield Mean("mix", name, calls.index, pair.total_time(calls), len(mixes))
     by_op = split_by_value(ops)
     for op, cases in by_op.items():
         yield Mean("op", op, cases, pair.geometric_mean(cases), len(by_op))
@@ -53,6 +52,11 @@ class Gate:
 
     def judge_mean(self, mean: Mean) -> str:
         return str(self.judge(mean.ratio, mean.family_size))
+
+    def judge_step(self, measured: Mean, step: Estimate) -> str:
+        """What was measured can show a regression, but only the whole step can show none."""
+        verdict, least = self.judge_mean(measured), min(step.value, step.low / (1 - GREY_ZONE))
+        return "uncertain" if verdict == "ok" and np.log(least) < self.log_limit else verdict
 
     def judge(self, ratio: Ratio, family_size: int) -> NDArray[np.str_]:
         """Of ratios that are among so many, each with a draw of noise of its own."""

@@ -14,6 +14,7 @@ def describe_sides(
     labels: list[str],
     prices: Mapping[str, float],
     devices_per_node: Mapping[str, float],
+    node_power: Mapping[str, float],
 ) -> pd.DataFrame:
     on_cpu = rows.loc[rows["backend"] == "cpu", ["source", "run"]].drop_duplicates()
     if prices and len(units := results.runs.merge(on_cpu)["cpu_unit"].unique()) > 1:
@@ -33,7 +34,10 @@ def describe_sides(
         lacking = sides.loc[sides[column].isna(), "label"]
         if prices and len(lacking):
             raise InputError(f"prices cannot be compared without {flag} for {listing(lacking)}")
-    return sides.astype({"devices_per_node": "Int64"})
+    stated = _per_side(sides, node_power, "--node-power")
+    if node_power and len(lacking := sides.loc[stated.isna(), "label"]):
+        raise InputError(f"costs cannot be compared without --node-power for {listing(lacking)}")
+    return sides.assign(node_power_w=stated.fillna(0)).astype({"devices_per_node": "Int64"})
 
 
 def _describe(results: Results, rows: pd.DataFrame) -> dict[str, object]:
@@ -42,13 +46,16 @@ def _describe(results: Results, rows: pd.DataFrame) -> dict[str, object]:
     models = (rows if ok.empty else ok)["model"]
     model = next(iter(models[models != ""].mode()), "")
     devices = results.devices[results.devices["source"] == source]
-    per_host = devices[devices["model"] == model].groupby("host")["uuid"].nunique()
+    devices = devices[devices["model"] == model]
+    per_host = devices.groupby("host")["uuid"].nunique()
     return {
         "file": str(results.paths[source]),
         "model": model,
         "devices": rows.loc[rows["model"] == model, "uuid"].nunique() if model else 0,
         # Hosts that differ leave the count to the user.
         "devices_per_node": float(per_host.iloc[0]) if per_host.nunique() == 1 else float("nan"),
+        "memory_bytes": devices["memory_bytes"].min(),
+        "power_limit_w": devices["power_limit_w"].min(),
     }
 
 

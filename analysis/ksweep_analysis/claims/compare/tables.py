@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from functools import reduce
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,20 +12,9 @@ from ...stats.estimators import at_equal_work
 from ...stats.limits import crosses_the_bus
 from ...stats.noise import TIMING_COLUMNS, Timings
 from ...stats.ratios import Pair
-from ...workload.mixes import Mix, whole_step
-from .gate import Gate, Mean, means
+from ...workload.mixes import Mix
+from .gate import Gate
 
-INTERVALS = [
-    f"{name}_ratio_{end}"
-    for name in ("per_watt", "per_node", "per_price")
-    for end in ("low", "high")
-]
-SUMMARY_COLUMNS = [
-    *("scope", "label", "op", "cases", "ratio", "ratio_low", "ratio_high", "baseline_s", "time_s"),
-    *("per_watt_ratio", "per_node_ratio", "per_price_ratio", "extrapolated", "verdict"),
-    *("workload", *INTERVALS, "covered_share", "memory_ratio", "step_ratio_low", "step_ratio_high"),
-]
-MEMORY_BYTES = 1 << 29  # a copy that moves less may stay in a cache
 USED = [*TIMING_COLUMNS, "case", "family", "backend", "impl", "message", "energy_j"]
 USED += ["flop_count", "rel_error", "host", "device_name", "model", "options"]
 
@@ -37,11 +25,11 @@ class Tables:
     def __init__(
         self, rows: pd.DataFrame, sides: pd.DataFrame, by: str | None, drift: float, roles: Roles
     ) -> None:
-        self._sides, rows = sides, at_equal_work(rows)
+        self.sides, self.drift, rows = sides, drift, at_equal_work(rows)
         self.rows = [rows.loc[rows["side"] == side, USED] for side in sides.index]
         self.timings = [Timings(side) for side in self.rows]
         energies = [Timings(_as_energy(side)) for side in self.rows]
-        self._measured = list(map(_measured, self.rows, self.timings, energies))
+        self.measured = list(map(_measured, self.rows, self.timings, energies))
         self.pairs, self._energy_pairs = (_pairs(own, drift) for own in (self.timings, energies))
         self.common, self._common_energy = (
             reduce(pd.Index.intersection, [side.cases for side in own]).sort_values()
@@ -54,78 +42,23 @@ class Tables:
         self.examples = rows.loc[first.index].set_index("case")
         self.identity = _identify(self.examples, by, roles)
 
-    def summary(self, mixes: Mapping[str, Mix], gate: Gate | None) -> pd.DataFrame:
-        """A mix leaves out the cases that no side has. One that only some lack costs its score."""
-        ops = op_groups(self.examples.loc[self.common])
-        baseline_s = self._measured[0]["time_s"]
-        calls = {name: mix.calls(self.anywhere, baseline_s) for name, mix in mixes.items()}
-        lines = [
-            {"scope": mean.scope, "label": self._sides["label"][side]}
-            | {"workload" if mean.scope == "mix" else "op": mean.name}
-            | {"cases": len(mean.cases), "verdict": gate and gate.judge_mean(mean)}
-            | _floats(mean.ratio.columns())
-            | self._per_price(side, mean)
-            | (
-                self._of_mix(side, mean, mixes[str(mean.name)], calls[str(mean.name)])
-                if mean.scope == "mix"
-                else self._per_watt(side, mean)
-            )
-            for side, pair in self.pairs.items()
-            for mean in means(pair, ops, calls)
-        ]
-        return pd.DataFrame(lines, columns=SUMMARY_COLUMNS)
-
-    def _per_price(self, side: int, mean: Mean) -> dict[str, Any]:
-        if self._sides["price"].isna().any():
-            return {}
-        base, other = self._sides.iloc[0], self._sides.iloc[side]
-        # A collective already uses all of its devices.
-        scaled = self.identity.loc[mean.cases, "member_count"].isna().mean()
-        per_node = (other["devices_per_node"] / base["devices_per_node"]) ** scaled
-        per_price = per_node * base["price"] / other["price"]
-        columns = mean.ratio.columns("per_node_ratio", per_node)
-        columns |= mean.ratio.columns("per_price_ratio", per_price)
-        return _floats(columns) | {"extrapolated": True}
-
-    def _per_watt(self, side: int, mean: Mean) -> dict[str, Any]:
-        """Over the cases that have an energy on every side."""
-        energy, known = self._energy_pairs.get(side), mean.cases.intersection(self._common_energy)
-        if energy is None or known.empty:
-            return {}
-        return _floats(energy.geometric_mean(known).columns("per_watt_ratio"))
-
-    def _of_mix(self, side: int, mean: Mean, mix: Mix, calls: "pd.Series[float]") -> dict[str, Any]:
-        """Time and energy in all, and what follows for the whole step."""
-        covered, memory = mix.covered(mean.cases), self._memory_ratio(side)
-        columns = {"covered_share": covered, "memory_ratio": memory}
-        if memory > 0 or covered == 1:
-            ratio = float(np.exp(mean.ratio.log))
-            ends = sorted(
-                whole_step(covered, ratio, rest) for rest in (1, np.nan_to_num(memory, nan=1))
-            )
-            columns |= {"step_ratio_low": ends[0], "step_ratio_high": ends[1]}
-        if mix.counts_calls:
-            for name, which in ("baseline_s", 0), ("time_s", side):
-                columns[name] = calls.dot(self._measured[which].loc[mean.cases, "time_s"])
-        energy = self._energy_pairs.get(side)
-        if energy and mean.cases.isin(energy.cases).all():
-            columns |= _floats(energy.total_time(calls).columns("per_watt_ratio"))
-        return columns
-
-    def _memory_ratio(self, side: int) -> float:
-        """That of the largest copy within the device."""
-        cases = self.examples.loc[self.pairs[side].cases]
-        sizes = cases.loc[(cases["op"] == "copy") & ~crosses_the_bus(cases), "byte_count"]
-        if not sizes.max() >= MEMORY_BYTES:
-            return np.nan
-        return float(np.exp(self.pairs[side].geometric_mean(sizes.index[sizes == sizes.max()]).log))
+    def per_watt(
+        self, side: int, cases: pd.Index, calls: "pd.Series[float] | None" = None
+    ) -> dict[str, float]:
+        """Of so many calls of each case; or the mean of those with an energy on every side."""
+        energy, known = self._energy_pairs.get(side), cases.intersection(self._common_energy)
+        if energy and calls is not None and cases.isin(energy.cases).all():
+            return energy.total_time(calls).estimate().columns("per_watt_ratio")
+        if energy and calls is None and len(known):
+            return energy.geometric_mean(known).estimate().columns("per_watt_ratio")
+        return {}
 
     def cases(self, gate: Gate | None) -> pd.DataFrame:
         tables = []
         for side, pair in self.pairs.items():
-            base, other = (self._measured[which].loc[pair.cases] for which in (0, side))
+            base, other = (self.measured[which].loc[pair.cases] for which in (0, side))
             table = self.identity.loc[pair.cases].assign(
-                label=self._sides["label"][side],
+                label=self.sides["label"][side],
                 baseline_impl=base["impl"],
                 impl=other["impl"],
                 baseline_s=base["time_s"],
@@ -153,7 +86,7 @@ class Tables:
         """
         cases, tables, grades = self.anywhere, [], []
         for label, rows, measured in zip(
-            self._sides["label"], self.rows, self._measured, strict=True
+            self.sides["label"], self.rows, self.measured, strict=True
         ):
             family = self._families.loc[self._families["family"].isin(rows["family"][:1]), "case"]
             elsewhere = cases.isin(family) & ~cases.isin(rows["case"])
@@ -178,7 +111,7 @@ class Tables:
         columns, tables = ["workload", "label", "title", "status", "calls", "share"], []
         for name, mix in mixes.items():
             for label, rows, timings in zip(
-                self._sides["label"], self.rows, self.timings, strict=True
+                self.sides["label"], self.rows, self.timings, strict=True
             ):
                 own, status = mix.without(timings.cases), rows.groupby("case")["status"].first()
                 own["title"] = own["case"].map(self.identity["title"]).astype(object)
@@ -198,10 +131,6 @@ def op_groups(cases: pd.DataFrame) -> "pd.Series[str]":
 def _pairs(sides: list[Timings], drift: float) -> dict[int, Pair]:
     shared = [len(sides[0].cases.intersection(other.cases)) for other in sides]
     return {i: Pair(sides[0], sides[i], drift) for i in range(1, len(sides)) if shared[i]}
-
-
-def _floats(columns: dict[str, Any]) -> dict[str, Any]:
-    return {name: float(value) for name, value in columns.items()}
 
 
 def _as_energy(rows: pd.DataFrame) -> pd.DataFrame:

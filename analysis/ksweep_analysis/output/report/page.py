@@ -48,7 +48,7 @@ def write_report(
     write_page(
         "page.html",
         target,
-        [*results.paths, *request.weights],
+        [*results.paths, *request.weights.values()],
         title=title or listing(results.labels, 4),
         only=only,
         plotly=get_plotlyjs(),

@@ -1,0 +1,209 @@
+"""The speed of a whole step, and its range. docs/decision.md gives the model."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from ..stats.estimators import Floats
+from ..stats.limits import limits_of
+from ..stats.noise import Timings
+from ..stats.ratios import Estimate, Pair
+from .mixes import GAP, Mix
+
+KINDS = ("case", "gap", "idle", "communication")  # of a step's parts
+MEMORY_BYTES = 1 << 29  # a copy that moves less may stay in a cache
+UNKNOWN = 2.0  # by which sides may differ in what nothing was measured of
+# How far the work in a step may be from its case's ratio, as a part of the span between "no
+# faster", the memory's ratio and the arithmetic's. `MISFIT` is for time that the case misses.
+REPLAY, STAND_IN, MISFIT = 0.05, 0.25, 0.5
+OTHER_HOST = 0.2  # by which a host may be faster at feeding its device
+PROFILER = 1 / 3  # of a traced step may be the profiler's own cost
+BURST_DRIFT = 0.4  # of a launch's drift reaches a GPU that times itself, at its fixed clock
+
+
+class Step:
+    """`timings` are of each side, and `cases` has a row of each case.
+
+    `sides` are those that have a score: a time for each of the step's cases that any side has.
+    """
+
+    def __init__(
+        self, mix: Mix, timings: Sequence[Timings], cases: pd.DataFrame, drift: float
+    ) -> None:
+        self._timings, self._cases = timings, cases
+        self.parts = parts = mix.parts.assign(kind=_kinds(mix.parts, timings))
+        self._run = run = parts[parts["kind"] == "case"]
+        self.cases = pd.Index(run["case"].unique()).sort_values()
+        self.time_s = {
+            side: pd.Series(np.exp(own.log_s), own.cases)[run["case"]].set_axis(run.index)
+            for side, own in enumerate(timings)
+            if self.cases.isin(own.cases).all() and run["share"].fillna(run["calls"]).sum() > 0
+        }
+        self.sides = list(self.time_s) if 0 in self.time_s else []
+        self._traced = bool(run["traced_s"].notna().all())
+        self._drift = drift
+        if self._traced and self.sides:
+            own = cases.loc[run["case"]].eval("timer == 'device' and load == 'burst'")
+            steady = np.array(own) & (cases.loc[run["case"], "backend"] != "cpu").to_numpy()
+            self._drift *= np.average(np.where(steady, BURST_DRIFT, 1), weights=run["share"])
+        self.anchor = min(self.sides, key=self._distance, default=0)
+
+    def share_of(self, *kinds: str) -> float:
+        """Of the step's time, as the workload gives it; NaN if it does not."""
+        shares = self.parts["share"].where(self.parts["kind"].isin(kinds), self.parts["share"] * 0)
+        return round(float(shares.sum(min_count=1)), 9)
+
+    def fit(self, side: int) -> pd.DataFrame:
+        """Each case's `share`, and the `factor` by which it takes longer than in the trace."""
+        run = self._run.assign(time_s=self._run["calls"] * self.time_s[side])
+        sums = run.groupby("case")[["share", "time_s", "traced_s"]].sum()
+        sums = sums[(sums["time_s"] > 0) & (sums["traced_s"] > 0)]
+        return sums.assign(factor=sums["time_s"] / sums["traced_s"])
+
+    def _distance(self, side: int) -> float:
+        """From the traced machine, on which the shares hold. In doubt that is the baseline."""
+        fit = self.fit(side)
+        return float(fit["share"].dot(np.abs(np.log(fit["factor"])))) * (2 if side else 1)
+
+    def weights(self, side: int) -> "pd.Series[float]":
+        """Each part's share of the step on this side."""
+        if self.parts["share"].isna().all():
+            spent = (self._run["calls"] * self.time_s[side]).reindex(self.parts.index, fill_value=0)
+        elif side == self.anchor:
+            spent = self.parts["share"]
+        else:
+            spent = self.parts["share"] / self.between(self.anchor, side).ratios
+        return spent / float(spent.sum())
+
+    def shares(self, side: int) -> "pd.Series[float]":
+        """The same by case, with all that was not measured as GAP."""
+        measured = self.parts["case"].where(self.parts["kind"] == "case", GAP)
+        return self.weights(side).groupby(measured).sum()
+
+    def calls(self, side: int) -> "pd.Series[float]":
+        """Of each case, in the proportions that give it its weight on this side."""
+        calls = self.weights(side)[self._run.index] / self.time_s[side]
+        return calls.groupby(self._run["case"]).sum()
+
+    def between(self, base: int, other: int) -> "Projection":
+        pair = Pair(self._timings[base], self._timings[other], self._drift)
+        parts = self.parts.assign(weight=self.weights(base), doubt=0.0, misfit=0.0)
+        if self._traced:
+            fit = self.fit(self.anchor).sort_values("factor")
+            typical = fit["factor"][fit["share"].cumsum() >= fit["share"].sum() / 2].min()
+            matched = np.exp(-np.abs(np.log(parts["case"].map(fit["factor"] / typical))))
+            parts = parts.assign(doubt=REPLAY, misfit=MISFIT * (1 - matched.fillna(1)))
+        parts["doubt"] += STAND_IN * parts["stand_in"]
+        return Projection(parts, pair, self._cases.loc[pair.cases], self.calls(base))
+
+    def speed(self, base: int, other: int) -> Estimate:
+        """Of `other` over `base`. What was not measured is known only on the anchor."""
+        if other == self.anchor and other != base:
+            return self.between(other, base).estimate().inverse()
+        return self.between(base, other).estimate()
+
+
+class Projection:
+    """Carries a step from one side, on which its `parts` have their `weight`, to another."""
+
+    def __init__(
+        self, parts: pd.DataFrame, pair: Pair, cases: pd.DataFrame, calls: "pd.Series[float]"
+    ) -> None:
+        self._parts, self._weight = parts, parts["weight"].to_numpy()
+        self._is = {kind: (parts["kind"] == kind).to_numpy() for kind in KINDS}
+        self._on_device = (self._is["case"] | self._is["gap"]) & (parts["limited_by"] != "network")
+        self._measured = pair.total_time(calls)
+        self._seen = seen = pd.Series(np.exp(pair.per_case().log), pair.cases)
+        limits = limits_of(cases)
+        sizes = cases["byte_count"][(cases["op"] == "copy") & (limits == "memory")]
+        self.memory = seen[sizes.index[(sizes == sizes.max()) & (sizes >= MEMORY_BYTES)]].mean()
+        spent = parts.groupby("case")["weight"].sum().reindex(seen.index, fill_value=0)
+        products = seen[limits == "arithmetic"]
+        weights = spent[products.index] + 1e-9  # those outside the step count if it has none
+        self._arithmetic = weights.sum() / (weights / products).sum() if len(products) else np.nan
+        self._links = seen[limits == "network"]
+        self.known = {"gap": self.memory * self._arithmetic > 0, "communication": any(self._links)}
+        usual = float(np.exp(self._measured.log))
+        memory, arithmetic = np.nan_to_num([self.memory, self._arithmetic], nan=usual)
+        gaps = parts["limited_by"].map({"memory": memory, "arithmetic": arithmetic})
+        gaps = gaps.astype(float).fillna(np.sqrt(memory * arithmetic)).where(self._is["gap"], 1)
+        self.ratios = parts["case"].map(seen).where(self._is["case"], gaps).to_numpy()
+
+    def kernel_ratio(self) -> float:
+        """Of the time in which the device works."""
+        weight = self._weight * self._on_device
+        return float(weight.sum() / (weight / self.ratios).sum()) if weight.any() else np.nan
+
+    def estimate(self) -> Estimate:
+        """Errors that are independent add as squares. What was not measured adds in full."""
+        log = self._log(self.ratios)
+        noisy = [np.exp(end - self._measured.log) for end in self._measured.bounds(0.025)]
+        timed = self._is["case"] | self._is["gap"]
+        errors = np.array(
+            [self._log(self.ratios * np.where(timed, factor, 1)) - log for factor in noisy]
+            + [sign * margin for margin in self._margins() for sign in (-1, 1)]
+            + [end - log for end in self._with_other_waiting(np.exp(-log))]
+        )
+        low, high = self._unmeasured()
+        low -= np.linalg.norm(errors.clip(max=0))
+        high += np.linalg.norm(errors.clip(min=0))
+        return Estimate(*map(float, np.exp([log, low, high])))
+
+    def _log(self, ratios: Floats) -> float:
+        """Of the step's speed, where its parts have these."""
+
+        def time(ratios: Floats | float) -> float:
+            spent = self._weight / ratios
+            hidden = (self._parts["overlapped"] / ratios).sum()
+            return float(spent.sum() + max(hidden - spent[self._on_device].sum(), 0))
+
+        return float(np.log(time(1) / time(ratios)))
+
+    def _margins(self) -> list[float]:
+        """For cases that are not quite the step's work, and for another host."""
+        spent = self._weight / self.ratios
+        influence = (self._weight + spent / spent.sum()) / 2
+        limits = np.log([1, self.memory, self._arithmetic])
+        logs, run = np.log(self.ratios), self._parts.assign(influence=influence)[self._is["case"]]
+        span = np.fmax(logs, np.nanmax(limits)) - np.fmin(logs, np.nanmin(limits))
+        reach = run["influence"] * span[self._is["case"]]
+        # The rows of one case err together.
+        own = [reach * run["misfit"], run["influence"] * run["merge_error"]]
+        idle = influence[self._is["idle"]].sum()
+        return [
+            *(float(np.linalg.norm(errors.groupby(run["case"]).sum())) for errors in own),
+            *(reach * run["doubt"]).groupby(run["stand_in"]).sum(),
+            OTHER_HOST * idle * min(2 * idle, 1),  # short pauses are the device's own
+        ]
+
+    def _with_other_waiting(self, time: float) -> Floats:
+        """A step that waits hides some of its kernels' gain. A traced one may really wait less."""
+        idle = self._weight * self._is["idle"]
+        spurious = min(idle[self._parts["stand_in"]].sum(), PROFILER)
+        return -np.log([time + idle.sum() * (1 - time), (time - spurious) / (1 - spurious)])
+
+    def _unmeasured(self) -> tuple[float, float]:
+        """The least and the most log speed, whatever limits the gaps and the communication."""
+        gaps = _reach(self._seen, self.known["gap"])
+        network = _reach(self._links, self.known["communication"])
+        if self._parts["share"].isna().all() and not self._is["case"].all():  # of any length
+            return np.log(gaps[0]), np.log(gaps[1])
+        kinds = [self._is["gap"], self._is["communication"]]
+        low, high = (np.select(kinds, [gaps[end], network[end]], self.ratios) for end in (0, 1))
+        return self._log(low), self._log(high)
+
+
+def _kinds(parts: pd.DataFrame, timings: Sequence[Timings]) -> Floats:
+    """A case that no side has is a gap. A collective counts as a case only if all sides have it."""
+    side_count = np.sum([parts["case"].isin(side.cases) for side in timings], axis=0)
+    idle = (parts["case"] == GAP) & (parts["limited_by"] == "host")
+    apart = (parts["limited_by"] == "network") & (side_count < len(timings))
+    return np.select([idle, apart, side_count > 0], ["idle", "communication", "case"], "gap")
+
+
+def _reach(ratios: "pd.Series[float]", known: bool) -> tuple[float, float]:
+    """Sides that differ in what was measured may differ as much, either way, in what was not."""
+    least, most = min([1, *ratios]), max([1, *ratios])
+    apart = min(max(most, 1 / least), UNKNOWN) if known else UNKNOWN
+    return min(least, 1 / apart), max(most, apart)
