@@ -9,6 +9,12 @@ foreach(source ${plugins})
                         LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/plugins)
 endforeach()
 
+target_link_libraries(plugin_fleet PRIVATE ksweep_nvml)
+add_library(nvml_stand_in MODULE stand_ins/nvml.c)
+target_compile_options(nvml_stand_in PRIVATE -Wno-missing-prototypes)
+set_target_properties(nvml_stand_in PROPERTIES OUTPUT_NAME nvidia-ml SUFFIX .so.1
+                      LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/stand_ins)
+
 get_property(rooms GLOBAL PROPERTY KSWEEP_ROOMS)
 file(GLOB programs CONFIGURE_DEPENDS unit/*.c bench/*.c)
 foreach(source ${programs})

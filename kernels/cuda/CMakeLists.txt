@@ -68,10 +68,10 @@ else()
 endif()
 
 ksweep_module(cuda
-  SOURCES backend/backend.c backend/devices.c backend/kernels.cu backend/module.c backend/nvml.c
+  SOURCES backend/backend.c backend/devices.c backend/kernels.cu backend/module.c
           backend/pool.c check/attention.cu check/check.cu check/fft.cu check/matrices.cu
           check/norm.cu check/product.cu check/solvers.cu check/vectors.cu
-  LIBRARIES ksweep_cuda_common ${CMAKE_DL_LIBS}
+  LIBRARIES ksweep_cuda_common ksweep_nvml
   PROVIDES cuda wait/cuda/spin copy/cuda/memcpy
   IF KSWEEP_CUDA_FOUND ELSE ${KSWEEP_CUDA_MISSING})
 if(KSWEEP_CUDA_FOUND)

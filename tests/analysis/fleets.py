@@ -6,6 +6,7 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
+from ksweep_analysis.results.counters import COUNTERS, STATES
 from synthetic import START, Machine, Noise, case, copy, fft, matmul, readings, write
 
 CASES = [matmul(4096), matmul(8192, "bf16"), fft(1024, 4096), copy(1 << 30)]
@@ -13,6 +14,9 @@ NOISE = Noise(sample=0.01, row=0.005, device=0.005)
 WALL_S = 15
 SETUP = {"firmware": "96.1", "ecc": "on", "link": "PCIe 5.0 x16", "memory_bytes": 80 << 30}
 SOUND = {"verify": "every", "mismatches": 0, "throttle": "", "status": "ok", "reason": ""}
+SOUND |= {"throttled": 0.0}
+HEALTHY = dict.fromkeys([*COUNTERS[1:], *STATES], 0)
+HEALTHY |= {"links_up": 18, "pcie_generation": 5, "pcie_lanes": 16, "pcie_max_lanes": 16}
 
 
 def uuid(number):
@@ -73,7 +77,7 @@ def launch(devices=12, passes=12, seed=0, day=0, noise=NOISE, links=False, every
     rows = rows.assign(**SETUP, **SOUND, digest=rows["problem_id"], wall_s=WALL_S, timeout_s=60)
     rows["started"] = START + start + WALL_S * rows.groupby("uuid").cumcount()
     sensors = readings(rows, passes * len(CASES) * WALL_S // every_s, seed)
-    sensors = sensors.assign(ecc_uncorrected=0, remapped_rows=0, nvlink_errors=0)
+    sensors = sensors.assign(**HEALTHY)
     sensors["time"] = START + start + (sensors["time"] - START) * every_s
     pairs = _all_pairs(rows, seed, noise) if links else None
     return Launch(rows, sensors, pairs, random=np.random.default_rng(seed))
@@ -144,7 +148,22 @@ FAULTS = {
     "remapped on arrival": ("errors", lambda own, d: own.read(d, 0, remapped_rows=400)),
     "a new remapped row": ("errors", lambda own, d: own.read(d, remapped_rows=1)),
     "steady corrections": ("errors", lambda own, d: own.read(d, 0, ecc_corrected=lambda n: n)),
-    "a storm on NVLink": ("errors", lambda own, d: own.read(d, nvlink_errors=lambda n: 2000 * n)),
+    "a storm on NVLink": ("errors", lambda own, d: own.read(d, link_crc_errors=lambda n: 2000 * n)),
+    "a link's replay": ("errors", lambda own, d: own.read(d, link_replays=1)),
+    "a link's recovery": ("errors", lambda own, d: own.read(d, 0.9, link_recoveries=1)),
+    "bad packets": ("errors", lambda own, d: own.read(d, link_bad_packets=3)),
+    "an error before a reboot": ("errors", lambda own, d: own.read(d, lifetime_uncorrected=1)),
+    "a pending remap": ("remap", lambda own, d: own.read(d, 0, remap_pending=1)),
+    "a failed remap": ("remap", lambda own, d: own.read(d, 0, remap_failed=1)),
+    "a link down": ("link_down", lambda own, d: own.read(d, 0, links_down=1, links_up=17)),
+    "a link that flaps": ("link_down", lambda own, d: own.read(d, 0.5, 0.5, links_down=1)),
+    "a link that is gone": ("link_down", lambda own, d: own.read(d, 0, links_up=17)),
+    "no link up": ("link_down", lambda own, d: own.read(d, 0, links_down=18, links_up=0)),
+    "an Xid": ("xid", lambda own, d: own.read(d, 0.5, 0.5, xid=119)),
+    "out of the fabric": ("fabric", lambda own, d: own.read(d, 0, fabric_down=1)),
+    "a degraded fabric": ("fabric", lambda own, d: own.read(d, fabric_degraded=1)),
+    "a slow bus": ("bus", lambda own, d: own.read(d, 0, pcie_generation=3)),
+    "lanes lost on the way": ("bus", lambda own, d: own.read(d, 0.7, pcie_lanes=8)),
     "hot": ("throttled", lambda own, d: own.read(d, 0.5, 0.5, throttle="power_cap thermal")),
     "braked": ("throttled", lambda own, d: own.set(d, "repeat == 2", throttle="power_brake")),
     "lasting slowdown": ("throttled", lambda own, d: own.read(d, 0.2, 0.4, throttle="slowdown")),
@@ -162,7 +181,11 @@ QUIRKS = {
     "one corrected error": lambda own, d: own.read(d, ecc_corrected=7 * d + 1),
     "one replay": lambda own, d: own.read(d, pcie_replays=1),
     "normal replays": lambda own, d: own.read(d, 0, pcie_replays=lambda n: 4 * n),
-    "one NVLink error": lambda own, d: own.read(d, nvlink_errors=1),
+    "one NVLink error": lambda own, d: own.read(d, link_crc_errors=1),
+    "old replays of a link": lambda own, d: own.read(d, 0, link_replays=40, link_recoveries=2),
+    "a bus that wakes up": lambda own, d: own.read(d, 0, 0, pcie_generation=1),
+    "an idle stretch": lambda own, d: own.read(d, 0.3, 0.7, pcie_generation=-1, pcie_lanes=-1),
+    "a few errors in its life": lambda own, d: own.read(d, 0, lifetime_corrected=30),
     "one slowdown": _one_slowdown,
     "a counter reset": lambda own, d: own.read(d, ecc_corrected=0),
     "a late first reading": lambda own, d: own.read(d, 0, 0.3, ecc_corrected=-1),
@@ -176,6 +199,8 @@ QUIRKS = {
 ADVISORIES = {
     "newer firmware": lambda own, d: own.set(d, firmware="97.0"),
     "many replays": lambda own, d: own.read(d, pcie_replays=lambda n: 20 * n),
-    "some NVLink errors": lambda own, d: own.read(d, nvlink_errors=500),
+    "some NVLink errors": lambda own, d: own.read(d, link_crc_errors=500),
+    "a program's Xid": lambda own, d: own.read(d, 0.5, 0.5, application_xid=31),
+    "an old uncorrectable error": lambda own, d: own.read(d, 0, lifetime_uncorrected=1),
     "two old remapped rows": lambda own, d: own.read(d, 0, remapped_rows=2),
 }

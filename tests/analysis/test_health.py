@@ -8,6 +8,7 @@ import pytest
 
 from deliveries import drafted
 from fleets import ADVISORIES, FAULTS, QUIRKS, SETUP, launch, uuid
+from ksweep_analysis.results.counters import LINK_COUNTERS, STATES
 from pages import charts
 from synthetic import Machine, case
 
@@ -104,10 +105,10 @@ def test_a_case_that_no_device_had_memory_or_time_for_is_not_shown_until_it_runs
 def test_what_a_model_cannot_run_or_does_not_count_is_not_covered(analyze):
     own = launch(4)
     own.rows.loc[own.rows["dtype"] == "bf16", ["status", "reason"]] = "unsupported", "no_type"
-    own.sensors["nvlink_errors"] = -1
+    own.sensors[["link_replays", "xid"]] = -1
     ending = " ".join(analyze("outliers", own.write("a.h5")).out.split("\n\n")[-1].split())
     assert ending.startswith("Not covered: what these machines cannot run, 1 case: matmul bf16")
-    assert "nvlink_errors of Acme G1" in ending
+    assert "link_replays, xid of Acme G1" in ending
 
 
 @pytest.mark.parametrize("digests", [lambda rows: rows.index.astype(str), lambda rows: ""])
@@ -143,6 +144,38 @@ def test_a_contracts_limit_on_a_counter_needs_readings_and_takes_the_place_of_th
     accept(4, "a.h5", edit=("remapped_rows: 0", "pcie_replays: 3"))
     replace(own, sensors=own.sensors[:0]).write("a.h5")
     assert named(accept(4, "a.h5", code=3)) == each("errors", range(4))
+
+
+@pytest.mark.parametrize(
+    ("state", "codes"),
+    [
+        ({"links_down": 12, "links_up": 0}, (0, 1)),  # without a bridge, unlike the bid
+        ({"links_down": -1, "links_up": -1}, (0, 3)),
+        ({"links_down": 1, "links_up": 17}, (1, 1)),
+        ({"pcie_generation": 4}, (1, 1)),
+        ({"pcie_lanes": 8}, (1, 1)),
+    ],
+)
+def test_a_state_that_all_devices_share(as_json, accept, state, codes):
+    own = launch(4)
+    own.sensors[list(state)] = list(state.values())
+    as_json("outliers", own.write("a.h5"), code=codes[0])
+    accept(4, "a.h5", code=codes[1])
+
+
+def test_a_contract_holds_the_bus_under_load_and_may_allow_unused_links(accept):
+    own = launch(4)
+    own.sensors[["links_down", "links_up"]] = 6, 12
+    own.read(2, 0, pcie_generation=3)
+    found = accept(4, own.write("a.h5"), code=1, edit=("links_down: 0", "links_down: 6"))
+    assert named(found) == each("link", [2]) | each("bus", [2])
+
+
+def test_a_file_with_only_the_sum_of_link_errors_is_held_to_their_rate(as_json):
+    own = launch(4)
+    own.sensors = own.sensors.drop(columns=[*LINK_COUNTERS, *STATES])
+    own.read(1, nvlink_errors=lambda n: 2000 * n)
+    assert named(as_json("outliers", own.write("a.h5"), code=1)) == each("errors", [1])
 
 
 def replaced(own, device):

@@ -39,7 +39,7 @@ def test_the_mirror_has_the_headers_layout(tmp_path, monkeypatch):
 
     claims = [f"KS_{name} == {getattr(abi, name)}" for name in dir(abi) if name.isupper()]
     claims = [claim for claim in claims if claim.split()[-1].isdigit()]
-    for enum in (abi.Status, abi.ParamType, abi.Role, abi.Memory):
+    for enum in (abi.Status, abi.ParamType, abi.Role, abi.Memory, abi.Throttle):
         claims += [f"KS_{member.name} == {member.value}" for member in enum]
     types = [name.replace("bool", "mask").upper() for name in abi.DTYPES]
     claims += [f"KS_{name} == {number}" for number, name in enumerate(types)]

@@ -13,6 +13,8 @@
  * between those two. FLEET_CHECKS=1 lets the backend digest and compare buffers. FLEET=hang hangs
  * the search, and FLEET_POWER_LIMIT sets that limit. Calls on an `unrecordable` one wait for it.
  *
+ * With FLEET_NVML=1, NVML tells the link and the errors.
+ *
  * FLEET_TRACE names a file that gets a letter for each event: Alloc (a if pinned), Free, Input
  * filled, Poison, Upload, Download, Evict, Run, Sync, Check. */
 #include <fcntl.h>
@@ -22,6 +24,7 @@
 #include <unistd.h>
 
 #include "naive.h"
+#include "nvml/nvml.h"
 
 #define MAX_DEVICES 16
 #define POWER_W 300
@@ -34,6 +37,7 @@ typedef struct {
 
 static ks_device devices[MAX_DEVICES];
 static const ks_device *opened;
+static Card card;
 static int trace_fd = -1;
 static bool hangs;
 static int64_t calls, slowness = 1;
@@ -89,6 +93,8 @@ static ks_status describe(int index, ks_device *device, ks_message *why)
     strcpy(device->ecc, "on");
     const char *limit = getenv("FLEET_POWER_LIMIT");
     device->power_limit_w = limit ? atof(limit) : NAN;
+    if (getenv("FLEET_NVML"))
+        nvml_describe(nvml_find(device->uuid), device);
     device->cores = 4;
     device->memory_bytes = 1 << 30;
     return KS_OK;
@@ -101,6 +107,8 @@ static ks_status open_device(const char *uuid, void **device, void **stream, ks_
     for (int i = 0; i < found; i++)
         if (strcmp(devices[i].uuid, uuid) == 0)
             opened = &devices[i];
+    if (getenv("FLEET_NVML"))
+        card = nvml_find(uuid);
     const char *trace_path = getenv("FLEET_TRACE");
     if (trace_path)
         trace_fd = open(trace_path, O_WRONLY | O_CREAT | O_APPEND, 0666);
@@ -226,6 +234,10 @@ static void sense(void *device, bool energy, ks_sensors *sensors)
 
 static void count_errors(void *device, ks_errors *errors)
 {
+    if (getenv("FLEET_NVML")) {
+        nvml_count_errors(&card, errors);
+        return;
+    }
     errors->ecc_corrected = 7;
     errors->ecc_uncorrected = has("ecc") && calls > 0;
 }

@@ -3,11 +3,11 @@
 
 #include "cuda/backend/devices.h"
 #include "cuda/backend/kernels.h"
-#include "cuda/backend/nvml.h"
 #include "cuda/backend/pool.h"
 #include "cuda/check/check.h"
 #include "cuda/common/timer.h"
 #include "integers.h"
+#include "nvml/nvml.h"
 
 enum {
     SLOT_COUNT = 1 << 16,
@@ -295,7 +295,7 @@ static void sense(void *device, bool energy, ks_sensors *sensors)
 
 static void count_errors(void *device, ks_errors *errors)
 {
-    nvml_count_errors(((Gpu *)device)->card, errors);
+    nvml_count_errors(&((Gpu *)device)->card, errors);
 }
 
 static bool has_type(void *device, ks_dtype dtype)

@@ -2,8 +2,8 @@
 
 #include <dlfcn.h>
 
-#include "cuda/backend/nvml.h"
 #include "cuda/status.h"
+#include "nvml/nvml.h"
 
 static ks_status explain_absence(cudaError_t error, ks_message *why)
 {

@@ -260,7 +260,15 @@ class Device(Structure):
         ("memory_bytes", c_int64),
         ("clock_mhz", c_double),
         ("memory_clock_mhz", c_double),
+        ("power_limit_w", c_double),
+        ("serial", c_char * 64),
+        ("firmware", c_char * 64),
+        ("ecc", c_char * 8),
     )
+
+
+class Throttle(enum.IntEnum):
+    POWER_CAP, THERMAL, SLOWDOWN = 1, 2, 8
 
 
 class Sensors(Structure):
@@ -269,7 +277,21 @@ class Sensors(Structure):
         ("power_w", c_double),
         ("clock_mhz", c_double),
         ("temperature_c", c_double),
+        ("throttled", c_double),
+        ("throttle", c_int),
+        ("memory_clock_mhz", c_double),
+        ("memory_temperature_c", c_double),
     )
+
+
+ERRORS = """ecc_corrected ecc_uncorrected remapped_rows pcie_replays nvlink_errors
+    lifetime_corrected lifetime_uncorrected link_crc_errors link_replays link_recoveries
+    link_bad_packets remap_pending remap_failed links_down fabric_down fabric_degraded xid
+    application_xid links_up pcie_generation pcie_lanes pcie_max_lanes"""
+
+
+class Errors(Structure):
+    _fields_ = tuple((name, c_int64) for name in ERRORS.split())
 
 
 class Difference(Structure):

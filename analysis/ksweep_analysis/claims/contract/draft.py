@@ -123,7 +123,10 @@ class Draft:
     def _max_errors(self, devices: pd.DataFrame) -> Iterator[str]:
         """A counter that the bid could not read would leave every delivery inconclusive."""
         readings = devices.merge(read_minutes(self._results))
-        if read := [f"{name}: 0" for name in NEVER_RISE if readings[name].notna().any()]:
+        read = [f"{name}: 0" for name in NEVER_RISE if readings[name].notna().any()]
+        if (readings["links_up"] > 0).any():
+            read.append("links_down: 0")
+        if read:
             yield "\n# How far a device's error counters may rise during the test."
             yield f"max_errors: {{{', '.join(read)}}}"
 

@@ -99,7 +99,7 @@ def read_contract(path: Path) -> Contract:
     parts = [_part(file, top)]
     if "cpus" in top:
         parts.append(_part(file, file.mapping(top["cpus"], "cpus", PART, PART[:2])))
-    errors = file.mapping(top.get("max_errors"), "max_errors", COUNTERS)
+    errors = file.mapping(top.get("max_errors"), "max_errors", [*COUNTERS, "links_down"])
     bid = file.mapping(top.get("bid"), "bid", ["file", "sha256", "software", "method"])
     return Contract(
         path=path,
@@ -167,7 +167,7 @@ def _is_term(key: str, value: str) -> bool:
     if key in (*PART[:3], ALL_CASES, BELOW_CAP, "network", "cpus", "settings", "max_errors"):
         return value.lower()[:1] in ("", "{", *"0123456789")
     readers = SETUP | {"link": pcie_link, "burn_in": _hours, "device": _share, "fleet": _share}
-    readers |= dict.fromkeys(COUNTERS, _whole)
+    readers |= dict.fromkeys([*COUNTERS, "links_down"], _whole)
     with suppress(InputError):
         if key in readers:
             return readers[key](value) is not None

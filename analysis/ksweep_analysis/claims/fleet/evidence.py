@@ -6,7 +6,7 @@ from functools import cached_property
 
 import pandas as pd
 
-from ...results.counters import COUNTERS, read_minutes
+from ...results.counters import COUNTERS, STATES, read_minutes
 from ...results.errors import InputError, listing, suggestion
 from ...results.members import as_members, host_count, members_of
 from ...results.reader import Results
@@ -19,7 +19,7 @@ USED = [
     *("member_count", "shared", "op", "problem_id", "repeat", "status", "reason", "message"),
     *("started", "wall_s", "timeout_s", "time_s", "ci_low_s", "min_s", "sample_count"),
     *("byte_count", "mismatches", "digest", "library", "algorithm", "throttle", "verify"),
-    "at_fault",
+    *("at_fault", "throttled"),
 ]
 PARAMETERS = ["group", "direction", "us"]
 LAUNCH = ["source", "run"]
@@ -111,12 +111,22 @@ def gather(results: Results) -> Evidence:
     launches = starts.fillna(0).rank(method="first").astype(int).rename("launch").reset_index()
     rows = rows.merge(launches, how="left").fillna({"launch": 0})
     minutes = read_minutes(results).merge(launches).merge(devices[["source", "device", "unit"]])
-    minutes = minutes.drop_duplicates(["unit", "time", "ecc_uncorrected", "remapped_rows"])
+    minutes = minutes.drop_duplicates(["unit", "time", *COUNTERS, *STATES])
+    _measure_links(devices, minutes)
     # A group's row has the UUID of its first member alone.
     groups = rows.loc[(rows["member_count"] > 0) & (rows["status"] == "ok")]
     devices["measured"] |= _in_groups(devices, groups[["backend", "members"]].drop_duplicates())
     minutes = _with_rises(minutes.sort_values(["launch", "time"], ignore_index=True))
     return Evidence(results, rows, minutes, _sweeps(rows))
+
+
+def _measure_links(devices: pd.DataFrame, minutes: pd.DataFrame) -> None:
+    """`link` becomes the bus as it was under load, and `best_link` is what the device stated."""
+    seen = minutes.groupby(["source", "device"])[["pcie_generation", "pcie_lanes"]].max().dropna()
+    texts = {line: f"PCIe {gen:.1f} x{lanes:.0f}" for line, gen, lanes in seen.itertuples()}
+    devices["best_link"] = devices["link"]
+    lines = zip(_keys(devices, ["source", "device"]), devices["link"], strict=True)
+    devices["link"] = [texts.get(line, stated) for line, stated in lines]
 
 
 def _once(results: Results) -> pd.DataFrame:

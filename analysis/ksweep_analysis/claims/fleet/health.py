@@ -8,7 +8,7 @@ from ...results.members import as_members, members_of
 from ...results.reader import Results
 from ...results.rerun import more_repeats
 from ..verdict import Claim, State, Verdict
-from . import coverage, failures, peers, sensors, steadiness
+from . import coverage, failures, peers, sensors, states, steadiness
 from .checklist import Checklist
 from .evidence import Evidence, gather
 from .links import pair_rows, with_common_members
@@ -39,6 +39,7 @@ def check_fleet(
     failures.check_failures(checklist, evidence)
     failures.check_digests(checklist, evidence)
     sensors.check_errors(checklist, evidence, terms.max_errors, terms.devices)
+    states.check_states(checklist, evidence, terms.max_errors)
     sensors.check_throttling(checklist, evidence)
     steadiness.check_steadiness(checklist, evidence, threshold)
     peers.check_setup(checklist, evidence)

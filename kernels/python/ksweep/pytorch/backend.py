@@ -2,7 +2,6 @@
 
 import ctypes
 import functools
-import math
 from collections.abc import Callable
 from ctypes import c_double, c_int, c_int64, c_uint64, c_void_p
 from typing import Any
@@ -11,7 +10,7 @@ import torch
 
 from ksweep import abi, failures
 from ksweep.arrays import host_bytes
-from ksweep.pytorch import checkers, contents, platforms
+from ksweep.pytorch import checkers, contents, platforms, sensors
 from ksweep.pytorch.memory import Memory
 from ksweep.pytorch.timer import Recording, Timer
 
@@ -27,10 +26,10 @@ class CallFailed(Exception):
 class Gpu:
     """Its public methods are ks_backend's, less the device and the message."""
 
-    def __init__(self, platform: platforms.Platform) -> None:
+    def __init__(self, platform: platforms.Platform, card: sensors.Card) -> None:
         self.platform = platform
         self.memory = Memory(platform)
-        self.sensors = platform.sensors()
+        self.card = card
         self.recordings: dict[int, Recording] = {}
         self.align: Callable[[], object] = lambda: None  # with a collective's other members
         # Made now, so that it knows the speed of a fresh process.
@@ -97,16 +96,6 @@ class Gpu:
     def replay(self, handle: int, elapsed_s: int) -> None:
         c_double.from_address(elapsed_s).value = self.timer.time_s(self.recordings[handle])
 
-    def sense(self, is_thorough: bool, address: int) -> None:
-        """A sensor that fails is not asked again."""
-        readings = abi.Sensors.from_address(address)
-        for name, read in list(self.sensors.items()):
-            try:
-                if is_thorough or name != "power_w":
-                    setattr(readings, name, float(read()) or math.nan)
-            except Exception:
-                del self.sensors[name]
-
 
 gpus: list[Gpu] = []
 
@@ -121,11 +110,9 @@ def count(address: int) -> None:
 
 
 def describe(index: int, address: int) -> None:
-    device = abi.Device.from_address(address)
-    for name, fact in find_platform().facts(index).items():
-        if isinstance(fact, str):
-            fact = fact.encode()[: getattr(abi.Device, name).size - 1]
-        setattr(device, name, fact)
+    facts = find_platform().facts(index)
+    sensors.fill(abi.Device.from_address(address), **facts)
+    sensors.find(facts).describe(address)
 
 
 def open_gpu(uuid: bytes, device: int, stream: int) -> None:
@@ -134,7 +121,7 @@ def open_gpu(uuid: bytes, device: int, stream: int) -> None:
     if uuid not in uuids:
         raise failures.Unavailable(f"{uuid.decode()} is not among the {len(uuids)} visible GPUs")
     c_void_p.from_address(stream).value = platform.open(uuids.index(uuid))
-    gpus.append(Gpu(platform))
+    gpus.append(Gpu(platform, sensors.find(platform.facts(uuids.index(uuid)))))
 
 
 def guarded(function: Callable[..., None]) -> Callable[..., int]:
@@ -186,7 +173,8 @@ def export() -> abi.Backend:
         is_slowed=lambda device: opened().is_slowed(),
         free=lambda device, kind, buffer: opened().memory.free(kind, buffer),
         forget=lambda device, handle: opened().recordings.pop(handle),
-        sense=lambda device, energy, sensors: opened().sense(energy, sensors),
+        sense=lambda device, energy, address: opened().card.sense(energy, address),
+        count_errors=lambda device, address: opened().card.count_errors(address),
         eviction_bytes=lambda device: opened().eviction_bytes(),
         free_bytes=lambda device: opened().platform.free_bytes(),
     )

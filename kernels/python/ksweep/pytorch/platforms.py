@@ -139,21 +139,6 @@ class Platform:
         replay: Work = graph.replay
         return replay
 
-    def sensors(self) -> dict[str, Callable[[], float]]:
-        """By their names in ks_sensors. They need the package nvidia-ml-py, or amdsmi."""
-        index = self.device.index
-
-        def power_w() -> float:
-            """Documented as milliwatts, but on ROCm PyTorch 2.11 passes on amdsmi's watts."""
-            power = float(self.api.power_draw(index))
-            return power / 1000 if power > 5000 else power
-
-        return {
-            "power_w": power_w,
-            "clock_mhz": lambda: self.api.clock_rate(index),
-            "temperature_c": lambda: self.api.temperature(index),
-        }
-
 
 class Intel(Platform):
     kind = "xpu"
@@ -182,9 +167,6 @@ class Intel(Platform):
         graph = self.api.XPUGraph()
         graph.capture_begin()
         return graph
-
-    def sensors(self) -> dict[str, Callable[[], float]]:
-        return {}
 
 
 class HostEvent:
@@ -238,9 +220,6 @@ class Host(Platform):
 
     def capture(self, work: Work) -> Work:
         return work
-
-    def sensors(self) -> dict[str, Callable[[], float]]:
-        return {}
 
 
 def find() -> Platform:

@@ -10,6 +10,8 @@ typedef struct Card {
     bool sliced;           /* the device is a MIG instance, so the card's power is not its own */
     time_t memory_read_at; /* its clock and temperature are read once a second at most */
     double memory_clock_mhz, memory_temperature_c;
+    bool is_watched; /* for Xid events, from the first count of errors on */
+    void *events;
 } Card;
 
 /* By UUID, because NVML and CUDA number devices differently. */
@@ -19,4 +21,4 @@ Card nvml_find(const char *uuid);
 void nvml_describe(Card card, ks_device *device);
 
 void nvml_sense(Card *card, bool energy, ks_sensors *sensors);
-void nvml_count_errors(Card card, ks_errors *errors);
+void nvml_count_errors(Card *card, ks_errors *errors);
