@@ -150,7 +150,7 @@ ks_status ks_check_end(KsCheck *check, ks_status timed)
     KS_TRY(check_a_sample(check));
     KS_TRY(ks_agree(active, ks_digest_outputs(active, &digest)));
     gboolean repeats = each_checked ? check->every.varied_calls == 0 : digest == timed_digest;
-    if (digest && repeats)
+    if (digest && repeats && !active->task.sums_vary)
         check->result->digest = ks_intern_printf("%016" G_GINT64_MODIFIER "x", digest);
     return check_further_calls(check, digest);
 }

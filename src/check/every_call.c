@@ -83,15 +83,15 @@ ks_status ks_every_call_inspect(void *every_call, int64_t calls)
     return ks_operands_reset(every->active->operands, calls, KS_OUTPUTS);
 }
 
-static gboolean is_common(const KsEveryCall *every)
+static gboolean is_by_nature(const KsEveryCall *every)
 {
-    return every->varied_calls >= FEWEST_VARIATIONS &&
-           every->varied_calls >= (every->varied_widely ? COMMON_IF_WIDE : COMMON) * every->calls;
+    double common = (every->varied_widely ? COMMON_IF_WIDE : COMMON) * every->calls;
+    return every->active->task.sums_vary || every->varied_calls >= fmax(FEWEST_VARIATIONS, common);
 }
 
 gboolean ks_every_call_is_undecided(const KsEveryCall *every)
 {
-    return every->varied_calls > 0 && !is_common(every) && every->calls < ENOUGH_CALLS;
+    return every->varied_calls > 0 && !is_by_nature(every) && every->calls < ENOUGH_CALLS;
 }
 
 ks_status ks_every_call_conclude(KsEveryCall *every)
@@ -99,7 +99,7 @@ ks_status ks_every_call_conclude(KsEveryCall *every)
     ks_task *task = &every->active->task;
     if (every->varied_calls == 0)
         return KS_OK;
-    if (is_common(every)) {
+    if (is_by_nature(every)) {
         if (!*task->remark.text)
             ks_fail(&task->remark, KS_OK,
                     "the kernel's sums vary from call to call, so calls are held to the tolerance "

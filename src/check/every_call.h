@@ -22,8 +22,8 @@ ks_status ks_every_call_begin(KsEveryCall *every, KsActiveCase *active, const Ks
 /* After a sample: KS_WRONG if a call is beyond the tolerance. Leaves the outputs poisoned. */
 ks_status ks_every_call_inspect(void *every_call, int64_t calls);
 
-/* Differences within the tolerance come from a kernel that adds in no fixed order if they are
- * common, and from the device if they are rare. The first says whether more calls are needed to
+/* Differences within the tolerance come from a kernel that adds in no fixed order if it says so
+ * or they are common, and else from the device. The first says whether more calls are needed to
  * tell, and the second gives the verdict. */
 gboolean ks_every_call_is_undecided(const KsEveryCall *every);
 ks_status ks_every_call_conclude(KsEveryCall *every);

@@ -94,6 +94,13 @@ def test_every_call_is_counted_and_varying_sums_are_no_fault(run, backend):
         assert flips.status == "wrong" and "agree to the bit" in flips.message
 
 
+def test_a_kernel_that_says_its_sums_vary_is_excused_a_rare_last_bit_and_no_more(run):
+    faults = ("opt.fault=flips_once", "opt.call=40", "opt.bit=0,22", "opt.sums_vary=true")
+    rare, large = run(*unsound("cpu", *faults, "verify=every", "samples=50"), code=1).itertuples()
+    assert (rare.status, rare.digest) == ("ok", "") and "sums vary" in rare.message
+    assert (large.status, large.mismatches) == ("wrong", 1)
+
+
 @BACKENDS
 def test_every_call_is_checked_in_every_regime(run, backend):
     regimes = ("residency=resident,alloc,upload,roundtrip", "cache=hot,cold", "verify=every")

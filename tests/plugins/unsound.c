@@ -7,6 +7,7 @@ static ks_status prepare(ks_task *task, void *const *operands, void *stream)
     if (!(task->state = task->scratch(task, unsound_memory_bytes(task))))
         return KS_OOM;
     Job job = unsound_job(task, operands);
+    task->sums_vary = ks_int(&task->options, "sums_vary");
     memcpy(planned, operands, sizeof planned);
     memset(job.memory, 0, sizeof *job.memory);
     int packed = unsound_packed(&job);

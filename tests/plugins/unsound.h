@@ -49,6 +49,7 @@ static const ks_param unsound_options[] = {
     {"fault", "what it does", KS_CHOICE, false, {0}, 0, 0, unsound_faults},
     {"call", "which call flips or skips", KS_INT},
     {"bit", "which bit of element 77 flips", KS_INT},
+    {"sums_vary", "says that they do", KS_BOOL},
     {NULL},
 };
 

@@ -110,6 +110,7 @@ ks_status add_lengths(ks_task *task, Plan *plan, int64_t id, int64_t length, cud
  * upload its lengths in every call, from memory that is freed before a recording is replayed. */
 ks_status add_backward(ks_task *task, Plan *plan, cudaStream_t stream)
 {
+    task->sums_vary = true; // the queries' gradient is added up with atomics
     ks_attention_shape s = ks_attention_shape_of(task->problem);
     auto attributes = attributes_for<fe::graph::SDPA_backward_attributes>(s);
     if (s.seq_kv % BACKWARD_TILE != 0) {

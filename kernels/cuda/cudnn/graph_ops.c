@@ -149,6 +149,8 @@ static ks_status prepare(ks_task *task, void *const *operands, void *stream)
     KS_TRY(autotune(task, run_candidate, (void *)operands, plan->engines.count, stream,
                     &plan->chosen));
     engine_name(&plan->engines.list[plan->chosen], plan->spec.shape.bias, &task->algorithm);
+    task->sums_vary =
+        plan->engines.list[plan->chosen].numerics >> CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC & 1;
     return KS_OK;
 }
 

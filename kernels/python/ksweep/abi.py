@@ -227,6 +227,7 @@ class Task(Structure):
         ("remark", Message),
         ("waits", c_bool),
         ("is_recorded", c_bool),
+        ("sums_vary", c_bool),
     )
 
 

@@ -35,6 +35,7 @@ class Implementation:
     returns: bool = False  # the call returns its outputs, and does not write them
     sees_outputs: bool = True
     waits: bool = False  # for the device, so no one need try to record the call
+    sums_vary: bool = False  # see ks_task.sums_vary
     consumes: bool = False  # the call overwrites its first input
     packages: Sequence[types.ModuleType] = ()  # for the row's `library`
     name_kernels: Callable[[Call], str] | None = None  # for its `algorithm`
@@ -92,6 +93,7 @@ def implementation(
     options: Mapping[str, Option] | None = None,
     arrays: Literal["torch", "numpy"] = "torch",
     returns: bool = False,
+    sums_vary: bool = False,
 ) -> Callable[[Function], Function]:
     """Declares a function as an implementation of `op`, named after it unless `name` is given.
 
@@ -99,7 +101,8 @@ def implementation(
     first, as arrays over ksweep's buffers, and writes the outputs. With `returns`, it gets the
     inputs alone and returns the outputs. It also gets those of these keywords that it takes: its
     `options`, the op's parameters, `dtype`, `threads`, and `state`, a dict that lasts for one case.
-    `backend="gpu"` declares it for cuda and for torch.
+    `backend="gpu"` declares it for cuda and for torch. `sums_vary` says that it adds in no fixed
+    order, as with atomics, so that `verify: every` takes no last bit for a fault.
     """
     op_name: Any = getattr(op, "ksweep_op", op)
     if not is_word(op_name):
@@ -135,6 +138,7 @@ def implementation(
                 arrays=arrays,
                 returns=returns,
                 sees_outputs=not returns,
+                sums_vary=sums_vary,
                 packages=packages_of(scope),
             )
         )

@@ -609,6 +609,9 @@ typedef struct ks_task {
      * failing to record it. */
     bool waits;
     bool is_recorded; /* set by the harness while `run` is recorded, and its work is not done */
+    /* Set in `prepare` if the kernel adds in no fixed order, as with atomics, however seldom that
+     * shows. Its calls are then held to the tolerance and not to the bit, and have no digest. */
+    bool sums_vary;
 } ks_task;
 
 /* `operands` are buffers in the order of work->operands. `stream` is the backend's queue

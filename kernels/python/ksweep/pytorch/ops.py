@@ -320,6 +320,7 @@ def implementation_of(op: str, function: Callable[..., Call], backend: str) -> I
         returns=function not in (*WRITING, whole_copy),
         handles=("complex", *signature.parameters),  # the tensors' types say so
         waits=op == "eigh",
+        sums_vary=backend != "cpu" and op.startswith(("conv2d_backward", "attention_backward")),
         name_kernels=operators_of if op == "eigh" else kernels_of,
         refusals=REFUSALS,
     )
