@@ -82,7 +82,7 @@ def functions(rows, types=BOTH):
         *((op, types, dict(rows=rows, n=256)) for op in ("masked", "quantise")),
         ("growth", BOTH, dict(rows=rows, n=256)),
         ("rope", BOTH, dict(seq=4096, head_dim=max(rows // 8, 8))),
-        ("norm", types, dict(rows=rows, hidden=4096)),
+        ("norm", BOTH, dict(rows=rows, hidden=4096)),
         ("linear_relu", types, dict(m=rows, n=rows, k=4096)),
         ("attend", types, dict(seq_q=rows, seq_kv=1024, head_dim=64)),
         ("dot", types, dict(n=4096)),

@@ -22,6 +22,7 @@ import hostile
 GRIDS = {
     "matmul": "op=matmul m=1..100 n=1..100 k=1..100",
     "conv2d": "op=conv2d in_channels=1..1000 out_channels=1..1000 size=224 kernel=3 pad=1",
+    "op in Python": "op=grouped_matmul groups=8 m=1..100 n=1..100 k=1..100",
     "shapes file": "op=matmul shapes=million.csv",
 }
 

@@ -102,7 +102,7 @@ def replay_overhead_s() -> float:
     return 2 * replay_s(empty_kernel, 16) - replay_s(empty_kernel, 32)
 
 
-def graph_timed_s(row: Any) -> float:
+def graph_timed_s(row: Any, call: Call | None = None) -> float:
     """Seconds per call, paced as ksweep paced this row, and with the launch cost removed too."""
     calls = int(row.calls_per_sample)
-    return (replay_s(call_of(row), calls) - replay_overhead_s()) / calls
+    return (replay_s(call or call_of(row), calls) - replay_overhead_s()) / calls

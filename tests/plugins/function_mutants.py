@@ -129,7 +129,12 @@ kernels(
 )
 
 
-@ksweep.op("rows hidden, hidden -> rows hidden, rows", weights="w", types={"out1": "f32"})
+@ksweep.op(
+    "rows hidden, hidden -> rows hidden, rows",
+    dtypes="f32 f16 bf16",
+    weights="w",
+    types={"out1": "f32"},
+)
 def norm(x, w):
     rstd = (x.float().square().mean(-1) + 1e-5).rsqrt()
     return (x * rstd[:, None]).to(x.dtype) * w, rstd

@@ -141,6 +141,12 @@ class Integers(Output):
         self.largest_allowed, self.is_open = tolerance or 0, tolerance is None
         self.doubt(abs(got - want) > self.largest_allowed, got, want, 0, 0)
 
+    def allow_own_error(self, own: Array, is_first: bool) -> None:
+        is_credible = (abs(self.got - self.want) == 1) | self.case.is_hard
+        self.keep(
+            ~(is_credible & (self.got == self.numbers.cast(own[self.places], self.got.dtype)))
+        )
+
 
 class Reals(Output):
     def __init__(self, case: Arithmetic, got: Array, want: Array, tolerance: float | None) -> None:
@@ -192,7 +198,7 @@ class Reals(Output):
         order = size.argsort()
         most = self.numbers.running_max((error - self.ratio * size - self.floor).clip(0)[order])
         rank = self.xp.searchsorted(size[order], 2 * abs(self.want)) - 1
-        return most[rank.clip(len(size) // 16, len(size) - 1)]
+        return most[-1 if self.case.is_hard else rank.clip(len(size) // 16, len(size) - 1)]
 
     def allow_own_error(self, own: Array, is_first: bool) -> None:
         error = abs(self.numbers.cast(own[self.places], self.want.dtype) - self.want)
@@ -313,10 +319,9 @@ def compare(
         return numbers.run(function, given, wide)
 
     def draw_own(number: int, doubted: dict[int, Output]) -> None:
-        if any(each.is_real for each in doubted.values()):
-            run = run_nudged({i: numbers.noise(inputs[i]) for i in nudged if number}, 1.5, False)
-            for index, output in doubted.items():
-                output.allow_own_error(run.outputs[index].reshape(-1), number == 0)
+        run = run_nudged({i: numbers.noise(inputs[i]) for i in nudged if number}, 1.5, False)
+        for index, output in doubted.items():
+            output.allow_own_error(run.outputs[index].reshape(-1), number == 0)
 
     def draw_span(number: int, doubted: dict[int, Output]) -> None:
         noises.update({i: -noises[i] if number % 2 else numbers.noise(inputs[i]) for i in nudged})
@@ -327,6 +332,5 @@ def compare(
     noises: dict[int, Array] = {}
     outputs = [output_for(i, *pair) for i, pair in enumerate(zip(got, exact.outputs, strict=True))]
     draw_until_clear(outputs, draw_own)
-    if nudged:
-        draw_until_clear(outputs, draw_span)
+    draw_until_clear(outputs, draw_span)
     return [output.finding() for output in outputs]

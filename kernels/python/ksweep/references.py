@@ -58,7 +58,8 @@ class FunctionCase(OpCase):
             self.numbers.write(array, self.op.filled(self.numbers, index, array, self.params))
 
     def harden(self, call: int) -> bool:
-        """Lines of their own scale and offset; wide values; and a few peaks among zeros."""
+        """Lines of their own scale and offset; wide values, the widest at a line's end; and a few
+        peaks, which show a lost term of a long sum."""
         plain = [
             operand
             for operand, declared in zip(self.operands, self.op.inputs, strict=False)
@@ -72,13 +73,14 @@ class FunctionCase(OpCase):
             if call == 0:
                 pattern.line_run, pattern.line_count = line, operand.count // line
             elif call == 1:
-                operand.spread = WIDE_SPREAD
+                operand.spread, pattern.peak = WIDE_SPREAD, 2 * WIDE_SPREAD
+                pattern.period, pattern.phase = line * (line > 1), line - 1
             else:
                 pattern.period = max(int(line / PEAKS_IN_LINE), 1)
                 while math.gcd(pattern.period, operand.count) > 1:
                     pattern.period += 1
                 pattern.phase = (operand.count - 1) % pattern.period
-                pattern.peak, pattern.sparse = PEAK, True
+                pattern.peak = PEAK
         return self.is_hard
 
     def compare(self, arrays: Sequence[Array]) -> list[Finding]:

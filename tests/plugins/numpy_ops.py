@@ -1,0 +1,83 @@
+"""Ops in Python that need only NumPy."""
+
+import numpy as np
+
+import ksweep
+from ksweep import references
+
+
+@ksweep.op("rows 2*hidden -> rows hidden", flops="4*rows*hidden", arrays="numpy")
+def glu(x, hidden):
+    """a gated unit"""
+    return x[:, :hidden] / (1 + np.exp(-x[:, hidden:]))
+
+
+@ksweep.implementation(glu, arrays="numpy", options={"fault": ["none", "element", "nothing"]})
+def by_tanh(x, out, *, hidden, fault):
+    if fault != "nothing":
+        out[...] = x[:, :hidden] * (1 + np.tanh(x[:, hidden:] / 2)) / 2
+    if fault == "element":
+        out[3, 5] += 0.01
+
+
+@ksweep.op(
+    "vocab state, T -> T state, , T 3",
+    params={"state": 8, "gain": 0.5, "order": ["up", "down"]},
+    types={"ids": np.int64, "out2": bool},
+    weights="table",
+    fill={"ids": "vocab", "table": lambda values: values + 2},
+    bytes="8*t + 8*t*state",
+    arrays="numpy",
+)
+def lookup(table, ids, *, gain, order, T):
+    assert len(ids) == T
+    rows = np.log(table)[ids if order == "up" else ids[::-1]] * gain
+    return rows, rows.sum(), rows[:, :3] > gain / 2
+
+
+@ksweep.op("rows n -> rows n/2", arrays="numpy")
+def in_place(x):
+    x *= 2
+    return x[:, ::2]
+
+
+@ksweep.op("rows n -> n rows", arrays="numpy")
+def transpose(x):
+    return x.T
+
+
+@ksweep.op("rows n -> rows", types={"out": "int64"}, arrays="numpy")
+def largest(x):
+    return np.argmax(x, axis=1)
+
+
+@ksweep.implementation(largest, arrays="numpy", returns=True, options={"shift": 0})
+def last_of_ties(x, *, n, shift):
+    return (n - 1 - x[:, ::-1].argmax(1) + shift) % n
+
+
+@ksweep.op("n -> n", tolerance=0.01, arrays="numpy")
+def loose(x):
+    return 2 * x
+
+
+@ksweep.implementation(loose, arrays="numpy", returns=True, options={"factor": 2.0})
+def nearly(x, *, factor):
+    return x * x.dtype.type(factor)
+
+
+@ksweep.op("n -> n", arrays="numpy")
+def root(x):
+    return np.sqrt(x)
+
+
+@ksweep.op("rows n -> rows n", params={"down": False}, arrays="numpy")
+def tight(x, down):
+    references.COPIES = 10**12  # as if memory were short
+    return x.cumsum(0 if down else 1)
+
+
+@ksweep.implementation(tight, arrays="numpy", options={"error": 0.0})
+def summed(x, out, *, down, error):
+    x.cumsum(0 if down else 1, out=out)
+    out[5, 2] += error
