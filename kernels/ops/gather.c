@@ -4,6 +4,7 @@
 
 #define LINE_BYTES 64
 #define LINE_PLACES 16
+#define LONGEST_CHAIN (1 << 23) /* reads, whose lines outgrow any cache */
 
 static const ks_param params[] = {
     {"bytes", "size of the table", KS_INT, .required = true, .min = LINE_BYTES},
@@ -17,7 +18,7 @@ static const ks_param params[] = {
 static void normalise(const ks_values *given, ks_value *values)
 {
     double lines = floor((double)ks_int(given, "bytes") / LINE_BYTES);
-    double reads = ks_int(given, "dependent") ? fmin(fmax(lines, 0x1p18), 0x1p23)
+    double reads = ks_int(given, "dependent") ? fmin(fmax(lines, 0x1p18), LONGEST_CHAIN)
                                               : fmin(fmax(4 * lines, 0x1p22), 0x1p26);
     if (ks_int(given, "reads") == 0)
         values[ks_index(given, "reads")].integer = (int64_t)reads;
@@ -84,14 +85,21 @@ static ks_status reference(const ks_problem *problem, const ks_work *work, const
     return KS_OK;
 }
 
-static void describe_chain(const ks_gather_shape *s, ks_work *work)
+static ks_status describe_chain(const ks_gather_shape *s, ks_work *work, ks_message *why)
 {
+    int64_t fewest = ks_min(s->bytes / LINE_BYTES, LONGEST_CHAIN);
+    if (s->reads < fewest)
+        return ks_fail(why, KS_UNSUPPORTED,
+                       "a chain of fewer than %lld reads would stay in a cache that the table does "
+                       "not fit; leave reads out",
+                       (long long)fewest);
     ks_add_operand(work, KS_WEIGHT, KS_INT32, s->bytes / LINE_BYTES * LINE_PLACES)->generate =
         generate_chain;
     ks_add_operand(work, KS_ACTIVATION, KS_INT32, 1)->generate = generate_places;
     ks_add_operand(work, KS_OUTPUT, KS_INT32, 2)->reference = chain_reference;
     work->steps = s->reads;
     work->duration_s = s->reads * 1e-7;
+    return KS_OK;
 }
 
 static ks_status describe(const ks_problem *problem, ks_work *work, ks_message *why)
@@ -104,10 +112,8 @@ static ks_status describe(const ks_problem *problem, ks_work *work, ks_message *
                        2 * (int)scalar_bytes);
     work->expected_rms = KS_INPUT_RMS;
     work->reference_cost = 20;
-    if (s.dependent) {
-        describe_chain(&s, work);
-        return KS_OK;
-    }
+    if (s.dependent)
+        return describe_chain(&s, work, why);
     ks_add_operand(work, KS_ACTIVATION, problem->dtype, s.bytes / scalar_bytes);
     ks_add_operand(work, KS_WEIGHT, KS_INT32, s.reads)->generate = generate_places;
     ks_add_operand(work, KS_OUTPUT, problem->dtype, s.reads);

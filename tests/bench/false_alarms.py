@@ -46,7 +46,7 @@ KEYS = {
     "eigh": dict(n=500, complex=EITHER, dtype=WIDE),
     "spmv": dict(rows=100_000, per_row=300, pattern=["grid", "random"], dtype=WIDE),
     "triad": dict(length=1 << 23, dtype=WIDE),
-    "gather": dict(bytes=range(64, 1 << 22), reads=1 << 16, dependent=EITHER, dtype=WIDE),
+    "gather": dict(bytes=range(64, 1 << 22), reads=[1 << 16, 70001], dependent=EITHER, dtype=WIDE),
     "matmul_bias_relu": PRODUCT | dict(dtype=[*FLOATS, "tf32"]),
     "fft": FFT | dict(kind=["c2c", "c2c", "r2c", "c2r"], dtype=["f64", *FLOATS]),
     "copy": dict(bytes=1 << 23, dtype=["int8"]),
@@ -60,7 +60,7 @@ KEYS = {
 
 # The most that the product of a problem's sizes comes to, and how much more for one in LARGE.
 VOLUMES = dict(matmul=2e7, conv2d=2e7, attention=2e7, copy=1e7, memory=1e7, fft=2e5)
-VOLUMES |= dict(spmv=3e6, gather=1e11)
+VOLUMES |= dict(spmv=3e6, gather=3e11)
 VOLUME, LARGE = 3e5, 30
 SETTINGS = dict(
     timer=["sync", "device"],

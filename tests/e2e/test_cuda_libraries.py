@@ -44,7 +44,8 @@ def test_a_sparse_product_follows_its_buffers(run):
     "problem",
     [
         ("op=triad", "length=1,7,1024,1000003"),
-        ("op=gather", "bytes=64,1000008", "reads=1,5001", "dependent=false,true"),
+        ("op=gather", "bytes=64,1000008", "reads=1,5001"),
+        ("op=gather", "bytes=64,300008", "reads=5001", "dependent=true"),
     ],
 )
 def test_our_memory_kernels_reach_the_last_element(run, problem):
