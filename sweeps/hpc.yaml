@@ -20,6 +20,5 @@ sweeps:
   - {name: random, op: gather, bytes: 4Gi}
   - {<<: *chain, backend: gpu, bytes: [16Ki, 1Mi, 16Mi, 256Mi]}
   - {<<: *chain, backend: cpu, bytes: 16Ki..1Gi/x4, threads: 1}
-  - {name: network, op: send_recv, group: pairs, bytes: [8, 4Mi], load: burst, timer: sync}
-  - {name: sockets, op: send_recv, backend: cpu, group: node, bytes: [8, 4Mi], load: burst}
+  - {name: network, op: send_recv, bytes: [8, 4Mi], load: burst, max_time: 0.2s}
   - {name: sum, op: all_reduce, bytes: [8, 4Mi], load: burst, timer: sync}

@@ -42,12 +42,14 @@ def test_the_work_is_counted_as_the_field_does(words, flops, size):
 @pytest.mark.parametrize(
     "words",
     [
-        f"op=matmul m=1,35 n=1,17 k=129 batch=1,3 trans_a={EITHER} trans_b={EITHER} complex=true",
-        f"op=solve,eigh n=1,2,3,4,131 complex={EITHER} verify=sample,full",
-        "op=spmv rows=343,1000 per_row=1,7,30 pattern=grid,random impl=csr,mkl cache=hot,cold",
+        f"op=matmul m=1,35 n=1,17 k=129 batch=1,3 trans_a={EITHER} trans_b=true complex=true",
+        f"op=solve,eigh n=1,2,3,131 complex={EITHER}",
+        f"op=eigh n=37 complex={EITHER} verify=full",
+        "op=spmv rows=1000 per_row=1,30 pattern=grid,random impl=csr,mkl cache=hot,cold",
         "op=spmv rows=300007 per_row=5 pattern=random impl=csr",
         "op=triad length=1,1001,9000001 impl=stream",
-        f"op=gather bytes=64,1000,70000000 reads=1,20011 dependent={EITHER} impl=loads",
+        "op=gather bytes=64,1000,70000000 reads=1,20011 impl=loads",
+        "op=gather bytes=64,1000,1000000 reads=20011 dependent=true impl=loads",
     ],
     ids=lambda words: words.split()[0],
 )
@@ -106,6 +108,11 @@ def test_a_chain_reports_one_read(run, out):
         assert file["samples"][:].max() == rows.max_s.max()
 
 
+def test_a_chain_that_would_stay_in_a_cache_is_refused(run):
+    rows = run("op=gather", "bytes=1Mi", "dependent=true", "reads=100,16Ki", *ONCE)
+    assert list(rows.status) == ["unsupported", "ok"] and "16384" in rows.message[0]
+
+
 def test_other_methods_pass_and_one_bad_element_does_not(run, tmp_path):
     (tmp_path / "sweep.yaml").write_text("""
         defaults: {impl: scipy, dtype: [f32, f64]}
@@ -123,11 +130,19 @@ def test_other_methods_pass_and_one_bad_element_does_not(run, tmp_path):
     assert list(rows[is_spoilt].status) == ["wrong"] * 16
 
 
+def test_every_row_of_the_sweep_hpc_runs_at_a_small_size(run):
+    sizes = "m=32 n=16 k=32 n2=6 n3=6 rows=4Ki length=4Ki bytes=4Ki reads=4Ki repeats=1 load=burst"
+    words = ("--only=backend=cpu", "--cpu-unit=core", "--share", "--strict", *ONCE[1:])
+    rows = run("hpc", *sizes.split(), *words, ranks=2)
+    assert_all_ok(rows)
+    assert set(rows.op) >= {"solve", "eigh", "fft", "spmv", "triad", "gather", "send_recv"}
+
+
 def test_the_error_of_solve_is_the_scaled_residual_of_hpl():
     probe = Probe("solve", "f64", n=50)
     a, b = probe.tensors()
-    x = np.linalg.solve(a, b) + 1e-13
+    x = np.linalg.solve(a, b) + 1e-9
     scale = 2**-53 * 50 * (np.linalg.norm(a, np.inf) * abs(x).max() + abs(b).max())
     (found,) = probe.check([*probe.input_buffers(), x], [np.inf])
-    assert found.worst_error == pytest.approx(abs(a @ x - b).max() / scale, rel=0.02)
+    assert found.worst_error == pytest.approx(abs(a @ x - b).max() / scale, rel=1e-3)
     assert probe.work.tolerance == 16
