@@ -54,7 +54,7 @@ gboolean ks_launch_begin(KsLaunch *launch, const KsRequest *request, GError **er
     if (request->verbose)
         be_verbose(job);
     if (*removed && job->rank == 0 && !*error)
-        ks_warn("removed %s from the environment; a variable that changes arithmetic counts only "
+        ks_warn("removed %s from the environment; a variable that changes what runs counts only "
                 "when the sweep sets it, as env.NAME=VALUE",
                 removed);
     if (!*error)

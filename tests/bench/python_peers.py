@@ -74,7 +74,7 @@ def bridge(folder: Path, _: list[str]) -> None:
     plugin = f"--plugin={folder}/idle.py"
     for row in run(folder, plugin, "op=wait", "backend=cpu", "impl=idle").itertuples():
         print(f"cpu, sync timer: an empty function reads {1e6 * row.time_s:.2f} us")
-    if harness.has_gpu():  # impl=torch names its kernels, and that leaves the profiler attached
+    if harness.has_gpu():  # impl=torch names its kernels, which must not slow its launches
         for backend in ("cuda", "torch"):
             words = ("op=wait", f"backend={backend}", "impl=idle,unprofiled,torch")
             for row in run(folder, plugin, *words).itertuples():

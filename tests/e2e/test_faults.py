@@ -112,3 +112,8 @@ def test_a_driver_that_crashes_costs_only_its_backend(run):
     )
     assert list(rows.status) == ["ok", "unavailable"]
     assert "signal 11" in rows.message[1]
+
+
+def test_a_tf32_row_with_the_error_of_f32_says_so(run):
+    rows = run(*FAULTY, "dtype=tf32", "opt.fault=none,tf32", *QUICK).set_index("options")
+    assert "has not used TF32" in rows.message["fault=none"] and not rows.message["fault=tf32"]
