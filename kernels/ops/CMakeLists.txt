@@ -1,7 +1,16 @@
 add_compile_options(-fopenmp-simd -fno-math-errno -fno-trapping-math)
 
+# ksweep-analyze writes calls from the same list.
+set(listed ${PROJECT_SOURCE_DIR}/analysis/ksweep_analysis/workload/operators.txt)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${listed})
+file(STRINGS ${listed} operators REGEX "^[^#]")
+string(REGEX REPLACE "[ ;]+" "\", \"" operators "${operators}")
+file(CONFIGURE OUTPUT generated/aten_operators.h
+     CONTENT "static const char *const ks_aten_operators[] = {\"@operators@\", 0};\n")
+include_directories(${CMAKE_CURRENT_BINARY_DIR}/generated)
+
 ksweep_module(ops SOURCES
-  attention.c attention_reference.c collective.c conv2d.c conv2d_reference.c copy.c fft.c
+  aten.c attention.c attention_reference.c collective.c conv2d.c conv2d_reference.c copy.c fft.c
   fft_reference.c gather.c inputs.c lines.c matmul.c memory_test.c module.c norm.c norm_backward.c
   norm_parts.c ops.c product.c roots.c solvers.c spmv.c triad.c wait.c
   hard/attention.c hard/norms.c hard/peaks.c hard/products.c hard/solvers.c

@@ -14,6 +14,7 @@ static const ks_op *const ops[] = {
     &ks_conv2d_op,
     &ks_conv2d_backward_data_op,
     &ks_conv2d_backward_weights_op,
+    &ks_aten_op,
     &ks_solve_op,
     &ks_eigh_op,
     &ks_spmv_op,

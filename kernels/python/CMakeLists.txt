@@ -12,6 +12,8 @@ foreach(op memory_test all_reduce all_gather reduce_scatter broadcast all_to_all
 endforeach()
 set_property(GLOBAL APPEND_STRING PROPERTY KSWEEP_MODULE_LIST
              "[python/torch_module.py]\nprovides=${provided}\n[python/ksweep/ops/products.py]\n")
+set_property(GLOBAL APPEND_STRING PROPERTY KSWEEP_MODULE_LIST
+             "[python/ksweep/aten/op.py]\nprovides=aten/cpu/torch;aten/cuda/torch;aten/torch/torch\n")
 
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/${KSWEEP_MODULE_DIR})
 file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_BINARY_DIR}/${KSWEEP_MODULE_DIR}/python SYMBOLIC)

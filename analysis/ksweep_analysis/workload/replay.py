@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 from .problems import Problem, problem
 
 MAX_CALL_BYTES = 4096
+MAX_ARGUMENTS, MAX_ITEMS, MAX_ELEMENTS = 31, 4096, 2**36  # within what ksweep reads
 CHUNK = 65536  # the elements that a block of a foreach kernel takes
-TF32_KERNEL = re.compile("tf32|s1688|xf32")  # s1688 is the shape of its instruction
 
 # By the names of C++, which a trace and its kernels share: the call's name, and an element's bytes.
 TYPES = {
@@ -37,7 +37,7 @@ KERNEL_TYPE = re.compile(r"(?:Functor|Op)<(c10::complex<\w+>|c10::\w+|float|doub
 OPAQUE_TYPES = {"1": "uint8", "2": "bf16", "4": "f32", "8": "int64", "16": "c128"}
 
 _LIST = (resources.files(__package__) / "operators.txt").read_text()
-OPERATORS = {f"aten::{word.partition(':')[0]}" for word in re.sub("#.*", "", _LIST).split()}
+OPERATORS = {f"aten::{name}" for name in re.sub("#.*", "", _LIST).split()}
 INDEXING = {"aten::index", "aten::_index_put_impl_"}
 RECURRENT = {"aten::lstm", "aten::gru", "aten::rnn_tanh", "aten::_cudnn_rnn_backward"}
 # Python's numbers reach these as tensors without axes, and the trace lacks their values.
@@ -72,11 +72,11 @@ def call_of(operator: Traced) -> Problem | str:
         return str(reason)
     except (LookupError, TypeError, ValueError):  # as for a nested tensor
         return "its arguments are not recorded in full"
+    if not TENSOR.search(call):
+        return "it has no tensor"
     if len(call) > MAX_CALL_BYTES:
         return f"its call is longer than {MAX_CALL_BYTES} bytes"
-    dtype = dtype_of(call)
-    is_tf32 = dtype == "f32" and any(TF32_KERNEL.search(name) for name, _ in _kernels(operator))
-    return problem("aten", "tf32" if is_tf32 else dtype, call=call)
+    return problem("aten", dtype_of(call), call=call)
 
 
 def dtype_of(call: str) -> str:
@@ -84,11 +84,6 @@ def dtype_of(call: str) -> str:
     floats = (found[1] for found in TENSOR.finditer(call) if not re.search("int|bool", found[1]))
     first = next(floats, "int8")
     return {"c128": "f64", "c64": "f32"}.get(first, first)
-
-
-def kind_of(call: str) -> str:
-    """What is left without the sizes, strides and numbers."""
-    return re.sub(r"(?<![\w.])-?\d[\d.e+-]*", "", TENSOR.sub(r"\1", call))
 
 
 def bytes_of(call: str) -> int:
@@ -105,10 +100,6 @@ def _below(operator: Traced) -> Iterator[Traced]:
     for child in operator.children:
         yield child
         yield from _below(child)
-
-
-def _kernels(operator: Traced) -> list[tuple[str, int]]:
-    return [kernel for each in (operator, *_below(operator)) for kernel in each.kernels]
 
 
 def _refuse_wrappers(operator: Traced) -> None:
@@ -129,6 +120,8 @@ def _arguments(operator: Traced) -> list[str]:
     arguments = []
     for i, recorded in enumerate(zip(*(operator.args[key] for key in keys), strict=True)):
         kind, dims, strides, text = recorded
+        if i == MAX_ARGUMENTS:
+            raise ValueError(i)
         if i == 1 and operator.name in INDEXING:
             arguments.append(_indices(operator))
         elif kind == "TensorList":
@@ -157,7 +150,9 @@ def _may_be_number(operator: Traced, position: int) -> bool:
 def _tensor(name: str, dims: Sequence[int], strides: Sequence[int]) -> str:
     if len(dims) > 16 or not all(type(n) is int and 0 <= n < 2**44 for n in (*dims, *strides)):
         raise ValueError(dims)
-    axes = enumerate(zip(dims, strides, strict=True))
+    axes = list(enumerate(zip(dims, strides, strict=True)))
+    if max(prod(dims), sum((n - 1) * stride for _, (n, stride) in axes)) > MAX_ELEMENTS:
+        raise ValueError(dims)
     is_plain = all(extent == 1 or stride == prod(dims[i + 1 :]) for i, (extent, stride) in axes)
     text = f"{name}{list(dims)}" + ("" if is_plain or 0 in dims else f":{list(strides)}")
     return text.replace(" ", "")
@@ -174,6 +169,8 @@ def _literal(text: str) -> str:
 
 
 def _list(items: Sequence[str], separator: str = ", ") -> str:
+    if len(items) > MAX_ITEMS:
+        raise Unknown(f"it has a list of over {MAX_ITEMS} items")
     runs = ((item, len(list(run))) for item, run in groupby(items))
     parts = (f"{item}*{n}" if n > 3 else separator.join([item] * n) for item, n in runs)
     return f"[{separator.join(parts)}]"

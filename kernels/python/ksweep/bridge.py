@@ -65,6 +65,8 @@ def arrays_for(library: str, backend: str, operands: list[abi.Operand], dtype: s
 class Case(dict[bytes, Call]):
     """The call on each set of buffers, by their packed addresses."""
 
+    given = 0  # how many arguments an implementation gets, where those are not operands
+
     def __init__(
         self, impl: Implementation, backend: str, task: abi.Task, op: abi.Op, options: Any
     ) -> None:
@@ -72,7 +74,7 @@ class Case(dict[bytes, Call]):
         self.impl = impl
         self.operands = [work.operands[i].contents for i in range(work.operand_count)]
         self.inputs = sum(operand.role != abi.Role.OUTPUT for operand in self.operands)
-        self.given = len(self.operands) if impl.sees_outputs else self.inputs
+        self.given = self.given or (len(self.operands) if impl.sees_outputs else self.inputs)
         self.addresses_at = (ctypes.c_char * (8 * len(self.operands))).from_address
         dtype = abi.DTYPES[problem.dtype]
         self.arrays = arrays_for(impl.arrays, backend, self.operands, dtype)

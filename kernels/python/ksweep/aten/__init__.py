@@ -1,0 +1,1 @@
+"""The op aten: one operator of PyTorch, from the text of a call."""

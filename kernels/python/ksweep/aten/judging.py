@@ -1,0 +1,252 @@
+"""Holds every element of a call's results to the reference.
+
+The limits follow from the types and sizes alone. The operator's own error cannot set them, since
+the operator is what is under test.
+"""
+
+import dataclasses
+import itertools
+import math
+import re
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ksweep.aten import reference
+from ksweep.aten.calls import Arguments, Call, map_tensors, tensors_in
+from ksweep.aten.inputs import seed
+from ksweep.aten.reference import Results, is_float, wide
+from ksweep.failures import Unsupported, Wrong
+
+MAX_TOLERANCE = 0.25  # past this, a result that is plainly wrong could pass
+ULPS = 8  # of an elementary function in f32 or f64
+FEWEST_TERMS = 4096
+SIGMAS = 8
+DISTURBANCES = 4
+
+# Their sums are longer than their shapes show, or their errors grow from step to step.
+DEEP = re.compile(r"convolution.*|_?linalg_(?!vector|cross).*|cholesky.*|lstm|gru|.*rnn.*")
+# These may keep their sums in a 16-bit type.
+NARROW_SUMS = re.compile(
+    r"(scatter_(add|reduce)|index_add|cumsum)_?|_index_put_impl_|_?embedding.*|nll_loss.*forward|"
+    r".*(pool|pad|upsample|grid_sampler).*_backward|col2im"
+)
+MOVES = re.compile(
+    r"cat|flip|roll|gather|index(_select|_copy_|_fill_)?|scatter_?|tri[lu]_?|pixel_.*|im2col|.*pad.d|"
+    r"masked_select|a?m(ax|in)|aminmax|sort|topk|kthvalue|_?unique.*|.*max_pool.d(_with_indices)?"
+)
+
+
+def roundoff(dtype: torch.dtype) -> float:
+    return float(torch.finfo(dtype).eps / 2)
+
+
+def piece_length(device: torch.device) -> int:
+    return 2**18 if device.type == "cpu" else 2**25
+
+
+def slices(shape: Sequence[int], most: int) -> Iterator[tuple[slice, ...]]:
+    """That cover it, with at most so many elements each."""
+    steps: list[int] = []
+    for extent in reversed(shape):
+        steps.insert(0, max(min(extent, most), 1))
+        most //= steps[0]
+    starts = (range(0, extent, step) for extent, step in zip(shape, steps, strict=True))
+    for start in itertools.product(*starts):
+        yield tuple(slice(at, at + step) for at, step in zip(start, steps, strict=True))
+
+
+def finite_part(values: Tensor) -> Tensor:
+    return values.abs().nan_to_num_(0, 0, 0)
+
+
+def rms_of(values: Tensor) -> float:
+    cuts = slices(values.shape, piece_length(values.device))
+    squares = sum(finite_part(values[cut]).square_().sum() for cut in cuts)
+    return math.sqrt(float(squares) / max(values.numel(), 1))
+
+
+@dataclasses.dataclass
+class Judge:
+    call: Call
+    is_tf32: bool
+    rel_error: float = 0  # this and the next are of the result that came nearest to its limit
+    tolerance: float = 0
+
+    def __post_init__(self) -> None:
+        self.given = [
+            t for name in self.call.operands for t in tensors_in(self.call.arguments[name])
+        ]
+        types = [each.dtype for each in self.given if is_float(each)]
+        types += reference.type_arguments(self.call).values()
+        self.roundoff = max(map(roundoff, types or [torch.float32]))
+        if self.is_tf32:
+            self.roundoff = max(self.roundoff, roundoff(torch.float16))
+
+    def limits(self, got: Tensor) -> tuple[float, float]:
+        """The error that is allowed: a share of the element, plus a share of the result's RMS."""
+        name, sums = self.call.name, min(self.roundoff, roundoff(torch.float32))
+        if MOVES.fullmatch(name):
+            return 0, 0
+        if self.call.is_elementwise:
+            own = max(min(self.roundoff, roundoff(got.dtype)), ULPS * sums)
+            return 2 * own, own
+        largest = max(each.numel() for each in self.given)
+        terms = largest / max(got.numel(), 1)
+        tolerance = 4 * self.roundoff
+        if NARROW_SUMS.fullmatch(name):
+            length = got.size(self.call.arguments["dim"]) if "cumsum" in name and got.dim() else 1
+            tolerance *= math.sqrt(max(terms, length, 4))
+        if DEEP.fullmatch(name):
+            tolerance *= 4
+            terms = min(largest, 2**22) * (64 if "linalg" in name else 1)
+        longest = max(extent for each in (got, *self.given) for extent in (1, *each.shape))
+        return 2 * self.roundoff, tolerance + 4 * sums * math.sqrt(
+            max(terms, longest, FEWEST_TERMS)
+        )
+
+    def pieces(
+        self, arguments: Arguments, got: Results
+    ) -> Iterator[tuple[Arguments, Results, Any]]:
+        """Calls that are small enough to make in f64, with their results and where those lie."""
+        if not self.call.is_elementwise and self.call.name != "_foreach_norm":
+            yield arguments, got, (0, 1, ())
+            return
+        first = arguments[self.call.operands[0]]
+        count = len(first) if isinstance(first, list) else 1
+        for i in range(count):
+            own = {n: v[i : i + 1] if isinstance(v, list) else v for n, v in arguments.items()}
+            tensors, results = tensors_in(list(own.values())), got[i::count]
+            shape = torch.broadcast_tensors(*(t for t in tensors if t.numel()), torch.ones(()))[
+                0
+            ].shape
+            most, shapes = (
+                piece_length(tensors_in(first)[0].device),
+                {t.shape for t in tensors_in(results)},
+            )
+            if shape.numel() <= most or shapes != {shape} or not all(t.numel() for t in tensors):
+                yield own, results, (i, count, ())
+                continue
+            for cut in slices(shape, most):
+
+                def part(tensor: Tensor) -> Tensor:
+                    return tensor.expand(shape)[cut] if tensor.dim() else tensor  # noqa: B023
+
+                parts = {name: map_tensors(part, value) for name, value in own.items()}
+                yield parts, map_tensors(part, results), (i, count, cut)
+
+    def judge(self, arguments: Arguments, got: Results) -> None:
+        if self.call.name in reference.RANDOM:
+            self.judge_draws(arguments, got)
+            return
+        for given, results, place in self.pieces(arguments, got):
+            self.judge_piece(given, results, place)
+
+    def judge_draws(self, arguments: Arguments, got: Results) -> None:
+        if not got or len(tensors_in(got)) != len(got):
+            raise Wrong("a result is missing")
+        if tensors_in(got)[0].is_complex():
+            raise Unsupported("complex draws cannot be checked")
+        expected, draws, variance = reference.drawn(self.call.name, tensors_in(got), arguments)
+        self.compare_all(got, expected, (0, 1, ()), lambda: [])
+        for power, spread in ((1, 1), (2, variance)):
+            off = abs(float(draws.pow(power).mean()) - (power - 1))
+            allowed = SIGMAS * math.sqrt(spread / max(draws.numel(), 1)) + 8 * self.roundoff
+            if off > allowed and draws.numel() > 100 * variance:
+                raise Wrong(f"the draws' {'mean' if power == 1 else 'variance'} is wrong")
+
+    def judge_piece(self, arguments: Arguments, got: Results, place: Any) -> None:
+        def invariants(results: Results) -> Results:
+            if self.call.name not in reference.INVARIANTS:
+                return results
+            widened = [each.to(wide(each.dtype)) for each in tensors_in(results)]
+            return list(reference.INVARIANTS[self.call.name](widened, arguments))
+
+        def disturbed() -> Iterator[Results]:
+            for turn in range(0 if MOVES.fullmatch(self.call.name) else DISTURBANCES):
+                step, numbers = self.roundoff * (-1) ** turn, itertools.count(turn // 2 * 2**16)
+
+                def disturb(values: Tensor) -> None:
+                    seed(values.device, next(numbers))  # noqa: B023
+                    signs = torch.randint(2, values.shape, device=values.device).double() * 2 - 1
+                    values.mul_(1 + step * signs)  # noqa: B023
+
+                yield invariants(reference.expected_of(self.call, arguments, disturb))
+
+        expected = reference.expected_of(self.call, arguments)
+        require_same_shapes(got, expected)
+        self.compare_all(invariants(got), invariants(expected), place, disturbed)
+
+    def compare_all(
+        self, got: Results, expected: Results, place: Any, disturbed: Callable[[], Any]
+    ) -> None:
+        """A result that fails is tried again with the slack that rounding its inputs would take:
+        where terms cancel, or at a step."""
+        require_same_shapes(got, expected)
+        first, count, cut = place
+        for i, (ours, theirs) in enumerate(zip(got, expected, strict=True)):
+            if ours is None or theirs is None or not self.find_fault(ours, theirs, None, cut):
+                continue
+            slack = torch.zeros(theirs.shape, dtype=torch.float64, device=theirs.device)
+            for other in disturbed() if is_float(theirs) else ():
+                slack = slack.maximum(finite_part(other[i] - theirs))
+            slack *= 1 if self.call.is_elementwise else 4
+            if fault := self.find_fault(ours, theirs, slack, cut):
+                # A sampler may round its coordinates to a 16-bit type.
+                is_blurred = "grid_sampler" in self.call.name and ours.itemsize == 2
+                if is_blurred or (is_float(ours) and self.limits(ours)[1] > MAX_TOLERANCE):
+                    raise Unsupported("cannot be checked, since its type has too few digits for it")
+                raise Wrong(f"in result {first + i * count}, {fault}")
+
+    def find_fault(self, got: Tensor, expected: Tensor, slack: Tensor | None, origin: Any) -> str:
+        ratio = tolerance = scale = least = worst = 0.0
+        if is_float(expected):
+            ratio, tolerance = self.limits(got)
+            tolerance, least = min(tolerance, MAX_TOLERANCE), torch.finfo(got.dtype).tiny
+            least *= torch.finfo(got.dtype).eps if got.element_size() <= 2 else 1  # subnormals
+            scale = rms_of(expected) if tolerance else 0
+            scale = min(scale, 1) if self.call.is_elementwise else scale  # as of a huge constant
+        for cut in slices(got.shape, piece_length(got.device)):
+            ours, theirs = got[cut], expected[cut]
+            if is_float(expected):
+                error = (ours.to(theirs.dtype) - theirs).abs()
+                error.sub_(finite_part(theirs), alpha=ratio).sub_(
+                    0 if slack is None else slack[cut]
+                )
+                largest = float(error.max())
+                if not largest <= tolerance * scale + least:
+                    if theirs.isnan().double().mean() > 0.5:
+                        raise Unsupported("cannot be checked, since random inputs give it NaN")
+                    rounded = theirs.to(ours.dtype).to(theirs.dtype)
+                    is_same = (ours.to(theirs.dtype) == rounded) | (ours.isnan() & theirs.isnan())
+                    largest = float(error.masked_fill_(is_same, 0).nan_to_num_(math.inf).max())
+            else:
+                error = (ours != theirs).view(torch.uint8)
+                largest = float(error.max())
+            if largest > tolerance * scale + least:
+                at = [int(n) for n in torch.unravel_index(error.argmax(), error.shape)]
+                values = [each[tuple(at)].item() for each in (ours, theirs)]
+                for each in (cut, origin):
+                    at = [n + (each[axis].start if each else 0) for axis, n in enumerate(at)]
+                return "element {} is {:.9g}, and should be {:.9g}".format(at, *values)
+            worst = max(worst, (largest - least) / scale if scale else 0)
+        if tolerance and worst * self.tolerance >= self.rel_error * tolerance:
+            self.rel_error, self.tolerance = worst, tolerance
+        return ""
+
+
+def require_same_shapes(got: Results, expected: Results) -> None:
+    def kind(result: Any) -> str:
+        if not isinstance(result, Tensor):
+            return "nothing"
+        name = str(result.dtype).removeprefix("torch.")
+        name = "complex" if result.is_complex() else "float" if is_float(result) else name
+        return f"{name}{list(result.shape)}"
+
+    if len(got) != len(expected):
+        raise Wrong(f"it gave {len(got)} results, and should give {len(expected)}")
+    for i, (ours, theirs) in enumerate(zip(got, expected, strict=True)):
+        if theirs is not None and kind(ours) != kind(theirs):
+            raise Wrong(f"result {i} is {kind(ours)}, and should be {kind(theirs)}")
