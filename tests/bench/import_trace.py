@@ -14,8 +14,18 @@ sys.path.insert(0, str(Path(__file__).parent.parent / "analysis"))
 from traces import Op, Tensor, events
 
 KERNEL = [("void at::native::elementwise_kernel<128, 4, " + "lambda, " * 20 + ">(int)", 9)]
-PARSE = """import ijson, sys
-for event in ijson.items(open(sys.argv[1], "rb"), "traceEvents.item", use_float=True): pass"""
+PARSE = """import sys
+from ksweep_analysis.workload.trace_file import events_of
+for event in events_of(sys.argv[1], open(sys.argv[1])): pass"""
+
+
+def launches(batch):
+    """One for each kernel, which gets the number that joins them."""
+    found = []
+    for kernel in (event for event in batch if event["cat"] == "kernel"):
+        kernel["args"] = kernel["args"] | {"correlation": kernel["args"]["External id"]}
+        found.append(kernel | dict(cat="cuda_runtime", name="cudaLaunchKernel", pid=1, dur=1))
+    return found
 
 
 def write(path, size_bytes):
@@ -35,6 +45,7 @@ def write(path, size_bytes):
         while file.tell() < size_bytes:
             batch = events(step, first_id=count + 1)
             count += len(batch)
+            batch += launches(batch)
             file.write("," + json.dumps(batch)[1:-1])
         file.write("]}")
     return count
@@ -51,8 +62,8 @@ def cost(*command):
 with tempfile.TemporaryDirectory() as folder:
     trace = Path(folder) / "step.json"
     count = write(trace, float(sys.argv[1] if len(sys.argv) > 1 else 1000) * 1e6)
-    print(f"{trace.stat().st_size / 1e6:.0f} MB, {count} events")
+    print(f"{trace.stat().st_size / 1e6:.0f} MB, {count} operators and kernels")
     peer = cost("-c", PARSE, trace)
     ours = cost("-m", "ksweep_analysis", "import", trace, "-o", trace.with_suffix(".csv"))
-for name, (seconds, mib) in ("ijson alone", peer), ("import", ours):
-    print(f"{name:12} {seconds:6.1f} s of CPU {mib:6.0f} MiB  x{seconds / peer[0]:.2f}")
+for name, (seconds, mib) in ("parsing alone", peer), ("import", ours):
+    print(f"{name:13} {seconds:6.1f} s of CPU {mib:6.0f} MiB  x{seconds / peer[0]:.2f}")

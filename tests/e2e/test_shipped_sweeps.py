@@ -67,6 +67,15 @@ def test_the_llama_workloads_multiply_each_token_by_each_weight():
     assert decode["attention"] == 32 * 16 * 4 * 4096 * 4096
 
 
+def test_a_mixture_of_experts_multiplies_each_token_by_eight_experts():
+    expert, shared, head = 3 * 2048 * 768, 2048 * (5120 + 4096 + 128), 151936 * 2048
+    assert round((48 * (128 * expert + shared) + 2 * head) / 1e9, 1) == 30.5
+    for name, tokens, sequences in ("moe_prefill", 4096, 1), ("moe_decode", 64, 64):
+        flops = flops_by_op(name)
+        assert flops["grouped_matmul"] == 2 * tokens * 48 * 8 * expert
+        assert flops["matmul"] == 2 * (tokens * 48 * shared + sequences * head)
+
+
 def test_resnet50_train_has_every_gradient_but_that_of_the_images():
     flops, stem = flops_by_op("resnet50_train") // (2 * 128), 112 * 112 * 64 * 3 * 7 * 7
     assert flops["conv2d"] == flops["conv2d_backward_weights"] == 4_087_136_256

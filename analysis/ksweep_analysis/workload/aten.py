@@ -15,6 +15,7 @@ DTYPES = {
     "c10::BFloat16": "bf16",
     "signed char": "int8",
 }
+SCALE_BLOCK = 128
 BOTTOM_RIGHT_MASK = 2  # a custom_mask_type
 
 
@@ -72,9 +73,8 @@ def _scaled_product(call: Arguments) -> list[Problem]:
     """The first factor's scales follow the factors: one in all, one a row, or one a block."""
     (m, k), (_, n) = call.dims[:2]
     scales = call.dims[2] if len(call.dims) > 2 and call.types[2] == "float" else []
-    blocks = prod(scales) // m
-    if blocks > 1 and k % blocks == 0:
-        return [problem("scaled_matmul", call.dtype(0), m=m, n=n, k=k, block=k // blocks)]
+    if k > SCALE_BLOCK and prod(scales) * SCALE_BLOCK == m * k:
+        return [problem("scaled_matmul", call.dtype(0), m=m, n=n, k=k, block=SCALE_BLOCK)]
     return _product(0, call)
 
 

@@ -17,6 +17,7 @@ CALL = re.compile(
     r"MKL_VERBOSE (BEGIN |END |)(\w+)\(((?:[^()]|\([^()]*\))*)\)(?: (\d+\.?\d*)([num]?s)\b)?"
 )
 NOT_A_BANNER = re.compile(r"MKL_VERBOSE (?!oneMKL|Intel|END )")
+THREADED = re.compile(r"NThr:(?!1\b)")
 ADDRESS = re.compile(r"(?<=,)0x[0-9a-f]+")
 
 
@@ -26,6 +27,7 @@ def read_log(path: Path, lines: Iterable[str], workload: Workload) -> None:
     known_parts = lru_cache(1 << 16)(parts_of)
     for line in lines:
         line_count += len(NOT_A_BANNER.findall(line))
+        workload.is_threaded = workload.is_threaded or bool(THREADED.search(line))
         for edge, name, arguments, time, unit in CALL.findall(line):
             if edge == "BEGIN ":
                 begun[name].append(arguments)

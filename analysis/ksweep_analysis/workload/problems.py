@@ -122,6 +122,7 @@ class Workload:
     rows: dict[Work, Row] = field(default_factory=dict)
     clocks: set[str] = field(default_factory=set)
     steps: int = 0  # those of each device and each profile
+    is_threaded: bool = False  # whether a call of MKL had several threads
     warnings: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 

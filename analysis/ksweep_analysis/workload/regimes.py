@@ -1,6 +1,6 @@
 """How to run each case of a workload so that it takes the time that it took in its step."""
 
-from .problems import CPU, GPU, NETWORK, Problem, Row, Workload
+from .problems import CPU, GPU, MKL, NETWORK, Problem, Row, Workload
 
 # PyTorch has kernels of its own for these, or adds work to the library's.
 BY_PYTORCH = ("layer_norm", "rms_norm", "batch_norm")
@@ -22,6 +22,7 @@ def regime_of(row: Row, workload: Workload) -> str:
     else:
         is_plain = found.op.startswith(BY_CPU_LIBRARIES) and found.dtype in ("f32", "f64")
         is_pytorchs = CPU in workload.clocks and not is_plain and found.op != "aten"
+    words += ["threads=1"] * (workload.clocks == {MKL} and not workload.is_threaded)
     words += ["impl=torch"] * is_pytorchs + ["timer=device"] * on_gpu
     return " ".join(words + ["cache=cold"] * _streams_weights(found))
 
