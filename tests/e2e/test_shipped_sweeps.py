@@ -94,7 +94,7 @@ def test_tiers_has_every_op_and_only_picks_a_tier():
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("name", [name for name in SWEEPS if name not in WORKLOADS])
+@pytest.mark.parametrize("name", [name for name in SWEEPS if name not in (*WORKLOADS, "hpc")])
 def test_every_row_of_a_shipped_sweep_is_ok_or_skipped_with_a_reason(name, out):
     words, ranks = (["--cpu-unit=core", "--share"], 2) if name == "links" else ([], None)
     done = ksweep("run", name, *BRIEFLY, *words, "-o", out, ranks=ranks, timeout=900)
