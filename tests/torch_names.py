@@ -32,6 +32,6 @@ for path in Path(sys.argv[1]).rglob("*.py"):
     for root, names in re.findall(rf"(?<![\w.\"])({'|'.join(OWNERS)})((?:\.\w+)+)", code):
         if not any(has(owner, names.split(".")[1:]) for owner in OWNERS[root]):
             print(root + names)
-    for name in re.findall(r"\bcard\.(\w+)", code):
+    for name in re.findall(r"(?<!\.)\bcard\.(\w+)", code):
         if not re.search(rf"^    {name}: ", STUB, re.M):
             print(f"card.{name}")
