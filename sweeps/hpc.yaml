@@ -1,7 +1,7 @@
 # The kernels of scientific codes, in f64, for a computing centre's procurement. It takes under five
 # minutes a device. docs/hpc.md relates each row to HPL, HPCG, STREAM and OSU.
 defaults: {dtype: f64, timer: device, load: sustained, max_time: 1s, repeats: 3, timeout: 5min}
-x-chain: &chain {name: latency, op: gather, dependent: true, load: burst, warmup: 1, samples: 2}
+x-chain: &chain {name: latency, op: gather, dependent: true, load: burst, warmup: 1}
 sweeps:
   - {name: dgemm, op: matmul, backend: gpu, size: 8192}
   - {name: dgemm, op: matmul, backend: cpu, size: 4096}
@@ -17,6 +17,7 @@ sweeps:
   - {name: stencil, op: spmv, rows: 7077888, per_row: 27}  # 192 cubed
   - {name: scattered, op: spmv, rows: 8Mi, per_row: 16, pattern: random}
   - {name: stream, op: triad, length: 128Mi}
+  - {name: copy, op: copy, bytes: 1Gi}
   - {name: random, op: gather, bytes: 4Gi}
   - {<<: *chain, backend: gpu, bytes: [16Ki, 1Mi, 16Mi, 256Mi]}
   - {<<: *chain, backend: cpu, bytes: 16Ki..1Gi/x4, threads: 1}

@@ -2,27 +2,14 @@
 
 #include "ops/ops.h"
 
-#define LINE_BYTES 64
 #define LINE_PLACES 16
-#define LONGEST_CHAIN (1 << 23) /* reads, whose lines outgrow any cache */
 
 static const ks_param params[] = {
-    {"bytes", "size of the table", KS_INT, .required = true, .min = LINE_BYTES},
+    {"bytes", "size of the table", KS_INT, .required = true, .min = KS_GATHER_LINE_BYTES},
     {"dependent", "each read gives the next place, and times are those of one read", KS_BOOL},
     {"reads", "in a call; 0 for as many as reach the whole table", KS_INT},
     {0},
 };
-
-/* Every call reads the same places, so too few would stay in a cache that the table does not fit.
- * The least hide a launch; the most touch 512 MiB of lines in a chain, and 4 GiB otherwise. */
-static void normalise(const ks_values *given, ks_value *values)
-{
-    double lines = floor((double)ks_int(given, "bytes") / LINE_BYTES);
-    double reads = ks_int(given, "dependent") ? fmin(fmax(lines, 0x1p18), LONGEST_CHAIN)
-                                              : fmin(fmax(4 * lines, 0x1p22), 0x1p26);
-    if (ks_int(given, "reads") == 0)
-        values[ks_index(given, "reads")].integer = (int64_t)reads;
-}
 
 /* A linear congruence of full period over the next power of two, passing over what lies outside. */
 static int64_t next_line(int64_t line, int64_t lines)
@@ -36,7 +23,7 @@ static int64_t next_line(int64_t line, int64_t lines)
 
 static int64_t lines_of(const ks_problem *problem)
 {
-    return ks_gather_shape_of(problem).bytes / LINE_BYTES;
+    return ks_gather_shape_of(problem).bytes / KS_GATHER_LINE_BYTES;
 }
 
 static void generate_chain(const ks_problem *problem, const ks_operand *operand, int64_t first,
@@ -53,7 +40,8 @@ static void generate_places(const ks_problem *problem, const ks_operand *operand
                             int64_t count, double *values)
 {
     ks_gather_shape s = ks_gather_shape_of(problem);
-    int64_t choices = s.bytes / (s.dependent ? LINE_BYTES : ks_dtype_bytes(problem->dtype));
+    int64_t choices =
+        s.bytes / (s.dependent ? KS_GATHER_LINE_BYTES : ks_dtype_bytes(problem->dtype));
     int64_t step = s.dependent ? LINE_PLACES : 1;
     for (int64_t i = 0; i < count; i++)
         values[i] = (double)(ks_draw_below(operand->seed, first + i, choices) * step);
@@ -87,14 +75,14 @@ static ks_status reference(const ks_problem *problem, const ks_work *work, const
 
 static ks_status describe_chain(const ks_gather_shape *s, ks_work *work, ks_message *why)
 {
-    int64_t fewest = ks_min(s->bytes / LINE_BYTES, LONGEST_CHAIN);
+    int64_t fewest = ks_min(s->bytes / KS_GATHER_LINE_BYTES, KS_LONGEST_CHAIN);
     if (s->reads < fewest)
         return ks_fail(why, KS_UNSUPPORTED,
                        "a chain of fewer than %lld reads would stay in a cache that the table does "
                        "not fit; leave reads out",
                        (long long)fewest);
-    ks_add_operand(work, KS_WEIGHT, KS_INT32, s->bytes / LINE_BYTES * LINE_PLACES)->generate =
-        generate_chain;
+    ks_add_operand(work, KS_WEIGHT, KS_INT32, s->bytes / KS_GATHER_LINE_BYTES * LINE_PLACES)
+        ->generate = generate_chain;
     ks_add_operand(work, KS_ACTIVATION, KS_INT32, 1)->generate = generate_places;
     ks_add_operand(work, KS_OUTPUT, KS_INT32, 2)->reference = chain_reference;
     work->steps = s->reads;
@@ -126,7 +114,6 @@ const ks_op ks_gather_op = {
     .help = "reads a table at random places, for the rate or the latency of such reads",
     .tier = 1,
     .params = params,
-    .normalise = normalise,
     .describe = describe,
     .reference = reference,
     .check = ks_check_gather,

@@ -10,10 +10,22 @@
 
 enum { KS_GATHER_TABLE, KS_GATHER_PLACES, KS_GATHER_OUT };
 
+#define KS_GATHER_LINE_BYTES 64
+#define KS_LONGEST_CHAIN (1 << 23) /* reads, whose lines outgrow any cache */
+
 typedef struct ks_gather_shape {
     int64_t bytes, reads;
     bool dependent;
 } ks_gather_shape;
+
+/* Every call reads the same places, so too few would stay in a cache that the table does not fit.
+ * The least hide a launch; the most touch 512 MiB of lines in a chain, and 4 GiB otherwise. */
+static inline int64_t ks_usual_reads(int64_t bytes, bool dependent)
+{
+    double lines = floor((double)bytes / KS_GATHER_LINE_BYTES);
+    return (int64_t)(dependent ? fmin(fmax(lines, 0x1p18), KS_LONGEST_CHAIN)
+                               : fmin(fmax(4 * lines, 0x1p22), 0x1p26));
+}
 
 static inline ks_gather_shape ks_gather_shape_of(const ks_problem *problem)
 {
@@ -21,6 +33,8 @@ static inline ks_gather_shape ks_gather_shape_of(const ks_problem *problem)
     shape.bytes = ks_int(&problem->params, "bytes");
     shape.reads = ks_int(&problem->params, "reads");
     shape.dependent = ks_int(&problem->params, "dependent");
+    if (shape.reads == 0)
+        shape.reads = ks_usual_reads(shape.bytes, shape.dependent);
     return shape;
 }
 

@@ -9,13 +9,11 @@
 KS_ALWAYS_INLINE void add(ks_dtype dtype, void *restrict a, const void *b, const void *c,
                           int64_t count)
 {
-    if (dtype == KS_F64) {
 #pragma omp simd
-        for (int64_t i = 0; i < count; i++)
+    for (int64_t i = 0; i < count; i++) {
+        if (dtype == KS_F64)
             ((double *)a)[i] = ((const double *)b)[i] + KS_TRIAD_SCALE * ((const double *)c)[i];
-    } else {
-#pragma omp simd
-        for (int64_t i = 0; i < count; i++)
+        else
             ((float *)a)[i] = ((const float *)b)[i] + KS_TRIAD_SCALE * ((const float *)c)[i];
     }
 }
