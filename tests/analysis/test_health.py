@@ -118,6 +118,20 @@ def test_a_kernel_whose_output_varies_by_itself_names_no_device(as_json, digests
     as_json("outliers", own.write("a.h5"))
 
 
+def test_like_nodes_vote_on_a_collective_and_the_outvoted_case_can_be_run_again(as_json):
+    own = launch(16, 3)
+    nodes = own.rows.query("ordinal == 0 and op == 'copy'")
+    members = nodes["host"].map(lambda host: ",".join(f"{host}:{n}" for n in range(4)))
+    own.links = nodes.assign(members=members, member_count=4, group="node", op="all_reduce")
+    own.links = own.links.assign(problem_id="sum", case_id="sum" + nodes["repeat"].astype(str))
+    as_json("outliers", own.write("a.h5"))
+    own.links.loc[own.links.eval("host == 'n2' and repeat == 1"), "digest"] = "odd"
+    found = as_json("outliers", own.write("a.h5"), code=1)
+    assert named(found) == {("digest", "n2:0,n2:1,n2:2,n2:3")}
+    (command,) = found["reproducers"]
+    assert "repeats=2 --only=case_id=" in command and command.endswith("# on n2")
+
+
 def test_repeats_with_inputs_of_their_own_vote_apart(as_json):
     own = launch(4)
     own.rows["digest"] += own.rows["repeat"].astype(str)

@@ -1,12 +1,15 @@
 """--duration and /sensors, and what a burn-in makes of planted faults."""
 
 import os
+import shlex
 import signal
 
 import pytest
 
 from harness import QUICK, as_json, ksweep, plugin, read
 from jobs import Job, wait_until
+from ksweep_analysis.claims.outliers import find_outliers
+from ksweep_analysis.results.reader import read_results
 
 FAKE = ("op=wait", "backend=fake", plugin("fleet"), *QUICK)
 
@@ -92,3 +95,24 @@ def test_a_device_that_is_killed_out_of_a_common_case_gets_its_row(out, sick, co
     assert (read(out).reason == "interrupted").sum() == code
     ksweep(*words, ranks=2)
     assert set(read(out).status) == {"ok"}
+
+
+def test_the_printed_command_meets_the_same_corruption_in_a_buyers_workload(out):
+    folder, env = out.parent, {"FLEET_SICK": "b:picky", "FLEET_CHECKS": "1"}
+    (folder / "my model.csv").write_text(
+        "name,op,m,n,k,calls,traced_s\nup,matmul,8,9,10,2,1\ndown,matmul,9,8,7,1,1\nrest,other,,,,1,1\n"
+    )
+    words = ("shapes=my model.csv", "backend=fake", plugin("fleet"), "verify=every", "samples=40")
+    words += ("warmup=1", "--mode=replicate", "repeats=2", "--duration=2s", "-o", out)
+    ksweep("run", *words, ranks=2, env=env, cwd=folder, code=1)
+    rows = read(out).query("uuid == 'b'").set_index("case_id")
+    corrupt = rows[rows.mismatches > 0]
+    commands = find_outliers(read_results([out]), 0.05).reproducers
+    assert len(commands) == len(corrupt) < len(rows) and corrupt.repeat.max() >= 2
+    for command in commands[0], commands[-1]:
+        words = shlex.split(command, comments=True)
+        ksweep(*words[1:], ranks=2, env=env, cwd=folder, code=1)
+        again = read(folder / words[-1]).set_index("uuid")
+        assert dict(again.status) == {"a": "ok", "b": "wrong"}
+        element = corrupt.message[again.case_id["b"]].partition(":")[2]
+        assert again.message["b"].partition(":")[2] == element

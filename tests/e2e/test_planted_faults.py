@@ -1,6 +1,7 @@
 """A burn-in of 64 fake devices on eight hosts: each planted fault is named, and nothing else."""
 
 import json
+import random
 import re
 import subprocess
 import sys
@@ -10,6 +11,7 @@ import pytest
 from harness import ksweep, plugin
 from jobs import on_nodes
 from ksweep_analysis.results.members import members_of
+from stand_ins import CARD_FAULTS, NVML
 
 pytestmark = pytest.mark.full
 
@@ -17,10 +19,21 @@ HOSTS = EACH = 8
 FLEET = {
     f"FLEET_n{host}": ",".join(f"gpu{host}{ordinal}:Fast" for ordinal in range(EACH))
     for host in range(HOSTS)
-} | {"FLEET_CHECKS": "1"}
+} | {"FLEET_CHECKS": "1", **NVML}
+# In random order, less those that have one of the faults below.
+CARDS = [f"gpu{n:02o}" for n in range(HOSTS * EACH) if n not in (0o03, 0o21, 0o45, 0o67)]
+random.Random(25).shuffle(CARDS)
+QUIRKS = ["3+2", "5=40", "163+4", "161=9", "165=2"]
+
+
+def cards(changes):
+    return {"NVML_CARDS": ",".join(map(":".join, zip(CARDS, changes, strict=False)))}
+
+
 FAULTS = {
     "FLEET_SICK": "gpu03:flip,gpu21:skew,gpu45:hot,gpu67:crash",
     "FLEET_SLOW_LINK": "gpu12:gpu56",
+    **cards(CARD_FAULTS),
 }
 SWEEP = """
 defaults: {backend: fake, timer: device, warmup: 1, samples: 3}
@@ -50,7 +63,8 @@ def analyze(folder, *words, code):
 def folder(tmp_path_factory):
     """Holds a sound fleet's results, and the contract made of them."""
     folder = tmp_path_factory.mktemp("fleet")
-    assert "warning" not in burn_in(folder, "sound.h5", {}, code=0)
+    log = burn_in(folder, "sound.h5", cards(QUIRKS), code=0)
+    assert log.count("warning") == log.count("than at the start") == 3
     analyze(folder, "contract", "sound.h5", f"--count={HOSTS * EACH}", code=0)
     return folder
 
@@ -67,7 +81,8 @@ def log(folder):
 
 
 def test_the_run_names_each_device_that_it_can_tell_by_itself(log):
-    assert set(re.findall(r"gpu\d\d", log)) == {"gpu03", "gpu45", "gpu67"}
+    told = {card for card, kind in zip(CARDS, CARD_FAULTS.values(), strict=False) if kind != "bus"}
+    assert set(re.findall(r"gpu\d\d", log)) == {"gpu03", "gpu45", "gpu67", *told}
 
 
 @pytest.mark.parametrize("words", [["outliers"], ["accept", "contract.yaml"]])
@@ -78,7 +93,10 @@ def test_each_fault_is_named_and_nothing_else(folder, log, words):
         (name, kind) for name, kind in named if name == "gpu67" or "n6:7" in members_of(name)
     }
     assert ("gpu67", "failed") in of_the_dead
-    assert named - of_the_dead - {("gpu03", "unable"), ("n1:2,n5:6", "slow")} == {
+    planted = set(zip(CARDS, CARD_FAULTS.values(), strict=False))
+    by_contract = {(card, "link") for card, kind in planted if kind == "bus"}
+    assert named - of_the_dead - by_contract - {("gpu03", "unable"), ("n1:2,n5:6", "slow")} == {
+        *planted,
         ("gpu03", "mismatch"),
         ("gpu21", "digest"),
         ("gpu45", "throttled"),

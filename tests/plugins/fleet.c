@@ -13,6 +13,7 @@
  * between those two. FLEET_CHECKS=1 lets the backend digest and compare buffers. FLEET=hang hangs
  * the search, and FLEET_POWER_LIMIT sets that limit. Calls on an `unrecordable` one wait for it.
  *
+ * A `picky` device flips a bit in one of many matmuls on the same inputs, if they begin above 0.5.
  * With FLEET_NVML=1, NVML tells the link and the errors.
  *
  * FLEET_TRACE names a file that gets a letter for each event: Alloc (a if pinned), Free, Input
@@ -303,6 +304,12 @@ static ks_status run_matmul(ks_task *task, void *const *operands, void *stream)
     naive_matmul(task, operands, ks_int(&task->problem->params, "m"));
     static int made;
     if (has("flip") && ++made == FLIPPED_CALL && mkdir("flipped", 0700) == 0)
+        ((uint32_t *)operands[2])[5] ^= 1U << 22;
+    static float last_input;
+    static int same_inputs;
+    same_inputs = *(float *)operands[0] == last_input ? same_inputs + 1 : 0;
+    last_input = *(float *)operands[0];
+    if (has("picky") && last_input > 0.5 && same_inputs == FLIPPED_CALL)
         ((uint32_t *)operands[2])[5] ^= 1U << 22;
     if (has("skew")) /* within the tolerance */
         ((uint32_t *)operands[2])[5] ^= 1;

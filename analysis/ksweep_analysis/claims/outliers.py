@@ -8,7 +8,7 @@ from ..results.reader import Results
 from ..results.wording import count
 from ..stats.lags import MIN_UNITS
 from .fleet.evidence import Evidence
-from .fleet.health import check_fleet, judge, settling_commands
+from .fleet.health import check_fleet, judge, reproducing_commands, settling_commands
 from .fleet.steadiness import MIN_REPEATS_FOR_SAG
 from .verdict import Verdict
 
@@ -30,6 +30,7 @@ class Outliers:
             self.warnings.append("some ranks shared a device, which slows them")
         in_doubt = self.verdict.outcome == "inconclusive"
         self.commands = settling_commands(claims, evidence) if in_doubt else []
+        self.reproducers = reproducing_commands(checklist, evidence)
 
 
 def find_outliers(

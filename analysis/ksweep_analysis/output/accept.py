@@ -16,6 +16,7 @@ from ..claims.verdict import Claim, State
 from ..results.errors import listing
 from ..results.members import members_of
 from ..results.wording import count, printable
+from .outliers import reproducers
 from .report.provenance import launches, moment
 from .text import Block, Command, as_csv, as_json, as_page, as_records, write_page
 
@@ -167,6 +168,7 @@ def render(acceptance: Acceptance, warnings: list[str], style: str) -> str:
                 "findings": as_records(_table(acceptance)),
                 "limits": acceptance.terms.limits,
                 "commands": acceptance.commands(),
+                "reproducers": acceptance.reproducers,
                 "warnings": warnings,
                 "partial": acceptance.partial,
                 "left_out": acceptance.left_out,
@@ -185,6 +187,7 @@ def _blocks(acceptance: Acceptance) -> Iterator[Block]:
             where = f", on {listing(rest['host'].unique())}" if "host" in rest else ""
             yield f"And {len(rest):,} more{where}; -o and --format csv list them all."
     yield _conclusion(acceptance)
+    yield from reproducers(acceptance.reproducers)
     if acceptance.verdict.outcome == "inconclusive" and (commands := acceptance.commands()):
         yield (
             "Run this on the hosts named, with a rank for each of their devices. "

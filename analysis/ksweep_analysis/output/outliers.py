@@ -24,6 +24,14 @@ def advisories(verdict: Verdict) -> Iterator[str]:
             yield f"{rest:,} more of the kind {kind}; --strict counts and lists them"
 
 
+def reproducers(commands: list[str]) -> Iterator[Block]:
+    if commands:
+        yield "To run just a corrupt case again on the same inputs, with a rank for each device:"
+    yield from map(Command, commands[:MAX_LINES])
+    if rest := len(commands[MAX_LINES:]):
+        yield f"And {rest:,} more; --format json lists them."
+
+
 def _table(claims: list[Claim]) -> pd.DataFrame:
     lines = [
         [c.kind, s.host, s.device, s.uuid, s.model, 1 / c.ratio - 1, what, list(c.cases)]
@@ -45,6 +53,7 @@ def render(found: Outliers, warnings: list[str], style: str) -> str:
                 "warnings": warnings,
                 "uncertain": as_records(uncertain),
                 "commands": found.commands,
+                "reproducers": found.reproducers,
                 "verdict": verdict.outcome,
                 "left_out": found.left_out,
                 "not_covered": list(verdict.not_covered),
@@ -67,6 +76,7 @@ def _conclusion(found: Outliers, refuted: int, not_shown: int) -> Iterator[Block
         yield f"PASS: nothing lags its fleet by more than {found.threshold * 100:g}%, or is unwell."
     elif refuted:
         yield f"FAIL: {count(refuted, 'finding')}."
+        yield from reproducers(found.reproducers)
     else:
         yield f"INCONCLUSIVE: nothing failed, but {count(not_shown, 'claim')} could not be shown."
         if found.commands:

@@ -7,8 +7,9 @@ from pathlib import Path
 
 import pandas as pd
 
+from .errors import listing
 from .reader import Results
-from .wording import value_text
+from .wording import printable, value_text
 
 MAX_NAMED_PROBLEMS = 5  # in a command that is to fit a line
 KEPT_OPTIONS = dict(mode="spread", cpu_unit="socket", label="", python="", silence_s=60)
@@ -25,11 +26,29 @@ def more_repeats(results: Results, rows: pd.DataFrame) -> list[str]:
     return list(dict.fromkeys(commands))
 
 
+def same_inputs(results: Results, rows: pd.DataFrame) -> list[str]:
+    """For each case of `rows`, the command that runs it alone. Its id holds the repeat, which
+    decides the inputs."""
+    commands = []
+    for _, own in rows.groupby("case_id", sort=False):
+        row, hosts = own.iloc[0], printable(listing(own["host"].unique(), 4))
+        added = [f"repeats={row['repeat'] + 1}", f"--only=case_id={row['case_id']}"]
+        output = Path(f"again_{row['case_id']}.h5")
+        command = rerun_command(results, row["source"], [], added, output, row["run"])
+        commands.append(f"{command}  # on {hosts}")
+    return commands
+
+
 def rerun_command(
-    results: Results, source: int, problem_ids: Sequence[str], added: Sequence[str], output: Path
+    results: Results,
+    source: int,
+    problem_ids: Sequence[str],
+    added: Sequence[str],
+    output: Path,
+    launch: int = 0,
 ) -> str:
-    """The file's first launch, for these problems (or all), with `added` replacing its like."""
-    run = results.runs[results.runs["source"] == source].iloc[0]
+    """A launch of the file, for these problems (or all), with `added` replacing its like."""
+    run = results.runs[results.runs["source"] == source].iloc[launch]
     words = [*filter(None, [run["sweep_file"]]), *json.loads(run["assignments"])]
     for name, default in KEPT_OPTIONS.items():
         if pd.notna(run[name]) and run[name] not in (default, "", -1):

@@ -11,7 +11,7 @@ from ..audit.numbers import false_numbers
 from ..contract.draft import file_hash
 from ..contract.reader import Contract
 from ..fleet.evidence import Evidence
-from ..fleet.health import THRESHOLD, Agreed, check_fleet, judge, settling_commands
+from ..fleet.health import THRESHOLD, Agreed, check_fleet, judge, reproducing_commands, settling_commands
 from ..verdict import Claim, State, Subject, Verdict
 from .terms import Terms
 
@@ -30,6 +30,7 @@ class Acceptance:
         self.evidence, self.results, self.partial = evidence, evidence.results, partial
         self.terms = terms = Terms(contract, self.results, partial)
         self._fleet, checklist = check_fleet(evidence, THRESHOLD, self._agreed())
+        self.reproducers = reproducing_commands(checklist, evidence)
         said = {(claim.kind, claim.subject, claim.state) for claim in terms.claims}
         fleet = [one for one in self._fleet if (one.kind, one.subject, one.state) not in said]
         claims = [*self._integrity(), *fleet, *_unexplained(terms.claims, fleet)]

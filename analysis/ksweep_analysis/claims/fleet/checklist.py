@@ -44,6 +44,7 @@ class Checklist:
         self.checked: list[str] = []
         self.not_covered: list[str] = []
         self.warnings: list[str] = []
+        self.corrupt: list[pd.DataFrame] = []  # rows whose output was wrong, or outvoted
         self.subjects = {d["unit"]: of_device(d) for d in evidence.devices.to_dict("records")}
         self._shown: dict[tuple[str, str], bool] = {}
         self._unmet: dict[tuple[str, str], list[Claim]] = {}

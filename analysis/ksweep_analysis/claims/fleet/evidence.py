@@ -19,7 +19,7 @@ USED = [
     *("member_count", "shared", "op", "problem_id", "repeat", "status", "reason", "message"),
     *("started", "wall_s", "timeout_s", "time_s", "ci_low_s", "min_s", "sample_count"),
     *("byte_count", "mismatches", "digest", "library", "algorithm", "throttle", "verify"),
-    *("at_fault", "throttled"),
+    *("at_fault", "throttled", "case_id"),
 ]
 PARAMETERS = ["group", "direction", "us"]
 LAUNCH = ["source", "run"]

@@ -12,7 +12,7 @@ from .evidence import LAUNCH, Evidence
 # The job, and not the device, is why such a row has no result.
 NOT_ITS_FAULT = ["rank_lost", "interrupted", "job_ended", "too_many_pairs"]
 FIRST_METHOD_WITH_NEW_INPUTS = 3  # in each repeat
-KERNEL = ["case", "model", "library", "algorithm", "method"]
+KERNEL = ["case", "model", "member_count", "library", "algorithm", "method"]
 
 
 def check_failures(checklist: Checklist, evidence: Evidence) -> None:
@@ -22,6 +22,7 @@ def check_failures(checklist: Checklist, evidence: Evidence) -> None:
     for kind, asked in ("failed", rows), ("mismatch", rows[rows["verify"] == "every"]):
         checklist.require(kind, asked["unit"].unique())
         checklist.show(kind, asked["unit"].unique())
+    checklist.corrupt.append(rows[corrupt | (rows["status"] == "wrong")])
     for unit, own in rows[corrupt].groupby("unit"):
         what = f"{count(own['mismatches'].sum(), 'corrupt output')} in {_told(own)}"
         checklist.record("mismatch", str(unit), State.REFUTED, what, own["text"])
@@ -70,11 +71,14 @@ def _is_its_own(rows: pd.DataFrame) -> "pd.Series[bool]":
 def check_digests(checklist: Checklist, evidence: Evidence) -> None:
     """Like devices that run one algorithm on the same inputs give the same bits.
 
-    An empty digest is that of an output which varied from call to call.
+    So do like nodes in a collective. An empty digest is that of an output which may vary from call
+    to call.
     """
     rows, runs = evidence.rows, evidence.results.runs
-    rows = rows[(rows["member_count"] < 0) & (rows["status"] == "ok")]
-    rows = rows[(rows["digest"] != "").groupby(rows["case"]).transform("any")]
+    rows = rows[rows["group"].isin(["", "node"]) & (rows["status"] == "ok")]
+    steady = (rows["digest"] != "").groupby(rows["case"]).transform("any")
+    varying = [rows[~steady & (rows["verify"] == "every") & (rows["op"] != "wait")]]
+    rows = rows[steady]
     rows = rows.merge(runs[[*LAUNCH, "method"]])
     rows["inputs"] = rows["repeat"] * (rows["method"] >= FIRST_METHOD_WITH_NEW_INPUTS)
     rows["poll"] = group_numbers(rows, [*KERNEL, "repeat"])
@@ -88,10 +92,12 @@ def check_digests(checklist: Checklist, evidence: Evidence) -> None:
         group_numbers(rows, KERNEL)
     )
     kernels = [_dissent(own) for _, own in rows[split.transform("any")].groupby(KERNEL)]
-    if varying := [own for own in kernels if (own["state"] == "").all()]:
+    varying += [own for own in kernels if (own["state"] == "").all()]
+    if any(map(len, varying)):
         what = f"equal output where it varies by itself, in {in_cases(pd.concat(varying))}"
         checklist.not_covered.append(what)
     dissent = pd.concat(kernels).query("state != ''") if kernels else rows[:0].assign(state="")
+    checklist.corrupt.append(dissent[dissent["state"] == State.REFUTED.value])
     for (unit, state), own in dissent.groupby(["unit", "state"]):
         most = own["peers"].max()
         peers = f"that of {count(most, 'peer')}" if most else "a peer's, with no majority,"

@@ -4,9 +4,11 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol, TypeVar
 
+import pandas as pd
+
 from ...results.members import as_members, members_of
 from ...results.reader import Results
-from ...results.rerun import more_repeats
+from ...results.rerun import more_repeats, same_inputs
 from ..verdict import Claim, State, Verdict
 from . import coverage, failures, peers, sensors, states, steadiness
 from .checklist import Checklist
@@ -14,6 +16,7 @@ from .evidence import Evidence, gather
 from .links import pair_rows, with_common_members
 
 THRESHOLD = 0.05
+RERUN = ["source", "run", "host", "case_id", "repeat"]
 SETTLED_BY_REPEATS = ["slow", "slow_pair", "unsteady"]
 
 
@@ -54,6 +57,11 @@ def settling_commands(claims: Sequence[Claim], evidence: Evidence) -> list[str]:
     undecided = [c for c in claims if c.state is State.NOT_SHOWN and c.kind in SETTLED_BY_REPEATS]
     rows = evidence.rows[evidence.rows["text"].isin({case for c in undecided for case in c.cases})]
     return more_repeats(evidence.results, rows) if len(rows) else []
+
+
+def reproducing_commands(checklist: Checklist, evidence: Evidence) -> list[str]:
+    """That run each case with a corrupt output again, on the same inputs."""
+    return same_inputs(evidence.results, pd.concat(own[RERUN] for own in checklist.corrupt))
 
 
 class Judged(Protocol):
