@@ -129,6 +129,7 @@ class Case(dict[bytes, Call]):
         if finding := self.arrays.first_call(call):
             remark("; ".join(filter(None, (last_remark.text.decode(), finding))))
         task.remark, task.waits = last_remark, self.impl.waits
+        task.sums_vary |= self.impl.sums_vary
         if self.impl.name_kernels:
             task.algorithm.say(self.impl.name_kernels(call))
         self.results.clear()

@@ -11,7 +11,14 @@ from ..audit.numbers import false_numbers
 from ..contract.draft import file_hash
 from ..contract.reader import Contract
 from ..fleet.evidence import Evidence
-from ..fleet.health import THRESHOLD, Agreed, check_fleet, judge, reproducing_commands, settling_commands
+from ..fleet.health import (
+    THRESHOLD,
+    Agreed,
+    check_fleet,
+    judge,
+    reproducing_commands,
+    settling_commands,
+)
 from ..verdict import Claim, State, Subject, Verdict
 from .terms import Terms
 
