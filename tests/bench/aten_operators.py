@@ -23,7 +23,7 @@ import torch
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "kernels/python"))
 
-from ksweep.aten import calls, inputs, judging, reference
+from ksweep.aten import calls, inputs, judging, reference, shapes
 from ksweep.failures import Unsupported, Wrong
 from ksweep_analysis.workload import replay
 
@@ -67,10 +67,11 @@ def sampled_calls(device: str, pattern: str, samples: int) -> set[str]:
 
 
 def filled(call: calls.Call, device: str) -> calls.Arguments:
+    shapes.require_fit(call)
     arguments = dict(call.arguments)
     for name in call.operands:
-        shapes = calls.tensors_in(arguments[name])
-        size = sum(each.untyped_storage().nbytes() // 256 * 256 + 256 for each in shapes)
+        tensors = calls.tensors_in(arguments[name])
+        size = sum(each.untyped_storage().nbytes() // 256 * 256 + 256 for each in tensors)
         arguments[name] = call.place(name, torch.zeros(size, dtype=torch.uint8, device=device))
         for tensor in calls.tensors_in(arguments[name]):
             if reference.is_float(tensor):

@@ -206,7 +206,7 @@ def _tensor_list(
             return _list(["f32[]"] * len(lengths))
         if position == 4 and "True" not in operator.args["Concrete Inputs"][11]:  # amsgrad
             return "[]"
-    return _list([f"{name}[{length}]" for length in sorted(lengths, reverse=True)])
+    return _list([_tensor(name, [length], [1]) for length in sorted(lengths, reverse=True)])
 
 
 def _chunks(operator: Traced) -> list[int]:

@@ -102,8 +102,6 @@ def bag_starts(offsets: Tensor, given: Arguments) -> None:
 
 
 def bag_of_each(bags: Tensor, given: Arguments) -> None:
-    if bags.numel() != given["indices"].numel() or len(given["bag_size"]) < len(given["grad"]):
-        raise Unsupported("it needs a bag for each index, and a size for each bag")
     bags.copy_(spread(len(bags), len(given["grad"]), bags.device))
 
 

@@ -14,7 +14,7 @@ import torch
 from torch import Tensor
 
 from ksweep import abi, bridge, hooks
-from ksweep.aten import inputs, reference
+from ksweep.aten import inputs, reference, shapes
 from ksweep.aten.calls import Arguments, map_tensors, read_call, tensors_in
 from ksweep.aten.judging import Judge
 from ksweep.declaring import Call, Implementation
@@ -45,6 +45,7 @@ class Replay(hooks.OpCase):
         self.place = platform.device
         self.arrays.enter(device.stream)
         self.call = call = read_call(self.params["call"])
+        shapes.require_fit(call)
         read = [name for name in call.operands if name not in call.overwritten]
         self.rules = {name: inputs.rule_for(call, name) for name in read}
         for name, operand in zip(call.operands, self.operands, strict=False):
