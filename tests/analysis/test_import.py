@@ -241,6 +241,7 @@ def test_a_kernel_of_no_operator_is_kept_under_its_own_name(imported):
     gaps = rows.query("op == 'other'")
     assert gaps["name"].tolist() == ["at::soft", "'=1+1"]
     assert set(gaps["reason"]) == {"no operator launched it"}
+    assert "no operator launched 75%" in imported.printed.err
 
 
 def test_several_traces_add_up(analyze):

@@ -200,15 +200,25 @@ def test_an_operator_with_impossible_times_takes_no_other_kernels(imported):
     assert "aten::mm are impossible" in imported.printed.err
 
 
-def test_lost_kernels_are_a_gap_if_few_and_refused_if_many(imported, refusal):
+@pytest.mark.parametrize(("lost", "gap_us"), [(0, 5899), (50, 5000), (99, 5000)])
+def test_lost_kernels_are_a_gap_if_few_and_refused_if_many(imported, refusal, lost, gap_us):
     step = Step()
     for i in range(100):
-        step.product(64, 5000 if i == 50 else 10)
-    step.events.remove(step.of("kernel")[50])
-    assert times_us(imported(step)) == approx({"aten::mm": 990, "lost kernels": 5000})
+        step.product(64, 5000 if i == lost else 10)
+    step.event("cuda_runtime", "cudaDeviceSynchronize", 200, 6690, (1, 1), {"correlation": 999})
+    step.events.remove(step.of("kernel")[lost])
+    assert times_us(imported(step)) == approx({"aten::mm": 990, "lost kernels": gap_us}, abs=0.2)
     assert "1 of 100 launches" in imported.printed.err and "aten::mm" in imported.printed.err
     Path("a.json").write_text(sound().call("aten::mm", []).text())
     assert "1 of 3 launches" in refusal("import", "a.json")
+
+
+@pytest.mark.parametrize("key", ["Input Dims", "Input Strides", "Input type"])
+@pytest.mark.parametrize("value", [[[[1], 2], [2, 3]], [None, None], "x", [[-4, 2], [2.5]]])
+def test_senseless_arguments_lose_no_time(imported, key, value):
+    step = sound()
+    step.of("cpu_op")[0]["args"][key] = value
+    assert times_us(imported(step)) == SOUND
 
 
 def test_a_capture_launches_nothing(imported):

@@ -28,7 +28,8 @@ LAST = [
 
 def as_shapes(workload: Workload) -> str:
     """What can be run, then the rest; the longest first. Columns that no row needs are left out."""
-    rows = sorted(workload.rows.values(), key=lambda row: (not row.work.is_run, -row.seconds))
+    rows = [row for row in workload.rows.values() if row.work.is_run or row.call_s]
+    rows.sort(key=lambda row: (not row.work.is_run, -row.seconds))
     table = pd.DataFrame([_cells(row, workload) for row in rows]).fillna("")
     last = [name for name in LAST if table[name].any()]
     return as_csv(table[[*table.columns.drop(LAST), *last]])
@@ -60,7 +61,7 @@ def summary(workload: Workload, output: Path) -> str:
         [
             (w.problem.op + STAND_IN * w.stand_in, w.name, w.reason, row.calls, row.seconds)
             for w, row in workload.rows.items()
-            if w.is_compute and (row.calls or row.seconds)
+            if w.is_compute and (row.seconds or (row.calls and w.is_run))
         ],
         columns=["op", "largest gaps", "reason", "calls", "seconds"],
     )

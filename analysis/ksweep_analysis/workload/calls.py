@@ -24,6 +24,7 @@ TRANSFER = re.compile("Memcpy (HtoD|DtoH)")
 MIN_TRANSFER_BYTES = 1 << 20
 MIN_CPU_KERNEL_US = 50  # an operator that takes less by itself only dispatches
 MAX_DEPTH = 200  # of operators within each other
+ORPHAN = "no operator launched it"
 IN_GRAPH = "a CUDA graph replays it"
 
 
@@ -52,7 +53,7 @@ def calls_of(trace: Trace) -> list[Call]:
                     operator.kernels = [Kernel("", top.start_us, own_us, lane)]
             finder.visit(top)
     for kernel in orphans + [kernel for own in by_operator.values() for kernel in own]:
-        reason = IN_GRAPH if kernel.in_graph else "no operator launched it"
+        reason = IN_GRAPH if kernel.in_graph else ORPHAN
         finder.add_apart(kernel, _short(kernel.name), reason)
     for kernel in [] if trace.kernels else trace.cpu_collectives:
         finder.calls.append(Call((communication(kernel.name, ()),), [kernel]))

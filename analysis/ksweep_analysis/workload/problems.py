@@ -69,8 +69,9 @@ def fft(dtype: str, extents: list[int], batch: int, kind: str, inverse: bool) ->
 
 def can_run(found: Problem) -> bool:
     """An empty tensor makes no problem, and neither does a type that ksweep lacks."""
-    counts = (v for name, v in found.parameters if type(v) is int and not name.startswith("pad"))
-    return bool(found.dtype) and all(count > 0 for count in counts)
+    sizes = ((name, v) for name, v in found.parameters if not isinstance(v, bool | str))
+    are_counts = (type(v) is int and v >= (not name.startswith("pad")) for name, v in sizes)
+    return bool(found.dtype) and all(are_counts)
 
 
 class Work(NamedTuple):

@@ -10,15 +10,22 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..results.errors import InputError
-from .calls import IN_GRAPH, Call, calls_of
+from .calls import IN_GRAPH, ORPHAN, Call, calls_of
 from .graphs import explain_graph, graph_us
 from .merging import merge
 from .mkl_log import read_log
-from .problems import CPU, GPU, OTHER, Workload
+from .problems import CPU, GPU, Workload
 from .stand_ins import add_stand_ins, probes
 from .timeline import add_calls, fit_to_step
 from .torch_trace import Trace, read_trace
 from .trace_file import HOW_TO_RECORD
+
+UNKNOWN_SHAPES = {
+    IN_GRAPH: "CUDA graphs replay {:.0%} of the kernel time, so its shapes are unknown; record the "
+    "same step without graphs, and import both traces together",
+    ORPHAN: "no operator launched {:.0%} of the kernel time, so its shapes are unknown; make "
+    "your own kernels operators, with torch.library.custom_op",
+}
 
 
 class Step(NamedTuple):
@@ -91,14 +98,10 @@ def _with_graphs_explained(steps: list[Step], workload: Workload) -> list[Step]:
 
 
 def _warn(workload: Workload) -> None:
-    gaps = [row for row in workload.rows.values() if row.work.problem.op == OTHER]
-    total_s = workload.compute_s
-    in_graphs_s = sum(row.seconds for row in gaps if row.work.reason == IN_GRAPH)
-    if in_graphs_s > total_s / 50:
-        workload.warnings.append(
-            f"CUDA graphs replay {in_graphs_s / total_s:.0%} of the kernel time, in shapes that "
-            "are unknown; record the same step without graphs, and import both traces together"
-        )
+    for reason, warning in UNKNOWN_SHAPES.items():
+        seconds = sum(row.seconds for work, row in workload.rows.items() if work.reason == reason)
+        if seconds > workload.compute_s / 20:
+            workload.warnings.append(warning.format(seconds / workload.compute_s))
     if len(workload.clocks) > 1:
         workload.warnings.append(f"this adds up {workload.clock} time; import each kind by itself")
     if not any(work.is_run for work in workload.rows):

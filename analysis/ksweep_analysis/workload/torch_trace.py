@@ -58,8 +58,17 @@ class Operator:
 
     @property
     def args(self) -> dict[str, Any]:
-        pairs = zip(ARGUMENTS, marshal.loads(self.packed), strict=True)
-        return {key: value for key, value in pairs if isinstance(value, list)}
+        """None of them, unless all are as the profiler writes them."""
+        values = marshal.loads(self.packed)
+        is_sound = all(map(_is_list_of, (int, int, str, str), values))
+        return dict(zip(ARGUMENTS, values, strict=True)) if is_sound else {}
+
+
+def _is_list_of(kind: type, items: object) -> bool:
+    """Whole numbers may be in lists within it."""
+    return type(items) is list and all(
+        type(item) is kind or (kind is int and _is_list_of(int, item)) for item in items
+    )
 
 
 @dataclass(slots=True)
@@ -97,7 +106,7 @@ class Trace:
                 intern(event["name"]),
                 float(event["ts"]),
                 float(event["dur"]),
-                args.get("External id"),
+                _external_id(args),
                 self.shared.setdefault(packed, packed),
             )
             self.threads[event["pid"], event["tid"]].append(operator)
@@ -107,7 +116,7 @@ class Trace:
             self.kernels.append(self._kernel(event))
         elif category.endswith(("_runtime", "_driver")):
             args, start = event.get("args", {}), float(event.get("ts", 0))
-            end, link = start + float(event.get("dur", 0)), args.get("External id")
+            end, link = start + float(event.get("dur", 0)), _external_id(args)
             launch = Launch(intern(event["name"]), start, end, link)
             self.launches[int(args.get("correlation", -2))] = launch
         elif category in ("user_annotation", "overhead"):
@@ -123,7 +132,7 @@ class Trace:
             float(event["dur"]),
             self.shared.setdefault(lane, lane),
             int(args.get("correlation", -1)),
-            args.get("External id"),
+            _external_id(args),
             int(prod(args.get("grid") or [0])),
             int(args.get("bytes") or 0),
             tuple(map(args.get, COLLECTIVE)) if COLLECTIVE[0] in args else (),
@@ -141,6 +150,10 @@ class Trace:
             self.cpu_collectives.append(mark)
 
 
+def _external_id(args: Mapping[str, Any]) -> int | None:
+    return int(args.get("External id") or 0) or None
+
+
 def read_trace(path: Path, file: TextIO) -> Trace:
     trace = Trace(path)
     for number, event in enumerate(events_of(path, file), 1):
@@ -153,8 +166,12 @@ def read_trace(path: Path, file: TextIO) -> Trace:
     host = _host_times(trace)
     if trace.kernels:
         left_until_us = _drop_leftovers(trace)
-        _mark_losses(trace, _drop_impossible(trace, host))
+        _mark_losses(trace, _drop_impossible(trace, host), host)
         _add_outer_idle(trace, host, left_until_us)
+    for kernel in trace.kernels:
+        if launch := trace.launches.get(kernel.correlation):
+            kernel.in_graph = "Graph" in launch.name
+            kernel.external_id = kernel.external_id or launch.external_id
     return trace
 
 
@@ -246,7 +263,7 @@ def _drop_impossible(trace: Trace, host: tuple[float, float]) -> list[Kernel]:
     return false
 
 
-def _mark_losses(trace: Trace, false: list[Kernel]) -> None:
+def _mark_losses(trace: Trace, false: list[Kernel], host: tuple[float, float]) -> None:
     """The profiler drops records when its buffers are full. A capture launches nothing."""
     recorded = {kernel.correlation for kernel in (*trace.kernels, *false)}
     lost, count, is_capturing = [], 0, False
@@ -271,10 +288,12 @@ def _mark_losses(trace: Trace, false: list[Kernel]) -> None:
         after = bisect(by_launch, number, key=lambda kernel: kernel.correlation)
         for kernel in by_launch[after : after + 1]:
             kernel.follows_loss = True
-    for kernel in trace.kernels:
-        if own := trace.launches.get(kernel.correlation):
-            kernel.in_graph = "Graph" in own.name
-            kernel.external_id = kernel.external_id or own.external_id
+    # Where the first or the last is lost, an instant at that end of the step bounds its time.
+    if lost and lost[0] < by_launch[0].correlation:
+        start_us = trace.launches[lost[0]].start_us
+        trace.kernels.insert(0, Kernel("", start_us, 0, by_launch[0].lane))
+    if lost and lost[-1] > by_launch[-1].correlation:
+        trace.kernels.append(Kernel("", host[1], 0, by_launch[-1].lane, follows_loss=True))
 
 
 def _add_outer_idle(trace: Trace, host: tuple[float, float], left_until_us: float) -> None:
