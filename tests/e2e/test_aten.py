@@ -98,8 +98,9 @@ def test_mutants_are_wrong(replay, backend):
 def test_a_faulty_operator_is_no_excuse_for_itself_and_updates_do_not_drift(replay):
     impls = dict.fromkeys(["fill_(f32[500], 0)", "copy_(f32[9], f32[9])", "neg_(f32[9])"], "idle")
     impls |= dict.fromkeys(["mul_(f32[900], 1e-9)", "add_(f16[900], 9000)"], "watcher")
-    rows = replay(impls | {"silu(f32[500])": "patched"}, "backend=cpu", MUTANTS)
-    assert len(rows) == 6
+    impls |= dict.fromkeys(["silu(f32[500])", "silu(f64[500])"], "patched")
+    rows = replay(impls, "backend=cpu", MUTANTS)
+    assert len(rows) == 7
     assert list(rows.status) == ["ok" if impl == "watcher" else "wrong" for impl in rows.impl]
 
 

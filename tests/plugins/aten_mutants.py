@@ -47,9 +47,9 @@ def watcher(operator, arguments):
 
 @ksweep.implementation("aten")
 def patched(operator, arguments, state):
-    """PyTorch's own kernel is off by a thousandth in f32, also when the check calls it."""
+    """PyTorch's own kernel is off by a thousandth in the call's type, also for the check."""
     if not state:
         state["library"] = library = torch.library.Library("aten", "IMPL")
-        error = {torch.float32: 1.001, torch.float64: 1}
-        library.impl("silu", lambda x: x * x.sigmoid() * error[x.dtype], "CPU")
+        faulty = arguments["self"].dtype
+        library.impl("silu", lambda x: x * x.sigmoid() * (1 + (x.dtype == faulty) / 1000), "CPU")
     return operator(**arguments)

@@ -143,6 +143,29 @@ class Judge:
             return
         for given, results, place in self.pieces(arguments, got):
             self.judge_piece(given, results, place)
+        is_on_host = tensors_in(arguments[self.call.operands[0]])[0].is_cpu
+        if is_on_host and self.roundoff == roundoff(torch.float64):
+            self.judge_by_f32(arguments)
+
+    def judge_by_f32(self, arguments: Arguments) -> None:
+        """On the host, the reference of a call in f64 is the kernel under test. So the two must
+        also agree with the kernel for f32, as far as its digits go."""
+        narrow = {torch.float64: torch.float32, torch.complex128: torch.complex64}
+
+        def narrowed() -> Arguments:
+            def cast(tensor: Tensor) -> Tensor:
+                return tensor.to(narrow.get(tensor.dtype, tensor.dtype), copy=True)
+
+            return {name: map_tensors(cast, value) for name, value in arguments.items()}
+
+        twin, used = dataclasses.replace(self.call, arguments=narrowed()), narrowed()
+        try:
+            got = reference.results_of(twin, twin.operator(**used), used)
+            Judge(twin, is_tf32=False).judge(twin.arguments, got)
+        except RuntimeError as error:
+            raise Unsupported(f"cannot be checked, since it fails in f32: {error}") from None
+        except Wrong as fault:
+            raise Wrong(f"PyTorch's kernels for f32 and f64 disagree: {fault}") from None
 
     def judge_draws(self, arguments: Arguments, got: Results) -> None:
         if not got or len(tensors_in(got)) != len(got):
