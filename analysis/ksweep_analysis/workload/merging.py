@@ -19,6 +19,7 @@ from .problems import (
     Workload,
     problem,
 )
+from .replay import bytes_of
 
 FAR = log(2)  # shapes that differ by so much are not near; a folded call counts as so far off
 PACE = log(1.5)  # by which the times of near shapes may differ more than their sizes explain
@@ -48,7 +49,7 @@ def merge(workload: Workload, max_cases: int) -> None:
         rows = [rows[i] for i in kept]
         error = sum(row.error_s for row in rows) / (total_s or 1)
         workload.notes.append(
-            f"{note}, which allows an error of {error:.1%} in a speed-up; see --max-cases."
+            f"{note}, which allows an error of {error:.1%} at worst; see --max-cases."
         )
     workload.rows |= {row.work: row for row in rows}
 
@@ -82,9 +83,14 @@ def _as_gap(work: Work) -> Work:
     return Work(problem(op, ""), work.name, False, _limit_of(work), "beyond --max-cases")
 
 
-def _kind_and_sizes(work: Work) -> tuple[Work, list[int]]:
-    """The work without its sizes, and those. A transform's speed hangs on its length's factors."""
-    found = work.problem
+def _kind_and_sizes(row: Row) -> tuple[Work, list[float]]:
+    """The work without its sizes, and those. A transform's speed hangs on its length's factors.
+    An operator that only moves data is known by its bytes and its time, whatever their shape."""
+    work, found = row.work, row.work.problem
+    if found.op == "aten" and _limit_of(work) == MEMORY:
+        call = str(found.parameters[0][1])
+        words = " ".join(re.findall(r"\b[A-Za-z_]\w*", call))
+        return Work(found._replace(parameters=()), words), [bytes_of(call), row.call_s * 1e9]
     sized = [(k, v) for k, v in found.parameters if found.op != "fft" or k == "batch"]
     text = FRACTION.sub("", " ".join(str(value) for _, value in sized))
     rest = tuple(each for each in found.parameters if each not in sized)
@@ -100,7 +106,7 @@ class _Shapes:
         self._limits = [_limit_of(work) for work in self._works]
         self._weights = np.array([row.seconds + row.overlapped_s for row in rows])
         self._times = np.log([max(row.call_s, 1e-9) for row in rows])
-        self._kinds, sizes = zip(*map(_kind_and_sizes, self._works), strict=True)
+        self._kinds, sizes = zip(*map(_kind_and_sizes, rows), strict=True)
         self._sizes = [np.log(np.maximum(np.array(own, float), 0.25)) for own in sizes]
         members = defaultdict(list)
         for i, kind in enumerate(self._kinds):
