@@ -1,7 +1,7 @@
 """A new op, and a Triton kernel for it beside eager and compiled PyTorch:
 
 ksweep run --plugin swiglu.py op=swiglu rows=4096 hidden=14336 dtype=bf16 backend=gpu \
-    impl=all opt.block=1024,4096 --by impl
+    timer=device impl=all opt.block=1024,4096
 """
 
 import torch

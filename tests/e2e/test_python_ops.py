@@ -36,13 +36,14 @@ def test_a_function_is_an_op_with_every_setting(sweep):
         "op: glu, rows: 5, hidden: 9, impl: all, dtype: [f64, f32, f16]",
         "op: lookup, vocab: 50, t: 12, order: [up, down], gain: 2, verify: every",
         "op: in_place, rows: 3, n: 8, cache: [hot, cold], residency: [resident, alloc]",
+        "op: head, batch: 2, in: 400",
         "op: transpose, rows: 500, n: 400",
         "op: largest, rows: 20, n: 4000, dtype: f16, impl: all",
         "op: tight, rows: 9, n: 7, impl: all",
     ]
     rows = sweep(entries, *NUMPY)
     assert_all_right(rows)
-    assert len(rows) == 17 and (rows.rel_error <= rows.tolerance).all()
+    assert len(rows) == 18 and (rows.rel_error <= rows.tolerance).all()
     glu = rows.query("op == 'glu' and dtype == 'f32'")
     assert set(glu.impl) == {"by_tanh", "numpy"}
     assert set(glu.flop_count) == {180} and set(glu.byte_count) == {4 * 5 * 27}

@@ -41,6 +41,11 @@ def in_place(x):
     return x[:, ::2]
 
 
+@ksweep.op("batch in -> batch 300", arrays="numpy")
+def head(x):
+    return x[:, :300]
+
+
 @ksweep.op("rows n -> n rows", arrays="numpy")
 def transpose(x):
     return x.T

@@ -44,7 +44,6 @@ class Arithmetic:
     terms: float  # of the longest sum
     is_hard: bool
     has_fp8: bool
-    most_own_error: float
 
     def roundoff(self, array: Array) -> float:
         own = float(self.numbers.xp.finfo(array.dtype).eps) / 2
@@ -69,7 +68,7 @@ class Arithmetic:
     def nudge(self, array: Array, noise: Array, roundings: float) -> Array:
         """In f64. Zeros and ones stay, since they may be a mask."""
         level = max(roundings * self.roundoff(array), self.of_order)
-        wide = self.numbers.cast(array, self.numbers.wide_type(array))
+        wide = self.numbers.cast(array, self.numbers.xp.float64)
         return self.numbers.xp.asarray(wide + wide * (noise * level * (array != 1)))
 
 
@@ -117,20 +116,20 @@ class Output:
         """`near` is its output in f64 on nudged inputs, which may lie beyond a jump."""
         near = self.numbers.cast(near[self.places], self.want.dtype)
         near = self.xp.where(self.xp.isfinite(near), near, self.want)
-        if self.numbers.kind(near) != "complex":
-            self.low, self.high = self.xp.minimum(self.low, near), self.xp.maximum(self.high, near)
-            self.keep(~((self.got >= self.low - self.least) & (self.got <= self.high + self.least)))
+        self.low, self.high = self.xp.minimum(self.low, near), self.xp.maximum(self.high, near)
+        self.keep(~((self.got >= self.low - self.least) & (self.got <= self.high + self.least)))
 
     def finding(self) -> Finding:
-        found = Finding(self.count, self.rms, self.places, self.largest_error, self.largest_allowed)
+        allowed = max(self.largest_allowed, self.largest_error)  # a jump is allowed whole
+        found = Finding(self.count, self.rms, self.places, self.largest_error, allowed)
         if len(self.places):
-            wide = self.numbers.wide_type(self.got) if self.is_real else self.xp.float64
+            wide = self.xp.float64
             errors = abs(self.numbers.cast(self.got, wide) - self.numbers.cast(self.want, wide))
             errors = self.xp.nan_to_num(errors, nan=math.inf, posinf=math.inf)
             at = int((errors - finite(self.xp, self.allowed)).argmax())
             found.error, found.allowed = float(errors[at]), float(finite(self.xp, self.allowed)[at])
             found.worst = int(self.places[at])
-            found.expected = complex(self.whole[found.worst]).real
+            found.expected = float(self.whole[found.worst])
         return found
 
 
@@ -152,8 +151,8 @@ class Reals(Output):
     def __init__(self, case: Arithmetic, got: Array, want: Array, tolerance: float | None) -> None:
         super().__init__(case, got, want)
         xp, limits, self.roundoff = self.xp, self.xp.finfo(got.dtype), case.roundoff(got)
-        self.is_narrow = self.roundoff > F32_ROUNDOFF and self.numbers.kind(got) == "float"
-        working = xp.float32 if self.is_narrow else self.numbers.wide_type(got)
+        self.is_narrow = self.roundoff > F32_ROUNDOFF
+        working = xp.float32 if self.is_narrow else xp.float64
         got, want = self.numbers.cast(got, working), self.numbers.cast(want, working)
         size, error = abs(want), abs(got - want)
         rms, largest = root_mean_square(xp, size), float(size.max())
@@ -185,7 +184,8 @@ class Reals(Output):
     def credible(self, error: Array, want: Array) -> Array:
         if self.case.is_hard:
             return finite(self.xp, error)
-        is_small = error <= self.case.most_own_error / 2 * (abs(want) + self.rms)
+        most = min(MOST_OWN_ERROR, 2**20 * ROUNDOFFS.get(self.case.dtype, F32_ROUNDOFF))
+        is_small = error <= most / 2 * (abs(want) + self.rms)
         return finite(self.xp, error * is_small)
 
     def error_of_peers(self, own: Array) -> Array:
@@ -285,14 +285,12 @@ def compare(
     *,
     tolerances: Mapping[int, float | None] | None = None,
     is_hard: bool = False,
-    most_own_error: float = MOST_OWN_ERROR,
     validate: Callable[[list[Array]], None] = lambda results: None,
 ) -> list[Finding]:
     """One finding for each of `got`, none of which may be empty. `tolerances` go by their places.
     On hard inputs, whatever the function loses in the case's types is allowed."""
     has_fp8 = any(numbers.is_real(each) and each.itemsize == 1 for each in inputs)
-    most_own_error = min(most_own_error, 2**20 * ROUNDOFFS.get(dtype, F32_ROUNDOFF))
-    case = Arithmetic(numbers, dtype, longest_sum(inputs, got), is_hard, has_fp8, most_own_error)
+    case = Arithmetic(numbers, dtype, longest_sum(inputs, got), is_hard, has_fp8)
     nudged = [i for i, each in enumerate(inputs) if numbers.is_real(each) and each.itemsize > 1]
     exact = numbers.run(function, inputs, wide=True)
     validate(exact.outputs)

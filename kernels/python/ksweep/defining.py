@@ -150,7 +150,7 @@ def named(keyword: str, operands: list[Operand], names: Iterable[str]) -> list[O
 
 def validate(op: Definition, signature: str) -> None:
     params = dict.fromkeys((*op.axis_names, *op.defaults))
-    if len(set(re.findall(r"[A-Za-z]\w*\b(?!\()", signature))) > len(op.axis_names):
+    if len(set(re.findall(r"\b[A-Za-z]\w*\b(?!\()", signature))) > len(op.axis_names):
         raise ValueError("two axes differ only in their case, which a sweep's keys do not have")
     for name, default in op.defaults.items():
         is_number = isinstance(default, int | float)

@@ -30,9 +30,12 @@ class Formula:
 
     def __init__(self, written: str | float) -> None:
         self.text = re.sub(r"\s*([^\w\s])\s*", r"\1", str(written).lower().strip())
+        self.code = re.sub(
+            r"\b[a-z]\w*\b(?!\()", r"_\g<0>", self.text
+        )  # an axis may be called `in`
         self.names: list[str] = []
         try:
-            self.postfix = self.translate(ast.parse(self.text, mode="eval").body)
+            self.postfix = self.translate(ast.parse(self.code, mode="eval").body)
         except (SyntaxError, KeyError):
             raise ValueError(
                 f"cannot read {written!r}; a formula has numbers, names, + - * / // ** and "
@@ -45,9 +48,9 @@ class Formula:
         match node:
             case ast.Constant(int() | float() as number):
                 return repr(number + 0)
-            case ast.Name(name):
-                self.names.append(name)
-                return name
+            case ast.Name(name) if re.match("_[a-z]", name):
+                self.names.append(name[1:])
+                return name[1:]
             case ast.BinOp(left, operator, right):
                 return f"{self.translate(left)} {self.translate(right)} {OPERATORS[type(operator)]}"
             case ast.Call(ast.Name(name), arguments, []):
@@ -55,7 +58,7 @@ class Formula:
         raise SyntaxError
 
     def __call__(self, params: Mapping[str, Any]) -> float:
-        return float(eval(self.text, {**FUNCTIONS, **params}))
+        return float(eval(self.code, FUNCTIONS | {f"_{name}": params[name] for name in self.names}))
 
 
 def split(text: str, separator: str) -> list[str]:

@@ -7,7 +7,6 @@ from typing import Any
 
 from ksweep import abi, failures
 from ksweep.bridge import read_values
-from ksweep.comparing import Finding
 
 
 @dataclasses.dataclass
@@ -48,25 +47,8 @@ class OpCase:
         return False
 
     def check(self, job: abi.Check) -> None:
-        """Records a finding for every part of every output, or raises Wrong."""
+        """Completes the job's comparisons, or raises Wrong; see ks_op.python."""
         raise NotImplementedError
-
-    def record(self, job: abi.Check, index: int, finding: Finding, start: int = 0) -> None:
-        """For the scalars of a row-major output from `start` on."""
-        output, found = self.operands[index], job.comparisons[index]
-        is_bad = len(finding.bad) > 0
-        is_worst = (is_bad, finding.error) > (found.bad_count > 0, found.worst_error)
-        if is_worst or not found.checked:
-            output.expected_rms, output.tolerance = finding.rms, finding.allowed / finding.rms
-            found.worst_error, found.worst_expected = finding.error, finding.expected
-            found.worst_index = start + finding.worst
-        for axis in range(output.axes if is_bad else 0):
-            places = (finding.bad + start) // output.strides[axis] % output.dims[axis]
-            earlier = [found.first[axis], found.last[axis]] if found.bad_count else []
-            ends = sorted([int(places.min()), int(places.max()), *earlier])
-            found.first[axis], found.last[axis] = ends[0], ends[-1]
-        found.bad_count += len(finding.bad)
-        found.checked += finding.count
 
 
 def export(make: Callable[[abi.Task, Device, abi.Op], OpCase], op: abi.Op) -> abi.Op:

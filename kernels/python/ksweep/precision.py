@@ -41,11 +41,10 @@ class Numbers:
         return {"f": "float", "c": "complex", "b": "bool"}.get(array.dtype.kind, "int")
 
     def is_real(self, array: Array) -> bool:
-        return self.kind(array) in ("float", "complex")
+        return self.kind(array) == "float"
 
     def wide_type(self, array: Array) -> Any:
-        wide = {"float": self.xp.float64, "complex": self.xp.complex128}
-        return wide.get(self.kind(array), array.dtype)
+        return self.xp.float64 if self.is_real(array) else array.dtype
 
     def type_named(self, name: str) -> Any:
         return self.xp.dtype(name)

@@ -147,6 +147,23 @@ class FunctionCase(OpCase):
                     raise
             pieces *= 4
 
+    def record(self, job: abi.Check, index: int, finding: Finding, start: int = 0) -> None:
+        """For the scalars of a row-major output from `start` on."""
+        output, found = self.operands[index], job.comparisons[index]
+        is_bad = len(finding.bad) > 0
+        is_worst = (is_bad, finding.error) > (found.bad_count > 0, found.worst_error)
+        if is_worst or not found.checked:
+            output.expected_rms, output.tolerance = finding.rms, finding.allowed / finding.rms
+            found.worst_error, found.worst_expected = finding.error, finding.expected
+            found.worst_index = start + finding.worst
+        for axis in range(output.axes if is_bad else 0):
+            places = (finding.bad + start) // output.strides[axis] % output.dims[axis]
+            earlier = [found.first[axis], found.last[axis]] if found.bad_count else []
+            ends = sorted([int(places.min()), int(places.max()), *earlier])
+            found.first[axis], found.last[axis] = ends[0], ends[-1]
+        found.bad_count += len(finding.bad)
+        found.checked += finding.count
+
     def check(self, job: abi.Check) -> None:
         with contextlib.ExitStack() as held, warnings.catch_warnings():
             warnings.simplefilter("ignore", RuntimeWarning)  # NumPy's, of infinities

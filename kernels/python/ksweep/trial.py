@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ksweep.defining import Definition, Operand
+from ksweep.failures import Disagreement
 from ksweep.precision import Array, Numbers
 
 MOST_ELEMENTS = 1 << 22
@@ -15,16 +16,21 @@ OWN_NAMES |= {"bf16": "bfloat16", "fp8": "float8_e4m3fn"}
 
 
 def small_problems(op: Definition) -> Iterator[dict[str, Any]]:
-    """Their axes differ where they can, so that two that are swapped show."""
+    """Their axes differ, so that two that are swapped show. Each in turn is longer than the axes of
+    a fixed length, which may be slices of it."""
     given = {
         name: default if isinstance(default, int | float) else default[0]
         for name, default in op.defaults.items()
     }
-    free = [name for name in op.axis_names if name not in given]
-    rising = range(2, 2 + len(free))
-    for unit, lengths in itertools.product((2, 12, 64), (rising, rising[::-1], [2] * len(free))):
-        params = given | {name: unit * length for name, length in zip(free, lengths, strict=True)}
-        shapes = [[axis(params) for axis in each.axes] for each in op.inputs + op.outputs]
+    operands, free = op.inputs + op.outputs, [name for name in op.axis_names if name not in given]
+    fixed = [
+        axis(given) for each in operands for axis in each.axes if set(axis.names) <= set(given)
+    ]
+    for unit, longest in itertools.product((2, 12, 64), ("", *free)):
+        params = given | {name: unit * length for length, name in enumerate(free, 2)}
+        if longest:
+            params[longest] = unit * math.ceil(max([len(free) + 2, *fixed]))
+        shapes = [[axis(params) for axis in each.axes] for each in operands]
         is_whole = all(extent >= 1 and extent.is_integer() for shape in shapes for extent in shape)
         if is_whole and max(map(math.prod, shapes)) <= MOST_ELEMENTS:
             yield params
@@ -36,28 +42,31 @@ def array_for(numbers: Numbers, operand: Operand, params: dict[str, Any], dtype:
     return numbers.dense(values, numbers.type_named(OWN_NAMES.get(name, name)))
 
 
-def run_once(op: Definition) -> tuple[Numbers, list[Array], list[Array]] | None:
-    """Marks the inputs that the function changes. It may fail at a size that it was not meant for;
-    a real case then says so."""
-    dtype = "f32" if "f32" in op.dtypes else op.dtypes[0]
-    for params in small_problems(op):
-        try:
-            numbers = op.numbers()
-            arrays = [array_for(numbers, each, params, dtype) for each in op.inputs + op.outputs]
-            inputs, outputs = arrays[: len(op.inputs)], arrays[len(op.inputs) :]
-            for index, array in enumerate(inputs):
-                if (values := op.filled(numbers, index, array, params)) is not None:
-                    numbers.write(array, values)
-            run = numbers.run(functools.partial(op.function, **op.keywords(params)), inputs, False)
-        except Exception:
-            continue
-        for operand, before, after in zip(op.inputs, inputs, run.inputs, strict=True):
-            if before.shape != after.shape or (before != after).any():
-                operand.role = "consumed"
-        return numbers, run.outputs, outputs
-    return None
+def run_once(op: Definition, params: dict[str, Any]) -> None:
+    """Marks the inputs that the function changes."""
+    numbers, dtype = op.numbers(), "f32" if "f32" in op.dtypes else op.dtypes[0]
+    inputs = [array_for(numbers, each, params, dtype) for each in op.inputs]
+    for index, array in enumerate(inputs):
+        if (values := op.filled(numbers, index, array, params)) is not None:
+            numbers.write(array, values)
+    run = numbers.run(functools.partial(op.function, **op.keywords(params)), inputs, False)
+    outputs = [array_for(numbers, each, params, dtype) for each in op.outputs]
+    op.require_agreement(numbers, run.outputs, outputs)
+    for operand, before, after in zip(op.inputs, inputs, run.inputs, strict=True):
+        if before.shape != after.shape or (before != after).any():
+            operand.role = "consumed"
 
 
 def try_out(op: Definition) -> None:
-    if found := run_once(op):
-        op.require_agreement(*found)
+    """The function may fail, or disagree, at a size that it was not meant for. If it never runs
+    here, a real case says why."""
+    disagreements = []
+    for params in small_problems(op):
+        try:
+            return run_once(op, params)
+        except Disagreement as error:
+            disagreements.append(error)
+        except Exception:
+            continue
+    if disagreements:
+        raise disagreements[0]

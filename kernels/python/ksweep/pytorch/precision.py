@@ -22,7 +22,7 @@ RANKINGS: dict[str, tuple[int, int | None]] = {
 }
 
 
-class Watch(torch.overrides.TorchFunctionMode):
+class Watch(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
     """Widens the types that a function names, and fetches the constants that it has on the host."""
 
     def __init__(self, device: torch.device, wide: bool) -> None:
@@ -61,9 +61,11 @@ class TorchNumbers(Numbers):
         self.xp, self.random = torch, None
 
     def kind(self, array: Tensor) -> str:
-        if array.is_floating_point():
-            return "float"
-        return "complex" if array.is_complex() else "bool" if array.dtype == torch.bool else "int"
+        if array.is_complex():
+            return "complex"
+        return (
+            "float" if array.is_floating_point() else "bool" if array.dtype == torch.bool else "int"
+        )
 
     def type_named(self, name: str) -> Any:
         return getattr(torch, name)
@@ -91,7 +93,7 @@ class TorchNumbers(Numbers):
     def overlap(self, a: Any, b: Any) -> bool:
         if not (isinstance(a, Tensor) and isinstance(b, Tensor)):
             return False
-        return a.untyped_storage().data_ptr() == b.untyped_storage().data_ptr()
+        return bool(a.untyped_storage().data_ptr() == b.untyped_storage().data_ptr())
 
     def places(self, mask: Tensor) -> Tensor:
         return mask.nonzero()[:, 0]
