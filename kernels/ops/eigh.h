@@ -24,17 +24,21 @@ static inline ks_status ks_eigh_judge(ks_check *check, const double *w, const do
                                       const double *residuals)
 {
     int64_t n = check->work->operands[KS_EIGH_W]->count, most_skewed = 0, worst = 0;
+    double norm = fmax(fmax(-w[0], w[n - 1]), 0x1p-1022), highest = w[0];
+    /* Eigenvalues that differ only by rounding may come in any order, as cuSOLVER's do. */
+    double tie = 16 * sqrt((double)n) * (check->problem->dtype == KS_F64 ? 0x1p-53 : 0x1p-24);
     for (int64_t j = 1; j < n; j++) {
-        if (w[j] < w[j - 1])
-            return ks_fail(&check->why, KS_WRONG, "eigenvalue %lld is below the one before it",
-                           (long long)j);
+        if (w[j] < highest - tie * norm)
+            return ks_fail(&check->why, KS_WRONG, "eigenvalue %lld is %.3g below one before it",
+                           (long long)j, highest - w[j]);
+        highest = fmax(highest, w[j]);
         most_skewed = skews[j] <= skews[most_skewed] ? most_skewed : j;
         worst = residuals[j] <= residuals[worst] ? worst : j;
     }
     ks_comparison *values = &check->comparisons[KS_EIGH_W];
     ks_comparison *vectors = &check->comparisons[KS_EIGH_V];
     values->checked = n;
-    values->worst_error = residuals[worst] / fmax(fmax(-w[0], w[n - 1]), 0x1p-1022);
+    values->worst_error = residuals[worst] / norm;
     vectors->checked = check->work->operands[KS_EIGH_V]->count;
     vectors->worst_error = skews[most_skewed];
     if (!(vectors->worst_error <= vectors->allowed_error))

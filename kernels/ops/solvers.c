@@ -3,8 +3,9 @@
 #include "ops/ops.h"
 
 #define HPL_LIMIT 16
-#define VISIBLE_ERROR 2e-4 /* that a limit is tightened to show, as far as sound libraries allow   \
-                            */
+#define VISIBLE_ERROR                                                                              \
+    2e-4 /* that a limit is tightened to show, as far as sound libraries allow                     \
+          */
 
 static const ks_param params[] = {
     {"n", "rows and columns of the matrix", KS_INT, .required = true, .min = 1},
@@ -58,10 +59,12 @@ static ks_status describe_eigh(const ks_problem *problem, ks_work *work, ks_mess
     if (s.is_complex) /* peaks of 0 on the imaginary diagonal */
         a->pattern = (ks_pattern){.period = 2 * ks_min(s.n, INT32_MAX) + 2, .phase = 1};
     ks_add_tensor(work, KS_OUTPUT, problem->dtype, KS_DIMS(s.n), NULL);
-    add_matrix(work, KS_OUTPUT, problem);
+    ks_operand *v = add_matrix(work, KS_OUTPUT, problem);
     work->flop_count = (s.is_complex ? 4 : 1) * 10 * n * n * n / 3;
     work->byte_count = ks_operands_bytes(work);
     work->tolerance = fmin(1000 * n * roundoff, fmax(VISIBLE_ERROR, 200 * sqrt(n) * roundoff));
+    /* Jacobi's method, which libraries take for small matrices, lets the vectors' lengths drift. */
+    v->tolerance = fmax(work->tolerance, 64 * fmin(n, 512) * roundoff);
     return KS_OK;
 }
 

@@ -16,7 +16,8 @@ from ksweep.declaring import Call
 BOOKKEEPING = re.compile(
     r"aten::_?(empty|as_strided|(unsafe_)?view|resize|resolve_|set_|alias|detach|select|to$|to_copy|"
     r"contiguous|reshape|result_type|local_scalar|fused_sdp_choice|nnpack_available|t$|transpose|"
-    r"permute|expand|(un)?squeeze|slice|narrow|item|unbind|zero|fill_|copy_|clone|cat$|type_as)"
+    r"permute|expand|(un)?squeeze|slice|narrow|item|unbind|zero|fill_|copy_|clone|cat$|type_as|"
+    r"any$|is_nonzero|linalg_check_errors|mT$)"
 )
 NODE = re.compile(r"\| ([^|\s]+?)\\<\\<\\<|\{kind \| (\w+)|\b(MEMSET)\b")  # in the driver's drawing
 RELAXED_CAPTURE, VERBOSE_DRAWING = 2, 1

@@ -29,7 +29,7 @@ def returned_gather(table: Tensor, places: Tensor, out: Tensor, *, dependent: bo
 
 
 def spmv(starts: Tensor, columns: Tensor, values: Tensor, x: Tensor, y: Tensor) -> Call:
-    warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta")
+    warnings.filterwarnings("ignore", "Sparse (CSR tensor support|invariant checks)")
     shape = len(y), len(x)
     matrix = torch.sparse_csr_tensor(starts, columns, values, shape, check_invariants=False)
     return partial(torch.mv, matrix, x, out=y)
