@@ -10,7 +10,7 @@ from harness import QUICK
 
 pytestmark = pytest.mark.gpu
 
-FAULTY = (harness.plugin("cuda_faults"), "op=copy", "bytes=4Mi", "impl=faulty", *QUICK)
+FAULTY = (harness.plugin("cuda_faults"), "op=copy", "bytes=64Ki", "impl=faulty", *QUICK)
 
 
 def gpu():
@@ -76,7 +76,7 @@ def test_work_on_another_stream_never_looks_free_and_spoils_nothing_after_it(run
     assert set(rows.status[["other_stream", "half_on_other_stream"]]) == {"wrong"}
     assert rows.message["other_stream"].str.contains("stream").all()
     assert set(rows.timed_by[spans]) == {"span"}
-    assert (rows.time_s[spans] > 0.9 * rows.time_s["none"].min()).all()
+    assert (rows.min_s[spans] > 395e-6).all(), "each half of the copy takes 200 us"
 
 
 def test_the_sync_timer_waits_for_every_stream(run):
@@ -87,7 +87,7 @@ def test_the_sync_timer_waits_for_every_stream(run):
 def test_one_unwritten_element_is_wrong(run):
     rows = run(*FAULTY, "opt.fault=skips_one", "timer=sync,device", code=1)
     assert list(rows.status) == ["wrong"] * 2
-    assert rows.message.str.startswith("1 of 1048576").all()
+    assert rows.message.str.startswith("1 of 16384").all()
 
 
 def test_a_failed_launch_or_a_stray_write_costs_its_own_row(run):

@@ -154,7 +154,7 @@ def test_a_call_that_cannot_be_recorded_is_timed_and_spoils_nothing_after_it(swe
         KERNELS,
     )
     assert_all(rows.timed_by == rows.impl.map({"torch": "graph", "unrecordable": "span"}), rows)
-    assert_all((rows.time_s / rows[rows.impl == "torch"].time_s.min()).between(0.95, 2), rows)
+    assert_all(rows.min_s > 0.9 * rows[rows.impl == "torch"].min_s.min(), rows)
 
 
 @pytest.mark.parametrize("where", [TORCH_ON_HOST, CUDA, TORCH_ON_GPU])

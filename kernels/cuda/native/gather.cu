@@ -8,7 +8,7 @@
 namespace
 {
 
-constexpr int OWN_READS = 4; /* that a thread has in flight */
+constexpr int OWN_READS = 2; /* that a thread has in flight */
 
 /* The places and the output are marked as streaming, which leaves the cache to the table. */
 template <typename T>

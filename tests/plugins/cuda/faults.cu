@@ -1,5 +1,5 @@
 /* An f32 copy on the GPU that goes wrong in the way that opt.fault names. */
-#include <ksweep/plugin.h>
+#include "../../../kernels/cuda/common/launch.cuh"
 
 enum Fault {
     NONE,
@@ -22,6 +22,8 @@ static const char *const FAULTS[] = {"none",         "default_stream",
 static __global__ void copy(const float *from, float *to, int64_t first, int64_t end,
                             int64_t skipped)
 {
+    for (uint64_t start_ns = clock_ns(); clock_ns() - start_ns < 200000;) {
+    }
     for (int64_t i = first + threadIdx.x; i < end; i += blockDim.x)
         if (i != skipped)
             to[i] = from[i];
