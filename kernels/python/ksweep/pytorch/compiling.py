@@ -17,7 +17,7 @@ def traced(call: Call) -> Any:
 
 
 @functools.cache
-def compiler() -> Callable[[Call], Any]:
+def compiler() -> Any:
     import torch
 
     return torch.compile(traced)
@@ -30,6 +30,11 @@ def compiled(impl: Implementation) -> Implementation:
         return functools.partial(compiler(), impl.bind(*operands, **keywords))
 
     return dataclasses.replace(impl, name="compiled", bind=bind, help="under torch.compile")
+
+
+def without_out(call: Callable[..., Any]) -> Call:
+    """A partial call that returns its result. Under torch.compile, `out=` costs a copy."""
+    return functools.partial(call, out=None)
 
 
 def start_afresh(dynamo: Any) -> None:

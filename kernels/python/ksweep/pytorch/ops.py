@@ -21,7 +21,7 @@ from ksweep.declaring import Call, Implementation
 from ksweep.failures import Unsupported
 from ksweep.pytorch import memory_test, scientific
 from ksweep.pytorch.backend import opened
-from ksweep.pytorch.compiling import compiled
+from ksweep.pytorch.compiling import compiled, without_out
 from ksweep.pytorch.kernel_names import kernels_of, operators_of
 from ksweep.pytorch.platforms import Host, Platform
 
@@ -251,7 +251,7 @@ RETURNING: list[Callable[..., Call]] = [
 
 
 def returned_matmul(a: Tensor, b: Tensor, out: Tensor, *, dtype: str, batch: int) -> Call:
-    product = partial(matmul(a, b, out, dtype=dtype, batch=batch), out=None)
+    product = without_out(matmul(a, b, out, dtype=dtype, batch=batch))
     return lambda: product().view(out.shape)
 
 

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from ksweep.declaring import Call
 from ksweep.failures import Unsupported
+from ksweep.pytorch.compiling import without_out
 
 
 def triad(b: Tensor, c: Tensor, a: Tensor) -> Call:
@@ -15,7 +16,7 @@ def triad(b: Tensor, c: Tensor, a: Tensor) -> Call:
 
 
 def returned_triad(b: Tensor, c: Tensor, a: Tensor) -> Call:
-    return partial(triad(b, c, a), out=None)
+    return without_out(triad(b, c, a))
 
 
 def gather(table: Tensor, places: Tensor, out: Tensor, *, dependent: bool) -> Call:
@@ -25,7 +26,7 @@ def gather(table: Tensor, places: Tensor, out: Tensor, *, dependent: bool) -> Ca
 
 
 def returned_gather(table: Tensor, places: Tensor, out: Tensor, *, dependent: bool) -> Call:
-    return partial(gather(table, places, out, dependent=dependent), out=None)
+    return without_out(gather(table, places, out, dependent=dependent))
 
 
 def spmv(starts: Tensor, columns: Tensor, values: Tensor, x: Tensor, y: Tensor) -> Call:
