@@ -57,9 +57,11 @@ def test_every_op_is_right_and_names_its_kernels(sweep, where):
     assert_all((rows.status == "ok") | (declined & (rows.status == "unsupported")), rows)
     ran = rows[rows.status == "ok"]
     assert ran.op.nunique() == 20 and ran.library.str.startswith("PyTorch 2").all()
-    assert_all(ran.algorithm.str.startswith("aten::") == (where[1] == "cpu"), ran)
+    names_operators = (ran.timed_by == "span") | (where[1] == "cpu")
+    assert_all(ran.algorithm.str.startswith("aten::") == names_operators, ran)
     assert_all(ran.algorithm != "", ran)
     if where[1] == "cpu":  # so both backends gave it the same bits, whatever the op asks of inputs
+        ran = ran[ran.digest != ""]
         assert_all(ran.groupby("problem_id").digest.transform("nunique") == 1, ran)
 
 

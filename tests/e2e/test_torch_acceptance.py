@@ -21,7 +21,7 @@ def shrink(value):
         return list(map(shrink, value))
     if isinstance(value, str):
         return re.sub(r"^(\d+)[MG]i$", r"\1Ki", value)
-    return max(value // 128, 16) if value > 16 else value
+    return max(value // 64, 16) if value > 16 else value
 
 
 def miniature(name, folder):

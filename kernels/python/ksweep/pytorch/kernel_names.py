@@ -8,6 +8,7 @@ import ctypes
 import os
 import re
 import tempfile
+import warnings
 
 import torch
 
@@ -19,7 +20,8 @@ BOOKKEEPING = re.compile(
     r"permute|expand|(un)?squeeze|slice|narrow|item|unbind|zero|fill_|copy_|clone|cat$|type_as|"
     r"any$|is_nonzero|linalg_check_errors|mT$)"
 )
-NODE = re.compile(r"\| ([^|\s]+?)\\<\\<\\<|\{kind \| (\w+)|\b(MEMSET)\b")  # in the driver's drawing
+# In the driver's drawing of a graph.
+NODE = re.compile(r"\| ([^|\s]+?)\\<\\<\\<|\bMEMCPY\b(?:[^\"]*?([DH]to[DH]))?|\b(MEMSET)\b")
 RELAXED_CAPTURE, VERBOSE_DRAWING = 2, 1
 
 
@@ -27,14 +29,14 @@ def shorten(name: str) -> str:
     """Without its namespaces and arguments. One of CUTLASS's is named by its first argument."""
     name = torch._C._demangle(name) if name.startswith("_Z") else name
     name = re.sub(r"^void |\(anonymous namespace\)::", "", name)
-    name = re.sub(r"^cutlass::\w+<", "", name)
+    name = re.sub(r"^cutlass\w*::\w+<", "", name)
     return re.split(r"[<>(]", name)[0].strip().rpartition("::")[2]
 
 
 def names_in(drawing: str) -> list[str]:
     return [
-        shorten(kernel) if kernel else f"Memcpy {copy}" if copy else "Memset"
-        for kernel, copy, _ in NODE.findall(drawing)
+        shorten(kernel) if kernel else "Memset" if is_set else f"Memcpy {way}".strip()
+        for kernel, way, is_set in NODE.findall(drawing)
     ]
 
 
@@ -62,10 +64,13 @@ def does_work(event: torch.autograd.profiler_util.FunctionEvent) -> bool:
 
 
 def operators_of(call: Call) -> str:
-    """The innermost, by a profiler that watches the host alone."""
+    """The innermost. Only the legacy profiler leaves a GPU alone when told to watch the host."""
     os.environ.setdefault("KINETO_LOG_LEVEL", "6")  # silent
-    with torch.autograd.profiler.profile(use_kineto=True) as profile:
-        call()
+    profiler = getattr(torch.autograd, "profiler_legacy", torch.autograd.profiler)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # that it is deprecated
+        with profiler.profile() as profile:
+            call()
     events = sorted(profile.function_events, key=lambda event: event.time_range.start)
     operators = [
         each.name
