@@ -101,7 +101,8 @@ def plain_product(row: tuple) -> functools.partial:
     a, b = (uniform(rows, row.k, dtype=torch.float8_e4m3fn) for rows in (row.m, row.n))
     blocks, padded = row.k // 128, -(-row.k // 512) * 4
     a_scales = uniform(blocks, row.m, dtype=torch.float32).exp2().T
-    b_scales = uniform(-(-row.n // 128), padded, dtype=torch.float32).exp2()[:, :blocks].T
+    b_scales = uniform(-(-row.n // 128), padded, dtype=torch.float32).exp2()
+    b_scales = b_scales.as_strided((blocks, len(b_scales)), (1, blocks))
     return functools.partial(torch._scaled_mm, a, b.T, a_scales, b_scales, out_dtype=torch.bfloat16)
 
 

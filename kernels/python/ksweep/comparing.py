@@ -76,13 +76,6 @@ def finite(xp: Any, array: Array) -> Array:
     return xp.nan_to_num(array, nan=0.0, posinf=0.0, neginf=0.0)
 
 
-def root_mean_square(xp: Any, size: Array) -> float:
-    norm = float(xp.linalg.norm(size))
-    if not 0 < norm < math.inf and (largest := float(finite(xp, size).max())):
-        norm = largest * float(xp.linalg.norm(finite(xp, size) / largest))
-    return norm / math.sqrt(len(size)) if 0 < norm < math.inf else 0
-
-
 class Output:
     """Keeps the elements that are still in doubt: their `places`, and what else is in KEPT."""
 
@@ -94,6 +87,7 @@ class Output:
         self.rms, self.largest_error, self.largest_allowed = 1.0, 0.0, 0.0
         self.is_open = True  # further runs of the function may clear elements
         self.whole = want
+        self.places: Array = ()
 
     def doubt(self, mask: Array, got: Array, want: Array, ratio: float, floor: float) -> None:
         self.places = self.numbers.places(mask)
@@ -154,22 +148,24 @@ class Reals(Output):
         self.is_narrow = self.roundoff > F32_ROUNDOFF
         working = xp.float32 if self.is_narrow else xp.float64
         got, want = self.numbers.cast(got, working), self.numbers.cast(want, working)
+        self.ratio = 2 * self.roundoff + case.of_order if tolerance is None else tolerance
         size, error = abs(want), abs(got - want)
-        rms, largest = root_mean_square(xp, size), float(size.max())
-        self.rms, self.largest_error = rms or 1, float(error.max())
-        if not largest <= limits.max:
+        figures = [xp.linalg.norm(size), size.max(), error.max()]
+        excess = self.numbers.subtract(error, size, self.ratio)
+        norm, largest, self.largest_error, most = xp.stack([*figures, excess.max()]).tolist()
+        if not (0 < norm < math.inf and largest <= limits.max):
             self.require_range(size, float(limits.max))
-            largest = float(finite(xp, size).max())
-            self.largest_error = float(finite(xp, error).max())
-        self.ratio, self.floor = 2 * self.roundoff + case.of_order, case.floor(rms)
-        self.floor += float(limits.tiny) * (2 * self.roundoff if limits.tiny > 1e-9 else 1)
+            size, self.largest_error = finite(xp, size), float(finite(xp, abs(got - want)).max())
+            largest = float(size.max())
+            norm = largest and largest * float(xp.linalg.norm(size / largest))
+        rms = min(norm / math.sqrt(self.count), largest)
+        spacing = float(limits.tiny) * (2 * self.roundoff if limits.tiny > 1e-9 else 1)
+        self.rms, self.floor = rms or 1, case.floor(rms) + spacing
         if tolerance is not None:
-            self.ratio, self.floor, self.is_open = tolerance, tolerance * rms, case.is_hard
+            self.floor, self.is_open = tolerance * rms, case.is_hard
         self.largest_allowed = self.ratio * largest + self.floor
-        size *= self.ratio
-        error -= size
-        self.doubt(~(error <= self.floor), got, want, self.ratio, self.floor)
-        if len(self.places):
+        if not most <= self.floor:
+            self.doubt(~(excess <= self.floor), got, want, self.ratio, self.floor)
             is_beyond = ~(abs(self.want) <= limits.max)
             self.keep((self.got != self.want) & ~(is_beyond & case.is_hard))
 
@@ -206,9 +202,11 @@ class Reals(Output):
         missed = abs(self.got - self.want)
         if is_first and self.case.is_hard:  # where the function overflows, a kernel may
             self.keep(self.xp.isfinite(error) & ~(missed <= allowed))
-        elif is_first and self.is_narrow and self.count >= MANY:
+        elif is_first and self.is_narrow:
             # A change of the last bit is so large here that it would excuse a bias of a percent.
-            self.is_open = 2 * int((missed > allowed).sum()) <= self.count
+            self.is_open = 2 * int((missed > allowed).sum()) <= max(
+                int((self.whole != 0).sum()), 2 * MANY
+            )
         if not (is_first and self.case.is_hard):
             self.allowed = self.xp.maximum(self.allowed, allowed)
         if is_first and self.is_open:

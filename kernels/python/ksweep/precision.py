@@ -70,6 +70,10 @@ class Numbers:
     def overlap(self, a: Array, b: Array) -> bool:
         return bool(self.xp.may_share_memory(a, b))
 
+    def subtract(self, array: Array, other: Array, factor: float) -> Array:
+        """In place."""
+        return self.xp.subtract(array, factor * other, out=array)
+
     def places(self, mask: Array) -> Array:
         return self.xp.flatnonzero(mask)
 
@@ -87,9 +91,6 @@ class Numbers:
     def seed(self, seed: int) -> None:
         """The generator that a user's function draws from."""
         self.xp.random.seed(seed % 4294967291)
-
-    def free_bytes(self, array: Array, on_host: int) -> int:
-        return on_host
 
     def run(self, function: Function, inputs: Sequence[Array], wide: bool) -> Run:
         """On copies, which the function may change."""

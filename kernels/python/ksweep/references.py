@@ -134,9 +134,9 @@ class FunctionCase(OpCase):
 
     def compare_all(self, arrays: list[Array], free_bytes: int) -> list[tuple[int, list[Finding]]]:
         rows = len(arrays[-1]) if self.cuts() else 1
-        pieces = (
-            8 * COPIES * sum(operand.count for operand in self.operands) // max(free_bytes, 1) + 1
-        )
+        needed_bytes = 8 * COPIES * sum(operand.count for operand in self.operands)
+        is_on_host = self.is_staged or self.backend == "cpu"  # where no error tells of a lack
+        pieces = 1 + is_on_host * needed_bytes // max(free_bytes, 1)
         while True:
             try:
                 if min(pieces, rows) == 1:
@@ -169,7 +169,6 @@ class FunctionCase(OpCase):
             warnings.simplefilter("ignore", RuntimeWarning)  # NumPy's, of infinities
             views: Any = (self.viewed(i, job.operands[i]) for i in range(len(self.operands)))
             arrays = list(map(held.enter_context, views))
-            free_bytes = self.numbers.free_bytes(arrays[-1], job.host_bytes_left)
-            for row, findings in self.compare_all(arrays, free_bytes):
+            for row, findings in self.compare_all(arrays, job.host_bytes_left):
                 for index, finding in enumerate(findings, len(self.op.inputs)):
                     self.record(job, index, finding, row * self.operands[index].strides[0])

@@ -75,7 +75,9 @@ def scaled_call(*operands: Tensor, block: int, **offer: Any) -> Call | None:
         return None
     if block != 128:
         raise ksweep.Unsupported("PyTorch has only blocks of 128")
-    scales = a_scales.T, b_scales[:, : len(a_scales)].T
+    # PyTorch asks for strides without the padding, and passes only the address on to cuBLAS.
+    blocks = len(a_scales)
+    scales = a_scales.T, b_scales.as_strided((blocks, len(b_scales)), (1, blocks))
     return functools.partial(torch._scaled_mm, a, b.T, *scales, out_dtype=out.dtype)
 
 

@@ -95,6 +95,9 @@ class TorchNumbers(Numbers):
             return False
         return bool(a.untyped_storage().data_ptr() == b.untyped_storage().data_ptr())
 
+    def subtract(self, array: Tensor, other: Tensor, factor: float) -> Tensor:
+        return array.sub_(other, alpha=factor)
+
     def places(self, mask: Tensor) -> Tensor:
         return mask.nonzero()[:, 0]
 
@@ -110,12 +113,6 @@ class TorchNumbers(Numbers):
 
     def seed(self, seed: int) -> None:
         torch.manual_seed(seed ^ seed >> 32)  # the CPU's generator takes 32 bits
-
-    def free_bytes(self, array: Tensor, on_host: int) -> int:
-        if array.is_cpu:
-            return on_host
-        module = getattr(torch, array.device.type)
-        return int(module.mem_get_info()[0] + module.memory_reserved() - module.memory_allocated())
 
     def run(self, function: Function, inputs: Sequence[Tensor], wide: bool) -> Run:
         device = inputs[0].device if inputs else torch.device("cpu")
