@@ -44,8 +44,8 @@ def page(report, open_report):
 def test_the_page_says_what_to_buy_and_what_would_change_that(page):
     assert page.inner_text(".verdict") == "Most work for the money: acme for training"
     assert lines(page, "ranking") == [
-        ["1", "acme", "1.000", "1.000", "25,000"],
-        ["2", "bolt", "0.800 (0.778 to 0.822)", "1.000 (0.973 to 1.028)", "20,000"],
+        ["1", "acme", "1.000", "1.000", "", "25,000"],
+        ["2", "bolt", "0.800 (0.778 to 0.822)", "1.000 (0.973 to 1.028)", "0.833", "20,000"],
     ]
     assert page.inner_text("#sentences").startswith(
         "On training, acme leads bolt by +25.0% (+21.6% to +28.5%). The lead is shown. "

@@ -106,6 +106,10 @@ def test_a_step_that_waits_for_its_host_is_told_so(step):
     assert "--step-time" not in timed["said"]
 
 
+def test_the_wait_weighs_more_where_both_sides_are_faster_than_the_traced_machine(step):
+    assert step("matmul,up,9,18ms idle,,,2ms", (1.2, 1, 1))["low"] < (9 + 2) / (7.5 + 2)
+
+
 @pytest.mark.parametrize(
     ("row", "ratios", "speed"),
     [

@@ -61,8 +61,11 @@ def ranking_table(comparison: Comparison) -> pd.DataFrame:
     columns |= {"rank": table["rank"], "side": table["label"]}
     columns["work for the money"] = with_range(table, "per_price_ratio")
     columns["speed of a device"] = with_range(table, "ratio")
+    keys = ["scope", "workload", "label"]
+    watts = table[keys].merge(comparison.summary[[*keys, "per_watt_ratio"]], how="left")
+    columns["work per watt"] = watts["per_watt_ratio"].map(ratio_text, na_action="ignore")
     if comparison.equal:
-        equal = table[["scope", "workload", "label"]].merge(comparison.equal.ranking, how="left")
+        equal = table[keys].merge(comparison.equal.ranking, how="left")
         columns["on equal software"] = with_range(equal, "ratio")
     for name, share in comparison.request.shares.items():
         own = comparison.ranking[comparison.ranking["workload"] == name].set_index("label")
@@ -84,7 +87,7 @@ def cost_table(comparison: Comparison) -> pd.DataFrame:
         columns
         | {"side": table["label"], "devices": devices.where(table["power_w"].notna())}
         | {"+ rest of the node": table["node_power_w"].map(_watts)}
-        | {f"energy for {terms}": table["energy_cost"].map(_money)}
+        | {f"energy: {terms}": table["energy_cost"].map(_money)}
         | {"+ price": table["price"].map(_money), "= cost": table["cost"].map(_money)}
     )
 
@@ -104,7 +107,7 @@ def sentences(comparison: Comparison) -> Iterator[str]:
         close = [rival["label"] for rival in rivals if rival["lead_low"] <= 1]
         text += f"The lead is {f'not shown: {listing(close)} may be ahead' if close else 'shown'}."
         ways = [*_by_price(leader, rivals[0], prices), *_by_share(rivals, comparison)]
-        yield text + f" It is overturned if {', or if '.join(ways)}." * bool(ways)
+        yield text + f" The order changes if {', or if '.join(ways)}." * bool(ways)
 
 
 def _by_price(leader: dict[Any, Any], second: dict[Any, Any], prices: Any) -> Iterator[str]:

@@ -13,6 +13,8 @@ from .noise import Timings
 DEFAULT_DRIFT = 0.01
 # What a case without repeats is taken to vary by from run to run, at least and at most.
 UNREPEATED_NOISE = (0.01, 0.05)
+# In the place of all three, where a GPU times itself in bursts, and so at its fixed clock.
+STEADY_NOISE = 0.004
 
 
 class Estimate(NamedTuple):
@@ -64,7 +66,10 @@ class Ratio:
 class Pair:
     """The cases that two sides both measured. Arrays have a line a side and a column a case."""
 
-    def __init__(self, base: Timings, other: Timings, drift: float) -> None:
+    def __init__(self, base: Timings, other: Timings, drift: float, steady: float = 0) -> None:
+        """`steady` is the share of the work that a GPU timed itself, in bursts."""
+        drift *= 1 + steady * (STEADY_NOISE / DEFAULT_DRIFT - 1)
+        self._noise_limits = [own + steady * (STEADY_NOISE - own) for own in UNREPEATED_NOISE]
         self.cases = base.cases.intersection(other.cases).sort_values()
         self._timings = (base, other)
         self._log_s, self._variance, self._freedom, passes, self._fastest, self._slowest = (
@@ -88,7 +93,7 @@ class Pair:
         if not self.unrepeated_count:
             return Variance(0.0)
         lacking = self._unrepeated.any(axis=0)
-        least, most = UNREPEATED_NOISE
+        least, most = self._noise_limits
         logs = self._log_ratio[lacking]
         steps = np.diff(np.delete(logs, logs.argmin())) / np.sqrt(2)
         known = np.median(self._variance.sum(axis=0)[lacking])

@@ -19,7 +19,6 @@ UNKNOWN = 2.0  # by which sides may differ in what nothing was measured of
 REPLAY, STAND_IN, MISFIT = 0.05, 0.25, 0.5
 OTHER_HOST = 0.2  # by which a host may be faster at feeding its device
 PROFILER = 1 / 3  # of a traced step may be the profiler's own cost
-BURST_DRIFT = 0.4  # of a launch's drift reaches a GPU that times itself, at its fixed clock
 
 
 class Step:
@@ -42,11 +41,9 @@ class Step:
         }
         self.sides = list(self.time_s) if 0 in self.time_s else []
         self._traced = bool(run["traced_s"].notna().all())
-        self._drift = drift
-        if self._traced and self.sides:
-            own = cases.loc[run["case"]].eval("timer == 'device' and load == 'burst'")
-            steady = np.array(own) & (cases.loc[run["case"], "backend"] != "cpu").to_numpy()
-            self._drift *= np.average(np.where(steady, BURST_DRIFT, 1), weights=run["share"])
+        own = cases.eval("timer == 'device' and load == 'burst' and backend != 'cpu'")
+        steady = (run["share"] * run["case"].map(own)).sum() / (run["share"].sum() or 1)
+        self._noise = drift, float(steady) * self._traced
         self.anchor = min(self.sides, key=self._distance, default=0)
 
     def share_of(self, *kinds: str) -> float:
@@ -57,6 +54,7 @@ class Step:
     def fit(self, side: int) -> pd.DataFrame:
         """Each case's `share`, and the `factor` by which it takes longer than in the trace."""
         run = self._run.assign(time_s=self._run["calls"] * self.time_s[side])
+        run["traced_s"] += run["overlapped_s"]
         sums = run.groupby("case")[["share", "time_s", "traced_s"]].sum()
         sums = sums[(sums["time_s"] > 0) & (sums["traced_s"] > 0)]
         return sums.assign(factor=sums["time_s"] / sums["traced_s"])
@@ -87,13 +85,14 @@ class Step:
         return calls.groupby(self._run["case"]).sum()
 
     def between(self, base: int, other: int) -> "Projection":
-        pair = Pair(self._timings[base], self._timings[other], self._drift)
-        parts = self.parts.assign(weight=self.weights(base), doubt=0.0, misfit=0.0)
+        pair = Pair(self._timings[base], self._timings[other], *self._noise)
+        parts = self.parts.assign(weight=self.weights(base), doubt=0.0, misfit=0.0, pace=1.0)
         if self._traced:
             fit = self.fit(self.anchor).sort_values("factor")
             typical = fit["factor"][fit["share"].cumsum() >= fit["share"].sum() / 2].min()
             matched = np.exp(-np.abs(np.log(parts["case"].map(fit["factor"] / typical))))
             parts = parts.assign(doubt=REPLAY, misfit=MISFIT * (1 - matched.fillna(1)))
+            parts["pace"] = np.fmin(typical, 1)
         parts["doubt"] += STAND_IN * parts["stand_in"]
         return Projection(parts, pair, self._cases.loc[pair.cases], self.calls(base))
 
@@ -178,10 +177,14 @@ class Projection:
         ]
 
     def _with_other_waiting(self, time: float) -> Floats:
-        """A step that waits hides some of its kernels' gain. A traced one may really wait less."""
+        """A step that waits hides some of its kernels' gain. A traced one may really wait less,
+        and it waits more where the kernels have a faster `pace` than they had in the trace."""
         idle = self._weight * self._is["idle"]
         spurious = min(idle[self._parts["stand_in"]].sum(), PROFILER)
-        return -np.log([time + idle.sum() * (1 - time), (time - spurious) / (1 - spurious)])
+        paced = self._weight * np.where(self._on_device, self._parts["pace"], 1)
+        shift = np.average(1 / self.ratios, weights=paced) - self._weight @ (1 / self.ratios)
+        times = time + idle.sum() * (1 - time), (time - spurious) / (1 - spurious), time + shift
+        return -np.log(times)
 
     def _unmeasured(self) -> tuple[float, float]:
         """The least and the most log speed, whatever limits the gaps and the communication."""

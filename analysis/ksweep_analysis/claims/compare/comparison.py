@@ -198,6 +198,8 @@ class Comparison:
                 "the sides ran on different backends and have no software in common, so the ratios "
                 f"are of the software too; have every side run backend={PORTABLE} as well"
             )
+        elif self.equal and (alike := len(self.equal.tables.common)) < len(tables.common):
+            yield f"only {alike} of {count(len(tables.common), 'case')} ran on equal software"
 
     def notes(self) -> Iterator[str]:
         tables = self.tables

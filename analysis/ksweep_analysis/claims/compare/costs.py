@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -36,7 +37,7 @@ def device_power(shares: "pd.Series[float]", power_w: "pd.Series[float]", limit:
     return Estimate(mean, *(known * mean + (1 - known) * end for end in ends))
 
 
-def cost_of(side: pd.Series, device_w: Estimate, life: Life | None) -> Estimate:
+def cost_of(side: Mapping[Any, Any], device_w: Estimate, life: Life | None) -> Estimate:
     """`side` is a line of the table of sides."""
     if not life:
         return Estimate(*[side["price"]] * 3)

@@ -62,7 +62,7 @@ class Market:
     """Sets scores against prices. Without prices, the value of a side is the speed of a device."""
 
     def __init__(self, sides: pd.DataFrame, life: Life | None) -> None:
-        self._sides, self._life = [side for _, side in sides.iterrows()], life
+        self._sides, self._life = sides.to_dict("records"), life
         self.priced = bool(sides["price"].notna().all())
 
     def columns(self, score: Score, side: int) -> dict[str, Any]:

@@ -48,10 +48,10 @@ class Summary:
         self._scores = {name: self._of_step(name, step) for name, step in self.steps.items()}
         whole = [award([(self._scores[n], share) for n, share in shares.items()])] if shares else []
         lines = [line for side in tables.pairs for line in self._lines(side, whole)]
-        self.table = pd.DataFrame(lines, columns=SUMMARY_COLUMNS)
+        self.table = pd.DataFrame(lines, columns=SUMMARY_COLUMNS).astype({"workload": object})
         ranked = [*whole, *self._scores.values()] or [self._of_cases(tables.common)]
         lines = [line for own in ranked if len(own.sides) > 1 for line in self._market.rank(own)]
-        self.ranking = pd.DataFrame(lines, columns=RANKING_COLUMNS)
+        self.ranking = pd.DataFrame(lines, columns=RANKING_COLUMNS).astype({"workload": object})
 
     def _of_step(self, name: str, step: Step) -> Score:
         def power_w(side: int) -> Estimate:
@@ -119,10 +119,12 @@ class Summary:
 
     def notes(self) -> Iterator[str]:
         for name, lines in self.table.query("idle_share >= @HOST_BOUND").groupby("workload"):
+            idle = lines["idle_share"].iloc[0]
+            kernels = lines["kernel_ratio"].map(ratio_text) + " on " + lines["label"]
             text = (
-                f"{name} waits for its host {lines['idle_share'].iloc[0]:.0%} of the time, so it "
-                "gains little from a faster device. Its kernels alone have a ratio of "
-                f"{listing(lines['kernel_ratio'].map(ratio_text) + ' on ' + lines['label'])}."
+                f"{name} waits for its host {idle:.0%} of the time, so it gains "
+                f"{'little' if idle >= 0.5 else 'less'} from a faster device. "
+                f"Its kernels alone have a ratio of {listing(kernels)}."
             )
             parts = self.steps[str(name)].parts
             if parts.loc[parts["kind"] == "idle", "stand_in"].any():
