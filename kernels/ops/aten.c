@@ -92,7 +92,7 @@ static ks_status parse_extents(Parser *parser, int64_t *extents, int *axes)
 /* After the type and its bracket. `span` counts the elements from the first to the last. */
 static ks_status parse_shape(Parser *parser, int64_t *span)
 {
-    int64_t dims[MAX_AXES], strides[MAX_AXES], count = 1;
+    int64_t dims[MAX_AXES] = {0}, strides[MAX_AXES] = {0}, count = 1;
     int axes = 0, stride_count = 0;
     KS_TRY(parse_extents(parser, dims, &axes));
     for (int axis = axes - 1; axis >= 0; axis--) {

@@ -34,6 +34,7 @@ def outcome(operator):
 X, NUMBER = tensor("float", [4, 8], [8, 1]), tensor("double", [], [])
 RESTRIDED = traced("as_strided", X, scalar("[4, 5]", "ScalarList"), scalar("[8, 0]", "ScalarList"))
 RESHAPED = traced("reshape", tensor("long int", [5], [1]))
+WRAPPED = traced("remainder", tensor("long int", [8], [1]), scalar("8"))
 LIST, LONG_LIST = tensor("TensorList", [[2], [3, 4]], [[1], [4, 1]]), tensor("TensorList", [], [])
 
 
@@ -64,6 +65,14 @@ LIST, LONG_LIST = tensor("TensorList", [[2], [3, 4]], [[1], [4, 1]]), tensor("Te
         (
             traced("_foreach_mul_", LIST, scalar("2")),
             "the trace does not record the type of its list",
+        ),
+        (
+            traced("_foreach_div_", LONG_LIST, NONE, kernels=[(FOREACH, 1)]),
+            "f16 _foreach_div_([f16[65536]], [0.75])",
+        ),
+        (
+            traced("_index_put_impl_", X, NONE, X, scalar("True"), children=[WRAPPED]),
+            "f32 _index_put_impl_(f32[4,8], [None, int64[8]], f32[4,8], True)",
         ),
         (traced("index", X, NONE), "the trace does not record its indices"),
         (traced("mm", X, X, children=[traced("mm", X, X)]), "it calls itself with other arguments"),

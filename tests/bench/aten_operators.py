@@ -74,7 +74,7 @@ def filled(call: calls.Call, device: str) -> calls.Arguments:
         size = sum(each.untyped_storage().nbytes() // 256 * 256 + 256 for each in tensors)
         arguments[name] = call.place(name, torch.zeros(size, dtype=torch.uint8, device=device))
         for tensor in calls.tensors_in(arguments[name]):
-            if reference.is_float(tensor):
+            if calls.is_float(tensor):
                 inputs.storage_of(tensor).uniform_(-1, 1)
         if rule := inputs.rule_for(call, name):
             rule(arguments[name], arguments)
@@ -95,7 +95,7 @@ def verdict(text: str, device: str) -> str:
         return "ok"
     got[0] = got[0].clone(memory_format=torch.contiguous_format)
     last = got[0].view(-1)[-1:]
-    step = max(judging.rms_of(got[0]), 0.01) if reference.is_float(last) else 1
+    step = max(judging.rms_of(got[0]), 0.01) if calls.is_float(last) else 1
     last.copy_(~last if last.dtype == torch.bool else last + step * (1 + last.abs() / step))
     try:
         judge.judge(given, got)

@@ -5,7 +5,7 @@
     python tests/bench/workloads.py compare FOLDER OTHER_FOLDER [NAME=SPEEDUP...]
 
 `run` imports each trace into FOLDER, runs all of FOLDER's workloads in one launch, and gives the
-`sums`: run it on the kind of device that was traced, with a Python that has PyTorch. Then copy the
+`sums`: run it on the kind of device that was traced; --python=PATH is passed on. Then copy the
 CSV files to another machine, and `run` them there. `compare` holds each estimate to the SPEEDUP of
 the step's kernels that was measured. Exits with 1 if a target is missed.
 """
@@ -40,7 +40,7 @@ def run(folder: Path, words: list[str]) -> None:
         timed = [f"--step-time={step_time}"] if step_time else []
         analyze("import", *traces.split("+"), *timed, "-o", workload)
     shapes = ",".join(map(str, sorted(folder.glob("*.csv"))))
-    flags = f"--python={sys.executable}", "--force", "-o", folder / "results.h5"
+    flags = "--force", "-o", folder / "results.h5"
     settings = (word for word in words if "=" in word)
     harness.ksweep("run", f"shapes={shapes}", *settings, *flags, code=None, timeout=3600)
 

@@ -186,6 +186,8 @@ def _scalar_list(operator: Traced, text: str) -> str:
 
 def _unrecorded(operator: Traced, position: int) -> str:
     """The profiler records no words. None takes the operator's default."""
+    if re.match("aten::_foreach_(?!norm)", operator.name):  # a long list of numbers
+        return _scalar_list(operator, "")
     if operator.name.startswith("aten::scatter_reduce") and position == 4:
         kernels = " ".join(name for name, _ in operator.kernels)
         words = {"Maximum": "amax", "Minimum": "amin", "Mean": "mean", "Multiply": "prod"}
@@ -235,8 +237,11 @@ def _list_type(operator: Traced) -> str:
 
 def _indices(operator: Traced) -> str:
     """The trace has no list of indices. But below it, the source is restrided with 0 on the axes
-    that they stand for, and each index is reshaped."""
+    that they stand for, and each index is reshaped. One that sorts wraps each index by its axis."""
     dims, strides = (operator.args[key][0] for key in ("Input Dims", "Input Strides"))
+    if wrapped := [each.args for each in operator.children if each.name == "aten::remainder"]:
+        first = dims.index(int(wrapped[0]["Concrete Inputs"][1]))
+        return _list(["None"] * first + list(map(_first_tensor, wrapped)))
     views = [each for each in operator.children if each.name == "aten::as_strided"]
     indices = [each.args for each in operator.children if each.name == "aten::reshape"]
     indices = [each for each in indices if each["Input type"][0] in ("long int", "int")]
@@ -246,6 +251,9 @@ def _indices(operator: Traced) -> str:
     source = [views[0].args[key][0] for key in ("Input Dims", "Input Strides")]
     if source != [dims, strides]:
         raise Unknown("its indices are not on neighbouring axes")
-    name = TYPES[indices[0]["Input type"][0]][0]
-    tensors = [_tensor(name, each["Input Dims"][0], each["Input Strides"][0]) for each in indices]
-    return _list(["None"] * restrided.index("0") + tensors)
+    return _list(["None"] * restrided.index("0") + list(map(_first_tensor, indices)))
+
+
+def _first_tensor(args: Mapping[str, Any]) -> str:
+    """PyTorch widens indices to int64."""
+    return _tensor("int64", args["Input Dims"][0], args["Input Strides"][0])

@@ -45,6 +45,16 @@ def map_tensors(function: Callable[[Tensor], Any], value: Any) -> Any:
     return function(value) if isinstance(value, Tensor) else value
 
 
+def is_float(tensor: Tensor) -> bool:
+    return bool(tensor.is_floating_point() or tensor.is_complex())
+
+
+def wide(dtype: torch.dtype) -> torch.dtype:
+    if dtype.is_complex:
+        return torch.complex128
+    return torch.float64 if dtype.is_floating_point else dtype
+
+
 def read_item(name: str, dims: str, strides: str, literal: str) -> Any:
     if not name:
         if literal[0].isdigit() or literal[0] == "-":
@@ -127,6 +137,12 @@ class Call:
         """Those of them that it does not read."""
         is_updating = self.name == "batch_norm" or self.name.endswith("_")
         return [] if is_updating and not OVERWRITING.fullmatch(self.name) else self.changed
+
+    @functools.cached_property
+    def is_wide(self) -> bool:
+        """No type has more digits than those of its tensors."""
+        tensors = tensors_in([self.arguments[name] for name in self.operands])
+        return all(wide(each.dtype) == each.dtype for each in tensors)
 
     def place(self, name: str, storage: Tensor) -> Any:
         """An argument with its tensors as views of these bytes."""

@@ -11,7 +11,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ksweep.aten.calls import Arguments, Call, tensors_in
+from ksweep.aten.calls import Arguments, Call, is_float, tensors_in
 from ksweep.failures import Unsupported
 
 # Rewrites an argument, whose floats are uniform in [-1, 1). It sees the tensors of earlier
@@ -20,6 +20,7 @@ Rule = Callable[[Any, Arguments], object]
 
 DATA = re.compile("self|other|input|src|source|values?|tensors?|mat2|mask|condition|fill_value")
 GROUP_ALIGNMENT = 16  # elements, for groups along an axis that may be contiguous
+LSTM_INPUTS = ("input", "weight1", "weight2", "weight3", "weight4", "hx_", "cx_tmp")
 
 aten = torch.ops.aten
 
@@ -153,7 +154,7 @@ def half_spectrum(spectrum: Tensor, given: Arguments) -> None:
 
 def recurrent(weights: Any, given: Arguments) -> None:
     """As they are initialised. Larger ones make the sequence chaotic."""
-    scale = tensors_in(given["hx"])[-1].size(-1) ** -0.5
+    scale = tensors_in(given.get("hx", given.get("hx_")))[-1].size(-1) ** -0.5
     between(-scale, scale)(weights, given)
 
 
@@ -162,11 +163,19 @@ def forward_rnn(given: Arguments) -> Any:
     return aten._cudnn_rnn(*(given[name] for name in names))
 
 
-def reserved(reserve: Tensor, given: Arguments) -> None:
-    saved = forward_rnn(given)[3]
-    if saved.shape != reserve.shape:
-        raise Unsupported("this cuDNN saves another amount for the backward pass")
-    reserve.copy_(saved)
+def forward_lstm_layer(given: Arguments) -> Any:
+    names = [each.name for each in aten.mkldnn_rnn_layer.default._schema.arguments]
+    return aten.mkldnn_rnn_layer(*(given[name] for name in (*LSTM_INPUTS, *names[7:])))
+
+
+def saved(forward: Callable[[Arguments], Any], position: int) -> Rule:
+    def rule(tensor: Tensor, given: Arguments) -> None:
+        result = forward(given)[position]
+        if result.numel() != tensor.numel():
+            raise Unsupported("here its forward pass saves another amount than in the trace")
+        tensor.copy_(result.view(tensor.shape))
+
+    return rule
 
 
 POSITIVE, SHARE = between(0.5, 1.5), between(0.125, 0.875)
@@ -202,9 +211,13 @@ RULES: list[tuple[str, str, Rule]] = [
     (r"linalg_(cholesky_ex|inv_ex|lu_factor_ex|solve_triangular)", "self|A", definite),
     (r"_linalg_(solve_ex|eigh)|cholesky_solve", "A|input2", definite),
     (r"_fft_c2r", "self", half_spectrum),
-    (r"lstm|gru|rnn_tanh|_cudnn_rnn_backward", "params|weight_buf", recurrent),
-    (r"_cudnn_rnn_backward", "output", lambda out, given: out.copy_(forward_rnn(given)[0])),
-    (r"_cudnn_rnn_backward", "reserve", reserved),
+    (r"lstm|gru|.*rnn.*", r"params|weight_buf|weight\d", recurrent),
+    (r"_cudnn_rnn_backward", "output", saved(forward_rnn, 0)),
+    (r"_cudnn_rnn_backward", "reserve", saved(forward_rnn, 3)),
+    *(
+        ("mkldnn_rnn_layer_backward", name, saved(forward_lstm_layer, position))
+        for position, name in enumerate(("output", "hy_", "cy_", "workspace"))
+    ),
 ]
 
 
@@ -212,7 +225,7 @@ def rule_for(call: Call, name: str) -> Rule | None:
     """None where the backend's values will do."""
     fitting = (r for of, to, r in RULES if re.fullmatch(of, call.name) and re.fullmatch(to, name))
     rule, first = next(fitting, None), tensors_in(call.arguments[name])[0]
-    if first.is_floating_point() or first.is_complex():
+    if is_float(first):
         return rule
     if not (rule or call.is_elementwise or DATA.fullmatch(name) or name in call.overwritten):
         raise Unsupported(f"no likely values are known for {call.name}'s argument {name}")

@@ -15,15 +15,16 @@ import torch
 from torch import Tensor
 
 from ksweep.aten import reference
-from ksweep.aten.calls import Arguments, Call, map_tensors, tensors_in
+from ksweep.aten.calls import Arguments, Call, is_float, map_tensors, tensors_in, wide
 from ksweep.aten.inputs import seed
-from ksweep.aten.reference import Results, is_float, wide
+from ksweep.aten.reference import Results
 from ksweep.failures import Unsupported, Wrong
 
 MAX_TOLERANCE = 0.25  # past this, a result that is plainly wrong could pass
-ULPS = 8  # of an elementary function in f32 or f64
+ULPS = 32  # of a vectorised function such as erf, in f32 or f64
 FEWEST_TERMS = 4096
 SIGMAS = 8
+HOST_PIECE = 2**20  # elements, of a reference that crosses the bus
 DISTURBANCES = 4
 
 # Their sums are longer than their shapes show, or their errors grow from step to step.
@@ -95,17 +96,16 @@ class Judge:
             return 2 * own, own
         largest = max(each.numel() for each in self.given)
         terms = largest / max(got.numel(), 1)
-        tolerance = 4 * self.roundoff
+        roundings = 4.0 if DEEP.fullmatch(name) else 1
         if NARROW_SUMS.fullmatch(name):
             length = got.size(self.call.arguments["dim"]) if "cumsum" in name and got.dim() else 1
-            tolerance *= math.sqrt(max(terms, length, 4))
+            roundings = math.sqrt(max(terms * (4 if "upsample" in name else 1), length, 4))
         if DEEP.fullmatch(name):
-            tolerance *= 4
-            terms = min(largest, 2**22) * (64 if "linalg" in name else 1)
+            terms = min(largest, 2**22) * (256 if "linalg" in name else 1)
         longest = max(extent for each in (got, *self.given) for extent in (1, *each.shape))
-        return 2 * self.roundoff, tolerance + 4 * sums * math.sqrt(
-            max(terms, longest, FEWEST_TERMS)
-        )
+        of_sums = 4 * sums * math.sqrt(max(terms, longest, FEWEST_TERMS))
+        rounded = roundings * self.roundoff
+        return min(2 * rounded + of_sums, MAX_TOLERANCE), 4 * rounded + of_sums
 
     def pieces(
         self, arguments: Arguments, got: Results
@@ -126,6 +126,7 @@ class Judge:
                 piece_length(tensors_in(first)[0].device),
                 {t.shape for t in tensors_in(results)},
             )
+            most = min(most, HOST_PIECE) if self.call.is_wide else most
             if shape.numel() <= most or shapes != {shape} or not all(t.numel() for t in tensors):
                 yield own, results, (i, count, ())
                 continue

@@ -3,6 +3,7 @@
 A rank cannot know the shapes of the results, so they stay in PyTorch's memory until the check.
 """
 
+import dataclasses
 import inspect
 import re
 import struct
@@ -19,12 +20,13 @@ from ksweep.aten.calls import Arguments, map_tensors, read_call, tensors_in
 from ksweep.aten.judging import Judge
 from ksweep.declaring import Call, Implementation
 from ksweep.failures import Unsupported
-from ksweep.pytorch.kernel_names import kernels_of
+from ksweep.pytorch.kernel_names import kernels_of, operators_of
 from ksweep.pytorch.ops import platform_of
 from ksweep.pytorch.tensors import TorchArrays
 
 KEPT_BYTES = 512 << 20  # of results: more than a cache holds, so that a cold call's are cold too
 SPOILT = 0x7B  # as the bytes of any type, a large number
+UNRECORDABLE = ("_linalg_eigh", "_linalg_svd")  # cuSOLVER does not recover from an attempt
 
 # PyTorch has one RuntimeError for all. Unless the device has failed, the call is at fault.
 REFUSALS = re.compile(
@@ -49,7 +51,8 @@ class Replay(hooks.OpCase):
         read = [name for name in call.operands if name not in call.overwritten]
         self.rules = {name: inputs.rule_for(call, name) for name in read}
         for name, operand in zip(call.operands, self.operands, strict=False):
-            operand.consumed = name in read and name in (*call.changed, "reserve")
+            is_scratch = "rnn" in call.name and name in ("reserve", "workspace")
+            operand.consumed = is_scratch or (name in read and name in call.changed)
         self.filled = dict(call.arguments)
         self.results: reference.Results | None = None
         Replay.current = self
@@ -93,6 +96,8 @@ class Calls(bridge.Case):
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
         self.replay = Replay.current
+        if self.impl.name_kernels and self.replay.call.name in UNRECORDABLE:
+            self.impl = dataclasses.replace(self.impl, waits=True, name_kernels=operators_of)
         self.slots: list[Arguments] = []  # what a call writes to; the key "" holds what it returned
         self.first: Arguments = {}
 

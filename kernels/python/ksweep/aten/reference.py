@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 
 from ksweep.abi import Status
-from ksweep.aten.calls import Arguments, Call, map_tensors, tensors_in
-from ksweep.aten.inputs import forward_rnn
+from ksweep.aten.calls import Arguments, Call, is_float, map_tensors, tensors_in, wide
+from ksweep.aten.inputs import LSTM_INPUTS, forward_rnn
 from ksweep.failures import Unsupported, status_of
 
 Results = list[Tensor | None]
@@ -22,16 +22,6 @@ COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
 RANDOM = ("native_dropout", "bernoulli_", "uniform_", "normal_")
 # Their further results are bookkeeping for the backward pass, and may be left unwritten.
 FIRST_ALONE = ("_embedding_bag", "_embedding_bag_forward_only", "log_sigmoid_forward")
-
-
-def is_float(tensor: Tensor) -> bool:
-    return bool(tensor.is_floating_point() or tensor.is_complex())
-
-
-def wide(dtype: torch.dtype) -> torch.dtype:
-    if dtype.is_complex:
-        return torch.complex128
-    return torch.float64 if dtype.is_floating_point else dtype
 
 
 def results_of(call: Call, returned: Any, arguments: Arguments) -> Results:
@@ -88,9 +78,21 @@ def rnn_backward(**given: Any) -> Any:
     return torch.ops.aten._cudnn_rnn_backward(**given | {"output": saved[0], "reserve": saved[3]})
 
 
+def lstm_layer_backward(**given: Any) -> Any:
+    """oneDNN has no f64."""
+    leaves = [given[name].requires_grad_() for name in LSTM_INPUTS]
+    x, weights, states = leaves[0], leaves[1:5], [each[None] for each in leaves[5:]]
+    turned = [0] if given["reverse"] else []
+    output, h, c = torch.lstm(x.flip(turned), states, weights, True, 1, 0, True, False, False)
+    ends = zip((output.flip(turned), h, c), ("grad_output", "grad_hy", "grad_cy"), strict=True)
+    loss = sum((end * given[name]).sum() for end, name in ends if given[name] is not None)
+    return torch.autograd.grad(loss, leaves)
+
+
 OWN: dict[str, Callable[..., Any]] = {
     "_grouped_mm": grouped_mm,
     "_cudnn_rnn_backward": rnn_backward,
+    "mkldnn_rnn_layer_backward": lstm_layer_backward,
 }
 
 
@@ -100,10 +102,8 @@ def expected_of(
     disturb: Callable[[Tensor], object] | None = None,
 ) -> Results:
     """Where f64 is no other kernel than the one under test, the host's is."""
-    tensors = [each for name in call.operands for each in tensors_in(arguments[name])]
-    device, refusal = tensors[0].device, ""
-    is_wide = all(wide(each.dtype) == each.dtype for each in tensors)
-    for place in dict.fromkeys([device, torch.device("cpu")][:: -1 if is_wide else 1]):
+    device, refusal = tensors_in(arguments[call.operands[0]])[0].device, ""
+    for place in dict.fromkeys([device, torch.device("cpu")][:: -1 if call.is_wide else 1]):
         copies = widened(call, arguments, place)
         for name in call.operands if disturb else ():
             map_tensors(lambda each: is_float(each) and disturb and disturb(each), copies[name])

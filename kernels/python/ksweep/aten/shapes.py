@@ -62,6 +62,17 @@ def recurrent(layer: Any) -> Callable[[Any], bool]:
     return fits
 
 
+def lstm_layer(a: Any) -> bool:
+    (steps, batch, width), size = a.input.shape, a.hidden_size
+    weights = [each.shape for each in (a.weight1, a.weight2, a.weight3, a.weight4)]
+    return (
+        weights == [(4 * size, width), (4 * size, size), (4 * size,), (4 * size,)]
+        and all_hold(batch * size, a.hx_, a.cx_tmp, a.grad_hy, a.grad_cy)
+        and all_hold(steps * batch * size, a.grad_output)
+        and (a.mode, a.has_biases) == (2, True)
+    )
+
+
 FITS: dict[str, Callable[[Any], bool]] = {
     "_(log_)?softmax_backward_data": lambda a: are_alike(a.grad_output, a.output),
     **{
@@ -86,6 +97,7 @@ FITS: dict[str, Callable[[Any], bool]] = {
         are_alike(a.grad_w, a.saved_v) and all_hold(a.saved_v.size(a.dim), a.saved_g, a.saved_norms)
     ),
     "_fused_(adamw?|sgd)_": optimizer,
+    "mkldnn_rnn_layer_backward": lstm_layer,
     "lstm": recurrent(torch.nn.LSTM),
     "gru": recurrent(torch.nn.GRU),
     "rnn_tanh": recurrent(torch.nn.RNN),
