@@ -44,7 +44,7 @@ def page(report, open_report):
 def test_the_page_says_what_to_buy_and_what_would_change_that(page):
     assert page.inner_text(".verdict") == "Most work for the money: acme for training"
     assert lines(page, "ranking") == [
-        ["1", "acme", "1.000", "1.000", "", "25,000"],
+        ["1", "acme", "1.000", "1.000", "1.000", "25,000"],
         ["2", "bolt", "0.800 (0.778 to 0.822)", "1.000 (0.973 to 1.028)", "0.833", "20,000"],
     ]
     assert page.inner_text("#sentences").startswith(
@@ -100,6 +100,7 @@ def test_both_commands_decide_a_step_by_the_same_whole_range(analyze, tmp_path, 
     for text in Path("report.html").read_text(), analyze("compare", *words).out:
         assert f"for the money: {answer} for step" in text
         assert "1.101 (0.778 to 1.234)" in text
+        assert "50.0%" in text
 
 
 def test_four_bids_are_ranked_on_the_first_screen_and_no_table_is_clipped(analyze, open_report):

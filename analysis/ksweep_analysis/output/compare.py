@@ -9,7 +9,7 @@ from ..claims.compare.summary import SUMMARY_COLUMNS
 from ..claims.verdict import State
 from ..results.schema import RELEASED_SETTINGS
 from ..results.wording import count, error_text, quantity, ratio_text
-from .ranking import cost_table, headline, ranking_table, sentences, with_range
+from .ranking import cost_table, headline, ranking_table, sentences, steps_table, with_range
 from .text import Block, Command, as_csv, as_json, as_page, as_records, filled
 
 # In CSV these keep their places, and whatever is added comes after them.
@@ -129,22 +129,9 @@ def _mix_lacking(lacking: pd.DataFrame) -> Iterator[Block]:
         )
 
 
-def _steps(summary: pd.DataFrame) -> Iterator[Block]:
-    mixes = summary[(summary["covered_share"] < 1) | (summary["stand_in_share"] > 0)]
-    if len(mixes):
-        yield "What each step consists of, and the ratios of its parts:"
-        kinds = {"covered": "covered", "by stand-ins": "stand_in", "gaps": "gap", "idle": "idle"}
-        shares = {h: mixes[f"{n}_share"] for h, n in (kinds | {"network": "communication"}).items()}
-        ratios = {"ratio there": "ratio", "memory": "memory_ratio", "all kernels": "kernel_ratio"}
-        yield filled(
-            {"side": mixes["label"], "mix": mixes["workload"]}
-            | {h: own.map("{:.1%}".format) for h, own in shares.items() if own.any()}
-            | {h: mixes[name].map(ratio_text, na_action="ignore") for h, name in ratios.items()}
-        )
-
-
 def _decision(comparison: Comparison) -> Iterator[Block]:
-    if comparison.priced or comparison.workloads or len(comparison.sides) > 2 or comparison.unlike:
+    bids = not comparison.by and (len(comparison.sides) > 2 or comparison.unlike)
+    if bids or comparison.priced or comparison.workloads:
         tables = cost_table(comparison), ranking_table(comparison)
         yield from (table for table in tables if len(table))
         yield from sentences(comparison)
@@ -184,7 +171,8 @@ def _summary(comparison: Comparison) -> Iterator[Block]:
     )
     if (summary["scope"] == "mix").any():
         yield "A mix is scored by its whole step. Its interval allows for what was not measured."
-        yield from _steps(summary)
+    if len(steps := steps_table(summary)):
+        yield from ("What each step consists of, and the ratios of its parts:", steps)
     value = {f"per {w}": with_range(summary, f"per_{w}_ratio") for w in ("watt", "node", "price")}
     if any(column.notna().any() for column in value.values()):
         yield filled(named | value)

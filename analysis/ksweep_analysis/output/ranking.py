@@ -25,7 +25,8 @@ def headline(comparison: Comparison) -> str:
         answer + (f" for {listing(w for w in answers if answers[w] == answer)}" * any(answers))
         for answer in dict.fromkeys(answers.values())
     )
-    return f"{'Most work for the money' if comparison.priced else 'Fastest device'}: {text}"
+    fastest = "Fastest" if comparison.by else "Fastest device"
+    return f"{'Most work for the money' if comparison.priced else fastest}: {text}"
 
 
 def _decisive(comparison: Comparison) -> dict[str, pd.DataFrame]:
@@ -62,8 +63,9 @@ def ranking_table(comparison: Comparison) -> pd.DataFrame:
     columns["work for the money"] = with_range(table, "per_price_ratio")
     columns["speed of a device"] = with_range(table, "ratio")
     keys = ["scope", "workload", "label"]
-    watts = table[keys].merge(comparison.summary[[*keys, "per_watt_ratio"]], how="left")
-    columns["work per watt"] = watts["per_watt_ratio"].map(ratio_text, na_action="ignore")
+    watts = table[keys].merge(comparison.summary, how="left")["per_watt_ratio"]
+    watts = watts.mask((table["label"] == comparison.sides["label"][0]) & watts.notna().any(), 1)
+    columns["work per watt"] = watts.map(ratio_text, na_action="ignore")
     if comparison.equal:
         equal = table[keys].merge(comparison.equal.ranking, how="left")
         columns["on equal software"] = with_range(equal, "ratio")
@@ -89,6 +91,19 @@ def cost_table(comparison: Comparison) -> pd.DataFrame:
         | {"+ rest of the node": table["node_power_w"].map(_watts)}
         | {f"energy: {terms}": table["energy_cost"].map(_money)}
         | {"+ price": table["price"].map(_money), "= cost": table["cost"].map(_money)}
+    )
+
+
+def steps_table(summary: pd.DataFrame) -> pd.DataFrame:
+    """Of the steps that were not measured in full, and as they are."""
+    mixes = summary[(summary["covered_share"] < 1) | (summary["stand_in_share"] > 0)]
+    kinds = {"covered": "covered", "by stand-ins": "stand_in", "gaps": "gap", "idle": "idle"}
+    shares = {h: mixes[f"{n}_share"] for h, n in (kinds | {"network": "communication"}).items()}
+    ratios = {"ratio there": "ratio", "memory": "memory_ratio", "all kernels": "kernel_ratio"}
+    return filled(
+        {"side": mixes["label"], "mix": mixes["workload"]}
+        | {h: own.map("{:.1%}".format) for h, own in shares.items() if own.any()}
+        | {h: mixes[name].map(ratio_text, na_action="ignore") for h, name in ratios.items()}
     )
 
 

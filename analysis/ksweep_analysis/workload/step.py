@@ -41,8 +41,8 @@ class Step:
         }
         self.sides = list(self.time_s) if 0 in self.time_s else []
         self._traced = bool(run["traced_s"].notna().all())
-        own = cases.eval("timer == 'device' and load == 'burst' and backend != 'cpu'")
-        steady = (run["share"] * run["case"].map(own)).sum() / (run["share"].sum() or 1)
+        own = cases.query("timer == 'device' and load == 'burst' and backend != 'cpu'").index
+        steady = run["share"][run["case"].isin(own)].sum() / (run["share"].sum() or 1)
         self._noise = drift, float(steady) * self._traced
         self.anchor = min(self.sides, key=self._distance, default=0)
 
@@ -184,7 +184,7 @@ class Projection:
         paced = self._weight * np.where(self._on_device, self._parts["pace"], 1)
         shift = np.average(1 / self.ratios, weights=paced) - self._weight @ (1 / self.ratios)
         times = time + idle.sum() * (1 - time), (time - spurious) / (1 - spurious), time + shift
-        return -np.log(times)
+        return np.array([-np.log(own) for own in times])
 
     def _unmeasured(self) -> tuple[float, float]:
         """The least and the most log speed, whatever limits the gaps and the communication."""

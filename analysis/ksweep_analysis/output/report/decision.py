@@ -41,6 +41,7 @@ class Decision:
         self.base, *self.candidates = comparison.sides["label"]
         self.headline, self.sentences = ranking.headline(comparison), ranking.sentences(comparison)
         self.ranking, self.costs = ranking.ranking_table(comparison), ranking.cost_table(comparison)
+        self.steps = ranking.steps_table(comparison.summary)
         self._cases = comparison.tables.examples.loc[comparison.tables.common]
         bars = sorted(self._parts(), key=_order)
         self.bars_left_out = max(len(bars) - MAX_BARS, 0)
