@@ -62,10 +62,10 @@ static gboolean define_op(KsRegistry *registry, ks_op op, GError **error)
         return FALSE;
     if (ks_registry_op(registry, op.name))
         return ks_refuse_taken(error, "op", op.name, "is defined already");
-    if (op.python && !find_module(registry, op.python))
-        op.python = shipped_module(
-                        registry, ks_intern_printf("%s/python/%s", registry->module_dir, op.python))
-                        ->path;
+    if (op.python && !find_module(registry, op.python)) {
+        const char *path = ks_intern_printf("%s/python/%s", registry->module_dir, op.python);
+        op.python = shipped_module(registry, path)->path;
+    }
     g_ptr_array_add(registry->ops, g_memdup2(&op, sizeof op));
     return TRUE;
 }

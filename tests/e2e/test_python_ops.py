@@ -70,9 +70,10 @@ def test_a_wrong_row_names_the_element(sweep):
 
 
 def test_what_cannot_be_checked_blames_no_kernel(sweep):
-    entries = ["op: root, n: 9", "op: tight, rows: 9, n: 7, down: true"]
+    entries = ["op: root, n: 9", "op: dropout, n: 9999", "op: tight, rows: 9, n: 7, down: true"]
     rows = sweep(entries, *NUMPY).set_index("op")
     assert rows.status["root"] == "error" and "fill=" in rows.message["root"]
+    assert rows.status["dropout"] == "error" and "random numbers" in rows.message["dropout"]
     assert rows.status["tight"] == "unsupported" and "joins its rows" in rows.message["tight"]
 
 
@@ -124,6 +125,7 @@ def declared(tmp_path, arguments, function="def f(x): return x"):
     [
         ('"m n -> m n"', "def f(x): return x.T", "returns the shape [6, 4] for out"),
         ('"n -> n, n"', "def f(x): return x", "its signature has 2"),
+        ('"n -> n"', "def f(x): x *= 2", "returns 0 arrays"),
         ('"m n -> m"', "def f(x): return x.argmax(1)", 'types={"out": "int64"}'),
         ('"n, n -> n"', "def f(x): return x", "gives f() 2 inputs"),
         ('"n -> n"', "def f(x, y): return x", "missing a required argument: 'y'"),

@@ -76,6 +76,11 @@ def root(x):
     return np.sqrt(x)
 
 
+@ksweep.op("n -> n", arrays="numpy")
+def dropout(x):
+    return x * (np.random.rand(len(x)) < 0.99)
+
+
 @ksweep.op("rows n -> rows n", params={"down": False}, arrays="numpy")
 def tight(x, down):
     references.COPIES = 10**12  # as if memory were short

@@ -16,6 +16,7 @@ from ksweep.precision import Array, Function, Numbers, Ranking, Run
 ROUNDOFFS = {"f64": 2**-53, "tf32": 2**-11, "f16": 2**-11, "bf16": 2**-8, "fp8": 2**-8}
 F32_ROUNDOFF = 2**-24
 MOST_OWN_ERROR = 0.25  # of an element's size; past it, an output that is plainly wrong could pass
+MOST_JUMPS = 1 / 8  # of an output's elements
 MOST_DRAWS = 32
 PATIENCE = 12  # draws that clear next to nothing
 SAMPLE = 1 << 16
@@ -105,6 +106,12 @@ class Output:
 
     def allow_own_error(self, own: Array, is_first: bool) -> None:
         """`own` is the function's output in the case's types."""
+
+    def require_same(self, again: Array) -> None:
+        if len(self.places):
+            apart = abs(self.numbers.cast(again[self.places], self.want.dtype) - self.want)
+            if (apart > self.least).any():
+                raise ValueError("the reference varies; make its random numbers an input")
 
     def allow_span(self, near: Array) -> None:
         """`near` is its output in f64 on nudged inputs, which may lie beyond a jump."""
@@ -328,5 +335,9 @@ def compare(
     noises: dict[int, Array] = {}
     outputs = [output_for(i, *pair) for i, pair in enumerate(zip(got, exact.outputs, strict=True))]
     draw_until_clear(outputs, draw_own)
+    if any(len(output.places) for output in outputs):
+        for output, again in zip(outputs, numbers.run(function, inputs, True).outputs, strict=True):
+            output.require_same(again.reshape(-1))
+            output.is_open &= len(output.places) <= max(MOST_JUMPS * output.count, 16)
     draw_until_clear(outputs, draw_span)
     return [output.finding() for output in outputs]

@@ -25,7 +25,9 @@ class Run:
 
 
 def listed(results: Any) -> list[Any]:
-    return list(results) if isinstance(results, tuple | list) else [results]
+    return (
+        list(results) if isinstance(results, tuple | list) else [] if results is None else [results]
+    )
 
 
 class Numbers:

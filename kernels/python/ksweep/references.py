@@ -24,7 +24,7 @@ class FunctionCase(OpCase):
     def __init__(self, definition: Definition, task: abi.Task, device: Device, op: abi.Op) -> None:
         super().__init__(task, device, op)
         self.op, self.path = definition, definition.path
-        definition.state.clear()
+        definition.state = {"consumed": [operand.consumed for operand in self.operands]}
         self.numbers, self.is_hard = definition.numbers(), False
         self.function = functools.partial(definition.function, **definition.keywords(self.params))
         on_gpu = definition.arrays == "torch" and self.backend in ("cuda", "torch")

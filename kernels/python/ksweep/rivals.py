@@ -24,7 +24,7 @@ def plain_call(op: Definition, operands: Sequence[Array], offer: dict[str, Any])
         with inputs[0].device:
             return bare()
 
-    if not state:
+    if "copies" not in state:
         try:
             results = listed(bare())
         except RuntimeError as error:
@@ -33,7 +33,7 @@ def plain_call(op: Definition, operands: Sequence[Array], offer: dict[str, Any])
             results, state["is_placed"] = listed(on_device()), True
         arrays = [numbers.array(each) for each in results]
         op.require_agreement(numbers, arrays, outputs)
-        kept = [a for a, each in zip(inputs, op.inputs, strict=True) if each.role != "consumed"]
+        kept = [each for i, each in enumerate(inputs) if not state["consumed"][i]]
         state["copies"] = [
             any(numbers.overlap(array, other) for other in kept + arrays[:i])
             for i, array in enumerate(arrays)
