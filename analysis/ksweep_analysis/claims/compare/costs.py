@@ -48,10 +48,12 @@ def cost_of(side: Mapping[Any, Any], device_w: Estimate, life: Life | None) -> E
 def power_caveats(ranking: pd.DataFrame, life: Life) -> Iterator[str]:
     """Raises InputError where the sides' energy cannot be set against each other."""
     unknown = ranking.loc[ranking["power_w"].isna(), "label"].unique()
-    if len(unknown) and (ranking["power_w"].notna().any() or not life.node_power):
+    partly = ranking["power_w"].notna().any()
+    if len(unknown) and (partly or not life.node_power):
+        way = "add each node's energy to its --price" if partly else "give it all as --node-power"
         raise InputError(
             f"--years needs the power of {listing(unknown)}, whose devices report none; "
-            "run with load=sustained, or add each node's energy to its --price"
+            f"run with load=sustained, or {way}"
         )
     if len(unknown):
         yield "the devices report no power, so --node-power is taken as that of the whole node"
