@@ -12,7 +12,7 @@ from ksweep_analysis.claims.verdict import State
 from ksweep_analysis.results.reader import read_results
 from stand_ins import CARD_FAULTS, NVML
 
-WORDS = ("run", "op=wait", "us=100", "backend=fake", plugin("fleet"), *QUICK, "repeats=6")
+WORDS = ("run", "op=wait", "us=100", "backend=fake", plugin("fleet"), *QUICK)
 WORDS += ("timer=device", "--mode=replicate")
 
 

@@ -21,9 +21,12 @@ class Outliers:
         claims, checklist = check_fleet(evidence, threshold)
         self.verdict = Verdict(claims, checklist.not_covered, strict)
         self.checked, rows = checklist.checked, evidence.rows
-        if not self.checked and any(claim.kind == "sag" for claim in claims):
-            devices = count(evidence.devices["unit"].nunique(), "device")
+        kinds = {claim.kind for claim in claims}
+        devices = count(evidence.devices["unit"].nunique(), "device")
+        if not self.checked and "sag" in kinds:
             self.checked.append(f"the health of {devices} over time")
+        elif not self.checked and kinds & {"errors", "mismatch"}:
+            self.checked.append(f"the health of {devices}")
         self.warnings = [*checklist.warnings, *failures(evidence.results.rows)]
         self.warnings += method_differences(evidence.results)
         if rows["shared"].any():

@@ -9,14 +9,16 @@ from .reader import Results, read_results, with_missing_values
 from .samples import read_samples
 from .schema import public_names
 
-ADDED = ("file", "label", "sample", "sample_s")
+OF_DEVICE = ["driver", "firmware"]
+ADDED = ("file", "label", *OF_DEVICE, "sample", "sample_s")
 
 
 def load(*files: str | os.PathLike[str], samples: bool = False) -> pd.DataFrame:
     """The rows of all `files`, with real strings and missing values.
 
-    `file` and `label` say where a row came from. With `samples`, a row is repeated for each of
-    its raw samples, which `sample` counts and `sample_s` holds.
+    `file` and `label` say where a row came from, and `driver` and `firmware` are its device's.
+    With `samples`, a row is repeated for each of its raw samples, which `sample` counts and
+    `sample_s` holds.
 
     Raises InputError for a file that is missing, damaged, foreign or of a newer format.
     """
@@ -32,6 +34,10 @@ def tidy(results: Results, samples: bool) -> pd.DataFrame:
             rows[column] if name.startswith(("opt.", "env.")) else with_missing_values(rows[column])
         )
         columns[f"param_{name}" if name in ADDED else name] = kept
+    devices = rows[["source", "device"]].join(
+        results.devices.set_index(["source", "device"])[OF_DEVICE], on=["source", "device"]
+    )
+    columns |= {name: with_missing_values(devices[name]) for name in OF_DEVICE}
     columns["throttled"] = columns["throttled"].astype("boolean")
     table = pd.DataFrame(columns)
     if not samples:

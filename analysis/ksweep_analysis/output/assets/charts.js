@@ -95,6 +95,13 @@ function pointPlot(chart, names, describe) {
     traces.unshift(crowdTrace(chart.crowd));
     layout.yaxis.rangemode = "normal";
   }
+  if (chart.marks) {
+    layout.xaxis = { ...layout.xaxis, type: "date", rangemode: "normal" };
+    layout.yaxis.range = chart.y.span;
+    layout.margin.t = 20;
+    layout.shapes = chart.marks.map(([x]) => ({ type: "line", x0: x, x1: x, yref: "paper", y0: 0, y1: 1, line: { width: 1, dash: "dot" } }));
+    layout.annotations = chart.marks.map(([x, text]) => ({ x, text: literal(text), yref: "paper", y: 1, xanchor: "right", yanchor: "bottom", showarrow: false }));
+  }
   if (chart.parity) {
     layout.shapes = [{ type: "line", xref: "paper", x0: 0, x1: 1, y0: 1, y1: 1, line: { width: 1, dash: "dash" } }];
   }

@@ -61,6 +61,7 @@ class Chart:
     cell_unit: str = ""
     cell_span: Numbers = field(default_factory=list)
     crowd: Crowd | None = None
+    marks: list[tuple[float, str]] | None = None  # events on a time axis, in Unix milliseconds
 
 
 def numbers(values: ArrayLike, digits: int = 7) -> Numbers:

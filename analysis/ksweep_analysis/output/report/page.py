@@ -10,6 +10,7 @@ from plotly.offline import get_plotlyjs
 
 from ...claims.audit.review import quick_audit
 from ...claims.compare.comparison import Request
+from ...claims.history import shares_devices
 from ...claims.verdict import State
 from ...results.caveats import conditions, remarks, software_differences
 from ...results.errors import InputError, listing
@@ -23,6 +24,7 @@ from .charts import Chart
 from .decision import Decision
 from .failures import failure_lines
 from .families import families
+from .history import Timeline
 from .matrix import matrices
 from .peaks import peak_table
 from .provenance import device_groups, launches
@@ -45,6 +47,7 @@ def write_report(
     scaled = at_equal_work(rows)
     cases = summarise(scaled)
     rows["roofline_share"] = roofline_shares(cases, scaled)
+    history = Timeline(results, request.drift) if shares_devices(results) else None
     write_page(
         "page.html",
         target,
@@ -52,18 +55,22 @@ def write_report(
         title=title or listing(results.labels, 4),
         only=only,
         plotly=get_plotlyjs(),
-        **_verdict(results, request),
+        history=history,
+        priced=bool(request.prices),
+        **_verdict(results, request, history),
         table=pack_table(results, rows, cases["row"]),
         **_facts(results, rows),
-        **_findings(results, scaled, cases, request.drift),
+        **_findings(results, scaled, cases, request.drift, history),
     )
 
 
-def _verdict(results: Results, request: Request) -> dict[str, Any]:
-    """Files that cannot be compared still get a report, unless it was to score them."""
+def _verdict(results: Results, request: Request, history: Timeline | None) -> dict[str, Any]:
+    """Files that cannot be compared still get a report, unless it was to score them. Those of one
+    fleet are no bids."""
     several, scored = len(results.paths) > 1, request.prices or request.weights
     if scored and not several:
         raise InputError("--price and --weights need several files to compare")
+    several = several and (bool(scored) or not (history and history.is_of_one_fleet))
     unmet, decision, gaps = list(quick_audit(results, several)), None, []
     try:
         decision = Decision(results, request) if several else None
@@ -75,7 +82,7 @@ def _verdict(results: Results, request: Request) -> dict[str, Any]:
     # Without a decision, the table of troubles is near the top, and has the doubtful rows.
     said = (conditions if decision else remarks)(results, rows, results.labels)
     gaps += [*(decision.warnings() if decision else []), *said]
-    gaps += software_differences(results, rows, results.labels)
+    gaps += [] if history and not decision else software_differences(results, rows, results.labels)
     return {
         "decision": decision,
         "doctored": any(c.kind == "numbers" and c.state is State.REFUTED for c in unmet),
@@ -96,7 +103,11 @@ def _facts(results: Results, rows: pd.DataFrame) -> dict[str, Any]:
 
 
 def _findings(
-    results: Results, rows: pd.DataFrame, cases: pd.DataFrame, drift: float
+    results: Results,
+    rows: pd.DataFrame,
+    cases: pd.DataFrame,
+    drift: float,
+    history: Timeline | None,
 ) -> dict[str, Any]:
     all_families = families(cases)
     swept = list(islice(all_families, MAX_FAMILIES))
@@ -105,6 +116,7 @@ def _findings(
     estimates = [estimator.estimate(sides) for sides in islice(compared, MAX_COMPARISONS)]
     speedups = crossover.speedups(swept, cases)
     sections: dict[str, Iterable[Chart]] = {
+        **({"history": history.charts()} if history else {}),
         "timelines": timelines(results, rows),
         "links": matrices(rows),
         "sizes": curves(swept),
