@@ -69,10 +69,22 @@ static ks_status inspect_output(KsEveryCall *every, int64_t set, int index, gboo
     return describe(every, index, output, &difference, &every->first_variation);
 }
 
+/* Where the outputs are not the harness's to compare, a sample is one call, and the op checks it.
+ */
+static ks_status check_in_full(KsEveryCall *every)
+{
+    every->calls++;
+    ks_status status = ks_check_outputs(every->active, KS_TIMED_INPUTS, &(KsAccuracy){0});
+    every->corrupt_calls += status == KS_WRONG;
+    return status;
+}
+
 ks_status ks_every_call_inspect(void *every_call, int64_t calls)
 {
     KsEveryCall *every = every_call;
     const KsProblem *problem = &every->active->problem;
+    if (problem->op->keeps_outputs)
+        return check_in_full(every);
     for (int64_t set = calls - 1; set >= 0; set--) {
         gboolean varied = FALSE;
         every->calls++;

@@ -37,10 +37,10 @@ static ks_status check_settings(KsActiveCase *active)
                        spec->backend);
     gboolean only_reads =
         g_str_equal(spec->residency, "resident") || g_str_equal(spec->residency, "upload");
-    if (active->problem.op->keeps_outputs && (ks_checks_every_call(active) || !only_reads))
+    if (active->problem.op->keeps_outputs && !only_reads)
         return ks_fail(why, KS_UNSUPPORTED,
-                       "op %s leaves its results with PyTorch, so it has no verify=every, and no "
-                       "residency=alloc or roundtrip",
+                       "op %s leaves its results with PyTorch, so it has no residency=alloc or "
+                       "roundtrip",
                        spec->op);
     gboolean device_timer = g_str_equal(spec->timer, "device") && !device->is_host;
     if (device_timer && !g_str_equal(spec->residency, "resident"))

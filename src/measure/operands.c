@@ -125,8 +125,9 @@ void ks_operands_clear(KsActiveCase *active)
 
 int64_t ks_operands_call_limit(const KsOperands *operands)
 {
-    if (operands->fresh_output && ks_checks_every_call(operands->active))
-        return 1; /* the next call frees the output */
+    gboolean frees_output = operands->fresh_output || operands->active->problem.op->keeps_outputs;
+    if (frees_output && ks_checks_every_call(operands->active))
+        return 1; /* the next call would free it */
     if (operands->distinct_bytes == 0 || operands->rotation)
         return INT64_MAX;
     return (int64_t)CLAMP(MAX_COPIED_BYTES / operands->distinct_bytes, 1, MAX_COPIES);

@@ -14,12 +14,12 @@ BACKENDS = ["cpu", *(pytest.param(name, marks=pytest.mark.gpu) for name in ("cud
 
 @pytest.fixture
 def replay(run, torch_python, tmp_path):
-    def run_calls(calls, *words, env=None):
+    def run_calls(calls, *words, env=None, effort=QUICK):
         impls = calls if isinstance(calls, dict) else dict.fromkeys(calls, "torch")
         rows = (("aten", call, impl) for call, impl in impls.items())
         with (tmp_path / "calls.csv").open("w", newline="") as file:
             csv.writer(file).writerows([("op", "call", "impl"), *rows])
-        words = f"shapes={tmp_path / 'calls.csv'}", f"--python={torch_python}", *QUICK, *words
+        words = f"shapes={tmp_path / 'calls.csv'}", f"--python={torch_python}", *effort, *words
         env = {"KSWEEP_KEEP_EXECUTOR": "1"} | (env or {})
         return run(*words, code=None, env=env, timeout=600)
 
@@ -127,9 +127,22 @@ def test_a_call_that_cannot_be_rebuilt_or_checked_is_a_gap_with_its_reason(repla
 
 
 @pytest.mark.full
-def test_regimes_that_move_or_compare_the_results_are_unsupported(replay):
+def test_regimes_that_move_the_results_are_unsupported(replay):
     words = "backend=cpu", "residency=resident,alloc", "verify=sample,every", "cache=cold"
     rows = replay(["neg(f32[9])"], *words)
-    is_plain = (rows.residency == "resident") & (rows.verify == "sample")
+    is_plain = rows.residency == "resident"
     assert list(rows.status) == list(is_plain.map({True: "ok", False: "unsupported"}))
     assert set(rows.digest) == {""}
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("backend", ["torch", pytest.param("cuda", marks=pytest.mark.gpu)])
+def test_every_call_is_checked_in_a_burn_in(replay, backend):
+    impls = dict.fromkeys(["mul_(f32[900], 0.5)", "native_dropout(f32[900], 0.1, True)"], "torch")
+    impls |= dict.fromkeys(["neg(f32[900])", "add_(f32[900], 2)"], "slips_once")
+    words = f"backend={backend}", MUTANTS, "verify=every", "max_time=20s"
+    env = ON_THE_HOST if backend == "torch" else None
+    rows = replay(impls, *words, env=env, effort=("warmup=1", "samples=40"))
+    sound, sick = rows[rows.impl == "torch"], rows[rows.impl != "torch"]
+    assert list(sound.status) == ["ok"] * 2 and (sound.checked_calls >= 40).all(), table(rows)
+    assert list(sick.mismatches) == [1, 1], table(rows)

@@ -29,7 +29,16 @@ def mutant(operator, arguments, fault, state):
     return returned
 
 
+def slips_once(operator, arguments, state):
+    returned = operator(**arguments)
+    state["calls"] = state.get("calls", 0) + 1
+    if state["calls"] == 25:
+        returned[7] += 0.01
+    return returned
+
+
 for backend in ("cpu", "gpu"):
+    ksweep.implementation("aten", backend=backend)(slips_once)
     ksweep.implementation("aten", backend=backend, options={"fault": FAULTS})(mutant)
 
 
