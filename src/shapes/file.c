@@ -233,6 +233,19 @@ static gboolean take_row(Reader *reader, const KsCsv *row, GError **error)
     return keep_row(reader, row, error);
 }
 
+/* Vendors run a buyer's file, which must not choose the code that they load. */
+static gboolean check_variable(const Reader *reader, const char *key, GError **error)
+{
+    if (!g_str_has_prefix(key, KS_ENV_PREFIX) ||
+        (ks_header_position(reader->header, "call") < 0 &&
+         !g_regex_match_simple("^env.(LD_|PYTHON)|(PATH|LIBRARY|PLUGIN)$", key, 0, 0)))
+        return TRUE;
+    return ks_refuse_at(error, reader->file->location,
+                        "a shapes file is data, and may not set %s; if you trust it, set that in "
+                        "the sweep or on the command line",
+                        key);
+}
+
 static gboolean choose_columns(Reader *reader, GError **error)
 {
     KsShapesFile *file = reader->file;
@@ -249,7 +262,7 @@ static gboolean choose_columns(Reader *reader, GError **error)
         if (!key || i == reader->op_position)
             continue;
         KsKeyValue column = {key, file->location, {.text = key}};
-        if (!ks_layer_add(&file->columns, column, error))
+        if (!check_variable(reader, key, error) || !ks_layer_add(&file->columns, column, error))
             return FALSE;
         reader->columns[file->columns.count - 1].position = i;
         reader->needed_count = i + 1;

@@ -45,6 +45,18 @@ static gboolean update_variants(Walk *walk, GError **error)
     return walk->variants != NULL;
 }
 
+static gboolean check_regime(const KsLayer *regime, const ks_op *op, GError **error)
+{
+    KsKey key;
+    for (int i = 0; i < regime->count; i++)
+        if (ks_key_find(op, regime->items[i].key, &key) &&
+            (key.kind < KS_KEY_SETTING || key.kind > KS_KEY_IMPL))
+            return ks_refuse_at(error, regime->location,
+                                "a regime has only settings, `backend` and `impl`, and not %s",
+                                regime->items[i].key);
+    return TRUE;
+}
+
 static GPtrArray *read_row_layer(Walk *walk, const KsLayer *layer, KsLevel level,
                                  const GPtrArray *ops, GError **error)
 {
@@ -62,7 +74,7 @@ static gboolean visit_row(Walk *walk, const KsLayer *row, const GPtrArray *ops, 
     grid->row = row;
     g_auto(KsLayer) regime =
         grid->file ? ks_shapes_file_regime(grid->file, grid->file_row) : (KsLayer){0};
-    if (!ks_layer_name(row, &grid->name, error))
+    if (!ks_layer_name(row, &grid->name, error) || !check_regime(&regime, grid->op, error))
         return FALSE;
     g_autoptr(GPtrArray) axes = read_row_layer(walk, row, KS_LEVEL_ROW, ops, error);
     g_autoptr(GPtrArray) suggested =

@@ -378,6 +378,9 @@ def test_an_op_column_gives_each_row_its_op(plan):
     [
         (WORKLOAD.replace("FFT", "ftf"), 'mix.csv:3: there is no op "ftf"; did you mean "fft"?'),
         (SUGGESTING.replace("cache=", "cash="), 'mix.csv:2: matmul has no parameter "cash"'),
+        (SUGGESTING.replace("cache=", "env.A="), "mix.csv:2: a regime has only settings"),
+        ("op,size,env.LD_PRELOAD\nmatmul,8,a.so\n", "may not set env.LD_PRELOAD"),
+        ("op,call,env.A\naten,neg(f32[4]),1\n", "may not set env.A"),
         (WORKLOAD.replace("FFT", ""), "mix.csv:3: this row names no op"),
         (WORKLOAD.replace("f32,,", "f32,2,"), 'mix.csv:3: fft has no parameter "m"'),
         ("op,name,n\nother,add,\nidle,,\n", "mix.csv: this workload has nothing to run"),
