@@ -123,7 +123,8 @@ static void add_reading(KsRecorder *recorder, const char *host, const char *uuid
     KsReading *first = g_hash_table_lookup(recorder->first_readings, uuid);
     KS_FOR_EACH_FIELD (field, &ks_reading_schema) {
         KsValue before = ks_field_get(field, first), now = ks_field_get(field, reading);
-        if (g_strcmp0(field->unit, "fault") == 0 && now.integer > 0)
+        gboolean lacks_bridge = reading->links_up == 0 && g_str_equal(field->name, "links_down");
+        if (g_strcmp0(field->unit, "fault") == 0 && now.integer > 0 && !lacks_bridge)
             ks_warn("%s reports %s = %d", ks_device_name(host, uuid), field->name,
                     (int)now.integer);
         if (g_strcmp0(field->unit, "errors") != 0 || now.integer <= before.integer)

@@ -60,8 +60,8 @@ def test_each_state_is_a_claim_of_its_kind_and_a_silent_card_is_not_shown(out):
     [("linkless", "", "pass"), ("ampere", "links=0", "pass"), ("linkless", "144=1", "fail")],
 )
 def test_a_single_card_without_links(out, model, card, outcome):
-    verdict, _ = verdict_on(out, model, [card])
-    assert verdict.outcome == outcome
+    verdict, log = verdict_on(out, model, [card])
+    assert verdict.outcome == outcome and ("warning" in log) == (outcome == "fail")
     unread = "link_crc_errors, link_replays, link_recoveries, link_bad_packets, fabric_down"
     assert (unread in verdict.closing[0]) == (model == "linkless")
 

@@ -81,7 +81,8 @@ def log(folder):
 
 
 def test_the_run_names_each_device_that_it_can_tell_by_itself(log):
-    told = {card for card, kind in zip(CARDS, CARD_FAULTS.values(), strict=False) if kind != "bus"}
+    quiet = "links=0", "generation=3", "lanes=8"  # which are left to the verdict
+    told = {card for card, fault in zip(CARDS, CARD_FAULTS, strict=False) if fault not in quiet}
     assert set(re.findall(r"gpu\d\d", log)) == {"gpu03", "gpu45", "gpu67", *told}
 
 
