@@ -26,15 +26,17 @@ typedef struct {
 
 static bool is(const char *model)
 {
-    return strcmp(getenv("NVML_MODEL") ? getenv("NVML_MODEL") : "hopper", model) == 0;
+    const char *chosen = getenv("NVML_MODEL");
+    return strcmp(chosen ? chosen : "hopper", model) == 0;
 }
 
 static long setting(const Card *card, const char *name, long usual)
 {
-    for (const char *sign = "=+"; *sign && getenv("NVML_CARDS"); sign++) {
+    const char *changes = getenv("NVML_CARDS");
+    for (const char *sign = "=+"; *sign && changes; sign++) {
         char key[128];
         int length = snprintf(key, sizeof key, "%s:%s%c", card->uuid, name, *sign);
-        const char *at = strstr(getenv("NVML_CARDS"), key);
+        const char *at = strstr(changes, key);
         if (at && (*sign == '=' || card->readings > 1))
             return strtol(at + length, NULL, 0);
     }
