@@ -97,6 +97,8 @@ def test_bids_share_no_devices_though_their_hosts_have_one_name():
     assert not shares_devices(read_results(bids)) and not shares_devices(read_results(bids[:1]))
     assert not shares_devices(read_results([*bids, again]))
     assert shares_devices(read_results([bids[0], again]))
+    rival = write("rival.h5", Machine("G1").measure(CASES).assign(impl="mine"))
+    assert not shares_devices(read_results([bids[0], rival]))
 
 
 def test_load_and_export_give_each_row_its_devices_driver_and_firmware(analyze):

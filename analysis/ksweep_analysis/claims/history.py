@@ -53,11 +53,13 @@ class Step:
 
 
 def shares_devices(results: Results) -> bool:
-    """Whether each file has a device of another. A CPU counts only where there is no GPU."""
+    """Whether each file has a case that a device ran in another too. A CPU counts only where
+    there is no GPU."""
     rows = results.rows[results.rows["status"] == "ok"]
     on_gpus = rows[rows["backend"] != "cpu"]
-    seen = (on_gpus if len(on_gpus) else rows)[["source", "uuid", "model"]].drop_duplicates()
-    again = seen[seen.duplicated(["uuid", "model"], keep=False)]
+    key = ["uuid", "model", "backend", *results.roles.task, *results.roles.variant]
+    seen = (on_gpus if len(on_gpus) else rows)[["source", *key]].drop_duplicates()
+    again = seen[seen.duplicated(key, keep=False)]
     return again["source"].nunique() == len(results.paths)
 
 
