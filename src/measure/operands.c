@@ -5,6 +5,7 @@
 #define MAX_COPIES 256
 #define MAX_ROTATED_COPIES 2048
 #define MAX_COPIED_BYTES 0x1p30
+#define MAX_HOT_COPIED_BYTES 0x1p24   /* a step updates in place what is still in the cache */
 #define REPEAT_SEED_STEP (1ULL << 40) /* beyond the seeds that one case uses */
 
 /* In every float type its poison is a tiny number, which does no harm to a kernel that reads past
@@ -130,7 +131,11 @@ int64_t ks_operands_call_limit(const KsOperands *operands)
         return 1; /* the next call would free it */
     if (operands->distinct_bytes == 0 || operands->rotation)
         return INT64_MAX;
-    return (int64_t)CLAMP(MAX_COPIED_BYTES / operands->distinct_bytes, 1, MAX_COPIES);
+    const KsActiveCase *active = operands->active;
+    gboolean stays_hot =
+        active->problem.op->keeps_outputs && g_str_equal(active->spec->cache, "hot");
+    double most_bytes = stays_hot ? MAX_HOT_COPIED_BYTES : MAX_COPIED_BYTES;
+    return (int64_t)CLAMP(most_bytes / operands->distinct_bytes, 1, MAX_COPIES);
 }
 
 int64_t ks_operands_rotation(const KsOperands *operands)

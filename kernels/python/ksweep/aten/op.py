@@ -96,8 +96,9 @@ class Calls(bridge.Case):
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
         self.replay = Replay.current
-        if self.impl.name_kernels and self.replay.call.name in UNRECORDABLE:
-            self.impl = dataclasses.replace(self.impl, waits=True, name_kernels=operators_of)
+        if self.replay.call.name in UNRECORDABLE:
+            naming = operators_of if self.impl.name_kernels else None
+            self.impl = dataclasses.replace(self.impl, waits=True, name_kernels=naming)
         self.slots: list[Arguments] = []  # what a call writes to; the key "" holds what it returned
         self.first: Arguments = {}
 
