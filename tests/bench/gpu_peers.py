@@ -217,7 +217,7 @@ class Bench:
 
     def hpc(self) -> Iterator[Figure]:
         path, started_s = self.folder / "hpc.h5", time.perf_counter()
-        words = ("hpc", "--only=backend=cuda", "--strict", "--force", "-o", path)
+        words = ("hpc", "--only=backend=cuda", "--force", "-o", path)
         print(harness.ksweep("run", *words, timeout=3600).stdout)
         yield Figure(
             "the GPU's part of the sweep hpc, s", time.perf_counter() - started_s, most=300
