@@ -35,7 +35,8 @@ CALIBRATION_TICKS = 1_000_000
 REFUSALS = re.compile(
     r"not (currently )?implemented for|NOT_SUPPORTED|Unsupported dtype|(only|doesn't) support|"
     r"divisible by|needs to be (greater|a mul)|Only multiplication of|more than 1 value per|"
-    r"unless the CPU tensor is pinned|with arguments from the '\w+' backend|but found ComplexHalf"
+    r"unless the CPU tensor is pinned|with arguments from the '\w+' backend|but found ComplexHalf|"
+    r"Invalid scaling configuration"
 )
 
 aten = torch.ops.aten

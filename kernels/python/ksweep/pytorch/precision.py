@@ -31,11 +31,11 @@ class Watch(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
         self.rankings: list[Ranking] = []
 
     def adapt(self, value: Any, moves: bool) -> Any:
-        if type(value) in (list, tuple):
-            return type(value)(self.adapt(each, moves) for each in value)
         if isinstance(value, Tensor):
-            device = self.device if moves and value.ndim else value.device
-            return value.to(device, self.wider.get(value.dtype, value.dtype))
+            value = value.to(self.device) if moves and value.is_cpu and value.ndim else value
+            return value.to(self.wider[value.dtype]) if value.dtype in self.wider else value
+        if type(value) in (list, tuple):
+            return type(value)([self.adapt(each, moves) for each in value])
         return self.wider.get(value, value) if isinstance(value, torch.dtype) else value
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
