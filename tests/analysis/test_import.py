@@ -184,6 +184,12 @@ def test_what_ksweeps_own_ops_cannot_do_is_not_given_to_them(imported, op):
     assert first["op"] in ("aten", "other") or first["stand_in"] == np.True_
 
 
+def test_attention_with_a_mask_is_not_taken_for_the_plain_one(imported):
+    masked = Op(SDPA + "cudnn_attention", [*QKV, T([2, 1, 5, 7]), True, 0.0, False])
+    rows = imported(trace([masked]))
+    assert rows.loc[0, ["op", "stand_in", "calls"]].tolist() == ["attention", True, 2]
+
+
 @pytest.mark.parametrize("gpu", [True, False])
 def test_each_moment_counts_once(imported, gpu):
     wide = [T([35, 129], kind=F32), T([129, 17], TRANSPOSED, F32)]

@@ -16,18 +16,19 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 KSWEEP = Path(os.environ.get("KSWEEP_BUILD", HERE.parent.parent / "build")).resolve() / "ksweep"
 ANALYZE = sys.executable, "-m", "ksweep_analysis"
+MATH = "-Wl,--no-as-needed", "-lm"  # MKL counts on the program for it
 ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1", "MKL_THREADING_LAYER": "sequential"}
 
 
 def output(*command, **variables):
     words = list(map(str, command))
     done = subprocess.run(words, env=os.environ | variables, capture_output=True, text=True)
-    assert done.stdout, done.stderr
+    assert done.returncode in (0, 3), done.stderr
     return done.stdout
 
 
 def built(source, name, *libraries):
-    subprocess.run(["cc", "-O2", "-w", source, "-o", name, *libraries, "-lm"], check=True)
+    subprocess.run(["cc", "-O2", "-w", source, "-o", name, *libraries, *MATH], check=True)
     return f"./{name}"
 
 

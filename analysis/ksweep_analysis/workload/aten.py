@@ -261,6 +261,13 @@ def is_extra(name: str, caller: str) -> bool:
     return name in EXTRAS and not is_inherent
 
 
+def has_mask(name: str, recorded: Mapping[str, Any]) -> bool:
+    """Whether a GPU's attention has a tensor beside Q, K and V, and the output and its gradient."""
+    count = sum(len(dims) == 4 and dims[-1] != 1 for dims in recorded.get("Input Dims", ()))
+    takes_one = "cudnn_attention" in name or "efficient_attention" in name
+    return takes_one and count > (5 if "backward" in name else 3)
+
+
 def problems_of(name: str, recorded: Mapping[str, Any]) -> tuple[Problem, ...]:
     """What one call of an operator in READERS solves. Nothing, if no op of ksweep's fits."""
     try:

@@ -25,6 +25,7 @@ MIN_TRANSFER_BYTES = 1 << 20
 MIN_CPU_KERNEL_US = 50  # an operator that takes less by itself only dispatches
 MAX_DEPTH = 200  # of operators within each other
 ORPHAN = "no operator launched it"
+MASKED = "it has a mask, which attention lacks"
 IN_GRAPH = "a CUDA graph replays it"
 
 
@@ -157,7 +158,9 @@ class _Finder:
         key = operator.name, operator.packed
         if key not in self._known:
             found = aten.problems_of(operator.name, operator.args)
-            self._known[key] = tuple(Work(each, operator.name) for each in found)
+            is_masked = aten.has_mask(operator.name, operator.args)
+            notes = (True, ARITHMETIC, MASKED) if is_masked else (False, "", "")
+            self._known[key] = tuple(Work(each, operator.name, *notes) for each in found)
         works: tuple[Work, ...] = self._known[key]
         return works or _sparse_product(operator)
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from . import replay
+from .calls import MASKED
 from .problems import (
     ARITHMETIC,
     GPU,
@@ -24,6 +25,7 @@ USUAL_BYTES_S = 2.5e12, 2e10
 USUAL_FLOPS = 4e13, 5e10  # in f32 and f64
 TENSOR_CORES = {"tf32": 8, "f16": 16, "bf16": 16, "fp8": 32, "int8": 32}  # times that
 STREAMS = {"aten::add", "aten::add_", "aten::mul", "aten::mul_"}
+MASK_COST = 2  # cuDNN takes 2.1 to 2.3 times as long with one, on an H100
 UNCACHED_BYTES = 1 << 25
 SHORT_S = 1e-5  # a kernel that only starts and stops, as a small copy does
 # Shares of the memory's speed, above which it limits a product, and any other kernel.
@@ -36,6 +38,8 @@ def add_stand_ins(workload: Workload) -> None:
     products = [row for row in rows if row.work.problem.op == "matmul" and row.seconds]
     for row in rows:
         work, size = row.work, row.work.problem.size("bytes")
+        if work.reason == MASKED:
+            row.calls *= MASK_COST
         if work.problem.op != OTHER:
             continue
         del workload.rows[work]
