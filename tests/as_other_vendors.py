@@ -155,9 +155,9 @@ class Kernels(unittest.TestCase):
     def test_names_come_from_the_drivers_drawing(self):
         drawing = r"""
             "n0"[label="{KERNEL | {ID | 0 | _ZN2at6native4fillILi4EEEvi\<\<\<1,128,0\>\>\>}
-            "n1"[label="{ MEMCPY | {kind | DtoD (DEVICE to DEVICE)}
+            "n1"[label="{ MEMCPY | {{ID | node handle} | {1 (topoId: 1) | 0x0000000044A39030}}
             "n2"[label="{KERNEL | {ID | 2 (topoId: 0) | triton_poi_0\<\<\<\{4,2\},128,0\>\>\>}"""
-        assert kernel_names.names_in(drawing) == ["fill", "Memcpy DtoD", "triton_poi_0"]
+        assert kernel_names.names_in(drawing) == ["fill", "Memcpy", "triton_poi_0"]
 
 
 unittest.main()

@@ -3,9 +3,9 @@
     python tests/bench/plain_torch.py [THREADS [ROUNDS]]
 
 It needs PyTorch. ksweep runs all the shapes in one process, shuffled. Each plain program is a
-process of its own. The steady one has once freed a large tensor, as any real program has, so that
-glibc keeps its temporaries; the fresh one has not. Each side keeps its best round, since other load
-can only slow it. Exits with 1 if a shape is over 10% from the steady program.
+process of its own. In every other round it has first freed a large tensor, as a real program has,
+which makes glibc keep more of its temporaries. Each side keeps its best round, since other load can
+only slow it. Exits with 1 if the two are over 10% apart on any shape.
 """
 
 import functools
@@ -77,10 +77,10 @@ def call_of(op, **s):
     return functools.partial(uniform(s["bytes"] // 4).copy_, uniform(s["bytes"] // 4))
 
 
-def plain_s(shape, threads, is_steady):
+def plain_s(shape, threads, has_freed):
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:threads])
     torch.set_num_threads(threads)
-    if is_steady:
+    if has_freed:
         torch.empty(31 << 20, dtype=torch.uint8)
     call, times_s = call_of(**shape), []
     while len(times_s) < 12 or sum(times_s[1:]) < CASE_S:
@@ -100,23 +100,22 @@ def ksweep_s(folder, threads):
     return [row["time_s"] for row in sorted(rows, key=lambda row: int(row["sweep"]))]
 
 
-def main(threads=1, rounds=3):
-    def plain(is_steady):
+def main(threads=1, rounds=4):
+    def plain(has_freed):
         with multiprocessing.get_context("fork").Pool(1, maxtasksperchild=1) as pool:
-            return pool.starmap(plain_s, [(shape, threads, is_steady) for shape in SHAPES], 1)
+            return pool.starmap(plain_s, [(shape, threads, has_freed) for shape in SHAPES], 1)
 
     with tempfile.TemporaryDirectory() as folder:
-        turns = [(ksweep_s(Path(folder), threads), plain(True)) for _ in range(rounds)]
+        turns = [(ksweep_s(Path(folder), threads), plain(i % 2)) for i in range(rounds)]
     ours, theirs = (list(zip(*side, strict=True)) for side in zip(*turns, strict=True))
     ratios = [min(our) / min(their) for our, their in zip(ours, theirs, strict=True)]
-    print("ratio  ksweep's rounds, us   steady   fresh")
-    for row in zip(ratios, ours, theirs, plain(False), SHAPES, strict=True):
-        ratio, our, their, fresh, shape = row
-        times = (f"{1e6 * each:8.0f}" for each in (min(our), max(our), min(their), fresh))
+    print("ratio     ksweep, us         plain, us")
+    for ratio, our, their, shape in zip(ratios, ours, theirs, SHAPES, strict=True):
+        times = (f"{1e6 * each:8.0f}" for each in (min(our), max(our), min(their), max(their)))
         print(f"{ratio:5.2f}", *times, *(f"{key}={value}" for key, value in shape.items()))
     misses = sum(abs(ratio - 1) > 0.1 for ratio in ratios)
     print(
-        f"ksweep over the steady program: {statistics.geometric_mean(ratios):.3f} "
+        f"ksweep over the plain program: {statistics.geometric_mean(ratios):.3f} "
         f"({min(ratios):.2f} to {max(ratios):.2f}); {misses} of {len(ratios)} are over 10% apart"
     )
     return misses > 0

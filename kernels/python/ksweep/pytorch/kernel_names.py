@@ -21,7 +21,7 @@ BOOKKEEPING = re.compile(
     r"any$|is_nonzero|linalg_check_errors|mT$)"
 )
 # In the driver's drawing of a graph.
-NODE = re.compile(r"\| ([^|\s]+?)\\<\\<\\<|\bMEMCPY\b(?:[^\"]*?([DH]to[DH]))?|\b(MEMSET)\b")
+NODE = re.compile(r"\| ([^|\s]+?)\\<\\<\\<|\b(MEMCPY|MEMSET)\b")
 RELAXED_CAPTURE, VERBOSE_DRAWING = 2, 1
 
 
@@ -34,14 +34,11 @@ def shorten(name: str) -> str:
 
 
 def names_in(drawing: str) -> list[str]:
-    return [
-        shorten(kernel) if kernel else "Memset" if is_set else f"Memcpy {way}".strip()
-        for kernel, way, is_set in NODE.findall(drawing)
-    ]
+    return [shorten(kernel) or other.title() for kernel, other in NODE.findall(drawing)]
 
 
 def recorded_kernels(call: Call) -> list[str]:
-    """None for a call that cannot be recorded."""
+    """Empty for a call that cannot be recorded."""
     driver, graph = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p()
     stream = ctypes.c_void_p(torch.cuda.current_stream().cuda_stream)
     if driver.cuStreamBeginCapture_v2(stream, RELAXED_CAPTURE):

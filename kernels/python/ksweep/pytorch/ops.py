@@ -107,11 +107,12 @@ def wait(*, us: int, platform: Platform) -> Call:
 
 
 def fft(signal: Tensor, out: Tensor, *, kind: str, inverse: bool) -> Call:
-    transform = {"r2c": torch.fft.rfftn, "c2r": torch.fft.irfftn}.get(
-        kind, torch.fft.ifftn if inverse else torch.fft.fftn
-    )
+    name = {"r2c": "rfft", "c2r": "irfft"}.get(kind, "ifft" if inverse else "fft")
     extents = (out if kind == "c2r" else signal).shape[1:]
-    return partial(transform, signal, extents, norm="forward" if inverse else "backward")
+    norm = "forward" if inverse else "backward"
+    if len(extents) == 1:  # a shorter way through PyTorch
+        return partial(getattr(torch.fft, name), signal, extents[0], norm=norm)
+    return partial(getattr(torch.fft, f"{name}n"), signal, extents, norm=norm)
 
 
 def layer_norm(x: Tensor, scale: Tensor, shift: Tensor, y: Tensor) -> Call:
