@@ -8,6 +8,8 @@ ksweep_module(cpu
   PROVIDES cpu wait/cpu/spin wait/cpu/sleep copy/cpu/stream layer_norm/cpu/simd
            rms_norm/cpu/simd memory_test/cpu/patterns triad/cpu/stream spmv/cpu/csr
            gather/cpu/loads)
+# Its loops are vectorised by hand, and the compiler's versions of them are slower on short rows.
+set_source_files_properties(host/spmv.c PROPERTIES COMPILE_OPTIONS -fno-tree-vectorize)
 
 pkg_check_modules(OPENBLAS REQUIRED IMPORTED_TARGET openblas)
 add_library(ksweep_openblas OBJECT

@@ -18,13 +18,18 @@ typedef struct csr {
     void *y;
 } csr;
 
-/* With a constant type, only one of the two is ever computed. */
-typedef struct sum {
-    double wide;
-    float narrow;
-} sum;
+typedef double four_wide __attribute__((vector_size(32), aligned(8), may_alias));
+typedef float four_narrow __attribute__((vector_size(16), aligned(4), may_alias));
 
-KS_ALWAYS_INLINE void add_entry(const csr *a, int64_t i, sum *to)
+/* With a constant type, only its half is ever computed. */
+typedef struct sums {
+    four_wide wides;
+    double wide;
+    four_narrow narrows;
+    float narrow;
+} sums;
+
+KS_ALWAYS_INLINE void add_one(const csr *a, int64_t i, sums *to)
 {
     if (a->dtype == KS_F64)
         to->wide += ((const double *)a->values)[i] * ((const double *)a->x)[a->columns[i]];
@@ -32,34 +37,45 @@ KS_ALWAYS_INLINE void add_entry(const csr *a, int64_t i, sum *to)
         to->narrow += ((const float *)a->values)[i] * ((const float *)a->x)[a->columns[i]];
 }
 
-KS_ALWAYS_INLINE void fetch_matrix(const csr *a, int64_t i)
+/* By plain loads, since a gather instruction is slower on many CPUs. */
+KS_ALWAYS_INLINE void add_four(const csr *a, int64_t i, sums *to)
 {
-    __builtin_prefetch((const char *)a->values + (i + MATRIX_AHEAD) * ks_dtype_bytes(a->dtype));
-    __builtin_prefetch(a->columns + i + MATRIX_AHEAD);
+    const int32_t *at = a->columns + i;
+    if (a->dtype == KS_F64) {
+        const double *x = a->x, *values = a->values;
+        to->wides +=
+            *(const four_wide *)(values + i) * (four_wide){x[at[0]], x[at[1]], x[at[2]], x[at[3]]};
+    } else {
+        const float *x = a->x, *values = a->values;
+        to->narrows += *(const four_narrow *)(values + i) *
+                       (four_narrow){x[at[0]], x[at[1]], x[at[2]], x[at[3]]};
+    }
 }
 
-/* Four sums, so that each addition need not wait for the last. */
 KS_ALWAYS_INLINE void multiply_row(const csr *a, int64_t row, bool fetches_matrix, bool fetches_x)
 {
-    int64_t i = a->starts[row], end = a->starts[row + 1];
-    sum s[4] = {0};
-    for (; !fetches_x && i + 4 <= end; i += 4) {
-        if (fetches_matrix)
-            fetch_matrix(a, i);
-#pragma GCC unroll 4
-        for (int k = 0; k < 4; k++)
-            add_entry(a, i + k, &s[k]);
+    int64_t i = a->starts[row], end = a->starts[row + 1], size = ks_dtype_bytes(a->dtype);
+    sums s = {0};
+    if (!fetches_x && i + 4 <= end) {
+        for (; i + 4 <= end; i += 4) {
+            if (fetches_matrix) {
+                __builtin_prefetch((const char *)a->values + (i + MATRIX_AHEAD) * size);
+                __builtin_prefetch(a->columns + i + MATRIX_AHEAD);
+            }
+            add_four(a, i, &s);
+        }
+        s.wide = (s.wides[0] + s.wides[2]) + (s.wides[1] + s.wides[3]);
+        s.narrow = (s.narrows[0] + s.narrows[2]) + (s.narrows[1] + s.narrows[3]);
     }
     for (; i < end; i++) {
         if (fetches_x)
-            __builtin_prefetch((const char *)a->x +
-                               a->columns[i + X_AHEAD] * ks_dtype_bytes(a->dtype));
-        add_entry(a, i, &s[0]);
+            __builtin_prefetch((const char *)a->x + a->columns[i + X_AHEAD] * size);
+        add_one(a, i, &s);
     }
     if (a->dtype == KS_F64)
-        ((double *)a->y)[row] = (s[0].wide + s[1].wide) + (s[2].wide + s[3].wide);
+        ((double *)a->y)[row] = s.wide;
     else
-        ((float *)a->y)[row] = (s[0].narrow + s[1].narrow) + (s[2].narrow + s[3].narrow);
+        ((float *)a->y)[row] = s.narrow;
 }
 
 KS_ALWAYS_INLINE void multiply_as(ks_dtype dtype, const ks_shares *self, ks_range rows,
@@ -81,7 +97,7 @@ KS_ALWAYS_INLINE void multiply_as(ks_dtype dtype, const ks_shares *self, ks_rang
         multiply_row(&a, row, false, false);
 }
 
-static void multiply(const ks_shares *self, ks_range rows, bool scattered)
+KS_VECTORISED static void multiply(const ks_shares *self, ks_range rows, bool scattered)
 {
     if (self->dtype == KS_F64)
         multiply_as(KS_F64, self, rows, scattered);
