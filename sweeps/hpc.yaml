@@ -9,7 +9,7 @@ sweeps:
   - {name: zgemm, op: matmul, backend: cpu, size: 2048, complex: true}
   - {name: overlap, op: matmul, m: 256, n: 256, k: 32768, trans_b: true, complex: true}
   - {name: lu, op: solve, backend: gpu, n: 16384}
-  - {name: lu, op: solve, backend: cpu, n: 8192}
+  - {name: lu, op: solve, backend: cpu, n: 8192, load: burst, warmup: 1}  # a call is long
   - {name: eigen, op: eigh, backend: gpu, n: 4096, complex: [false, true]}
   - {name: eigen, op: eigh, backend: cpu, n: 1024, complex: [false, true]}
   - {name: bands, op: fft, n: 96, n2: 96, n3: 96, batch: 32}
