@@ -51,6 +51,11 @@ def test_the_order_of_the_files_does_not_change_the_answer(step):
     assert (forth["step_ratio"], forth["low"]) == approx((1 / back["step_ratio"], 1 / back["high"]))
 
 
+def test_the_weights_hold_on_the_side_that_has_the_traces_proportions(step):
+    found = step("matmul,up,9,6ms copy,move,1,2ms", (3, 3, 1))  # b takes half the traced times
+    assert found["step_ratio"] == approx((9 + 1) / (3 + 1))
+
+
 @pytest.mark.parametrize("limit", ["", "memory", "arithmetic"])
 @pytest.mark.parametrize("ratios", [(1.4, 1.4, 1.4), (1.4, 0.3, 1.4), (1.4, 0, 0)])
 def test_a_quarter_of_a_step_names_no_winner_whatever_limits_the_rest(step, limit, ratios):

@@ -17,6 +17,7 @@ UNKNOWN = 2.0  # by which sides may differ in what nothing was measured of
 # How far the work in a step may be from its case's ratio, as a part of the span between "no
 # faster", the memory's ratio and the arithmetic's. `MISFIT` is for time that the case misses.
 REPLAY, STAND_IN, MISFIT = 0.05, 0.25, 0.5
+PACE = 0.05  # how much a factor common to all cases counts against a side being the traced one
 OTHER_HOST = 0.2  # by which a host may be faster at feeding its device
 PROFILER = 1 / 3  # of a traced step may be the profiler's own cost
 
@@ -60,9 +61,15 @@ class Step:
         return sums.assign(factor=sums["time_s"] / sums["traced_s"])
 
     def _distance(self, side: int) -> float:
-        """From the traced machine, on which the shares hold. In doubt that is the baseline."""
+        """From the traced machine, on which the shares hold. In doubt that is the baseline.
+        A side that is faster in all cases alike has the same shares, but for what was not run."""
         fit = self.fit(side)
-        return float(fit["share"].dot(np.abs(np.log(fit["factor"])))) * (2 if side else 1)
+        if fit.empty:
+            return 0
+        pace = _typical(fit)
+        spread = float(fit["share"].dot(np.abs(np.log(fit["factor"] / pace))))
+        offset = abs(np.log(pace)) * (PACE + 1 - float(fit["share"].sum()))
+        return float(spread + offset) * (2 if side else 1)
 
     def weights(self, side: int) -> "pd.Series[float]":
         """Each part's share of the step on this side."""
@@ -88,8 +95,8 @@ class Step:
         pair = Pair(self._timings[base], self._timings[other], *self._noise)
         parts = self.parts.assign(weight=self.weights(base), doubt=0.0, misfit=0.0, pace=1.0)
         if self._traced:
-            fit = self.fit(self.anchor).sort_values("factor")
-            typical = fit["factor"][fit["share"].cumsum() >= fit["share"].sum() / 2].min()
+            fit = self.fit(self.anchor)
+            typical = _typical(fit)
             matched = np.exp(-np.abs(np.log(parts["case"].map(fit["factor"] / typical))))
             parts = parts.assign(doubt=REPLAY, misfit=MISFIT * (1 - matched.fillna(1)))
             parts["pace"] = np.fmin(typical, 1)
@@ -195,6 +202,12 @@ class Projection:
         kinds = [self._is["gap"], self._is["communication"]]
         low, high = (np.select(kinds, [gaps[end], network[end]], self.ratios) for end in (0, 1))
         return self._log(low), self._log(high)
+
+
+def _typical(fit: pd.DataFrame) -> float:
+    """The median of the factors, by their shares."""
+    fit = fit.sort_values("factor")
+    return float(fit["factor"][fit["share"].cumsum() >= fit["share"].sum() / 2].min())
 
 
 def _kinds(parts: pd.DataFrame, timings: Sequence[Timings]) -> Floats:
