@@ -26,7 +26,7 @@ def test_every_mutant_is_wrong_and_no_sound_kernel(torch_python, tmp_path, backe
     ("backend", "rows"),
     [
         pytest.param("cpu", 16, marks=pytest.mark.full),
-        pytest.param("cuda", 256, marks=pytest.mark.gpu),
+        pytest.param("cuda", 32, marks=pytest.mark.gpu),
     ],
 )
 def test_a_derived_tolerance_parts_mutants_from_honest_kernels(

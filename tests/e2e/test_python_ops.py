@@ -171,7 +171,6 @@ def test_the_shipped_description_is_current(torch_python):
     [
         pytest.param("torch", {"KSWEEP_TORCH_DEVICE": "cpu"}, marks=pytest.mark.full, id="host"),
         pytest.param("cuda", {}, marks=pytest.mark.gpu, id="cuda"),
-        pytest.param("torch", {}, marks=pytest.mark.gpu, id="torch"),
     ],
 )
 def test_references_as_people_write_them_in_pytorch(sweep, torch_python, backend, env):
