@@ -1,4 +1,4 @@
-# Loads every device and checks every result. A pass takes about 160 s on GPUs and a minute on CPUs:
+# Loads every device and checks every result. A pass takes about 170 s on GPUs and a minute on CPUs:
 #
 #     ksweep run burn_in --mode replicate --duration 8h
 #
