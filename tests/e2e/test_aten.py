@@ -99,8 +99,8 @@ def test_a_faulty_operator_is_no_excuse_for_itself_and_updates_do_not_drift(repl
     impls = dict.fromkeys(["fill_(f32[500], 0)", "copy_(f32[9], f32[9])", "neg_(f32[9])"], "idle")
     impls |= dict.fromkeys(["mul_(f32[900], 1e-9)", "add_(f16[900], 9000)"], "watcher")
     impls |= dict.fromkeys(["silu(f32[500])", "silu(f64[500])"], "patched")
-    rows = replay(impls, "backend=cpu", MUTANTS)
-    assert len(rows) == 7
+    rows = replay(impls | {"exp(f32[500])": "narrow"}, "backend=cpu", MUTANTS)
+    assert len(rows) == 8
     assert list(rows.status) == ["ok" if impl == "watcher" else "wrong" for impl in rows.impl]
 
 

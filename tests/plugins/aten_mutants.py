@@ -48,6 +48,11 @@ def idle(operator, arguments):
 
 
 @ksweep.implementation("aten")
+def narrow(operator, arguments):
+    return operator(**arguments).bfloat16()
+
+
+@ksweep.implementation("aten")
 def watcher(operator, arguments):
     """Every call finds the values that the first one did."""
     assert 0.4 < arguments["self"].abs().mean() < 0.6

@@ -9,7 +9,7 @@ import itertools
 import math
 import re
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -69,6 +69,45 @@ def rms_of(values: Tensor) -> float:
     return math.sqrt(float(squares) / max(values.numel(), 1))
 
 
+class Piece(NamedTuple):
+    """Its results are the call's number `first`, and every `step` after it, at `cut`."""
+
+    arguments: Arguments
+    results: Results
+    first: int = 0
+    step: int = 1
+    cut: tuple[slice, ...] = ()
+
+    def split(self, most: int) -> Iterator["Piece"]:
+        """Of an element-wise call."""
+        tensors = tensors_in(list(self.arguments.values()))
+        shapes = {each.shape for each in tensors_in(self.results)}
+        shape = max(shapes, default=())
+        is_large = math.prod(shape) > most and all(each.numel() for each in tensors)
+        if not is_large or shapes != {torch.broadcast_tensors(*tensors)[0].shape}:
+            yield self
+            return
+
+        def part(value: Any, cut: tuple[slice, ...]) -> Any:
+            return map_tensors(lambda t: t.expand(shape)[cut] if t.dim() else t, value)
+
+        for cut in slices(shape, most):
+            arguments = {name: part(value, cut) for name, value in self.arguments.items()}
+            yield self._replace(arguments=arguments, results=part(self.results, cut), cut=cut)
+
+
+def disturber(seed_of_signs: int, share: float) -> Callable[[Tensor], None]:
+    """Moves each element up or down by that share of itself."""
+    numbers = itertools.count(seed_of_signs << 16)
+
+    def disturb(values: Tensor) -> None:
+        seed(values.device, next(numbers))
+        signs = torch.randint(2, values.shape, device=values.device).double() * 2 - 1
+        values.mul_(1 + share * signs)
+
+    return disturb
+
+
 @dataclasses.dataclass
 class Judge:
     call: Call
@@ -107,43 +146,28 @@ class Judge:
         rounded = roundings * self.roundoff
         return min(2 * rounded + of_sums, MAX_TOLERANCE), 4 * rounded + of_sums
 
-    def pieces(
-        self, arguments: Arguments, got: Results
-    ) -> Iterator[tuple[Arguments, Results, Any]]:
-        """Calls that are small enough to make in f64, with their results and where those lie."""
+    def pieces(self, arguments: Arguments, got: Results) -> Iterator[Piece]:
+        """Calls that are small enough to make in f64."""
         if not self.call.is_elementwise and self.call.name != "_foreach_norm":
-            yield arguments, got, (0, 1, ())
+            yield Piece(arguments, got)
             return
         first = arguments[self.call.operands[0]]
         count = len(first) if isinstance(first, list) else 1
+        most = piece_length(tensors_in(first)[0].device)
+        most = min(most, HOST_PIECE) if self.call.is_wide else most
         for i in range(count):
             own = {n: v[i : i + 1] if isinstance(v, list) else v for n, v in arguments.items()}
-            tensors, results = tensors_in(list(own.values())), got[i::count]
-            shape = torch.broadcast_tensors(*(t for t in tensors if t.numel()), torch.ones(()))[
-                0
-            ].shape
-            most, shapes = (
-                piece_length(tensors_in(first)[0].device),
-                {t.shape for t in tensors_in(results)},
-            )
-            most = min(most, HOST_PIECE) if self.call.is_wide else most
-            if shape.numel() <= most or shapes != {shape} or not all(t.numel() for t in tensors):
-                yield own, results, (i, count, ())
-                continue
-            for cut in slices(shape, most):
-
-                def part(tensor: Tensor) -> Tensor:
-                    return tensor.expand(shape)[cut] if tensor.dim() else tensor  # noqa: B023
-
-                parts = {name: map_tensors(part, value) for name, value in own.items()}
-                yield parts, map_tensors(part, results), (i, count, cut)
+            yield from Piece(own, got[i::count], i, count).split(most)
 
     def judge(self, arguments: Arguments, got: Results) -> None:
+        for result in filter(is_float, tensors_in(got)):
+            if roundoff(result.dtype) > self.roundoff:
+                raise Wrong(f"a result is {result.dtype}, with fewer digits than the call's types")
         if self.call.name in reference.RANDOM:
             self.judge_draws(arguments, got)
             return
-        for given, results, place in self.pieces(arguments, got):
-            self.judge_piece(given, results, place)
+        for piece in self.pieces(arguments, got):
+            self.judge_piece(piece)
         is_on_host = tensors_in(arguments[self.call.operands[0]])[0].is_cpu
         if is_on_host and self.roundoff == roundoff(torch.float64):
             self.judge_by_f32(arguments)
@@ -174,14 +198,16 @@ class Judge:
         if tensors_in(got)[0].is_complex():
             raise Unsupported("complex draws cannot be checked")
         expected, draws, variance = reference.drawn(self.call.name, tensors_in(got), arguments)
-        self.compare_all(got, expected, (0, 1, ()), lambda: [])
+        self.compare_all(Piece(arguments, got), expected, list)
         for power, spread in ((1, 1), (2, variance)):
             off = abs(float(draws.pow(power).mean()) - (power - 1))
             allowed = SIGMAS * math.sqrt(spread / max(draws.numel(), 1)) + 8 * self.roundoff
             if off > allowed and draws.numel() > 100 * variance:
                 raise Wrong(f"the draws' {'mean' if power == 1 else 'variance'} is wrong")
 
-    def judge_piece(self, arguments: Arguments, got: Results, place: Any) -> None:
+    def judge_piece(self, piece: Piece) -> None:
+        arguments = piece.arguments
+
         def invariants(results: Results) -> Results:
             if self.call.name not in reference.INVARIANTS:
                 return results
@@ -190,26 +216,19 @@ class Judge:
 
         def disturbed() -> Iterator[Results]:
             for turn in range(0 if MOVES.fullmatch(self.call.name) else DISTURBANCES):
-                step, numbers = self.roundoff * (-1) ** turn, itertools.count(turn // 2 * 2**16)
-
-                def disturb(values: Tensor) -> None:
-                    seed(values.device, next(numbers))  # noqa: B023
-                    signs = torch.randint(2, values.shape, device=values.device).double() * 2 - 1
-                    values.mul_(1 + step * signs)  # noqa: B023
-
+                disturb = disturber(turn // 2, self.roundoff * (-1) ** turn)
                 yield invariants(reference.expected_of(self.call, arguments, disturb))
 
         expected = reference.expected_of(self.call, arguments)
-        require_same_shapes(got, expected)
-        self.compare_all(invariants(got), invariants(expected), place, disturbed)
+        require_same_shapes(piece.results, expected)
+        piece = piece._replace(results=invariants(piece.results))
+        self.compare_all(piece, invariants(expected), disturbed)
 
-    def compare_all(
-        self, got: Results, expected: Results, place: Any, disturbed: Callable[[], Any]
-    ) -> None:
+    def compare_all(self, piece: Piece, expected: Results, disturbed: Callable[[], Any]) -> None:
         """A result that fails is tried again with the slack that rounding its inputs would take:
         where terms cancel, or at a step."""
+        _, got, first, step, cut = piece
         require_same_shapes(got, expected)
-        first, count, cut = place
         for i, (ours, theirs) in enumerate(zip(got, expected, strict=True)):
             if ours is None or theirs is None or not self.find_fault(ours, theirs, None, cut):
                 continue
@@ -222,7 +241,7 @@ class Judge:
                 is_blurred = "grid_sampler" in self.call.name and ours.itemsize == 2
                 if is_blurred or (is_float(ours) and self.limits(ours)[1] > MAX_TOLERANCE):
                     raise Unsupported("cannot be checked, since its type has too few digits for it")
-                raise Wrong(f"in result {first + i * count}, {fault}")
+                raise Wrong(f"in result {first + i * step}, {fault}")
 
     def find_fault(self, got: Tensor, expected: Tensor, slack: Tensor | None, origin: Any) -> str:
         ratio = tolerance = scale = least = worst = 0.0
@@ -236,9 +255,8 @@ class Judge:
             ours, theirs = got[cut], expected[cut]
             if is_float(expected):
                 error = (ours.to(theirs.dtype) - theirs).abs()
-                error.sub_(finite_part(theirs), alpha=ratio).sub_(
-                    0 if slack is None else slack[cut]
-                )
+                error.sub_(finite_part(theirs), alpha=ratio)
+                error = error if slack is None else error - slack[cut]
                 largest = float(error.max())
                 if not largest <= tolerance * scale + least:
                     if theirs.isnan().double().mean() > 0.5:
