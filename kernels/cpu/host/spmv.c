@@ -11,6 +11,10 @@
 #define X_AHEAD 64
 #define NEAR_BYTES (1 << 20) /* an x that small is at hand wherever it is read */
 
+/* Are stored together. x and y lie alike within their pages, so a CPU can take the next row's load
+ * of x for one of the y just stored, and wait for it. */
+#define BLOCK_ROWS 128
+
 typedef struct csr {
     ks_dtype dtype;
     const int32_t *starts, *columns;
@@ -52,7 +56,8 @@ KS_ALWAYS_INLINE void add_four(const csr *a, int64_t i, sums *to)
     }
 }
 
-KS_ALWAYS_INLINE void multiply_row(const csr *a, int64_t row, bool fetches_matrix, bool fetches_x)
+KS_ALWAYS_INLINE void multiply_row(const csr *a, int64_t row, void *y, bool fetches_matrix,
+                                   bool fetches_x)
 {
     int64_t i = a->starts[row], end = a->starts[row + 1], size = ks_dtype_bytes(a->dtype);
     sums s = {0};
@@ -73,9 +78,19 @@ KS_ALWAYS_INLINE void multiply_row(const csr *a, int64_t row, bool fetches_matri
         add_one(a, i, &s);
     }
     if (a->dtype == KS_F64)
-        ((double *)a->y)[row] = s.wide;
+        memcpy(y, &s.wide, sizeof s.wide);
     else
-        ((float *)a->y)[row] = s.narrow;
+        memcpy(y, &s.narrow, sizeof s.narrow);
+}
+
+KS_ALWAYS_INLINE void multiply_block(const csr *a, ks_range rows, bool fetches_matrix,
+                                     bool fetches_x)
+{
+    _Alignas(KS_CACHE_LINE_BYTES) char block[BLOCK_ROWS * sizeof(double)];
+    int64_t size = ks_dtype_bytes(a->dtype);
+    for (int64_t i = 0; i < rows.count; i++)
+        multiply_row(a, rows.first + i, block + i * size, fetches_matrix, fetches_x);
+    memcpy((char *)a->y + rows.first * size, block, rows.count * size);
 }
 
 KS_ALWAYS_INLINE void multiply_as(ks_dtype dtype, const ks_shares *self, ks_range rows,
@@ -88,13 +103,15 @@ KS_ALWAYS_INLINE void multiply_as(ks_dtype dtype, const ks_shares *self, ks_rang
              given[KS_SPMV_VALUES],
              given[KS_SPMV_X],
              given[KS_SPMV_Y]};
-    int64_t row = rows.first, end = row + rows.count, last = a.starts[self->count] - X_AHEAD;
-    for (; scattered && row < end && a.starts[row + 1] <= last; row++)
-        multiply_row(&a, row, false, true);
-    for (; self->outgrows_cache && row < end; row++)
-        multiply_row(&a, row, true, false);
-    for (; row < end; row++)
-        multiply_row(&a, row, false, false);
+    for (int64_t done = 0; done < rows.count; done += BLOCK_ROWS) {
+        ks_range block = {rows.first + done, ks_min(BLOCK_ROWS, rows.count - done)};
+        if (scattered && a.starts[block.first + block.count] <= a.starts[self->count] - X_AHEAD)
+            multiply_block(&a, block, false, true);
+        else if (self->outgrows_cache)
+            multiply_block(&a, block, true, false);
+        else
+            multiply_block(&a, block, false, false);
+    }
 }
 
 KS_VECTORISED static void multiply(const ks_shares *self, ks_range rows, bool scattered)
