@@ -8,6 +8,9 @@
 
 #define GRAIN_BYTES (1 << 20) /* of a pass, to pay for waking a thread */
 
+/* For a thread. Older releases of OpenBLAS give a small LU all of them, which slows it. */
+#define LU_GRAIN_FLOPS 6e6
+
 typedef struct product {
     ks_gemm gemm;
     int64_t batch;
@@ -96,11 +99,23 @@ static ks_status run_unfused(ks_task *task, void *const *operands, void *stream)
     return KS_OK;
 }
 
-static ks_status prepare_solver(ks_task *task, void *const *operands, void *stream)
+static ks_status prepare_lapack(ks_task *task, int threads)
 {
     ks_report_algorithm(task, "%s", ks_lapack_routines(task));
-    KS_TRY(ks_openblas_prepare(task, task->threads));
+    KS_TRY(ks_openblas_prepare(task, threads));
+    ks_report_threads(task, threads);
     return ks_lapack_prepare(task, "OpenBLAS", openblas_get_config);
+}
+
+static ks_status prepare_solve(ks_task *task, void *const *operands, void *stream)
+{
+    double worth = fmax(1, task->work->flop_count / LU_GRAIN_FLOPS);
+    return prepare_lapack(task, (int)fmin(task->threads, worth));
+}
+
+static ks_status prepare_eigh(ks_task *task, void *const *operands, void *stream)
+{
+    return prepare_lapack(task, task->threads);
 }
 
 static const ks_impl matmul = {
@@ -142,7 +157,7 @@ static const ks_impl solve = {
     .backend = "cpu",
     .help = "OpenBLAS's GETRF and GETRS",
     .supports = ks_lapack_supports,
-    .prepare = prepare_solver,
+    .prepare = prepare_solve,
     .run = ks_lapack_solve,
 };
 
@@ -152,7 +167,7 @@ static const ks_impl eigh = {
     .backend = "cpu",
     .help = "OpenBLAS's SYEVD or HEEVD, by divide and conquer",
     .supports = ks_lapack_supports,
-    .prepare = prepare_solver,
+    .prepare = prepare_eigh,
     .run = ks_lapack_eigh,
 };
 
