@@ -79,6 +79,7 @@ class Comparison:
         self.tables = tables = Tables(rows, self.sides, by, request.drift, roles)
         gate = Gate(self.fail_below, len(labels) - 1) if self.fail_below else None
         self._summary = Summary(tables, mixes, request.shares, request.life, gate)
+        self.steps = self._summary.steps
         self.summary, self.ranking = self._summary.table, self._summary.ranking
         if request.life:
             self._remarks += power_caveats(self.ranking, request.life)

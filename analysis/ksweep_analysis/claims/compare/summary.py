@@ -136,7 +136,10 @@ class Summary:
             cases, step = own.drop_duplicates("title"), self.steps[str(name)]
             which = f"{count(len(cases), 'case')}: {listing(weighed(cases), 3)}"
             if unscored := list(self._labels[1:].drop(step.sides[1:])):
-                yield f"{listing(unscored)}: the mix has no score for {name}: a side lacks {which}"
+                yield (
+                    f"{listing(unscored)}: the mix has no score for {name}: a side lacks {which}; "
+                    "what --only leaves out counts as a gap instead"
+                )
             else:
                 yield f"the score for {name} leaves out what no side measured, {which}"
         for name, step in self.steps.items():

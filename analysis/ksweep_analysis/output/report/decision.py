@@ -43,9 +43,7 @@ class Decision:
         self.ranking, self.costs = ranking.ranking_table(comparison), ranking.cost_table(comparison)
         self.steps = ranking.steps_table(comparison.summary)
         self._cases = comparison.tables.examples.loc[comparison.tables.common]
-        bars = sorted(self._parts(), key=_order)
-        self.bars_left_out = max(len(bars) - MAX_BARS, 0)
-        del bars[MAX_BARS // 2 : MAX_BARS // 2 + self.bars_left_out]
+        bars, self.bars_left_out = self._parts()
         self.bars = sorted([*bars, *self._wholes()], key=_order)
         # The costs are those of the first ranking, which decides.
         priced = comparison.ranking.drop_duplicates("label").dropna(subset="per_price_ratio")
@@ -65,16 +63,22 @@ class Decision:
         pairs = self.comparison.tables.pairs.values()
         return Bar(name, detail, [pair.geometric_mean(cases).estimate() for pair in pairs], whole)
 
-    def _parts(self) -> Iterator[Bar]:
-        """A bar for each named case, and one for the rest of each op and type."""
-        cases = self._cases
+    def _parts(self) -> tuple[list[Bar], int]:
+        """A bar for each named case, and one for the rest of each op and type. Of too many, those
+        stay that weigh most in the workloads, and then those at the two ends."""
+        cases, found = self._cases, []
+        shares = [step.shares(0) for step in self.comparison.steps.values() if step.sides]
         op = cases["op"].map(_op_text).astype(str)
         op = op.mask(crosses_the_bus(cases), "Copy to or from the host")
         op += (", " + cases["dtype"]).where(cases["flop_count"] > 0, "")
         for (name, what), own in cases.groupby([cases["name"], op]):
             several = count(len(own), "case") if len(own) > 1 else ""
             detail = ", ".join(filter(None, [str(what).lower() if name else "", several]))
-            yield self._mean(str(name or what), detail, own.index)
+            weight = sum(step.reindex(own.index).sum() for step in shares)
+            found.append((self._mean(str(name or what), detail, own.index), weight))
+        found.sort(key=lambda line: _order(line[0]))
+        ranks = sorted(range(len(found)), key=lambda i: (-found[i][1], min(i, len(found) - 1 - i)))
+        return [found[i][0] for i in ranks[:MAX_BARS]], len(ranks[MAX_BARS:])
 
     def _wholes(self) -> Iterator[Bar]:
         """The award and each workload, as they are ranked; and the means over cases."""
