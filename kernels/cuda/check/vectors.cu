@@ -24,12 +24,12 @@ ks_status check_gather(Checker &checker)
 
 ks_status check_spmv(Checker &checker)
 {
-    ks_spmv_shape s = ks_spmv_shape_of(checker.check->problem);
+    int64_t per_row = ks_int(&checker.check->problem->params, "per_row");
     Scalars columns = checker.scalars(KS_SPMV_COLUMNS), values = checker.scalars(KS_SPMV_VALUES);
     Scalars x = checker.scalars(KS_SPMV_X);
-    checker.compare(KS_SPMV_Y, s.rows, [=] __device__(int64_t row) {
+    checker.compare(KS_SPMV_Y, checker.operand(KS_SPMV_Y).count, [=] __device__(int64_t row) {
         double sum = 0;
-        for (int64_t i = row * s.per_row; i < (row + 1) * s.per_row; i++)
+        for (int64_t i = row * per_row; i < (row + 1) * per_row; i++)
             sum += values[i] * x[(int64_t)columns[i]];
         return Expected{row, sum};
     });

@@ -14,13 +14,15 @@ constexpr int OWN_READS = 2; /* that a thread has in flight */
 template <typename T>
 __global__ void gather(const T *table, const int32_t *places, T *out, int64_t reads)
 {
+#ifdef __CUDA_ARCH__ /* clang's pass for the host has no __stcs */
     int64_t first = (int64_t)blockIdx.x * BLOCK_THREADS * OWN_READS + threadIdx.x;
     T values[OWN_READS];
-    for (int i = 0; i < OWN_READS; i++)
+    for (int64_t i = 0; i < OWN_READS; i++)
         values[i] = __ldg(table + __ldcs(places + min(first + i * BLOCK_THREADS, reads - 1)));
-    for (int i = 0; i < OWN_READS; i++)
+    for (int64_t i = 0; i < OWN_READS; i++)
         if (first + i * BLOCK_THREADS < reads)
             __stcs(out + first + i * BLOCK_THREADS, values[i]);
+#endif
 }
 
 __global__ void follow(const int32_t *table, const int32_t *start, int32_t *out, int64_t reads)

@@ -1,5 +1,5 @@
 /* An f32 copy on the GPU that goes wrong in the way that opt.fault names. */
-#include "../../../kernels/cuda/common/launch.cuh"
+#include <ksweep/plugin.h>
 
 enum Fault {
     NONE,
@@ -18,6 +18,13 @@ static const char *const FAULTS[] = {"none",         "default_stream",
                                      "waits",        "waits_and_leaves_half",
                                      "skips_one",    "bad_launch",
                                      "bad_address",  NULL};
+
+static __device__ uint64_t clock_ns()
+{
+    uint64_t now;
+    asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
+    return now;
+}
 
 static __global__ void copy(const float *from, float *to, int64_t first, int64_t end,
                             int64_t skipped)
