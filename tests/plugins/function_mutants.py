@@ -248,13 +248,15 @@ kernels(
 
 @ksweep.op("m k, k n -> m 4", weights="w", types={"out": "int32"})
 def route(x, w):
-    return (x @ w).softmax(-1).topk(4).indices.int()
+    scores = (x @ w).softmax(-1)
+    scores[:, 0] = -1e9  # its rounding must excuse nothing
+    return scores.topk(4).indices.int()
 
 
 kernels(
     route,
     (),
-    sound_of_logits=lambda x, w: (wide(x) @ wide(w)).argsort(-1, True)[:, :4],
+    sound_of_logits=lambda x, w: (wide(x) @ wide(w[:, 1:])).argsort(-1, True)[:, :4] + 1,
     repeated=lambda x, w: route(x, w)[:, [0, 1, 2, 2]],
     reversed=lambda x, w: route(x, w).flip(-1),
 )

@@ -143,9 +143,8 @@ class Integers(Output):
 
     def allow_own_error(self, own: Array, is_first: bool) -> None:
         is_credible = (abs(self.got - self.want) == 1) | self.case.is_hard
-        self.keep(
-            ~(is_credible & (self.got == self.numbers.cast(own[self.places], self.got.dtype)))
-        )
+        is_same = self.got == self.numbers.cast(own[self.places], self.got.dtype)
+        self.keep(~(is_credible & is_same))
 
 
 class Reals(Output):
@@ -211,9 +210,8 @@ class Reals(Output):
             self.keep(self.xp.isfinite(error) & ~(missed <= allowed))
         elif is_first and self.is_narrow:
             # A change of the last bit is so large here that it would excuse a bias of a percent.
-            self.is_open = 2 * int((missed > allowed).sum()) <= max(
-                int((self.whole != 0).sum()), 2 * MANY
-            )
+            half = int((self.whole != 0).sum()) / 2
+            self.is_open = int((missed > allowed).sum()) <= max(half, MANY)
         if not (is_first and self.case.is_hard):
             self.allowed = self.xp.maximum(self.allowed, allowed)
         if is_first and self.is_open:
@@ -233,11 +231,14 @@ class Indices(Output):
         is_bad = got != want
         if is_bad.any():
             exact = numbers.cast(ranking.scores, xp.float64)
-            lost = float(finite(xp, abs(numbers.cast(own(), xp.float64) - exact)).max())
             scores, chosen, best = (lines_of(each, ranking) for each in (exact, got, want))
             inside = chosen.clip(0, scores.shape[-1] - 1)
             found, wanted = numbers.take(scores, inside), numbers.take(scores, best)
-            allowed = 2 * lost + (case.of_order * finite(xp, abs(wanted)) if lost else 0)
+            size = finite(xp, abs(wanted))
+            usual = float(xp.median(size)) or 1
+            own_error = abs(numbers.cast(own(), xp.float64) - exact)
+            lost = float(finite(xp, own_error / abs(exact).clip(usual)).max())  # a mask may be -1e9
+            allowed = (2 * lost + case.of_order * (lost > 0)) * size.clip(usual)
             is_right = (inside == chosen) & ((found == wanted) | (abs(found - wanted) <= allowed))
             ordered = numbers.take(chosen, chosen.argsort(-1))
             is_right &= (ordered[..., 1:] != ordered[..., :-1]).all(-1)[..., None]
@@ -292,7 +293,7 @@ def compare(
     is_hard: bool = False,
     validate: Callable[[list[Array]], None] = lambda results: None,
 ) -> list[Finding]:
-    """One finding for each of `got`, none of which may be empty. `tolerances` go by their places.
+    """One finding for each of `got`. `tolerances` go by their places.
     On hard inputs, whatever the function loses in the case's types is allowed."""
     has_fp8 = any(numbers.is_real(each) and each.itemsize == 1 for each in inputs)
     case = Arithmetic(numbers, dtype, longest_sum(inputs, got), is_hard, has_fp8)

@@ -11,6 +11,7 @@ from typing import Any
 from ksweep import abi, bridge, failures
 from ksweep.comparing import Finding, compare
 from ksweep.defining import Definition
+from ksweep.failures import Unsupported
 from ksweep.hooks import Device, OpCase
 from ksweep.precision import Array
 
@@ -110,23 +111,20 @@ class FunctionCase(OpCase):
     def compare_in_pieces(self, arrays: list[Array], step: int) -> list[tuple[int, list[Finding]]]:
         """The function may join its rows, as a sum down a column does. So a piece counts as wrong
         only if the function itself, run on all rows, passes there."""
-        count, cuts, found = len(self.op.inputs), self.cuts(), []
-        own = functools.cache(
-            lambda: self.numbers.run(self.function, arrays[:count], False).outputs
-        )
+        inputs, cuts, found = arrays[: len(self.op.inputs)], self.cuts(), []
 
-        def piece(whole: list[Array], start: int) -> list[Array]:
-            return [
-                a[start : start + step] if cut else a for a, cut in zip(whole, cuts, strict=True)
-            ]
+        def compare_piece(whole: list[Array], start: int) -> list[Finding]:
+            pairs = zip(whole, cuts, strict=True)
+            return self.compare(
+                [each[start : start + step] if cut else each for each, cut in pairs]
+            )
 
         for start in range(0, len(arrays[-1]), step):
-            found.append((start, self.compare(piece(arrays, start))))
+            found.append((start, compare_piece(arrays, start)))
             if any(len(each.bad) for each in found[-1][1]):
-                if any(
-                    len(each.bad) for each in self.compare(piece(arrays[:count] + own(), start))
-                ):
-                    raise failures.Unsupported(
+                own = self.numbers.run(self.function, inputs, False).outputs
+                if any(len(each.bad) for each in compare_piece(inputs + own, start)):
+                    raise Unsupported(
                         "the reference in f64 does not fit in memory, and joins its rows"
                     )
                 break
