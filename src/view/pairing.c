@@ -6,6 +6,8 @@
 #include "view/section.h"
 
 #define STALL 1.25 /* a repeat counts as at most this much slower than the middle one */
+#define SIGMAS 3   /* within which an option is tied with the fastest */
+#define UNREPEATED_NOISE 0.01
 
 /* A bit for each key, the weightiest highest: a match on one outweighs all below it together. */
 typedef guint64 KeySet;
@@ -16,6 +18,7 @@ typedef struct {
     KsColumn keys[64]; /* what else two variants of a problem may differ in */
     int key_count;
     KeySet must_match;
+    KeySet ignored;         /* in telling variants apart */
     KeySet waived_for_cpu;  /* which has other types than an accelerator, one clock and no bus */
     GHashTable *most_bytes; /* by problem_id: the row that moved them */
     int without_baseline, unlike;
@@ -90,12 +93,21 @@ static char *problem_key(const KsCase *spec, const void *by)
     return g_string_free(key, FALSE);
 }
 
+/* An implementation that lacks the option that is compared stands beside its values, as a rival. */
+static const char *side_of(const Pairing *pairing, const KsResult *row)
+{
+    const char *value = ks_pairing_value(row, pairing->by);
+    return value || !g_str_has_prefix(pairing->by, KS_OPTION_PREFIX) ? value
+                                                                     : ks_intern(row->spec.impl);
+}
+
 static char *variant_key(const KsCase *spec, const void *context)
 {
     const Pairing *pairing = context;
-    GString *key = g_string_new(ks_pairing_value((const KsResult *)spec, pairing->by));
+    GString *key = g_string_new(side_of(pairing, (const KsResult *)spec));
     for (int i = 0; i < pairing->key_count; i++)
-        ks_value_append(g_string_append_c(key, '\n'), ks_column_get(&pairing->keys[i], spec));
+        if (!(pairing->ignored & BIT(i)))
+            ks_value_append(g_string_append_c(key, '\n'), ks_column_get(&pairing->keys[i], spec));
     return g_string_free(key, FALSE);
 }
 
@@ -138,7 +150,7 @@ static double mean_time_s(const Pairing *pairing, const GPtrArray *rows)
 static KsPooled *pool(const Pairing *pairing, const GPtrArray *rows)
 {
     const KsResult *first = rows->pdata[0];
-    KsPooled pooled = {*first, .value = ks_pairing_value(first, pairing->by)};
+    KsPooled pooled = {*first, .value = side_of(pairing, first)};
     g_autofree double *medians_s = g_new(double, rows->len);
     for (guint i = 0; i < rows->len; i++) {
         const KsResult *row = rows->pdata[i];
@@ -155,6 +167,119 @@ static KsPooled *pool(const Pairing *pairing, const GPtrArray *rows)
     pooled.row.median_s = is_ok ? ks_sort_for_median(medians_s, rows->len) : NAN;
     pooled.row.spec.byte_count = llround((double)first->spec.byte_count * scale_of(pairing, first));
     return g_memdup2(&pooled, sizeof pooled);
+}
+
+/* One implementation's rows of one case, with one choice of options. */
+typedef struct {
+    const GPtrArray *rows;
+    const char *kind; /* the side, the op and the options */
+    double log_s, count, squares, lag;
+    gboolean is_tied;
+} Way;
+
+static char *options_key(const KsCase *spec, const void *unused)
+{
+    return g_strdup(spec->options);
+}
+
+/* `log_s` is NAN if no row is ok. */
+static Way measure_way(const Pairing *pairing, const GPtrArray *rows)
+{
+    const KsResult *first = rows->pdata[0];
+    g_autoptr(GPtrArray) ok = g_ptr_array_new();
+    KS_FOR_EACH (KsResult, row, rows)
+        if (ks_result_status(row) == KS_OK)
+            g_ptr_array_add(ok, row);
+    Way way = {rows,
+               ks_intern_printf("%s\n%s\n%s", side_of(pairing, first), first->spec.op,
+                                first->spec.options),
+               .log_s = ok->len ? log(mean_time_s(pairing, ok)) : NAN, .count = ok->len};
+    KS_FOR_EACH (const KsResult, row, ok) {
+        double scatter = fmin(log(row->time_s * scale_of(pairing, row)) - way.log_s, log(STALL));
+        double sampling = row->ci_low_s > 0 ? log(row->time_s / row->ci_low_s) / 2 : 0;
+        way.squares += pow(ok->len > 1 ? scatter : hypot(sampling, UNREPEATED_NOISE), 2);
+    }
+    return way;
+}
+
+/* Marks the ways of one case that noise cannot tell from the fastest, and adds up each kind's lag.
+ */
+static void compare_ways(GArray *ways, GHashTable *lags)
+{
+    Way *all = (Way *)(void *)ways->data, *fastest = NULL;
+    double squares = 0, freedom = 0, log_sum = 0, count = 0;
+    for (Way *way = all; way < all + ways->len; way++) {
+        if (isnan(way->log_s))
+            continue;
+        fastest = fastest && fastest->log_s <= way->log_s ? fastest : way;
+        squares += way->squares;
+        freedom += fmax(way->count - 1, 1);
+        log_sum += way->log_s;
+        count++;
+    }
+    for (Way *way = all; fastest && way < all + ways->len; way++) {
+        if (isnan(way->log_s))
+            continue;
+        double variance = squares / freedom * (1 / way->count + 1 / fastest->count);
+        way->is_tied = way->log_s <= fastest->log_s + SIGMAS * sqrt(variance);
+        way->lag = way->log_s - log_sum / count;
+        const double *before = g_hash_table_lookup(lags, way->kind);
+        double sum = way->lag + (before ? *before : 0);
+        g_hash_table_insert(lags, (char *)way->kind, g_memdup2(&sum, sizeof sum));
+    }
+}
+
+/* The least of many noisy times flatters. So of the tied ways, the best is the one that does best
+ * in the op's other cases, as in `ksweep-analyze compare`. Rows that failed stay in sight. */
+static void drop_all_but_best(const GArray *ways, GHashTable *lags, GHashTable *dropped)
+{
+    const Way *all = (const Way *)(const void *)ways->data, *best = all;
+    double least = INFINITY;
+    for (const Way *way = all; way < all + ways->len; way++) {
+        if (!way->is_tied)
+            continue;
+        double elsewhere = *(const double *)g_hash_table_lookup(lags, way->kind) - way->lag;
+        if (elsewhere < least - 1e-9) {
+            best = way;
+            least = elsewhere;
+        }
+    }
+    for (const Way *way = all; way < all + ways->len; way++)
+        KS_FOR_EACH (KsResult, row, way->rows)
+            if (way != best && !ks_status_is_failure(ks_result_status(row)))
+                g_hash_table_add(dropped, row);
+}
+
+/* The rows to leave out, so that an implementation that is compared as a whole has one variant. */
+static GHashTable *worse_options(Pairing *pairing, const GPtrArray *problems)
+{
+    GHashTable *dropped = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) lags = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    g_autoptr(GPtrArray) cases = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
+    g_autoptr(GPtrArray) splits = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
+    pairing->ignored = key_named(pairing, "options");
+    KS_FOR_EACH (const GPtrArray, problem, problems) {
+        g_autoptr(GPtrArray) variants = ks_records_split(problem, variant_key, pairing);
+        KS_FOR_EACH (const GPtrArray, rows, variants) {
+            const KsResult *first = rows->pdata[0];
+            if (!g_str_equal(pairing->by, "impl") &&
+                side_of(pairing, first) == ks_pairing_value(first, pairing->by))
+                continue;
+            GPtrArray *split = ks_records_split(rows, options_key, NULL);
+            GArray *ways = g_array_new(FALSE, FALSE, sizeof(Way));
+            KS_FOR_EACH (const GPtrArray, own, split) {
+                Way way = measure_way(pairing, own);
+                g_array_append_val(ways, way);
+            }
+            compare_ways(ways, lags);
+            g_ptr_array_add(splits, split);
+            g_ptr_array_add(cases, ways);
+        }
+    }
+    pairing->ignored = 0;
+    KS_FOR_EACH (const GArray, ways, cases)
+        drop_all_but_best(ways, lags, dropped);
+    return dropped;
 }
 
 /* Of equally like baselines, the fastest: a speed-up should not be flattered. */
@@ -196,8 +321,9 @@ static GPtrArray *pair_problem(Pairing *pairing, const GPtrArray *rows)
     }
     for (guint i = 0; i < others->len; i++) {
         g_autofree KsPooled *variant = others->pdata[i];
-        const KsPooled *baseline =
-            variant->value ? find_closest(pairing, baselines, variant) : NULL;
+        gboolean counts =
+            ks_pairing_value(&variant->row, pairing->by) || (variant->value && baselines->len > 0);
+        const KsPooled *baseline = counts ? find_closest(pairing, baselines, variant) : NULL;
         if (!baseline)
             continue;
         variant->baseline_case_id = baseline->row.spec.case_id;
@@ -215,6 +341,8 @@ static KeySet keys_to_show(const Pairing *pairing, const KsPooled *baseline,
                            const KsPooled *variant)
 {
     KeySet keys = difference(pairing, baseline, variant);
+    if (!ks_pairing_value(&variant->row, pairing->by)) /* a rival, whose value is its name */
+        keys &= ~key_named(pairing, "impl");
     if (keys & key_named(pairing, "backend")) /* which has its own device and kernels */
         keys &= ~(key_named(pairing, "backend") | key_named(pairing, "model") |
                   key_named(pairing, "impl") | key_named(pairing, "threads"));
@@ -295,8 +423,14 @@ GPtrArray *ks_pair(const GPtrArray *results, const GArray *columns, const char *
     choose_keys(&pairing, columns);
     GPtrArray *baselines = g_ptr_array_new_with_free_func(baseline_free);
     g_autoptr(GPtrArray) problems = ks_records_split(results, problem_key, by);
-    KS_FOR_EACH (const GPtrArray, rows, problems)
-        g_ptr_array_extend_and_steal(baselines, pair_problem(&pairing, rows));
+    g_autoptr(GHashTable) dropped = worse_options(&pairing, problems);
+    KS_FOR_EACH (const GPtrArray, rows, problems) {
+        g_autoptr(GPtrArray) kept = g_ptr_array_new();
+        KS_FOR_EACH (KsResult, row, rows)
+            if (!g_hash_table_contains(dropped, row))
+                g_ptr_array_add(kept, row);
+        g_ptr_array_extend_and_steal(baselines, pair_problem(&pairing, kept));
+    }
     g_autoptr(GPtrArray) ops = ks_sections_split(baselines, FALSE);
     KS_FOR_EACH (const GPtrArray, of_op, ops)
         add_labels(&pairing, of_op);

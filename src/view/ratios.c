@@ -102,12 +102,15 @@ static void print_section(const GPtrArray *baselines, const char *by, const char
     KsLayout *layout = section.layout;
     ks_layout_add_columns(layout, TRUE, value, "+/- ", NULL);
     KS_FOR_EACH (const char, label, labels)
-        ks_layout_add_columns(layout, TRUE, label, "+/- ", "", NULL);
+        ks_layout_add_columns(layout, TRUE, label, "+/- ", "", "", NULL);
     for (guint i = 0; i < baselines->len; i++) {
         ks_section_add_keys(&section, baselines->pdata[i]);
         add_time(layout, baselines->pdata[i]);
         KS_FOR_EACH (const char, label, labels) {
-            add_time(layout, find_labelled(baselines->pdata[i], label));
+            const KsPooled *variant = find_labelled(baselines->pdata[i], label);
+            add_time(layout, variant);
+            gboolean is_whole = variant && variant->label == ks_intern(variant->row.spec.impl);
+            ks_layout_add(layout, is_whole ? variant->row.spec.options : "");
             add_speedup(layout, &baselines->pdata[i], 1, label);
         }
     }
@@ -116,6 +119,7 @@ static void print_section(const GPtrArray *baselines, const char *by, const char
             ks_layout_add(layout, i == section.keys->len ? "geomean" : "");
         KS_FOR_EACH (const char, label, labels) {
             add_time(layout, NULL);
+            ks_layout_add(layout, "");
             add_speedup(layout, baselines->pdata, baselines->len, label);
         }
     }

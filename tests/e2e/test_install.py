@@ -86,7 +86,7 @@ def test_the_example_kernel_gives_a_checked_ab_table(prefix, examples, tmp_path)
     table = call(
         prefix / "bin/ksweep", "run", *words, "--plugin", examples / "tiled_matmul.so", cwd=tmp_path
     )
-    assert re.search(r"openblas +mine tile=32 +mine tile=64", table)
+    assert re.search(r"openblas +mine\n.* tile=(32|64) +[\d.]+x", table)
     rows = read(tmp_path / "results.h5")
     assert list(rows.status) == ["ok"] * 3 and (rows.rel_error > 0).all()
 

@@ -42,7 +42,8 @@ def on_one_device(rows, rng, model, number, mode):
     stalls = np.where(rng.random(len(rows)) < 0.2, 3, 1)
     for name, factor in zip(TIMES, (1, 1, 1, 0.99, 1.01, 0.995, 1.005), strict=True):
         rows[name] = factor
-    times = rng.lognormal(-10, 0.3, len(rows)) * stalls
+    times = rng.lognormal(-10, 0.1, len(rows)) * stalls
+    times[(rows["options"] == b"tile=8") & (rows["us"] == 1)] *= 1.5  # not always tied
     for name in TIMES:
         rows[name] *= times
     sized = rows["op"] == b"memory_test"
@@ -75,6 +76,8 @@ def test_both_give_each_case_the_same_ratio(measured, out, capsys, seed, questio
     compared = json.loads(capsys.readouterr().out)["cases"]
     shown = as_json("show", *words)
     assert len(shown) >= 4
+    options = [sorted(row["options"] or "" for row in rows) for rows in (shown, compared)]
+    assert options[0] == options[1]
     assert sorted(row["speedup"] for row in shown) == pytest.approx(
         sorted(case["ratio"] for case in compared), rel=1e-6
     )
