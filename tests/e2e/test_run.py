@@ -163,6 +163,7 @@ def test_a_bad_command_line_gets_one_line(words, message, tmp_path):
 
 def test_ops_lists_the_types_of_every_op():
     listed = dict(re.findall(r"(?ms)^(\w+) \(L.*?^  dtype +(.*?)  ", ksweep("ops").stdout))
+    assert listed.pop("scaled_matmul") == "fp8"
     assert all("f32" in types.split(", ") for types in listed.values())
     assert listed["copy"] == listed["send_recv"] == "f64, f32, f16, bf16, fp8, int8"
 

@@ -96,7 +96,8 @@ def test_every_call_is_counted_and_varying_sums_are_no_fault(run, backend):
 
 def test_a_kernel_that_says_its_sums_vary_is_excused_a_rare_last_bit_and_no_more(run):
     faults = ("opt.fault=flips_once", "opt.call=40", "opt.bit=0,22", "opt.sums_vary=true")
-    rare, large = run(*unsound("cpu", *faults, "verify=every", "samples=50"), code=1).itertuples()
+    words = unsound("cpu", *faults, "verify=every", "warmup=1", "samples=50")
+    rare, large = run(*words, code=1).itertuples()
     assert (rare.status, rare.digest) == ("ok", "") and "sums vary" in rare.message
     assert (large.status, large.mismatches) == ("wrong", 1)
 
