@@ -64,7 +64,7 @@ static gboolean is_slower_than(const Probe *probe, double usual_s)
 
 /* Ends as soon as the kernel is cleared. The order within a round is random, since an honest kernel
  * or the scheduler may have a period of two. */
-ks_status ks_check_no_work_skipped(KsSampler *sampler, double timed_s, double first_new_s)
+static ks_status probe_repeats(KsSampler *sampler, double timed_s, double first_new_s)
 {
     Probe probe = {sampler, first_new_s};
     double same_s[MOST_ROUNDS], new_s = 0, until_s = sampler->clock_s + PATIENCE_S;
@@ -90,4 +90,29 @@ ks_status ks_check_no_work_skipped(KsSampler *sampler, double timed_s, double fi
         KS_TRY(time_call(&probe, !new_first, new_first ? &same_s[rounds] : &new_s));
     }
     return KS_OK;
+}
+
+/* An op in Python may do so by any input, as a router picks experts by their scores. */
+static gboolean may_read_by_index(const KsProblem *problem)
+{
+    gboolean may = problem->op->python != NULL;
+    for (const ks_operand *input = problem->operands; input->role != KS_OUTPUT; input++)
+        may |= input->role == KS_ACTIVATION &&
+               (input->dtype == KS_INT32 || input->dtype == KS_INT64 || input->generate);
+    return may;
+}
+
+/* Old indices find their rows in the cache, and new ones do not. So such a kernel is tried again
+ * with the cache emptied before both. */
+ks_status ks_check_no_work_skipped(KsSampler *sampler, double timed_s, double first_new_s)
+{
+    const KsActiveCase *active = sampler->active;
+    ks_status status = probe_repeats(sampler, timed_s, first_new_s);
+    if (status != KS_WRONG || !active->device->backend->evict ||
+        !may_read_by_index(&active->problem))
+        return status;
+    sampler->evicts = TRUE;
+    double cold_s = 0;
+    KS_TRY(time_call(&(Probe){sampler, first_new_s}, TRUE, &cold_s));
+    return probe_repeats(sampler, timed_s, cold_s);
 }

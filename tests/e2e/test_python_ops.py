@@ -52,6 +52,11 @@ def test_a_function_is_an_op_with_every_setting(sweep):
     assert rows.query("op == 'transpose'").time_s.item() > 10e-6  # and not the view's
 
 
+def test_rows_that_old_indices_find_in_the_cache_are_no_skipped_work(sweep):
+    rows = sweep(["op: embedding, vocab: 16000, hidden: 512, tokens: 64, impl: all"], *NUMPY)
+    assert dict(zip(rows.impl, rows.status, strict=True)) == {"numpy": "ok", "remembers": "wrong"}
+
+
 def test_a_wrong_row_names_the_element(sweep):
     entries = [
         "op: glu, rows: 5, hidden: 9, opt.fault: [element, nothing]",

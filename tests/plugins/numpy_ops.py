@@ -1,5 +1,7 @@
 """Ops in Python that need only NumPy."""
 
+import time
+
 import numpy as np
 
 import ksweep
@@ -91,3 +93,22 @@ def tight(x, down):
 def summed(x, out, *, down, error):
     x.cumsum(0 if down else 1, out=out)
     out[5, 2] += error
+
+
+@ksweep.op(
+    "vocab hidden, tokens -> tokens hidden",
+    arrays="numpy",
+    weights=["table"],
+    types={"ids": "int64"},
+    fill={"ids": "vocab"},
+)
+def embedding(table, ids):
+    return table[ids]
+
+
+@ksweep.implementation(embedding, arrays="numpy")
+def remembers(table, ids, out, *, state):
+    if state.get("ids") != ids.tobytes():
+        state["ids"], state["rows"] = ids.tobytes(), table[ids]
+        time.sleep(1e-3)
+    out[:] = state["rows"]
