@@ -113,9 +113,9 @@ static __global__ void spin(uint64_t duration_ns)
 template <typename Launch> static cudaError_t launch_for(ks_dtype dtype, Launch launch)
 {
     if (dtype == KS_INT64)
-        launch(int64_t());
+        launch(int64_t{0});
     else if (dtype >= KS_UINT8)
-        launch(uint8_t());
+        launch(uint8_t{0});
     else
         with_type(dtype, launch);
     return cudaGetLastError();

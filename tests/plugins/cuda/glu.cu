@@ -4,7 +4,7 @@
 static __global__ void glu(ks_dtype dtype, const void *x, void *out, int64_t hidden)
 {
     for (int64_t i = threadIdx.x; i < hidden; i += blockDim.x) {
-        int64_t at = 2 * blockIdx.x * hidden + i;
+        int64_t at = 2 * hidden * blockIdx.x + i;
         double value = ks_load(dtype, x, at) / (1 + exp(-ks_load(dtype, x, at + hidden)));
         ks_store(dtype, out, blockIdx.x * hidden + i, value);
     }
