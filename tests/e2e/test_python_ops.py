@@ -113,9 +113,10 @@ def test_results_need_no_plugin_to_be_shown_reported_and_accepted(run, out, tmp_
     (tmp_path / "shapes.csv").write_text("op,rows,hidden\nglu,64,32\nglu,128,32\n")
     run(*NUMPY, f"shapes={tmp_path}/shapes.csv", "impl=all", "repeats=3", "max_time=10ms")
     assert len(as_json("show", out, "--only", "rows=64")) == 6
+    harness.level_times(out)
     contract, page = str(tmp_path / "contract.yaml"), tmp_path / "page.html"
     assert not main(["report", str(out), "-o", str(page)]) and "glu" in page.read_text()
-    assert not main(["contract", str(out), "--count", "1", "--margin", "90%", "-o", contract])
+    assert not main(["contract", str(out), "--count", "1", "-o", contract])
     assert not main(["accept", contract, str(out)])
 
 

@@ -4,12 +4,11 @@ import re
 import subprocess
 import sys
 
-import h5py
 import pytest
 import yaml
 
 import harness
-from harness import ROOT
+from harness import ROOT, level_times
 
 BRIEF = {"load": "burst", "repeats": 1, "warmup": 1, "samples": 8}
 
@@ -32,19 +31,6 @@ def miniature(name, folder):
         entry |= {"bytes": "1Mi"} if entry["op"] == "memory_test" else {}
     (folder / f"{name}.yaml").write_text(yaml.safe_dump(sweep))
     return folder / f"{name}.yaml"
-
-
-def level_times(path):
-    """To 1 us, so that the verdict does not depend on this machine's load."""
-    with h5py.File(path, "r+") as file:
-        rows = file["results"][:]
-        ok = rows["status"] == b"ok"
-        for name in "gflops", "gbytes_s", "busbw_gbytes_s":
-            rows[name] *= rows["time_s"] / 1e-6
-        for name in "time_s", "median_s", "mean_s", "min_s", "max_s", "ci_low_s", "ci_high_s":
-            rows[name][ok] = 1e-6
-        rows["stddev_s"][ok] = 0
-        file["results"][:], file["samples"][:] = rows, 1e-6
 
 
 def analyze(*words):
