@@ -7,7 +7,6 @@ from typing import Any
 
 from ksweep.declaring import Call, Implementation
 from ksweep.defining import Definition
-from ksweep.failures import Unsupported
 from ksweep.precision import Array, listed
 from ksweep.pytorch.compiling import compiled
 
@@ -54,10 +53,9 @@ def plain_call(op: Definition, operands: Sequence[Array], offer: dict[str, Any])
 def rival_on(op: Definition, backend: str, **more: Any) -> Implementation:
     def bind(*operands: Array, **offer: Any) -> Call:
         if offer["dtype"] == "tf32":  # NumPy's arrays have refused it by now
-            from ksweep.pytorch.ops import platform_of
+            from ksweep.pytorch.ops import require_tf32
 
-            if not platform_of(backend).has_type("tf32"):
-                raise Unsupported("PyTorch has no tf32 on this device")
+            require_tf32(backend)
         return (op.bind and op.bind(*operands, **offer)) or plain_call(op, operands, offer)
 
     return Implementation(

@@ -1,4 +1,4 @@
-"""A call's text as an operator and its arguments. kernels/ops/aten/call.c has vetted the text."""
+"""A call's text as an operator and its arguments. kernels/ops/aten.c has vetted the text."""
 
 import dataclasses
 import functools

@@ -21,7 +21,7 @@ from ksweep.aten.judging import Judge
 from ksweep.declaring import Call, Implementation
 from ksweep.failures import Unsupported
 from ksweep.pytorch.kernel_names import kernels_of, operators_of
-from ksweep.pytorch.ops import platform_of
+from ksweep.pytorch.ops import platform_of, require_tf32
 from ksweep.pytorch.tensors import TorchArrays
 
 KEPT_BYTES = 512 << 20  # of results: more than a cache holds, so that a cold call's are cold too
@@ -41,10 +41,9 @@ class Replay(hooks.OpCase):
     def __init__(self, task: abi.Task, device: hooks.Device, op: abi.Op) -> None:
         super().__init__(task, device, op)
         self.arrays = TorchArrays(self.backend, self.operands, self.dtype)
-        platform = platform_of(self.backend)
-        if self.dtype == "tf32" and not platform.has_type("tf32"):
-            raise Unsupported("PyTorch has no tf32 on this device")
-        self.place = platform.device
+        if self.dtype == "tf32":
+            require_tf32(self.backend)
+        self.place = platform_of(self.backend).device
         self.arrays.enter(device.stream)
         self.call = call = read_call(self.params["call"])
         shapes.require_fit(call)

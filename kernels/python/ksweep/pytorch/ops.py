@@ -308,9 +308,9 @@ def implementation_of(op: str, function: Callable[..., Call], backend: str) -> I
     signature = inspect.signature(function)
 
     def bind(*operands: Tensor, **offer: Any) -> Call:
-        offer["platform"] = platform = platform_of(backend)
-        if offer["dtype"] == "tf32" and op != "copy" and not platform.has_type("tf32"):
-            raise Unsupported("PyTorch has no tf32 on this device")
+        offer["platform"] = platform_of(backend)
+        if offer["dtype"] == "tf32" and op != "copy":
+            require_tf32(backend)
         call = function(*operands, **taken_by(signature, len(operands), offer))
         if offer.get("layout") == "nhwc" and "layout" not in offer["state"]:
             offer["state"]["layout"] = "checked"
@@ -330,6 +330,11 @@ def implementation_of(op: str, function: Callable[..., Call], backend: str) -> I
 
 def platform_of(backend: str) -> Platform:
     return opened().platform if backend == "torch" else Host() if backend == "cpu" else Platform()
+
+
+def require_tf32(backend: str) -> None:
+    if not platform_of(backend).has_type("tf32"):
+        raise Unsupported("PyTorch has no tf32 on this device")
 
 
 def implementations() -> list[Implementation]:
