@@ -14,14 +14,6 @@ ks_status ks_require_dtype(const ks_problem *problem, int types, ks_message *why
                    ks_dtype_name(problem->dtype), names);
 }
 
-double ks_operands_bytes(const ks_work *work)
-{
-    double bytes = 0;
-    for (int i = 0; i < work->operand_count; i++)
-        bytes += (double)work->operands[i]->count * ks_dtype_bytes(work->operands[i]->dtype);
-    return bytes;
-}
-
 double ks_roundoff(ks_dtype dtype)
 {
     static const double roundoffs[KS_INT32 + 1] = {

@@ -43,7 +43,13 @@ static inline ks_operand *ks_name_axes(ks_operand *operand, const char *const *n
 }
 
 /* Of all operands together: each read or written once. */
-double ks_operands_bytes(const ks_work *work);
+static inline double ks_operands_bytes(const ks_work *work)
+{
+    double bytes = 0;
+    for (int i = 0; i < work->operand_count; i++)
+        bytes += (double)work->operands[i]->count * ks_dtype_bytes(work->operands[i]->dtype);
+    return bytes;
+}
 
 /* The largest relative error of rounding to a floating-point type. */
 double ks_roundoff(ks_dtype dtype);

@@ -1,17 +1,16 @@
 #include "cpu/host/shares.h"
 
+#include "ops/ops.h"
+
 #define STEP 64 /* elements: whole lines of the cache */
 
 ks_status ks_shares_prepare(ks_task *task, void (*compute)(const ks_shares *, ks_range),
                             double grain)
 {
     const ks_work *work = task->work;
-    double bytes = 0;
-    for (int i = 0; i < work->operand_count; i++)
-        bytes += (double)work->operands[i]->count * ks_dtype_bytes(work->operands[i]->dtype);
     int64_t count = work->operands[work->operand_count - 1]->count;
     ks_pool_keep(KS_IDLE_SPINNING);
-    ks_shares self = {compute, task->problem->dtype, ks_outgrows_cache(bytes),
+    ks_shares self = {compute, task->problem->dtype, ks_outgrows_cache(ks_operands_bytes(work)),
                       ks_pool_parts(count, grain), count};
     ks_report_threads(task, self.parts);
     return ks_keep_state(task, &self, sizeof self);
