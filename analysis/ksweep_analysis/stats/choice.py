@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from ..results.schema import group_numbers
+from ..results.schema import Roles, group_numbers
 from .estimators import at_equal_work
 from .noise import STALL, Timings
 from .ratios import UNREPEATED_NOISE
@@ -41,3 +41,8 @@ def at_best(rows: pd.DataFrame, same: list[str], ways: list[str]) -> "pd.Series[
     elsewhere = lag.groupby(timed["kind"]).transform("sum") - lag
     table["rank"] = elsewhere[timed["log_s"] <= fastest["log_s"] + margin].round(9)
     return way.isin(table.sort_values("rank", kind="stable").drop_duplicates("group").index)
+
+
+def on_best_software(rows: pd.DataFrame, roles: Roles) -> "pd.Series[bool]":
+    """The rows of each side's best backend and implementation, case by case."""
+    return at_best(rows, roles.task, ["backend", *roles.variant])

@@ -14,7 +14,7 @@ from ...results.reader import Results
 from ...results.rerun import more_repeats
 from ...results.schema import FAILED, UNTRIED, find_column
 from ...results.wording import count, ratio_text
-from ...stats.choice import at_best
+from ...stats.choice import on_best_software
 from ...stats.matching import match
 from ...stats.noise import STALL
 from ...stats.ratios import DEFAULT_DRIFT
@@ -62,7 +62,7 @@ class Comparison:
         self.request, self.by, self.fail_below = request, by, request.fail_below
         self.unlike = not by and not self.fail_below and differ_in_backend(rows)
         if fastest:
-            rows = rows[at_best(rows, roles.task, ["backend", *roles.variant])]
+            rows = rows[on_best_software(rows, roles)]
         elif self.unlike:
             rows = on_best_backend(rows, roles)
         if request.fail_below and not by:

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from ...results.schema import Roles, group_numbers
-from ...stats.choice import at_best
+from ...stats.choice import on_best_software
 
 PORTABLE = "torch"  # the backend that runs on any vendor's GPU
 
@@ -13,7 +13,7 @@ def on_best_backend(rows: pd.DataFrame, roles: Roles) -> pd.DataFrame:
     several = rows.groupby(["side", *roles.task])["backend"].transform("nunique") > 1
     if not several.any():
         return rows
-    return rows[~several | at_best(rows, roles.task, ["backend", *roles.variant])]
+    return rows[~several | on_best_software(rows, roles)]
 
 
 def differ_in_backend(rows: pd.DataFrame) -> bool:

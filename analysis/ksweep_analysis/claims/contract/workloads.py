@@ -7,7 +7,7 @@ from pathlib import Path
 from ...results.errors import InputError, listing
 from ...results.reader import Results
 from ...results.wording import count
-from ...stats.choice import at_best
+from ...stats.choice import on_best_software
 from ...stats.matching import match
 from ...stats.noise import Timings
 from ...stats.sides import by_file, communicating
@@ -22,7 +22,7 @@ CARRIED = 0.95  # of the time of a workload's cases
 def carrying(results: Results, paths: Sequence[Path]) -> tuple[Results, list[str], list[str]]:
     """With a line on what each workload keeps, and with warnings. The network's rows stay."""
     roles, (rows, labels) = results.roles, by_file(results)
-    rows = rows[at_best(rows, roles.task, ["backend", *roles.variant])]
+    rows = rows[on_best_software(rows, roles)]
     rows, _ = match(communicating(rows), labels, None, roles)
     timings, cases = Timings(rows), rows.drop_duplicates("case").set_index("case")
     kept, lines, warnings = between_hosts(results.rows), [], []
