@@ -1,57 +1,142 @@
-"""The manual's examples work, and its links lead somewhere.
-
-Every `sh` and `python` block of a page runs, in order and in one folder, unless the line above it
-says `<!-- not run...`. Every `yaml` block is a sweep that plans.
-"""
+"""The manual's commands print what it shows, and its links lead somewhere. See tests/manual.py."""
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
+import manual
 from harness import BUILD, QUICK, ROOT, environment, ksweep
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-BLOCK = re.compile(r"^(<!-- not run.*\n)?```(\w*)\n((?:.*\n)*?)```", re.MULTILINE)
+NEEDS = {"PyTorch": BUILD / "torch/bin", "MKL": BUILD / "lib/ksweep/mkl.so"}
+
+
+def for_each(pages):
+    return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
 
 
 @pytest.fixture(scope="module")
-def prefix(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("prefix")
-    subprocess.run(["cmake", "--install", BUILD, "--prefix", folder], check=True)
-    return folder
+def demo_results(tmp_path_factory):
+    path = tmp_path_factory.mktemp("demo") / "results.h5"
+    ksweep("run", "demo", *QUICK, "-o", path, env={"CUDA_VISIBLE_DEVICES": ""})
+    return path
+
+
+def run(language, text, folder, with_torch):
+    """As a reader who has no GPU, and whose home is `folder`."""
+    pythons = [NEEDS["PyTorch"]] * with_torch + [Path(sys.executable).parent]
+    env = {
+        "PATH": ":".join(map(str, [BUILD, *pythons, os.environ["PATH"]])),
+        "PYTHONPATH": f"{ROOT}/analysis:{ROOT}/tests:{ROOT}/tests/analysis",
+        "PYTHONUNBUFFERED": "1",
+        "HOME": str(folder),
+        "CUDA_VISIBLE_DEVICES": "",
+    }
+    return subprocess.run(
+        ["bash", "-ec", text] if language == "sh" else ["python3", "-c", text],
+        cwd=folder,
+        env=environment(env),
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        timeout=600,
+    )
+
+
+def fault_of(example, folder):
+    with_torch = example.comments.get("needs") == "PyTorch"
+    if before := example.comments.get("before"):
+        done = run("sh", before, folder, with_torch)
+        assert done.returncode == 0, before + "\n" + done.stdout
+    done = run(example.language, example.text, folder, with_torch)
+    if done.returncode not in example.exit_codes:
+        return f"exits with {done.returncode}:\n{done.stdout}"
+    if example.shown and not manual.agrees(example.shown, done.stdout, "exact" in example.comments):
+        return f"is shown to print\n{example.shown}\nbut prints\n\n{done.stdout}"
+    return None
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_the_examples_run(page, prefix, tmp_path):
-    path = f"{prefix / 'bin'}:{Path(sys.executable).parent}:{os.environ['PATH']}"
-    env = environment({"PATH": path, "PREFIX": str(prefix)})
-    (tmp_path / "build").symlink_to(BUILD)
-    ksweep("run", "demo", *QUICK, cwd=tmp_path)
-    for skipped, language, text in BLOCK.findall(page.read_text()):
-        if language == "yaml":
-            (tmp_path / "sweep.yaml").write_text(text)
+@for_each([page for page in manual.PAGES if "```" in page.read_text()])
+def test_the_examples_print_what_is_shown(page, tmp_path, request):
+    for name, target in {"build": BUILD, "sweeps": "sweeps", "examples": "examples"}.items():
+        (tmp_path / name).symlink_to(ROOT / target)
+    examples = list(manual.examples(page.read_text()))
+    if any(re.search(r"(?<!-o )\bresults\.h5", example.text) for example in examples):
+        shutil.copy(request.getfixturevalue("demo_results"), tmp_path)
+    faults, missing = [], set()
+    for example in (example for example in examples if "not run" not in example.comments):
+        if (need := example.comments.get("needs")) and not NEEDS[need].exists():
+            missing.add(need)
+        elif example.language == "yaml":
+            (tmp_path / "sweep.yaml").write_text(example.text)
             ksweep("plan", "sweep.yaml", cwd=tmp_path)
-        elif language in ("sh", "python") and not skipped:
-            shell = ["bash", "-ec"] if language == "sh" else [sys.executable, "-c"]
-            done = subprocess.run(
-                [*shell, text], cwd=tmp_path, env=env, capture_output=True, text=True
-            )
-            assert done.returncode == 0, text + done.stdout + done.stderr
+        elif example.language in ("sh", "python") and (fault := fault_of(example, tmp_path)):
+            faults.append(f"{page.name}:{example.line}:\n{example.text}{fault}")
+    if faults:
+        pytest.fail("\n".join(faults), pytrace=False)
+    if missing:
+        pytest.skip(f"the other examples passed, but some need {' and '.join(sorted(missing))}")
+
+
+SHOWN = """
+    matmul  backend=cpu  threads=1  on AMD EPYC (2 cores)
+        m  dtype      time   +/-   GFLOP/s  status
+      256  f32    334.8 us  0.4%     100.2  ok
+      512  f64    5.931 ms  1.2%*    45.26  ok
+
+    first.h5: 2 ok, 0 skipped, 0 failed; 1 did not reach the precision asked for (*)
+"""
+
+
+def test_another_machines_output_agrees():
+    printed = """ksweep: warning: the machine is busy
+matmul  backend=cpu  threads=1  on Intel(R) Xeon(R) (1 core)
+    m  dtype      time    +/-   GFLOP/s  status
+  256  f32    1.100 ms  14.0%*     1002  ok
+  512  f64    931.0 us   0.2%     5.260  ok
+first.h5: 2 ok, 0 skipped, 0 failed
+"""
+    assert manual.agrees(SHOWN, printed) and not manual.agrees(SHOWN, printed, exact=True)
+    assert manual.agrees("matmul ... threads=1 ...\n...\nfirst.h5: 2 ok...", printed)
+
+
+def test_an_output_with_any_other_word_or_line_does_not_agree():
+    by_machine = r"AMD|EPYC|\(2|cores\)|\+/-|.*%\*?"
+    for word in re.finditer(r"\S+", SHOWN.partition(";")[0]):
+        if not re.fullmatch(by_machine, word[0]):
+            for other in "", "other", word[0] + "z":
+                assert not manual.agrees(SHOWN, SHOWN[: word.start()] + other + SHOWN[word.end() :])
+    for line in filter(str.strip, SHOWN.splitlines(keepends=True)):
+        assert not manual.agrees(SHOWN, SHOWN.replace(line, ""))
+        assert not manual.agrees(SHOWN, SHOWN.replace(line, line * 2))
+    assert not manual.agrees(SHOWN, SHOWN.replace("256", "257"))
+
+
+def prose(page):
+    return manual.BLOCK.sub("", page.read_text())
 
 
 def anchors(page):
-    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    headings = re.findall(r"^#+ (.*)", prose(page), re.MULTILINE)
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@for_each([*manual.PAGES, ROOT / "CHANGELOG.md"])
 def test_the_links_lead_somewhere(page):
-    prose = BLOCK.sub("", page.read_text())
-    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose):
+    broken = []
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose(page)):
         target = page.parent / path if path else page
-        assert target.exists() and (not anchor or anchor in anchors(target)), (path, anchor)
+        if not target.exists() or (anchor and anchor not in anchors(target)):
+            broken.append(f"{path}#{anchor}")
+    assert not broken
+
+
+def test_the_readme_lists_every_page():
+    listed = re.findall(r"\]\((docs/[\w-]+\.md)", prose(ROOT / "README.md"))
+    assert {ROOT / path for path in listed} == set(ROOT.glob("docs/*.md"))
