@@ -67,7 +67,8 @@ def imported(analyze):
                 Path(f"{i}.json").write_bytes(content)
             words.append(each if isinstance(each, str) else f"{i}.json")
         read.printed = analyze("import", *words)
-        return pd.read_csv("workload.csv", keep_default_na=False).query("name != 'memory speed'")
+        read.rows = pd.read_csv("workload.csv", keep_default_na=False)
+        return read.rows.query("name not in ('memory speed', 'power')")
 
     return read
 
@@ -293,7 +294,7 @@ def experts():
 def test_near_shapes_merge_and_keep_their_calls_and_their_work(imported, words, cases, error):
     step = experts()
     rows = imported(step, *words).replace("", 0).astype({"merge_error": float})
-    assert len(rows) == cases and rows["calls"].sum() == 901
+    assert len(imported.rows) == cases and rows["calls"].sum() == 901
     assert rows.loc[0, ["m", "merge_error"]].tolist() == [100_000, 0]
     tokens = sum(event["args"]["Input Dims"][0][0] for event in step.of("cpu_op"))
     allowed = (rows["merge_error"] * rows["traced_s"]).sum() / rows["traced_s"].sum()
@@ -309,12 +310,17 @@ def test_the_tail_is_folded_only_into_a_case_with_its_limit(imported):
     assert rows.loc[0, "traced_s"] == 909e-6 and float(rows.loc[0, "merge_error"]) == 0.0099
 
 
-def test_a_workload_carries_its_regime(imported):
-    weights = Tensor([4096, 4096])
-    imported(Step().product(4096, 90).call("aten::mm", [Tensor([8, 4096]), weights], ("a", 20)))
+@pytest.mark.parametrize(
+    ("wait_us", "regimes"),
+    [
+        (0, ["aten::mm hot sustained", "aten::mm cold burst"]),
+        (500, ["aten::mm hot burst", "aten::mm cold burst", "power hot sustained"]),
+    ],
+)
+def test_a_workload_carries_its_regime_and_measures_power(imported, wait_us, regimes):
+    """Only the step that does not wait is at the power cap."""
+    decode = [Tensor([8, 4096]), Tensor([4096, 4096])]
+    imported(Step().product(4096, 900).call("aten::mm", decode, ("a", 20), wait=wait_us))
     cases = json.loads(harness.ksweep("plan", "shapes=workload.csv", "--format=json").stdout)
-    assert [(case["timer"], case["cache"]) for case in cases] == [
-        ("device", "hot"),
-        ("device", "cold"),
-    ]
-    assert all(case["backend"] != "cpu" for case in cases)
+    assert ["{name} {cache} {load}".format(**case) for case in cases] == regimes
+    assert all(case["timer"] == "device" and case["backend"] != "cpu" for case in cases)

@@ -54,7 +54,7 @@ def measured(folder: Path) -> pd.DataFrame:
     def times(row) -> tuple[float, float]:
         own = results[results.problem_id == row.problem_id]
         for key, value in (word.split("=") for word in row.choices.split()):
-            own = own[own[key] == value] if key in ("impl", "cache") else own
+            own = own[own[key] == value] if key in ("impl", "cache", "load") else own
         return row.calls * own.time_s[own.status == "ok"].median(), own.wall_s.sum()
 
     found = pd.DataFrame(map(times, rows.itertuples()), rows.index, ["measured_s", "wall_s"])

@@ -84,6 +84,7 @@ class Work(NamedTuple):
     reason: str = ""
     traced_ranks: int = 0  # of a collective
     pinned: bool = False  # the host's side of a copy
+    sustained: bool = False  # whether it is run at the power cap, and not in bursts
 
     @property
     def is_run(self) -> bool:

@@ -15,6 +15,7 @@ from .graphs import explain_graph, graph_us
 from .merging import merge
 from .mkl_log import read_log
 from .problems import CPU, GPU, Workload
+from .regimes import POWER_CASES, add_sustained
 from .stand_ins import add_stand_ins, probes
 from .timeline import add_calls, fit_to_step
 from .torch_trace import Trace, read_trace
@@ -52,9 +53,12 @@ def read_profiles(paths: Sequence[Path], max_cases: int, step_s: float | None) -
     if step_s:
         fit_to_step(workload, step_s)
     add_stand_ins(workload)
-    merge(workload, max(max_cases - len(probes(workload)), 1))
+    power_cases = min(POWER_CASES, max_cases // 10) * (GPU in workload.clocks)
+    merge(workload, max(max_cases - len(probes(workload)) - power_cases, 1))
     for probe in probes(workload)[: max_cases - sum(work.is_run for work in workload.rows)]:
         workload.add(probe, 0, calls=0)
+    if GPU in workload.clocks:
+        add_sustained(workload, power_cases)
     _warn(workload)
     return workload
 

@@ -1,10 +1,39 @@
 """How to run each case of a workload so that it takes the time that it took in its step."""
 
-from .problems import CPU, GPU, MKL, NETWORK, Problem, Row, Workload
+from .problems import CPU, GPU, MKL, NETWORK, Problem, Row, Work, Workload
 
 # PyTorch has kernels of its own for these, or adds work to the library's.
 BY_PYTORCH = ("layer_norm", "rms_norm", "batch_norm")
 BY_CPU_LIBRARIES = ("matmul", "conv2d", "fft", "solve", "eigh", "spmv", "copy")
+# A step runs at the power cap if products whose calls are this long take this share of its time.
+LONG_CALL_S, AT_CAP = 5e-5, 0.75
+MAX_SUSTAINED = 12  # cases of such a step, as each takes about three seconds
+POWER_CASES, POWER_SHARE = 6, 0.8  # the most that measure power, and the time that they stand for
+
+
+def add_sustained(workload: Workload, room: int) -> None:
+    """A GPU's heaviest cases run sustained: as they are if the step is at the power cap, or else
+    once more and without calls, for their power. There is `room` for so many more cases."""
+    rows = sorted(workload.rows.values(), key=lambda row: -row.seconds)
+    products = [row for row in rows if row.work.is_run and _fills_the_device(row)]
+    is_capped = sum(row.seconds for row in products) > AT_CAP * sum(row.seconds for row in rows)
+    for row in products[:MAX_SUSTAINED] if is_capped else []:
+        del workload.rows[row.work]
+        row.work = row.work._replace(sustained=True)
+        workload.rows[row.work] = row
+    left_s = POWER_SHARE * workload.compute_s - sum(r.seconds for r in rows if r.work.sustained)
+    for row in rows:
+        work = row.work
+        is_burst = work.is_run and work.is_compute and not (work.sustained or work.crosses_bus)
+        if is_burst and left_s > 0 and room > 0:
+            workload.add(Work(work.problem, "power", sustained=True), 0, calls=0)
+            left_s, room = left_s - row.seconds, room - 1
+
+
+def _fills_the_device(row: Row) -> bool:
+    found = row.work.problem
+    multiplies = found.op.endswith("matmul") or found.op.startswith(("conv2d", "attention"))
+    return multiplies and row.call_s > LONG_CALL_S and not _streams_weights(found)
 
 
 def regime_of(row: Row, workload: Workload) -> str:
@@ -23,7 +52,8 @@ def regime_of(row: Row, workload: Workload) -> str:
         is_plain = found.op.startswith(BY_CPU_LIBRARIES) and found.dtype in ("f32", "f64")
         is_pytorchs = CPU in workload.clocks and not is_plain and found.op != "aten"
     words += ["threads=1"] * (workload.clocks == {MKL} and not workload.is_threaded)
-    words += ["impl=torch"] * is_pytorchs + ["timer=device"] * on_gpu
+    words += ["impl=torch"] * is_pytorchs
+    words += ["timer=device", "load=sustained" if work.sustained else "load=burst"] * on_gpu
     return " ".join(words + ["cache=cold"] * _streams_weights(found))
 
 
