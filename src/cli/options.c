@@ -8,6 +8,9 @@
 #include "registry/interpreter.h"
 #include "run/run_sweep.h"
 
+/* A condition of --only that asks for the backend, alone or in a list. */
+#define NAMES_TORCH "^\\s*backend\\s*=.*\\b(?i)" KS_TORCH_BACKEND "\\b"
+
 /* Texts are taken as file names are: as bytes, whatever the locale. */
 #define FLAG(member) G_OPTION_ARG_NONE, offsetof(KsOptions, member), NULL
 #define TEXT(member) G_OPTION_ARG_FILENAME, offsetof(KsOptions, member), NULL
@@ -182,6 +185,11 @@ KsSweep *ks_options_read_sweep(const KsOptions *options, GError **error)
         }
     }
     g_ptr_array_add(assignments, NULL);
-    return ks_sweep_read(options->request.registry, path, (const char *const *)assignments->pdata,
-                         options->request.max_cases.integer, error);
+    KsSweep *sweep =
+        ks_sweep_read(options->request.registry, path, (const char *const *)assignments->pdata,
+                      options->request.max_cases.integer, error);
+    for (char **only = options->request.only; sweep && only && *only; only++)
+        if (g_regex_match_simple(NAMES_TORCH, *only, G_REGEX_RAW, 0))
+            ks_sweep_take_torch(sweep);
+    return sweep;
 }

@@ -23,6 +23,7 @@ struct KsSweep {
     const KsRegistry *registry;
     int64_t max_cases, least_cases;
     KsSweepInfo info;
+    gboolean takes_torch;
     GPtrArray *pool;
     GHashTable *texts, *parsed; /* of the shapes files, so that each is read once */
     GHashTable *renamed;        /* the keys columns.THEIRS that some file had a column for */

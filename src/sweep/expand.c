@@ -202,19 +202,22 @@ static gboolean expand_entries(Expansion *expansion, GError **error)
                      (const char *)sweep->info.warnings->pdata[sweep->info.warnings->len - 1]);
 }
 
-/* A GPU that a native backend has too is PyTorch's only for the entries that say so. */
+/* A GPU that a native backend has too is PyTorch's only where the user says so. */
 static const char **list_present(const KsSweep *sweep, const char *const *found)
 {
-    const char **present = g_new0(const char *, g_strv_length((char **)found) + 1),
+    const char **present = g_new0(const char *, g_strv_length((char **)found) + 2),
                **next = present;
-    gboolean has_native = FALSE;
-    for (const char *const *name = found; *name; name++)
-        has_native |= !g_str_equal(*name, KS_HOST_BACKEND) && !g_str_equal(*name, KS_TORCH_BACKEND);
-    for (; *found; found++)
-        if (!ks_module_is_on_request(ks_registry_backend(sweep->registry, *found)->module) ||
-            sweep->info.gpu_search == KS_SEARCH_ANY ||
-            (sweep->info.gpu_search == KS_SEARCH_ALL && !has_native))
-            *next++ = *found;
+    gboolean has_torch = g_strv_contains(found, KS_TORCH_BACKEND), has_native = FALSE;
+    for (; *found; found++) {
+        if (g_str_equal(*found, KS_TORCH_BACKEND))
+            continue;
+        has_native |= !g_str_equal(*found, KS_HOST_BACKEND);
+        *next++ = *found;
+    }
+    KsGpuSearch search = sweep->info.gpu_search;
+    if (sweep->takes_torch ||
+        (has_torch && (search == KS_SEARCH_ANY || (search == KS_SEARCH_ALL && !has_native))))
+        *next = KS_TORCH_BACKEND;
     return present;
 }
 

@@ -214,6 +214,12 @@ void ks_sweep_free(KsSweep *sweep)
     g_free(sweep);
 }
 
+void ks_sweep_take_torch(KsSweep *sweep)
+{
+    sweep->takes_torch = TRUE;
+    sweep->info.gpu_search = KS_SEARCH_ALL;
+}
+
 const KsSweepInfo *ks_sweep_info(const KsSweep *sweep)
 {
     return &sweep->info;

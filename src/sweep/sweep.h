@@ -15,6 +15,10 @@ KsSweep *ks_sweep_read(const KsRegistry *registry, const char *path, const char 
 void ks_sweep_free(KsSweep *sweep);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(KsSweep, ks_sweep_free)
 
+/* Has the backend torch count as present, beside any native one. So it runs the entries that say
+ * `gpu` or name no backend. */
+void ks_sweep_take_torch(KsSweep *sweep);
+
 /* The distinct cases (KsCase, owned by the array) in the order written. `present_backends` ends
  * with NULL, and stands in where an entry names neither backend nor implementation. */
 GPtrArray *ks_sweep_expand(const KsSweep *sweep, const char *const *present_backends,

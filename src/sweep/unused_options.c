@@ -46,9 +46,12 @@ gboolean ks_check_options(const KsSweep *sweep, const KsPlatform *platform, cons
             continue;
         const char *name = item->key + strlen(KS_OPTION_PREFIX);
         g_autoptr(GPtrArray) in_use = g_ptr_array_new(), ruled_out = g_ptr_array_new();
-        gboolean complete = TRUE;
+        guint known = 0;
         KS_FOR_EACH (const KsImplEntry, impl, impls)
-            complete &= list_options(platform, impl, in_use);
+            known += list_options(platform, impl, in_use);
+        gboolean complete = known == impls->len;
+        if (item->location.file && known == 0 && !complete)
+            continue; /* its cases will be `unavailable`, so nothing is measured without it */
         /* The same file has to run on a machine that lacks the implementation it tunes. */
         if (item->location.file && !has_exactly(in_use, name))
             complete &= list_ruled_out(sweep, platform, ops, ruled_out) || is_near(name, in_use);

@@ -88,8 +88,8 @@ static const KsImplEntry *find_default(const GPtrArray *impls, const char *backe
     return found;
 }
 
-/* `name` is NULL for each backend's default. A guest comes unnamed only to a backend that is named
- * and has nothing else. */
+/* `name` is NULL for each backend's default. A last resort is chosen unnamed only for a backend
+ * that is named and has nothing else. */
 static void add_named(GPtrArray *chosen, const GPtrArray *impls, const char *name,
                       const GPtrArray *backends, const KsPlatform *platform)
 {

@@ -52,6 +52,27 @@ def test_a_shipped_sweep_has_the_ids_that_it_had_with_cuda(name, env, tmp_path):
     assert as_json("plan", name, env=env) == as_json("plan", tmp_path / "old.yaml", env=env)
 
 
+@pytest.mark.parametrize(
+    ("only", "variants"),
+    [
+        ("backend=torch", {"torch": [1, 3, 4]}),
+        (" backend = [fake, TORCH]", {"fake": [1, 3, 4], "torch": [1, 3, 4]}),
+        ("backend=gpu", {"fake": [1, 3, 4]}),
+        ("backend!=torch", {"fake": [1, 3, 4], "cpu": [2, 3, 4]}),
+    ],
+)
+def test_only_asks_for_torch_beside_a_native_backend_and_moves_no_cpu_entry(only, variants, out):
+    sweep = out.with_suffix(".yaml")
+    sweep.write_text(
+        "defaults: {op: matmul}\nsweeps: [{size: 1, backend: gpu}, {size: 2, backend: cpu},"
+        " {size: 3, backend: [gpu, cpu]}, {size: 4}]"
+    )
+    env = {"KSWEEP_PYTHON": "/no/such/python"}
+    words = (sweep, harness.plugin("fleet"), "--only", only, "--only=backend!=cuda")
+    planned = {(case["backend"], case["m"]) for case in as_json("plan", *words, env=env)}
+    assert planned == {(backend, m) for backend, sizes in variants.items() for m in sizes}
+
+
 def test_expect_counts_whichever_backend_has_the_gpus():
     words = ("devices", harness.plugin("fleet"))
     harness.ksweep(*words, "--expect=gpu=1")

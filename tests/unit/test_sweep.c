@@ -121,6 +121,7 @@ static void an_option_that_cannot_be_looked_up_is_only_warned_of(void)
     ASSERT_SELECTS(
         laptop, NULL, "op=fft n=8 impl=mkl opt.x=1,2",
         "cpu/mkl; ignoring opt.x: no implementation in use that can be loaded here has it");
+    ASSERT_SELECTS(laptop, "{op: fft, n: 8, impl: mkl, opt.x: 1}", "", "cpu/mkl");
 }
 
 static void a_file_may_tune_what_the_command_line_rules_out(void)
