@@ -44,6 +44,15 @@ class Results:
         rows = select(self.rows, conditions, self.runs).reset_index(drop=True)
         return replace(self, rows=rows, conditions=conditions)
 
+    def with_setup(self, rows: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
+        """Adds to `rows` these columns of their line of /devices, or else of /runs."""
+        of_device = [name for name in columns if name in self.devices]
+        of_run = [name for name in columns if name not in of_device]
+        for table, line, own in (self.devices, "device", of_device), (self.runs, "run", of_run):
+            if own:
+                rows = rows.join(table.set_index(["source", line])[own], on=["source", line])
+        return rows
+
     def per_file(self, table: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
         """The label of each file that has lines in `table`, and those lines."""
         return ((self.labels[int(str(source))], own) for source, own in table.groupby("source"))

@@ -73,8 +73,10 @@ OWN = "ksweep."  # a column of ksweep's; in a file, only one whose name a parame
 
 FAILED = ["wrong", "timeout", "crashed", "error"]
 SKIPPED = ["unsupported", "unavailable", "oom"]
-# The reasons of a failed row that never had its chance.
-UNTRIED = ["job_ended", "device_retired", "rank_lost", "interrupted"]
+# The reasons of a row that the job failed, and not its device; and of one that never had its chance.
+LOST = ["job_ended", "rank_lost", "interrupted"]
+UNTRIED = [*LOST, "device_retired"]
+LAUNCH = ["source", "run"]
 
 
 @dataclass(frozen=True)

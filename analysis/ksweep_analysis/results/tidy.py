@@ -34,9 +34,7 @@ def tidy(results: Results, samples: bool) -> pd.DataFrame:
             rows[column] if name.startswith(("opt.", "env.")) else with_missing_values(rows[column])
         )
         columns[f"param_{name}" if name in ADDED else name] = kept
-    devices = rows[["source", "device"]].join(
-        results.devices.set_index(["source", "device"])[OF_DEVICE], on=["source", "device"]
-    )
+    devices = results.with_setup(rows[["source", "device"]], OF_DEVICE)
     columns |= {name: with_missing_values(devices[name]) for name in OF_DEVICE}
     columns["throttled"] = columns["throttled"].astype("boolean")
     table = pd.DataFrame(columns)
