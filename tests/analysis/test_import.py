@@ -167,6 +167,7 @@ def test_a_call_becomes_its_problem(imported, op, case):
     "op",
     [
         Op("aten::mm", [Sparse([3, 5]), T([5, 7])]),
+        Op(SDPA + "attention_math", [*QKV, None, 0.0, False]),
         Op("aten::_linalg_eigh", [T([4, 9, 9], kind=F32), None, True]),
         Op("aten::_linalg_eigh", [T([9, 9], kind=F32), None, False]),
         Op("aten::_linalg_solve_ex", [T([9, 9], kind=F32), T([9, 9], kind=F32), True]),
@@ -185,17 +186,32 @@ def test_what_ksweeps_own_ops_cannot_do_is_not_given_to_them(imported, op):
     assert first["op"] in ("aten", "other") or first["stand_in"] == np.True_
 
 
-def test_attention_with_a_mask_is_not_taken_for_the_plain_one(imported):
-    masked = Op(SDPA + "cudnn_attention", [*QKV, T([2, 1, 5, 7]), True, 0.0, False])
-    rows = imported(trace([masked]))
-    assert rows.loc[0, ["op", "stand_in", "calls"]].tolist() == ["attention", True, 2]
+@pytest.mark.parametrize(
+    ("name", "more", "gpu", "lack", "calls"),
+    [
+        ("cudnn_attention", [T([2, 1, 5, 7]), True, 0.0, False], True, "mask", 2),
+        ("flash_attention_for_cpu", [0.0, False, T([5, 7]), 0.25], False, "mask", 1),
+        ("flash_attention", [0.1, False, False, 0.25], True, "dropout", 1),
+    ],
+)
+def test_attention_with_more_is_not_taken_for_the_plain_one(imported, name, more, gpu, lack, calls):
+    row = imported(trace([Op(SDPA + name, [*QKV, *more])], gpu)).loc[0]
+    assert row[["op", "stand_in", "calls"]].tolist() == ["attention", True, calls]
+    assert lack in row["reason"]
+
+
+def test_an_operator_that_does_more_than_compute_is_never_called(imported):
+    rows = imported(trace([Op("aten::from_file", [T([3])], [("kernel", 90)])]))
+    assert rows[["op", "reason"]].values.tolist() == [
+        ["other", "not among the operators that aten may call"]
+    ]
 
 
 @pytest.mark.parametrize("gpu", [True, False])
 def test_each_moment_counts_once(imported, gpu):
     wide = [T([35, 129], kind=F32), T([129, 17], TRANSPOSED, F32)]
     autocast = Op("aten::mm", wide, [], [Op("aten::copy_", kernels=[("cast", 3)]), MM])
-    by_steps = Op(SDPA + "attention_math", [*QKV, None, 0.0, False], [], [MM, Op("aten::mul")])
+    by_steps = Op("aten::rms_norm", [T([2, 5]), [5]], [], [Op("aten::pow"), Op("aten::mul")])
     ops = [
         Op("aten::linear", [], [], [autocast]),
         MM,
@@ -262,6 +278,11 @@ GOOD = trace([MM]).encode()
 LAUNCH = {"cat": "cuda_runtime", "name": "cudaLaunchKernel"}
 
 
+def only_the_host(factors):
+    """Of a product that is handed to an accelerator."""
+    return trace([Op("aten::mm", factors, [("", 25)])], gpu=False).encode()
+
+
 @pytest.mark.parametrize(
     ("name", "content", "cause"),
     [
@@ -271,6 +292,8 @@ LAUNCH = {"cat": "cuda_runtime", "name": "cudaLaunchKernel"}
         ("a.json.gz", gzip.compress(GOOD)[:-30], "cut short"),
         ("a.json", b"", "cut short"),
         ("a.json", trace([MM], gpu=False, more=[LAUNCH]).encode(), "its kernels are missing"),
+        ("a.json", only_the_host([T([4096, 4096])] * 2), "its kernels are missing"),
+        ("a.json", only_the_host([T([1, 4096]), T([4096, 14336])]), "its kernels are missing"),
         ("a.json", GOOD.replace(b"cpu_op", b"x"), "has no operators"),
         ("a.json", b'{"traceEvents": [{"cat": "tensorflow", "ph": "X"}]}', "not a trace"),
         ("a.json", b'{"traceEvents": [1]}', "not a trace"),

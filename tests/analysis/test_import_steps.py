@@ -116,6 +116,38 @@ def test_communication_is_apart_and_can_be_run_where_its_size_is_known(imported)
     assert "all_reduce" in harness.ksweep("plan", "shapes=workload.csv", "backend=cpu").stdout
 
 
+@pytest.mark.parametrize(
+    "kernel", ["multimem_all_gather_kernel<bf16>", "mscclKernel_Sum", "trt::AllToAllKernel(int)"]
+)
+def test_any_librarys_communication_is_known(imported, kernel):
+    step = sound().call("custom::send", [], (kernel, 9000), stream=20)
+    assert times_us(imported(step)) == SOUND
+    assert "runs for 9.00 ms more" in imported.printed.out
+
+
+def test_a_gpu_that_waits_for_the_hosts_collective_is_not_idle(imported):
+    step = sound()
+    step.event("user_annotation", "gloo:all_reduce", 9900, 5000, (1, 2), {})
+    step.event("cpu_op", "aten::view", 14_900, 1, (1, 1), recorded([]))
+    rows = imported(step)
+    assert times_us(rows, "op") == approx({"matmul": 9000, "other": 1000, "communication": 4000})
+
+
+def test_a_copy_from_the_host_takes_no_time_from_the_kernels_that_hide_it(imported):
+    upload, x = ("Memcpy HtoD (Pinned -> Device)", 12_000), Tensor([1 << 27])
+    rows = imported(sound().call("aten::copy_", [x, x], upload, stream=9, bytes=1 << 28))
+    assert times_us(rows, "op") == approx({"matmul": 9000, "other": 1000, "copy": 2000})
+    assert rows.query("op == 'copy'")["overlapped_s"].tolist() == ["0.010000000"]
+
+
+@pytest.mark.parametrize(("wait_us", "step_ms"), [(0, 10), (9000, 20)])
+def test_devices_that_take_turns_do_not_wait_for_the_host(imported, wait_us, step_ms):
+    step = Step().product(64, 9000).product(128, 9000, stream=8, wait=wait_us)
+    step.of("kernel")[1]["pid"] = 1
+    rows = imported(step, f"--step-time={step_ms}ms")
+    assert times_us(rows) == approx({"aten::mm": 18_000, "idle": 2000})
+
+
 def test_idle_time_is_a_row_that_the_real_step_time_corrects(imported, refusal):
     step = sound().product(64, 2000, wait=18000)
     idle = imported(step).set_index("op").loc["idle"]
@@ -125,7 +157,7 @@ def test_idle_time_is_a_row_that_the_real_step_time_corrects(imported, refusal):
     assert times_us(rows)["idle"] == approx(8000) and "stand_in" not in rows
     assert imported(step, "--step-time=11ms")["traced_s"].sum() == approx(0.011)
     assert "alone take 12 ms" in refusal("import", "0.json", "--step-time=5ms")
-    for number in 1, 2:
+    for number in 1, 3, 5:  # nothing happens in the last
         step.event("user_annotation", f"ProfilerStep#{number}", number, 1, (1, 1), {})
     assert times_us(imported(step, "--step-time=10ms"))["idle"] == approx(8000)
 
@@ -188,6 +220,26 @@ def test_a_kernel_with_impossible_times_is_left_out(imported, false):
     assert "impossible" in imported.printed.err
 
 
+def test_a_kernel_without_a_launch_cannot_start_days_earlier(imported):
+    step = sound()
+    step.event("gpu_memset", "Memset", -7e12, 2, (0, 7), {"correlation": 500})
+    assert times_us(imported(step)) == SOUND
+
+
+@pytest.mark.parametrize(("m", "timeless"), [(64, False), (10**6, False), (8, True)])
+def test_a_product_whose_launch_is_lost_too_or_that_has_no_time_is_missed(refusal, m, timeless):
+    """It has an equal with a kernel, or is too quick for a CPU."""
+    step = sound().product(m, 0)
+    Path("a.json").write_text(step.text() if timeless else json.dumps(step.events[:-2]))
+    assert "1 of 2 calls such as aten::mm have no time" in refusal("import", "a.json")
+
+
+def test_a_product_that_the_host_does_itself_is_not_missed(imported):
+    step = sound().product(8, 0)
+    del step.events[-2:]
+    assert times_us(imported(step)) == SOUND and not imported.printed.err
+
+
 def test_a_kernel_cannot_outlast_the_next_on_its_stream(imported):
     step = Step().product(8, 5).product(64, 9000).call("custom::sum", [], ("summing", 1000))
     step.of("kernel")[0]["dur"] = 2e5
@@ -227,7 +279,7 @@ def test_a_capture_launches_nothing(imported):
     assert times_us(imported(step.call("", [], launch="cudaStreamEndCapture"))) == SOUND
 
 
-@pytest.mark.parametrize("kernel", ["Cijk_Ailk_S_MX_B_MT256", "cutlass_s1688gemm", "gemm_xf32"])
+@pytest.mark.parametrize("kernel", ["Cijk_Ailk_S_MX_B_MT256", "cutlass_s1688gemm", "Gemm_XF32"])
 def test_any_vendors_tf32_is_known(imported, kernel):
     assert imported(Step().product(8, 5, kernel))["dtype"].tolist() == ["tf32"]
 
@@ -271,7 +323,9 @@ def test_what_cannot_be_replayed_gets_a_case_with_the_same_limit(imported):
     step.call("custom::product", [x, x], ("cutlass_gemm", 215))
     step.call("custom::search", [x], ("walk_tree", 9000))
     step.call("aten::copy_", [x, x], ("Memcpy HtoD (Pinned -> Device)", 700), bytes=1 << 25)
+    step.call("aten::cat", [Tensor([], kind="TensorList"), 0], ("CatArrayBatchedCopy", 80))
     rows = imported(step).set_index("name")
+    assert rows.loc["aten::cat", ["op", "bytes"]].tolist() == ["copy", str(10**8)]
     assert rows.loc["triton_poi_fused_addmm_0", "bytes"] == str(2 * 4096**2)
     assert int(rows.loc["triton_red_fused_lookup_1", "bytes"]) < 10**8
     product = rows.loc["custom::product"]

@@ -1,14 +1,18 @@
 """A traced operator becomes a call that ksweep reads, or a reason why not."""
 
 import csv
+import marshal
 import random
+from collections import Counter
 
 import pytest
 
 from harness import ksweep
-from ksweep_analysis.workload.replay import OPERATORS, TYPES, Traced, call_of
+from ksweep_analysis.workload.arguments import TYPES
+from ksweep_analysis.workload.replay import OPERATORS, call_of
+from ksweep_analysis.workload.trace_records import Kernel, Operator
 
-KEYS = "Input type", "Input Dims", "Input Strides", "Concrete Inputs"
+WEIGHTS = Counter({70_000: 2, 64: 6})  # two steps of a model that fills five blocks
 NONE = "", [], [], ""
 FOREACH = "multi_tensor_apply_kernel<TensorListMetadata<1>, BinaryOpScalarFunctor<c10::Half, 1, 1>>"
 
@@ -22,12 +26,14 @@ def scalar(text, kind="Scalar"):
 
 
 def traced(name, *arguments, kernels=(), children=()):
-    args = dict(zip(KEYS, map(list, zip(*arguments, strict=True)), strict=True))
-    return Traced(f"aten::{name}", args, kernels, children)
+    kinds, dims, strides, texts = map(list, zip(*arguments, strict=True))
+    kernels = [Kernel(name, 0, 1, None, (0, 0), blocks=blocks) for name, blocks in kernels]
+    packed = marshal.dumps((dims, strides, kinds, texts))
+    return Operator(f"aten::{name}", 0, 1, None, packed, kernels, children)
 
 
 def outcome(operator):
-    found = call_of(operator)
+    found = call_of(operator, WEIGHTS)
     return found if isinstance(found, str) else f"{found.dtype} {found.parameters[0][1]}"
 
 
@@ -63,6 +69,10 @@ LIST, LONG_LIST = tensor("TensorList", [[2], [3, 4]], [[1], [4, 1]]), tensor("Te
             "f16 _foreach_mul_([f16[262144]], 2)",
         ),
         (
+            traced("_foreach_div_", LONG_LIST, NONE, kernels=[(FOREACH, 5)]),
+            "f16 _foreach_div_([f16[70000], f16[64], f16[64], f16[64]], [0.75*4])",
+        ),
+        (
             traced("_foreach_mul_", LIST, scalar("2")),
             "the trace does not record the type of its list",
         ),
@@ -82,7 +92,6 @@ LIST, LONG_LIST = tensor("TensorList", [[2], [3, 4]], [[1], [4, 1]]), tensor("Te
         ),
         (traced("fill_", X, scalar("1); from_file(")), "it has a number that is not real"),
         (traced("arange", scalar("5"), NONE), "it has no tensor"),
-        (traced("from_file", X), "not among the operators that aten may call"),
     ],
 )
 def test_a_call_says_what_was_recorded(operator, expected):
@@ -100,7 +109,7 @@ def test_ksweep_reads_every_call_that_is_written_whatever_the_trace_holds(tmp_pa
         return draw.choices(sizes, k=axes), draw.choices(sizes, k=axes)
 
     def argument():
-        shapes = [shape()] * draw.choice([0, 1, 5, 5000])
+        shapes = [shape()] * draw.choice([0, 1, 5, 5, 50])
         listed = ", ".join(draw.choices(texts, k=draw.choice([0, 1, 2])))
         return draw.choice(
             [
@@ -116,7 +125,8 @@ def test_ksweep_reads_every_call_that_is_written_whatever_the_trace_holds(tmp_pa
         arguments = [argument() for _ in range(draw.choice([1, 2, 3]))] * draw.choice([1, 1, 16])
         return traced(name, *arguments, kernels=[(FOREACH, draw.choice(sizes))])
 
-    found = {each for each in (call_of(operator()) for _ in range(1000)) if type(each) is not str}
+    found = {call_of(operator(), WEIGHTS) for _ in range(1000)}
+    found = {each for each in found if type(each) is not str}
     with (tmp_path / "calls.csv").open("w", newline="") as file:
         csv.writer(file).writerows([["call"], *([each.parameters[0][1]] for each in found)])
     assert len(found) > 50

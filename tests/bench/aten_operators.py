@@ -17,6 +17,7 @@ import re
 import sys
 import tempfile
 import warnings
+from collections import Counter
 from pathlib import Path
 
 import torch
@@ -26,6 +27,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "kernels/python"))
 from ksweep.aten import calls, inputs, judging, reference, shapes
 from ksweep.failures import Unsupported, Wrong
 from ksweep_analysis.workload import replay
+from ksweep_analysis.workload.trace_records import Trace
 
 NEAR = r"nn\.functional\.(?!.*(attention|unpool|margin))|linalg\.(chol|eigh|inv_ex|qr|solve|svd$)"
 
@@ -37,12 +39,11 @@ def traced_calls(work) -> set[str]:
         work()
     with tempfile.NamedTemporaryFile(suffix=".json") as file:
         profile.export_chrome_trace(file.name)
-        events = json.loads(Path(file.name).read_text())["traceEvents"]
-    found = (
-        replay.call_of(replay.Traced(each["name"], each["args"], (), ()))
-        for each in events
-        if each.get("cat") == "cpu_op"
-    )
+        trace = Trace(Path(file.name))
+        for event in json.loads(trace.path.read_text())["traceEvents"]:
+            trace.add(event)
+    known = (each for each in trace.operators() if each.name in replay.OPERATORS)
+    found = (replay.call_of(each, Counter()) for each in known)
     return {each.parameters[0][1] for each in found if not isinstance(each, str)}
 
 

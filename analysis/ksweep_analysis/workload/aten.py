@@ -1,59 +1,16 @@
 """PyTorch's operators as ksweep's problems, from the arguments that its profiler records."""
 
-import json
-from collections.abc import Callable, Mapping
+import re
+from collections.abc import Callable
 from functools import partial
 from math import prod
-from typing import Any
 
-from .problems import Problem, Value, can_run, fft, matmul, problem
+from .arguments import Arguments
+from .problems import ARITHMETIC, Problem, Value, Work, can_run, fft, matmul, problem
 
-DTYPES = {
-    "double": "f64",
-    "float": "f32",
-    "c10::Half": "f16",
-    "c10::BFloat16": "bf16",
-    "signed char": "int8",
-}
 SCALE_BLOCK = 128
 BOTTOM_RIGHT_MASK = 2  # a custom_mask_type
-
-
-def dtype_named(name: str) -> str:
-    """Of each part of a complex type, and empty where ksweep lacks it. All fp8 is as fast."""
-    name = name.removeprefix("c10::complex<").removesuffix(">")
-    return "fp8" if name.startswith("c10::Float8") else DTYPES.get(name, "")
-
-
-def is_sparse(recorded: Mapping[str, Any]) -> bool:
-    """Whether a tensor has dimensions but no strides."""
-    shapes = zip(recorded.get("Input Dims", ()), recorded.get("Input Strides", ()), strict=False)
-    return any(dims and not strides for dims, strides in shapes)
-
-
-class Arguments:
-    """Of one call, by their position in the operator's schema."""
-
-    def __init__(self, recorded: Mapping[str, Any]) -> None:
-        self.dims: list[list[int]] = recorded["Input Dims"]
-        self.strides: list[list[int]] = recorded["Input Strides"]
-        self.types: list[str] = recorded["Input type"]
-        self.texts: list[str] = recorded["Concrete Inputs"]
-
-    def dtype(self, position: int) -> str:
-        return dtype_named(self.types[position])
-
-    def is_complex(self, position: int) -> bool:
-        return "complex" in self.types[position]
-
-    def value(self, position: int) -> Any:
-        """A whole number, a flag or a list of them; None for an argument that was left out."""
-        text = self.texts[position] if position < len(self.texts) else ""
-        return json.loads(text.lower()) if text else None
-
-    def is_channels_last(self, position: int) -> bool:
-        dims, strides = self.dims[position], self.strides[position]
-        return len(dims) >= 4 and strides[1] == 1 and strides[-1] >= max(dims[1], 2)
+MASKED = "it has a mask, which attention lacks"
 
 
 def _product(a: int, call: Arguments) -> list[Problem]:
@@ -216,7 +173,7 @@ _BY_NAMES: dict[str, Callable[[Arguments], list[Problem]]] = {
     "convolution _convolution": _convolution_forward,
     "convolution_backward": _convolution_backward,
     f"{SDPA}flash_attention {SDPA}flash_attention_for_cpu": partial(_attention, 0, 4),
-    f"{SDPA}attention_math {SDPA}fused_attention_overrideable": partial(_attention, 0, 5),
+    f"{SDPA}fused_attention_overrideable": partial(_attention, 0, 5),
     f"{SDPA}efficient_attention {SDPA}cudnn_attention": partial(_attention, 0, 6),
     f"{SDPA}flash_attention_for_cpu_backward": partial(_attention, 1, 7),
     f"{SDPA}flash_attention_backward": partial(_attention, 1, 11),
@@ -252,7 +209,7 @@ READERS = {
 # Below another operator, these do work on its operands that ksweep's op does not.
 EXTRAS = {f"aten::{name}" for name in ("copy_", "fill_", "mul", "mul_", "div_", "sum")}
 # These may be made of nothing but such steps.
-COMPOSITES = {f"aten::{name}" for name in (f"{SDPA}attention_math", "rms_norm", "_fused_rms_norm")}
+COMPOSITES = {"aten::rms_norm", "aten::_fused_rms_norm"}
 
 
 def is_extra(name: str, caller: str) -> bool:
@@ -261,17 +218,23 @@ def is_extra(name: str, caller: str) -> bool:
     return name in EXTRAS and not is_inherent
 
 
-def has_mask(name: str, recorded: Mapping[str, Any]) -> bool:
-    """Whether a GPU's attention has a tensor beside Q, K and V, and the output and its gradient."""
-    count = sum(len(dims) == 4 and dims[-1] != 1 for dims in recorded.get("Input Dims", ()))
-    takes_one = "cudnn_attention" in name or "efficient_attention" in name
-    return takes_one and count > (5 if "backward" in name else 3)
+def _attention_lacks(name: str, call: Arguments) -> str:
+    """A mask is a tensor beside Q, K and V, and the output and its gradient. The first fraction
+    of any backend's call is its dropout."""
+    count = sum(len(dims) in (2, 4) and dims[-1] != 1 for dims in call.dims)
+    may_mask = re.search("cudnn|efficient|for_cpu|overrideable", name)
+    if may_mask and count > (5 if "backward" in name else 3):
+        return MASKED
+    dropout = next((text for text in call.texts if re.fullmatch(r"\d\.\d*", text)), "0")
+    return "it has dropout, which attention lacks" * (float(dropout) > 0)
 
 
-def problems_of(name: str, recorded: Mapping[str, Any]) -> tuple[Problem, ...]:
+def works_of(name: str, call: Arguments) -> tuple[Work, ...]:
     """What one call of an operator in READERS solves. Nothing, if no op of ksweep's fits."""
     try:
-        found = [] if is_sparse(recorded) else READERS[name](Arguments(recorded))
+        found = [] if call.has_sparse() else READERS[name](call)
     except (LookupError, TypeError, ValueError, ZeroDivisionError):  # as for a nested tensor
         return ()
-    return tuple(filter(can_run, found))
+    if found and found[0].op.startswith("attention") and (lack := _attention_lacks(name, call)):
+        return (Work(found[0], name, True, ARITHMETIC, lack),) * can_run(found[0])
+    return tuple(Work(each, name) for each in found if can_run(each))

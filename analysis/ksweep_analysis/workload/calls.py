@@ -1,31 +1,38 @@
 """Gives each kernel of a trace to exactly one call, and says what work that call is."""
 
 import re
-from collections import defaultdict
+from bisect import bisect, bisect_left
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from math import prod
 from typing import Any
 
-from . import aten, replay
+from ..results.errors import listing
+from . import aten, collectives, replay
 from .collectives import communication, is_communication
-from .problems import ARITHMETIC, MEMORY, Problem, Work, can_run, copy, gap, spmv
-from .torch_trace import Kernel, Operator, Trace
+from .problems import ARITHMETIC, MEMORY, OTHER, Work, can_run, copy, gap, matmul_flops, spmv
+from .torch_trace import LATENCY_US, MAX_LOST, NO_KERNELS
+from .trace_file import refusal
+from .trace_records import TRANSFER, Kernel, Operator, Trace
 
-# By the names of kernels. Tensile's MX stands for AMD's TF32, and s1688 is NVIDIA's instruction.
-TF32 = re.compile("tf32|s1688|xf32|_S_MX_")
+# By the names of kernels. Tensile's MX stands for AMD's TF32, and 1688 is NVIDIA's instruction.
+TF32 = re.compile("tf32|[sc]1688|xf32|_S_MX_", re.IGNORECASE)
+WITH_TF32 = "matmul", "conv2d", "aten", OTHER
 MULTIPLIES = re.compile(
     "gemm|nvjet|Cijk_|mma|cutlass|matmul|_mm|conv(?!ert)|[dw]grad|flash|fmha|att(entio)?n|_tem_",
     re.IGNORECASE,
 )
-MOVES = re.compile("elementwise|triton_(poi|red|per|for)_|reduce_kernel|Memset|DtoD|multi_tensor")
-TRANSFER = re.compile("Memcpy (HtoD|DtoH)")
+MOVES = re.compile(
+    "elementwise|triton_(poi|red|per|for)_|reduce_kernel|Memset|DtoD|multi_tensor|CatArray|::cat$"
+)
 MIN_TRANSFER_BYTES = 1 << 20
 MIN_CPU_KERNEL_US = 50  # an operator that takes less by itself only dispatches
 MAX_DEPTH = 200  # of operators within each other
+CPU_FLOPS, CPU_BYTES_S = 2e14, 3e12  # more than any CPU reaches
+GRADIENT = "torch::autograd::AccumulateGrad"
 ORPHAN = "no operator launched it"
-MASKED = "it has a mask, which attention lacks"
 IN_GRAPH = "a CUDA graph replays it"
 
 
@@ -47,18 +54,45 @@ def calls_of(trace: Trace) -> list[Call]:
     while trace.threads:
         lane, operators = trace.threads.popitem()
         for top in _nested(operators):
-            for operator in _all(top):
+            for operator in top.tree():
                 if trace.kernels:
                     operator.kernels = by_operator.pop(operator.external_id, ())
                 elif (own_us := _own_us(operator)) > 0:
-                    operator.kernels = [Kernel("", top.start_us, own_us, lane)]
+                    operator.kernels = [Kernel("", top.start_us, own_us, None, lane)]
             finder.visit(top)
     for kernel in orphans + [kernel for own in by_operator.values() for kernel in own]:
         reason = IN_GRAPH if kernel.in_graph else ORPHAN
         finder.add_apart(kernel, _short(kernel.name), reason)
-    for kernel in [] if trace.kernels else trace.cpu_collectives:
+    for kernel in trace.cpu_collectives:
+        if trace.kernels:  # for which the GPU may wait
+            kernel.lane = trace.kernels[0].lane[0], kernel.lane
         finder.calls.append(Call((communication(kernel.name, ()),), [kernel]))
+    _check_recorded(trace, finder.own)
     return [call for call in finder.calls if call.kernels]
+
+
+def _check_recorded(trace: Trace, own: list[tuple[Call, Operator]]) -> None:
+    """A launch may be lost along with its kernel, and a trace may lack the GPU altogether. What
+    is left is an operator that is too quick for a CPU, or whose equals have kernels."""
+    starts = sorted(launch.start_us for launch in trace.launches.values())
+    timed = {call for call, _ in own if any(kernel.duration_us for kernel in call.kernels)}
+    on_gpu = {call.works for call in timed} if trace.kernels else set()
+    lost = []
+    for call, operator in own:
+        has_launch = bisect(starts, operator.end_us) > bisect_left(starts, operator.start_us)
+        if trace.kernels and (call in timed or (has_launch and not call.kernels)):
+            continue
+        found, host_s = call.works[0].problem, operator.duration_us * 1e-6
+        least_s = max(matmul_flops(found) / CPU_FLOPS, operator.args.tensors()[1] / CPU_BYTES_S)
+        has_equals = call.works in on_gpu and operator.duration_us < LATENCY_US
+        if 0 <= host_s < least_s or has_equals or (trace.kernels and call.kernels):
+            lost.append(operator.name)
+    cause = f"{len(lost):,} of {len(own):,} calls such as {listing(sorted(set(lost)))} have no time"
+    if len(lost) > MAX_LOST * len(own):
+        why = "records are lost, so trace fewer steps" if trace.kernels else NO_KERNELS
+        raise refusal(trace.path, f"{cause}; {why}")
+    if lost:
+        trace.warnings.append(f"{trace.path}: {cause}, and are left out")
 
 
 def _nested(operators: list[Operator]) -> Iterator[Operator]:
@@ -72,7 +106,7 @@ def _nested(operators: list[Operator]) -> Iterator[Operator]:
             yield operator
             continue
         middle_us = operator.start_us + operator.duration_us / 2  # the ends are rounded
-        while stack and stack[-1][0].start_us + stack[-1][0].duration_us <= middle_us:
+        while stack and stack[-1][0].end_us <= middle_us:
             closed, children = stack.pop()
             closed.children = children or ()
             if not stack:
@@ -86,13 +120,6 @@ def _nested(operators: list[Operator]) -> Iterator[Operator]:
     yield from (top for top, _ in stack[:1])
 
 
-def _all(operator: Operator) -> list[Operator]:
-    found = [operator]
-    for each in found:
-        found += each.children
-    return found
-
-
 def _own_us(operator: Operator) -> float:
     return operator.duration_us - sum(child.duration_us for child in operator.children)
 
@@ -100,14 +127,17 @@ def _own_us(operator: Operator) -> float:
 class _Finder:
     def __init__(self, trace: Trace) -> None:
         self.calls: list[Call] = []
+        self.own: list[tuple[Call, Operator]] = []  # those that one of ksweep's own ops can run
+        shapes = (d for each in trace.operators() if each.name == GRADIENT for d in each.args.dims)
+        self._weights = Counter(prod(dims) for dims in shapes if list not in map(type, dims))
         self._collectives = trace.collectives
         self._known: dict[object, Any] = {}  # a step repeats its calls
 
     def visit(self, operator: Operator, caller: Call | None = None) -> None:
         """`caller` is of an operator above it that one of ksweep's own ops can run."""
-        if not operator.kernels and not operator.children:
-            return
         name = operator.name
+        if not operator.kernels and not operator.children and name not in aten.READERS:
+            return
         works = self._own_works(operator) if name in aten.READERS else ()
         if caller and aten.is_extra(name, caller.works[0].name):
             caller = None
@@ -116,10 +146,11 @@ class _Finder:
         if works and not caller:
             caller = Call(works, [])
             self.calls.append(caller)
+            self.own.append((caller, operator))
         if caller:
             caller.kernels += self._computing(operator)
         elif isinstance(found := self._replayed(operator), Work):
-            kernels = [kernel for each in _all(operator) for kernel in self._computing(each)]
+            kernels = [kernel for each in operator.tree() for kernel in self._computing(each)]
             self.calls.append(Call((found,), kernels))
             return
         elif kernels := self._computing(operator):
@@ -143,7 +174,7 @@ class _Finder:
 
     def _computing(self, operator: Operator) -> list[Kernel]:
         """Its own kernels, but for those that communicate, which are set apart."""
-        is_collective = operator.name.startswith(("record_param_comms", "c10d::", "_c10d_"))
+        is_collective = operator.name.startswith(collectives.OPERATORS)
         kept = []
         for kernel in operator.kernels:
             if is_collective and not kernel.collective:
@@ -157,16 +188,13 @@ class _Finder:
     def _own_works(self, operator: Operator) -> tuple[Work, ...]:
         key = operator.name, operator.packed
         if key not in self._known:
-            found = aten.problems_of(operator.name, operator.args)
-            is_masked = aten.has_mask(operator.name, operator.args)
-            notes = (True, ARITHMETIC, MASKED) if is_masked else (False, "", "")
-            self._known[key] = tuple(Work(each, operator.name, *notes) for each in found)
+            self._known[key] = aten.works_of(operator.name, operator.args)
         works: tuple[Work, ...] = self._known[key]
         return works or _sparse_product(operator)
 
     def _replayed(self, operator: Operator) -> Work | str:
-        if not replay.wants(operator.name):
-            return str(replay.call_of(replay.Traced(operator.name, {}, (), ())))
+        if operator.name not in replay.OPERATORS:
+            return "not among the operators that aten may call"
         key = tuple(
             (
                 each.name,
@@ -174,11 +202,10 @@ class _Finder:
                 len(each.children),
                 *((k.name, k.blocks) for k in each.kernels),
             )
-            for each in _all(operator)
+            for each in operator.tree()
         )
         if key not in self._known:
-            is_bare = not operator.args.get("Input Dims")
-            found = "it has no arguments" if is_bare else replay.call_of(_as_traced(operator))
+            found = replay.call_of(operator, self._weights)
             self._known[key] = found if isinstance(found, str) else Work(found, operator.name)
         known: Work | str = self._known[key]
         return known
@@ -197,7 +224,7 @@ class _Finder:
         key = operator.name, operator.packed, longest.name, reason, only_dispatches
         if key not in self._known:
             name = operator.name if "::" in operator.name else _short(longest.name or operator.name)
-            dtype, size = ("", 0) if only_dispatches else _tensors(operator)
+            dtype, size = ("", 0) if only_dispatches else operator.args.tensors()
             is_compiled = operator.name.startswith("triton_")
             reason = "torch.compile wrote it" if is_compiled else reason
             limit = _limit_of(longest.name or operator.name)
@@ -205,40 +232,16 @@ class _Finder:
         self.calls.append(Call(self._known[key], kernels))
 
 
-def _as_traced(operator: Operator) -> replay.Traced:
-    kernels = [(kernel.name, kernel.blocks) for kernel in operator.kernels if kernel.name]
-    children = [_as_traced(child) for child in operator.children]
-    return replay.Traced(operator.name, operator.args, kernels, children)
-
-
-def _tensors(operator: Operator) -> tuple[str, int]:
-    """The type of the largest, and the bytes of all. An axis that is broadcast counts once."""
-    args = operator.args
-    try:
-        sizes = [
-            (
-                prod(n for n, step in zip(dims, strides, strict=True) if step)
-                * replay.TYPES.get(kind, ("", 1))[1],
-                aten.dtype_named(kind),
-            )
-            for dims, strides, kind in zip(*(args[key] for key in list(args)[:3]), strict=True)
-            if dims and kind != "TensorList"
-        ]
-        return max(sizes)[1], int(sum(size for size, _ in sizes))
-    except (TypeError, ValueError):  # there is none, or one is sparse or nested
-        return "", 0
-
-
 def _sparse_product(operator: Operator) -> tuple[Work, ...]:
     """The trace has no count of entries, but below the product it has a view of their values."""
     if not re.fullmatch("aten::(addmv_?|addmm_?|mm)", operator.name):
         return ()
-    views = (v for each in _all(operator) if each.name == "aten::values" for v in each.children)
-    if not (view := next(views, None)) or not aten.is_sparse(operator.args):
+    views = (v for each in operator.tree() if each.name == "aten::values" for v in each.children)
+    if not (view := next(views, None)) or not operator.args.has_sparse():
         return ()
     try:
-        call, a = aten.Arguments(operator.args), int(operator.name != "aten::mm")
-        (rows, _), (entries,) = call.dims[a], view.args["Input Dims"][0]
+        call, a = operator.args, int(operator.name != "aten::mm")
+        (rows, _), (entries,) = call.dims[a], view.args.dims[0]
         found = spmv(call.dtype(a), rows, entries)
         is_other = prod(call.dims[a + 1][1:]) > 1 or call.is_complex(a) or bool(call.strides[a])
     except (LookupError, TypeError, ValueError, ZeroDivisionError):
@@ -264,10 +267,8 @@ def parts_of(call: Call, seconds: Sequence[float]) -> Iterator[tuple[Work, float
     """Its works in the types that ran, and their shares of its kernels' `seconds`."""
     shares = _split_gradients(call, seconds) if len(call.works) == 2 else [sum(seconds)]
     for work, share in zip(call.works, shares, strict=True):
-        found: Problem = work.problem
-        may_round = found.dtype == "f32" and found.op.startswith(
-            ("matmul", "conv2d", "aten", "oth")
-        )
+        found = work.problem
+        may_round = found.dtype == "f32" and found.op.startswith(WITH_TF32)
         if may_round and any(_is_tf32(kernel.name) for kernel in call.kernels):
             work = work._replace(problem=found._replace(dtype="tf32"))
         yield work, share

@@ -4,16 +4,17 @@ import re
 from functools import cache
 from typing import Any
 
+from .arguments import OTHER_TYPE, TYPES
 from .problems import COMMUNICATION, NETWORK, SCALAR_BYTES, Work, problem
-from .torch_trace import Kernel
+from .trace_records import Kernel
 
 KERNELS = re.compile(
-    r"(?<![a-z])([nr]|ms|one)ccl|nvshmem|deep_ep::|cross_device_reduce|all_?reduce|Memcpy PtoP",
+    r"(?<![a-z])([nr]|ms|one)ccl|(nv|roc)shmem|deep_ep::|cross_device_reduce|multimem|Memcpy PtoP"
+    r"|(?<!sm)all_?(reduce|gather|to_?all)|reduce_?scatter",
     re.IGNORECASE,
 )
 OPS = "all_reduce", "all_gather", "reduce_scatter", "broadcast", "all_to_all"
-DTYPES = {"Double": "f64", "Float": "f32", "Half": "f16", "BFloat16": "bf16"}
-OTHER_BYTES = {"Long": 8, "Int": 4, "Short": 2}
+OPERATORS = "record_param_comms", "c10d::", "_c10d_", "symm_mem::"  # as their names start
 
 
 def is_communication(kernel: Kernel) -> bool:
@@ -36,7 +37,8 @@ def communication(kernel: str, told: tuple[Any, ...]) -> Work:
     if not op or ranks < 2 or elements <= 0 or not kind:
         reason = "the trace lacks its kind, its size or its group"
         return Work(problem(COMMUNICATION, ""), str(name or kernel), False, NETWORK, reason)
-    dtype = DTYPES.get(str(kind), "f32" if "reduce" in op else "int8")
-    each = SCALAR_BYTES[dtype] if str(kind) in DTYPES else OTHER_BYTES.get(str(kind), 1)
-    found = problem(op, dtype, bytes=max(elements * each, ranks * SCALAR_BYTES[dtype]))
+    each = next((each for each in TYPES.values() if each.in_collectives == kind), OTHER_TYPE)
+    is_summable = each.name in ("f64", "f32", "f16", "bf16")
+    dtype = each.name if is_summable else "f32" if "reduce" in op else "int8"
+    found = problem(op, dtype, bytes=max(elements * each.size_bytes, ranks * SCALAR_BYTES[dtype]))
     return Work(found, str(name), limited_by=NETWORK, traced_ranks=ranks)

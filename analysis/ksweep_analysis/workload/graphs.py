@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 
 from .calls import Call
-from .torch_trace import Kernel
+from .trace_records import Kernel
 
 
 def explain_graph(calls: list[Call], eager: list[Call]) -> list[Call] | None:

@@ -95,6 +95,11 @@ class Work(NamedTuple):
         return dict(self.problem.parameters).get("direction", "d2d") != "d2d"
 
     @property
+    def may_hide(self) -> bool:
+        """Whether it can run behind kernels, and then costs the step nothing."""
+        return self.limited_by == NETWORK or self.crosses_bus
+
+    @property
     def is_compute(self) -> bool:
         return self.limited_by != NETWORK and self.problem.op != IDLE
 
@@ -109,7 +114,7 @@ class Row:
     work: Work
     calls: float = 0
     seconds: float = 0
-    overlapped_s: float = 0  # of communication behind other work, which is not in `seconds`
+    overlapped_s: float = 0  # behind other work, which is not in `seconds`
     error_s: float = 0  # the seconds of merged calls, each times how far it is from the case
 
     @property
@@ -123,7 +128,7 @@ class Workload:
 
     rows: dict[Work, Row] = field(default_factory=dict)
     clocks: set[str] = field(default_factory=set)
-    steps: int = 0  # those of each device and each profile
+    steps: float = 0  # those of each profile, times its devices that work at once
     is_threaded: bool = False  # whether a call of MKL had several threads
     warnings: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)

@@ -18,8 +18,9 @@ from .problems import CPU, GPU, Workload
 from .regimes import POWER_CASES, add_sustained
 from .stand_ins import add_stand_ins, probes
 from .timeline import add_calls, fit_to_step
-from .torch_trace import Trace, read_trace
+from .torch_trace import read_trace
 from .trace_file import HOW_TO_RECORD
+from .trace_records import Trace
 
 UNKNOWN_SHAPES = {
     IN_GRAPH: "CUDA graphs replay {:.0%} of the kernel time, so its shapes are unknown; record the "

@@ -2,8 +2,8 @@
 
 from .problems import CPU, GPU, MKL, NETWORK, Problem, Row, Work, Workload
 
-# PyTorch has kernels of its own for these, or adds work to the library's.
-BY_PYTORCH = ("layer_norm", "rms_norm", "batch_norm")
+BY_PYTORCH = ("layer_norm", "rms_norm", "batch_norm")  # which has kernels of its own for these
+ADDED_TO = {("kind", "c2r"), ("bias", True)}  # with these, it runs a kernel beside the library's
 BY_CPU_LIBRARIES = ("matmul", "conv2d", "fft", "solve", "eigh", "spmv", "copy")
 # A step runs at the power cap if products whose calls are this long take this share of its time.
 LONG_CALL_S, AT_CAP = 5e-5, 0.75
@@ -24,7 +24,7 @@ def add_sustained(workload: Workload, room: int) -> None:
     left_s = POWER_SHARE * workload.compute_s - sum(r.seconds for r in rows if r.work.sustained)
     for row in rows:
         work = row.work
-        is_burst = work.is_run and work.is_compute and not (work.sustained or work.crosses_bus)
+        is_burst = work.is_run and not (work.sustained or work.may_hide)
         if is_burst and left_s > 0 and room > 0:
             workload.add(Work(work.problem, "power", sustained=True), 0, calls=0)
             left_s, room = left_s - row.seconds, room - 1
@@ -47,7 +47,7 @@ def regime_of(row: Row, workload: Workload) -> str:
     if work.crosses_bus:
         return " ".join(words + ["pinned=true"] * work.pinned)
     if on_gpu:
-        is_pytorchs = found.op.startswith(BY_PYTORCH) or ("kind", "c2r") in found.parameters
+        is_pytorchs = found.op.startswith(BY_PYTORCH) or bool(ADDED_TO & set(found.parameters))
     else:
         is_plain = found.op.startswith(BY_CPU_LIBRARIES) and found.dtype in ("f32", "f64")
         is_pytorchs = CPU in workload.clocks and not is_plain and found.op != "aten"

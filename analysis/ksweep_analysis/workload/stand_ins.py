@@ -3,7 +3,7 @@
 import numpy as np
 
 from . import replay
-from .calls import MASKED
+from .aten import MASKED
 from .problems import (
     ARITHMETIC,
     GPU,
@@ -38,11 +38,13 @@ def add_stand_ins(workload: Workload) -> None:
     products = [row for row in rows if row.work.problem.op == "matmul" and row.seconds]
     for row in rows:
         work, size = row.work, row.work.problem.size("bytes")
-        if work.reason == MASKED:
+        if work.reason == MASKED and on_gpu:
             row.calls *= MASK_COST
         if work.problem.op != OTHER:
             continue
         del workload.rows[work]
+        if work.limited_by == MEMORY and ("bytes", 0) in work.problem.parameters:
+            size = round(row.call_s * bytes_s)  # the trace lacks its tensors, as for a long list
         use = size / bytes_s / max(row.call_s, 1e-9)
         multiplies = work.limited_by == ARITHMETIC and use < BUSY_MEMORY
         moves = work.limited_by == MEMORY or use > SLOW_MEMORY or row.call_s < SHORT_S

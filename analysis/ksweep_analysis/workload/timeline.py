@@ -1,4 +1,4 @@
-"""Gives each moment of a device's time to one row: a call, else communication, else idle time."""
+"""Gives each moment of a device's time to one row: a call, else a transfer, else idle time."""
 
 from collections import defaultdict
 
@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 from ..results.errors import InputError
 from .calls import Call, parts_of
-from .problems import HOST, IDLE, MKL, NETWORK, Work, Workload, gap, problem
-from .torch_trace import Kernel
+from .problems import HOST, IDLE, MKL, Work, Workload, gap, problem
+from .trace_records import Kernel
 
 Times = NDArray[np.float64]
 
@@ -18,23 +18,27 @@ MAX_STRETCH = 1.25  # of the calls' own time, by the profiler
 
 
 def add_calls(workload: Workload, calls: list[Call], outer_idle_us: float, steps: int) -> None:
+    """The devices of a process may take turns, so it is idle only while all of them are."""
     by_device: dict[object, list[int]] = defaultdict(list)
     kernels = [kernel for call in calls for kernel in call.kernels]
-    computes = np.array([call.works[0].is_compute for call in calls for _ in call.kernels])
+    computes = np.array([not call.works[0].may_hide for call in calls for _ in call.kernels])
     for i, kernel in enumerate(kernels):
         by_device[kernel.lane[0]].append(i)
-    seconds = np.zeros(len(kernels))
+    if not kernels:
+        return
+    shares_us, idle_us, lost_us = _share(kernels, computes)
+    busy_us = shares_us.sum()
     for own in by_device.values():
-        shares_us, idle_us, lost_us = _share([kernels[i] for i in own], computes[own])
-        seconds[own] = shares_us * 1e-6
-        workload.steps += steps
-        for work, time_us in (TRACED_IDLE, idle_us + outer_idle_us), (LOST, lost_us):
-            if time_us > 1e-3:
-                workload.add(work, time_us * 1e-6, calls=0)
-    shares = iter(seconds.tolist())
+        shares_us[own] = _share([kernels[i] for i in own], computes[own])[0]
+    devices = float(shares_us.sum() / busy_us) if busy_us else 1  # that work at once, on average
+    workload.steps += steps * devices
+    for work, time_us in (TRACED_IDLE, idle_us + outer_idle_us), (LOST, lost_us):
+        if time_us > 1e-3:
+            workload.add(work, time_us * devices * 1e-6, calls=0)
+    shares = iter((shares_us * 1e-6).tolist())
     for call in calls:
         for work, own_s in parts_of(call, [next(shares) for _ in call.kernels]):
-            whole_s = call.kernels[0].duration_us * 1e-6 if work.limited_by == NETWORK else own_s
+            whole_s = call.kernels[0].duration_us * 1e-6 if work.may_hide else own_s
             workload.add(work, own_s, overlapped_s=max(whole_s - own_s, 0))
 
 

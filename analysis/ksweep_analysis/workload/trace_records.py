@@ -1,0 +1,140 @@
+"""The records of a trace of PyTorch's profiler: its operators, launches and kernels."""
+
+import marshal
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import chain
+from math import prod
+from pathlib import Path
+from sys import intern
+from typing import Any
+
+from .arguments import Arguments
+
+ON_THE_GPU = {"kernel", "gpu_memcpy", "gpu_memset"}
+OLD_CATEGORIES = {"Operator", "Kernel", "Runtime"}
+ARGUMENTS = "Input Dims", "Input Strides", "Input type", "Concrete Inputs"
+COLLECTIVE = "Collective name", "In msg nelems", "Out msg nelems", "dtype", "Group size"
+CPU_COLLECTIVES = ("gloo:", "mpi:", "ccl:")  # as their annotations start
+TRANSFER = re.compile("Memcpy (HtoD|DtoH)")
+DAY_US = 864e8
+
+
+@dataclass(slots=True, eq=False)
+class Record:
+    name: str
+    start_us: float
+    duration_us: float
+    external_id: int | None  # which an operator shares with its launches and kernels
+
+    @property
+    def end_us(self) -> float:
+        return self.start_us + self.duration_us
+
+
+@dataclass(slots=True, eq=False)
+class Kernel(Record):
+    """Or any other work that takes a lane's time: a copy, or an operator on a CPU."""
+
+    lane: tuple[object, object]  # the device or process, and the stream or thread
+    correlation: int = -1  # with its launch
+    blocks: int = 0
+    size_bytes: int = 0
+    collective: tuple[Any, ...] = ()
+    in_graph: bool = False
+    follows_loss: bool = False  # a kernel whose record is lost ran before it
+
+
+@dataclass(slots=True, eq=False)
+class Operator(Record):
+    packed: bytes  # its arguments, of which there is one copy for all equal calls
+    kernels: Sequence[Kernel] = ()
+    children: Sequence["Operator"] = ()
+
+    @property
+    def args(self) -> Arguments:
+        """None of them, unless all are as the profiler writes them."""
+        values = marshal.loads(self.packed)
+        is_sound = all(map(_is_list_of, (int, int, str, str), values))
+        return Arguments(*values) if is_sound else Arguments([], [], [], [])
+
+    def tree(self) -> list["Operator"]:
+        """Itself, and then all that ran below it."""
+        found = [self]
+        for each in found:
+            found += each.children
+        return found
+
+
+def _is_list_of(kind: type, items: object) -> bool:
+    """Whole numbers may be in lists within it."""
+    return type(items) is list and all(
+        type(item) is kind or (kind is int and _is_list_of(int, item)) for item in items
+    )
+
+
+@dataclass
+class Trace:
+    path: Path
+    threads: dict[Any, list[Operator]] = field(default_factory=lambda: defaultdict(list))
+    kernels: list[Kernel] = field(default_factory=list)
+    launches: dict[int, Record] = field(default_factory=dict)  # any runtime call, by correlation
+    cpu_collectives: list[Kernel] = field(default_factory=list)
+    collectives: dict[object, tuple[Any, ...]] = field(default_factory=dict)  # by external id
+    steps: list[tuple[float, float]] = field(default_factory=list)  # the start and the end
+    overheads: list[tuple[float, float]] = field(default_factory=list)  # the profiler's own
+    outer_idle_us: float = 0  # before the first kernel and after the last
+    is_old: bool = False
+    shared: dict[Any, Any] = field(default_factory=dict)  # one copy of each value
+    warnings: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    def operators(self) -> Iterator[Operator]:
+        return chain.from_iterable(self.threads.values())
+
+    def add(self, event: Mapping[str, Any]) -> None:
+        category, args = event.get("cat") or "", event.get("args", {})
+        if category == "cpu_op":
+            packed = marshal.dumps(tuple(map(args.get, ARGUMENTS)), 2)
+            operator = Operator(*_record(event), self.shared.setdefault(packed, packed))
+            self.threads[event["pid"], event["tid"]].append(operator)
+            if COLLECTIVE[0] in args:
+                self.collectives[operator.external_id] = tuple(map(args.get, COLLECTIVE))
+        elif category in ON_THE_GPU:
+            self.kernels.append(self._kernel(event))
+        elif category.endswith(("_runtime", "_driver")):
+            self.launches[int(args.get("correlation", -2))] = Record(*_record({"dur": 0, **event}))
+        elif category in ("user_annotation", "overhead"):
+            self._add_mark(category, self._kernel(event))
+        elif category in OLD_CATEGORIES or event.get("pid") == "CPU functions":
+            self.is_old = True
+
+    def _kernel(self, event: Mapping[str, Any]) -> Kernel:
+        args, lane = event.get("args", {}), (event.get("pid"), event.get("tid"))
+        return Kernel(
+            *_record(event),
+            self.shared.setdefault(lane, lane),
+            int(args.get("correlation", -1)),
+            int(prod(args.get("grid") or [0])),
+            int(args.get("bytes") or 0),
+            tuple(map(args.get, COLLECTIVE)) if COLLECTIVE[0] in args else (),
+            bool(args.get("graph id")),
+        )
+
+    def _add_mark(self, category: str, mark: Kernel) -> None:
+        times = mark.start_us, mark.end_us
+        if not 0 <= mark.duration_us < DAY_US:
+            return
+        if category == "overhead":
+            self.overheads.append(times)
+        elif mark.name.startswith("ProfilerStep#"):
+            self.steps.append(times)
+        elif mark.name.startswith(CPU_COLLECTIVES):
+            self.cpu_collectives.append(mark)
+
+
+def _record(event: Mapping[str, Any]) -> tuple[str, float, float, int | None]:
+    link = int(event.get("args", {}).get("External id") or 0) or None
+    return intern(event["name"]), float(event.get("ts", 0)), float(event["dur"]), link
