@@ -1,12 +1,13 @@
 """Shares, the cost over a machine's life, the ranking, and like against like."""
 
 import re
+import shutil
 from pathlib import Path
 
 import pytest
 from pytest import approx
 
-from synthetic import Machine, Noise, copy, matmul, write
+from synthetic import Machine, Noise, copy, doctor, matmul, write
 
 CASES = [matmul(8192, name="train"), copy(1 << 30, name="serve")]
 # The speed at each case, and the power.
@@ -88,6 +89,36 @@ def test_power_that_was_not_measured_may_overturn_a_lead(as_json, command):
     assert awarded(document)["c"]["power_w"] == 1000
     assert not awarded(document)["b"]["wins"]
     assert "the power of c is not measured" in " ".join(document["warnings"])
+
+
+def test_a_step_that_ran_in_bursts_takes_its_power_from_sustained_rows(as_json):
+    """The large product has a sustained twin. The small one is like it, and the copy is not."""
+    rows = Machine(launch_s=0).measure([*CASES, matmul(2048)]).assign(power_limit_w=1000)
+    write("a.h5", rows, rows[:1].assign(load="sustained", power_w=600))
+    Path("step.csv").write_text(
+        "op,m,calls,share,regime\nmatmul,8192,1,40%,cache=hot\nmatmul,2048,1,20%,\ncopy,,1,10%,\n"
+        "idle,,0,30%,\nmatmul,8192,0,0,load=sustained\n"
+    )
+    shutil.copy("a.h5", "b.h5")
+    words = "--weights=step.csv", *PRICES[:2], *LIFE[:2]
+    line = as_json("compare", "a.h5", "b.h5", *words)["ranking"][0]
+    assert [line[f"power_w{end}"] for end in ("", "_low", "_high")] == approx(
+        [0.7 * 600 + 0.3 * 200, 240 + 0.2 * 480 + 0.1 * 300 + 30, 240 + 0.2 * 720 + 100 + 90]
+    )
+
+
+def test_the_answer_says_what_it_does_not_rest_on(analyze, command):
+    def said(*words):
+        done = analyze(*words)
+        return " ".join((done.out + done.err).split())
+
+    write("c.h5", measure(9, 9).query("op == 'copy'"))
+    assert "device: c, in the 1 of 2 cases that every side has." in said(*command()[:4])
+    assert "device: b (no score for c)." in said(*command())
+    text = said("compare", "c.h5", "a.h5", "b.h5", "--weights=train.csv")
+    assert "since c has no time for 1 case: matmul f32 train (1 calls); name a complete" in text
+    doctor("b.h5", lambda rows: rows["time_s"].__imul__(0.5))
+    assert "Do not decide on these figures" in said(*command())
 
 
 @pytest.mark.parametrize(

@@ -201,6 +201,19 @@ def test_a_column_major_file_is_known_by_its_hash_or_its_name(as_json, refusal, 
     assert "add a column column_major" in refusal("compare", "a.h5", "a.h5", "--weights=other.csv")
 
 
+def test_a_problem_that_ran_in_two_regimes_has_the_weight_of_each_row(as_json):
+    content = (
+        "op,size,calls,regime\nmatmul,8,1,backend=cpu\nmatmul,8,1000,backend=cpu timer=device\n"
+    )
+    Path("w.csv").write_text(content)
+    harness.ksweep("run", "shapes=w.csv", *harness.QUICK, "-o", "a.h5")
+    time_s = harness.read("a.h5").set_index("timer")["time_s"]
+    for text in content, content + "\n":  # the results know the first by its hash
+        Path("w.csv").write_text(text)
+        mix = mix_of(as_json("compare", "a.h5", "a.h5", "--weights=w.csv"))
+        assert mix["baseline_s"] == approx(time_s["sync"] + 1000 * time_s["device"], rel=1e-9)
+
+
 def test_a_size_that_may_count_in_1000s_or_1024s_is_refused(command, analyze):
     assert "two ways" in analyze(*command(b"m,weight\n2k,1\n"), code=2).err
 

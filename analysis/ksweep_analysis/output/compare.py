@@ -29,7 +29,7 @@ def render(comparison: Comparison, warnings: list[str], style: str) -> str:
         return as_json(_document(comparison, warnings))
     if style == "csv":
         parts = [
-            comparison.with_equal_software(),
+            comparison.summary,
             comparison.cases.assign(scope="case"),
             comparison.lacking.assign(scope="lacking"),
         ]
@@ -48,7 +48,7 @@ def _document(comparison: Comparison, warnings: list[str]) -> dict[str, object]:
         "warnings": warnings,
         "notes": list(comparison.notes()),
         "commands": comparison.remedies(),
-        "summary": as_records(comparison.with_equal_software()),
+        "summary": as_records(comparison.summary),
         **{name: as_records(getattr(comparison, name)) for name in tables},
         "findings": as_records(_findings(comparison)),
         "not_covered": comparison.verdict.not_covered if comparison.verdict else [],
@@ -132,10 +132,11 @@ def _mix_lacking(lacking: pd.DataFrame) -> Iterator[Block]:
 def _decision(comparison: Comparison) -> Iterator[Block]:
     bids = not comparison.by and (len(comparison.sides) > 2 or comparison.unlike)
     if bids or comparison.priced or comparison.workloads:
-        tables = cost_table(comparison), ranking_table(comparison)
+        tables = cost_table(comparison), ranking_table(comparison, wide=False)
         yield from (table for table in tables if len(table))
         yield from sentences(comparison)
-        yield f"{headline(comparison)}."
+        doubt = "Do not decide on these figures: the results contradict themselves"
+        yield f"{doubt if comparison.is_doctored() else headline(comparison)}."
 
 
 def _sides(sides: pd.DataFrame) -> Iterator[Block]:
@@ -147,7 +148,7 @@ def _sides(sides: pd.DataFrame) -> Iterator[Block]:
 
 
 def _summary(comparison: Comparison) -> Iterator[Block]:
-    summary = comparison.with_equal_software()
+    summary = comparison.summary
     if summary.empty:
         return
     yield (
@@ -174,8 +175,8 @@ def _summary(comparison: Comparison) -> Iterator[Block]:
     if len(steps := steps_table(summary)):
         yield from ("What each step consists of, and the ratios of its parts:", steps)
     value = {f"per {w}": with_range(summary, f"per_{w}_ratio") for w in ("watt", "node", "price")}
-    if any(column.notna().any() for column in value.values()):
-        yield filled(named | value)
+    if (valued := pd.DataFrame(value).notna().any(axis="columns")).any():
+        yield filled({heading: column[valued] for heading, column in (named | value).items()})
     if summary["extrapolated"].any():
         yield "Per node and per price are extrapolated: one device's rate times devices per node."
     yield from comparison.notes()

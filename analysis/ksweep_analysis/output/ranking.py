@@ -25,6 +25,9 @@ def headline(comparison: Comparison) -> str:
         answer + (f" for {listing(w for w in answers if answers[w] == answer)}" * any(answers))
         for answer in dict.fromkeys(answers.values())
     )
+    common, run = len(comparison.tables.common), len(comparison.tables.anywhere)
+    if not comparison.workloads and 0 < common < run:
+        text += f", in the {common} of {run} cases that every side has"
     fastest = "Fastest" if comparison.by else "Fastest device"
     return f"{'Most work for the money' if comparison.priced else fastest}: {text}"
 
@@ -53,7 +56,8 @@ def with_range(table: pd.DataFrame, name: str) -> pd.Series:
     return text.where(table[name].notna())
 
 
-def ranking_table(comparison: Comparison) -> pd.DataFrame:
+def ranking_table(comparison: Comparison, wide: bool) -> pd.DataFrame:
+    """A `wide` one has the speed at each workload of an award too."""
     decisive = _decisive(comparison)
     table = pd.concat(decisive.values(), ignore_index=True)
     if table.empty:
@@ -62,17 +66,18 @@ def ranking_table(comparison: Comparison) -> pd.DataFrame:
     columns |= {"rank": table["rank"], "side": table["label"]}
     columns["work for the money"] = with_range(table, "per_price_ratio")
     columns["speed of a device"] = with_range(table, "ratio")
-    keys = ["scope", "workload", "label"]
-    watts = table[keys].merge(comparison.summary, how="left")["per_watt_ratio"]
-    watts = watts.mask((table["label"] == comparison.sides["label"][0]) & watts.notna().any(), 1)
-    columns["work per watt"] = watts.map(ratio_text, na_action="ignore")
-    if comparison.equal:
-        equal = table[keys].merge(comparison.equal.ranking, how="left")
-        columns["on equal software"] = with_range(equal, "ratio")
-    for name, share in comparison.request.shares.items():
+    lines = table[["scope", "workload", "label"]].merge(comparison.summary, how="left")
+    for name in "per_watt_ratio", *(f"equal_software_ratio{end}" for end in ("", "_low", "_high")):
+        is_baseline = table["label"] == comparison.sides["label"][0]  # which has no line there
+        lines[name] = lines[name].mask(is_baseline & lines[name].notna().any(), 1)
+    columns["work per watt"] = lines["per_watt_ratio"].map(ratio_text, na_action="ignore")
+    columns["on equal software"] = with_range(lines, "equal_software_ratio")
+    for name, share in comparison.request.shares.items() if wide else ():
         own = comparison.ranking[comparison.ranking["workload"] == name].set_index("label")
         columns[f"{name} ({share:.0%})"] = table["label"].map(own["ratio"].map(ratio_text))
-    columns["draws level at a price of"] = table["even_price"].map(_money, na_action="ignore")
+    if comparison.priced:
+        even = table["even_price"].map(_money, na_action="ignore")
+        columns["draws level at a price of"] = even.astype(object).fillna("no price")
     return filled(columns)
 
 
@@ -122,7 +127,7 @@ def sentences(comparison: Comparison) -> Iterator[str]:
         close = [rival["label"] for rival in rivals if rival["lead_low"] <= 1]
         text += f"The lead is {f'not shown: {listing(close)} may be ahead' if close else 'shown'}."
         ways = [*_by_price(leader, rivals[0], prices), *_by_share(rivals, comparison)]
-        yield text + f" The order changes if {', or if '.join(ways)}." * bool(ways)
+        yield text + f" The leader changes if {', or if '.join(ways)}." * bool(ways)
 
 
 def _by_price(leader: dict[Any, Any], second: dict[Any, Any], prices: Any) -> Iterator[str]:

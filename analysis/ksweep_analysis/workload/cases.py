@@ -16,7 +16,7 @@ import yaml
 from ..results.errors import InputError, listing
 from ..results.filter import equals, matches, sets, shorthands
 from ..results.reader import Results
-from ..results.schema import EXTRA, parameters_of, public_names
+from ..results.schema import EXTRA, parameters_of, plain, public_names
 from ..results.spelling import WORDS, assignments, parse_span
 from ..results.wording import value_text
 from .mixes import NOT_RUN
@@ -75,6 +75,7 @@ def _entries(sweep: str) -> list[dict[str, Any]]:
 class CaseFinder:
     def __init__(self, rows: pd.DataFrame, results: Results, options: ShapesOptions) -> None:
         roles, self._options = results.roles, options
+        self._usual = {plain(name): value_text(roles.default[name]) for name in roles.regime}
         self._columns = {
             name: column
             for name, column in public_names(rows).items()
@@ -103,6 +104,7 @@ class CaseFinder:
     def cases(self, row: Row) -> Iterator[int]:
         """One for each value of the row's ranges."""
         row = dict(row)
+        regime = row.pop("regime", "")
         if self._options.names_op and row.get("op", "").lower() not in self.ops:
             row.pop("op", None)  # a profiler's word
         turned = WORDS.get(row.pop("column_major", "").lower(), self._options.column_major)
@@ -124,9 +126,10 @@ class CaseFinder:
         if prod(map(len, ranges.values())) > MAX_VALUES:
             raise InputError(f"the row's ranges make more than {MAX_VALUES:,} cases")
         for values in product(*ranges.values()):
-            yield self._case(row | dict(zip(ranges, map(value_text, values), strict=True)))
+            own = dict(zip(ranges, map(value_text, values), strict=True))
+            yield self._case(row | own, regime)
 
-    def _case(self, row: Row) -> int:
+    def _case(self, row: Row, regime: str) -> int:
         fits = pd.Series(True, self._cases.index)
         for key in sorted(row, key=lambda key: key == "name"):
             narrower = fits & self._meets(key, row)
@@ -141,7 +144,7 @@ class CaseFinder:
                     f"where the results have {listing(others) or 'none'}"
                 )
             fits = narrower
-        return self._plainest(fits, row)
+        return self._plainest(self._in_regime(fits, regime), row)
 
     def recorded_case(self, problem_ids: pd.Series, row: pd.Series) -> int:
         """Of a row whose problem ksweep worked out, or whose several problems."""
@@ -151,10 +154,18 @@ class CaseFinder:
         for key, text in assignments(choices).items():
             if key in self._columns and text.lower() not in ("all", "auto"):
                 fits &= matches(self._cases, key, text, {})
+        fits = self._in_regime(fits, row["regime"])
         named = fits & self._equal("name", name)
         return (
             self._plainest(named if name and named.any() else fits, {}) if fits.any() else NOT_RUN
         )
+
+    def _in_regime(self, fits: pd.Series, regime: str) -> pd.Series:
+        """Where a problem ran in several ways: that which a row's `regime` asks for, if any."""
+        for key, text in (self._usual | assignments(regime)).items() if regime else ():
+            narrower = fits & self._equal(key, text)
+            fits = narrower if narrower.any() else fits
+        return fits
 
     def _plainest(self, fits: pd.Series, row: Row) -> int:
         cases = self._cases[fits].drop_duplicates("case")

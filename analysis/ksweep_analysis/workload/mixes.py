@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import pandas as pd
 
-# In the place of a case: no side has a row of it; it is not meant to be run.
-NOT_RUN, GAP = -1, -2
+# In the place of a case: no side has a row of it; it is not meant to be run; the device waits.
+NOT_RUN, GAP, IDLE_TIME = -1, -2, -3
 
 
 class Part(NamedTuple):

@@ -9,7 +9,7 @@ from ..stats.estimators import Floats
 from ..stats.limits import limits_of
 from ..stats.noise import Timings
 from ..stats.ratios import Estimate, Pair
-from .mixes import GAP, Mix
+from .mixes import GAP, IDLE_TIME, Mix
 
 KINDS = ("case", "gap", "idle", "communication")  # of a step's parts
 MEMORY_BYTES = 1 << 29  # a copy that moves less may stay in a cache
@@ -82,9 +82,10 @@ class Step:
         return spent / float(spent.sum())
 
     def shares(self, side: int) -> "pd.Series[float]":
-        """The same by case, with all that was not measured as GAP."""
-        measured = self.parts["case"].where(self.parts["kind"] == "case", GAP)
-        return self.weights(side).groupby(measured).sum()
+        """The same by case, with IDLE_TIME, and with the rest as GAP."""
+        kind = self.parts["kind"]
+        case = self.parts["case"].where(kind == "case", GAP).mask(kind == "idle", IDLE_TIME)
+        return self.weights(side).groupby(case).sum()
 
     def calls(self, side: int) -> "pd.Series[float]":
         """Of each case, in the proportions that give it its weight on this side."""

@@ -23,7 +23,7 @@ WEIGHTS = {
     **{"traceds": SECONDS, "share": SHARE, "timeshare": SHARE},
 }
 TRAITS = {letters(name): f" {name}" for name in Part._fields[Part._fields.index("share") + 1 :]}
-PASSED_OVER = {"reason": "", "regime": ""}
+REMARKS = {"reason": "", "regime": "regime"}  # no part of a case's name
 UNRUN = {OTHER: "", IDLE: HOST, COMMUNICATION: NETWORK}  # by op, what limits the row
 # As ksweep has them for shapes files.
 SYNONYMS = {
@@ -47,7 +47,7 @@ def read_weights(path: Path, rows: pd.DataFrame, results: Results) -> tuple[Mix,
         ), []
     options = options_of(path, digest, results.runs)
     finder = CaseFinder(rows, results, options)
-    keys = PASSED_OVER | TRAITS | {letters(key): key for key in finder.keys} | WEIGHTS
+    keys = REMARKS | TRAITS | {letters(key): key for key in finder.keys} | WEIGHTS
     keys["tracedranks"] = "member_count"
 
     def key_of(title: str) -> str | None:
@@ -155,7 +155,7 @@ class _Table:
         text = " ".join(
             cell if key in ("op", "dtype", "name") else f"{title}={cell}"
             for key, title, cell in filled
-            if key not in (*KINDS, *TRAITS.values()) and letters(title) not in PASSED_OVER
+            if key not in (*KINDS, *TRAITS.values()) and letters(title) not in REMARKS
         )
         cases = [NOT_RUN]
         if not op or op in finder.ops or self._names_op:

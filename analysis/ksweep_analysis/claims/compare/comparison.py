@@ -80,7 +80,7 @@ class Comparison:
         gate = Gate(self.fail_below, len(labels) - 1) if self.fail_below else None
         self._summary = Summary(tables, mixes, request.shares, request.life, gate)
         self.steps = self._summary.steps
-        self.summary, self.ranking = self._summary.table, self._summary.ranking
+        self.ranking = self._summary.ranking
         if request.life:
             self._remarks += power_caveats(self.ranking, request.life)
         self.cases, self.lacking = tables.cases(gate), tables.lacking(gate)
@@ -104,16 +104,21 @@ class Comparison:
     def _audited(self) -> list[Claim]:
         return list(quick_audit(replace(self._results, rows=self._chosen), self.by is None))
 
-    def with_equal_software(self) -> pd.DataFrame:
-        """The summary, with the ratio on equal software beside each line; for a mix, its step's."""
+    def is_doctored(self) -> bool:
+        return any(c.kind == "numbers" and c.state is State.REFUTED for c in self._audited)
+
+    @cached_property
+    def summary(self) -> pd.DataFrame:
+        """With the ratio on equal software beside each line; for a mix, its step's."""
         keys, ends = ["scope", "label", "op", "workload"], ("", "_low", "_high")
-        equal = self.equal.summary if self.equal else self.summary[:0]
+        table = self._summary.table
+        equal = self.equal.summary if self.equal else table[:0]
         found = {
             f"equal_software_ratio{end}": equal[f"step_ratio{end}"].fillna(equal[f"ratio{end}"])
             for end in ends
         }
         beside = equal[keys].astype(object).assign(**found, equal_software_cases=equal["cases"])
-        return self.summary.astype(dict.fromkeys(keys, object)).merge(beside, how="left")
+        return table.astype(dict.fromkeys(keys, object)).merge(beside, how="left")
 
     def _claims(self, gate: Gate) -> Iterator[Claim]:
         """Of each case that any side has, each mean, each mix, each device and each file."""

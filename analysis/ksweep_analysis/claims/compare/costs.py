@@ -8,9 +8,13 @@ import numpy as np
 import pandas as pd
 
 from ...results.errors import InputError, listing
+from ...stats.limits import limits_of
 from ...stats.ratios import Estimate
+from ...workload.mixes import IDLE_TIME
 
 HOURS_A_YEAR = 8760
+ALIKE = 0.2  # by which the power of cases with the same limit may differ
+IDLE_POWER = (0.2, 0.1, 0.3)  # of a device that waits, as parts of its limit: likely, least, most
 
 
 @dataclass(frozen=True)
@@ -24,17 +28,22 @@ class Life:
         return power_w / 1000 * HOURS_A_YEAR * self.years * self.pue * self.energy_price
 
 
-def device_power(shares: "pd.Series[float]", power_w: "pd.Series[float]", limit: float) -> Estimate:
-    """The mean over work whose cases have these shares of its time, and these powers.
+def device_power(shares: "pd.Series[float]", cases: pd.DataFrame, limit_w: float) -> Estimate:
+    """The mean over work that spends these shares of its time in `cases`, or idle, or elsewhere.
 
-    Time without a power is taken to draw as the rest does, or else at the device's limit. It may
-    draw from half of that up to the limit.
+    Only the sustained ones of `cases` have a `power_w`. docs/decision.md gives the rule.
     """
-    power_w = power_w.reindex(shares.index)
-    known = float(shares[power_w.notna()].sum())
-    mean = float((shares * power_w).sum()) / known if known > 0 else limit
-    ends = mean / 2, float(np.fmax(mean, limit))
-    return Estimate(mean, *(known * mean + (1 - known) * end for end in ends))
+    own = cases["power_w"].fillna(cases.groupby("problem_id")["power_w"].transform("mean"))
+    weights = (shares.reindex(cases.index, fill_value=0) + 1e-9).where(own.notna())
+    sums = pd.DataFrame({"w": own * weights, "of": weights}).groupby(limits_of(cases))
+    alike = sums["w"].transform("sum") / sums["of"].transform("sum")
+    ends = alike, alike * (1 - ALIKE), np.fmin(alike * (1 + ALIKE), np.fmax(alike, limit_w))
+    powers = pd.concat([own.fillna(end) for end in ends], axis="columns").reindex(shares.index)
+    known = shares[powers.iloc[:, 0].notna()]
+    usual = known.dot(powers.iloc[:, 0].dropna()) / known.sum() if known.sum() else limit_w
+    powers[shares.index == IDLE_TIME] = limit_w * np.array(IDLE_POWER)
+    rest = usual, usual / 2, np.fmax(usual, limit_w)
+    return Estimate(*map(float, shares.to_numpy() @ np.where(powers.isna(), rest, powers)))
 
 
 def cost_of(side: Mapping[Any, Any], device_w: Estimate, life: Life | None) -> Estimate:
@@ -59,7 +68,7 @@ def power_caveats(ranking: pd.DataFrame, life: Life) -> Iterator[str]:
         yield "the devices report no power, so --node-power is taken as that of the whole node"
     elif not life.node_power:
         yield "the cost counts the devices' energy alone; --node-power adds the rest of a node"
-    vague = ranking[ranking["power_w_low"] < 0.75 * ranking["power_w"]]
+    vague = ranking[ranking["power_w_low"] < 0.6 * ranking["power_w"]]
     if len(vague):
         yield (
             f"the power of {listing(vague['label'].unique())} is not measured for most of the "

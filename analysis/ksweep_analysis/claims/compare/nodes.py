@@ -79,8 +79,9 @@ def price_caveats(sides: pd.DataFrame) -> Iterator[str]:
             f"the priced nodes hold different numbers of devices ({counts}); "
             "if a price is for another number, give --devices-per-node"
         )
-    for side in sides[sides["devices_per_node"] > sides["devices"]].itertuples():
+    larger = sides[sides["devices_per_node"] > sides["devices"]]
+    for (priced, measured), own in larger.groupby(["devices_per_node", "devices"]):
         yield (
-            f"{side.label} is priced with {side.devices_per_node} devices a node, but measured "
-            f"{side.devices}; a full node may not power and cool them as well"
+            f"{listing(own['label'])}: priced with {priced} devices a node, but measured "
+            f"{measured}; a full node may not power and cool them as well"
         )

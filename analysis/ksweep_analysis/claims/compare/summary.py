@@ -76,8 +76,9 @@ class Summary:
         return Score("overall", None, sides, cache(speed), cache(power_w), scaled)
 
     def _power_w(self, side: int, shares: "pd.Series[float]") -> Estimate:
-        measured, limit = self._tables.measured[side], self._tables.sides["power_limit_w"][side]
-        return device_power(shares, measured["energy_j"] / measured["time_s"], limit)
+        tables, measured = self._tables, self._tables.measured[side]
+        cases = tables.examples.assign(power_w=measured["energy_j"] / measured["time_s"])
+        return device_power(shares, cases, tables.sides["power_limit_w"][side])
 
     def _lines(self, side: int, awards: list[Score]) -> Iterator[dict[str, Any]]:
         tables, market = self._tables, self._market
@@ -135,10 +136,12 @@ class Summary:
         for name, own in lacking.groupby("workload", sort=False):
             cases, step = own.drop_duplicates("title"), self.steps[str(name)]
             which = f"{count(len(cases), 'case')}: {listing(weighed(cases), 3)}"
-            if unscored := list(self._labels[1:].drop(step.sides[1:])):
+            if len(short := self._labels.drop(list(step.time_s))):
+                unscored = listing(self._labels[1:].drop(step.sides[1:]))
+                first = "" if step.sides else "name a complete bid first, or "
                 yield (
-                    f"{listing(unscored)}: the mix has no score for {name}: a side lacks {which}; "
-                    "what --only leaves out counts as a gap instead"
+                    f"{unscored}: the mix has no score for {name}, since {listing(short)} has no "
+                    f"time for {which}; {first}leave a case out with --only to count it as a gap"
                 )
             else:
                 yield f"the score for {name} leaves out what no side measured, {which}"

@@ -40,7 +40,8 @@ class Decision:
         self.comparison = comparison = Comparison(results, request, fastest=True)
         self.base, *self.candidates = comparison.sides["label"]
         self.headline, self.sentences = ranking.headline(comparison), ranking.sentences(comparison)
-        self.ranking, self.costs = ranking.ranking_table(comparison), ranking.cost_table(comparison)
+        self.ranking = ranking.ranking_table(comparison, wide=True)
+        self.costs = ranking.cost_table(comparison)
         self.steps = ranking.steps_table(comparison.summary)
         self._cases = comparison.tables.examples.loc[comparison.tables.common]
         bars, self.bars_left_out = self._parts()
@@ -109,9 +110,11 @@ class Decision:
         return {name: line for name, line in texts.items() if any(line)}
 
     def warnings(self) -> Iterator[str]:
-        for label, own in self.comparison.lacking.groupby("label"):
+        labels: dict[str, list[str]] = {}
+        for label, own in self.comparison.lacking.groupby("label", sort=False):
             cases = listing(own["title"] + " (" + own["status"] + ")", 2)
-            yield f"{label} lacks or failed {count(len(own), 'case')}: {cases}"
+            labels.setdefault(f"{count(len(own), 'case')}: {cases}", []).append(str(label))
+        yield from (f"{listing(own)} lacked or failed {what}" for what, own in labels.items())
         yield from self.comparison.gaps()
 
 
