@@ -17,6 +17,7 @@ KSWEEP = BUILD / "ksweep"
 QUICK = ("warmup=1", "samples=3")
 
 LAUNCH_ENV = {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
+LAUNCH_ENV["KSWEEP_IGNORE_BUSY_CORES"] = "1"  # tests run side by side
 
 
 def plugin(name):

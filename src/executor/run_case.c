@@ -1,6 +1,7 @@
 #include "executor/run_case.h"
 
 #include "check/check.h"
+#include "executor/busy_cores.h"
 #include "measure/heap.h"
 #include "measure/operands.h"
 #include "measure/timing.h"
@@ -136,6 +137,20 @@ static ks_status require_full_speed(KsActiveCase *active)
     return ks_fail(&active->task.why, KS_ERROR, "the executor's launches have become slower");
 }
 
+/* A row whose cores other programs took is marked as one whose device other ranks had. */
+static ks_status time_samples(KsSampler *sampler, KsResult *result)
+{
+    KsActiveCase *active = sampler->active;
+    KsCoreUse before = ks_core_use(active);
+    KS_TRY(ks_time_samples(sampler, result));
+    double were_busy = !result->shared && ks_cores_were_busy(sampler, before, result);
+    KS_TRY(ks_agree_on(active, KS_OK, &were_busy, 1));
+    if (!were_busy)
+        return KS_OK;
+    result->shared = TRUE;
+    return ks_fail(&active->task.remark, KS_OK, KS_BUSY_CORES);
+}
+
 static ks_status time_and_check(KsActiveCase *active, KsResult *result)
 {
     g_auto(KsSampler) sampler;
@@ -147,7 +162,7 @@ static ks_status time_and_check(KsActiveCase *active, KsResult *result)
     KS_TRY(ks_warm_up(&sampler));
     KS_TRY(require_full_speed(active));
     KS_TRY(ks_check_every_call(&check));
-    return ks_check_end(&check, ks_time_samples(&sampler, result));
+    return ks_check_end(&check, time_samples(&sampler, result));
 }
 
 static ks_status run_on_operands(KsActiveCase *active, const KsImplEntry *entry, KsResult *result)

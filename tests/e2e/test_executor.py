@@ -2,6 +2,7 @@
 
 import os
 import signal
+import subprocess
 import time
 
 import pytest
@@ -60,3 +61,18 @@ def test_a_suspension_longer_than_the_timeout_spoils_no_row(out):
             time.sleep(pause_s)
         assert job.wait() == 0, job.output
     assert (read(out).max_s < 2).all()
+
+
+def test_a_row_says_that_another_program_took_its_cores(run):
+    words = ("op=wait", "us=20000", "threads=1", "warmup=0", "samples=10")
+    loops = [
+        subprocess.Popen(["taskset", "-c", str(cpu), "sh", "-c", "while :; do :; done"])
+        for cpu in sorted(os.sched_getaffinity(0))
+    ]
+    try:
+        (row,) = run(*words, env={"KSWEEP_IGNORE_BUSY_CORES": "0"}).itertuples()
+    finally:
+        for loop in loops:
+            loop.kill()
+            loop.wait()
+    assert row.status == "ok" and row.shared and "wait for their cores" in row.message

@@ -30,7 +30,7 @@ class Outliers:
         self.warnings = [*checklist.warnings, *failures(evidence.results.rows)]
         self.warnings += method_differences(evidence.results)
         if rows["shared"].any():
-            self.warnings.append("some ranks shared a device, which slows them")
+            self.warnings.append("some rows were measured on a shared device, which slows them")
         in_doubt = self.verdict.outcome == "inconclusive"
         self.commands = settling_commands(claims, evidence) if in_doubt else []
         self.reproducers = reproducing_commands(checklist, evidence)

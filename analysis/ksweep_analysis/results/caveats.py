@@ -43,7 +43,7 @@ def conditions(results: Results, rows: pd.DataFrame, labels: list[str]) -> Itera
         why = listing(sorted({word for text in reasons for word in text.split()}))
         for flag, what in (
             ("throttled", f"throttled ({why})" if why else "throttled"),
-            ("shared", "measured on a device that other ranks were using"),
+            ("shared", "measured on a device that other ranks or programs were using"),
             ("unconverged", f"did not converge to within {VAGUE:.0%}"),
         ):
             if affected := (own & found[flag]).sum():

@@ -12,7 +12,7 @@ DTYPE_ORDER = ["f64", "f32", "tf32", "f16", "bf16", "fp8", "int8"]
 FLAGS = {
     "throttled": "the device lowered its clock, other than at its power cap under sustained load",
     "unconverged": "the time is less precise than was asked for",
-    "shared": "other ranks were measuring on the same device",
+    "shared": "other ranks or programs were using the device",
 }
 # What the sections read of a row, beside its parameters.
 KEPT = [
