@@ -10,9 +10,9 @@ file(CONFIGURE OUTPUT generated/aten_operators.h
 include_directories(${CMAKE_CURRENT_BINARY_DIR}/generated)
 
 ksweep_module(ops SOURCES
-  aten.c attention.c attention_reference.c collective.c conv2d.c conv2d_reference.c copy.c fft.c
-  fft_reference.c gather.c inputs.c lines.c matmul.c memory_test.c module.c norm.c norm_backward.c
-  norm_parts.c ops.c product.c roots.c solvers.c spmv.c triad.c wait.c
+  aten.c attention.c collective.c conv2d.c copy.c dot_tolerance.c fft.c gather.c inputs.c matmul.c
+  memory_test.c module.c norm.c ops.c roots.c solvers.c spmv.c triad.c wait.c
+  references/attention.c references/fft.c references/norms.c references/products.c
   hard/attention.c hard/norms.c hard/peaks.c hard/products.c hard/solvers.c
   checkers/attention.c checkers/butterflies.c checkers/checksums.c checkers/contraction.c
   checkers/conv2d.c checkers/copy.c checkers/dft.c checkers/fft.c checkers/matmul.c

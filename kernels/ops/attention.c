@@ -1,7 +1,6 @@
 /* attention and attention_backward. */
 #include "ops/attention.h"
 
-#include "ops/attention_reference.h"
 #include "ops/ops.h"
 
 /* Of the forward op's Q. A softmax of smaller scores is flat: its late causal rows are then no

@@ -1,6 +1,7 @@
 #include "ops/collective.h"
 
 #include "ops/ops.h"
+#include "ops/sources.h"
 
 static const char *const groups[] = {"world", "node", "pairs", "all_pairs", NULL};
 #define ALL_PAIRS 3
@@ -92,128 +93,58 @@ static ks_status describe_send_recv(const ks_problem *problem, ks_work *work, ks
     return KS_OK;
 }
 
-/* The members' seeds differ as their ranks do. */
-static double sent_by(const ks_problem *problem, const ks_work *work, int64_t rank, int64_t index)
-{
-    uint64_t own = work->operands[KS_COLLECTIVE_SEND]->seed;
-    const ks_operand input = {.dtype = problem->dtype, .seed = own + rank - problem->rank};
-    return ks_input(&input, index);
-}
-
-static double sum_over_ranks(const ks_problem *problem, const ks_work *work, int64_t index)
-{
-    double sum = 0;
-    for (int rank = 0; rank < problem->ranks; rank++)
-        sum += sent_by(problem, work, rank, index);
-    return sum;
-}
-
-static ks_status all_reduce(const ks_problem *problem, const ks_work *work, const int64_t *indices,
-                            int64_t count, double *expected, ks_message *why)
-{
-    for (int64_t i = 0; i < count; i++)
-        expected[i] = sum_over_ranks(problem, work, indices[i]);
-    return KS_OK;
-}
-
-static ks_status all_gather(const ks_problem *problem, const ks_work *work, const int64_t *indices,
-                            int64_t count, double *expected, ks_message *why)
-{
-    int64_t share = ks_collective_shape_of(problem).share;
-    for (int64_t i = 0; i < count; i++)
-        expected[i] = sent_by(problem, work, indices[i] / share, indices[i] % share);
-    return KS_OK;
-}
-
-static ks_status reduce_scatter(const ks_problem *problem, const ks_work *work,
-                                const int64_t *indices, int64_t count, double *expected,
-                                ks_message *why)
-{
-    int64_t share = ks_collective_shape_of(problem).share;
-    for (int64_t i = 0; i < count; i++)
-        expected[i] = sum_over_ranks(problem, work, problem->rank * share + indices[i]);
-    return KS_OK;
-}
-
-static ks_status broadcast(const ks_problem *problem, const ks_work *work, const int64_t *indices,
+static ks_status reference(const ks_problem *problem, const ks_work *work, const int64_t *indices,
                            int64_t count, double *expected, ks_message *why)
 {
+    ks_sources sources = ks_sources_of(problem->data, problem, work);
     for (int64_t i = 0; i < count; i++)
-        expected[i] = sent_by(problem, work, KS_COLLECTIVE_ROOT, indices[i]);
-    return KS_OK;
-}
-
-static ks_status all_to_all(const ks_problem *problem, const ks_work *work, const int64_t *indices,
-                            int64_t count, double *expected, ks_message *why)
-{
-    int64_t share = ks_collective_shape_of(problem).share;
-    for (int64_t i = 0; i < count; i++)
-        expected[i] =
-            sent_by(problem, work, indices[i] / share, problem->rank * share + indices[i] % share);
-    return KS_OK;
-}
-
-static ks_status send_recv(const ks_problem *problem, const ks_work *work, const int64_t *indices,
-                           int64_t count, double *expected, ks_message *why)
-{
-    for (int64_t i = 0; i < count; i++)
-        expected[i] = sent_by(problem, work, 1 - problem->rank, indices[i]);
+        expected[i] = ks_delivered(&sources, indices[i]);
     return KS_OK;
 }
 
 /* The members that all of them share. */
-#define COLLECTIVE .tier = 1, .collective = true, .check = ks_check_collective
+#define COLLECTIVE(op_name)                                                                        \
+    .name = (op_name), .data = (op_name), .tier = 1, .collective = true, .reference = reference,   \
+    .check = ks_check_collective
 
 const ks_op ks_all_reduce_op = {
-    COLLECTIVE,
-    .name = "all_reduce",
+    COLLECTIVE("all_reduce"),
     .help = "every rank gets the sum of all ranks' buffers",
     .params = params,
     .describe = describe_all_reduce,
-    .reference = all_reduce,
 };
 
 const ks_op ks_all_gather_op = {
-    COLLECTIVE,
-    .name = "all_gather",
+    COLLECTIVE("all_gather"),
     .help = "every rank gets all ranks' buffers, end to end",
     .params = params,
     .describe = describe_all_gather,
-    .reference = all_gather,
 };
 
 const ks_op ks_reduce_scatter_op = {
-    COLLECTIVE,
-    .name = "reduce_scatter",
+    COLLECTIVE("reduce_scatter"),
     .help = "each rank gets its share of the sum of all ranks' buffers",
     .params = params,
     .describe = describe_reduce_scatter,
-    .reference = reduce_scatter,
 };
 
 const ks_op ks_broadcast_op = {
-    COLLECTIVE,
-    .name = "broadcast",
+    COLLECTIVE("broadcast"),
     .help = "every rank gets the first rank's buffer",
     .params = params,
     .describe = describe_broadcast,
-    .reference = broadcast,
 };
 
 const ks_op ks_all_to_all_op = {
-    COLLECTIVE,
-    .name = "all_to_all",
+    COLLECTIVE("all_to_all"),
     .help = "each rank gets its share of every rank's buffer",
     .params = params,
     .describe = describe_all_to_all,
-    .reference = all_to_all,
 };
 
 const ks_op ks_send_recv_op = {
-    COLLECTIVE,
-    .name = "send_recv",
+    COLLECTIVE("send_recv"),
     .help = "two ranks send each other a buffer; one way at a time, a call is a round trip",
     .params = link_params,
     .describe = describe_send_recv,
-    .reference = send_recv,
 };

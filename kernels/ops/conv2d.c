@@ -1,10 +1,7 @@
 /* conv2d and its two gradients. */
 #include "ops/conv2d.h"
 
-#include "ops/conv2d_reference.h"
-#include "ops/lines.h"
 #include "ops/ops.h"
-#include "ops/product.h"
 
 /* Keeps the arithmetic of one axis within 64 bits. */
 #define MAX_WINDOW 2147483647.0
@@ -138,14 +135,6 @@ static ks_status describe_data(const ks_problem *problem, ks_work *work, ks_mess
     return KS_OK;
 }
 
-static ks_status bias_reference(const ks_problem *problem, const ks_work *work,
-                                const int64_t *indices, int64_t count, double *expected,
-                                ks_message *why)
-{
-    ks_line_sums(work->operands[KS_CONV2D_WEIGHTS_DY], indices, count, expected);
-    return KS_OK;
-}
-
 static ks_status describe_weights(const ks_problem *problem, ks_work *work, ks_message *why)
 {
     ks_conv2d_shape s = ks_conv2d_shape_of(problem);
@@ -158,7 +147,7 @@ static ks_status describe_weights(const ks_problem *problem, ks_work *work, ks_m
         ks_operand *bias =
             ks_add_tensor(work, KS_OUTPUT, problem->dtype, KS_DIMS(s.out_channels), NULL);
         bias->axis_names = filter_axes;
-        bias->reference = bias_reference;
+        bias->reference = ks_conv2d_dbias;
         bias->expected_rms = sqrt(pixels * s.batch) * KS_INPUT_RMS;
     }
     double live =
@@ -172,52 +161,6 @@ static void drop_bias(const ks_values *given, ks_value *values)
     values[ks_index(given, "bias")].integer = false;
 }
 
-/* The three are positions among the operands. */
-static ks_convolution convolution_of(const ks_problem *problem, const ks_work *work, int x, int w,
-                                     int y)
-{
-    ks_conv2d_shape s = ks_conv2d_shape_of(problem);
-    return (ks_convolution){.x = work->operands[x],
-                            .w = work->operands[w],
-                            .y = work->operands[y],
-                            .groups = s.groups,
-                            .stride = {s.stride_h, s.stride_w},
-                            .pad = {s.pad_h, s.pad_w},
-                            .dilation = {s.dilation_h, s.dilation_w}};
-}
-
-static ks_status reference(const ks_problem *problem, const ks_work *work, const int64_t *indices,
-                           int64_t count, double *expected, ks_message *why)
-{
-    ks_conv2d_shape s = ks_conv2d_shape_of(problem);
-    ks_convolution c = convolution_of(problem, work, KS_CONV2D_X, KS_CONV2D_W, s.y_operand);
-    ks_convolution_reference(&c, indices, count, expected);
-    for (int64_t i = 0; s.bias && i < count; i++)
-        expected[i] +=
-            ks_input(work->operands[KS_CONV2D_BIAS], ks_line_at(ks_lines_of(c.y, 1), indices[i]));
-    return KS_OK;
-}
-
-static ks_status data_reference(const ks_problem *problem, const ks_work *work,
-                                const int64_t *indices, int64_t count, double *expected,
-                                ks_message *why)
-{
-    ks_convolution c =
-        convolution_of(problem, work, KS_CONV2D_DATA_DX, KS_CONV2D_DATA_W, KS_CONV2D_DATA_DY);
-    ks_convolution_reference(&c, indices, count, expected);
-    return KS_OK;
-}
-
-static ks_status weights_reference(const ks_problem *problem, const ks_work *work,
-                                   const int64_t *indices, int64_t count, double *expected,
-                                   ks_message *why)
-{
-    ks_convolution c = convolution_of(problem, work, KS_CONV2D_WEIGHTS_X, KS_CONV2D_WEIGHTS_DW,
-                                      KS_CONV2D_WEIGHTS_DY);
-    ks_convolution_reference(&c, indices, count, expected);
-    return KS_OK;
-}
-
 const ks_op ks_conv2d_op = {
     .name = "conv2d",
     .help = "2-D convolution as neural networks use it, forward",
@@ -225,7 +168,8 @@ const ks_op ks_conv2d_op = {
     .params = params,
     .shorthands = shorthands,
     .describe = describe,
-    .reference = reference,
+    .reference = ks_conv2d_reference,
+    .data = &(ks_conv2d_places){KS_CONV2D_X, KS_CONV2D_W, KS_CONV2D_BIAS},
     .check = ks_check_conv2d,
     .harden = ks_harden_conv2d,
 };
@@ -238,7 +182,8 @@ const ks_op ks_conv2d_backward_data_op = {
     .shorthands = shorthands,
     .normalise = drop_bias,
     .describe = describe_data,
-    .reference = data_reference,
+    .reference = ks_conv2d_reference,
+    .data = &(ks_conv2d_places){KS_CONV2D_DATA_DX, KS_CONV2D_DATA_W, KS_CONV2D_DATA_DY},
     .check = ks_check_conv2d_backward_data,
     .harden = ks_harden_conv2d_data,
 };
@@ -250,7 +195,8 @@ const ks_op ks_conv2d_backward_weights_op = {
     .params = params,
     .shorthands = shorthands,
     .describe = describe_weights,
-    .reference = weights_reference,
+    .reference = ks_conv2d_reference,
+    .data = &(ks_conv2d_places){KS_CONV2D_WEIGHTS_X, KS_CONV2D_WEIGHTS_DW, KS_CONV2D_WEIGHTS_DY},
     .check = ks_check_conv2d_backward_weights,
     .harden = ks_harden_conv2d_weights,
 };

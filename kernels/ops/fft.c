@@ -1,6 +1,5 @@
 #include "ops/fft.h"
 
-#include "ops/fft_reference.h"
 #include "ops/ops.h"
 
 static const ks_param params[] = {
@@ -42,6 +41,13 @@ static double tolerance(ks_dtype dtype, double stages)
     return fmin(KS_MAX_TOLERANCE, roundoffs * ks_roundoff(dtype));
 }
 
+void ks_fft_three_axes(const ks_problem *problem, int64_t extents[3])
+{
+    ks_fft_shape s = ks_fft_shape_of(problem);
+    for (int axis = 0; axis < 3; axis++)
+        extents[axis] = s.extents[(axis + s.rank) % 3];
+}
+
 static const char *const axis_names[][KS_MAX_DIMS] = {
     {"transform", "point", "part"},
     {"transform", "row", "column", "part"},
@@ -67,10 +73,10 @@ static ks_status describe(const ks_problem *problem, ks_work *work, ks_message *
     KS_TRY(ks_require_dtype(problem, KS_FLOATS, why));
     ks_fft_shape s = ks_fft_shape_of(problem);
     ks_operand *input = add_side(work, KS_ACTIVATION, problem->dtype, &s, s.kind != KS_FFT_R2C);
-    ks_operand *output = add_side(work, KS_OUTPUT, problem->dtype, &s, s.kind != KS_FFT_C2R);
+    add_side(work, KS_OUTPUT, problem->dtype, &s, s.kind != KS_FFT_C2R);
     if (s.kind == KS_FFT_C2R) {
         input->consumed = true;
-        ks_fft_three_axes(input, output, input->hermitian);
+        ks_fft_three_axes(problem, input->hermitian);
     }
     double stages = log2(s.points);
     work->flop_count = (s.kind == KS_FFT_C2C ? 5 : 2.5) * s.points * stages * s.batch;
@@ -81,13 +87,6 @@ static ks_status describe(const ks_problem *problem, ks_work *work, ks_message *
     return KS_OK;
 }
 
-static ks_status reference(const ks_problem *problem, const ks_work *work, const int64_t *indices,
-                           int64_t count, double *expected, ks_message *why)
-{
-    return ks_fft_reference(work->operands[KS_FFT_INPUT], work->operands[KS_FFT_OUTPUT],
-                            ks_fft_shape_of(problem).inverse, indices, count, expected, why);
-}
-
 const ks_op ks_fft_op = {
     .name = "fft",
     .help = "Fourier transform in 1 to 3 dimensions, out of place and unnormalised",
@@ -96,7 +95,7 @@ const ks_op ks_fft_op = {
     .shorthands = shorthands,
     .normalise = normalise,
     .describe = describe,
-    .reference = reference,
+    .reference = ks_fft_reference,
     .check = ks_check_fft,
     .harden = ks_harden_fft,
 };

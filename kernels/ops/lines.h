@@ -1,10 +1,8 @@
-/* Sums over an input's lines. A line is all the scalars that share their place along one axis: a
- * row, a column, or a channel of all images. */
+/* A line of an operand is all the scalars that share their place along one axis: a row,
+ * a column, or a channel of all images. */
 #pragma once
 
 #include <ksweep/plugin.h>
-
-#define KS_LINE_RUN 512 /* scalars that are made at a time */
 
 typedef struct ks_lines {
     int64_t count, length;
@@ -22,29 +20,14 @@ static inline int64_t ks_line_at(ks_lines lines, int64_t index)
     return index / lines.run % lines.count;
 }
 
-/* Scalars `first` to `first + count` of a line. */
-void ks_line_inputs(const ks_operand *operand, ks_lines lines, int64_t line, int64_t first,
-                    int64_t count, double *values);
+/* The lines that have a mean: rows, or the channels of images. */
+static inline ks_lines ks_normalised_lines(const ks_operand *x)
+{
+    return ks_lines_of(x, x->axes == 2 ? 0 : 1);
+}
 
-/* Means over a line: of its distance from `centre`, and of the square, unless said otherwise. */
-typedef struct ks_means {
-    double centre, first, second;
-} ks_means;
-
-ks_means ks_line_means(const ks_operand *operand, ks_lines lines, int64_t line, double centre);
-
-/* An output whose every element needs the means of its line. */
-typedef struct ks_linewise {
-    const ks_work *work;
-    ks_lines lines;
-    ks_means (*means)(const ks_work *work, ks_lines lines, int64_t line);
-    double (*element)(const ks_work *work, ks_means means, int64_t index);
-} ks_linewise;
-
-/* As ks_op.reference. Each line is summed once. */
-ks_status ks_linewise_reference(ks_linewise output, const int64_t *indices, int64_t count,
-                                double *expected, ks_message *why);
-
-/* The same for an output of one sum for each of `operand`'s lines along its second axis. */
-void ks_line_sums(const ks_operand *operand, const int64_t *indices, int64_t count,
-                  double *expected);
+/* Whether a variance in f64 needs its squares taken about the mean, and so a second reading. */
+static inline bool ks_needs_centring(const ks_operand *x)
+{
+    return x->dtype == KS_F64 || fabs(x->offset) > 1;
+}

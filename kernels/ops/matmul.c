@@ -1,7 +1,6 @@
 /* matmul, and matmul_bias_relu on top of it. */
 #include "ops/matmul_bias_relu.h"
 #include "ops/ops.h"
-#include "ops/product.h"
 
 static const ks_param matmul_params[] = {
     {"m", "rows of the output", KS_INT, .required = true, .min = 1},
@@ -83,51 +82,6 @@ static ks_status describe_linear(const ks_problem *problem, ks_work *work, ks_me
     return KS_OK;
 }
 
-/* Of one part of A and one of B, for element `index` of C. */
-static double dot_of_parts(const ks_matmul_shape *s, const ks_work *work, int64_t index, int a_part,
-                           int b_part)
-{
-    int64_t parts = 1 + s->is_complex;
-    int64_t matrix = index / s->n / s->m, row = index / s->n % s->m, column = index % s->n;
-    ks_factor a = {work->operands[KS_MATMUL_A],
-                   (matrix * s->m * s->k + row * (s->trans_a ? 1 : s->k)) * parts + a_part,
-                   (s->trans_a ? s->m : 1) * parts};
-    ks_factor b = {work->operands[KS_MATMUL_B],
-                   (matrix * s->k * s->n + column * (s->trans_b ? s->k : 1)) * parts + b_part,
-                   (s->trans_b ? 1 : s->n) * parts};
-    return ks_dot_product(a, b, s->k);
-}
-
-static double element_of(const ks_matmul_shape *s, const ks_work *work, int64_t index)
-{
-    if (!s->is_complex)
-        return dot_of_parts(s, work, index, 0, 0);
-    if (index % 2)
-        return dot_of_parts(s, work, index / 2, 0, 1) + dot_of_parts(s, work, index / 2, 1, 0);
-    return dot_of_parts(s, work, index / 2, 0, 0) - dot_of_parts(s, work, index / 2, 1, 1);
-}
-
-static ks_status matmul_reference(const ks_problem *problem, const ks_work *work,
-                                  const int64_t *indices, int64_t count, double *expected,
-                                  ks_message *why)
-{
-    ks_matmul_shape s = ks_matmul_shape_of(problem);
-    for (int64_t i = 0; i < count; i++)
-        expected[i] = element_of(&s, work, indices[i]);
-    return KS_OK;
-}
-
-static ks_status linear_reference(const ks_problem *problem, const ks_work *work,
-                                  const int64_t *indices, int64_t count, double *expected,
-                                  ks_message *why)
-{
-    ks_matmul_shape s = ks_matmul_bias_relu_shape_of(problem);
-    const ks_operand *bias = work->operands[KS_LINEAR_BIAS];
-    for (int64_t i = 0; i < count; i++)
-        expected[i] = fmax(0, element_of(&s, work, indices[i]) + ks_input(bias, indices[i] % s.n));
-    return KS_OK;
-}
-
 const ks_op ks_matmul_op = {
     .name = "matmul",
     .help = "row-major matrix product C = A B",
@@ -135,7 +89,7 @@ const ks_op ks_matmul_op = {
     .params = matmul_params,
     .shorthands = shorthands,
     .describe = describe_matmul,
-    .reference = matmul_reference,
+    .reference = ks_matmul_reference,
     .check = ks_check_matmul,
     .harden = ks_harden_matmul,
 };
@@ -147,7 +101,7 @@ const ks_op ks_matmul_bias_relu_op = {
     .params = linear_params,
     .shorthands = shorthands,
     .describe = describe_linear,
-    .reference = linear_reference,
+    .reference = ks_matmul_reference,
     .check = ks_check_matmul,
     .harden = ks_harden_matmul,
 };

@@ -5,6 +5,7 @@
 #include "ops/checkers/checkers.h"
 #include "ops/hard/hard.h"
 #include "ops/inputs.h"
+#include "ops/references/references.h"
 
 #define KS_INPUT_RMS 0.57735026918962576 /* of the uniform inputs: 1 / sqrt(3) */
 
@@ -12,6 +13,7 @@
 #define KS_MAX_TOLERANCE 0.25
 
 #define KS_MAX_F16 65504
+#define KS_MAX_HEAD_DIM 1024
 
 #define KS_NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
 
@@ -34,6 +36,10 @@ extern const char *const ks_image_axes[4];
 
 /* KS_UNSUPPORTED unless the problem's type is in the set `types`. */
 ks_status ks_require_dtype(const ks_problem *problem, int types, ks_message *why);
+
+/* The extents of a transform as three axes, with leading ones of 1, so that the halved axis is
+ * always the last. */
+void ks_fft_three_axes(const ks_problem *problem, int64_t extents[3]);
 
 /* `names` must outlast the call, so it is static. */
 static inline ks_operand *ks_name_axes(ks_operand *operand, const char *const *names)
@@ -58,6 +64,15 @@ double ks_roundoff(ks_dtype dtype);
 static inline int64_t ks_draw_below(uint64_t seed, int64_t index, int64_t limit)
 {
     return (int64_t)((ks_uniform(seed, index, true) + 1) / 2 * (double)limit);
+}
+
+/* For sums of `length` products whose result is rounded to the output's type `roundings` times. */
+double ks_dot_tolerance(ks_dtype dtype, double length, int roundings);
+
+/* The type of a product's output, for inputs of `dtype`. */
+static inline ks_dtype ks_product_dtype(ks_dtype dtype)
+{
+    return dtype == KS_FP8 ? KS_BF16 : dtype == KS_INT8 ? KS_INT32 : dtype;
 }
 
 /* The type that sums are kept in. */

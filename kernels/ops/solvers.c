@@ -3,9 +3,9 @@
 #include "ops/ops.h"
 
 #define HPL_LIMIT 16
-#define VISIBLE_ERROR                                                                              \
-    2e-4 /* that a limit is tightened to show, as far as sound libraries allow                     \
-          */
+
+/* Limits are tightened to show an error of this size, as far as sound libraries allow. */
+#define VISIBLE_ERROR 2e-4
 
 static const ks_param params[] = {
     {"n", "rows and columns of the matrix", KS_INT, .required = true, .min = 1},

@@ -1,7 +1,6 @@
 #include "ops/spmv.h"
 
 #include "ops/ops.h"
-#include "ops/product.h"
 
 #define MOST_POINTS 729 /* of a stencil: a cube of 9 */
 #define RUN 512         /* entries that the reference makes at a time */

@@ -121,6 +121,16 @@ static ks_status begin(KsOutput *output, KsInputs inputs, ks_comparison *sampled
     return ks_compare_sample(output, is_small ? SMALL_SAMPLE_BUDGET : SAMPLE_BUDGET, sampled);
 }
 
+/* A call of many steps in a row, such as a chain of reads, ends in a few numbers. If the sample had
+ * all of them, a checker would only take the same steps again, one by one. */
+static gboolean needs_checker(const KsOutput *output, KsInputs inputs, const ks_comparison *sampled)
+{
+    const ks_operand *operand = output->operand;
+    if (output->active->problem.work.steps && sampled->checked == operand->count)
+        return FALSE;
+    return isfinite(operand->tolerance) && (inputs != KS_NEW_INPUTS || !operand->reference);
+}
+
 ks_status ks_check_outputs(KsActiveCase *active, KsInputs inputs, KsAccuracy *accuracy)
 {
     const KsProblem *problem = &active->problem;
@@ -135,8 +145,7 @@ ks_status ks_check_outputs(KsActiveCase *active, KsInputs inputs, KsAccuracy *ac
         KS_TRY(begin(&outputs[i], inputs, &sampled[i]));
         outputs[i].scale = operand->reference || outputs[i].scale ? outputs[i].scale : 1;
         whole[i] = ks_comparison_for(&outputs[i]);
-        checks_whole |=
-            isfinite(operand->tolerance) && (inputs != KS_NEW_INPUTS || !operand->reference);
+        checks_whole |= needs_checker(&outputs[i], inputs, &sampled[i]);
     }
     ks_status by_checker = checks_whole ? ks_run_checker(active, whole) : KS_OK;
     KS_TRY(by_checker == KS_UNSUPPORTED || by_checker == KS_OOM ? KS_OK : by_checker);

@@ -29,9 +29,9 @@ typedef enum {
 #define KS_STEP "(i@ays)"
 #define KS_MAXIMUM (-1)
 
-#define KS_CASE                                                                                    \
-    "(@a{sv}i)" /* a row with no outcome; the number of a collective's member, or -1               \
-                 */
+/* (a row with no outcome; the number of a collective's member, or -1) */
+#define KS_CASE "(@a{sv}i)"
+
 #define KS_PROBE_ANSWER "(saa{sv})"
 
 typedef struct {

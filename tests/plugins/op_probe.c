@@ -35,7 +35,7 @@ probe *probe_open(const char *ops_path, const char *cpu_path, const char *op, in
         p->names[i] = p->op->params[i].name;
         p->values[i] = p->op->params[i].fallback;
     }
-    p->problem = (ks_problem){{p->names, p->values}, dtype, rank, ranks};
+    p->problem = (ks_problem){{p->names, p->values}, dtype, rank, ranks, .data = p->op->data};
     for (int i = 0; i <= KS_MAX_OPERANDS; i++)
         p->work.operands[i] = &p->operands[i];
     void *stream = NULL;

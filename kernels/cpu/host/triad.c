@@ -44,7 +44,6 @@ KS_VECTORISED static void compute(const ks_shares *self, ks_range mine)
 
 static ks_status prepare(ks_task *task, void *const *operands, void *stream)
 {
-    ks_pool_find_cores();
     ks_report_algorithm(task, "%s%s", ks_instruction_set(),
                         ks_outgrows_cache(task->work->byte_count) ? ", streaming stores" : "");
     return ks_shares_prepare(task, compute, GRAIN);

@@ -84,8 +84,6 @@ ks_status check_outputs(ks_check *check, void *workspace, int64_t workspace_byte
     CheckOp check_op = find_checker(check);
     if (!check_op)
         return ks_fail(&check->why, KS_UNSUPPORTED, "the backend cuda has no checker for this op");
-    if (check->work->steps) /* the reference follows a chain of reads sooner than a GPU */
-        return KS_OK;
     Checker checker = {check, stream, pool, (char *)workspace, workspace_bytes};
     ks_status status = run(checker, check_op);
     pool_free(pool, checker.pooled);

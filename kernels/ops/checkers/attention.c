@@ -5,11 +5,10 @@
  * have a row for each key and a column for each query; outputs have a column for each vector. */
 #include "ops/attention.h"
 
-#include "ops/attention_reference.h"
-#include "ops/checkers/checkers.h"
 #include "ops/checkers/checksums.h"
 #include "ops/checkers/pieces.h"
 #include "ops/checkers/scalars.h"
+#include "ops/ops.h"
 
 #define QUERIES 128 /* of a tile */
 #define KEYS 96

@@ -8,12 +8,11 @@
  * place on the first axis leaves one remainder. */
 #include "ops/fft.h"
 
-#include "ops/checkers/checkers.h"
 #include "ops/checkers/checksums.h"
 #include "ops/checkers/dft.h"
 #include "ops/checkers/pieces.h"
 #include "ops/checkers/scalars.h"
-#include "ops/fft_reference.h"
+#include "ops/ops.h"
 #include "ops/roots.h"
 
 #define RUN (KS_RUN / 2)      /* points */
@@ -241,10 +240,9 @@ static ks_status run_plan(ks_check *check, plan *p, int64_t signal_bytes)
 
 ks_status ks_check_fft(ks_check *check)
 {
-    ks_operand *const *operands = check->work->operands;
     plan p = {ks_fft_shape_of(check->problem), .input = side_of(check, KS_FFT_INPUT),
               .output = side_of(check, KS_FFT_OUTPUT)};
-    ks_fft_three_axes(operands[KS_FFT_INPUT], operands[KS_FFT_OUTPUT], p.extents);
+    ks_fft_three_axes(check->problem, p.extents);
     while (p.first < 2 && p.extents[p.first] == 1)
         p.first++;
     int64_t signal_bytes = fit_memory(&p, check->host_bytes_left);

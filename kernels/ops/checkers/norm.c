@@ -5,7 +5,7 @@
 #include "ops/checkers/checkers.h"
 #include "ops/checkers/pieces.h"
 #include "ops/checkers/scalars.h"
-#include "ops/norm_parts.h"
+#include "ops/lines.h"
 
 #define BAND_SCALARS 8192 /* of short rows, which then stay in the cache between the readings */
 #define LANES 16          /* independent sums, to hide the latency of an addition */

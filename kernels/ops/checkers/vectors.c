@@ -69,9 +69,7 @@ ks_status ks_check_spmv(ks_check *check)
     return check_against(check, (twin){spmv}, 3.0 * ks_spmv_shape_of(check->problem).per_row);
 }
 
-/* The reference follows a chain faster than memory can. */
 ks_status ks_check_gather(ks_check *check)
 {
-    bool dependent = ks_gather_shape_of(check->problem).dependent;
-    return dependent ? KS_OK : check_against(check, (twin){gather}, 10);
+    return check_against(check, (twin){gather}, 10);
 }

@@ -1,8 +1,8 @@
 /* Normalisations. Long random lines all have the same statistics, so a kernel could do without
  * them. Here each line has its own, and a few peaks decide them. */
 #include "ops/hard/peaks.h"
+#include "ops/lines.h"
 #include "ops/norm.h"
-#include "ops/norm_parts.h"
 
 #define SHORTEST_WITH_PEAKS 32
 #define HIGHEST_PEAK 1024 /* f16 must hold what is made of it */

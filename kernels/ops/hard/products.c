@@ -3,7 +3,6 @@
 #include "ops/fft.h"
 #include "ops/hard/peaks.h"
 #include "ops/matmul_bias_relu.h"
-#include "ops/product.h"
 
 #define MARGIN 1.5         /* of a lost term over the allowed error */
 #define MANY 16            /* random numbers, of which one is surely large */

@@ -128,9 +128,8 @@ def triad(job: Job) -> None:
 
 
 def gather(job: Job) -> None:
-    """A chain of reads is left to the reference."""
     table, places, _ = job.operands
-    for piece in () if job.params["dependent"] else job.pieces(places.shape, 1):
+    for piece in job.pieces(places.shape, 1):
         job.compare(-1, piece, table[places[piece].long()].double())
 
 

@@ -1,8 +1,7 @@
 /* Each reference makes one vector of head_dim outputs at a time. */
-#include "ops/attention_reference.h"
-
 #include "ops/attention.h"
-#include "ops/inputs.h"
+
+#include "ops/ops.h"
 
 typedef struct vector_index {
     int64_t sequence, head, position;

@@ -1,36 +1,11 @@
-#include "ops/product.h"
-
+/* The tolerance of every op whose outputs are dot products of two inputs. */
 #include "ops/ops.h"
-
-#define RUN 512 /* scalars that are made at a time */
 
 /* The largest of a billion outputs is under 7 times their RMS. */
 #define PEAK_OVER_RMS 10.0
 
 /* Rounding the inputs to TF32 costs a dot product 2.6e-4 of its RMS, whatever its length. */
 #define BELOW_TF32_ERROR 2e-4
-
-KS_VECTORISED static double sum_products(const double *left, const double *right, int64_t count)
-{
-    double sum = 0;
-#pragma omp simd reduction(+ : sum)
-    for (int64_t i = 0; i < count; i++)
-        sum += left[i] * right[i];
-    return sum;
-}
-
-double ks_dot_product(ks_factor left, ks_factor right, int64_t length)
-{
-    double lefts[RUN], rights[RUN], total = 0;
-    for (int64_t done = 0; done < length; done += RUN) {
-        int64_t count = ks_min(RUN, length - done);
-        ks_spaced_inputs(left.operand, left.first + done * left.stride, left.stride, count, lefts);
-        ks_spaced_inputs(right.operand, right.first + done * right.stride, right.stride, count,
-                         rights);
-        total += sum_products(lefts, rights, count);
-    }
-    return total;
-}
 
 /* Rounding errors add like a random walk. Added one by one, the worst case, the largest error of
  * many sums is about 3 sqrt(length) roundoffs. */

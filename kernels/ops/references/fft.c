@@ -1,10 +1,9 @@
 /* Every kind is treated as a forward complex transform. A real signal gets zeros, and an inverse is
  * conjugated before and after. A half spectrum's inner points count twice, for their mirror images.
  * Each output is summed directly, in no memory. */
-#include "ops/fft_reference.h"
+#include "ops/fft.h"
 
-#include "integers.h"
-#include "ops/inputs.h"
+#include "ops/ops.h"
 #include "ops/roots.h"
 
 #define TOGETHER 48 /* outputs of one transform that share a reading of it */
@@ -147,26 +146,19 @@ static bool transform_batch(transform *t, const int64_t *indices, int64_t count,
     return true;
 }
 
-void ks_fft_three_axes(const ks_operand *input, const ks_operand *output, int64_t extents[3])
+ks_status ks_fft_reference(const ks_problem *problem, const ks_work *work, const int64_t *indices,
+                           int64_t count, double *expected, ks_message *why)
 {
-    const ks_operand *whole = input->is_complex ? output : input;
-    int rank = whole->axes - 1 - whole->is_complex;
-    for (int axis = 0; axis < 3; axis++)
-        extents[axis] = axis < 3 - rank ? 1 : whole->dims[1 + axis - (3 - rank)];
-}
-
-ks_status ks_fft_reference(const ks_operand *input, const ks_operand *output, bool inverse,
-                           const int64_t *indices, int64_t count, double *expected, ks_message *why)
-{
+    const ks_operand *input = work->operands[KS_FFT_INPUT], *output = work->operands[KS_FFT_OUTPUT];
     transform *t = calloc(1, sizeof *t);
     if (!t)
         return ks_fail(why, KS_OOM, "no memory for the reference");
     t->input = input;
     t->real_input = !input->is_complex;
     t->real_output = !output->is_complex;
-    t->inverse = inverse;
+    t->inverse = ks_fft_shape_of(problem).inverse;
     t->outputs = output->strides[0];
-    ks_fft_three_axes(input, output, t->extents);
+    ks_fft_three_axes(problem, t->extents);
     memcpy(t->stored, t->extents, sizeof t->stored);
     t->stored[2] = t->real_output ? t->extents[2] / 2 + 1 : t->extents[2];
     bool done = transform_batch(t, indices, count, expected);
