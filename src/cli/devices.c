@@ -21,9 +21,8 @@ static void export_devices(KsFormat format, const GPtrArray *devices)
     for (size_t i = 0; i < G_N_ELEMENTS(row_fields); i++)
         ks_columns_add_field(columns, &row_fields[i]);
     g_autoptr(GPtrArray) rows = g_ptr_array_new_with_free_func(g_free);
-    KS_FOR_EACH (const KsAssignedDevice, assigned, devices) {
+    KS_FOR_EACH (const KsAssignedDevice, assigned, devices)
         g_ptr_array_add(rows, KS_NEW(Row, assigned->device, assigned->rank, assigned->shared));
-    }
     ks_export(format, columns, rows);
 }
 
@@ -55,14 +54,13 @@ static int list_devices(const KsLaunch *launch, const KsOptions *options)
     else
         export_devices(options->format.integer, launch->fleet->assigned);
     fflush(stdout);
-    g_autoptr(GPtrArray) backends = ks_backend_names(options->request.registry, NULL);
-    if (ks_fleet_found(launch->fleet, KS_TORCH_BACKEND) == 0)
-        g_ptr_array_remove(
-            backends,
-            (char *)ks_registry_backend(options->request.registry, KS_TORCH_BACKEND)->name);
-    ks_advise(launch->request, launch->job, launch->fleet, (const char *const *)backends->pdata);
-    for (char **backend = (char **)backends->pdata; *backend; backend++)
-        ks_advise_on_collectives(launch->fleet, *backend);
+    g_autoptr(GPtrArray) backends = g_ptr_array_new();
+    KS_FOR_EACH (const KsBackendEntry, backend, options->request.registry->backends)
+        if (!g_str_equal(backend->name, KS_TORCH_BACKEND) ||
+            ks_fleet_found(launch->fleet, backend->name) > 0)
+            g_ptr_array_add(backends, (char *)backend->name);
+    ks_advise(launch->request, launch->job, launch->fleet, backends);
+    ks_advise_on_collectives(launch->fleet, backends);
     return launch->expectations_met ? KS_EXIT_OK : KS_EXIT_FAILED;
 }
 

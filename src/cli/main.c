@@ -88,8 +88,7 @@ static int dispatch(char **argv)
         puts("ksweep " KS_VERSION);
         return KS_EXIT_OK;
     }
-    g_autofree char *hint = ks_suggest(argv[0], names);
-    ks_say("there is no command \"%s\"; %s", argv[0], hint);
+    ks_say("there is no command \"%s\"; %s", argv[0], ks_suggest(argv[0], names));
     return KS_EXIT_BAD_INPUT;
 }
 

@@ -1,12 +1,12 @@
 #include "cli/options.h"
 
 #include "cli/paths.h"
+#include "cluster/job.h"
 #include "model/fault.h"
 #include "model/scalar.h"
 #include "model/suggest.h"
 #include "placement/cpu_unit.h"
 #include "registry/interpreter.h"
-#include "run/run_sweep.h"
 
 /* A condition of --only that asks for the backend, alone or in a list. */
 #define NAMES_TORCH "^\\s*backend\\s*=.*\\b(?i)" KS_TORCH_BACKEND "\\b"

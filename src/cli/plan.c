@@ -15,7 +15,6 @@ static GPtrArray *backends_here(const KsRegistry *registry, KsGpuSearch gpu_sear
     g_ptr_array_add(names, KS_HOST_BACKEND);
     KS_FOR_EACH (const KsDevice, device, devices)
         ks_names_add(names, device->backend);
-    g_ptr_array_add(names, NULL);
     return names;
 }
 
@@ -32,9 +31,8 @@ static void print_cases(const GPtrArray *cases)
         }
         ks_section_end(&section);
     }
-    g_autofree char *estimate = ks_estimate_text(cases);
     if (cases->len > 0)
-        printf("Estimated time on one device: %s\n", estimate);
+        printf("Estimated time on one device: %s\n", ks_estimate_text(cases));
     printf("%u case%s\n", cases->len, cases->len == 1 ? "" : "s");
 }
 
@@ -53,11 +51,8 @@ gboolean ks_command_plan(const KsOptions *options, GError **error)
     g_autoptr(KsSweep) sweep = ks_options_read_sweep(options, error);
     if (!sweep)
         return FALSE;
-    g_autoptr(GPtrArray) present =
-        backends_here(options->request.registry, ks_sweep_info(sweep)->gpu_search);
-    g_autoptr(GPtrArray) cases =
-        ks_select_cases(sweep, options->request.registry, options->request.only,
-                        (const char *const *)present->pdata, error);
+    GPtrArray *present = backends_here(options->request.registry, ks_sweep_info(sweep)->gpu_search);
+    g_autoptr(GPtrArray) cases = ks_select_cases(sweep, &options->request, present, error);
     if (!cases)
         return FALSE;
     if (options->request.only && cases->len == 0)

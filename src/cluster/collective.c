@@ -218,7 +218,7 @@ static gboolean record_results(Round *round)
         if (group->result)
             ks_recorder_add(round->recorder, group->result);
         else
-            ks_recorder_take_back(round->recorder, group->row);
+            ks_store_drop(round->recorder->store, group->row);
     }
     if (!stuck)
         return complete;
@@ -269,8 +269,8 @@ gboolean ks_collective_run(const GPtrArray *cases, KsJob *job, const KsFleet *fl
         groups[i] = (GroupState){each->members, each->row};
         ks_recorder_add_provisional(recorder, each->row);
     }
-    ks_recorder_sync(recorder);
-    if (!recorder->fault) {
+    ks_store_sync(recorder->store, TRUE);
+    if (!ks_store_fault(recorder->store)) {
         start_groups(&round, own);
         await_groups(&round);
     }

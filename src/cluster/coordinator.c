@@ -58,7 +58,7 @@ void ks_coordinator_free(KsCoordinator *self)
 
 static gboolean must_stop(const KsCoordinator *self)
 {
-    return ks_stop_requested() || self->recorder->fault;
+    return ks_stop_requested() || ks_store_fault(self->recorder->store);
 }
 
 /* If the device measures no more, says so in the row. */
@@ -280,7 +280,7 @@ static gboolean run_rounds(KsCoordinator *self, GPtrArray *rounds)
 {
     if (rounds->len > 0 && !self->member && !must_stop(self)) {
         self->member = ks_member_new(self->job, self->fleet, self->registry, self->supervisor);
-        ks_recorder_publish(self->recorder);
+        ks_store_publish(self->recorder->store, self->recorder->cases, NULL);
     }
     ks_rounds_sort(rounds);
     guint done = 0;
@@ -288,7 +288,7 @@ static gboolean run_rounds(KsCoordinator *self, GPtrArray *rounds)
         done++;
     if (rounds->len > 0)
         stop_executors(self);
-    return done == rounds->len && !self->recorder->fault;
+    return done == rounds->len && !ks_store_fault(self->recorder->store);
 }
 
 /* Sorts the cases into `singles` and `rounds`, and records those that have nowhere to run. Returns

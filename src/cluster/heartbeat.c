@@ -2,6 +2,7 @@
 
 #include "cluster/stop.h"
 #include "model/value.h"
+#include "view/say.h"
 
 #define BEATS_PER_SILENCE 10
 #define LONGEST_BEAT_S 5.0 /* readings travel with it */
@@ -25,7 +26,7 @@ gboolean ks_heartbeat_check(KsJob *job)
         if (peer->lost || peer->has_ended || !ks_deadline_passed(&peer->deadline))
             continue;
         peer->lost = ks_intern_printf("rank %d on %s fell silent", rank, peer->host);
-        job->warn(peer->lost);
+        ks_warn_of(peer->lost);
         any = job->has_lost = TRUE;
     }
     return any;

@@ -90,7 +90,7 @@ static void gather_hosts(KsJob *job)
             (KsPeer){ks_intern(names + rank * sizeof own), ks_deadline_in(job->silence_s)};
 }
 
-KsJob *ks_job_start(double silence_s, void (*warn)(const char *text), GError **error)
+KsJob *ks_job_start(double silence_s, GError **error)
 {
     int launched = count_launched(); /* a lone MPI_Init may set those variables itself */
     allow_lone_start();
@@ -111,7 +111,6 @@ KsJob *ks_job_start(double silence_s, void (*warn)(const char *text), GError **e
     MPI_Comm_rank(MPI_COMM_WORLD, &job->rank);
     MPI_Comm_size(MPI_COMM_WORLD, &job->ranks);
     job->silence_s = silence_s;
-    job->warn = warn;
     tell_hosts_apart();
     gather_hosts(job);
 

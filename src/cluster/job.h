@@ -30,7 +30,7 @@ typedef struct {
     /* On rank 0 */
     KsPeer *peers;
     gboolean has_lost; /* any, so the job cannot end in order */
-    void (*warn)(const char *text);
+
     /* On the others */
     double reported_at_s;
     gboolean has_told_stop;
@@ -43,7 +43,7 @@ gboolean ks_job_is_first(void);
 gboolean ks_job_is_under_srun(void);
 
 /* Starts MPI. A launcher that would make several copies of rank 0 is bad input. */
-KsJob *ks_job_start(double silence_s, void (*warn)(const char *text), GError **error);
+KsJob *ks_job_start(double silence_s, GError **error);
 
 /* Ends MPI and frees the job. If a rank was lost, it ends the whole job with `code` instead. */
 void ks_job_end(KsJob *job, int code);

@@ -3,7 +3,7 @@
 #include "cluster/heartbeat.h"
 #include "cluster/stop.h"
 #include "model/fault.h"
-#include "model/value.h"
+#include "view/say.h"
 
 #define LOOK_INTERVAL_S 0.1
 #define LONGEST_PAUSE_S 5e-3
@@ -71,6 +71,6 @@ void ks_peers_release(KsJob *job, int code)
     for (int rank = 1; rank < job->ranks && !job->has_lost; rank++) {
         job->has_lost = !job->peers[rank].has_ended;
         if (job->has_lost)
-            job->warn(ks_intern_printf("rank %d on %s does not stop", rank, job->peers[rank].host));
+            ks_warn("rank %d on %s does not stop", rank, job->peers[rank].host);
     }
 }

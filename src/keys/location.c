@@ -26,7 +26,7 @@ gboolean ks_refuse_name(GError **error, KsLocation location, const char *lead, c
                         GPtrArray *names)
 {
     g_ptr_array_add(names, NULL);
-    g_autofree char *hint = ks_suggest(typed, (const char *const *)names->pdata);
+    const char *hint = ks_suggest(typed, (const char *const *)names->pdata);
     g_ptr_array_remove_index(names, names->len - 1);
     return ks_refuse_at(error, location, "%s \"%s\"; %s", lead, typed, hint);
 }

@@ -139,8 +139,7 @@ static gboolean parse_real(const char *text, const Spelling *units, const char *
 
 static gboolean refuse_choice(const char *text, const char *const *choices, GError **error)
 {
-    g_autofree char *hint = ks_suggest(text, choices);
-    return ks_refuse(error, "\"%s\" is unknown; %s", text, hint);
+    return ks_refuse(error, "\"%s\" is unknown; %s", text, ks_suggest(text, choices));
 }
 
 static gboolean parse_choice(const ks_param *param, const char *text, int64_t *index,

@@ -1,6 +1,6 @@
 #include "model/suggest.h"
 
-#include <string.h>
+#include "model/value.h"
 
 #define MIN_PREFIX 3
 
@@ -57,13 +57,11 @@ const char *ks_nearest(const char *typed, const char *const *names)
     return nearest;
 }
 
-char *ks_suggest(const char *typed, const char *const *names)
+const char *ks_suggest(const char *typed, const char *const *names)
 {
     const char *nearest = ks_nearest(typed, names);
     if (nearest)
-        return g_strdup_printf("did you mean \"%s\"?", nearest);
-    if (!*names)
-        return g_strdup("there are none");
+        return ks_intern_printf("did you mean \"%s\"?", nearest);
     g_autofree char *list = g_strjoinv(", ", (char **)names);
-    return g_strconcat("choose from ", list, NULL);
+    return *names ? ks_intern_printf("choose from %s", list) : "there are none";
 }

@@ -15,5 +15,6 @@ KsLetters ks_letters_of(const char *name);
 /* The closest of `names`, which ends with NULL; NULL if none is close. */
 const char *ks_nearest(const char *typed, const char *const *names);
 
-/* The end of an error message: `did you mean "trans_a"?`, or else `choose from a, b, c`. */
-char *ks_suggest(const char *typed, const char *const *names);
+/* The end of an error message: `did you mean "trans_a"?`, or else `choose from a, b, c`; interned.
+ */
+const char *ks_suggest(const char *typed, const char *const *names);

@@ -2,6 +2,10 @@
 
 #include <sys/types.h>
 
+#include "model/sets.h"
+
+#define MAX_HOSTS_NAMED 8
+
 static void assigned_free(void *data)
 {
     KsAssignedDevice *assigned = data;
@@ -46,4 +50,50 @@ const char *ks_fleet_fault(const KsFleet *fleet, const char *backend)
         if (g_str_equal(inventory->backend, backend) && *inventory->fault)
             return inventory->fault;
     return "no device was found";
+}
+
+GPtrArray *ks_fleet_backends(const KsFleet *fleet)
+{
+    GPtrArray *names = g_ptr_array_new();
+    KS_FOR_EACH_STRUCT (const KsHostInventory, inventory, fleet->inventories)
+        if (inventory->found > 0)
+            ks_names_add(names, inventory->backend);
+    return names;
+}
+
+int ks_fleet_most_on_a_host(const KsFleet *fleet, const char *backend)
+{
+    int most = 0;
+    KS_FOR_EACH_STRUCT (const KsHostInventory, inventory, fleet->inventories)
+        if (g_str_equal(inventory->backend, backend))
+            most = MAX(most, inventory->found);
+    return most;
+}
+
+const char *ks_fleet_short_hosts(const KsFleet *fleet, const char *backend, int full)
+{
+    g_autoptr(GString) list = g_string_new("");
+    int count = 0;
+    KS_FOR_EACH_STRUCT (const KsHostInventory, inventory, fleet->inventories) {
+        if (!g_str_equal(inventory->backend, backend) ||
+            (inventory->found >= full && !*inventory->fault) || ++count > MAX_HOSTS_NAMED)
+            continue;
+        g_string_append_printf(list, "%s%s has %d", list->len ? ", " : "", inventory->host,
+                               inventory->found);
+        if (*inventory->fault)
+            g_string_append_printf(list, " (%s)", inventory->fault);
+    }
+    if (count > MAX_HOSTS_NAMED)
+        g_string_append_printf(list, ", and %d more", count - MAX_HOSTS_NAMED);
+    return ks_intern(list->str);
+}
+
+int ks_count_devices(const GPtrArray *assigned, const char *backend)
+{
+    g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    KS_FOR_EACH (const KsAssignedDevice, each, assigned)
+        if (g_str_equal(each->device.backend, backend))
+            g_hash_table_add(
+                seen, g_strdup_printf("%s:%d", each->device.host, (int)each->device.ordinal));
+    return (int)g_hash_table_size(seen);
 }

@@ -29,3 +29,12 @@ const KsAssignedDevice *ks_fleet_device(const KsFleet *fleet, int rank,
 /* How many devices of a backend were found, and the first reason why a host has none. */
 int ks_fleet_found(const KsFleet *fleet, const char *backend);
 const char *ks_fleet_fault(const KsFleet *fleet, const char *backend);
+
+GPtrArray *ks_fleet_backends(const KsFleet *fleet); /* the names of those that have a device */
+int ks_fleet_most_on_a_host(const KsFleet *fleet, const char *backend);
+
+/* "n3 has 0 (no driver), n9 has 7": the hosts with fewer than `full`, or with a fault. */
+const char *ks_fleet_short_hosts(const KsFleet *fleet, const char *backend, int full);
+
+/* Among these KsAssignedDevice. One that several ranks share counts once. */
+int ks_count_devices(const GPtrArray *assigned, const char *backend);

@@ -47,11 +47,10 @@ gboolean ks_recorder_begin(KsRecorder *recorder, KsRun *run, const GPtrArray *as
     note_earlier_rows(recorder, results);
     recorder->first_readings = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
     recorder->failures = g_ptr_array_new();
-    gboolean written = ks_store_begin_run(recorder->store, run, error);
-    for (guint i = 0; written && i < assigned->len; i++)
-        written = ks_store_add_device(
-            recorder->store, &((const KsAssignedDevice *)assigned->pdata[i])->device, error);
-    return written;
+    ks_store_begin_run(recorder->store, run);
+    KS_FOR_EACH (const KsAssignedDevice, each, assigned)
+        ks_store_add_device(recorder->store, &each->device);
+    return TRUE;
 }
 
 void ks_recorder_clear(KsRecorder *recorder)
@@ -61,12 +60,6 @@ void ks_recorder_clear(KsRecorder *recorder)
     g_clear_pointer(&recorder->at_fault, g_hash_table_unref);
     g_clear_pointer(&recorder->interrupted, g_hash_table_unref);
     g_clear_pointer(&recorder->failures, g_ptr_array_unref);
-    g_clear_error(&recorder->fault);
-}
-
-static GError **first_fault(KsRecorder *recorder)
-{
-    return recorder->fault ? NULL : &recorder->fault;
 }
 
 static const KsResult *row_at(const KsRecorder *recorder, const KsCase *spec,
@@ -91,7 +84,7 @@ gboolean ks_recorder_is_pending(const KsCase *spec, const char *device_key, void
 static void store_row(KsRecorder *recorder, KsResult *row)
 {
     row->mode = mode_of(row, recorder->run);
-    ks_store_add(recorder->store, row, first_fault(recorder));
+    ks_store_add(recorder->store, row);
 }
 
 void ks_recorder_add(KsRecorder *recorder, KsResult *result)
@@ -106,7 +99,7 @@ void ks_recorder_add_attempt(KsRecorder *recorder, KsResult *result)
     ks_progress_report(&recorder->progress, result);
     result->mode = mode_of(result, recorder->run);
     if (ks_result_status(result) >= KS_OOM)
-        ks_store_add_attempt(recorder->store, result, first_fault(recorder));
+        ks_store_add_attempt(recorder->store, result);
     else
         ks_result_free(result);
 }
@@ -165,16 +158,6 @@ void ks_recorder_add_provisional(KsRecorder *recorder, KsResult *row)
     store_row(recorder, ks_result_copy(row));
 }
 
-void ks_recorder_take_back(KsRecorder *recorder, const KsResult *row)
-{
-    ks_store_drop(recorder->store, row, first_fault(recorder));
-}
-
-void ks_recorder_sync(KsRecorder *recorder)
-{
-    ks_store_sync(recorder->store, TRUE, first_fault(recorder));
-}
-
 void ks_recorder_fail(KsRecorder *recorder, const char *reason)
 {
     ks_warn_of(reason);
@@ -184,7 +167,7 @@ void ks_recorder_fail(KsRecorder *recorder, const char *reason)
 static void store_run(KsRecorder *recorder)
 {
     recorder->run->warnings = ks_intern(ks_warnings_said());
-    ks_store_update_run(recorder->store, first_fault(recorder));
+    ks_store_update_run(recorder->store);
 }
 
 void ks_recorder_tick(KsRecorder *recorder)
@@ -192,22 +175,17 @@ void ks_recorder_tick(KsRecorder *recorder)
     ks_progress_tick(&recorder->progress);
     if (!g_str_equal(recorder->run->warnings, ks_warnings_said()))
         store_run(recorder);
-    ks_store_sync(recorder->store, FALSE, first_fault(recorder));
-}
-
-void ks_recorder_publish(KsRecorder *recorder)
-{
-    ks_store_publish(recorder->store, recorder->cases, first_fault(recorder));
+    ks_store_sync(recorder->store, FALSE);
 }
 
 gboolean ks_recorder_end(KsRecorder *recorder, gboolean complete)
 {
     ks_progress_end(&recorder->progress);
-    if (recorder->fault)
-        ks_say_error(recorder->fault);
+    if (ks_store_fault(recorder->store))
+        ks_say_error(ks_store_fault(recorder->store));
     recorder->run->complete = complete;
     store_run(recorder);
-    ks_recorder_sync(recorder);
+    ks_store_sync(recorder->store, TRUE);
     g_autoptr(GError) error = NULL;
     if (!ks_store_publish(recorder->store, recorder->cases, &error)) {
         ks_say_error(error);

@@ -62,11 +62,10 @@ static char **sorted_names(void)
 
 const char *ks_environment_clean(void)
 {
-    g_autoptr(GRegex) pattern = g_regex_new(arithmetic, G_REGEX_RAW, 0, NULL);
     g_autoptr(GString) removed = g_string_new("");
     g_auto(GStrv) names = sorted_names();
     for (char **name = names; *name; name++) {
-        if (g_regex_match(pattern, *name, 0, NULL)) {
+        if (g_regex_match_simple(arithmetic, *name, G_REGEX_RAW, 0)) {
             g_string_append_printf(removed, "%s%s", removed->len ? ", " : "", *name);
             g_unsetenv(*name);
         }

@@ -1,6 +1,8 @@
 #include "run/estimate.h"
 
 #include "measure/device.h"
+#include "model/sets.h"
+#include "view/say.h"
 
 /* The two ends: a fast device whose cases converge at once, and a slow one whose cases never do. */
 typedef struct {
@@ -30,32 +32,24 @@ static double case_s(const KsCase *spec, const End *end)
            (sustained ? KS_LEAD_IN_S : 0);
 }
 
-static char *total_text(const GPtrArray *cases, const char *backend, const End *end)
+static const char *total_text(const GPtrArray *cases, const End *end)
 {
     double total_s = 0;
     KS_FOR_EACH (const KsCase, spec, cases)
-        if (g_str_equal(spec->backend, backend))
-            total_s += case_s(spec, end);
-    if (total_s < 90)
-        return g_strdup_printf("%.0f s", fmax(total_s, 1));
-    if (total_s < 2 * 3600)
-        return g_strdup_printf("%.0f min", total_s / 60);
-    return g_strdup_printf("%.0f h", total_s / 3600);
+        total_s += case_s(spec, end);
+    return ks_duration_text(total_s);
 }
 
-char *ks_estimate_text(const GPtrArray *cases)
+const char *ks_estimate_text(const GPtrArray *cases)
 {
-    GString *text = g_string_new(NULL);
-    g_autoptr(GHashTable) backends = g_hash_table_new(g_str_hash, g_str_equal);
-    for (guint i = 0; i < cases->len; i++) {
-        const char *backend = ((const KsCase *)cases->pdata[i])->backend;
-        if (!g_hash_table_add(backends, (char *)backend))
-            continue;
-        g_autofree char *least = total_text(cases, backend, &ends[0]);
-        g_autofree char *most = total_text(cases, backend, &ends[1]);
-        g_string_append_printf(text, "%s%s %s", i > 0 ? ", " : "", backend, least);
-        if (!g_str_equal(least, most))
+    g_autoptr(GString) text = g_string_new(NULL);
+    g_autoptr(GPtrArray) backends = ks_split_by_member(cases, offsetof(KsCase, backend));
+    KS_FOR_EACH (const GPtrArray, own, backends) {
+        const char *least = total_text(own, &ends[0]), *most = total_text(own, &ends[1]);
+        g_string_append_printf(text, "%s%s %s", text->len ? ", " : "",
+                               ((const KsCase *)own->pdata[0])->backend, least);
+        if (least != most)
             g_string_append_printf(text, " to %s", most);
     }
-    return g_string_free(text, FALSE);
+    return ks_intern(text->str);
 }

@@ -3,5 +3,5 @@
 
 #include "model/records.h"
 
-/* Such as "cuda 5 min to 6 min, cpu 40 s to 2 min", for one device of each backend. g_free() it. */
-char *ks_estimate_text(const GPtrArray *cases);
+/* Such as "cuda 5 min to 6 min, cpu 40 s to 2 min", for one device of each backend. */
+const char *ks_estimate_text(const GPtrArray *cases);

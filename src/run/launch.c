@@ -8,6 +8,7 @@
 #include "placement/machine.h"
 #include "run/advice.h"
 #include "run/environment.h"
+#include "run/expect.h"
 #include "view/say.h"
 
 static void be_verbose(const KsJob *job)
@@ -45,7 +46,7 @@ gboolean ks_launch_begin(KsLaunch *launch, const KsRequest *request, GError **er
     g_autoptr(GError) launcher_error = NULL;
     const char *removed = ks_environment_clean();
     gboolean is_first = ks_job_is_first();
-    KsJob *job = ks_job_start(request->silence_s.real, ks_warn_of, &launcher_error);
+    KsJob *job = ks_job_start(request->silence_s.real, &launcher_error);
     *launch = (KsLaunch){request, job, .exit_code = KS_EXIT_BAD_INPUT};
     if (!job && is_first)
         ks_say_error(launcher_error);

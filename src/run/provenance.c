@@ -6,6 +6,8 @@
 #include "registry/interpreter.h"
 #include "run/environment.h"
 
+static const char *const cpu_units[] = {KS_CPU_UNIT_NAMES};
+
 static const char *command_line(char **argv)
 {
     g_autoptr(GString) line = g_string_new("ksweep");
@@ -37,7 +39,6 @@ static const char *list_hashes(const KsSweep *sweep, const KsRegistry *registry)
 
 static void describe_options(KsRun *run, const KsRequest *request)
 {
-    static const char *const cpu_units[] = {KS_CPU_UNIT_NAMES};
     const char *python = g_getenv(KS_PYTHON_VARIABLE);
     for (char **word = request->words; *word; word++)
         if (!ks_is_assignment(*word))
@@ -48,7 +49,7 @@ static void describe_options(KsRun *run, const KsRequest *request)
     run->plugins = json_list(request->registry->plugins, NULL);
     run->python = ks_intern(python ? python : "");
     run->label = ks_redact(request->label ? request->label : "");
-    run->mode = ks_mode_name(request);
+    run->mode = request->replicate.integer ? "replicate" : "spread";
     run->cpu_unit = cpu_units[request->cpu_unit.integer];
     run->share = request->share;
     run->shuffle = request->shuffle;
@@ -78,6 +79,28 @@ KsRun *ks_describe_run(const KsLaunch *launch, const KsSweep *sweep, char **argv
     run->method = KS_METHOD;
     run->slurm_job = ks_intern(slurm_job ? slurm_job : "");
     return run;
+}
+
+static void append_each(GString *line, const char *lead, char **words)
+{
+    for (; words && *words; words++)
+        if (!g_str_has_prefix(*words, "repeats="))
+            ks_append_quoted(g_string_append(line, lead), *words);
+}
+
+const char *ks_command_of_case(const KsRequest *request, const KsCase *spec)
+{
+    g_autoptr(GString) line = g_string_new("ksweep run");
+    append_each(line, " ", request->words);
+    append_each(line, " --plugin ", request->registry->plugins);
+    append_each(line, " --python ", (char *[]){(char *)g_getenv(KS_PYTHON_VARIABLE), NULL});
+    append_each(line, " --only ", request->only);
+    if (request->cpu_unit.integer != KS_UNIT_SOCKET)
+        g_string_append_printf(line, " --cpu-unit %s", cpu_units[request->cpu_unit.integer]);
+    if (request->max_cases.integer > KS_DEFAULT_MAX_CASES)
+        g_string_append_printf(line, " --max-cases %d", (int)request->max_cases.integer);
+    return ks_intern_printf("%s repeats=%d --mode replicate --only case_id=%s -o again_%s.h5",
+                            line->str, (int)spec->repeat + 1, spec->case_id, spec->case_id);
 }
 
 /* A plugin is known by what it defines, whatever its file is called, and by its file's name. One

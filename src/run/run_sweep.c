@@ -11,43 +11,28 @@
 #include "store/config_changes.h"
 #include "view/say.h"
 
-GPtrArray *ks_select_cases(const KsSweep *sweep, const KsRegistry *registry, char **only,
-                           const char *const *present_backends, GError **error)
+GPtrArray *ks_select_cases(const KsSweep *sweep, const KsRequest *request,
+                           GPtrArray *present_backends, GError **error)
 {
-    g_autoptr(GPtrArray) cases = ks_sweep_expand(sweep, present_backends, error);
-    if (!cases || !ks_filter(cases, &ks_case_schema, registry, only, error))
+    g_ptr_array_add(present_backends, NULL);
+    g_autofree const char **present = (const char **)g_ptr_array_free(present_backends, FALSE);
+    g_autoptr(GPtrArray) cases = ks_sweep_expand(sweep, present, error);
+    if (!cases || !ks_filter(cases, &ks_case_schema, request->registry, request->only, error))
         return NULL;
     ks_say_warnings(ks_sweep_info(sweep)->warnings);
     return g_steal_pointer(&cases);
 }
 
-static GPtrArray *backends_of(const GPtrArray *cases, const KsRegistry *collectives_in)
-{
-    GPtrArray *names = g_ptr_array_new();
-    KS_FOR_EACH (const KsCase, spec, cases)
-        if (!collectives_in || ks_registry_op(collectives_in, spec->op)->collective)
-            ks_names_add(names, spec->backend);
-    g_ptr_array_add(names, NULL);
-    return names;
-}
-
 static void advise(const KsLaunch *launch, const GPtrArray *cases, KsRun *run)
 {
-    g_autoptr(GPtrArray) used = backends_of(cases, NULL),
-                         talking = backends_of(cases, launch->request->registry);
-    run->unused =
-        ks_advise(launch->request, launch->job, launch->fleet, (const char *const *)used->pdata);
-    for (char **backend = (char **)talking->pdata; *backend; backend++)
-        ks_advise_on_collectives(launch->fleet, *backend);
-}
-
-static void warn_of_config_changes(const KsRecorder *recorder, const KsRun *run,
-                                   const GPtrArray *assigned)
-{
-    /* A KsAssignedDevice starts with its KsDevice. */
-    g_autoptr(GPtrArray) changes =
-        ks_config_changes(ks_store_contents(recorder->store), run, assigned);
-    ks_say_warnings(changes);
+    g_autoptr(GPtrArray) used = g_ptr_array_new(), talking = g_ptr_array_new();
+    KS_FOR_EACH (const KsCase, spec, cases) {
+        ks_names_add(used, spec->backend);
+        if (ks_registry_op(launch->request->registry, spec->op)->collective)
+            ks_names_add(talking, spec->backend);
+    }
+    run->unused = ks_advise(launch->request, launch->job, launch->fleet, used);
+    ks_advise_on_collectives(launch->fleet, talking);
 }
 
 static gboolean open_results(KsRecorder *recorder, const KsLaunch *launch, const KsSweep *sweep,
@@ -63,19 +48,23 @@ static gboolean open_results(KsRecorder *recorder, const KsLaunch *launch, const
         !ks_check_same_plugins(ks_store_contents(recorder->store), request->registry, error))
         return FALSE;
     KsRun *run = ks_describe_run(launch, sweep, argv);
-    warn_of_config_changes(recorder, run, launch->fleet->assigned);
+    g_autoptr(GPtrArray) changes = /* a KsAssignedDevice starts with its KsDevice */
+        ks_config_changes(ks_store_contents(recorder->store), run, launch->fleet->assigned);
+    ks_say_warnings(changes);
     advise(launch, recorder->cases, run);
-    return ks_recorder_begin(recorder, run, launch->fleet->assigned, error) &&
-           ks_store_add_workloads(recorder->store, ks_sweep_workloads(sweep), error);
+    if (!ks_recorder_begin(recorder, run, launch->fleet->assigned, error))
+        return FALSE;
+    ks_store_add_workloads(recorder->store, ks_sweep_workloads(sweep));
+    const GError *fault = ks_store_fault(recorder->store);
+    return !fault || ks_refuse(error, "%s", fault->message);
 }
 
 int ks_run_sweep(const KsLaunch *launch, const KsSweep *sweep, char **argv)
 {
     const KsRequest *request = launch->request;
     g_autoptr(GError) error = NULL;
-    g_autoptr(GPtrArray) present = ks_backend_names(request->registry, launch->fleet);
-    g_autoptr(GPtrArray) cases = ks_select_cases(sweep, request->registry, request->only,
-                                                 (const char *const *)present->pdata, &error);
+    g_autoptr(GPtrArray) cases =
+        ks_select_cases(sweep, request, ks_fleet_backends(launch->fleet), &error);
     if (!cases)
         return ks_say_error(error);
     if (cases->len == 0) {

@@ -7,6 +7,7 @@
 /* `argv` starts at the command's name. */
 int ks_run_sweep(const KsLaunch *launch, const KsSweep *sweep, char **argv);
 
-/* A sweep's cases, after --only. Prints the sweep's warnings. */
-GPtrArray *ks_select_cases(const KsSweep *sweep, const KsRegistry *registry, char **only,
-                           const char *const *present_backends, GError **error);
+/* A sweep's cases, after --only. Takes the names of the backends, and prints the sweep's warnings.
+ */
+GPtrArray *ks_select_cases(const KsSweep *sweep, const KsRequest *request,
+                           GPtrArray *present_backends, GError **error);

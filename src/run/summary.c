@@ -1,11 +1,13 @@
 #include "run/summary.h"
 
 #include "model/fault.h"
-#include "run/advice.h"
+#include "run/expect.h"
+#include "run/provenance.h"
 #include "view/ratios.h"
 #include "view/say.h"
 
 #define MAX_ROWS_PRINTED 1000
+#define MAX_COMMANDS_PRINTED 3
 
 static GPtrArray *rows_of(const KsRecorder *recorder)
 {
@@ -49,6 +51,18 @@ static gboolean has_skips(const GPtrArray *rows)
     return FALSE;
 }
 
+static void say_how_to_repeat_corruptions(const KsRequest *request, const GPtrArray *rows)
+{
+    int count = 0;
+    KS_FOR_EACH (const KsResult, row, rows)
+        if (ks_result_status(row) == KS_WRONG && g_str_equal(row->spec.verify, "every") &&
+            ++count <= MAX_COMMANDS_PRINTED)
+            ks_say("to repeat the wrong case of %s: %s", ks_device_name(row->host, row->uuid),
+                   ks_command_of_case(request, &row->spec));
+    if (count > MAX_COMMANDS_PRINTED)
+        ks_say("`ksweep-analyze outliers` has the commands for all %d", count);
+}
+
 int ks_finish_run(const KsLaunch *launch, const KsSweep *sweep, KsRecorder *recorder)
 {
     const KsRequest *request = launch->request;
@@ -71,6 +85,7 @@ int ks_finish_run(const KsLaunch *launch, const KsSweep *sweep, KsRecorder *reco
         ks_say("nothing was measured");
     KS_FOR_EACH (const char, text, recorder->failures)
         ks_say("%s", text);
+    say_how_to_repeat_corruptions(request, rows);
     gboolean failed = tally.failed > 0 || tally.ok == 0 || !has_enough ||
                       recorder->failures->len > 0 || ks_store_fallback_path(recorder->store) ||
                       (request->strict && has_skips(rows));

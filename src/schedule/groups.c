@@ -1,5 +1,7 @@
 #include "schedule/groups.h"
 
+#include "model/sets.h"
+
 #define MAX_MEMBERS_TEXT 200 /* every row of the file is as wide as the longest */
 
 static GPtrArray *new_nested(void)
@@ -18,17 +20,6 @@ static int compare_devices(const void *a, const void *b)
                    *y = &(*(KsAssignedDevice *const *)b)->device;
     int order = strcmp(x->host, y->host);
     return order ? order : (int)(x->ordinal - y->ordinal);
-}
-
-static GPtrArray *split_by_node(const GPtrArray *world)
-{
-    GPtrArray *nodes = new_nested();
-    for (guint i = 0; i < world->len; i++) {
-        if (i == 0 || !g_str_equal(device_at(world, i)->host, device_at(world, i - 1)->host))
-            g_ptr_array_add(nodes, g_ptr_array_new());
-        g_ptr_array_add(nodes->pdata[nodes->len - 1], world->pdata[i]);
-    }
-    return nodes;
 }
 
 /* The first device of each node on the device with this number. */
@@ -105,7 +96,7 @@ GPtrArray *ks_group_rounds(const GPtrArray *devices, const char *backend, const 
         if (world->len > 1 && world->len <= KS_MAX_ALL_PAIRS)
             add_tournament(rounds, world);
     } else if (g_str_equal(kind, "node")) {
-        g_ptr_array_add(rounds, split_by_node(world));
+        g_ptr_array_add(rounds, ks_split_by_member(world, offsetof(KsAssignedDevice, device.host)));
     } else {
         g_ptr_array_add(rounds, new_nested());
         g_ptr_array_add(rounds->pdata[0], g_steal_pointer(&world));

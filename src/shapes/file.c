@@ -75,8 +75,7 @@ static gboolean read_op(const Reader *reader, const KsCsv *row, const ks_op **op
     const char *name = ks_csv_cell(row, reader->op_position);
     if (context->ops->len == 0) {
         if (!*name)
-            return ks_refuse_at(error, row->location,
-                                "this row names no op; write one, or " KS_OTHER_OP);
+            return ks_refuse_at(error, row->location, "this row names no op; write one, or other");
         return (*op = ks_op_named(context->registry, name, row->location, error)) != NULL;
     }
     const ks_op *named = ks_op_named(context->registry, name, row->location, NULL);
@@ -199,7 +198,7 @@ static gboolean ignore_row(Reader *reader, const KsCsv *row, const char *reason,
 /* The word, if it stands in the `op` column of a row that is not run; else NULL. */
 static const char *find_not_run(const KsRegistry *registry, const char *word)
 {
-    static const char *const words[] = {KS_OTHER_OP, "idle", "communication"};
+    static const char *const words[] = {"other", "idle", "communication"};
     for (size_t i = 0; i < G_N_ELEMENTS(words); i++)
         if (ks_same_text(word, words[i]) && !ks_registry_op(registry, words[i]))
             return words[i];

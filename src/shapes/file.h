@@ -4,8 +4,6 @@
 #include "model/records.h"
 #include "shapes/titles.h"
 
-#define KS_OTHER_OP "other" /* in the `op` column of a row that is not run */
-
 /* What the reading of a file depends on, and where it reports. */
 typedef struct {
     const KsRegistry *registry;

@@ -6,7 +6,6 @@
 #include "model/clock.h"
 #include "model/codec.h"
 #include "model/fault.h"
-#include "store/device_index.h"
 #include "store/files.h"
 #include "store/h5.h"
 #include "store/h5_table.h"
@@ -21,11 +20,12 @@ struct KsStore {
     KsContents *contents;
     KsSampleStore samples;
     void (*warn)(const char *text);
-    KsDeviceIndex device_index;
-    GArray *readings; /* KsReading, not yet in the journal */
-    int64_t run_row;  /* -1 until a run begins */
+    GHashTable *device_rows; /* 1 + the row of each device of this run; see device_key() */
+    GArray *readings;        /* KsReading, not yet in the journal */
+    int64_t run_row;         /* -1 until a run begins */
     gboolean replaces_file, has_moved, unpublished, unsynced;
     double synced_at_s;
+    GError *fault;
 };
 
 gboolean ks_store_has_journal(const char *path)
@@ -58,7 +58,6 @@ static gboolean resume(KsStore *store, gboolean exists, GError **error)
                                      " bytes in %" G_GINT64_FORMAT " place%s, and kept the rest",
                                      target->journal_path, damage.bytes, damage.spans,
                                      damage.spans == 1 ? "" : "s"));
-    ks_device_index_load(&store->device_index, store->contents->devices);
     return TRUE;
 }
 
@@ -88,9 +87,10 @@ static gboolean take_over(KsStore *store, KsStoreMode mode, GError **error)
 KsStore *ks_store_open(const char *path, KsStoreMode mode, void (*warn)(const char *text),
                        GError **error)
 {
-    g_autoptr(KsStore) store = KS_NEW(
-        KsStore, .contents = ks_contents_new(), .warn = warn, .device_index = ks_device_index_new(),
-        .readings = g_array_new(FALSE, FALSE, sizeof(KsReading)), .run_row = -1);
+    g_autoptr(KsStore) store =
+        KS_NEW(KsStore, .contents = ks_contents_new(), .warn = warn,
+               .device_rows = g_hash_table_new(g_str_hash, g_str_equal),
+               .readings = g_array_new(FALSE, FALSE, sizeof(KsReading)), .run_row = -1);
     gboolean may_evict = mode != KS_STORE_CREATE || !ks_store_has_journal(path);
     gboolean opened = ks_target_open(&store->target, path, may_evict, error);
     ks_sample_store_init(&store->samples, store->target.journal_fd);
@@ -105,7 +105,8 @@ void ks_store_close(KsStore *store)
     ks_sample_store_clear(&store->samples);
     ks_target_clear(&store->target);
     g_array_unref(store->readings);
-    ks_device_index_clear(&store->device_index);
+    g_hash_table_unref(store->device_rows);
+    g_clear_error(&store->fault);
     ks_contents_free(store->contents);
     g_free(store);
 }
@@ -120,147 +121,175 @@ const char *ks_store_fallback_path(const KsStore *store)
     return store->has_moved ? store->target.path : NULL;
 }
 
+const GError *ks_store_fault(const KsStore *store)
+{
+    return store->fault;
+}
+
+static GError **first_fault(KsStore *store)
+{
+    return store->fault ? NULL : &store->fault;
+}
+
 static gboolean is_lost(const KsStore *store)
 {
     return ks_target_is_lost(&store->target);
 }
 
 /* A journal that is gone is no reason to stop: the next sync finds the results a new place. */
-static gboolean journal_fault(KsStore *store, GError **error)
+static void note_journal_fault(KsStore *store, int cause)
 {
-    int cause = errno;
-    return is_lost(store) || ks_system_fault(error, "cannot write %s: %s",
-                                             store->target.journal_path, g_strerror(cause));
+    if (!is_lost(store))
+        ks_system_fault(first_fault(store), "cannot write %s: %s", store->target.journal_path,
+                        g_strerror(cause));
 }
 
 /* Returns the record's offset, or -1. One that only half fits is taken off again, so that a full
- * disk does not read as damage. */
+ * disk does not read as damage. None follows a fault, since it may build on what was lost. */
 static int64_t write_record(KsStore *store, GBytes *record)
 {
+    if (store->fault)
+        return -1;
     int fd = store->target.journal_fd;
     off_t end = lseek(fd, 0, SEEK_END);
     if (ks_write_all(fd, g_bytes_get_data(record, NULL), g_bytes_get_size(record))) {
         store->unpublished = store->unsynced = TRUE;
         return end;
     }
-    int cause = errno;
+    note_journal_fault(store, errno);
     store->unpublished |= ftruncate(fd, end) != 0;
-    errno = cause;
     return -1;
 }
 
-static gboolean append(KsStore *store, KsRecordKind kind, int64_t row, GVariant *fields,
-                       GError **error)
+static int64_t append(KsStore *store, KsRecordKind kind, int64_t row, GVariant *fields)
 {
     g_autoptr(GBytes) record = ks_journal_encode(kind, row, fields);
-    return write_record(store, record) >= 0 || journal_fault(store, error);
+    return write_record(store, record);
 }
 
-gboolean ks_store_update_run(KsStore *store, GError **error)
+void ks_store_update_run(KsStore *store)
 {
     const KsRun *run = store->contents->runs->pdata[store->run_row];
-    return append(store, KS_RECORD_RUN, store->run_row, ks_record_encode(&ks_run_schema, run),
-                  error);
+    append(store, KS_RECORD_RUN, store->run_row, ks_record_encode(&ks_run_schema, run));
 }
 
-gboolean ks_store_begin_run(KsStore *store, KsRun *run, GError **error)
+void ks_store_begin_run(KsStore *store, KsRun *run)
 {
     store->run_row = store->contents->runs->len;
     g_ptr_array_add(store->contents->runs, run);
     /* If this run is killed, resuming must not mix the old file's rows with ours. */
-    if (store->replaces_file &&
-        !append(store, KS_RECORD_REPLACE, 0, g_variant_new("a{sv}", NULL), error))
-        return FALSE;
-    return ks_store_update_run(store, error) && ks_store_sync(store, TRUE, error);
+    if (store->replaces_file)
+        append(store, KS_RECORD_REPLACE, 0, g_variant_new("a{sv}", NULL));
+    ks_store_update_run(store);
+    ks_store_sync(store, TRUE);
 }
 
-gboolean ks_store_add_workloads(KsStore *store, GPtrArray *rows, GError **error)
+void ks_store_add_workloads(KsStore *store, GPtrArray *rows)
 {
-    GVariant *fields = ks_records_encode(&ks_workload_schema, rows);
+    append(store, KS_RECORD_WORKLOADS, store->run_row,
+           ks_records_encode(&ks_workload_schema, rows));
     ks_contents_put_workloads(store->contents, store->run_row, rows);
-    return append(store, KS_RECORD_WORKLOADS, store->run_row, fields, error);
 }
 
-gboolean ks_store_add_device(KsStore *store, const KsDevice *device, GError **error)
+/* Which cores a GPU's rank ran on, and its number in the job, do not make it another device. A new
+ * driver or power limit does. */
+static gboolean is_same_device(const void *known, const void *device)
 {
-    GPtrArray *devices = store->contents->devices;
-    int64_t row = ks_device_index_add(&store->device_index, device, devices->len);
-    if (row < devices->len)
-        return TRUE;
-    g_ptr_array_add(devices, g_memdup2(device, sizeof *device));
-    return append(store, KS_RECORD_DEVICE, row, ks_record_encode(&ks_device_schema, device), error);
-}
-
-static gboolean keep_attempt(KsStore *store, KsResult *attempt, GError **error)
-{
-    int64_t row = store->contents->attempts->len;
-    ks_contents_put_attempt(store->contents, row, attempt);
-    return append(store, KS_RECORD_ATTEMPT, row, ks_result_encode(attempt), error);
-}
-
-gboolean ks_store_add_attempt(KsStore *store, KsResult *attempt, GError **error)
-{
-    attempt->run = store->run_row;
-    attempt->device =
-        ks_device_index_row(&store->device_index, attempt->spec.backend, attempt->uuid);
-    return keep_attempt(store, attempt, error);
-}
-
-/* Before the row with this result's key goes. */
-static gboolean remember_failure(KsStore *store, const KsResult *result, GError **error)
-{
-    const KsResult *old =
-        ks_contents_find(store->contents, result->spec.case_id, ks_result_device_key(result));
-    if (!old || ks_result_status(old) < KS_OOM || ks_result_was_not_run(old))
-        return TRUE;
-    return keep_attempt(store, ks_result_copy(old), error);
-}
-
-gboolean ks_store_add(KsStore *store, KsResult *result, GError **error)
-{
-    result->run = store->run_row;
-    result->device = ks_device_index_row(&store->device_index, result->spec.backend, result->uuid);
-    gboolean remembered = remember_failure(store, result, error);
-    ks_contents_put_result(store->contents, result);
-    if (!remembered)
+    if (!g_str_equal(((const KsDevice *)known)->uuid, ((const KsDevice *)device)->uuid))
         return FALSE;
-    g_autoptr(GBytes) record = ks_journal_encode(KS_RECORD_RESULT, 0, ks_result_encode(result));
-    int64_t offset = write_record(store, record);
-    if (offset < 0)
-        return journal_fault(store, error);
-    ks_journal_release_samples(result, record, offset);
+    KS_FOR_EACH_FIELD (field, &ks_device_schema)
+        if (!g_str_equal(field->name, "cpus") && !g_str_equal(field->name, "ordinal") &&
+            !ks_value_equal(ks_field_get(field, known), ks_field_get(field, device)))
+            return FALSE;
     return TRUE;
 }
 
-gboolean ks_store_drop(KsStore *store, const KsResult *result, GError **error)
+/* A GPU has a row under each backend that found it. An empty `backend` means the last of them. */
+static char *device_key(const char *backend, const char *uuid)
 {
-    GVariant *fields = ks_result_encode(result);
-    gboolean remembered = remember_failure(store, result, error);
+    return (char *)ks_intern_printf("%s %s", backend, uuid);
+}
+
+static int64_t device_row(const KsStore *store, const char *backend, const char *uuid)
+{
+    return GPOINTER_TO_INT(g_hash_table_lookup(store->device_rows, device_key(backend, uuid))) - 1;
+}
+
+void ks_store_add_device(KsStore *store, const KsDevice *device)
+{
+    GPtrArray *devices = store->contents->devices;
+    guint row;
+    if (!g_ptr_array_find_with_equal_func(devices, device, is_same_device, &row)) {
+        row = devices->len;
+        g_ptr_array_add(devices, g_memdup2(device, sizeof *device));
+        append(store, KS_RECORD_DEVICE, row, ks_record_encode(&ks_device_schema, device));
+    }
+    void *number = GUINT_TO_POINTER(row + 1);
+    g_hash_table_insert(store->device_rows, device_key(device->backend, device->uuid), number);
+    g_hash_table_insert(store->device_rows, device_key("", device->uuid), number);
+}
+
+static void keep_attempt(KsStore *store, KsResult *attempt)
+{
+    int64_t row = store->contents->attempts->len;
+    ks_contents_put_attempt(store->contents, row, attempt);
+    append(store, KS_RECORD_ATTEMPT, row, ks_result_encode(attempt));
+}
+
+void ks_store_add_attempt(KsStore *store, KsResult *attempt)
+{
+    attempt->run = store->run_row;
+    attempt->device = device_row(store, attempt->spec.backend, attempt->uuid);
+    keep_attempt(store, attempt);
+}
+
+/* Before the row with this result's key goes. */
+static void remember_failure(KsStore *store, const KsResult *result)
+{
+    const KsResult *old =
+        ks_contents_find(store->contents, result->spec.case_id, ks_result_device_key(result));
+    if (old && ks_result_status(old) >= KS_OOM && !ks_result_was_not_run(old))
+        keep_attempt(store, ks_result_copy(old));
+}
+
+void ks_store_add(KsStore *store, KsResult *result)
+{
+    result->run = store->run_row;
+    result->device = device_row(store, result->spec.backend, result->uuid);
+    remember_failure(store, result);
+    ks_contents_put_result(store->contents, result);
+    g_autoptr(GBytes) record = ks_journal_encode(KS_RECORD_RESULT, 0, ks_result_encode(result));
+    int64_t offset = write_record(store, record);
+    if (offset >= 0)
+        ks_journal_release_samples(result, record, offset);
+}
+
+void ks_store_drop(KsStore *store, const KsResult *result)
+{
+    remember_failure(store, result);
+    append(store, KS_RECORD_DROP, 0, ks_result_encode(result));
     ks_contents_drop(store->contents, result->spec.case_id, ks_result_device_key(result));
-    return append(store, KS_RECORD_DROP, 0, fields, remembered ? error : NULL) && remembered;
 }
 
 void ks_store_add_reading(KsStore *store, const char *uuid, const KsReading *reading)
 {
     KsReading placed = *reading;
     placed.run = store->run_row;
-    placed.device = ks_device_index_row(&store->device_index, NULL, uuid);
+    placed.device = device_row(store, "", uuid);
     g_array_append_val(store->readings, placed);
 }
 
-static gboolean append_readings(KsStore *store, GError **error)
+static void append_readings(KsStore *store)
 {
     if (store->readings->len == 0)
-        return TRUE;
+        return;
     int64_t first = store->samples.reading_count;
     g_autoptr(GVariant) batch = g_variant_ref_sink(ks_readings_encode(store->readings));
-    g_autoptr(GBytes) record = ks_journal_encode(KS_RECORD_READINGS, first, batch);
-    int64_t offset = write_record(store, record);
+    int64_t offset = append(store, KS_RECORD_READINGS, first, batch);
     if (offset < 0)
-        return journal_fault(store, error);
+        return;
     ks_sample_store_note_readings(&store->samples, first, batch, offset);
     g_array_set_size(store->readings, 0);
-    return TRUE;
 }
 
 /* Libraries are known only once a case has loaded them, so each run's list comes from its rows. */
@@ -340,23 +369,25 @@ static gboolean move_to_fallback(KsStore *store, const GPtrArray *cases, GError 
     return TRUE;
 }
 
-gboolean ks_store_sync(KsStore *store, gboolean now, GError **error)
+void ks_store_sync(KsStore *store, gboolean now)
 {
     if (!now && ks_now_s() - store->synced_at_s < SYNC_INTERVAL_S)
-        return TRUE;
+        return;
     store->synced_at_s = ks_now_s();
-    if ((is_lost(store) && !move_to_fallback(store, NULL, error)) || !append_readings(store, error))
-        return FALSE;
-    gboolean was_synced = !store->unsynced;
+    if (is_lost(store) && !move_to_fallback(store, NULL, first_fault(store)))
+        return;
+    append_readings(store);
+    if (store->unsynced && fdatasync(store->target.journal_fd) != 0)
+        note_journal_fault(store, errno);
     store->unsynced = FALSE;
-    return was_synced || fdatasync(store->target.journal_fd) == 0 || journal_fault(store, error);
 }
 
 gboolean ks_store_publish(KsStore *store, const GPtrArray *cases, GError **error)
 {
     if (store->run_row >= 0)
         ((KsRun *)store->contents->runs->pdata[store->run_row])->finished = ks_unix_time_s();
-    append_readings(store, NULL);
+    append_readings(store);
+    error = error ? error : first_fault(store);
     if (is_lost(store))
         return move_to_fallback(store, cases, error);
     g_autoptr(GError) fault = NULL;

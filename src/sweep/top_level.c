@@ -9,8 +9,8 @@
 static gboolean refuse_key(const KsNode *key, const char *lead, const char *const *known,
                            GError **error)
 {
-    g_autofree char *hint = ks_suggest(key->text, known);
-    return ks_refuse_at(error, key->location, "%s \"%s\"; %s", lead, key->text, hint);
+    return ks_refuse_at(error, key->location, "%s \"%s\"; %s", lead, key->text,
+                        ks_suggest(key->text, known));
 }
 
 static gboolean read_show(KsSweep *sweep, const KsNode *show, GError **error)

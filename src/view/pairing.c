@@ -82,8 +82,9 @@ static KeySet difference(const Pairing *pairing, const KsPooled *a, const KsPool
     return keys;
 }
 
-static char *problem_key(const KsCase *spec, const void *by)
+static char *problem_key(const void *row, const void *by)
 {
+    const KsCase *spec = row;
     g_auto(GStrv) words = ks_words_split(spec->problem);
     g_autofree char *compared = g_strconcat(by, "=", NULL);
     GString *key = g_string_new(g_str_equal(by, "op") ? "" : spec->op);
@@ -101,19 +102,19 @@ static const char *side_of(const Pairing *pairing, const KsResult *row)
                                                                      : ks_intern(row->spec.impl);
 }
 
-static char *variant_key(const KsCase *spec, const void *context)
+static char *variant_key(const void *row, const void *context)
 {
     const Pairing *pairing = context;
-    GString *key = g_string_new(side_of(pairing, (const KsResult *)spec));
+    GString *key = g_string_new(side_of(pairing, row));
     for (int i = 0; i < pairing->key_count; i++)
         if (!(pairing->ignored & BIT(i)))
-            ks_value_append(g_string_append_c(key, '\n'), ks_column_get(&pairing->keys[i], spec));
+            ks_value_append(g_string_append_c(key, '\n'), ks_column_get(&pairing->keys[i], row));
     return g_string_free(key, FALSE);
 }
 
-static char *replica_key(const KsCase *spec, const void *unused)
+static char *replica_key(const void *item, const void *unused)
 {
-    const KsResult *row = (const KsResult *)spec;
+    const KsResult *row = item;
     return g_strdup(g_str_equal(row->mode, "replicate") ? row->uuid : "");
 }
 
@@ -132,7 +133,7 @@ static double scale_of(const Pairing *pairing, const KsResult *row)
 /* The geometric mean over the repeats, and then over the devices, as `ksweep-analyze compare`. */
 static double mean_time_s(const Pairing *pairing, const GPtrArray *rows)
 {
-    g_autoptr(GPtrArray) devices = ks_records_split(rows, replica_key, NULL);
+    g_autoptr(GPtrArray) devices = ks_split(rows, replica_key, NULL);
     g_autofree double *times_s = g_new0(double, rows->len);
     double mean_log = 0;
     KS_FOR_EACH (const GPtrArray, repeats, devices) {
@@ -176,11 +177,6 @@ typedef struct {
     double log_s, count, squares, lag;
     gboolean is_tied;
 } Way;
-
-static char *options_key(const KsCase *spec, const void *unused)
-{
-    return g_strdup(spec->options);
-}
 
 /* `log_s` is NAN if no row is ok. */
 static Way measure_way(const Pairing *pairing, const GPtrArray *rows)
@@ -259,13 +255,13 @@ static GHashTable *worse_options(Pairing *pairing, const GPtrArray *problems)
     g_autoptr(GPtrArray) splits = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
     pairing->ignored = key_named(pairing, "options");
     KS_FOR_EACH (const GPtrArray, problem, problems) {
-        g_autoptr(GPtrArray) variants = ks_records_split(problem, variant_key, pairing);
+        g_autoptr(GPtrArray) variants = ks_split(problem, variant_key, pairing);
         KS_FOR_EACH (const GPtrArray, rows, variants) {
             const KsResult *first = rows->pdata[0];
             if (!g_str_equal(pairing->by, "impl") &&
                 side_of(pairing, first) == ks_pairing_value(first, pairing->by))
                 continue;
-            GPtrArray *split = ks_records_split(rows, options_key, NULL);
+            GPtrArray *split = ks_split_by_member(rows, offsetof(KsCase, options));
             GArray *ways = g_array_new(FALSE, FALSE, sizeof(Way));
             KS_FOR_EACH (const GPtrArray, own, split) {
                 Way way = measure_way(pairing, own);
@@ -310,7 +306,7 @@ static KsPooled *find_closest(Pairing *pairing, const GPtrArray *baselines, cons
 
 static GPtrArray *pair_problem(Pairing *pairing, const GPtrArray *rows)
 {
-    g_autoptr(GPtrArray) variants = ks_records_split(rows, variant_key, pairing);
+    g_autoptr(GPtrArray) variants = ks_split(rows, variant_key, pairing);
     g_autoptr(GPtrArray) others = g_ptr_array_new();
     GPtrArray *baselines = g_ptr_array_new();
     KS_FOR_EACH (const GPtrArray, repeats, variants) {
@@ -422,7 +418,7 @@ GPtrArray *ks_pair(const GPtrArray *results, const GArray *columns, const char *
     Pairing pairing = {by, ks_intern(baseline), .most_bytes = most_bytes, .warnings = warnings};
     choose_keys(&pairing, columns);
     GPtrArray *baselines = g_ptr_array_new_with_free_func(baseline_free);
-    g_autoptr(GPtrArray) problems = ks_records_split(results, problem_key, by);
+    g_autoptr(GPtrArray) problems = ks_split(results, problem_key, by);
     g_autoptr(GHashTable) dropped = worse_options(&pairing, problems);
     KS_FOR_EACH (const GPtrArray, rows, problems) {
         g_autoptr(GPtrArray) kept = g_ptr_array_new();

@@ -11,16 +11,6 @@
 #define MAX_FAILURES_REPORTED 20
 #define MAX_REMARKS 50
 
-static void append_duration(GString *out, double duration_s)
-{
-    if (duration_s < 100)
-        g_string_append_printf(out, "%.0f s", ceil(duration_s));
-    else if (duration_s < 6000)
-        g_string_append_printf(out, "%.0f min", duration_s / 60);
-    else
-        g_string_append_printf(out, "%.1f h", duration_s / 3600);
-}
-
 static void show(KsProgress *progress, gboolean last)
 {
     const KsTally *tally = &progress->tally;
@@ -32,12 +22,11 @@ static void show(KsProgress *progress, gboolean last)
                     "%" G_GINT64_FORMAT "/%" G_GINT64_FORMAT " done, %" G_GINT64_FORMAT " failed",
                     done, progress->total, tally->failed);
     if (last) {
-        append_duration(g_string_append(line, ", in "), elapsed_s);
+        g_string_append_printf(line, ", in %s", ks_duration_text(elapsed_s));
     } else if (tally->ok + tally->failed > 0) { /* skipped cases take no time, and predict none */
-        append_duration(g_string_append(line, ", about "),
-                        fmax(elapsed_s * (progress->total - done) / (tally->ok + tally->failed),
-                             ks_progress_time_left_s(progress)));
-        g_string_append(line, " left");
+        double left_s = fmax(elapsed_s * (progress->total - done) / (tally->ok + tally->failed),
+                             ks_progress_time_left_s(progress));
+        g_string_append_printf(line, ", about %s left", ks_duration_text(left_s));
     }
     if (isatty(STDERR_FILENO) && !last)
         fprintf(stderr, "\r\033[K%s", line->str);

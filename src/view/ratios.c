@@ -43,7 +43,7 @@ static const char *find_baseline(const GPtrArray *results, const GArray *columns
     for (guint i = 0; !has_column && i < columns->len; i++)
         ks_set_add(names, g_array_index(columns, KsColumn, i).name);
     g_ptr_array_add(names, NULL);
-    g_autofree char *hint = ks_suggest(has_column ? typed : by, (const char *const *)names->pdata);
+    const char *hint = ks_suggest(has_column ? typed : by, (const char *const *)names->pdata);
     if (has_column)
         ks_refuse(error, "--baseline: no row has %s; %s", condition, hint);
     else
@@ -91,6 +91,19 @@ static void add_speedup(KsLayout *layout, void *const *baselines, guint baseline
         ks_layout_add(layout, "");
 }
 
+/* Two cells before the mean of a variant that failed or is missing on some problems. */
+static void add_coverage(KsLayout *layout, const GPtrArray *baselines, const char *label)
+{
+    guint count = 0;
+    KS_FOR_EACH (const KsPooled, baseline, baselines) {
+        const KsPooled *variant = find_labelled(baseline, label);
+        count += variant && !isnan(variant->speedup);
+    }
+    gboolean is_part = count > 0 && count < baselines->len;
+    ks_layout_add(layout, is_part ? ks_intern_printf("%u of %u", count, baselines->len) : "");
+    ks_layout_add(layout, "");
+}
+
 static void print_section(const GPtrArray *baselines, const char *by, const char *value)
 {
     g_autoptr(GPtrArray) labels = g_ptr_array_new();
@@ -118,7 +131,7 @@ static void print_section(const GPtrArray *baselines, const char *by, const char
         for (guint i = 0; i < section.keys->len + 2; i++)
             ks_layout_add(layout, i == section.keys->len ? "geomean" : "");
         KS_FOR_EACH (const char, label, labels) {
-            add_time(layout, NULL);
+            add_coverage(layout, baselines, label);
             ks_layout_add(layout, "");
             add_speedup(layout, baselines->pdata, baselines->len, label);
         }

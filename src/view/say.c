@@ -2,8 +2,8 @@
 
 #include <unistd.h>
 
-#include "model/arrays.h"
 #include "model/fault.h"
+#include "model/value.h"
 
 #define MAX_WARNINGS 200
 
@@ -81,4 +81,13 @@ int ks_say_error(const GError *error)
 {
     ks_say("%s", error->message);
     return g_error_matches(error, KS_FAULT, KS_FAULT_SYSTEM) ? KS_EXIT_FAILED : KS_EXIT_BAD_INPUT;
+}
+
+const char *ks_duration_text(double duration_s)
+{
+    if (duration_s < 90)
+        return ks_intern_printf("%.0f s", ceil(duration_s));
+    if (duration_s < 2 * 3600)
+        return ks_intern_printf("%.0f min", duration_s / 60);
+    return ks_intern_printf("%.1f h", duration_s / 3600);
 }

@@ -18,5 +18,8 @@ void ks_say_debug_as(const char *speaker);
 /* Returns the exit code that goes with it. */
 int ks_say_error(const GError *error);
 
+/* "40 s", "5 min" or "2.5 h"; interned. */
+const char *ks_duration_text(double duration_s);
+
 /* Replaces control characters, by which a name in a file could drive the terminal. */
 void ks_make_printable(char *text);

@@ -1,34 +1,20 @@
 #include "view/section.h"
 
+#include "model/sets.h"
 #include "view/say.h"
 
 #define MAX_PARAMS_BESIDE_NAMES 5
 #define MAX_NAME_WIDTH 48 /* a case that many layers share has all their names */
 
-GPtrArray *ks_records_split(const GPtrArray *records, KsGroupKey key_of, const void *context)
+static char *section_key(const void *record, const void *by_sweep)
 {
-    GPtrArray *groups = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
-    g_autoptr(GHashTable) by_key = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    KS_FOR_EACH (KsCase, record, records) {
-        g_autofree char *key = key_of(record, context);
-        GPtrArray *group = g_hash_table_lookup(by_key, key);
-        if (!group) {
-            g_ptr_array_add(groups, group = g_ptr_array_new());
-            g_hash_table_insert(by_key, g_steal_pointer(&key), group);
-        }
-        g_ptr_array_add(group, record);
-    }
-    return groups;
-}
-
-static char *section_key(const KsCase *spec, const void *by_sweep)
-{
+    const KsCase *spec = record;
     return g_strconcat(spec->op, " ", *(const gboolean *)by_sweep ? spec->sweep : "", NULL);
 }
 
 GPtrArray *ks_sections_split(const GPtrArray *records, gboolean by_sweep)
 {
-    return ks_records_split(records, section_key, &by_sweep);
+    return ks_split(records, section_key, &by_sweep);
 }
 
 static gboolean varies(const KsColumn *column, const GPtrArray *rows)
@@ -40,16 +26,11 @@ static gboolean varies(const KsColumn *column, const GPtrArray *rows)
     return FALSE;
 }
 
-static gboolean varies_under_one_name(const KsColumn *column, const GPtrArray *rows)
+static gboolean varies_within_any(const KsColumn *column, const GPtrArray *groups)
 {
-    g_autoptr(GHashTable) firsts = g_hash_table_new(g_str_hash, g_str_equal);
-    KS_FOR_EACH (KsCase, spec, rows) {
-        const KsCase *first = g_hash_table_lookup(firsts, spec->name);
-        if (!first)
-            g_hash_table_insert(firsts, (char *)spec->name, spec);
-        else if (!ks_value_equal(ks_column_get(column, first), ks_column_get(column, spec)))
+    KS_FOR_EACH (const GPtrArray, rows, groups)
+        if (varies(column, rows))
             return TRUE;
-    }
     return FALSE;
 }
 
@@ -86,9 +67,12 @@ static void drop_redundant_params(GArray *keys, const GPtrArray *rows)
     int params = 0;
     KS_FOR_EACH_STRUCT (const KsColumn, column, keys)
         params += !column->field;
-    for (guint i = keys->len; params > MAX_PARAMS_BESIDE_NAMES && i-- > 0;) {
+    if (params <= MAX_PARAMS_BESIDE_NAMES)
+        return;
+    g_autoptr(GPtrArray) by_name = ks_split_by_member(rows, offsetof(KsCase, name));
+    for (guint i = keys->len; i-- > 0;) {
         const KsColumn *column = &g_array_index(keys, KsColumn, i);
-        if (!column->field && !varies_under_one_name(column, rows))
+        if (!column->field && !varies_within_any(column, by_name))
             g_array_remove_index(keys, i);
     }
 }

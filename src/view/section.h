@@ -5,10 +5,7 @@
 #include "model/columns.h"
 #include "view/layout.h"
 
-/* Arrays of the records (KsCase or KsResult) that share a key, in order of first appearance. A
- * section's key is the op, or the op and sweep. */
-typedef char *(*KsGroupKey)(const KsCase *spec, const void *context);
-GPtrArray *ks_records_split(const GPtrArray *records, KsGroupKey key_of, const void *context);
+/* Arrays of the records (KsCase or KsResult) that share their op, or their op and sweep. */
 GPtrArray *ks_sections_split(const GPtrArray *records, gboolean by_sweep);
 
 typedef struct {

@@ -58,7 +58,8 @@ int main(int argc, char **argv)
     g_assert_cmpint(argc, ==, 5);
     double start_s = ks_now_s();
     g_autoptr(KsStore) store = ks_store_open(argv[1], KS_STORE_REPLACE, warn, NULL);
-    g_assert_true(store && ks_store_begin_run(store, ks_record_new(&ks_run_schema), NULL));
+    g_assert_nonnull(store);
+    ks_store_begin_run(store, ks_record_new(&ks_run_schema));
     KsContents *contents = ks_store_contents(store);
     for (int i = 0; i < 40; i++) /* as many as the other ops have */
         ks_columns_add_param(contents->columns, ks_intern_printf("other_%d", i), KS_INTEGER);
@@ -69,20 +70,20 @@ int main(int argc, char **argv)
         device->ordinal = i % 8;
         device->model = "Simulated 80GB";
         device->uuid = ks_intern_printf("GPU-%08x-0000-0000-0000-%012d", g_random_int(), i);
-        g_assert_true(ks_store_add_device(store, device, NULL));
+        ks_store_add_device(store, device);
     }
     g_autoptr(GPtrArray) cases = g_ptr_array_new_with_free_func((GDestroyNotify)ks_case_free);
     for (int c = atoi(argv[3]); c > 0; c--) { /* dearest first, so publishing must reorder */
         KsCase *spec = matmul(c);
         g_ptr_array_insert(cases, 0, spec);
-        for (guint i = 0; i < contents->devices->len; i++)
-            g_assert_true(ks_store_add(store,
-                                       simulate(spec, contents->devices->pdata[i], atoi(argv[4])),
-                                       NULL) &&
-                          ks_store_sync(store, FALSE, NULL));
+        KS_FOR_EACH (const KsDevice, device, contents->devices) {
+            ks_store_add(store, simulate(spec, device, atoi(argv[4])));
+            ks_store_sync(store, FALSE);
+        }
     }
     double recorded_s = ks_now_s();
-    g_assert_true(ks_store_sync(store, TRUE, NULL) && ks_store_publish(store, cases, NULL));
+    ks_store_sync(store, TRUE);
+    g_assert_true(ks_store_publish(store, cases, NULL) && !ks_store_fault(store));
     printf("%g %g\n", recorded_s - start_s, ks_now_s() - recorded_s);
     return 0;
 }

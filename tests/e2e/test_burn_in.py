@@ -1,6 +1,7 @@
 """--duration and /sensors, and what a burn-in makes of planted faults."""
 
 import os
+import re
 import shlex
 import signal
 
@@ -104,12 +105,12 @@ def test_the_printed_command_meets_the_same_corruption_in_a_buyers_workload(out)
     )
     words = ("shapes=my model.csv", "backend=fake", plugin("fleet"), "verify=every", "samples=40")
     words += ("warmup=1", "--mode=replicate", "repeats=2", "--duration=2s", "-o", out)
-    ksweep("run", *words, ranks=2, env=env, cwd=folder, code=1)
+    said = ksweep("run", *words, ranks=2, env=env, cwd=folder, code=1).stderr
     rows = read(out).query("uuid == 'b'").set_index("case_id")
     corrupt = rows[rows.mismatches > 0]
     commands = find_outliers(read_results([out]), 0.05).reproducers
     assert len(commands) == len(corrupt) < len(rows) and corrupt.repeat.max() >= 2
-    for command in commands[0], commands[-1]:
+    for command in commands[-1], re.findall(r"to repeat .* \(b\): (.*)", said)[-1]:
         words = shlex.split(command, comments=True)
         ksweep(*words[1:], ranks=2, env=env, cwd=folder, code=1)
         again = read(folder / words[-1]).set_index("uuid")

@@ -95,10 +95,12 @@ def test_a_file_and_journal_of_the_second_release_are_resumed_whole(second):
     assert list(read(second, "attempts")["ksweep.reason"]) == ["check"]
 
 
-def test_resuming_does_not_repeat_an_old_runs_environment(second):
+def test_an_old_runs_variables_are_named_but_their_values_are_never_repeated(second):
     ksweep("run", "op=wait", "us=77", "backend=cpu", *QUICK, "--resume", "-o", second)
     runs = read(second, "runs")
-    assert "passive" in runs.environment[0] and "passive" not in runs.warnings.iloc[-1]
+    assert "OMP_WAIT_POLICY=passive" in runs.environment[0]
+    for said in runs.warnings.iloc[-1], ksweep("show", second).stderr:
+        assert "OMP_WAIT_POLICY" in said and "passive" not in said
 
 
 @pytest.mark.parametrize("resumed", [False, True])

@@ -84,6 +84,14 @@ def test_by_pairs_like_with_like_and_shows_what_was_skipped(results):
     ]
 
 
+def test_a_mean_over_only_some_problems_says_so(results):
+    rows = read(results)
+    others = rows.query("not (model == 'Fast' and m < 6)")
+    words = ("show", results, "--by=model", "--baseline=Slow", "--only=dtype=f32")
+    lines = ksweep(*words, f"--only=started={','.join(map(repr, others.started))}").stdout
+    assert lines.splitlines()[7].split() == ["geomean", "3", "of", "5", "2.00x"]
+
+
 def test_by_tells_apart_variants_that_share_a_value(run, out):
     run("op=wait", "us=1", "backend=fake,cpu", "cache=hot,cold", plugin("fleet"), *QUICK)
     assert len(as_json("show", out, "--by=backend")) == 2

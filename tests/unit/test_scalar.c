@@ -129,7 +129,7 @@ static void only_a_near_name_is_suggested(void)
     g_assert_cmpstr(ks_nearest("bacth", names), ==, "batch");
     g_assert_cmpstr(ks_nearest("batch_size", names), ==, "batch");
     g_assert_null(ks_nearest("x", names));
-    g_autofree char *hint = ks_suggest("colour", names);
+    const char *hint = ks_suggest("colour", names);
     g_assert_cmpstr(hint, ==, "choose from m, batch, trans_a, trans_b");
 }
 
