@@ -1,6 +1,5 @@
 """Each moment of a traced step lands in one row, however the trace is damaged or crowded."""
 
-import copy
 import json
 import random
 from pathlib import Path
@@ -127,10 +126,14 @@ def test_any_librarys_communication_is_known(imported, kernel):
 
 def test_a_gpu_that_waits_for_the_hosts_collective_is_not_idle(imported):
     step = sound()
-    step.event("user_annotation", "gloo:all_reduce", 9900, 5000, (1, 2), {})
+    step.event("user_annotation", "gloo:all_gather", 9900, 5000, (1, 2), recorded([Tensor([50])]))
     step.event("cpu_op", "aten::view", 14_900, 1, (1, 1), recorded([]))
     rows = imported(step)
     assert times_us(rows, "op") == approx({"matmul": 9000, "other": 1000, "communication": 4000})
+    job = '{"distributedInfo": {"world_size": 4, "pg_config": [{"pg_size": %d}]}, '
+    assert "all_gather" not in set(imported((job % 2 + step.text()[1:]).encode())["op"])
+    row = imported((job % 4 + step.text()[1:]).encode()).set_index("op").loc["all_gather"]
+    assert row[["dtype", "bytes", "traced_ranks"]].tolist() == ["bf16", "400", "4"]
 
 
 def test_a_copy_from_the_host_takes_no_time_from_the_kernels_that_hide_it(imported):
@@ -178,6 +181,7 @@ def test_the_hosts_work_before_the_first_kernel_is_idle_time_but_the_profilers_i
         (b'"correlation": 101}', b'"correlation": 101, "memory bandwidth (GB/s)": inf}'),
         (b'"correlation": 101}', b'"correlation": 101, "Process Group Description": ,"a": 1}'),
         (b'"correlation": 101}', b'"correlation": 101, "id": 99999999999999999999999}'),
+        (b'"gemm"', b'"gemm<"a">"'),
         (b'{"schema', b'\xef\xbb\xbf {"schema'),
         (b'}], "traceName', b'},\n], "traceName'),
     ],
@@ -205,8 +209,9 @@ def test_kernels_from_before_the_trace_and_double_records_are_left_out(imported)
     step = sound()
     step.event("kernel", "gemm", -9000, 9900, (0, 7), {"correlation": 3})
     step.event("kernel", "ncclDevKernel", 0, 30_000, (0, 20), {"correlation": 4})
-    step.events.append(copy.deepcopy(step.of("kernel")[0]))
-    assert times_us(imported(step)) == SOUND
+    step.events += step.events[:6]
+    rows = imported(step)
+    assert times_us(rows) == SOUND and rows["calls"].sum() == 2
     assert "Left out: 2 kernels" in imported.printed.out and not imported.printed.err
 
 
@@ -230,6 +235,8 @@ def test_a_kernel_without_a_launch_cannot_start_days_earlier(imported):
 def test_a_product_whose_launch_is_lost_too_or_that_has_no_time_is_missed(refusal, m, timeless):
     """It has an equal with a kernel, or is too quick for a CPU."""
     step = sound().product(m, 0)
+    step.events.insert(0, step.events[-1] | {"cat": "gpu_memset", "name": "Memset", "dur": 2})
+    step.events[0]["args"] = {"External id": 3}
     Path("a.json").write_text(step.text() if timeless else json.dumps(step.events[:-2]))
     assert "1 of 2 calls such as aten::mm have no time" in refusal("import", "a.json")
 
@@ -240,17 +247,32 @@ def test_a_product_that_the_host_does_itself_is_not_missed(imported):
     assert times_us(imported(step)) == SOUND and not imported.printed.err
 
 
-def test_a_kernel_cannot_outlast_the_next_on_its_stream(imported):
-    step = Step().product(8, 5).product(64, 9000).call("custom::sum", [], ("summing", 1000))
-    step.of("kernel")[0]["dur"] = 2e5
-    assert times_us(imported(step)) == SOUND
+@pytest.mark.parametrize(("count", "false_us"), [(2, 2e5), (100, 900)])
+def test_a_kernel_cannot_outlast_the_next_on_its_stream(imported, count, false_us):
+    step = Step()
+    for _ in range(1 + count):
+        step.product(8, 5)
+    step.of("kernel")[0]["dur"] = false_us
+    assert times_us(imported(step)) == approx({"aten::mm": 5 * count})
 
 
-def test_an_operator_with_impossible_times_takes_no_other_kernels(imported):
+@pytest.mark.parametrize("offset_us", [-1e6, 1e6])
+def test_the_gpus_clock_may_differ_from_the_hosts(imported, offset_us):
     step = sound()
-    step.of("cpu_op")[0]["dur"] = 7e15
+    step.event("cuda_runtime", "cudaDeviceSynchronize", 3, 10_900, (1, 1), {"correlation": 999})
+    for kernel in step.of("kernel"):
+        kernel["ts"] += offset_us
     assert times_us(imported(step)) == SOUND
-    assert "aten::mm are impossible" in imported.printed.err
+
+
+@pytest.mark.parametrize("category", ["cpu_op", "cuda_runtime"])
+@pytest.mark.parametrize(("false_us", "window"), [(7e15, "other"), (1e9, "Trace")])
+def test_a_call_with_impossible_times_takes_nothing(imported, category, false_us, window):
+    step = sound()
+    step.event(window, "PyTorch Profiler (0)", 0, 11_000, ("Spans", 0), {})
+    step.of(category)[0]["dur"] = false_us
+    assert times_us(imported(step)) == SOUND
+    assert ("aten::mm are impossible" in imported.printed.err) == (category == "cpu_op")
 
 
 @pytest.mark.parametrize(("lost", "gap_us"), [(0, 5899), (50, 5000), (99, 5000)])
@@ -308,6 +330,7 @@ def test_a_graph_is_read_by_an_eager_trace_or_kept_kernel_by_kernel(imported, ar
         (lambda text: '{"schema": "1.0", "nodes": []}', "another's"),
         (lambda text: '{"traceEvents": [{"ph": "X", "name": "fusion.1"}]}', "another's"),
         (lambda text: text.replace('"pid": 1', '"pid": 2', 1), "several processes"),
+        (lambda text: text.replace(": 102}", ": 101}"), "several processes"),
         (lambda text: text + text, "several traces"),
     ],
 )
@@ -378,3 +401,15 @@ def test_a_workload_carries_its_regime_and_measures_power(imported, wait_us, reg
     cases = json.loads(harness.ksweep("plan", "shapes=workload.csv", "--format=json").stdout)
     assert ["{name} {cache} {load}".format(**case) for case in cases] == regimes
     assert all(case["timer"] == "device" and case["backend"] != "cpu" for case in cases)
+
+
+def test_imported_collectives_run_and_weigh_as_cases(imported, as_json):
+    step = Step().product(64, 500)
+    for name in "allreduce", "_allgather_base", "_reduce_scatter_base", "all_to_allv", "broadcast":
+        told = SIZED | {"Collective name": name, "Group size": 2, "dtype": "Float"}
+        step.call("record_param_comms", [], ("ncclDevKernel_Generic", 100), **told)
+    imported(step, "--max-cases=6")
+    harness.ksweep("run", "shapes=workload.csv", "backend=cpu", "--share", *harness.QUICK, ranks=2)
+    document = as_json("compare", "results.h5", "results.h5", "--weights=workload.csv")
+    (mix,) = (line for line in document["summary"] if line["scope"] == "mix")
+    assert (mix["cases"], mix["covered_share"]) == approx((6, 1))

@@ -95,10 +95,8 @@ def _beside_compute(workload: Workload) -> list[str]:
     if network := [row for row in rows if row.work.limited_by == NETWORK]:
         exposed_s = sum(row.seconds for row in network)
         hidden_s = sum(row.overlapped_s for row in network)
-        lines.append(
-            f"Communication adds {_time(exposed_s)}, and runs for {_time(hidden_s)} more "
-            "behind other work."
-        )
+        hidden = f", and runs for {_time(hidden_s)} more behind other work" * (hidden_s > 1e-9)
+        lines.append(f"Communication adds {_time(exposed_s)}{hidden}.")
     for idle in (row for row in rows if row.work.problem.op == IDLE):
         share = idle.seconds / step_s
         line = f"Idle time adds {_time(idle.seconds)}, {share:.0%} of the step."

@@ -1,19 +1,19 @@
 """Gives each kernel of a trace to exactly one call, and says what work that call is."""
 
 import re
-from bisect import bisect, bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from math import prod
+from operator import attrgetter
 from typing import Any
 
 from ..results.errors import listing
 from . import aten, collectives, replay
 from .collectives import communication, is_communication
 from .problems import ARITHMETIC, MEMORY, OTHER, Work, can_run, copy, gap, matmul_flops, spmv
-from .torch_trace import LATENCY_US, MAX_LOST, NO_KERNELS
+from .torch_trace import LATENCY_US, LAUNCH, MAX_LOST, NO_KERNELS, counter_of
 from .trace_file import refusal
 from .trace_records import TRANSFER, Kernel, Operator, Trace
 
@@ -32,6 +32,7 @@ MIN_CPU_KERNEL_US = 50  # an operator that takes less by itself only dispatches
 MAX_DEPTH = 200  # of operators within each other
 CPU_FLOPS, CPU_BYTES_S = 2e14, 3e12  # more than any CPU reaches
 GRADIENT = "torch::autograd::AccumulateGrad"
+IDENTITY = attrgetter("start_us", "duration_us", "name", "external_id", "packed")
 ORPHAN = "no operator launched it"
 IN_GRAPH = "a CUDA graph replays it"
 
@@ -66,7 +67,7 @@ def calls_of(trace: Trace) -> list[Call]:
     for kernel in trace.cpu_collectives:
         if trace.kernels:  # for which the GPU may wait
             kernel.lane = trace.kernels[0].lane[0], kernel.lane
-        finder.calls.append(Call((communication(kernel.name, ()),), [kernel]))
+        finder.calls.append(Call((communication(kernel.name, kernel.collective),), [kernel]))
     _check_recorded(trace, finder.own)
     return [call for call in finder.calls if call.kernels]
 
@@ -74,18 +75,17 @@ def calls_of(trace: Trace) -> list[Call]:
 def _check_recorded(trace: Trace, own: list[tuple[Call, Operator]]) -> None:
     """A launch may be lost along with its kernel, and a trace may lack the GPU altogether. What
     is left is an operator that is too quick for a CPU, or whose equals have kernels."""
-    starts = sorted(launch.start_us for launch in trace.launches.values())
-    timed = {call for call, _ in own if any(kernel.duration_us for kernel in call.kernels)}
-    on_gpu = {call.works for call in timed} if trace.kernels else set()
+    launches_in = counter_of(c.start_us for c in trace.launches.values() if LAUNCH.search(c.name))
+    on_gpu = {call.works for call, _ in own if any(_kernel_times(call))}
     lost = []
     for call, operator in own:
-        has_launch = bisect(starts, operator.end_us) > bisect_left(starts, operator.start_us)
-        if trace.kernels and (call in timed or (has_launch and not call.kernels)):
+        times = _kernel_times(call)
+        if any(times) or (not times and launches_in(operator.start_us, operator.end_us)):
             continue
         found, host_s = call.works[0].problem, operator.duration_us * 1e-6
         least_s = max(matmul_flops(found) / CPU_FLOPS, operator.args.tensors()[1] / CPU_BYTES_S)
         has_equals = call.works in on_gpu and operator.duration_us < LATENCY_US
-        if 0 <= host_s < least_s or has_equals or (trace.kernels and call.kernels):
+        if 0 <= host_s < least_s or has_equals or times:
             lost.append(operator.name)
     cause = f"{len(lost):,} of {len(own):,} calls such as {listing(sorted(set(lost)))} have no time"
     if len(lost) > MAX_LOST * len(own):
@@ -93,6 +93,11 @@ def _check_recorded(trace: Trace, own: list[tuple[Call, Operator]]) -> None:
         raise refusal(trace.path, f"{cause}; {why}")
     if lost:
         trace.warnings.append(f"{trace.path}: {cause}, and are left out")
+
+
+def _kernel_times(call: Call) -> list[float]:
+    """On a GPU, without those of copying and clearing memory."""
+    return [k.duration_us for k in call.kernels if k.name and not k.name.startswith("Mem")]
 
 
 def _nested(operators: list[Operator]) -> Iterator[Operator]:
@@ -104,6 +109,8 @@ def _nested(operators: list[Operator]) -> Iterator[Operator]:
         operator = operators.pop()
         if operator.duration_us < 0:  # its place is unknown
             yield operator
+            continue
+        if operators and IDENTITY(operators[-1]) == IDENTITY(operator):  # recorded twice
             continue
         middle_us = operator.start_us + operator.duration_us / 2  # the ends are rounded
         while stack and stack[-1][0].end_us <= middle_us:

@@ -32,10 +32,11 @@ def communication(kernel: str, told: tuple[Any, ...]) -> Work:
     name, sent, received, kind, ranks = (*told, *[None] * 5)[:5]
     letters = str(name).lower().replace("_", "")
     op = next((op for op in OPS if op.replace("_", "") in letters), None)
-    ranks = ranks if type(ranks) is int else 0
-    elements = max(count if type(count) is int else 0 for count in (sent, received))
+    sent, received, ranks = (n if type(n) is int else 0 for n in (sent, received, ranks))
+    elements = max(sent * (ranks if op == "all_gather" else 1), received)
     if not op or ranks < 2 or elements <= 0 or not kind:
-        reason = "the trace lacks its kind, its size or its group"
+        reason = "the trace lacks its size or its group"
+        reason = "ksweep has no such collective" if name and not op else reason
         return Work(problem(COMMUNICATION, ""), str(name or kernel), False, NETWORK, reason)
     each = next((each for each in TYPES.values() if each.in_collectives == kind), OTHER_TYPE)
     is_summable = each.name in ("f64", "f32", "f16", "bf16")

@@ -25,8 +25,9 @@ from .trace_records import Trace
 UNKNOWN_SHAPES = {
     IN_GRAPH: "CUDA graphs replay {:.0%} of the kernel time, so its shapes are unknown; record the "
     "same step without graphs, and import both traces together",
-    ORPHAN: "no operator launched {:.0%} of the kernel time, so its shapes are unknown; make "
-    "your own kernels operators, with torch.library.custom_op",
+    ORPHAN: "no operator launched {:.0%} of the kernel time, so its shapes are unknown; profile "
+    "in the thread that does the work, and make your own kernels operators with "
+    "torch.library.custom_op",
 }
 
 

@@ -3,6 +3,8 @@
 import marshal
 import re
 from bisect import bisect, bisect_left
+from collections.abc import Callable, Iterable
+from itertools import chain
 from math import inf
 from pathlib import Path
 from statistics import median, median_high
@@ -16,6 +18,7 @@ GPU_OPERATORS = re.compile("aten::(cudnn_(conv|batch)|miopen_|_mps_|_(cudnn|flas
 LAUNCH = re.compile("Launch(?!Host)")
 NO_KERNELS = "the job ran on a GPU, but its kernels are missing, so leave `activities` alone"
 SKEW_US = 1e4  # by which the clocks of the host and a GPU may disagree
+OVERLAP_US = 100  # by which the kernels of one stream may seem to overlap
 UNAWAITED_US = 6e7  # for which a GPU may work on after a host that does not wait for it
 LATENCY_US = 1e3  # less time than this before the first kernel is a launch, not a wait
 MAX_LOST = 0.02  # of the launches
@@ -23,7 +26,7 @@ MAX_LOST = 0.02  # of the launches
 
 def read_trace(path: Path, file: TextIO) -> Trace:
     trace = Trace(path)
-    for number, event in enumerate(events_of(path, file), 1):
+    for number, event in enumerate(events_of(path, file)):
         try:
             trace.add(event)
         except (AttributeError, KeyError, TypeError, ValueError, OverflowError) as error:
@@ -56,7 +59,7 @@ def _check(trace: Trace) -> None:
         cause = "recorded without shapes"
     elif not trace.kernels and (launched or any(map(GPU_OPERATORS.match, names))):
         cause = NO_KERNELS
-    elif len({process for process, _ in trace.threads}) > 1:
+    elif len({pid for pid, _ in trace.threads}) > 1 or trace.clashes > len(trace.launches) / 4:
         cause = "merged from several processes, whose ids clash; import their own files together"
     else:
         return
@@ -69,9 +72,12 @@ def _host_times(trace: Trace) -> tuple[float, float]:
     calls = [(launch.start_us, launch.end_us) for launch in trace.launches.values()] + trace.steps
     starts = [operator.start_us for operator in operators] + [start for start, _ in calls]
     middle = median_high([start for start in starts if abs(start) < inf] or [0])
+    earliest, latest = middle - DAY_US, middle + DAY_US
+    if trace.window and trace.window[0] <= middle <= trace.window[1]:
+        earliest, latest = trace.window[0] - 10 * SKEW_US, trace.window[1] + 10 * SKEW_US
 
     def is_true(start: float, end: float) -> bool:
-        return middle - DAY_US < start <= end < middle + DAY_US
+        return earliest < start <= end < latest
 
     false = [o for o in operators if not is_true(o.start_us, o.end_us)]
     for operator in false:
@@ -87,10 +93,16 @@ def _host_times(trace: Trace) -> tuple[float, float]:
 
 def _drop_empty_steps(trace: Trace) -> None:
     """The profiler marks one more step after a loop's last, in which next to nothing happens."""
-    starts = [operator.start_us for operator in trace.operators()]
-    starts = sorted(starts + [c.start_us for c in trace.launches.values() if LAUNCH.search(c.name)])
-    counts = {step: bisect(starts, step[1]) - bisect_left(starts, step[0]) for step in trace.steps}
+    launches = (launch for launch in trace.launches.values() if LAUNCH.search(launch.name))
+    calls_in = counter_of(each.start_us for each in chain(trace.operators(), launches))
+    counts = {step: calls_in(*step) for step in trace.steps}
     trace.steps = [step for step, count in counts.items() if count > max(counts.values()) / 10]
+
+
+def counter_of(moments: Iterable[float]) -> Callable[[float, float], int]:
+    """It says how many of them lie between a start and an end."""
+    ordered = sorted(moments)
+    return lambda start, end: bisect(ordered, end) - bisect_left(ordered, start)
 
 
 def _drop_leftovers(trace: Trace) -> float:
@@ -104,34 +116,45 @@ def _drop_leftovers(trace: Trace) -> float:
     return max((kernel.end_us for kernel in left), default=-inf)
 
 
-def _drop_impossible(trace: Trace, host: tuple[float, float]) -> list[Kernel]:
-    """Records that are there twice, and those whose times cannot be true, which it gives."""
+def _mistimed(trace: Trace, host: tuple[float, float]) -> set[Kernel]:
+    """Kernels that start before their launch, or end after the host has waited for them."""
     launches = trace.launches
     last_launch = max((kernel.correlation for kernel in trace.kernels), default=-1)
     is_awaited = any(n > last_launch and "DeviceSync" in c.name for n, c in launches.items())
-    delays = (k.start_us - c.start_us for k in trace.kernels if (c := launches.get(k.correlation)))
-    skew_us = min(median([delay for delay in delays if abs(delay) < DAY_US] or [0]), 0)
-    latest_us = host[1] + (10 * SKEW_US if is_awaited else UNAWAITED_US)
-    unlaunched_us = host[0] + skew_us - UNAWAITED_US if launches else -inf
-    kept: list[Kernel] = []
-    false: list[Kernel] = []
-    for kernel in trace.kernels:
+    is_awaited &= len({kernel.lane[0] for kernel in trace.kernels}) == 1
+    delays = [k.start_us - c.start_us for k in trace.kernels if (c := launches.get(k.correlation))]
+    delays = [delay for delay in delays if abs(delay) < DAY_US] or [0]
+    behind_us, ahead_us = min(median(delays), 0), max(min(delays), 0)  # the GPU's clock may be
+    unlaunched_us = host[0] - UNAWAITED_US if launches else -inf
+    latest_us = host[1] + ahead_us + (SKEW_US if is_awaited else UNAWAITED_US)
+
+    def is_true(kernel: Kernel) -> bool:
         launch = launches.get(kernel.correlation)
-        earliest_us = launch.start_us + skew_us - SKEW_US if launch else unlaunched_us
-        is_true = earliest_us <= kernel.start_us <= kernel.end_us < latest_us
-        (kept if is_true else false).append(kernel)
-    trace.kernels = []
+        earliest_us = behind_us + (launch.start_us - SKEW_US if launch else unlaunched_us)
+        return earliest_us <= kernel.start_us <= kernel.end_us < latest_us
+
+    return {kernel for kernel in trace.kernels if not is_true(kernel)}
+
+
+def _drop_impossible(trace: Trace, host: tuple[float, float]) -> list[Kernel]:
+    """Records that are there twice, and those whose times cannot be true, which it gives."""
+    dropped, kept = _mistimed(trace, host), []
     before: dict[object, Kernel] = {}  # by lane
-    for kernel in sorted(kept, key=lambda kernel: (kernel.start_us, kernel.correlation)):
+    outlasting: dict[Kernel, float] = {}  # the next on its stream, and by how long
+    others = (kernel for kernel in trace.kernels if kernel not in dropped)
+    for kernel in sorted(others, key=lambda kernel: (kernel.start_us, kernel.correlation)):
         if (last := before.get(kernel.lane)) and last.correlation >= 0:
-            if (last.correlation, last.start_us) == (kernel.correlation, kernel.start_us):
+            is_one_launch = last.correlation == kernel.correlation  # a graph may have branches
+            if is_one_launch and (last.start_us, last.name) == (kernel.start_us, kernel.name):
                 continue
-            if last.end_us > kernel.end_us + SKEW_US:
-                false.append(last)  # a stream runs one kernel at a time
+            if last.end_us > kernel.end_us + (SKEW_US if is_one_launch else OVERLAP_US):
+                outlasting[last] = last.end_us - kernel.end_us
         before[kernel.lane] = kernel
-        trace.kernels.append(kernel)
-    dropped = set(false)
-    trace.kernels = [kernel for kernel in trace.kernels if kernel not in dropped]
+        kept.append(kernel)
+    is_rare = len(outlasting) <= MAX_LOST * len(kept)  # or else the trace's starts are rough
+    dropped |= {kernel for kernel, us in outlasting.items() if is_rare or us > SKEW_US}
+    false = [kernel for kernel in trace.kernels if kernel in dropped]
+    trace.kernels = [kernel for kernel in kept if kernel not in dropped]
     if false:
         trace.warnings.append(
             f"{trace.path}: left out {len(false):,} of the kernels, such as {false[0].name[:60]}, "
@@ -150,7 +173,8 @@ def _mark_losses(trace: Trace, false: list[Kernel], host: tuple[float, float]) -
         elif number >= 0 and not is_capturing and LAUNCH.search(launch.name):
             count += 1
             lost += [number] * (number not in recorded)
-    cause = f"{len(lost) + len(false):,} of {count:,} launches have no sound kernel record"
+    unsound = len(lost) + len(false)
+    cause = f"{unsound:,} of {max(count, unsound):,} launches have no sound kernel record"
     if not trace.kernels or len(lost) + max(len(false) - 1, 0) > MAX_LOST * count:
         raise refusal(trace.path, f"{cause}, so their time is unknown; trace fewer steps")
     if lost:

@@ -13,14 +13,18 @@ HOW_TO_RECORD = (
     'then call p.export_chrome_trace("step.json")'
 )
 NOT_PYTORCH = "not a trace of PyTorch's profiler, but perhaps another's, which ksweep cannot read"
+HEADER = "header"
 CHUNK = 1 << 16
 MAX_EVENT = 1 << 26
 START = re.compile(r'"traceEvents"\s*:\s*\[|\A\s*\[')
 SEPARATOR = re.compile(r"[\s,]*")
 EVENT_END = re.compile(r'\}(?=\s*,\s*\{\s*"(?:ph|name|cat)"|\s*\]\s*(?:,\s*"\w+"\s*:|\}\s*\Z))')
 UNREAD = re.compile(r"python_function|\w*user_annotation|\w*instant_event")  # categories
-# A backslash of a path, a rate that is no number, and a value that is left out.
-REPAIRS = {r'\\(?!"[^,])\\?': "/", r":\s*(?:-?(?:inf|nan)\b|(?=[,}]))": ":null"}
+REPAIRS = {
+    r'\\(?!"[^,])\\?': "/",  # a backslash of a path
+    r":\s*(?:-?(?:inf|nan)\b|(?=[,}]))": ":null",  # a rate that is no number, or no value at all
+    r'([:,\[{]\s*"|\\"|"(?=\s*[:,\]}]))|"': r"\1",  # a quote within a text
+}
 
 
 def refusal(path: Path, cause: str) -> InputError:
@@ -28,8 +32,10 @@ def refusal(path: Path, cause: str) -> InputError:
 
 
 def events_of(path: Path, file: TextIO) -> Iterator[Any]:
-    decode = json.JSONDecoder().raw_decode
-    text, at, count = _after_header(path, file), 0, 0
+    """First comes the text before them, as an event of the category HEADER."""
+    decode, at, count = json.JSONDecoder().raw_decode, 0, 0
+    header, text = _split_header(path, file)
+    yield {"cat": HEADER, "name": header}
     while True:
         at = separator.end() if (separator := SEPARATOR.match(text, at)) else at
         try:
@@ -50,7 +56,7 @@ def events_of(path: Path, file: TextIO) -> Iterator[Any]:
         raise refusal(path, "holds several traces one after another; give each as a file")
 
 
-def _after_header(path: Path, file: TextIO) -> str:
+def _split_header(path: Path, file: TextIO) -> tuple[str, str]:
     text = ""
     while not (start := START.search(text)):
         more = file.read(max(CHUNK, len(text)))
@@ -58,7 +64,7 @@ def _after_header(path: Path, file: TextIO) -> str:
             is_whole = more or text.rstrip().endswith("}")
             raise refusal(path, NOT_PYTORCH if is_whole else "cut short, or not JSON")
         text += more
-    return text[start.end() :]
+    return text[: start.start()], text[start.end() :]
 
 
 def _repaired(path: Path, text: str, number: int) -> Any:

@@ -11,7 +11,8 @@ from pathlib import Path
 from sys import intern
 from typing import Any
 
-from .arguments import Arguments
+from .arguments import OTHER_TYPE, TYPES, Arguments
+from .trace_file import HEADER
 
 ON_THE_GPU = {"kernel", "gpu_memcpy", "gpu_memset"}
 OLD_CATEGORIES = {"Operator", "Kernel", "Runtime"}
@@ -85,6 +86,9 @@ class Trace:
     collectives: dict[object, tuple[Any, ...]] = field(default_factory=dict)  # by external id
     steps: list[tuple[float, float]] = field(default_factory=list)  # the start and the end
     overheads: list[tuple[float, float]] = field(default_factory=list)  # the profiler's own
+    window: tuple[float, float] | None = None  # in which the profiler ran
+    clashes: int = 0  # launches with the number of another
+    ranks: int = 0  # in each of the job's groups, if all have as many
     outer_idle_us: float = 0  # before the first kernel and after the last
     is_old: bool = False
     shared: dict[Any, Any] = field(default_factory=dict)  # one copy of each value
@@ -97,7 +101,7 @@ class Trace:
     def add(self, event: Mapping[str, Any]) -> None:
         category, args = event.get("cat") or "", event.get("args", {})
         if category == "cpu_op":
-            packed = marshal.dumps(tuple(map(args.get, ARGUMENTS)), 2)
+            packed = _packed(args)
             operator = Operator(*_record(event), self.shared.setdefault(packed, packed))
             self.threads[event["pid"], event["tid"]].append(operator)
             if COLLECTIVE[0] in args:
@@ -105,9 +109,15 @@ class Trace:
         elif category in ON_THE_GPU:
             self.kernels.append(self._kernel(event))
         elif category.endswith(("_runtime", "_driver")):
-            self.launches[int(args.get("correlation", -2))] = Record(*_record({"dur": 0, **event}))
-        elif category in ("user_annotation", "overhead"):
-            self._add_mark(category, self._kernel(event))
+            number, launch = int(args.get("correlation", -2)), Record(*_record({"dur": 0, **event}))
+            if number > 0 and (other := self.launches.get(number)) and other.name == launch.name:
+                self.clashes += other.start_us != launch.start_us
+            self.launches[number] = launch
+        elif category in ("user_annotation", "overhead", "Trace"):
+            self._add_mark(category, event)
+        elif category == HEADER:
+            sizes = set(re.findall(r'"(?:world|pg)_size": *(\d{1,9})', event["name"]))
+            self.ranks = int(sizes.pop()) if len(sizes) == 1 else 0
         elif category in OLD_CATEGORIES or event.get("pid") == "CPU functions":
             self.is_old = True
 
@@ -123,16 +133,28 @@ class Trace:
             bool(args.get("graph id")),
         )
 
-    def _add_mark(self, category: str, mark: Kernel) -> None:
+    def _add_mark(self, category: str, event: Mapping[str, Any]) -> None:
+        mark = self._kernel(event)
         times = mark.start_us, mark.end_us
         if not 0 <= mark.duration_us < DAY_US:
             return
         if category == "overhead":
             self.overheads.append(times)
+        elif category == "Trace":
+            self.window = times
         elif mark.name.startswith("ProfilerStep#"):
             self.steps.append(times)
         elif mark.name.startswith(CPU_COLLECTIVES):
+            args = Operator(*_record(event), _packed(event.get("args", {}))).args
+            if len(args.types) == 1 and (size := args.tensors()[1]):
+                kind = TYPES.get(args.types[0], OTHER_TYPE)
+                count = size // kind.size_bytes
+                mark.collective = mark.name, count, count, kind.in_collectives, self.ranks
             self.cpu_collectives.append(mark)
+
+
+def _packed(args: Mapping[str, Any]) -> bytes:
+    return marshal.dumps(tuple(map(args.get, ARGUMENTS)), 2)
 
 
 def _record(event: Mapping[str, Any]) -> tuple[str, float, float, int | None]:
