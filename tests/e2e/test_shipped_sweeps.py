@@ -3,7 +3,7 @@
 import pandas as pd
 import pytest
 
-from harness import ROOT, as_json, ksweep, read
+from harness import ROOT, as_json, has_gpu, ksweep, read
 
 SWEEPS = sorted(path.stem for path in ROOT.glob("sweeps/*.yaml"))
 WORKLOADS = sorted(path.stem for path in ROOT.glob("sweeps/*.csv"))  # too large for a CPU
@@ -93,14 +93,31 @@ def test_tiers_has_every_op_and_only_picks_a_tier():
     assert picked == {case["op"] for case in cases if tiers[case["op"]] == "L0"} >= {"copy", "wait"}
 
 
+def may_be_skipped(row):
+    if row["backend"] != "cpu":
+        return (
+            row["status"] in ("unsupported", "unavailable")
+            if has_gpu()
+            else row["reason"] == "no_device"
+        )
+    return {
+        "no_type": row["dtype"] not in ("f32", "f64"),
+        "no_group": row.get("group") == "pairs",  # of nodes
+        "refused": row.get("direction") in ("h2d", "d2h"),
+    }.get(row["reason"], False)
+
+
 @pytest.mark.full
 @pytest.mark.parametrize("name", [name for name in SWEEPS if name not in (*WORKLOADS, "hpc")])
-def test_every_row_of_a_shipped_sweep_is_ok_or_skipped_with_a_reason(name, out):
-    words, ranks = (["--cpu-unit=core", "--share"], 2) if name == "links" else ([], None)
-    done = ksweep("run", name, *BRIEFLY, *words, "-o", out, ranks=ranks, timeout=900)
+def test_every_case_of_a_shipped_sweep_is_ok_unless_the_machine_cannot_run_it(name, out):
+    words = [*BRIEFLY, *["bytes=16Mi"] * (name == "burn_in")]  # not all of the memory
+    launch, ranks = (["--cpu-unit=core", "--share"], 2) if name == "links" else ([], None)
+    done = ksweep("run", name, *words, *launch, "-o", out, ranks=ranks, timeout=900)
     rows = read(out)
-    assert "ok" in set(rows[rows.backend == "cpu"].status)
-    assert (rows[rows.status != "ok"].message != "").all()
+    assert set(rows.case_id) == {case["case_id"] for case in as_json("plan", name, *words)}
+    skipped = rows[rows.status != "ok"].to_dict("records")
+    assert not [(row["op"], row["message"]) for row in skipped if not may_be_skipped(row)]
+    assert all(row["message"] for row in skipped)
     assert ("A ratio is" in done.stdout) == (
         name in ("matmul_throughput", "gpu_vs_cpu", "conv")
         or (name == "fft_small" and "cufft" in set(rows.impl))
