@@ -7,8 +7,8 @@ install(TARGETS ksweep-executor ksweep-executor-library ${modules} DESTINATION $
 install(FILES ${PROJECT_BINARY_DIR}/${KSWEEP_MODULE_DIR}/modules.ini DESTINATION ${KSWEEP_MODULE_DIR})
 install(DIRECTORY src/include/ksweep DESTINATION include)
 install(DIRECTORY sweeps slurm examples DESTINATION ${KSWEEP_DATA_DIR} USE_SOURCE_PERMISSIONS)
-install(DIRECTORY docs DESTINATION share/doc/ksweep)
-install(FILES README.md LICENSE DESTINATION share/doc/ksweep)
+install(DIRECTORY docs examples DESTINATION share/doc/ksweep) # the pages link to the examples
+install(FILES README.md CHANGELOG.md LICENSE DESTINATION share/doc/ksweep)
 install(FILES packaging/ksweep.1 DESTINATION share/man/man1)
 install(FILES packaging/ksweep.bash DESTINATION share/bash-completion/completions RENAME ksweep)
 

@@ -32,7 +32,7 @@ BLOCK = re.compile(
 COMMENT = re.compile(r"<!-- (not run|needs|before|exits|exact)\b:?\s*(.*?)\s*-->", re.DOTALL)
 
 BY_CHANCE = re.compile(
-    r"\+/-|(?<=s) +[\d.]+%\*?(?= |$)|(?<=\dx)\*|; \d+ did not reach the precision.*"
+    r"\+/-|(?<=s) +(?:[\d.]+%\*?|\*)(?= |$)|(?<=\dx)\*|; \d+ did not reach the precision.*"
     r"|(?<=  on ).*\(\d+ cores?\)",
     re.MULTILINE,
 )
@@ -83,3 +83,19 @@ def agrees(shown, printed, exact=False):
     messages = r"(?:ksweep: .*\n)*"
     pattern = messages.join(["", *(_pattern(line, exact) for line in _lines(shown, exact)), ""])
     return bool(re.fullmatch(pattern, "".join(line + "\n" for line in _lines(printed, exact))))
+
+
+def prose(page):
+    return BLOCK.sub("", page.read_text())
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", prose(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def broken_links(page):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose(page)):
+        target = page.parent / path if path else page
+        if not target.exists() or (anchor and anchor not in anchors(target)):
+            yield f"{path}#{anchor}"

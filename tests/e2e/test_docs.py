@@ -1,5 +1,6 @@
 """The manual's commands print what it shows, and its links lead somewhere. See tests/manual.py."""
 
+import collections
 import os
 import re
 import shutil
@@ -84,6 +85,19 @@ def test_the_examples_print_what_is_shown(page, tmp_path, request):
         pytest.skip(f"the other examples passed, but some need {' and '.join(sorted(missing))}")
 
 
+@pytest.mark.full
+def test_commands_that_are_not_run_use_options_that_exist(tmp_path):
+    text = "".join(page.read_text() for page in manual.PAGES).replace("\\\n", " ")
+    uses = collections.defaultdict(set)
+    for command, words in re.findall(r"\b(ksweep(?:-analyze)? [a-z]+) ([^`\n|#]*)", text):
+        for option in re.findall(r"(?<!\S)--[a-z-]+", words):
+            uses[command].add(option)
+    assert "--expect" in uses["ksweep run"]
+    for command, options in uses.items():
+        usage = run("sh", f"{command} --help", tmp_path, with_torch=False).stdout
+        assert options <= set(re.findall(r"--[a-z-]+", usage)), command
+
+
 SHOWN = """
     matmul  backend=cpu  threads=1  on AMD EPYC (2 cores)
         m  dtype      time   +/-   GFLOP/s  status
@@ -118,25 +132,11 @@ def test_an_output_with_any_other_word_or_line_does_not_agree():
     assert not manual.agrees(SHOWN, SHOWN.replace("256", "257"))
 
 
-def prose(page):
-    return manual.BLOCK.sub("", page.read_text())
-
-
-def anchors(page):
-    headings = re.findall(r"^#+ (.*)", prose(page), re.MULTILINE)
-    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
-
-
 @for_each([*manual.PAGES, ROOT / "CHANGELOG.md"])
 def test_the_links_lead_somewhere(page):
-    broken = []
-    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose(page)):
-        target = page.parent / path if path else page
-        if not target.exists() or (anchor and anchor not in anchors(target)):
-            broken.append(f"{path}#{anchor}")
-    assert not broken
+    assert not list(manual.broken_links(page))
 
 
 def test_the_readme_lists_every_page():
-    listed = re.findall(r"\]\((docs/[\w-]+\.md)", prose(ROOT / "README.md"))
+    listed = re.findall(r"\]\((docs/[\w-]+\.md)", manual.prose(ROOT / "README.md"))
     assert {ROOT / path for path in listed} == set(ROOT.glob("docs/*.md"))

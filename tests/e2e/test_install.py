@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 import harness
+import manual
 from harness import BUILD, QUICK, ROOT, ksweep, read
 
 MAIN_JOB = ("run", "resnet50", "batch=1", "backend=cpu", "--cpu-unit=core", "--share", *QUICK)
@@ -75,6 +76,12 @@ def test_a_moved_installation_runs_a_shipped_sweep_by_name(prefix, tmp_path):
 )
 def test_the_installation_has_every_script_sweep_example_and_page(prefix, source, place):
     assert set(os.listdir(prefix / place / source)) == set(os.listdir(ROOT / source))
+
+
+def test_the_links_of_the_installed_manual_lead_somewhere(prefix):
+    pages = list((prefix / "share/doc/ksweep").rglob("*.md"))
+    assert len(pages) > len(manual.PAGES)
+    assert not [(page.name, link) for page in pages for link in manual.broken_links(page)]
 
 
 def test_the_installation_has_every_module_of_the_build(prefix):
