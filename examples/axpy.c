@@ -42,15 +42,35 @@ static ks_status reference(const ks_problem *problem, const ks_work *work, const
     return KS_OK;
 }
 
-static ks_status run(ks_task *task, void *const *operands, void *stream)
+typedef struct Plan {
+    int64_t length, step;
+    float alpha;
+} Plan;
+
+/* Looking parameters up by name would be part of the time of a short `run`. */
+static ks_status prepare(ks_task *task, void *const *operands, void *stream)
 {
     const ks_values *values = &task->problem->params;
-    int64_t length = ks_int(values, "length"), step = ks_int(values, "step");
-    float alpha = (float)ks_real(values, "alpha");
+    Plan *plan = task->state = malloc(sizeof *plan);
+    if (!plan)
+        return ks_fail(&task->why, KS_OOM, "no memory for the plan");
+    *plan =
+        (Plan){ks_int(values, "length"), ks_int(values, "step"), (float)ks_real(values, "alpha")};
+    return KS_OK;
+}
+
+static void release(ks_task *task)
+{
+    free(task->state);
+}
+
+static ks_status run(ks_task *task, void *const *operands, void *stream)
+{
+    const Plan plan = *(const Plan *)task->state;
     const float *restrict x = operands[0], *restrict y = operands[1];
     float *restrict z = operands[2];
-    for (int64_t i = 0; i < length; i++)
-        z[i] = alpha * x[i * step] + y[i];
+    for (int64_t i = 0; i < plan.length; i++)
+        z[i] = plan.alpha * x[i * plan.step] + y[i];
     return KS_OK;
 }
 
@@ -68,7 +88,9 @@ static const ks_impl loop = {
     .op = "axpy",
     .backend = "cpu",
     .help = "a plain loop on one thread",
+    .prepare = prepare,
     .run = run,
+    .release = release,
 };
 
 static const ks_op *const ops[] = {&axpy, NULL};
