@@ -172,6 +172,32 @@ def test_rows_that_were_left_out_are_found(findings, dropped, words):
     assert words in findings(write("a.h5", bid()), write("b.h5", bid(1).query(f"not ({dropped})")))
 
 
+def test_a_bid_needs_the_portable_backend_where_another_ran_it_beside_its_own(analyze, findings):
+    def on_torch(seed):
+        return bid(seed).assign(backend="torch", impl="torch")
+
+    write("a.h5", bid(), on_torch(1))
+    analyze("audit", "a.h5", write("other_make.h5", on_torch(2)))
+    assert "(not run on backend=torch) in 3 cases" in findings("a.h5", write("b.h5", bid(2)))
+    write("b.h5", bid(2).assign(impl="mine"), on_torch(3).query("repeat == 0"))
+    assert "(fewer repeats on backend=torch)" in (said := findings("b.h5", "a.h5"))
+    assert "impl is torch, vendor (mine, torch in b)" in said
+    assert "impl is mine (vendor in a)" in findings("a.h5", write("b.h5", bid(2, impl="mine")))
+
+
+def test_a_plan_says_whether_the_portable_backend_was_asked_for(findings):
+    sweep = ["op=matmul", "size=64", "backend=cuda,torch"]
+    Path("plan.json").write_text(json.dumps(plan := harness.as_json("plan", *sweep)))
+    case = {name: value for name, value in plan[0].items() if name not in ("backend", "repeat")}
+    write(
+        "a.h5",
+        Machine().measure([case]).assign(case_id=""),
+        described={"neighbours": ("regime", "any")},
+    )
+    (said,) = findings("a.h5", "--plan=plan.json").splitlines()
+    assert "lacks what the plan has (not run on backend=torch) in 1 case" in said
+
+
 def test_a_failure_that_was_measured_again_is_found(findings):
     write("a.h5", bid(), attempts=bid()[:1].assign(status="wrong"))
     assert findings("a.h5").startswith("replaced a: measured again what was wrong, in 1 row")

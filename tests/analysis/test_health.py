@@ -118,7 +118,7 @@ def test_a_kernel_whose_output_varies_by_itself_names_no_device(as_json, digests
     as_json("outliers", own.write("a.h5"))
 
 
-def test_like_nodes_vote_on_a_collective_and_the_outvoted_case_can_be_run_again(as_json):
+def test_like_nodes_vote_on_a_collective_and_the_outvoted_case_can_be_run_again(as_json, analyze):
     own = launch(16, 3)
     nodes = own.rows.query("ordinal == 0 and op == 'copy'")
     members = nodes["host"].map(lambda host: ",".join(f"{host}:{n}" for n in range(4)))
@@ -130,6 +130,7 @@ def test_like_nodes_vote_on_a_collective_and_the_outvoted_case_can_be_run_again(
     assert named(found) == {("digest", "n2:0,n2:1,n2:2,n2:3")}
     (command,) = found["reproducers"]
     assert "repeats=2 --only=case_id=" in command and command.endswith("# on n2")
+    assert f"    {command}\n" in analyze("outliers", "a.h5", code=1).out
 
 
 def test_repeats_with_inputs_of_their_own_vote_apart(as_json):
@@ -165,7 +166,7 @@ def test_a_contracts_limit_on_a_counter_needs_readings_and_takes_the_place_of_th
     [
         ({"links_down": 12, "links_up": 0}, (0, 1)),  # without a bridge, unlike the bid
         ({"links_down": -1, "links_up": -1}, (0, 3)),
-        ({"links_down": 1, "links_up": 17}, (1, 1)),
+        ({"links_down": 1, "links_up": 17}, (3, 1)),  # as with a dead switch
         ({"pcie_generation": 4}, (1, 1)),
         ({"pcie_lanes": 8}, (1, 1)),
     ],
@@ -183,6 +184,17 @@ def test_a_contract_holds_the_bus_under_load_and_may_allow_unused_links(accept):
     own.read(2, 0, pcie_generation=3)
     found = accept(4, own.write("a.h5"), code=1, edit=("links_down: 0", "links_down: 6"))
     assert named(found) == each("link", [2]) | each("bus", [2])
+
+
+def test_links_that_every_board_leaves_unused_pass_and_one_more_does_not(analyze, as_json):
+    own = launch(8, 3)
+    own.sensors[["links_down", "links_up"]] = 6, 12
+    assert "--links-down 6" in as_json("outliers", own.write("a.h5"))["warnings"][0]
+    as_json("outliers", own.of_hosts("n0").write("one.h5"), "--links-down=6", "--strict")
+    drafted(analyze, "one.h5", 8)
+    own.read(5, links_down=7, links_up=11)
+    for words in ["outliers"], ["accept", "contract.yaml"]:
+        assert named(as_json(*words, own.write("a.h5"), code=1)) == each("link_down", [5])
 
 
 def test_a_file_with_only_the_sum_of_link_errors_is_held_to_their_rate(as_json):
@@ -214,7 +226,7 @@ def test_a_burn_in_that_was_stopped_or_killed_is_not_shown(as_json):
     own, command = launch(4), "ksweep run burn_in --duration "
     as_json("outliers", own.write("a.h5", command=command + "12min"))
     found = as_json("outliers", own.write("a.h5", command=command + "8h"), code=3)
-    assert found["uncertain"][0]["what"] == "had 720 s of a burn-in of 8.0 h"
+    assert found["uncertain"][0]["what"] == "had 12 min of a burn-in of 8 h"
     found = as_json("outliers", own.write("a.h5", finished=float("nan")), code=3)
     assert [one["kind"] for one in found["uncertain"]] == ["unfinished"]
 

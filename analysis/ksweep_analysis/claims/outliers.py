@@ -1,6 +1,6 @@
 """The verdict on a fleet by itself, with no contract."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from ..results.caveats import failures, method_differences
 from ..results.errors import InputError
@@ -15,10 +15,15 @@ from .verdict import Verdict
 
 class Outliers:
     def __init__(
-        self, evidence: Evidence, left_out: list[str], threshold: float, strict: bool
+        self,
+        evidence: Evidence,
+        left_out: list[str],
+        threshold: float,
+        strict: bool,
+        allowed: Mapping[str, int],
     ) -> None:
         self.threshold, self.left_out = threshold, left_out
-        claims, checklist = check_fleet(evidence, threshold)
+        claims, checklist = check_fleet(evidence, threshold, allowed)
         self.verdict = Verdict(claims, checklist.not_covered, strict)
         self.checked, rows = checklist.checked, evidence.rows
         kinds = {claim.kind for claim in claims}
@@ -42,9 +47,14 @@ def find_outliers(
     strict: bool = False,
     without: Sequence[str] = (),
     repaired: Sequence[str] = (),
+    links_down: int | None = None,
 ) -> Outliers:
+    allowed = {} if links_down is None else {"links_down": links_down}
     found = judge(
-        results, without, repaired, lambda own, said: Outliers(own, said, threshold, strict)
+        results,
+        without,
+        repaired,
+        lambda own, said: Outliers(own, said, threshold, strict, allowed),
     )
     if not found.checked and found.verdict.outcome == "pass":
         raise InputError(

@@ -29,7 +29,7 @@ class Subject:
 class Claim:
     kind: str  # the manual lists them
     subject: Subject
-    statement: str  # what must hold
+    statement: str  # what must hold, where the kind does not say it all
     state: State
     evidence: str = ""  # what was found, or what is lacking
     advisory: bool = False  # it warns, and counts only in a strict verdict

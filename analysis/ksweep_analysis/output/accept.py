@@ -10,15 +10,14 @@ from typing import Any
 import pandas as pd
 
 from ..claims.acceptance.delivery import Acceptance
-from ..claims.fleet.checklist import STATEMENTS
 from ..claims.subjects import as_member
 from ..claims.verdict import Claim, State
 from ..results.errors import listing
 from ..results.members import members_of
 from ..results.wording import count, printable
-from .outliers import reproducers
+from .outliers import reproducers, some_commands
 from .report.provenance import launches, moment
-from .text import Block, Command, as_csv, as_json, as_page, as_records, write_page
+from .text import Block, as_csv, as_json, as_page, as_records, write_page
 
 MAX_LINES = 10  # of one kind, in a terminal
 MAX_COMMANDS = 3
@@ -74,16 +73,13 @@ class Group:
 
 def _line(claim: Claim) -> list[Any]:
     subject, case, measured = claim.subject, "; ".join(claim.cases), claim.evidence
-    required = claim.statement
     if subject.label:
         measured = str(claim)
-    if claim.statement in STATEMENTS.values():  # the evidence names the cases, and has no limit
-        case, required = "", ""
-        measured = (
-            "" if math.isnan(claim.ratio) else f"{1 / claim.ratio - 1:.1%} slower: "
-        ) + measured
+    if not claim.statement:  # the evidence names the cases, and has no limit
+        slower = "" if math.isnan(claim.ratio) else f"{1 / claim.ratio - 1:.1%} slower: "
+        case, measured = "", slower + measured
     place = subject.host, subject.device, subject.uuid
-    return [claim.state.value, claim.kind, *place, case, required, measured, claim.ratio]
+    return [claim.state.value, claim.kind, *place, case, claim.statement, measured, claim.ratio]
 
 
 def _table(acceptance: Acceptance) -> pd.DataFrame:
@@ -107,7 +103,8 @@ def _groups(acceptance: Acceptance) -> Iterator[Group]:
         extent = [f"{count(len(hosts), noun)} on "] * bool((lines["device"] != "").any())
         extent += [count(len(set(",".join(hosts).split(","))), "host")] * bool(len(hosts))
         parts = ["".join(extent), count(named.nunique(), "case") if len(named) else ""]
-        heading = HEADINGS[str(kind)] + " (not shown)" * (verdict != "fail" and kind in STATEMENTS)
+        in_doubt = verdict != "fail" and (own["required"] == "").all()
+        heading = HEADINGS[str(kind)] + " (not shown)" * bool(in_doubt)
         heading += (": " + ", ".join(filter(None, parts))) * any(parts)
         shown = lines[["host", "device", "uuid", "case", "required", "measured"]]
         shown = shown.loc[:, (shown != "").any()]
@@ -193,9 +190,7 @@ def _blocks(acceptance: Acceptance) -> Iterator[Block]:
             "Run this on the hosts named, with a rank for each of their devices. "
             "Then give `accept` the new results as well as the old:"
         )
-        yield from map(Command, commands[:MAX_COMMANDS])
-        if len(commands) > MAX_COMMANDS:
-            yield f"And {len(commands) - MAX_COMMANDS} more; --format json lists them."
+        yield from some_commands(commands, MAX_COMMANDS)
 
 
 def write_record(acceptance: Acceptance, warnings: list[str], target: Path) -> None:

@@ -27,8 +27,12 @@ def advisories(verdict: Verdict) -> Iterator[str]:
 def reproducers(commands: list[str]) -> Iterator[Block]:
     if commands:
         yield "To run just a corrupt case again on the same inputs, with a rank for each device:"
-    yield from map(Command, commands[:MAX_LINES])
-    if rest := len(commands[MAX_LINES:]):
+    yield from some_commands(commands, MAX_LINES)
+
+
+def some_commands(commands: list[str], limit: int) -> Iterator[Block]:
+    yield from map(Command, commands[:limit])
+    if rest := len(commands[limit:]):
         yield f"And {rest:,} more; --format json lists them."
 
 
@@ -87,7 +91,7 @@ def _conclusion(found: Outliers, refuted: int, not_shown: int) -> Iterator[Block
 def _lines(table: pd.DataFrame) -> Iterator[Block]:
     shown = table.groupby("kind").head(MAX_LINES)
     if len(shown):
-        slower = shown["slowdown"].map("{:.1%}".format, na_action="ignore").fillna("")
+        slower = [f"{lag:.1%}" if pd.notna(lag) else "" for lag in shown["slowdown"]]
         yield shown.drop(columns=["model", "cases"]).assign(slowdown=slower)
     for kind, rest in table.drop(shown.index).groupby("kind"):
         yield (

@@ -71,11 +71,12 @@ def wrapped(text: str, indent: str = "") -> str:
 
 def _command(text: str) -> str:
     lines = ["   "]
-    for word in map(shlex.quote, shlex.split(printable(text))):
+    command, mark, comment = printable(text).partition("  # ")
+    for word in map(shlex.quote, shlex.split(command)):
         if len(lines[-1]) + len(word) + len("  \\") > WIDTH:
             lines.append(" " * 7)
         lines[-1] += " " + word
-    return " \\\n".join(lines)
+    return " \\\n".join(lines) + mark + comment
 
 
 def _aligned(table: pd.DataFrame) -> str:

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from .hdf5 import blocks, has_table, opened
+from .hdf5 import opened, sensor_blocks
 from .reader import Results
 
 FIRST_COUNTERS = ["ecc_corrected", "ecc_uncorrected", "remapped_rows", "pcie_replays"]
@@ -28,8 +28,7 @@ def read_minutes(results: Results) -> pd.DataFrame:
     parts = []
     for source, path in enumerate(results.paths):
         with opened(path) as file:
-            if has_table(file, "sensors"):
-                parts += [_folded(_numbers(b, source)) for b in blocks(file, "sensors", KINDS)]
+            parts += [_folded(_numbers(block, source)) for block in sensor_blocks(file, KINDS)]
     if not parts:
         return pd.DataFrame(columns=[*MINUTE, "time", *_VALUES, *_FIRSTS, *THROTTLES], dtype=int)
     return _folded(pd.concat(parts))

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from .errors import InputError
 from .schema import FORMAT_VERSION
 
-ROWS_PER_READ = 1 << 16
+ROWS_PER_READ, BLOCK_ROWS = 1 << 13, 1 << 16
 
 
 @contextmanager
@@ -57,8 +57,10 @@ def _check_format(path: Path, file: h5py.File) -> None:
             raise InputError(f"{path}: not a ksweep results file (it has no table /{name})")
 
 
-def blocks(file: h5py.File, name: str, needed: Mapping[str, str]) -> Iterator[pd.DataFrame]:
-    """A table in parts, at least one. `needed` has the NumPy kind of each column it must have."""
+def read_table(
+    file: h5py.File, name: str, needed: Mapping[str, str], part: slice = slice(None)
+) -> pd.DataFrame:
+    """`needed` has the NumPy kind of each column that the table must have."""
     table = file[name]
     layout: Any = getattr(table, "dtype", np.dtype(float))
     for column, kind in needed.items():
@@ -66,19 +68,31 @@ def blocks(file: h5py.File, name: str, needed: Mapping[str, str]) -> Iterator[pd
             raise InputError(
                 f'{file.filename}: not a ksweep results file (/{name} lacks "{column}")'
             )
-    columns = [column for column in layout.names if layout[column].kind in "Sifb"]
-    for start in range(0, len(table) or 1, ROWS_PER_READ):
-        records = table[start : start + ROWS_PER_READ]
-        yield pd.DataFrame({column: _column(records[column]) for column in columns}, copy=False)
+    first, end, _ = part.indices(len(table))
+    # Each distinct text is kept once, and its column holds its number until all is read.
+    texts: dict[str, dict[bytes, int]] = {n: {} for n in layout.names if layout[n].kind == "S"}
+    columns: dict[str, Any] = {
+        n: np.empty(end - first, np.int32 if n in texts else layout[n].newbyteorder("="))
+        for n in layout.names
+        if layout[n].kind in "Sifb"
+    }
+    for start in range(first, end, ROWS_PER_READ):
+        records = table[start : min(start + ROWS_PER_READ, end)]
+        for n, values in columns.items():
+            read = _numbered(records[n], texts[n]) if n in texts else records[n]
+            values[start - first :][: len(read)] = read
+    for n, known in texts.items():
+        distinct = pd.Series([text.decode(errors="replace") for text in known], dtype=str)
+        columns[n] = distinct.array.take(columns[n])
+    return pd.DataFrame(columns, copy=False)
 
 
-def read_table(file: h5py.File, name: str, needed: Mapping[str, str]) -> pd.DataFrame:
-    return pd.concat(blocks(file, name, needed), ignore_index=True)
+def sensor_blocks(file: h5py.File, needed: Mapping[str, str]) -> Iterator[pd.DataFrame]:
+    """/sensors in parts, since it may have tens of millions of lines."""
+    for start in range(0, len(file["sensors"]) if has_table(file, "sensors") else 0, BLOCK_ROWS):
+        yield read_table(file, "sensors", needed, slice(start, start + BLOCK_ROWS))
 
 
-def _column(values: NDArray[np.generic]) -> pd.Series:
-    if values.dtype.kind != "S":
-        return pd.Series(values.astype(values.dtype.newbyteorder("=")), copy=False)
+def _numbered(values: NDArray[np.bytes_], known: dict[bytes, int]) -> NDArray[np.int32]:
     codes, distinct = pd.factorize(values.astype(object))
-    texts = pd.Series([text.decode(errors="replace") for text in distinct], dtype=str)
-    return texts.take(codes).reset_index(drop=True)
+    return np.array([known.setdefault(text, len(known)) for text in distinct], np.int32)[codes]

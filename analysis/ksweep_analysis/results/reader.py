@@ -53,6 +53,18 @@ class Results:
                 rows = rows.join(table.set_index(["source", line])[own], on=["source", line])
         return rows
 
+    @property
+    def by_file(self) -> pd.DataFrame:
+        """The rows, with each file as a `side`."""
+        return self.rows.assign(side=self.rows["source"])
+
+    @property
+    def unfinished(self) -> list[str]:
+        """The labels of the files whose last launch was stopped or killed."""
+        last = self.runs.drop_duplicates("source", keep="last")
+        stopped = last["finished"].isna() | (last["complete"] == 0)
+        return [self.labels[source] for source in last.loc[stopped, "source"]]
+
     def per_file(self, table: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
         """The label of each file that has lines in `table`, and those lines."""
         return ((self.labels[int(str(source))], own) for source, own in table.groupby("source"))

@@ -73,7 +73,7 @@ OWN = "ksweep."  # a column of ksweep's; in a file, only one whose name a parame
 
 FAILED = ["wrong", "timeout", "crashed", "error"]
 SKIPPED = ["unsupported", "unavailable", "oom"]
-# The reasons of a row that the job failed, and not its device; and of one that never had its chance.
+# Why a row failed: by the job and not by its device; or without having had its chance.
 LOST = ["job_ended", "rank_lost", "interrupted"]
 UNTRIED = [*LOST, "device_retired"]
 LAUNCH = ["source", "run"]

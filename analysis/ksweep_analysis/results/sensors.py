@@ -1,11 +1,11 @@
-"""Power and temperature from /sensors, folded as they are read: there may be tens of millions."""
+"""Power and temperature from /sensors, folded as they are read."""
 
 from collections.abc import Iterator
 
 import h5py
 import pandas as pd
 
-from .hdf5 import blocks, has_table, opened
+from .hdf5 import opened, sensor_blocks
 from .reader import Results
 
 KINDS = {"run": "i", "device": "i", "time": "f", "power_w": "f", "temperature_c": "f"}
@@ -19,8 +19,7 @@ def read_slots(results: Results) -> pd.DataFrame | None:
     parts: list[pd.DataFrame] = []
     for source, path in enumerate(results.paths):
         with opened(path) as file:
-            if has_table(file, "sensors") and len(file["sensors"]):
-                parts += _folded(file, source)
+            parts += _folded(file, source)
     if not parts:
         return None
     slots = pd.concat(parts).groupby(SLOT).agg(FOLDS).reset_index()
@@ -29,7 +28,7 @@ def read_slots(results: Results) -> pd.DataFrame | None:
 
 
 def _folded(file: h5py.File, source: int) -> Iterator[pd.DataFrame]:
-    slot_s = max(len(file["sensors"]) / max(len(file["devices"]), 1) / SLOTS, 1)
-    for block in blocks(file, "sensors", KINDS):
+    for block in sensor_blocks(file, KINDS):
+        slot_s = max(len(file["sensors"]) / max(len(file["devices"]), 1) / SLOTS, 1)
         slot, powers = block["time"] // slot_s, block["power_w"].notna()
         yield block.assign(source=source, slot=slot, powers=powers).groupby(SLOT).agg(FOLDS)

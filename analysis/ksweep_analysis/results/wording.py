@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .errors import listing
 from .schema import Roles, plain
 
 # Data sheets stop at tera too.
@@ -41,6 +42,11 @@ def quantity(value: float, unit: str) -> str:
     return f"{digits(value / factor)} {prefix}{unit}"
 
 
+def duration_text(span_s: float) -> str:
+    unit, size_s = ("h", 3600) if span_s >= 3600 else ("min", 60) if span_s >= 60 else ("s", 1)
+    return f"{span_s / size_s:.3g} {unit}"
+
+
 def ratio_text(ratio: float) -> str:
     return f"{ratio:.3f}" if 0.1 <= ratio < 10 else digits(ratio)
 
@@ -51,6 +57,11 @@ def error_text(rel_error: float) -> str:
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def cases_text(titles: "pd.Series[str]", limit: int = 1) -> str:
+    """Counts the distinct ones, and names the first."""
+    return f"{count(titles.nunique(), 'case')}: {listing(titles.unique(), limit)}"
 
 
 def brief_problem(problem: str) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from ...results.wording import duration_text
 from ..contract.reader import Part
 from ..contract.units import refuse_if_beaten
 from ..subjects import of_device
@@ -15,13 +16,14 @@ LEAST_DUTY = 0.1  # GPUs and CPUs take turns in a pass
 
 def burn_in_claims(part: Part, devices: pd.DataFrame, rows: pd.DataFrame) -> Iterator[Claim]:
     hours = _hours(rows).reindex(devices["uuid"], fill_value=0)
-    stated = _text(part.burn_in_h)
+    stated = duration_text(3600 * part.burn_in_h)
     if len(hours):
-        found = f"a burn-in of {_text(hours.median())}"
+        found = f"a burn-in of {duration_text(3600 * hours.median())}"
         refuse_if_beaten(hours.median() / part.burn_in_h, part.places["burn_in"], stated, found)
     for device, own in zip(devices.to_dict("records"), hours, strict=True):
         state = State.SHOWN if own >= part.burn_in_h * (1 - ROUNDING) else State.NOT_SHOWN
-        yield Claim("burn_in", of_device(device), stated, state, _text(own) if own else "none")
+        had = duration_text(3600 * own) if own else "none"
+        yield Claim("burn_in", of_device(device), stated, state, had)
 
 
 def _hours(rows: pd.DataFrame) -> pd.Series:
@@ -35,9 +37,3 @@ def _hours(rows: pd.DataFrame) -> pd.Series:
     busy = loaded.groupby([*each, "uuid"])["wall_s"].sum().reset_index()
     busy = busy.join((end - spans["start"]).rename("span_s"), on=each)
     return busy["span_s"].clip(upper=busy["wall_s"] / LEAST_DUTY).groupby(busy["uuid"]).sum() / 3600
-
-
-def _text(hours: float) -> str:
-    if hours >= 1:
-        return f"{hours:.3g} h"
-    return f"{60 * hours:.3g} min" if 60 * hours >= 1 else f"{3600 * hours:.3g} s"

@@ -36,7 +36,9 @@ class Acceptance:
         self.contract, self.hashes, self.left_out = contract, hashes, left_out
         self.evidence, self.results, self.partial = evidence, evidence.results, partial
         self.terms = terms = Terms(contract, self.results, partial)
-        self._fleet, checklist = check_fleet(evidence, THRESHOLD, self._agreed())
+        self._fleet, checklist = check_fleet(
+            evidence, THRESHOLD, contract.max_errors, self._agreed()
+        )
         self.reproducers = reproducing_commands(checklist, evidence)
         said = {(claim.kind, claim.subject, claim.state) for claim in terms.claims}
         fleet = [one for one in self._fleet if (one.kind, one.subject, one.state) not in said]
@@ -51,16 +53,13 @@ class Acceptance:
         return Agreed(
             rows=self.terms.limited,
             problems=self.results.rows.loc[self.terms.limited, "problem_id"].unique().tolist(),
-            max_errors=self.contract.max_errors,
             devices=devices.loc[~on_cpu | bool(on_cpu.all()), "unit"].tolist(),
         )
 
     def _warnings(self) -> Iterator[str]:
         results = self.results
         yield from map(str, (*replaced_failures(results), *mixed_launches(results)))
-        yield from remarks(
-            results, results.rows.assign(side=results.rows["source"]), results.labels
-        )
+        yield from remarks(results, results.by_file, results.labels)
         method = self.contract.bid.get("method", "")
         yield from method_differences(
             results, **({"bid": int(method)} if method.isdecimal() else {})

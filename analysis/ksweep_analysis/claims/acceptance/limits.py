@@ -9,11 +9,12 @@ import pandas as pd
 
 from ...results.errors import InputError
 from ...results.members import as_members, members_of
-from ...results.schema import EXTRA, FAILED, Roles, group_numbers, has_value
+from ...results.reader import Results
+from ...results.schema import EXTRA, FAILED, LOST, Roles, group_numbers, has_value
 from ...results.wording import error_text, work_of
 from ...stats.estimators import fastest_logs
 from ..audit.launches import worked_apart
-from ..contract.cases import Matcher
+from ..contract.cases import ADAPTIVE, Matcher
 from ..contract.reader import Clause, Contract, Part
 from ..contract.units import Quantity, refuse_if_beaten
 from ..subjects import of_device, of_row
@@ -24,7 +25,7 @@ from .rates import judge
 WORK_ROUNDING = 0.005
 KINDS = {"pass": "slow", "fail": "slow", "inconclusive": "near"}
 # A row that ended so says nothing of its device.
-NOT_ITS_FAULT = ["rank_lost", "interrupted", "job_ended", "no_library", "no_device", "no_group"]
+NOT_ITS_FAULT = [*LOST, "no_library"]
 
 
 @dataclass
@@ -44,17 +45,22 @@ def hold(
     part: Part,
     clauses: Sequence[Clause],
     devices: pd.DataFrame,
-    rows: pd.DataFrame,
-    roles: Roles,
+    results: Results,
+    chosen: "pd.Series[bool]",
     partial: bool,
 ) -> Limits:
-    """`clauses` begin with the part's own. `rows` are those of `devices`, or of no device.
+    """`clauses` begin with the part's own. The `chosen` rows are of `devices`, or of none.
 
     If `partial`, a device is held only to the cases of the files in which it measured.
     """
-    found, matcher = Limits(), Matcher(contract, rows, roles)
-    rows = _slim(rows, roles)
-    of_case, timed = rows.groupby(matcher.case).indices, []
+    # The wide table is never copied: one row of each kind stands for the rest.
+    roles = results.roles
+    keys = ["op", "dtype", "problem", "max_time_s", "members", "options", "env", *ADAPTIVE]
+    kind = group_numbers(results.rows, [*keys, *roles.task])[chosen]
+    first = kind.drop_duplicates()
+    found, matcher = Limits(), Matcher(contract, results.rows.loc[first.index], roles)
+    rows = _slim(results.rows, roles)[chosen]
+    of_case, timed = rows.groupby(kind.map(matcher.case.set_axis(first))).indices, []
     for number, clause in enumerate(clauses):
         cases, why = matcher.cases(clause)
         asked = rows.iloc[np.concatenate([*(of_case[case] for case in cases), []]).astype(int)]
@@ -136,16 +142,17 @@ def _rate_claim(clause: Clause, subject: Subject, cell: Mapping[Any, Any]) -> Cl
 def _slim(rows: pd.DataFrame, roles: Roles) -> pd.DataFrame:
     kept = ["status", "message", "host", "device_name", "uuid", "model", "members", "source"]
     kept += ["member_count", "flop_count", "time_s", "rel_error", "power_w", "clock_mhz", "device"]
+    blameless = rows["reason"].isin(NOT_ITS_FAULT)
     on_bus = work_of(rows)["work"].where(rows["member_count"] > 0)
     # A node that powers one device at a time has shown nothing.
     voids = {
         "only while shared": rows["shared"],
         "only while its neighbours rested": worked_apart(rows, ["host"]),
-        "only in a launch that could not run it": has_value(rows, "reason", *NOT_ITS_FAULT),
+        "only in a launch that could not run it": blameless,
     }
     return rows[kept].assign(
-        void=np.select(list(voids.values()), list(voids), ""),
-        blameless=has_value(rows, "reason", *NOT_ITS_FAULT),
+        void=np.select(list(voids.values()), np.array([*voids], object), ""),
+        blameless=blameless,
         unit=rows["members"].where(rows["member_count"] > 0, rows["uuid"]),
         launch=group_numbers(rows, ["source", "run"]),
         variant=group_numbers(rows, [*roles.regime, *roles.variant, "backend", "verify"]),

@@ -12,7 +12,7 @@ from ...results.errors import listing
 from ...results.members import as_members, members_of
 from ...results.reader import Results
 from ...results.rerun import rerun_command
-from ...results.wording import count
+from ...results.wording import count, duration_text
 from ..contract.reader import Clause, Contract, Part
 from ..subjects import of_device
 from ..verdict import Claim, State, Subject
@@ -53,7 +53,9 @@ class Terms:
             ]
             stated.append(f"speed in {count(len(part.clauses), 'case')}")
             stated += ["its mean speed"] * bool(part.means)
-            stated += [f"a burn-in of {part.burn_in_h:.3g} h"] * bool(part.burn_in_h)
+            stated += [f"a burn-in of {duration_text(3600 * part.burn_in_h)}"] * bool(
+                part.burn_in_h
+            )
             sentences.append(f"Each {part.model} is held to: {', '.join(stated)}.")
         if network := self._contract.network:
             sentences.append(f"The network is held to {count(len(network), 'limit')}.")
@@ -78,8 +80,9 @@ class Terms:
         rows = results.rows
         deviceless = (rows["device"] < 0) & ((rows["backend"] == "cpu") == for_cpus)
         if (own := rows["uuid"].isin(agreed["uuid"].unique())).any():
-            rows, roles = rows[own | deviceless], results.roles
-            limits = hold(self._contract, part, clauses, agreed, rows, roles, self._partial)
+            limits = hold(
+                self._contract, part, clauses, agreed, results, own | deviceless, self._partial
+            )
             self._take(limits, part, agreed)
         if self._partial:
             self.claims += self._unheld(agreed)
@@ -125,7 +128,7 @@ class Terms:
 
     def _unheld(self, devices: pd.DataFrame) -> Iterator[Claim]:
         """A device with no case of the contract has shown nothing."""
-        rows = self._results.rows.loc[self.limited]
+        rows = self._results.rows.loc[self.limited, ["members"]]
         held = {claim.subject.uuid for claim in self.claims if claim.cases}
         members = {member for text in rows["members"].unique() for member in members_of(text)}
         devices = devices[~devices["uuid"].isin(held) & ~as_members(devices).isin(members)]
@@ -135,7 +138,7 @@ class Terms:
 
     def _compare_software(self) -> None:
         bid = self._contract.bid.get("software", "").split()
-        local = self._results.rows.loc[self.limited]
+        local = self._results.rows.loc[self.limited, ["member_count", "status", "backend", "impl"]]
         used = software_of(local[local["member_count"] < 0])
         if bid and (other := sorted(set(used) - set(bid))):
             self.warnings.append(f"the delivery used other software than the bid: {listing(other)}")

@@ -142,10 +142,3 @@ def run_apart(results: Results) -> Iterator[Claim]:
     untimed = alone[several & ~(alone["started"].notna() & (alone["wall_s"] > 0))]
     for label, own in results.per_file(untimed):
         yield not_shown("apart", label, f"does not say when {count(len(own), 'row')} ran")
-
-
-def cut_short(results: Results) -> Iterator[Claim]:
-    """Without a plan, only a launch that ran to its end has had all its cases."""
-    for label, runs in results.per_file(results.runs):
-        if runs["complete"].iloc[-1] == 0 or pd.isna(runs["finished"].iloc[-1]):
-            yield not_shown("missing", label, "its last launch did not run to its end")

@@ -81,8 +81,7 @@ def _clocks(rows: pd.DataFrame) -> Checks:
 
 def _places(results: Results) -> Checks:
     rows, same = results.rows, ["host", "model", "uuid"]
-    devices = results.devices.set_index(["source", "device"])[[*same, "power_limit_w"]]
-    listed = rows[["source", "device"]].join(devices, on=["source", "device"])
+    listed = results.with_setup(rows[["source", "device"]], [*same, "power_limit_w"])
     other = (listed[same] != rows[same]).any(axis="columns")
     yield "the device is not the one that /devices lists", other
     over = rows["power_w"] > POWER_SLACK * listed["power_limit_w"]

@@ -12,7 +12,7 @@ from ..verdict import Claim, State, Subject, Verdict
 from .checklist import completed, not_shown
 from .devices import smaller_hosts, uneven_devices, unused_devices
 from .environment import other_environments, withheld
-from .launches import cut_short, loaded_plugins, mixed_launches, replaced_failures, run_apart
+from .launches import loaded_plugins, mixed_launches, replaced_failures, run_apart
 from .numbers import false_numbers
 from .plan import read_plan
 from .settings import Settings, less_accurate
@@ -32,7 +32,8 @@ def audit(results: Results, plan_path: Path | None, strict: bool) -> Audit:
     settings = Settings(results, read_plan(plan_path, results.roles) if plan_path else None)
     unmet = [*false_numbers(results, samples=True), *_of_each_file(results), *settings.missing()]
     unmet += [*_between_files(results, settings), *smaller_hosts(results), *same_method(results)]
-    unmet += [] if plan_path else cut_short(results)
+    for label in [] if plan_path else results.unfinished:
+        unmet.append(not_shown("missing", label, "its last launch did not run to its end"))
     not_covered = list(_not_covered(results, bool(plan_path)))
     verdict = Verdict(list(completed(results, unmet)), not_covered, strict)
     ok = results.rows.loc[results.rows["status"] == "ok", "sample_count"]
@@ -45,7 +46,7 @@ def audit(results: Results, plan_path: Path | None, strict: bool) -> Audit:
         f"{count(len(ok), 'ok row')} and {count(ok.sum(), 'raw sample')} of "
         f"{count(len(results.paths), 'file')}, against {' and '.join(against)}"
     )
-    rows, labels = results.rows.assign(side=results.rows["source"]), results.labels
+    rows, labels = results.by_file, results.labels
     warnings = [
         *software_differences(results, rows, labels),
         *less_accurate(rows, labels, results.roles),

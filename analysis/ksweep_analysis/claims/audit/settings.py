@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+import numpy as np
 import pandas as pd
 
 from ...results.errors import listing
@@ -9,6 +10,7 @@ from ...results.reader import Results
 from ...results.schema import LATER, Roles, group_numbers, plain
 from ...results.wording import error_text, value_text
 from ...stats.estimators import sized_by_device
+from ..compare.software import PORTABLE
 from ..verdict import Claim
 from .checklist import refuted, some_cases
 from .launches import OPTIONS
@@ -25,9 +27,7 @@ class Settings:
         self._settings = [*self._roles.variant, *self._roles.having("effort"), "max_time_s", "mode"]
         kept = [*NAMING, *self._roles.regime, *self._settings]
         kept += ["source", "backend", "repeat", "status"]
-        cores = results.devices.set_index(["source", "device"])["cores"]
-        rows = results.rows[[*kept, "device"]].join(cores, on=["source", "device"])
-        rows = rows.drop(columns="device").drop_duplicates()
+        rows = results.with_setup(results.rows[[*kept, "device"]].drop_duplicates(), ["cores"])
         rows = pd.concat([rows] + ([] if plan is None else [plan[kept]]), ignore_index=True)
         rows["on_cpu"] = rows["backend"] == "cpu"
         rows["case"] = group_numbers(rows, ["on_cpu", "problem_id", *self._roles.regime])
@@ -37,27 +37,22 @@ class Settings:
         self._labels = dict(enumerate(results.labels)) | {PLAN: "the plan"}
 
     def missing(self) -> Iterator[Claim]:
-        repeats = self._ok.groupby(["case", "source"])["repeat"].nunique().unstack(fill_value=0)
-        repeats = repeats.reindex(columns=list(self._labels), fill_value=0)
-        planned = self._reference == PLAN
-        wanted, whose = (
-            (repeats[PLAN], "the plan") if planned else (repeats.max(axis=1), "another file")
-        )
+        """Each file needs each case on some backend; and on the portable one, if it was asked for.
+
+        Without a plan, it was asked for where a file ran the case on another backend too.
+        """
+        planned, ok = self._reference == PLAN, self._ok
+        asking = ok["source"] == PLAN if planned else ok["source"] >= 0
+        several = ok.groupby(["case", "source"])["backend"].transform("nunique") > 1
+        on_portable = ok[asking & (planned | several) & (ok["backend"] == PORTABLE)]
         for source, label in enumerate(self._results.labels):
-            short = repeats.index[repeats[source] < wanted]
             rows = self._rows[self._rows["source"] == source]
-            cause = rows[rows["status"] != "ok"].groupby("case")["status"].first().reindex(short)
-            other_regime = self._cases.loc[short, "problem_id"].isin(
-                rows.loc[
-                    ~rows["case"].isin(wanted.index[repeats.drop(columns=source).any(axis=1)]),
-                    "problem_id",
-                ]
-            )
-            cause = cause.mask(cause.isna() & (repeats.loc[short, source] > 0), "fewer repeats")
-            cause = cause.mask(cause.isna() & other_regime, "timed in another regime")
-            for why, cases in self._cases.loc[short].groupby(cause.fillna("not run")):
-                what = f"lacks what {whose} has ({why}) in {some_cases(cases, self._roles)}"
-                yield refuted("missing", label, what)
+            lacking = _lacking(rows, ok[asking])
+            portable = _lacking(rows[rows["backend"] == PORTABLE], on_portable)
+            causes = lacking.combine_first(portable + f" on backend={PORTABLE}")
+            for why, cases in self._cases.loc[causes.index].groupby(causes):
+                what = f"lacks what {'the plan' if planned else 'another file'} has ({why})"
+                yield refuted("missing", label, f"{what} in {some_cases(cases, self._roles)}")
 
     def differences(self) -> Iterator[Claim]:
         for source, label in enumerate(self._results.labels):
@@ -76,6 +71,8 @@ class Settings:
         rows = self._ok[self._ok["source"].isin([source, reference])]
         if name.endswith("_count"):  # the work of some ops depends on their group or device
             rows = rows[rows["case"].isin(self._of_fixed_work())]
+        elif name == "impl":  # another make of device has other libraries
+            rows = rows[rows.groupby(["case", "backend"])["source"].transform("nunique") > 1]
 
         def per_side(values: pd.Series) -> pd.DataFrame:
             table = (
@@ -93,8 +90,6 @@ class Settings:
         differs = unequal(values)
         if name == "threads":  # each with all the cores that it has
             differs &= unequal(per_side(rows[name].mask(rows[name] == rows["cores"], -1)))
-        elif name == "impl":  # another make of device has other libraries
-            differs &= ~unequal(per_side(rows["backend"]))
         for (ours, theirs), own in values[differs].groupby([source, reference]):
             yield (str(ours), str(theirs)), self._cases.loc[own.index]
 
@@ -123,6 +118,19 @@ class Settings:
                     yield refuted(
                         "settings", label, f"{flag} is {text} ({texts[0][1]} in {texts[0][0]})"
                     )
+
+
+def _lacking(rows: pd.DataFrame, asked: pd.DataFrame) -> "pd.Series[str]":
+    """Why one file's `rows` have fewer ok repeats of a case than some file has in `asked`."""
+    wanted = asked.groupby(["case", "source"])["repeat"].nunique().groupby("case").max()
+    had = rows[rows["status"] == "ok"].groupby("case")["repeat"].nunique()
+    had = had.reindex(wanted.index, fill_value=0)
+    elsewhere = asked.loc[~asked["source"].isin(rows["source"].unique()), "case"]
+    unasked = rows.loc[~rows["case"].isin(elsewhere), "problem_id"]
+    moved = asked.groupby("case")["problem_id"].first().isin(unasked)
+    causes = np.select([had > 0, moved], ["fewer repeats", "timed in another regime"], "not run")
+    statuses = rows[rows["status"] != "ok"].groupby("case")["status"].first().reindex(wanted.index)
+    return statuses.fillna(pd.Series(causes, wanted.index)).astype(str)[had < wanted]
 
 
 def _setting_text(value: object) -> str:

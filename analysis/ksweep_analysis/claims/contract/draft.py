@@ -125,7 +125,7 @@ class Draft:
         readings = devices.merge(read_minutes(self._results))
         read = [f"{name}: 0" for name in NEVER_RISE if readings[name].notna().any()]
         if (readings["links_up"] > 0).any():
-            read.append("links_down: 0")
+            read.append(f"links_down: {readings['links_down'].min():.0f}")  # unused by the board
         if read:
             yield "\n# How far a device's error counters may rise during the test."
             yield f"max_errors: {{{', '.join(read)}}}"

@@ -1,39 +1,15 @@
-"""The claims about a fleet. Each is listed as not shown, and only evidence moves it."""
+"""The claims about a fleet. One that is required is not shown until evidence moves it."""
 
 import math
 from collections.abc import Iterable
-from dataclasses import replace
 
 import pandas as pd
 
-from ...results.errors import listing
 from ...results.members import members_of
-from ...results.wording import count
 from ..subjects import as_member, of_device, of_group
 from ..verdict import Claim, State, Subject
 from .evidence import Evidence
 
-STATEMENTS = {
-    "incomplete": "runs every case",
-    "few_passes": "is tested as long as its fleet",
-    "failed": "fails no case",
-    "mismatch": "gives the same output in every call",
-    "digest": "gives the same output as its peers",
-    "errors": "counts no errors beyond the limits",
-    "remap": "has no remap that is pending or failed",
-    "xid": "has no Xid event",
-    "link_down": "has all its links up",
-    "fabric": "is in a sound fabric",
-    "bus": "has its full PCIe link under load",
-    "throttled": "is held back only by its power cap",
-    "slow": "is as fast as its peers",
-    "slow_pair": "is as fast as its peers",
-    "sag": "is as fast at the end as at the start",
-    "unsteady": "is as fast in every pass",
-    "firmware": "is set up like its peers",
-    "odd_model": "is of its fleet's model",
-    "unfinished": "ran to its end",
-}
 NO_EVIDENCE = "nothing was recorded that shows it"
 
 
@@ -61,13 +37,11 @@ class Checklist:
         return unit
 
     def require(self, kind: str, units: Iterable[str]) -> None:
-        for unit in units:
-            if unit in self.subjects:
-                self._shown.setdefault((kind, unit), False)
+        self._shown = {(kind, unit): False for unit in units if unit in self.subjects} | self._shown
 
     def show(self, kind: str, units: Iterable[str]) -> None:
         """There is evidence for these claims. They hold, unless some of it is against them."""
-        self._shown |= {(kind, unit): True for unit in units if (kind, unit) in self._shown}
+        self._shown |= {(kind, unit): True for unit in units if unit in self.subjects}
 
     def record(
         self,
@@ -82,8 +56,8 @@ class Checklist:
     ) -> None:
         """Evidence against a claim, or what it lacks."""
         if unit in self.subjects:
-            claim = replace(self._claim(kind, unit, state, evidence), advisory=advisory)
-            claim = replace(claim, cases=tuple(dict.fromkeys(cases)), ratio=1 / (1 + slowdown))
+            named, ratio = tuple(dict.fromkeys(cases)), 1 / (1 + slowdown)
+            claim = Claim(kind, self.subjects[unit], "", state, evidence, advisory, named, ratio)
             self._shown.setdefault((kind, unit), True)
             self._unmet.setdefault((kind, unit), []).append(claim)
 
@@ -99,24 +73,15 @@ class Checklist:
         dead = {as_member(self.subjects[unit]) for unit in failing if self.subjects[unit].uuid}
         found = []
         for (kind, unit), shown in self._shown.items():
-            own = self._unmet.get((kind, unit), [])
+            own, subject = self._unmet.get((kind, unit), []), self.subjects[unit]
             if not shown and unit not in spoken_of:
-                own = [*own, self._claim(kind, unit, State.NOT_SHOWN, NO_EVIDENCE)]
+                own = [*own, Claim(kind, subject, "", State.NOT_SHOWN, NO_EVIDENCE)]
             if own and (unit in failing or dead & set(members_of(unit))):
                 found += [claim for claim in own if claim.state is State.REFUTED]
             elif own or shown:
-                found += own or [self._claim(kind, unit, State.SHOWN, "")]
+                found += own or [Claim(kind, subject, "", State.SHOWN)]
         return found
-
-    def _claim(self, kind: str, unit: str, state: State, evidence: str) -> Claim:
-        return Claim(kind, self.subjects[unit], STATEMENTS[kind], state, evidence)
 
 
 def _fails(claim: Claim) -> bool:
     return claim.state is State.REFUTED and not claim.advisory
-
-
-def in_cases(rows: pd.DataFrame) -> str:
-    """Counts the cases of `rows`, and names the first."""
-    titles = rows.drop_duplicates("case")["title"]
-    return f"{count(len(titles), 'case')}: {listing(titles, 1)}"

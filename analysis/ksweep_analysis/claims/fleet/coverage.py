@@ -8,10 +8,11 @@ import pandas as pd
 
 from ...results.errors import listing
 from ...results.members import as_members, members_of
-from ...results.wording import count, quantity
+from ...results.schema import LAUNCH
+from ...results.wording import cases_text, count, duration_text
 from ..verdict import State
-from .checklist import Checklist, in_cases
-from .evidence import LAUNCH, Evidence, group_unit
+from .checklist import Checklist
+from .evidence import Evidence, group_unit
 
 ENOUGH = 0.9  # of the passes or the time. Burn-ins of one length differ by a few passes.
 BURN_IN_PASSES = 10  # with fewer, a case may be one that some hosts measured again
@@ -117,12 +118,14 @@ def _impossible(checklist: Checklist, evidence: Evidence) -> pd.DataFrame:
     impossible = rows[rows["reason"].isin(BY_NATURE) | too_large]
     # A sweep for any machine has cases for devices that this one does not claim to have.
     if len(named := impossible[impossible["reason"] != "no_device"]):
-        checklist.not_covered.append(f"what these machines cannot run, {in_cases(named)}")
+        checklist.not_covered.append(
+            f"what these machines cannot run, {cases_text(named['title'])}"
+        )
     skipped = rows[(rows["status"] != "ok") & ~rows.index.isin(impossible.index)]
     unplaced = skipped[(skipped["device"] < 0) | (skipped["reason"] == "no_library")]
     for (source, status), own in unplaced.groupby(["source", "status"]):
         unit = checklist.add_file(evidence.results.labels[int(str(source))])
-        what = f"{status} in {in_cases(own)} ({own['message'].iloc[0]})"
+        what = f"{status} in {cases_text(own['title'])} ({own['message'].iloc[0]})"
         advisory = bool((own["reason"] == "no_library").all())
         checklist.record("incomplete", unit, State.NOT_SHOWN, what, own["text"], advisory=advisory)
     return pd.concat([impossible, unplaced])
@@ -131,13 +134,10 @@ def _impossible(checklist: Checklist, evidence: Evidence) -> pd.DataFrame:
 def check_time(checklist: Checklist, evidence: Evidence) -> None:
     """Each file's last launch ended, and each device had the time that --duration asked for."""
     results, rows = evidence.results, evidence.rows
-    for label, runs in results.per_file(results.runs):
-        last, unit = runs.iloc[-1], checklist.add_file(label)
-        checklist.require("unfinished", [unit])
-        checklist.show("unfinished", [unit])
-        if pd.isna(last["finished"]) or last["complete"] == 0:
-            what = "its last launch was stopped before the sweep was done; --resume finishes it"
-            checklist.record("unfinished", unit, State.NOT_SHOWN, what)
+    checklist.show("unfinished", list(map(checklist.add_file, results.labels)))
+    for label in results.unfinished:
+        what = "its last launch was stopped before the sweep was done; --resume finishes it"
+        checklist.record("unfinished", checklist.add_file(label), State.NOT_SHOWN, what)
     runs = results.runs.set_index(LAUNCH)
     timed = runs[runs["duration_s"] > 0]
     durations = timed.groupby("source")["duration_s"].last().reset_index()
@@ -149,9 +149,5 @@ def check_time(checklist: Checklist, evidence: Evidence) -> None:
     devices = evidence.devices.drop_duplicates("unit")
     for unit, asked_s in zip(devices["unit"], devices["model"].map(asked), strict=True):
         if (had_s := spent.get(unit, 0)) < ENOUGH * asked_s:
-            what = f"had {_span_text(had_s)} of a burn-in of {_span_text(asked_s)}"
+            what = f"had {duration_text(had_s)} of a burn-in of {duration_text(asked_s)}"
             checklist.record("few_passes", unit, State.NOT_SHOWN, what)
-
-
-def _span_text(span_s: float) -> str:
-    return f"{span_s / 3600:.1f} h" if span_s >= 3600 else quantity(span_s, "s")

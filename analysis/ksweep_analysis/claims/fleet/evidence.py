@@ -10,7 +10,7 @@ from ...results.counters import COUNTERS, STATES, read_minutes
 from ...results.errors import InputError, listing, suggestion
 from ...results.members import as_members, host_count, members_of
 from ...results.reader import Results
-from ...results.schema import EXTRA, group_numbers, has_value
+from ...results.schema import EXTRA, LAUNCH, group_numbers, has_value
 from ...results.wording import case_texts
 from ...stats.estimators import at_equal_work
 
@@ -18,11 +18,10 @@ USED = [
     *("source", "run", "device", "host", "uuid", "model", "backend", "mode", "members"),
     *("member_count", "shared", "op", "problem_id", "repeat", "status", "reason", "message"),
     *("started", "wall_s", "timeout_s", "time_s", "ci_low_s", "min_s", "sample_count"),
-    *("byte_count", "mismatches", "digest", "library", "algorithm", "throttle", "verify"),
+    *("byte_count", "mismatches", "digest", "throttle", "verify"),
     *("at_fault", "throttled", "case_id"),
 ]
 PARAMETERS = ["group", "direction", "us"]
-LAUNCH = ["source", "run"]
 
 
 @dataclass(frozen=True)
@@ -143,15 +142,8 @@ def _rows(results: Results) -> pd.DataFrame:
     roles, attempts = results.roles, results.attempts
     details = [*roles.task[2:], *roles.variant]
     key = ["backend", *roles.task, *roles.variant, *roles.having("effort")]
-    naming = [
-        "op",
-        "dtype",
-        "problem",
-        "name",
-        "flop_count",
-        *(EXTRA + name for name in PARAMETERS),
-    ]
-    kept = list(dict.fromkeys([*USED, *key, *naming]))
+    naming = ["dtype", "problem", "name", "flop_count", *(EXTRA + name for name in PARAMETERS)]
+    kept = list(dict.fromkeys([*USED, *key, *naming, "library", "algorithm"]))
     rows = at_equal_work(results.rows).reindex(columns=kept).assign(replaced=False)
     attempts = attempts[attempts["problem_id"].isin(rows["problem_id"].unique())]
     if len(attempts):
@@ -163,8 +155,9 @@ def _rows(results: Results) -> pd.DataFrame:
     spans = {members: host_count(members) for members in rows["members"].unique()}
     return rows[[*USED, "origin", "replaced"]].assign(
         case=case,
-        text=case.map(case_texts(cases, details, roles)),
-        title=case.map(case_texts(cases, details, roles, brief=True)),
+        algorithm=group_numbers(rows, ["library", "algorithm"]),
+        text=case.map(case_texts(cases, details, roles).astype("category")),
+        title=case.map(case_texts(cases, details, roles, brief=True).astype("category")),
         unit=group_unit(rows["members"], rows["backend"]).where(in_group, _device_units(rows)),
         group=rows[EXTRA + "group"].astype(object).fillna("world").where(in_group, ""),
         between_hosts=rows["members"].map(spans) > 1,

@@ -3,16 +3,14 @@
 import pandas as pd
 
 from ...results.errors import listing
-from ...results.schema import FAILED, group_numbers
-from ...results.wording import count
+from ...results.schema import FAILED, LAUNCH, LOST, group_numbers
+from ...results.wording import cases_text, count
 from ..verdict import State
-from .checklist import Checklist, in_cases
-from .evidence import LAUNCH, Evidence
+from .checklist import Checklist
+from .evidence import Evidence
 
-# The job, and not the device, is why such a row has no result.
-NOT_ITS_FAULT = ["rank_lost", "interrupted", "job_ended", "too_many_pairs"]
 FIRST_METHOD_WITH_NEW_INPUTS = 3  # in each repeat
-KERNEL = ["case", "model", "member_count", "library", "algorithm", "method"]
+KERNEL = ["case", "model", "member_count", "algorithm", "method"]
 
 
 def check_failures(checklist: Checklist, evidence: Evidence) -> None:
@@ -20,13 +18,12 @@ def check_failures(checklist: Checklist, evidence: Evidence) -> None:
     rows = evidence.rows[evidence.rows["device"] >= 0]
     ok, corrupt = rows["status"] == "ok", rows["mismatches"] > 0
     for kind, asked in ("failed", rows), ("mismatch", rows[rows["verify"] == "every"]):
-        checklist.require(kind, asked["unit"].unique())
         checklist.show(kind, asked["unit"].unique())
     checklist.corrupt.append(rows[corrupt | (rows["status"] == "wrong")])
     for unit, own in rows[corrupt].groupby("unit"):
         what = f"{count(own['mismatches'].sum(), 'corrupt output')} in {_told(own)}"
         checklist.record("mismatch", str(unit), State.REFUTED, what, own["text"])
-    failed = rows[~ok & ~corrupt & _is_its_own(rows) & ~rows["reason"].isin(NOT_ITS_FAULT)]
+    failed = rows[~ok & ~corrupt & _is_its_own(rows) & ~rows["reason"].isin(LOST)]
     failed = _with_members_at_fault(failed, evidence.devices)
     # What a retired device never ran says no more than the failure that retired it.
     untried = failed["reason"] == "device_retired"
@@ -35,7 +32,7 @@ def check_failures(checklist: Checklist, evidence: Evidence) -> None:
         what = f"{listing(own['status'].unique())} in {_told(own)}"
         checklist.record("failed", str(unit), State.REFUTED, what, own["text"])
     for unit, own in rows[rows["reason"] == "rank_lost"].query("replaced").groupby("unit"):
-        what = f"its rank stopped answering, and was started again, in {in_cases(own)}"
+        what = f"its rank stopped answering, and was started again, in {cases_text(own['title'])}"
         checklist.record("failed", str(unit), State.NOT_SHOWN, what, own["text"], advisory=True)
 
 
@@ -52,7 +49,7 @@ def _with_members_at_fault(rows: pd.DataFrame, devices: pd.DataFrame) -> pd.Data
 def _told(rows: pd.DataFrame) -> str:
     message = rows["message"].iloc[0]
     again = ", and was measured again" if rows["replaced"].all() else ""
-    return in_cases(rows) + (f" ({message})" if message else "") + again
+    return cases_text(rows["title"]) + (f" ({message})" if message else "") + again
 
 
 def _is_its_own(rows: pd.DataFrame) -> "pd.Series[bool]":
@@ -84,7 +81,6 @@ def check_digests(checklist: Checklist, evidence: Evidence) -> None:
     rows["poll"] = group_numbers(rows, [*KERNEL, "repeat"])
     polls, devices = rows.groupby("poll"), evidence.devices.drop_duplicates("unit")
     voted = polls["unit"].transform("nunique") > 1
-    checklist.require("digest", rows.loc[voted, "unit"].unique())
     checklist.show("digest", rows.loc[voted, "unit"].unique())
     if alone := len(set(devices["unit"]) - set(rows.loc[voted, "unit"])):
         checklist.not_covered.append(f"the output of {count(alone, 'device')} against a peer's")
@@ -94,14 +90,16 @@ def check_digests(checklist: Checklist, evidence: Evidence) -> None:
     kernels = [_dissent(own) for _, own in rows[split.transform("any")].groupby(KERNEL)]
     varying += [own for own in kernels if (own["state"] == "").all()]
     if any(map(len, varying)):
-        what = f"equal output where it varies by itself, in {in_cases(pd.concat(varying))}"
+        what = (
+            f"equal output where it varies by itself, in {cases_text(pd.concat(varying)['title'])}"
+        )
         checklist.not_covered.append(what)
     dissent = pd.concat(kernels).query("state != ''") if kernels else rows[:0].assign(state="")
     checklist.corrupt.append(dissent[dissent["state"] == State.REFUTED.value])
     for (unit, state), own in dissent.groupby(["unit", "state"]):
         most = own["peers"].max()
         peers = f"that of {count(most, 'peer')}" if most else "a peer's, with no majority,"
-        what = f"its output differs from {peers} in {in_cases(own)}"
+        what = f"its output differs from {peers} in {cases_text(own['title'])}"
         checklist.record("digest", str(unit), State(state), what, own["text"])
 
 

@@ -1,7 +1,7 @@
 """Every claim of health and links, on the evidence that counts."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
 import pandas as pd
@@ -26,12 +26,14 @@ class Agreed:
 
     rows: Collection[int] = ()  # whose speed it limits
     problems: Collection[str] = ()  # which it asks of every device
-    max_errors: Mapping[str, int] = field(default_factory=dict)
-    devices: Collection[str] = ()  # that must show those counters
+    devices: Collection[str] = ()  # that must show the counters which it limits
 
 
 def check_fleet(
-    evidence: Evidence, threshold: float, agreed: Agreed | None = None
+    evidence: Evidence,
+    threshold: float,
+    max_errors: Mapping[str, int],
+    agreed: Agreed | None = None,
 ) -> tuple[list[Claim], Checklist]:
     checklist, terms = Checklist(evidence), agreed or Agreed()
     coverage.check_cases(checklist, evidence, agreed is None, terms.problems)
@@ -41,8 +43,8 @@ def check_fleet(
     peers.check_links(checklist, evidence, threshold)
     failures.check_failures(checklist, evidence)
     failures.check_digests(checklist, evidence)
-    sensors.check_errors(checklist, evidence, terms.max_errors, terms.devices)
-    states.check_states(checklist, evidence, terms.max_errors)
+    sensors.check_errors(checklist, evidence, max_errors, terms.devices)
+    states.check_states(checklist, evidence, max_errors)
     sensors.check_throttling(checklist, evidence)
     steadiness.check_steadiness(checklist, evidence, threshold)
     peers.check_setup(checklist, evidence)

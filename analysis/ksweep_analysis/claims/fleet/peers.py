@@ -54,7 +54,6 @@ def _check_fleet(
         return
     units, cases = count(rows["unit"].nunique(), noun), count(ok["case"].nunique(), "case")
     checklist.checked.append(f"{name}: {units}, {cases}")
-    checklist.require(kind, ok["unit"].unique())
     checklist.show(kind, ok["unit"].unique())
     ok = ok.assign(varies=ok["on_bus"] | ok["throttle"].str.contains("power_cap"))
     for number, view in enumerate(by_launch_too(ok)):
@@ -107,7 +106,6 @@ def check_setup(checklist: Checklist, evidence: Evidence) -> None:
     for _, devices in evidence.devices.groupby("model"):
         for column, noun in ("firmware", "firmware"), ("ecc", "ECC"):
             known = devices[devices[column] != ""].drop_duplicates(["unit", column])
-            checklist.require("firmware", known["unit"])
             checklist.show("firmware", known["unit"])
             tally = known[column].value_counts()
             usual = "on" if column == "ecc" and "on" in tally else next(iter(tally.index), "")
@@ -128,7 +126,6 @@ def check_models(checklist: Checklist, evidence: Evidence) -> None:
         alike = devices.groupby([*place, "model"])["unit"].transform("size") + share
         most = alike.groupby([devices[name] for name in place]).transform("max")
         odd |= (alike < most) & (alike < enough)
-    checklist.require("odd_model", devices["unit"])
     checklist.show("odd_model", devices["unit"])
     usual = devices[~odd].groupby("backend")["model"].unique().map(listing)
     for device in devices[odd].drop_duplicates("unit").to_dict("records"):

@@ -58,8 +58,7 @@ def _require_readings(
     lacking = (asked & ~read) | silent.assign(pcie_generation=False)  # it needs a load
     for kind in dict.fromkeys(REPORTS.values()):
         own = [name for name in REPORTS if REPORTS[name] == kind]
-        checklist.require(kind, devices.index[asked[own].any(axis="columns")])
-        checklist.show(kind, devices.index)
+        checklist.show(kind, devices.index[asked[own].any(axis="columns")])
     for unit, flags in lacking[lacking.any(axis="columns")].iterrows():
         names = [name for name in REPORTS if flags[name]]
         how = "not read in every launch" if any(read.loc[str(unit)][names]) else "never read"
@@ -150,7 +149,6 @@ def check_throttling(checklist: Checklist, evidence: Evidence) -> None:
     sensed = [*minutes["unit"].unique(), *rows.loc[rows["throttle"] != "", "unit"].unique()]
     told = rows["throttled"].notna().groupby(rows["model"]).any()
     checklist.not_covered += [f"throttling of {model}" for model in told.index[~told]]
-    checklist.require("throttled", sensed)
     checklist.show("throttled", sensed)
     rows = rows[~rows["throttle"].isin(["", "power_cap"]).groupby(rows["unit"]).transform("all")]
     rows = rows.sort_values(["launch", "started", "repeat"])

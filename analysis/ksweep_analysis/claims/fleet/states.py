@@ -29,10 +29,11 @@ Findings = Iterator[tuple[str, str, str, bool]]  # the kind, the unit, what it h
 def check_states(checklist: Checklist, evidence: Evidence, allowed: Mapping[str, int]) -> None:
     """A state counts whenever it was seen, in the first reading too."""
     devices = evidence.devices.drop_duplicates("unit").set_index("unit")
-    minutes = evidence.minutes.merge(devices["model"].reset_index())
-    links = _links(minutes, allowed.get("links_down"))
-    for kind, unit, what, advisory in (*_flags(minutes), *links, *_bus(minutes, devices)):
+    minutes = evidence.minutes.merge(devices[["model", "host"]].reset_index())
+    for kind, unit, what, advisory in (*_flags(minutes), *_bus(minutes, devices)):
         checklist.record(kind, unit, State.REFUTED, what, advisory=advisory)
+    for _, own in minutes[minutes["links_down"].notna()].groupby("model"):
+        _check_links(checklist, own, allowed.get("links_down"))
 
 
 def _flags(minutes: pd.DataFrame) -> Findings:
@@ -42,18 +43,24 @@ def _flags(minutes: pd.DataFrame) -> Findings:
             yield kind, str(unit), what, name == "application_xid"
 
 
-def _links(minutes: pd.DataFrame, allowed: int | None) -> Findings:
-    """A card without its bridge has no link up, and so has one that has lost them all."""
-    minutes = minutes[minutes["links_down"].notna()]
-    most = minutes.groupby("model")["links_up"].transform("max")
+def _check_links(checklist: Checklist, minutes: pd.DataFrame, allowed: int | None) -> None:
+    """Of one model. A board may leave links unused, and its driver calls them down.
+
+    Then every device has that many down, all the time. On one host a dead switch looks the same.
+    """
+    most = minutes["links_up"].max()
     # A driver may also stop listing a link.
     down = minutes["links_down"].clip(lower=most - minutes["links_up"])
-    worst = minutes.assign(down=down, most=most).sort_values("down").groupby("unit").last()
-    for unit, own in worst[worst["down"] > (allowed or 0)].iterrows():
-        what = f"has {count(int(own['down']), 'link')} down"
-        if unbridged := allowed is None and not own["most"]:
-            what += " and none up, as a card without a bridge has"
-        yield "link_down", str(unit), what, unbridged
+    worst = down.groupby(minutes["unit"]).max().astype(int)
+    for unit, number in worst[worst > (allowed or 0)].items():
+        what = f"has {count(number, 'link')} down"
+        if allowed is not None or number > down.min():
+            checklist.record("link_down", str(unit), State.REFUTED, what)
+            continue
+        what += ", as all of its model have; if the board leaves them unused, give outliers "
+        what += f"--links-down {number}, or write links_down: {number} in the contract"
+        by_design = not most or minutes["host"].nunique() > 1
+        checklist.record("link_down", str(unit), State.NOT_SHOWN, what, advisory=by_design)
 
 
 def _bus(minutes: pd.DataFrame, devices: pd.DataFrame) -> Findings:

@@ -7,12 +7,12 @@ import pandas as pd
 from scipy import special
 
 from ...results.schema import group_numbers
-from ...results.wording import count
+from ...results.wording import cases_text, count
 from ...stats.estimators import MEDIAN_TO_MEAN_ERROR, fastest_logs, robust_scale
 from ...stats.lags import FALSE_ALARM, GROSS, NOISE_FLOOR
 from ...stats.persistence import backlog
 from ..verdict import State
-from .checklist import Checklist, in_cases
+from .checklist import Checklist
 from .evidence import Evidence
 
 MIN_REPEATS_FOR_SAG = 6
@@ -52,7 +52,6 @@ def check_steadiness(checklist: Checklist, evidence: Evidence, threshold: float)
     rows = rows.assign(noise=noise)
     long = rows[passes >= MIN_REPEATS_FOR_SAG]
     for kind, own in ("sag", long), ("unsteady", rows[passes > 1]):
-        checklist.require(kind, own["unit"].unique())
         checklist.show(kind, own["unit"].unique())
     if brief := len(set(evidence.devices["unit"]) - set(long["unit"].unique())):
         checklist.not_covered.append(
@@ -78,7 +77,7 @@ def _check_sag(checklist: Checklist, rows: pd.DataFrame, threshold: float) -> No
     sagging = firsts[firsts["sag"] > np.maximum(sigmas * firsts["error"], np.log1p(threshold))]
     for unit, own in sagging.sort_values("sag", ascending=False).groupby("unit"):
         if not checklist.is_refuted(str(unit), "sag"):
-            what = f"slower at the end than at the start in {in_cases(own)}"
+            what = f"slower at the end than at the start in {cases_text(own['title'])}"
             sag = np.expm1(own["sag"].iloc[0])
             checklist.record("sag", str(unit), State.REFUTED, what, own["text"], slowdown=sag)
 
@@ -97,6 +96,7 @@ def _check_passes(checklist: Checklist, rows: pd.DataFrame, threshold: float) ->
     ]
     for name, own in rows.groupby("unit"):
         if not checklist.is_refuted(unit := str(name), "slow", "slow_pair", "sag"):
-            what = f"slow in {len(own):,} of {count(tally['size'][unit], 'row')}, {in_cases(own)}"
+            what = f"slow in {len(own):,} of {count(tally['size'][unit], 'row')}, "
+            what += cases_text(own["title"])
             state, lag = State.REFUTED if recurs[unit] else State.NOT_SHOWN, own["lag"].median()
             checklist.record("unsteady", unit, state, what, own["text"], slowdown=np.expm1(lag))

@@ -10,7 +10,7 @@ import pandas as pd
 from ...claims.history import LEAST_CHANGE, UPDATES, Change, History, Step, transitions
 from ...results.errors import listing
 from ...results.reader import Results
-from ...results.wording import count
+from ...results.wording import cases_text, count
 from .charts import MAX_SERIES, Axis, Chart, Crowd, Series, numbers
 
 MAX_CHANGES = 8  # of one step
@@ -132,8 +132,7 @@ def _devices(cells: pd.DataFrame) -> str:
 def _cases(change: Change) -> str:
     if change.of_all_cases:
         return str(change.cells["op"].iloc[0])
-    titles = change.cells["title"].unique()
-    return titles[0] if len(titles) == 1 else f"{count(len(titles), 'case')}: {listing(titles, 2)}"
+    return cases_text(change.cells["title"], 2).removeprefix("1 case: ")
 
 
 def _gravity(change: Change) -> tuple[int, float]:
