@@ -28,14 +28,21 @@ gboolean ks_job_is_under_srun(void)
            !g_getenv("MPI_LOCALNRANKS");
 }
 
-/* Open MPI learns its rank through PMIx alone. Without it a rank needs no daemon, and must not be
- * taken for part of a Slurm step, or MPI_Init would abort. */
-static void allow_lone_start(void)
+/* Open MPI learns its rank through PMIx alone. Without it a rank needs no daemon and no network,
+ * whose search takes 0.2 s. It must not be taken for part of a Slurm step, or MPI_Init would abort.
+ */
+static void start_mpi(void)
 {
-    if (!KS_IS_OPEN_MPI || g_getenv("PMIX_RANK"))
-        return;
-    g_setenv("OMPI_MCA_ess_singleton_isolated", "1", FALSE);
-    g_unsetenv("SLURM_NODELIST");
+    gboolean is_alone = KS_IS_OPEN_MPI && !g_getenv("PMIX_RANK");
+    gboolean sets_pml = is_alone && !g_getenv("OMPI_MCA_pml");
+    if (is_alone) {
+        g_setenv("OMPI_MCA_ess_singleton_isolated", "1", FALSE);
+        g_setenv("OMPI_MCA_pml", "ob1", FALSE);
+        g_unsetenv("SLURM_NODELIST");
+    }
+    MPI_Init(NULL, NULL); /* for one thread: locks would double a short message's time */
+    if (sets_pml)
+        g_unsetenv("OMPI_MCA_pml"); /* the results file records the user's alone */
 }
 
 /* The innermost launcher counts: mpirun may be running inside a Slurm step. */
@@ -93,15 +100,14 @@ static void gather_hosts(KsJob *job)
 KsJob *ks_job_start(double silence_s, GError **error)
 {
     int launched = count_launched(); /* a lone MPI_Init may set those variables itself */
-    allow_lone_start();
-    ks_stop_defer(); /* so that they never interrupt MPI's start, or its threads */
+    ks_stop_defer();                 /* so that they never interrupt MPI's start, or its threads */
     KsJob *job = g_new0(KsJob, 1);
     hwloc_topology_init(&job->topology);
     hwloc_topology_load(job->topology);
     ks_host_drop_cpuless_memory(job->topology);
     job->cpus = ks_machine_cpus(job->topology);
 
-    MPI_Init(NULL, NULL); /* for one thread: locks would double a short message's time */
+    start_mpi();
     job->messages = ks_messages_new();
     if (!check_world(launched, error)) {
         ks_job_end(job, 0);

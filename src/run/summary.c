@@ -30,6 +30,8 @@ static gboolean print_comparison(const KsRequest *request, const KsSweep *sweep,
     const char *by = request->by ? request->by : ks_sweep_info(sweep)->show_by;
     gboolean is_typed = request->by || request->baseline;
     const char *baseline = is_typed ? request->baseline : ks_sweep_info(sweep)->show_baseline;
+    if (baseline && !by)
+        ks_warn("--baseline needs --by, the column that it is a value of");
     g_autoptr(GError) error = NULL;
     if (!by || ks_ratios_print(rows, ks_store_contents(recorder->store)->columns, request->registry,
                                KS_FORMAT_TABLE, by, baseline, &error))

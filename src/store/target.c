@@ -8,6 +8,8 @@
 #include "model/fault.h"
 #include "store/files.h"
 
+#define JOURNAL ".journal"
+
 /* Renaming onto a link would replace the link, and two links would get two locks. */
 static char *resolve(const char *path)
 {
@@ -19,7 +21,7 @@ static char *resolve(const char *path)
 char *ks_journal_path_of(const char *path)
 {
     g_autofree char *resolved = resolve(path);
-    return g_strconcat(resolved, ".journal", NULL);
+    return g_strconcat(resolved, JOURNAL, NULL);
 }
 
 static int open_journal(const KsTarget *target)
@@ -56,6 +58,10 @@ gboolean ks_target_open(KsTarget *target, const char *path, gboolean may_evict, 
         (stat(target->path, &info) == 0 && !S_ISREG(info.st_mode)))
         return ks_refuse(error, "cannot write results to \"%s\": it is not a plain file",
                          target->path);
+    if (g_str_has_suffix(target->path, JOURNAL))
+        return ks_refuse(
+            error, "%s is the name of a journal; give that of its results file, without " JOURNAL,
+            target->path);
     target->lock = ks_lock_take(target->path, may_evict, error);
     if (!target->lock)
         return FALSE;

@@ -65,11 +65,6 @@ def test_groups_give_a_row_for_the_world_each_node_and_each_pair(run):
     }
 
 
-def test_pairs_on_one_node_are_unavailable(run):
-    rows = run("op=all_reduce", "backend=cpu", "bytes=1Ki", "group=world,pairs", *QUICK)
-    assert list(rows.status) == ["ok", "unavailable"] and "two nodes" in rows.message[1]
-
-
 def test_resuming_on_more_ranks_keeps_one_row_for_the_world(out):
     words = ("run", "op=all_reduce", "backend=cpu", "--share", *QUICK, "--resume", "-o", out)
     ksweep(*words, "bytes=64", ranks=2)

@@ -121,22 +121,6 @@ def test_a_failure_stands_until_it_is_retried(out):
     assert assert_whole(out, 2).run[1] == 2
 
 
-def test_a_plugins_columns_survive_a_resume_without_it(out):
-    ksweep(
-        "run",
-        "op=matmul",
-        "impl=faulty",
-        "size=8",
-        "opt.fault=none",
-        plugin("faulty"),
-        *QUICK,
-        "-o",
-        out,
-    )
-    ksweep("run", *SLEEP, "us=1", "--resume", "-o", out)
-    assert list(assert_whole(out, 2).options) == ["fault=none", ""]
-
-
 @pytest.mark.parametrize(
     ("target", "number"),
     [

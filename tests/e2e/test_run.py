@@ -101,7 +101,7 @@ def test_rows_point_to_their_device_and_run(resnet):
 
 
 def test_flop_count_does_not_overflow_32_bits(run):
-    rows = run("op=matmul", "backend=cpu", "size=2048", "warmup=0", "samples=1")
+    rows = run("op=matmul", "backend=cuda", "size=2048", env={"CUDA_VISIBLE_DEVICES": ""}, code=1)
     assert list(rows.flop_count) == [17179869184]
 
 
@@ -150,6 +150,7 @@ def test_a_bad_sweep_exits_2_on_every_rank_with_one_message(entry, tmp_path):
         (["run", *TINY, "--expect=cuda"], "BACKEND=COUNT"),
         (["run", *TINY, "--expect=cdua=1"], '"cuda"'),
         (["run", *TINY, "--plugin=absent.so"], "absent.so"),
+        (["run", *TINY, "--force", "-o", "r.h5.journal"], "without .journal"),
         (["plan", "demo", "conv"], "one sweep file"),
         (["show"], "one results file"),
         (["ops", "matmull"], '"matmul"'),
@@ -182,7 +183,7 @@ def test_a_skip_fails_the_run_only_if_strict_or_nothing_was_measured(run):
 
 def test_a_group_that_the_job_cannot_have_is_no_skip_for_strict(run):
     rows = run("op=all_reduce", "bytes=8", "backend=cpu", "group=world,pairs", *QUICK, "--strict")
-    assert list(rows.reason) == ["", "no_group"]
+    assert list(rows.reason) == ["", "no_group"] and "two nodes" in rows.message[1]
 
 
 def test_resuming_with_a_longer_max_time_measures_shorter_sustained_rows_again(out):
@@ -205,6 +206,7 @@ def test_resuming_with_a_longer_max_time_measures_shorter_sustained_rows_again(o
 def test_quiet_leaves_only_the_results(out):
     done = ksweep("run", *TINY, "--quiet", "--cpu-unit=node", "-o", out)
     assert done.stderr == "" and "1 ok" in done.stdout
+    assert "needs --by" in ksweep("run", *TINY, "--resume", "--baseline=8", "-o", out).stderr
 
 
 def test_without_a_driver_cpu_cases_run_and_cuda_says_why_not(run):

@@ -1,6 +1,7 @@
 """`ksweep show`: tables for people, and CSV and JSON that match the file."""
 
 import csv
+import fcntl
 import io
 import shutil
 
@@ -157,8 +158,9 @@ def test_a_file_that_cannot_be_used_gets_one_line_and_is_left_alone(results, out
     assert out.read_bytes() == before and len(list(out.parent.iterdir())) == 1
 
 
-def test_a_file_that_another_program_has_open_can_be_shown(results):
-    with h5py.File(results, "r"):
+def test_a_file_that_cannot_be_locked_can_be_shown(results):
+    with results.open() as held:
+        fcntl.flock(held, fcntl.LOCK_EX)
         assert len(as_json("show", results)) == 40
 
 
