@@ -89,7 +89,8 @@ static void store_row(KsRecorder *recorder, KsResult *row)
 
 void ks_recorder_add(KsRecorder *recorder, KsResult *result)
 {
-    ks_progress_add(&recorder->progress, result);
+    ks_tally_add(&recorder->progress.tally, result);
+    ks_progress_report(&recorder->progress, result);
     note_if_interrupted(recorder, result);
     store_row(recorder, result);
 }

@@ -29,20 +29,41 @@ gboolean ks_expectations_check(const KsRequest *request, GError **error)
     return TRUE;
 }
 
+/* Adds "HOST ORDINAL" for each of a collective's `members`, which has ranges such as n1:0-7. */
+static void add_members(GHashTable *keys, const char *members)
+{
+    g_auto(GStrv) ranges = g_strsplit(members, ",", -1);
+    for (char **range = ranges, *colon; *range && (colon = strrchr(*range, ':')); range++) {
+        char *end;
+        long first = strtol(colon + 1, &end, 10), last = *end ? strtol(end + 1, NULL, 10) : first;
+        for (*colon = '\0'; first <= last; first++)
+            g_hash_table_add(keys, (char *)ks_intern_printf("%s %ld", *range, first));
+    }
+}
+
 /* Under `spread` a row speaks for the devices of its model, of which some may get no case. A
- * collective speaks for its backend. */
+ * collective speaks for its members. Those of the world may be too many for its row to list. */
 static int count_measured(const KsFleet *fleet, const char *backend, const GPtrArray *rows)
 {
     g_autoptr(GHashTable) keys = g_hash_table_new(g_str_hash, g_str_equal);
-    KS_FOR_EACH (const KsResult, row, rows)
-        if (ks_result_status(row) == KS_OK)
-            g_hash_table_add(
-                keys, (char *)(*row->members ? row->spec.backend : ks_result_device_key(row)));
+    KS_FOR_EACH (const KsResult, row, rows) {
+        if (ks_result_status(row) != KS_OK || !g_str_equal(row->spec.backend, backend))
+            continue;
+        const char *key = ks_result_device_key(row);
+        if (key == row->members)
+            add_members(keys, row->members);
+        else
+            g_hash_table_add(keys, (char *)key);
+    }
     g_autoptr(GPtrArray) measured = g_ptr_array_new();
-    KS_FOR_EACH (KsAssignedDevice, each, fleet->assigned)
-        if (g_hash_table_contains(keys, each->device.uuid) ||
-            g_hash_table_contains(keys, each->device.model) || g_hash_table_contains(keys, backend))
+    KS_FOR_EACH (KsAssignedDevice, each, fleet->assigned) {
+        const KsDevice *device = &each->device;
+        if (g_hash_table_contains(keys, device->uuid) ||
+            g_hash_table_contains(keys, device->model) || g_hash_table_contains(keys, "world") ||
+            g_hash_table_contains(keys,
+                                  ks_intern_printf("%s %d", device->host, (int)device->ordinal)))
             g_ptr_array_add(measured, each);
+    }
     return ks_count_devices(measured, backend);
 }
 
@@ -62,16 +83,19 @@ static gboolean has_enough(const KsFleet *fleet, const char *backend, int64_t ex
     return MIN(found, used) >= expected;
 }
 
-/* What "gpu" means: the backend with the most accelerators. */
-static const char *largest_gpu_backend(const KsFleet *fleet)
+/* What "gpu" means: the backend on which the most accelerators measured, or else were found. */
+static const char *gpu_backend(const KsFleet *fleet, const GPtrArray *rows)
 {
     g_autoptr(GPtrArray) present = ks_fleet_backends(fleet);
-    const char *largest = KS_USUAL_GPU;
-    KS_FOR_EACH (const char, backend, present)
-        if (!g_str_equal(backend, KS_HOST_BACKEND) &&
-            ks_fleet_found(fleet, backend) > ks_fleet_found(fleet, largest))
-            largest = backend;
-    return largest;
+    const char *best = KS_USUAL_GPU;
+    KS_FOR_EACH (const char, backend, present) {
+        int lead =
+            rows ? count_measured(fleet, backend, rows) - count_measured(fleet, best, rows) : 0;
+        lead = lead ? lead : ks_fleet_found(fleet, backend) - ks_fleet_found(fleet, best);
+        if (lead > 0 && !g_str_equal(backend, KS_HOST_BACKEND))
+            best = backend;
+    }
+    return best;
 }
 
 gboolean ks_expectations_met(const KsRequest *request, const KsFleet *fleet, const GPtrArray *rows)
@@ -81,7 +105,7 @@ gboolean ks_expectations_met(const KsRequest *request, const KsFleet *fleet, con
         const char *backend = "";
         ks_value count = {0};
         read_expectation(request->registry, *expect, &backend, &count, NULL);
-        met &= has_enough(fleet, ks_is_any_gpu(backend) ? largest_gpu_backend(fleet) : backend,
+        met &= has_enough(fleet, ks_is_any_gpu(backend) ? gpu_backend(fleet, rows) : backend,
                           count.integer, rows);
     }
     return met;

@@ -82,12 +82,6 @@ void ks_progress_report(KsProgress *progress, const KsResult *result)
     ks_warn_of_throttling(result->host, result->uuid, result->throttle);
 }
 
-void ks_progress_add(KsProgress *progress, const KsResult *result)
-{
-    ks_tally_add(&progress->tally, result);
-    ks_progress_report(progress, result);
-}
-
 void ks_warn_of_throttling(const char *host, const char *uuid, const char *reasons)
 {
     if (ks_throttle_is_abnormal(reasons))

@@ -22,8 +22,5 @@ void ks_progress_report(KsProgress *progress, const KsResult *result);
 void ks_warn_of_throttling(const char *host, const char *uuid, const char *reasons);
 const char *ks_device_name(const char *host, const char *uuid);
 
-/* Counts a row, and reports it. */
-void ks_progress_add(KsProgress *progress, const KsResult *result);
-
 void ks_progress_tick(KsProgress *progress);
 void ks_progress_end(KsProgress *progress);

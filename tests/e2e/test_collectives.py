@@ -235,6 +235,14 @@ def test_a_member_that_is_killed_once_costs_nothing(run, out):
     assert list(rows.status) == ["ok", "ok"] and (out.parent / "killed").exists()
 
 
+def test_the_groups_that_ran_do_not_meet_expect_for_one_that_was_skipped(out):
+    words = ("run", *LINK, "bytes=64", "--mode=replicate", "--expect=fake=3", "--force", "-o", out)
+    done = ksweep(*words, ranks=3, env=FIVE | {"FLEET_SICK": "c:oom"}, code=1)
+    assert Counter(read(out).status) == {"ok": 1, "oom": 2}
+    assert "but only 2 measured" in done.stderr
+    ksweep(*words, ranks=3, env=FIVE)
+
+
 def test_errors_are_counted_during_a_collective(out):
     done = ksweep("run", *LINKS, "-o", out, ranks=2, env=FIVE | {"FLEET_SICK": "b:ecc"}, code=1)
     assert "n (b) had an uncorrectable" in done.stderr
