@@ -231,15 +231,23 @@ static gboolean lacks_tf32_error(const KsActiveCase *active, const KsResult *res
            result->rel_error < 1e-4 && problem->operands[problem->input_count].count >= 16;
 }
 
-static const char *remark_on(const KsActiveCase *active, const KsResult *result)
+/* What the harness itself has to say of an ok row, or NULL. */
+static const char *doubt_about(const KsActiveCase *active, const KsResult *result)
 {
-    const char *remark = active->task.remark.text;
     if (active->team && active->team->group.ranks == 1)
         return "one member, so nothing was communicated";
-    if (!lacks_tf32_error(active, result))
-        return remark;
-    return ks_intern_printf("its error is as small as f32's, so the library has not used TF32%s%s",
-                            *remark ? "; " : "", remark);
+    if (result->checked_share < 1)
+        return "only part of the output was checked, since the op's reference is slow; "
+               "verify=full checks all";
+    if (lacks_tf32_error(active, result))
+        return "its error is as small as f32's, so the library has not used TF32";
+    return NULL;
+}
+
+static const char *remark_on(const KsActiveCase *active, const KsResult *result)
+{
+    const char *doubt = doubt_about(active, result), *remark = active->task.remark.text;
+    return doubt ? ks_intern_printf("%s%s%s", doubt, *remark ? "; " : "", remark) : remark;
 }
 
 void ks_run_case(KsOpenDevice *device, const KsTeam *team, KsResult *result)

@@ -54,11 +54,12 @@ def test_a_plugins_op_is_held_to_its_reference_at_every_element(run):
 def test_a_reference_that_takes_too_long_covers_a_share_and_says_so(run):
     (row,) = run(*LOOKUP, "extent=1Mi", "quirk=slow_reference").itertuples()
     assert row.status == "ok" and 0 < row.checked_share < 0.1
+    assert row.message.startswith("only part of the output was checked")
 
 
 def test_a_reference_with_a_cost_for_each_call_covers_all(run):
     (row,) = run("op=sort", "length=20000", plugin("quirky"), *QUICK).itertuples()
-    assert row.status == "ok" and row.checked_share == 1
+    assert row.status == "ok" and row.checked_share == 1 and not row.message
 
 
 def test_a_plugins_op_has_hard_inputs_of_its_own(run):
