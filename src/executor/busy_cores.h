@@ -7,9 +7,10 @@
 
 #define KS_BUSY_CORES "its threads had to wait for their cores; is another program running there?"
 
-/* Of all this process's threads so far. */
+/* Running totals, of which only differences mean anything. */
 typedef struct {
-    double running_s, waiting_s;
+    double waiting_s; /* for a core, by all of this process's threads */
+    double others_s;  /* in which its cores were neither idle nor its own */
 } KsCoreUse;
 
 /* Zeros unless the case is on a CPU. */
