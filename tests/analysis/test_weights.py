@@ -202,11 +202,9 @@ def test_a_column_major_file_is_known_by_its_hash_or_its_name(as_json, refusal, 
 
 
 def test_a_problem_that_ran_in_two_regimes_has_the_weight_of_each_row(as_json):
-    content = (
-        "op,size,calls,regime\nmatmul,8,1,backend=cpu\nmatmul,8,1000,backend=cpu timer=device\n"
-    )
+    content = "op,size,calls,regime\nmatmul,8,1,cache=hot\nmatmul,8,1000,timer=device\n"
     Path("w.csv").write_text(content)
-    harness.ksweep("run", "shapes=w.csv", *harness.QUICK, "-o", "a.h5")
+    harness.ksweep("run", "shapes=w.csv", "backend=cpu", *harness.QUICK, "-o", "a.h5")
     time_s = harness.read("a.h5").set_index("timer")["time_s"]
     for text in content, content + "\n":  # the results know the first by its hash
         Path("w.csv").write_text(text)

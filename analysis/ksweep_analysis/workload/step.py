@@ -26,6 +26,7 @@ class Step:
     """`timings` are of each side, and `cases` has a row of each case.
 
     `sides` are those that have a score: a time for each of the step's cases that any side has.
+    The `anchor` is the one that is most like the traced machine, and `fit` is its.
     """
 
     def __init__(
@@ -45,14 +46,19 @@ class Step:
         own = cases.query("timer == 'device' and load == 'burst' and backend != 'cpu'").index
         steady = run["share"][run["case"].isin(own)].sum() / (run["share"].sum() or 1)
         self._noise = drift, float(steady) * self._traced
-        self.anchor = min(self.sides, key=self._distance, default=0)
+        fits = {side: self._fit(side) for side in self.sides}
+        self.anchor = min(fits, key=lambda side: _distance(fits[side], side), default=0)
+        self.fit = fits.get(self.anchor, pd.DataFrame())
+        self._weights: dict[int, pd.Series[float]] = {}
+        self._projections: dict[tuple[int, int], Projection] = {}
+        self._doubted = self._with_doubts()
 
     def share_of(self, *kinds: str) -> float:
         """Of the step's time, as the workload gives it; NaN if it does not."""
         shares = self.parts["share"].where(self.parts["kind"].isin(kinds), self.parts["share"] * 0)
         return round(float(shares.sum(min_count=1)), 9)
 
-    def fit(self, side: int) -> pd.DataFrame:
+    def _fit(self, side: int) -> pd.DataFrame:
         """Each case's `share`, and the `factor` by which it takes longer than in the trace."""
         run = self._run.assign(time_s=self._run["calls"] * self.time_s[side])
         run["traced_s"] += run["overlapped_s"]
@@ -60,26 +66,26 @@ class Step:
         sums = sums[(sums["time_s"] > 0) & (sums["traced_s"] > 0)]
         return sums.assign(factor=sums["time_s"] / sums["traced_s"])
 
-    def _distance(self, side: int) -> float:
-        """From the traced machine, on which the shares hold. In doubt that is the baseline.
-        A side that is faster in all cases alike has the same shares, but for what was not run."""
-        fit = self.fit(side)
-        if fit.empty:
-            return 0
-        pace = _typical(fit)
-        spread = float(fit["share"].dot(np.abs(np.log(fit["factor"] / pace))))
-        offset = abs(np.log(pace)) * (PACE + 1 - float(fit["share"].sum()))
-        return float(spread + offset) * (2 if side else 1)
+    def _with_doubts(self) -> pd.DataFrame:
+        parts = self.parts.assign(doubt=0.0, misfit=0.0, pace=1.0)
+        if self._traced and self.sides:
+            typical = _typical(self.fit)
+            matched = np.exp(-np.abs(np.log(parts["case"].map(self.fit["factor"] / typical))))
+            parts = parts.assign(doubt=REPLAY, misfit=MISFIT * (1 - matched.fillna(1)))
+            parts["pace"] = np.fmin(typical, 1)
+        parts["doubt"] += STAND_IN * parts["stand_in"]
+        return parts
 
     def weights(self, side: int) -> "pd.Series[float]":
         """Each part's share of the step on this side."""
-        if self.parts["share"].isna().all():
-            spent = (self._run["calls"] * self.time_s[side]).reindex(self.parts.index, fill_value=0)
-        elif side == self.anchor:
+        if side not in self._weights:
             spent = self.parts["share"]
-        else:
-            spent = self.parts["share"] / self.between(self.anchor, side).ratios
-        return spent / float(spent.sum())
+            if spent.isna().all():
+                spent = (self._run["calls"] * self.time_s[side]).reindex(spent.index, fill_value=0)
+            elif side != self.anchor:
+                spent = spent / self.between(self.anchor, side).ratios
+            self._weights[side] = spent / float(spent.sum())
+        return self._weights[side]
 
     def shares(self, side: int) -> "pd.Series[float]":
         """The same by case, with IDLE_TIME, and with the rest as GAP."""
@@ -93,16 +99,14 @@ class Step:
         return calls.groupby(self._run["case"]).sum()
 
     def between(self, base: int, other: int) -> "Projection":
-        pair = Pair(self._timings[base], self._timings[other], *self._noise)
-        parts = self.parts.assign(weight=self.weights(base), doubt=0.0, misfit=0.0, pace=1.0)
-        if self._traced:
-            fit = self.fit(self.anchor)
-            typical = _typical(fit)
-            matched = np.exp(-np.abs(np.log(parts["case"].map(fit["factor"] / typical))))
-            parts = parts.assign(doubt=REPLAY, misfit=MISFIT * (1 - matched.fillna(1)))
-            parts["pace"] = np.fmin(typical, 1)
-        parts["doubt"] += STAND_IN * parts["stand_in"]
-        return Projection(parts, pair, self._cases.loc[pair.cases], self.calls(base))
+        if (base, other) not in self._projections:
+            pair = Pair(self._timings[base], self._timings[other], *self._noise)
+            parts, cases = (
+                self._doubted.assign(weight=self.weights(base)),
+                self._cases.loc[pair.cases],
+            )
+            self._projections[base, other] = Projection(parts, pair, cases, self.calls(base))
+        return self._projections[base, other]
 
     def speed(self, base: int, other: int) -> Estimate:
         """Of `other` over `base`. What was not measured is known only on the anchor."""
@@ -203,6 +207,17 @@ class Projection:
         kinds = [self._is["gap"], self._is["communication"]]
         low, high = (np.select(kinds, [gaps[end], network[end]], self.ratios) for end in (0, 1))
         return self._log(low), self._log(high)
+
+
+def _distance(fit: pd.DataFrame, side: int) -> float:
+    """From the traced machine, on which the shares hold. In doubt that is the baseline.
+    A side that is faster in all cases alike has the same shares, but for what was not run."""
+    if fit.empty:
+        return 0
+    pace = _typical(fit)
+    spread = float(fit["share"].dot(np.abs(np.log(fit["factor"] / pace))))
+    offset = abs(np.log(pace)) * (PACE + 1 - float(fit["share"].sum()))
+    return float(spread + offset) * (2 if side else 1)
 
 
 def _typical(fit: pd.DataFrame) -> float:

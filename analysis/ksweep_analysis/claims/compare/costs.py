@@ -24,8 +24,11 @@ class Life:
     pue: float = 1
     node_power: Mapping[str, float] = field(default_factory=dict)  # watts, without the devices
 
-    def energy_cost(self, power_w: float) -> float:
-        return power_w / 1000 * HOURS_A_YEAR * self.years * self.pue * self.energy_price
+    def cost(self, side: Mapping[Any, Any], device_w: Estimate) -> Estimate:
+        """Of a node. `side` is a line of the table of sides."""
+        node_w = side["devices_per_node"] * np.nan_to_num(device_w) + side["node_power_w"]
+        energy_kwh = node_w / 1000 * HOURS_A_YEAR * self.years * self.pue
+        return Estimate(*map(float, side["price"] + energy_kwh * self.energy_price))
 
 
 def device_power(shares: "pd.Series[float]", cases: pd.DataFrame, limit_w: float) -> Estimate:
@@ -44,14 +47,6 @@ def device_power(shares: "pd.Series[float]", cases: pd.DataFrame, limit_w: float
     powers[shares.index == IDLE_TIME] = limit_w * np.array(IDLE_POWER)
     rest = usual, usual / 2, np.fmax(usual, limit_w)
     return Estimate(*map(float, shares.to_numpy() @ np.where(powers.isna(), rest, powers)))
-
-
-def cost_of(side: Mapping[Any, Any], device_w: Estimate, life: Life | None) -> Estimate:
-    """`side` is a line of the table of sides."""
-    if not life:
-        return Estimate(*[side["price"]] * 3)
-    node_w = side["devices_per_node"] * np.nan_to_num(device_w) + side["node_power_w"]
-    return Estimate(*(side["price"] + life.energy_cost(float(watts)) for watts in node_w))
 
 
 def power_caveats(ranking: pd.DataFrame, life: Life) -> Iterator[str]:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ...stats.ratios import Estimate
-from .costs import Life, cost_of
+from .costs import Life
 
 PARITY = Estimate(1, 1, 1)
 RANKING_COLUMNS = [
@@ -76,7 +76,8 @@ class Market:
         return score.speed(base, other).times(Estimate(*[more**score.scaled] * 3))
 
     def _cost(self, score: Score, side: int) -> Estimate:
-        return cost_of(self._sides[side], score.power_w(side), self._life)
+        bid, life = self._sides[side], self._life
+        return life.cost(bid, score.power_w(side)) if life else Estimate(*[bid["price"]] * 3)
 
     def _value(self, score: Score, base: int, other: int) -> Estimate:
         if base == other or not self.priced:

@@ -164,7 +164,7 @@ class Summary:
                 )
 
     def _misfits(self, name: str, step: Step) -> Iterator[str]:
-        fit = step.fit(step.anchor).query("share >= @MATTERS").sort_values("share", ascending=False)
+        fit = step.fit.query("share >= @MATTERS").sort_values("share", ascending=False)
         if len(off := fit[np.abs(np.log(fit["factor"])) > np.log(OFF)]):
             titles = self._tables.identity.loc[off.index, "title"]
             times = " (" + off["factor"].map(digits) + " times as long)"
