@@ -101,10 +101,8 @@ class Step:
     def between(self, base: int, other: int) -> "Projection":
         if (base, other) not in self._projections:
             pair = Pair(self._timings[base], self._timings[other], *self._noise)
-            parts, cases = (
-                self._doubted.assign(weight=self.weights(base)),
-                self._cases.loc[pair.cases],
-            )
+            parts = self._doubted.assign(weight=self.weights(base))
+            cases = self._cases.loc[pair.cases]
             self._projections[base, other] = Projection(parts, pair, cases, self.calls(base))
         return self._projections[base, other]
 
