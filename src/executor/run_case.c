@@ -8,6 +8,8 @@
 #include "model/clock.h"
 #include "model/scalar.h"
 
+#define CLOCK_RECOVERY_S 0.2
+
 static ks_status bind_options(KsActiveCase *active)
 {
     const ks_param *options = active->impl->options;
@@ -125,13 +127,21 @@ static ks_status clear_cache(KsActiveCase *active)
     return KS_CALL_BACKEND(active, evict);
 }
 
+/* A clock that the warm-up has pulled down slows launches too, but recovers. */
+static gboolean stays_slowed(const KsOpenDevice *device)
+{
+    if (!device->backend->is_slowed || !device->backend->is_slowed(device->handle))
+        return FALSE;
+    ks_sleep_s(CLOCK_RECOVERY_S);
+    return device->backend->is_slowed(device->handle);
+}
+
 /* Each case is timed as it would be in a process of its own. Its warm-up may be what completes the
  * harm that earlier cases began. */
 static ks_status require_full_speed(KsActiveCase *active)
 {
     KsOpenDevice *device = active->device;
-    device->needs_restart = device->may_restart && device->backend->is_slowed &&
-                            device->backend->is_slowed(device->handle);
+    device->needs_restart = device->may_restart && stays_slowed(device);
     if (!device->needs_restart)
         return KS_OK;
     return ks_fail(&active->task.why, KS_ERROR, "the executor's launches have become slower");
