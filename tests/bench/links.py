@@ -63,13 +63,14 @@ def memory(folder: Path, backend: str) -> bool:
 def collectives(folder: Path) -> bool:
     """Two ranks, which may share a GPU."""
     words = ("op=all_reduce,all_gather,reduce_scatter,broadcast,all_to_all,send_recv", "--share")
-    words += ("backend=cuda,torch", "impl=nccl,torch", "bytes=1Mi,32Mi", "timer=device")
-    words += ("max_time=0.2s", "repeats=2", f"--python={sys.executable}")
-    harness.ksweep("run", *words, "--force", "-o", folder / "out.h5", ranks=2)
-    rows = harness.read(folder / "out.h5")
-    best = rows.pivot_table("time_s", ["op", "bytes"], "backend", "min")
-    ratios = best.torch / best.cuda
-    title = "the time on torch over NCCL's, {} bytes={}"
+    words += ("bytes=1Mi,32Mi", "timer=sync,device", "max_time=0.2s", f"--python={sys.executable}")
+    times = {}
+    for backend, impl in ("cuda", "nccl"), ("torch", "torch"):
+        path, choice = folder / f"{backend}.h5", (f"backend={backend}", f"impl={impl}")
+        harness.ksweep("run", *words, *choice, "--force", "-o", path, ranks=2)
+        times[backend] = harness.read(path).set_index(["timer", "op", "bytes"]).time_s
+    ratios = (times["torch"] / times["cuda"]).sort_index()
+    title = "the time on torch over NCCL's, timer={} {} bytes={}"
     met = [report(title.format(*case), ratio, 0, 1.1) for case, ratio in ratios.items()]
     return all(met)
 

@@ -74,23 +74,31 @@ def do_bench_passes(op: str) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["problem", "median_s", "wall_s"])
 
 
+def beside_do_bench(name: str, rows: pd.DataFrame, theirs: pd.DataFrame) -> Iterator[Figure]:
+    compiled = rows[rows.is_compiled]
+    table = compiled.groupby("problem")[["time_s", "wall_s"]].mean() * [1e6, 1e3]
+    table = table.set_axis(["us", "ms a case"], axis=1).assign(range=ranges_percent(rows))
+    print(f"{name}\n{table.round(2).to_string()}")
+    peer = f"do_bench {ranges_percent(theirs).median():.2f}"
+    yield Figure(f"{name}: range of a case, median, %", table.range.median(), peer, most=1)
+    ours_ms, theirs_ms = 1e3 * compiled.wall_s.mean(), 1e3 * theirs.wall_s.mean()
+    peer = f"{ours_ms:.1f} ms against {theirs_ms:.1f}"
+    yield Figure(f"{name}: a case's time over do_bench's", ours_ms / theirs_ms, peer, most=0.2)
+
+
 def fused(folder: Path) -> Iterator[Figure]:
+    """With the default, a hot cache, and with a cold one, which is what do_bench times."""
     sweeps = [{"op": op, **params} for op in FUSED for params in FUSED[op]]
     words = (f"--plugin={fused_kernels.__file__}", "impl=fused", "dtype=bf16", f"repeats={PASSES}")
-    everything = run(folder, sweeps, *words).sort_values("started")
+    everything = run(folder, sweeps, *words, "cache=hot,cold").sort_values("started")
+    everything["is_compiled"] = everything.duplicated(["op", "problem"])
     yield Figure(
         "least share of elements checked", everything.checked_share.fillna(0).min(), least=1
     )
     for op, rows in everything.query("status == 'ok'").groupby("op"):
-        theirs, compiled = do_bench_passes(op), rows[rows.duplicated("problem")]
-        table = compiled.groupby("problem")[["time_s", "wall_s"]].mean() * [1e6, 1e3]
-        table = table.set_axis(["us", "ms a case"], axis=1).assign(range=ranges_percent(rows))
-        print(f"{op}\n{table.round(2).to_string()}")
-        peer = f"do_bench {ranges_percent(theirs).median():.2f}"
-        yield Figure(f"{op}: range of a case, median, %", table.range.median(), peer, most=1)
-        ours_ms, theirs_ms = 1e3 * compiled.wall_s.mean(), 1e3 * theirs.wall_s.mean()
-        peer = f"{ours_ms:.1f} ms against {theirs_ms:.1f}"
-        yield Figure(f"{op}: a case's time over do_bench's", ours_ms / theirs_ms, peer, most=0.2)
+        theirs = do_bench_passes(op)
+        for cache, own in rows.groupby("cache"):
+            yield from beside_do_bench(f"{op}, {cache}", own, theirs)
 
 
 def plain_product(row: tuple) -> functools.partial:
