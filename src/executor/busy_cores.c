@@ -5,7 +5,8 @@
 
 #include "model/clock.h"
 
-#define WAKING_S 100e-6 /* a thread may wait this long for an idle core, each time that it wakes   \
+#define WAKING_S                                                                                   \
+    100e-6              /* a thread may wait this long for an idle core, each time that it wakes   \
                          */
 #define TICK_S 10e-3    /* the unit of /proc/stat */
 #define LEAST_SHARE 0.2 /* of the time; a program that never sleeps takes a half */
