@@ -389,7 +389,7 @@ def test_a_sparse_call_is_read_from_its_two_lines(imported):
 def test_a_log_may_hold_anything_else(imported):
     log = f"""step 1: énergie
 MKL_VERBOSE oneMKL 2026 Product build for Intel(R) 64 architecture, Lnx 2.60GHz lp64 gnu_thread
-[1,0]<stdout>:MKL_VERBOSE DGTSV(20,1,0x1,0x2,0x3,0x4,20,0) 2.00s {TAIL}
+[1,0]<stdout>:MKL_VERBOSE DGTSV(20,1,0x1,0x2,0x3,0x4,20,0) 2,00s {TAIL}
 MKL_VERBOSE SGEMM_BATCH({{N,T}},{{N,N}},{{2,4}},{{3,3}},{{5,5}},0x1,{{9,9}},2,{{1,2}}) 500us {TAIL}
 MKL_VERBOSE DGEMM(N,N,3,"""
     rows = imported(log, "slurm-1.out")

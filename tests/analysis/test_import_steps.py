@@ -346,8 +346,11 @@ def test_what_cannot_be_replayed_gets_a_case_with_the_same_limit(imported):
     step.call("custom::product", [x, x], ("cutlass_gemm", 215))
     step.call("custom::search", [x], ("walk_tree", 9000))
     step.call("aten::copy_", [x, x], ("Memcpy HtoD (Pinned -> Device)", 700), bytes=1 << 25)
+    step.call("custom::attend", [Tensor([8, 4096])], ("paged_attention_v1", 300))
+    step.call("custom::norm", [x, x, x], ("partGradGammaBeta", 90))
     step.call("aten::cat", [Tensor([], kind="TensorList"), 0], ("CatArrayBatchedCopy", 80))
     rows = imported(step).set_index("name")
+    assert rows.loc[["custom::attend", "custom::norm"], "op"].tolist() == ["other", "copy"]
     assert rows.loc["aten::cat", ["op", "bytes"]].tolist() == ["copy", str(10**8)]
     assert rows.loc["triton_poi_fused_addmm_0", "bytes"] == str(2 * 4096**2)
     assert int(rows.loc["triton_red_fused_lookup_1", "bytes"]) < 10**8

@@ -9,7 +9,7 @@ from ..workload.problems import IDLE, NETWORK, NOT_RUN_OPS, OTHER, Row, Workload
 from ..workload.regimes import regime_of
 from .text import Block, as_csv, as_page
 
-GAPS_SHOWN = 5
+GAPS_SHOWN, LEAST_GAP = 5, 0.001  # of the time
 MAX_NAME_BYTES = 200
 STAND_IN = ", as a stand-in"
 MUCH_IDLE = 0.25  # of the step
@@ -78,7 +78,7 @@ def summary(workload: Workload, output: Path) -> str:
             share=(rows["seconds"] / (total_s or 1)).map("{:.1%}".format),
         )
 
-    gaps = shown(gaps[["largest gaps", "calls", "seconds", "reason"]]).head(GAPS_SHOWN)
+    gaps = shown(gaps[gaps["seconds"] >= LEAST_GAP * total_s]).head(GAPS_SHOWN)
     share = covered["seconds"].sum() / (total_s or 1)
     headline = (
         f"{output}: {len(covered)} cases cover {share:.1%} of {_time(total_s)} "

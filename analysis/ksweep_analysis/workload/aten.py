@@ -6,7 +6,8 @@ from functools import partial
 from math import prod
 
 from .arguments import Arguments
-from .problems import ARITHMETIC, Problem, Value, Work, can_run, fft, matmul, problem
+from .problems import ARITHMETIC, MEMORY, Problem, Value, Work, can_run, fft, matmul, problem, spmv
+from .trace_records import Operator
 
 SCALE_BLOCK = 128
 BOTTOM_RIGHT_MASK = 2  # a custom_mask_type
@@ -238,3 +239,21 @@ def works_of(name: str, call: Arguments) -> tuple[Work, ...]:
     if found and found[0].op.startswith("attention") and (lack := _attention_lacks(name, call)):
         return (Work(found[0], name, True, ARITHMETIC, lack),) * can_run(found[0])
     return tuple(Work(each, name) for each in found if can_run(each))
+
+
+def sparse_product(operator: Operator) -> tuple[Work, ...]:
+    """The trace has no count of entries, but below the product it has a view of their values."""
+    if not re.fullmatch("aten::(addmv_?|addmm_?|mm)", operator.name):
+        return ()
+    views = (v for each in operator.tree() if each.name == "aten::values" for v in each.children)
+    if not (view := next(views, None)) or not operator.args.has_sparse():
+        return ()
+    try:
+        call, a = operator.args, int(operator.name != "aten::mm")
+        (rows, _), (entries,) = call.dims[a], view.args.dims[0]
+        found = spmv(call.dtype(a), rows, entries)
+        is_other = prod(call.dims[a + 1][1:]) > 1 or call.is_complex(a) or bool(call.strides[a])
+    except (LookupError, TypeError, ValueError, ZeroDivisionError):
+        return ()
+    stand_in = Work(found, operator.name, True, MEMORY, "spmv takes one real vector")
+    return (stand_in if is_other else Work(found, operator.name),) * can_run(found)

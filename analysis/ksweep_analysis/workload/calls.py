@@ -4,35 +4,23 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
 from math import prod
-from operator import attrgetter
 from typing import Any
 
 from ..results.errors import listing
 from . import aten, collectives, replay
 from .collectives import communication, is_communication
-from .problems import ARITHMETIC, MEMORY, OTHER, Work, can_run, copy, gap, matmul_flops, spmv
+from .kernel_names import is_tf32, limit_of, short
+from .problems import OTHER, Work, copy, gap, matmul_flops
 from .torch_trace import LATENCY_US, LAUNCH, MAX_LOST, NO_KERNELS, counter_of
 from .trace_file import refusal
-from .trace_records import TRANSFER, Kernel, Operator, Trace
+from .trace_records import TRANSFER, Kernel, Operator, Trace, nested
 
-# By the names of kernels. Tensile's MX stands for AMD's TF32, and 1688 is NVIDIA's instruction.
-TF32 = re.compile("tf32|[sc]1688|xf32|_S_MX_", re.IGNORECASE)
 WITH_TF32 = "matmul", "conv2d", "aten", OTHER
-MULTIPLIES = re.compile(
-    "gemm|nvjet|Cijk_|mma|cutlass|matmul|_mm|conv(?!ert)|[dw]grad|flash|fmha|att(entio)?n|_tem_",
-    re.IGNORECASE,
-)
-MOVES = re.compile(
-    "elementwise|triton_(poi|red|per|for)_|reduce_kernel|Memset|DtoD|multi_tensor|CatArray|::cat$"
-)
 MIN_TRANSFER_BYTES = 1 << 20
 MIN_CPU_KERNEL_US = 50  # an operator that takes less by itself only dispatches
-MAX_DEPTH = 200  # of operators within each other
 CPU_FLOPS, CPU_BYTES_S = 2e14, 3e12  # more than any CPU reaches
 GRADIENT = "torch::autograd::AccumulateGrad"
-IDENTITY = attrgetter("start_us", "duration_us", "name", "external_id", "packed")
 ORPHAN = "no operator launched it"
 IN_GRAPH = "a CUDA graph replays it"
 
@@ -54,7 +42,7 @@ def calls_of(trace: Trace) -> list[Call]:
     orphans = by_operator.pop(None, [])
     while trace.threads:
         lane, operators = trace.threads.popitem()
-        for top in _nested(operators):
+        for top in nested(operators):
             for operator in top.tree():
                 if trace.kernels:
                     operator.kernels = by_operator.pop(operator.external_id, ())
@@ -63,7 +51,7 @@ def calls_of(trace: Trace) -> list[Call]:
             finder.visit(top)
     for kernel in orphans + [kernel for own in by_operator.values() for kernel in own]:
         reason = IN_GRAPH if kernel.in_graph else ORPHAN
-        finder.add_apart(kernel, _short(kernel.name), reason)
+        finder.add_apart(kernel, short(kernel.name), reason)
     for kernel in trace.cpu_collectives:
         if trace.kernels:  # for which the GPU may wait
             kernel.lane = trace.kernels[0].lane[0], kernel.lane
@@ -98,33 +86,6 @@ def _check_recorded(trace: Trace, own: list[tuple[Call, Operator]]) -> None:
 def _kernel_times(call: Call) -> list[float]:
     """On a GPU, without those of copying and clearing memory."""
     return [k.duration_us for k in call.kernels if k.name and not k.name.startswith("Mem")]
-
-
-def _nested(operators: list[Operator]) -> Iterator[Operator]:
-    """One thread's outermost operators, with the others below them by their times."""
-    operators.sort(key=lambda each: (each.start_us, -each.duration_us))
-    operators.reverse()
-    stack: list[tuple[Operator, list[Operator]]] = []
-    while operators:
-        operator = operators.pop()
-        if operator.duration_us < 0:  # its place is unknown
-            yield operator
-            continue
-        if operators and IDENTITY(operators[-1]) == IDENTITY(operator):  # recorded twice
-            continue
-        middle_us = operator.start_us + operator.duration_us / 2  # the ends are rounded
-        while stack and stack[-1][0].end_us <= middle_us:
-            closed, children = stack.pop()
-            closed.children = children or ()
-            if not stack:
-                yield closed
-        if stack:
-            stack[-1][1].append(operator)
-        if len(stack) < MAX_DEPTH:
-            stack.append((operator, []))
-    for closed, children in stack:
-        closed.children = children
-    yield from (top for top, _ in stack[:1])
 
 
 def _own_us(operator: Operator) -> float:
@@ -176,7 +137,7 @@ class _Finder:
             work = Work(found, name, pinned="Pinned" in kernel.name)
         else:
             reason = "a small copy between the host and the device" if way else reason
-            work = gap(name, reason, _limit_of(kernel.name))
+            work = gap(name, reason, limit_of(kernel.name))
         self.calls.append(Call(self._known.setdefault(work, (work,)), [kernel]))
 
     def _computing(self, operator: Operator) -> list[Kernel]:
@@ -187,7 +148,7 @@ class _Finder:
             if is_collective and not kernel.collective:
                 kernel.collective = self._collectives.get(operator.external_id, (None,))
             if is_communication(kernel):
-                self.add_apart(kernel, _short(kernel.name) or operator.name, "")
+                self.add_apart(kernel, short(kernel.name) or operator.name, "")
             else:
                 kept.append(kernel)
         return kept
@@ -197,7 +158,7 @@ class _Finder:
         if key not in self._known:
             self._known[key] = aten.works_of(operator.name, operator.args)
         works: tuple[Work, ...] = self._known[key]
-        return works or _sparse_product(operator)
+        return works or aten.sparse_product(operator)
 
     def _replayed(self, operator: Operator) -> Work | str:
         if operator.name not in replay.OPERATORS:
@@ -223,51 +184,20 @@ class _Finder:
         is_region = "::" not in operator.name and len(kernels) > 1
         if is_region or TRANSFER.match(longest.name):
             for kernel in kernels:
-                self.add_apart(kernel, _short(kernel.name), reason)
+                self.add_apart(kernel, short(kernel.name), reason)
             return
         only_dispatches = not longest.name and longest.duration_us < max(
             MIN_CPU_KERNEL_US, operator.duration_us / 2
         )
         key = operator.name, operator.packed, longest.name, reason, only_dispatches
         if key not in self._known:
-            name = operator.name if "::" in operator.name else _short(longest.name or operator.name)
+            name = operator.name if "::" in operator.name else short(longest.name or operator.name)
             dtype, size = ("", 0) if only_dispatches else operator.args.tensors()
             is_compiled = operator.name.startswith("triton_")
             reason = "torch.compile wrote it" if is_compiled else reason
-            limit = _limit_of(longest.name or operator.name)
+            limit = limit_of(longest.name or operator.name)
             self._known[key] = (gap(name, reason, limit, dtype, bytes=size),)
         self.calls.append(Call(self._known[key], kernels))
-
-
-def _sparse_product(operator: Operator) -> tuple[Work, ...]:
-    """The trace has no count of entries, but below the product it has a view of their values."""
-    if not re.fullmatch("aten::(addmv_?|addmm_?|mm)", operator.name):
-        return ()
-    views = (v for each in operator.tree() if each.name == "aten::values" for v in each.children)
-    if not (view := next(views, None)) or not operator.args.has_sparse():
-        return ()
-    try:
-        call, a = operator.args, int(operator.name != "aten::mm")
-        (rows, _), (entries,) = call.dims[a], view.args.dims[0]
-        found = spmv(call.dtype(a), rows, entries)
-        is_other = prod(call.dims[a + 1][1:]) > 1 or call.is_complex(a) or bool(call.strides[a])
-    except (LookupError, TypeError, ValueError, ZeroDivisionError):
-        return ()
-    stand_in = Work(found, operator.name, True, MEMORY, "spmv takes one real vector")
-    return (stand_in if is_other else Work(found, operator.name),) * can_run(found)
-
-
-@cache
-def _limit_of(kernel: str) -> str:
-    """A compiled kernel's name lists what it was fused from, which may be a product's output."""
-    return MEMORY if MOVES.search(kernel) else ARITHMETIC if MULTIPLIES.search(kernel) else ""
-
-
-@cache
-def _short(kernel: str) -> str:
-    """Without its return type, and the arguments of its template and function."""
-    plain = kernel.removeprefix("void ").replace("(anonymous namespace)::", "")
-    return re.split(r"<|(?<! )\(", plain, maxsplit=1)[0] or kernel
 
 
 def parts_of(call: Call, seconds: Sequence[float]) -> Iterator[tuple[Work, float]]:
@@ -276,14 +206,9 @@ def parts_of(call: Call, seconds: Sequence[float]) -> Iterator[tuple[Work, float
     for work, share in zip(call.works, shares, strict=True):
         found = work.problem
         may_round = found.dtype == "f32" and found.op.startswith(WITH_TF32)
-        if may_round and any(_is_tf32(kernel.name) for kernel in call.kernels):
+        if may_round and any(is_tf32(kernel.name) for kernel in call.kernels):
             work = work._replace(problem=found._replace(dtype="tf32"))
         yield work, share
-
-
-@cache
-def _is_tf32(kernel: str) -> bool:
-    return bool(TF32.search(kernel))
 
 
 def _split_gradients(call: Call, seconds: Sequence[float]) -> list[float]:

@@ -26,7 +26,6 @@ PACE = log(1.5)  # by which the times of near shapes may differ more than their 
 MAX_CANDIDATES = 4000  # the heaviest rows, among which the cases are chosen
 SIZE = re.compile(r"(?<![\w.])\d+(?![\w.])")
 FRACTION = re.compile(r"-?\d+\.\d*(e[-+]?\d+)?|\d+e[-+]?\d+")
-MULTIPLYING = re.compile(r"matmul|conv|attention|solve|eigh|linalg|mm_?\(|lstm|gru|rnn")
 
 
 def merge(workload: Workload, max_cases: int) -> None:
@@ -73,21 +72,16 @@ def _join(row: Row, other: Row) -> None:
     row.error_s += other.error_s
 
 
-def _limit_of(work: Work) -> str:
-    name = work.problem.parameters[0][1] if work.problem.op == "aten" else work.problem.op
-    return work.limited_by or (ARITHMETIC if MULTIPLYING.search(str(name)) else MEMORY)
-
-
 def _as_gap(work: Work) -> Work:
     op = COMMUNICATION if work.limited_by == NETWORK else OTHER
-    return Work(problem(op, ""), work.name, False, _limit_of(work), "beyond --max-cases")
+    return Work(problem(op, ""), work.name, False, work.limit, "beyond --max-cases")
 
 
 def _kind_and_sizes(row: Row) -> tuple[Work, list[float]]:
     """The work without its sizes, and those. A transform's speed hangs on its length's factors.
     An operator that only moves data is known by its bytes and its time, whatever their shape."""
     work, found = row.work, row.work.problem
-    if found.op == "aten" and _limit_of(work) == MEMORY:
+    if found.op == "aten" and work.limit == MEMORY:
         call = str(found.parameters[0][1])
         words = " ".join(re.findall(r"\b[A-Za-z_]\w*", call))
         return Work(found._replace(parameters=()), words), [bytes_of(call), row.call_s * 1e9]
@@ -103,7 +97,7 @@ class _Shapes:
 
     def __init__(self, rows: list[Row]) -> None:
         self._works = [row.work for row in rows]
-        self._limits = [_limit_of(work) for work in self._works]
+        self._limits = [work.limit for work in self._works]
         self._weights = np.array([row.seconds + row.overlapped_s for row in rows])
         self._times = np.log([max(row.call_s, 1e-9) for row in rows])
         self._kinds, sizes = zip(*map(_kind_and_sizes, rows), strict=True)

@@ -14,7 +14,7 @@ from .trace_file import HOW_TO_RECORD
 
 # A sparse routine has its arguments after BEGIN, and its time after END.
 CALL = re.compile(
-    r"MKL_VERBOSE (BEGIN |END |)(\w+)\(((?:[^()]|\([^()]*\))*)\)(?: (\d+\.?\d*)([num]?s)\b)?"
+    r"MKL_VERBOSE (BEGIN |END |)(\w+)\(((?:[^()]|\([^()]*\))*)\)(?: (\d+[.,]?\d*)([num]?s)\b)?"
 )
 NOT_A_BANNER = re.compile(r"MKL_VERBOSE (?!oneMKL|Intel|END )")
 THREADED = re.compile(r"NThr:(?!1\b)")
@@ -35,8 +35,9 @@ def read_log(path: Path, lines: Iterable[str], workload: Workload) -> None:
                 continue
             read_count += 1
             arguments = begun[name].pop() if edge else arguments
+            seconds = float(time.replace(",", ".")) * TIMES[unit]  # by the program's locale
             for work, calls, share in known_parts(name, ADDRESS.sub("*", arguments)):
-                workload.add(work, float(time) * TIMES[unit] * share, calls)
+                workload.add(work, seconds * share, calls)
     if not read_count:
         raise InputError(
             f"{path}: neither a PyTorch trace nor a log with calls of MKL, and ksweep reads no "

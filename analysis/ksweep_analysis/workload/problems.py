@@ -1,5 +1,6 @@
 """A workload: the problems that a job solves, how often, and in how much time."""
 
+import re
 from dataclasses import dataclass, field
 from math import prod
 from typing import NamedTuple
@@ -8,6 +9,7 @@ OTHER, IDLE, COMMUNICATION = NOT_RUN_OPS = "other", "idle", "communication"  # i
 MEMORY, ARITHMETIC, HOST, NETWORK = "memory", "arithmetic", "host", "network"  # what limits a row
 GPU, CPU, MKL = "GPU", "CPU", "MKL"  # whose time a profile counts
 SCALAR_BYTES = {"f64": 8, "f32": 4, "tf32": 4, "f16": 2, "bf16": 2, "fp8": 1, "int8": 1}
+MULTIPLYING = re.compile(r"matmul|conv|attention|solve|eigh|linalg|mm_?\(|lstm|gru|rnn")
 
 Value = int | bool | str
 
@@ -89,6 +91,12 @@ class Work(NamedTuple):
     @property
     def is_run(self) -> bool:
         return self.problem.op not in NOT_RUN_OPS
+
+    @property
+    def limit(self) -> str:
+        """As stated, or else by the name of its op or of its call."""
+        name = self.problem.parameters[0][1] if self.problem.op == "aten" else self.problem.op
+        return self.limited_by or (ARITHMETIC if MULTIPLYING.search(str(name)) else MEMORY)
 
     @property
     def crosses_bus(self) -> bool:

@@ -14,7 +14,7 @@ from .calls import IN_GRAPH, ORPHAN, Call, calls_of
 from .graphs import explain_graph, graph_us
 from .merging import merge
 from .mkl_log import read_log
-from .problems import CPU, GPU, Workload
+from .problems import CPU, GPU, MKL, Workload
 from .regimes import POWER_CASES, add_sustained
 from .stand_ins import add_stand_ins, probes
 from .timeline import add_calls, fit_to_step
@@ -31,7 +31,7 @@ UNKNOWN_SHAPES = {
 }
 
 
-class Step(NamedTuple):
+class Reading(NamedTuple):
     trace: Trace
     calls: list[Call]
 
@@ -42,7 +42,7 @@ def read_profiles(paths: Sequence[Path], max_cases: int, step_s: float | None) -
     gc.disable()  # it would search millions of operators for cycles, again and again
     try:
         traces = (_read(path, workload) for path in paths)
-        steps = [Step(trace, calls_of(trace)) for trace in traces if trace]
+        steps = [Reading(trace, calls_of(trace)) for trace in traces if trace]
         for trace, calls in _with_graphs_explained(steps, workload):
             workload.clocks.add(GPU if trace.kernels else CPU)
             workload.warnings += trace.warnings
@@ -54,6 +54,8 @@ def read_profiles(paths: Sequence[Path], max_cases: int, step_s: float | None) -
         raise InputError(f"{paths[0]}: no call took any time")
     if step_s:
         fit_to_step(workload, step_s)
+    elif MKL in workload.clocks:
+        workload.notes.append("The log lacks the time outside MKL; give --step-time to count it.")
     add_stand_ins(workload)
     power_cases = min(POWER_CASES, max_cases // 10) * (GPU in workload.clocks)
     merge(workload, max(max_cases - len(probes(workload)) - power_cases, 1))
@@ -86,14 +88,14 @@ def _read(path: Path, workload: Workload) -> Trace | None:
         raise InputError(f"{path}: {error.strerror or error}") from error
 
 
-def _with_graphs_explained(steps: list[Step], workload: Workload) -> list[Step]:
+def _with_graphs_explained(steps: list[Reading], workload: Workload) -> list[Reading]:
     """An eager trace that explains a graph gives only its shapes, and none of its time."""
     eager = [step for step in steps if not graph_us(step.calls)]
     counted = {id(step): step for step in steps}
     for step in steps:
         for other in eager if graph_us(step.calls) else []:
             if calls := explain_graph(step.calls, other.calls):
-                counted[id(step)] = Step(step.trace, calls)
+                counted[id(step)] = Reading(step.trace, calls)
                 counted.pop(id(other), None)
                 workload.notes.append(
                     f"The times are those of {step.trace.path}, the shapes those of "

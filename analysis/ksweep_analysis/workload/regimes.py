@@ -1,6 +1,6 @@
 """How to run each case of a workload so that it takes the time that it took in its step."""
 
-from .problems import CPU, GPU, MKL, NETWORK, Problem, Row, Work, Workload
+from .problems import ARITHMETIC, CPU, GPU, MKL, NETWORK, Problem, Row, Work, Workload
 
 BY_PYTORCH = ("layer_norm", "rms_norm", "batch_norm")  # which has kernels of its own for these
 ADDED_TO = {("kind", "c2r"), ("bias", True)}  # with these, it runs a kernel beside the library's
@@ -15,7 +15,7 @@ def add_sustained(workload: Workload, room: int) -> None:
     """A GPU's heaviest cases run sustained: as they are if the step is at the power cap, or else
     once more and without calls, for their power. There is `room` for so many more cases."""
     rows = sorted(workload.rows.values(), key=lambda row: -row.seconds)
-    products = [row for row in rows if row.work.is_run and _fills_the_device(row)]
+    products = [row for row in rows if _fills_the_device(row)]
     is_capped = sum(row.seconds for row in products) > AT_CAP * sum(row.seconds for row in rows)
     for row in products[:MAX_SUSTAINED] if is_capped else []:
         del workload.rows[row.work]
@@ -31,9 +31,8 @@ def add_sustained(workload: Workload, room: int) -> None:
 
 
 def _fills_the_device(row: Row) -> bool:
-    found = row.work.problem
-    multiplies = found.op.endswith("matmul") or found.op.startswith(("conv2d", "attention"))
-    return multiplies and row.call_s > LONG_CALL_S and not _streams_weights(found)
+    multiplies = row.work.limit == ARITHMETIC and not _streams_weights(row.work.problem)
+    return row.work.is_run and multiplies and row.call_s > LONG_CALL_S
 
 
 def regime_of(row: Row, workload: Workload) -> str:

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
 from math import prod
+from operator import attrgetter
 from pathlib import Path
 from sys import intern
 from typing import Any
@@ -20,6 +21,8 @@ ARGUMENTS = "Input Dims", "Input Strides", "Input type", "Concrete Inputs"
 COLLECTIVE = "Collective name", "In msg nelems", "Out msg nelems", "dtype", "Group size"
 CPU_COLLECTIVES = ("gloo:", "mpi:", "ccl:")  # as their annotations start
 TRANSFER = re.compile("Memcpy (HtoD|DtoH)")
+IDENTITY = attrgetter("start_us", "duration_us", "name", "external_id", "packed")
+MAX_DEPTH = 200  # of operators within each other
 DAY_US = 864e8
 
 
@@ -74,6 +77,33 @@ def _is_list_of(kind: type, items: object) -> bool:
     return type(items) is list and all(
         type(item) is kind or (kind is int and _is_list_of(int, item)) for item in items
     )
+
+
+def nested(operators: list[Operator]) -> Iterator[Operator]:
+    """One thread's outermost operators, with the others below them by their times."""
+    operators.sort(key=lambda each: (each.start_us, -each.duration_us))
+    operators.reverse()
+    stack: list[tuple[Operator, list[Operator]]] = []
+    while operators:
+        operator = operators.pop()
+        if operator.duration_us < 0:  # its place is unknown
+            yield operator
+            continue
+        if operators and IDENTITY(operators[-1]) == IDENTITY(operator):  # recorded twice
+            continue
+        middle_us = operator.start_us + operator.duration_us / 2  # the ends are rounded
+        while stack and stack[-1][0].end_us <= middle_us:
+            closed, children = stack.pop()
+            closed.children = children or ()
+            if not stack:
+                yield closed
+        if stack:
+            stack[-1][1].append(operator)
+        if len(stack) < MAX_DEPTH:
+            stack.append((operator, []))
+    for closed, children in stack:
+        closed.children = children
+    yield from (top for top, _ in stack[:1])
 
 
 @dataclass
