@@ -4,6 +4,8 @@
 #include "model/suggest.h"
 #include "view/say.h"
 
+#define ANALYSIS "`ksweep-analyze` has report, compare and the other analyses"
+
 typedef struct {
     const char *name, *help;
     KsCommand bit;
@@ -64,12 +66,12 @@ static void print_usage(FILE *out)
         out);
     for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
         fprintf(out, "  %-9s%s\n", commands[i].name, commands[i].help);
-    fputs(
-        "\nExamples:\n"
-        "  ksweep run op=matmul size=256..2048/x2 -o matmul.h5\n"
-        "  mpirun -n 8 ksweep run resnet50 -o resnet50.h5\n\n"
-        "`ksweep COMMAND --help` gives a command's options, and `ksweep --version` the version.\n",
-        out);
+    fputs("\nExamples:\n"
+          "  ksweep run op=matmul size=256..2048/x2 -o matmul.h5\n"
+          "  mpirun -n 8 ksweep run resnet50 -o resnet50.h5\n\n"
+          "`ksweep COMMAND --help` gives a command's options, and `ksweep --version` the "
+          "version.\n" ANALYSIS ".\n",
+          out);
 }
 
 static int dispatch(char **argv)
@@ -88,7 +90,8 @@ static int dispatch(char **argv)
         puts("ksweep " KS_VERSION);
         return KS_EXIT_OK;
     }
-    ks_say("there is no command \"%s\"; %s", argv[0], ks_suggest(argv[0], names));
+    ks_say("there is no command \"%s\"; %s%s", argv[0], ks_suggest(argv[0], names),
+           ks_nearest(argv[0], names) ? "" : "; " ANALYSIS);
     return KS_EXIT_BAD_INPUT;
 }
 

@@ -54,6 +54,16 @@ static gboolean is_worth_a_caption(const KsColumn *column, const KsCase *first)
            !ks_value_equal(ks_column_get(column, first), column->field->initial);
 }
 
+/* Whether this is `options` or `env`, and its one word is what `by` compares. */
+static gboolean holds_only(const KsColumn *column, const void *first, const char *by)
+{
+    const char *holder = by && g_str_has_prefix(by, KS_OPTION_PREFIX) ? "options" : "env";
+    if (!by || !ks_is_word_key(by) || !column->field || !g_str_equal(column->name, holder))
+        return FALSE;
+    g_auto(GStrv) words = ks_words_split(ks_column_get(column, first).text);
+    return g_strv_length(words) == 1;
+}
+
 static void append_to_caption(GString *caption, const KsColumn *column, const void *first)
 {
     g_string_append_printf(caption,
@@ -93,7 +103,7 @@ void ks_section_begin(KsSection *section, const KsSchema *schema, const GPtrArra
         gboolean leads = !column->field || g_str_equal(column->name, "name");
         if (varies(column, rows))
             g_array_insert_vals(section->keys, leads ? leading++ : section->keys->len, column, 1);
-        else if (is_worth_a_caption(column, first))
+        else if (is_worth_a_caption(column, first) && !holds_only(column, first, by))
             append_to_caption(caption, column, first);
     }
     drop_redundant_params(section->keys, rows);

@@ -145,6 +145,7 @@ def test_a_bad_sweep_exits_2_on_every_rank_with_one_message(entry, tmp_path):
     ("words", "message"),
     [
         (["rnu"], 'did you mean "run"'),
+        (["report", "r.h5"], "`ksweep-analyze` has report"),
         (["run", "--resum"], "did you mean --resume"),
         (["run", *TINY, "--mode=copy"], "--mode: "),
         (["run", *TINY, "--expect=cuda"], "BACKEND=COUNT"),

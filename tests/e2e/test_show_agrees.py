@@ -83,6 +83,11 @@ def test_both_give_each_case_the_same_ratio(measured, out, capsys, seed, questio
     )
 
 
+def test_the_caption_leaves_out_the_option_that_the_columns_compare(measured):
+    table = ksweep("show", measured, "--by=opt.tile", "--baseline=16", "--only=cache=hot").stdout
+    assert table.splitlines()[1].split()[:2] == ["us", "16"] and "tile=" not in table
+
+
 def test_half_the_memory_in_the_same_time_is_half_as_fast(measured, out):
     def two_models(rows):
         rows = rows[rows["op"] == b"memory_test"][[0, 0]]
