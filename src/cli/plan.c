@@ -20,7 +20,7 @@ static GPtrArray *backends_here(const KsRegistry *registry, KsGpuSearch gpu_sear
 
 static void print_cases(const GPtrArray *cases)
 {
-    g_autoptr(GPtrArray) sections = ks_sections_split(cases, TRUE);
+    g_autoptr(GPtrArray) sections = ks_sections_split(cases);
     KS_FOR_EACH (const GPtrArray, rows, sections) {
         KsSection section;
         ks_section_begin(&section, &ks_case_schema, rows, NULL);

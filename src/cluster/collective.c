@@ -39,7 +39,6 @@ typedef struct {
 
 typedef struct {
     KsJob *job;
-    const KsFleet *fleet;
     KsRecorder *recorder;
     GroupState *groups;
     guint count;
@@ -132,8 +131,7 @@ static gboolean may_have_lost_a_member(const Round *round, const GroupState *gro
     for (guint i = 0; i < group->devices->len; i++) {
         int rank = rank_at(group, i);
         if (!round->members[rank].stuck &&
-            (peers[rank].host != peers[0].host ||
-             kill(g_array_index(round->fleet->pids, pid_t, rank), 0) != 0))
+            (peers[rank].host != peers[0].host || kill(peers[rank].pid, 0) != 0))
             return TRUE;
     }
     return FALSE;
@@ -258,12 +256,11 @@ static void start_groups(Round *round, KsMember *member)
         ks_member_take_part(member, own, take_over, round);
 }
 
-gboolean ks_collective_run(const GPtrArray *cases, KsJob *job, const KsFleet *fleet, KsMember *own,
-                           KsRecorder *recorder)
+gboolean ks_collective_run(const GPtrArray *cases, KsJob *job, KsMember *own, KsRecorder *recorder)
 {
     g_autofree GroupState *groups = g_new0(GroupState, cases->len);
     g_autofree MemberState *members = g_new0(MemberState, job->ranks);
-    Round round = {job, fleet, recorder, groups, cases->len, members};
+    Round round = {job, recorder, groups, cases->len, members};
     for (guint i = 0; i < cases->len; i++) {
         const KsGroupCase *each = cases->pdata[i];
         groups[i] = (GroupState){each->members, each->row};

@@ -8,5 +8,4 @@
 /* `cases` holds KsGroupCase, whose rows get their status and `at_fault`. FALSE if it was stopped.
  * If a rank itself hangs or crashes, this does not return: only ending the job can free its ranks.
  */
-gboolean ks_collective_run(const GPtrArray *cases, KsJob *job, const KsFleet *fleet, KsMember *own,
-                           KsRecorder *recorder);
+gboolean ks_collective_run(const GPtrArray *cases, KsJob *job, KsMember *own, KsRecorder *recorder);

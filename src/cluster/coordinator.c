@@ -266,7 +266,7 @@ static void retire_members_at_fault(KsCoordinator *self, const KsGroupCase *grou
 static gboolean run_round(KsCoordinator *self, GPtrArray *round)
 {
     record_broken_groups(self, round);
-    if (!ks_collective_run(round, self->job, self->fleet, self->member, self->recorder))
+    if (!ks_collective_run(round, self->job, self->member, self->recorder))
         return FALSE;
     KS_FOR_EACH (KsGroupCase, group, round)
         retire_members_at_fault(self, group);

@@ -1,7 +1,5 @@
 #include "cluster/discovery.h"
 
-#include <unistd.h>
-
 #include "cluster/heartbeat.h"
 #include "cluster/peers.h"
 #include "cluster/stop.h"
@@ -15,10 +13,9 @@
 #define RESOURCES "(issxdaa{sv}a{ss})"
 /* (CPU unit, share, the resources of one host) */
 #define HOST_RESOURCES "(iba" RESOURCES ")"
-/* (host, pid, devices as (device, shared, memory), inventories as (backend, found, fault, hidden,
- * CPU quota))
- */
-#define ASSIGNED "(sia(a{sv}bx)a(sisbd))"
+/* (host, devices as (device, shared, memory), inventories as (backend, found, fault, hidden, CPU
+ * quota)) */
+#define ASSIGNED "(sa(a{sv}bx)a(sisbd))"
 
 /* The ranks on this one's host. */
 typedef struct {
@@ -128,7 +125,7 @@ static GVariant *encode_assigned(const Node *node, const KsPlacement *placement,
                               fault ? fault : "", is_hidden(node, placement->assigned, backend),
                               placement->quota_cpus);
     }
-    return g_variant_new(ASSIGNED, node->host, getpid(), &devices, &inventories);
+    return g_variant_new(ASSIGNED, node->host, &devices, &inventories);
 }
 
 static GVariant *assign_devices(const KsJob *job, const KsRegistry *registry, GVariant *message)
@@ -162,10 +159,7 @@ static void add_assigned(KsFleet *fleet, const KsJob *job, int rank, GVariant *a
 {
     g_autofree char *host = NULL;
     g_autoptr(GVariantIter) devices = NULL, inventories = NULL;
-    pid_t pid;
-    g_variant_get(answer, ASSIGNED, &host, &pid, &devices, &inventories);
-    g_array_set_size(fleet->pids, rank);
-    g_array_append_val(fleet->pids, pid);
+    g_variant_get(answer, ASSIGNED, &host, &devices, &inventories);
     KsAssignedDevice assigned = {.rank = rank};
     for (GVariant *fields; g_variant_iter_loop(devices, "(@a{sv}bx)", &fields, &assigned.shared,
                                                &assigned.host_memory_bytes);) {

@@ -84,17 +84,20 @@ static void tell_hosts_apart(void)
 }
 
 /* Before anything that can hang, so that rank 0 can always name a host. */
-static void gather_hosts(KsJob *job)
+static void gather_peers(KsJob *job)
 {
-    char own[HOST_NAME_BYTES] = "";
-    g_strlcpy(own, ks_machine_host(), sizeof own);
+    struct {
+        char host[HOST_NAME_BYTES];
+        pid_t pid;
+    } own = {.pid = getpid()};
+    g_strlcpy(own.host, ks_machine_host(), sizeof own.host);
     int count = job->rank == 0 ? job->ranks : 0;
-    g_autofree char *names = g_malloc_n(count, sizeof own);
-    MPI_Gather(own, sizeof own, MPI_CHAR, names, sizeof own, MPI_CHAR, 0, MPI_COMM_WORLD);
+    g_autofree __typeof__(own) *all = g_malloc_n(count, sizeof own);
+    MPI_Gather(&own, sizeof own, MPI_BYTE, all, sizeof own, MPI_BYTE, 0, MPI_COMM_WORLD);
     job->peers = g_new(KsPeer, count);
     for (int rank = 0; rank < count; rank++)
         job->peers[rank] =
-            (KsPeer){ks_intern(names + rank * sizeof own), ks_deadline_in(job->silence_s)};
+            (KsPeer){ks_intern(all[rank].host), all[rank].pid, ks_deadline_in(job->silence_s)};
 }
 
 KsJob *ks_job_start(double silence_s, GError **error)
@@ -118,7 +121,7 @@ KsJob *ks_job_start(double silence_s, GError **error)
     MPI_Comm_size(MPI_COMM_WORLD, &job->ranks);
     job->silence_s = silence_s;
     tell_hosts_apart();
-    gather_hosts(job);
+    gather_peers(job);
 
     int asked_for = ks_machine_binding_was_asked_for();
     MPI_Allreduce(MPI_IN_PLACE, &asked_for, 1, MPI_INT, MPI_LOR, MPI_COMM_WORLD);

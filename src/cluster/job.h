@@ -16,6 +16,7 @@
 /* A rank, as rank 0 knows it. */
 typedef struct {
     const char *host;
+    int pid;
     KsDeadline deadline; /* for its next message */
     const char *lost;    /* a sentence, once it has been given up */
     gboolean has_ended;

@@ -6,7 +6,7 @@
 static gboolean has_text(const KsCondition *condition, const char *text)
 {
     return (condition->whole && ks_same_text(condition->whole, text)) ||
-           ks_series_has(&condition->values, (KsValue){KS_TEXT, .text = text});
+           ks_series_has_text(&condition->values, text);
 }
 
 static gboolean has_any_name(const KsCondition *condition, const char *text)

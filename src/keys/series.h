@@ -47,6 +47,7 @@ gboolean ks_series_add(KsSeries *series, const KsSyntax *syntax, const char *tex
 
 /* Texts match in any letter case, and numbers in any of their types. */
 gboolean ks_series_has(const KsSeries *series, KsValue value);
+#define ks_series_has_text(series, word) ks_series_has(series, (KsValue){KS_TEXT, .text = (word)})
 
 /* Starts zeroed. After the last value, `next` returns FALSE and is back at the first. */
 typedef struct {

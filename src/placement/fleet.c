@@ -1,7 +1,5 @@
 #include "placement/fleet.h"
 
-#include <sys/types.h>
-
 #include "model/sets.h"
 
 #define MAX_HOSTS_NAMED 8
@@ -16,15 +14,13 @@ static void assigned_free(void *data)
 KsFleet *ks_fleet_new(void)
 {
     return KS_NEW(KsFleet, g_ptr_array_new_with_free_func(assigned_free),
-                  g_array_new(FALSE, FALSE, sizeof(KsHostInventory)),
-                  g_array_new(FALSE, TRUE, sizeof(pid_t)));
+                  g_array_new(FALSE, FALSE, sizeof(KsHostInventory)));
 }
 
 void ks_fleet_free(KsFleet *fleet)
 {
     g_ptr_array_unref(fleet->assigned);
     g_array_unref(fleet->inventories);
-    g_array_unref(fleet->pids);
     g_free(fleet);
 }
 

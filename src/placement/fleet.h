@@ -16,7 +16,6 @@ typedef struct {
 typedef struct {
     GPtrArray *assigned; /* KsAssignedDevice, by rank */
     GArray *inventories; /* KsHostInventory */
-    GArray *pids;        /* each rank's, on its host; 0 for one that was lost before it said */
 } KsFleet;
 
 KsFleet *ks_fleet_new(void);

@@ -71,15 +71,10 @@ static void assign(Node *node, KsDevice device, int rank, const int *choices)
     g_array_append_val(node->placement->assigned, assigned);
 }
 
-static gboolean has_uuid(const void *device, const void *uuid)
-{
-    return g_str_equal(((const KsDevice *)device)->uuid, uuid);
-}
-
 static gboolean is_same(const void *a, const void *b)
 {
     const KsDevice *x = a, *y = b;
-    return has_uuid(x, y->uuid) && g_str_equal(x->backend, y->backend);
+    return g_str_equal(x->uuid, y->uuid) && g_str_equal(x->backend, y->backend);
 }
 
 gboolean ks_rank_sees(const KsRankResources *resources, const KsDevice *accelerator)
@@ -101,7 +96,7 @@ static GPtrArray *distinct_devices(const Node *node, const char *backend)
     for (int rank = 0; rank < node->rank_count; rank++) {
         KS_FOR_EACH (KsDevice, device, node->ranks[rank].accelerators)
             if (g_str_equal(device->backend, backend) &&
-                !g_ptr_array_find_with_equal_func(devices, device->uuid, has_uuid, NULL))
+                !g_ptr_array_find_with_equal_func(devices, device, is_same, NULL))
                 g_ptr_array_add(devices, device);
     }
     g_ptr_array_sort(devices, compare_addresses);
@@ -119,9 +114,10 @@ static gboolean is_anothers(const Node *node, int rank, const KsDevice *device)
 {
     gboolean is_taken = FALSE;
     KS_FOR_EACH_STRUCT (const KsAssignedDevice, assigned, node->placement->assigned) {
-        if (has_uuid(&assigned->device, device->uuid) && assigned->rank == rank)
+        gboolean has_it = g_str_equal(assigned->device.uuid, device->uuid);
+        if (has_it && assigned->rank == rank)
             return FALSE;
-        is_taken |= has_uuid(&assigned->device, device->uuid);
+        is_taken |= has_it;
     }
     return is_taken;
 }

@@ -9,30 +9,16 @@ typedef struct {
 
 /* What the devices of one model made of one case. */
 typedef struct {
-    const KsCase *spec;
-    const char *model;
     const DeviceHealth *passed_on; /* the first that passed */
     GSList *suspects;              /* DeviceHealth, of those that failed before that */
 } Evidence;
 
 struct KsHealth {
     GHashTable *devices;  /* by UUID */
-    GHashTable *evidence; /* a set */
+    GHashTable *evidence; /* by case and model */
     gboolean has_group_passed;
     GQueue faulty; /* KsDevice, not yet taken */
 };
-
-static guint evidence_hash(const void *key)
-{
-    const Evidence *evidence = key;
-    return g_direct_hash(evidence->spec) ^ g_str_hash(evidence->model);
-}
-
-static gboolean evidence_equal(const void *a, const void *b)
-{
-    const Evidence *x = a, *y = b;
-    return x->spec == y->spec && g_str_equal(x->model, y->model);
-}
 
 static void evidence_free(void *data)
 {
@@ -43,7 +29,7 @@ static void evidence_free(void *data)
 KsHealth *ks_health_new(void)
 {
     return KS_NEW(KsHealth, g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free),
-                  g_hash_table_new_full(evidence_hash, evidence_equal, evidence_free, NULL));
+                  g_hash_table_new_full(g_str_hash, g_str_equal, g_free, evidence_free));
 }
 
 void ks_health_free(KsHealth *health)
@@ -66,11 +52,11 @@ static DeviceHealth *state_of(const KsHealth *health, const KsDevice *device)
 
 static Evidence *evidence_of(KsHealth *health, const KsCase *spec, const char *model)
 {
-    Evidence key = {spec, model}, *evidence = g_hash_table_lookup(health->evidence, &key);
-    if (!evidence) {
-        evidence = g_memdup2(&key, sizeof key);
-        g_hash_table_add(health->evidence, evidence);
-    }
+    g_autofree char *key = g_strdup_printf("%p %s", (const void *)spec, model);
+    Evidence *evidence = g_hash_table_lookup(health->evidence, key);
+    if (!evidence)
+        g_hash_table_insert(health->evidence, g_steal_pointer(&key),
+                            evidence = g_new0(Evidence, 1));
     return evidence;
 }
 

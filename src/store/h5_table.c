@@ -146,7 +146,7 @@ gboolean ks_table_reader_read(const KsTableReader *table, KsTakeRow take, void *
         hssize_t count = MIN(block_rows, table->length - start);
         if (!ks_h5_read_range(table->dataset, table->type, start, count, block))
             return FALSE;
-        for (hssize_t i = 0; i < count; i++)
+        for (hssize_t i = 0; take && i < count; i++)
             if (!take(table, block + i * row_bytes, data))
                 return FALSE;
     }

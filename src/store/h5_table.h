@@ -25,7 +25,7 @@ gboolean ks_table_reader_open(KsTableReader *table, hid_t file, const char *name
 void ks_table_reader_clear(KsTableReader *table);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(KsTableReader, ks_table_reader_clear)
 
-/* Calls `take` with each packed row, until it returns FALSE. */
+/* Calls `take` with each packed row, until it returns FALSE. With NULL, it only checks them. */
 typedef gboolean (*KsTakeRow)(const KsTableReader *table, const char *row, void *data);
 gboolean ks_table_reader_read(const KsTableReader *table, KsTakeRow take, void *data);
 

@@ -64,17 +64,12 @@ static gboolean load_block(Published *published, int64_t start)
     return read;
 }
 
-static gboolean pass_over(const KsTableReader *table, const char *row, void *data)
-{
-    return TRUE;
-}
-
 gboolean ks_sample_store_verify(KsSampleStore *store)
 {
     for (int64_t start = 0; start < store->published->sample_count; start += BLOCK_SAMPLES)
         if (!load_block(store->published, start))
             return FALSE;
-    return ks_table_reader_read(&store->published->readings, pass_over, NULL);
+    return ks_table_reader_read(&store->published->readings, NULL, NULL);
 }
 
 static gboolean published_samples(Published *published, const KsResult *result, double *samples_s)

@@ -131,15 +131,10 @@ static GError **first_fault(KsStore *store)
     return store->fault ? NULL : &store->fault;
 }
 
-static gboolean is_lost(const KsStore *store)
-{
-    return ks_target_is_lost(&store->target);
-}
-
 /* A journal that is gone is no reason to stop: the next sync finds the results a new place. */
 static void note_journal_fault(KsStore *store, int cause)
 {
-    if (!is_lost(store))
+    if (!ks_target_is_lost(&store->target))
         ks_system_fault(first_fault(store), "cannot write %s: %s", store->target.journal_path,
                         g_strerror(cause));
 }
@@ -374,7 +369,7 @@ void ks_store_sync(KsStore *store, gboolean now)
     if (!now && ks_now_s() - store->synced_at_s < SYNC_INTERVAL_S)
         return;
     store->synced_at_s = ks_now_s();
-    if (is_lost(store) && !move_to_fallback(store, NULL, first_fault(store)))
+    if (ks_target_is_lost(&store->target) && !move_to_fallback(store, NULL, first_fault(store)))
         return;
     append_readings(store);
     if (store->unsynced && fdatasync(store->target.journal_fd) != 0)
@@ -388,7 +383,7 @@ gboolean ks_store_publish(KsStore *store, const GPtrArray *cases, GError **error
         ((KsRun *)store->contents->runs->pdata[store->run_row])->finished = ks_unix_time_s();
     append_readings(store);
     error = error ? error : first_fault(store);
-    if (is_lost(store))
+    if (ks_target_is_lost(&store->target))
         return move_to_fallback(store, cases, error);
     g_autoptr(GError) fault = NULL;
     if (publish_at(store, &store->target, cases, &fault)) {
@@ -396,7 +391,7 @@ gboolean ks_store_publish(KsStore *store, const GPtrArray *cases, GError **error
         warn_of_losses(store);
         return TRUE;
     }
-    if (is_lost(store)) /* while it was being written */
+    if (ks_target_is_lost(&store->target)) /* while it was being written */
         return move_to_fallback(store, cases, error);
     return ks_system_fault(
         error, "%s; the journal has the results so far, so make room and go on with --resume",

@@ -9,10 +9,9 @@ void ks_axis_free(KsAxis *axis)
 static gboolean names_an_impl(const KsSeries *names, const KsRegistry *registry, const ks_op *op)
 {
     KS_FOR_EACH (const KsImplEntry, impl, registry->impls)
-        if (g_str_equal(impl->op, op->name) &&
-            ks_series_has(names, (KsValue){KS_TEXT, .text = impl->name}))
+        if (g_str_equal(impl->op, op->name) && ks_series_has_text(names, impl->name))
             return TRUE;
-    return ks_series_has(names, (KsValue){KS_TEXT, .text = KS_ALL_IMPLS});
+    return ks_series_has_text(names, KS_ALL_IMPLS);
 }
 
 GPtrArray *ks_axes_new(const KsLayer *layer, KsLevel level, const KsRegistry *registry,
@@ -64,18 +63,14 @@ static void assign_params(KsGrid *grid, const KsAxis *axis)
     }
 }
 
-static gboolean has_word(const KsAxis *axis, const char *word)
-{
-    return ks_series_has(&axis->series, (KsValue){KS_TEXT, .text = word});
-}
-
 /* Whether a word of a workload's regime would keep the user's word from running. */
 static gboolean would_hinder(const KsAxis *regime, const KsAxis *given)
 {
     if (regime->key.kind == KS_KEY_BACKEND && given->key.kind == KS_KEY_IMPL)
-        return !has_word(given, KS_ALL_IMPLS) && !has_word(given, KS_TORCH_BACKEND);
+        return !ks_series_has_text(&given->series, KS_ALL_IMPLS) &&
+               !ks_series_has_text(&given->series, KS_TORCH_BACKEND);
     return g_str_equal(regime->item.key, "timer") && g_str_equal(given->item.key, "residency") &&
-           given->series.count > has_word(given, "resident");
+           given->series.count > ks_series_has_text(&given->series, "resident");
 }
 
 static gboolean is_in_effect(const KsGrid *grid, const KsAxis *axis, GPtrArray *const levels[])

@@ -20,14 +20,12 @@ static void lint_pair(const KsGrid *grid, const KsAxis *axis, GPtrArray *warning
         axis->item.key, ks_join_names(extents, " and "));
 }
 
-static gboolean may_include(const KsSeries *backends, KsValue name)
+static gboolean may_include(const KsSeries *backends, const char *name)
 {
-    static const KsValue any = {KS_TEXT, .text = KS_ANY_GPU},
-                         host = {KS_TEXT, .text = KS_HOST_BACKEND};
-    if (g_ascii_strcasecmp(name.text, KS_ANY_GPU) == 0)
-        return backends->count > ks_series_has(backends, host);
-    return ks_series_has(backends, name) ||
-           (ks_series_has(backends, any) && g_ascii_strcasecmp(name.text, KS_HOST_BACKEND) != 0);
+    if (ks_is_any_gpu(name))
+        return backends->count > ks_series_has_text(backends, KS_HOST_BACKEND);
+    return ks_series_has_text(backends, name) ||
+           (ks_series_has_text(backends, KS_ANY_GPU) && !ks_same_text(name, KS_HOST_BACKEND));
 }
 
 static void lint_backend(const KsGrid *grid, GPtrArray *warnings)
@@ -35,12 +33,12 @@ static void lint_backend(const KsGrid *grid, GPtrArray *warnings)
     const KsAxis *pinned = grid->overridden_backend, *given = grid->backend;
     for (int i = 0;
          pinned && given->level == KS_LEVEL_COMMAND_LINE && i < given->series.range_count; i++) {
-        KsValue name = given->series.ranges[i].first;
+        const char *name = given->series.ranges[i].first.text;
         if (!may_include(&pinned->series, name))
             ks_warn_at(warnings, pinned->item.location,
                        "backend=%s also moves what this line gives to %s; to run only what the "
                        "file has for %s, write --only backend=%s instead",
-                       name.text, pinned->series.ranges[0].first.text, name.text, name.text);
+                       name, pinned->series.ranges[0].first.text, name, name);
     }
 }
 

@@ -13,17 +13,6 @@ static char *resolve_path(const char *path, KsLocation location)
     return g_build_filename(folder, path, NULL);
 }
 
-static const char *read_text(KsSweep *sweep, const char *path, const char *identity, GError **error)
-{
-    char *text = g_hash_table_lookup(sweep->texts, identity);
-    if (text || !(text = ks_text_file_read(path, error)))
-        return text;
-    g_hash_table_insert(sweep->texts, g_strdup(identity), text);
-    g_autofree char *hash = g_compute_checksum_for_string(G_CHECKSUM_SHA256, text, -1);
-    g_ptr_array_add(sweep->info.hashes, g_strdup_printf("%s  %s", hash, path));
-    return text;
-}
-
 /* All that the parsing of a file depends on. */
 static char *cache_key(const char *identity, const KsShapesContext *context)
 {
@@ -46,11 +35,16 @@ static gboolean add_file(KsSweep *sweep, GArray *shapes, const char *written, Ks
     g_autofree char *key = cache_key(identity, context);
     KsShapesFile *file = g_hash_table_lookup(sweep->parsed, key);
     if (!file) {
-        const char *text = read_text(sweep, path, identity, error);
+        char *known = g_hash_table_lookup(sweep->texts, identity);
+        char *text = known ? known : ks_text_file_read(path, error);
         if (!text)
             return ks_prefix_location(error, location, "shapes");
+        if (!known)
+            g_hash_table_insert(sweep->texts, g_strdup(identity), text);
         if (!(file = ks_shapes_file_parse(ks_intern(path), text, context, error)))
             return FALSE;
+        if (!known)
+            g_ptr_array_add(sweep->info.hashes, g_strdup_printf("%s  %s", file->hash, path));
         g_hash_table_insert(sweep->parsed, g_steal_pointer(&key), file);
     }
     g_array_append_val(shapes, ((KsShapeSource){.file = file}));

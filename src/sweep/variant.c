@@ -11,11 +11,6 @@ const ks_param *ks_platform_options(const KsPlatform *platform, const KsImplEntr
     return options;
 }
 
-static gboolean names(const KsAxis *axis, const char *name)
-{
-    return ks_series_has(&axis->series, (KsValue){KS_TEXT, .text = name});
-}
-
 static gboolean is_on_request(const KsRegistry *registry, const char *backend)
 {
     return ks_module_is_on_request(ks_registry_backend(registry, backend)->module);
@@ -40,14 +35,16 @@ static GPtrArray *name_backends(const KsGrid *grid, const KsPlatform *platform)
 
 KsGpuSearch ks_grid_gpu_search(const KsGrid *grid, const KsRegistry *registry)
 {
-    if (grid->backend && names(grid->backend, KS_TORCH_BACKEND))
+    if (grid->backend && ks_series_has_text(&grid->backend->series, KS_TORCH_BACKEND))
         return KS_SEARCH_ALL;
     if (grid->backend)
-        return names(grid->backend, KS_ANY_GPU) ? KS_SEARCH_ANY : KS_SEARCH_NATIVE;
+        return ks_series_has_text(&grid->backend->series, KS_ANY_GPU) ? KS_SEARCH_ANY
+                                                                      : KS_SEARCH_NATIVE;
     KS_FOR_EACH (const KsImplEntry, impl, registry->impls)
         if (grid->impl && g_str_equal(impl->op, grid->op->name) &&
             !ks_module_is_on_request(impl->module) && is_on_request(registry, impl->backend) &&
-            (names(grid->impl, impl->name) || names(grid->impl, KS_ALL_IMPLS)))
+            (ks_series_has_text(&grid->impl->series, impl->name) ||
+             ks_series_has_text(&grid->impl->series, KS_ALL_IMPLS)))
             return KS_SEARCH_ANY;
     return KS_SEARCH_NATIVE;
 }
@@ -126,7 +123,7 @@ static gboolean report_missing_impls(const GPtrArray *chosen, const GPtrArray *i
     const char *impl_name = impl->series.ranges[0].first.text;
     const char *backend_name = backends->pdata[0];
     if (impl->level == KS_LEVEL_ENTRY && backend->level == KS_LEVEL_ENTRY &&
-        names(backend, backend_name))
+        ks_series_has_text(&backend->series, backend_name))
         return ks_refuse_at(error, impl->item.location,
                             "%s has no implementation \"%s\" on %s; leave out `backend`",
                             grid->op->name, impl_name, backend_name);

@@ -41,7 +41,7 @@ static void add_outcome(KsLayout *layout, const KsResult *result)
 
 void ks_listing_print(const GPtrArray *results)
 {
-    g_autoptr(GPtrArray) sections = ks_sections_split(results, TRUE);
+    g_autoptr(GPtrArray) sections = ks_sections_split(results);
     KS_FOR_EACH (const GPtrArray, rows, sections) {
         KsSection section;
         ks_section_begin(&section, &ks_result_schema, rows, NULL);

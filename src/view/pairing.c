@@ -427,7 +427,7 @@ GPtrArray *ks_pair(const GPtrArray *results, const GArray *columns, const char *
                 g_ptr_array_add(kept, row);
         g_ptr_array_extend_and_steal(baselines, pair_problem(&pairing, kept));
     }
-    g_autoptr(GPtrArray) ops = ks_sections_split(baselines, FALSE);
+    g_autoptr(GPtrArray) ops = ks_split_by_member(baselines, offsetof(KsCase, op));
     KS_FOR_EACH (const GPtrArray, of_op, ops)
         add_labels(&pairing, of_op);
     warn_of_unpaired(&pairing);

@@ -69,7 +69,8 @@ static void add_time(KsLayout *layout, const KsPooled *variant)
     ks_layout_add_spread(layout, variant ? variant->unconverged : NULL);
 }
 
-/* The geometric mean of these baselines' variants with this label. */
+/* The geometric mean of these baselines' variants with this label. That of several follows a cell
+ * which says how many it covers, unless that is all of them. */
 static void add_speedup(KsLayout *layout, void *const *baselines, guint baseline_count,
                         const char *label)
 {
@@ -83,25 +84,15 @@ static void add_speedup(KsLayout *layout, void *const *baselines, guint baseline
         count++;
         converged &= !variant->unconverged && !baseline->unconverged;
     }
+    gboolean is_part = count > 0 && count < baseline_count;
+    if (baseline_count > 1)
+        ks_layout_add(layout, is_part ? ks_intern_printf("%.0f of %u", count, baseline_count) : "");
     double mean = exp(log_sum / count);
     if (count > 0)
         ks_layout_add_printf(layout, mean < 0.1 ? "%.2gx%c" : "%.2fx%c", mean,
                              converged ? ' ' : '*');
     else
         ks_layout_add(layout, "");
-}
-
-/* Two cells before the mean of a variant that failed or is missing on some problems. */
-static void add_coverage(KsLayout *layout, const GPtrArray *baselines, const char *label)
-{
-    guint count = 0;
-    KS_FOR_EACH (const KsPooled, baseline, baselines) {
-        const KsPooled *variant = find_labelled(baseline, label);
-        count += variant && !isnan(variant->speedup);
-    }
-    gboolean is_part = count > 0 && count < baselines->len;
-    ks_layout_add(layout, is_part ? ks_intern_printf("%u of %u", count, baselines->len) : "");
-    ks_layout_add(layout, "");
 }
 
 static void print_section(const GPtrArray *baselines, const char *by, const char *value)
@@ -131,8 +122,7 @@ static void print_section(const GPtrArray *baselines, const char *by, const char
         for (guint i = 0; i < section.keys->len + 2; i++)
             ks_layout_add(layout, i == section.keys->len ? "geomean" : "");
         KS_FOR_EACH (const char, label, labels) {
-            add_coverage(layout, baselines, label);
-            ks_layout_add(layout, "");
+            add_time(layout, NULL);
             add_speedup(layout, baselines->pdata, baselines->len, label);
         }
     }
@@ -167,7 +157,7 @@ gboolean ks_ratios_print(const GPtrArray *results, const GArray *columns,
     g_autoptr(GPtrArray) warnings = g_ptr_array_new();
     g_autoptr(GPtrArray) baselines = ks_pair(results, columns, by, baseline, warnings);
     if (format == KS_FORMAT_TABLE) {
-        g_autoptr(GPtrArray) sections = ks_sections_split(baselines, TRUE);
+        g_autoptr(GPtrArray) sections = ks_sections_split(baselines);
         KS_FOR_EACH (const GPtrArray, section, sections)
             print_section(section, by, baseline);
         puts("A ratio is the baseline's time over the variant's: above 1x is faster.");

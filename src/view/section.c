@@ -6,15 +6,15 @@
 #define MAX_PARAMS_BESIDE_NAMES 5
 #define MAX_NAME_WIDTH 48 /* a case that many layers share has all their names */
 
-static char *section_key(const void *record, const void *by_sweep)
+static char *section_key(const void *record, const void *unused)
 {
     const KsCase *spec = record;
-    return g_strconcat(spec->op, " ", *(const gboolean *)by_sweep ? spec->sweep : "", NULL);
+    return g_strconcat(spec->op, " ", spec->sweep, NULL);
 }
 
-GPtrArray *ks_sections_split(const GPtrArray *records, gboolean by_sweep)
+GPtrArray *ks_sections_split(const GPtrArray *records)
 {
-    return ks_split(records, section_key, &by_sweep);
+    return ks_split(records, section_key, NULL);
 }
 
 static gboolean varies(const KsColumn *column, const GPtrArray *rows)

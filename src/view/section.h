@@ -5,8 +5,8 @@
 #include "model/columns.h"
 #include "view/layout.h"
 
-/* Arrays of the records (KsCase or KsResult) that share their op, or their op and sweep. */
-GPtrArray *ks_sections_split(const GPtrArray *records, gboolean by_sweep);
+/* Arrays of the records (KsCase or KsResult) that share their op and sweep. */
+GPtrArray *ks_sections_split(const GPtrArray *records);
 
 typedef struct {
     GArray *keys;     /* KsColumn */
