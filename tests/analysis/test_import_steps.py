@@ -406,6 +406,13 @@ def test_a_workload_carries_its_regime_and_measures_power(imported, wait_us, reg
     assert all(case["timer"] == "device" and case["backend"] != "cpu" for case in cases)
 
 
+@pytest.mark.parametrize(("images", "is_cold"), [(8, True), (128, False)])
+def test_a_small_batch_norm_in_inference_waits_for_its_weights(imported, images, is_cold):
+    arguments = [Tensor([images, 256, 14, 14]), *[Tensor([256])] * 4, False, 0.1, 1e-05, True]
+    rows = imported(Step().call("aten::batch_norm", arguments, ("transform", 7)))
+    assert rows["regime"].str.contains("cache=cold").tolist() == [is_cold]
+
+
 def test_imported_collectives_run_and_weigh_as_cases(imported, as_json):
     step = Step().product(64, 500)
     for name in "allreduce", "_allgather_base", "_reduce_scatter_base", "all_to_allv", "broadcast":

@@ -1,10 +1,12 @@
 """How to run each case of a workload so that it takes the time that it took in its step."""
 
 from .problems import ARITHMETIC, CPU, GPU, MKL, NETWORK, Problem, Row, Work, Workload
+from .replay import bytes_of
 
 BY_PYTORCH = ("layer_norm", "rms_norm", "batch_norm")  # which has kernels of its own for these
 ADDED_TO = {("kind", "c2r"), ("bias", True)}  # with these, it runs a kernel beside the library's
 BY_CPU_LIBRARIES = ("matmul", "conv2d", "fft", "solve", "eigh", "spmv", "copy")
+SMALL_NORM_BYTES = 4 << 20
 # A step runs at the power cap if products whose calls are this long take this share of its time.
 LONG_CALL_S, AT_CAP = 5e-5, 0.75
 MAX_SUSTAINED = 12  # cases of such a step, as each takes about three seconds
@@ -60,5 +62,8 @@ def _streams_weights(found: Problem) -> bool:
     """A call's activations are fresh in the cache, but its weights were last read a step ago."""
     if found.op == "attention":
         return found.size("seq_kv") > 8 * found.size("seq_q")
+    if found.op == "aten":  # in inference, two of a batch norm's three kernels only fetch weights
+        call = str(found.parameters[0][1])
+        return call.startswith("batch_norm(") and bytes_of(call) < SMALL_NORM_BYTES
     m, n, k = map(found.size, "mnk")
     return found.op.endswith("matmul") and n * k > max(4 * m * (n + k), 1 << 18)
