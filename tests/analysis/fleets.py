@@ -1,11 +1,17 @@
 """Burn-ins of simulated fleets, and the faults that can be planted in them."""
 
+from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import dataclass, field, replace
+from functools import cache
+from io import StringIO
 from itertools import combinations
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
 
+from ksweep_analysis.cli import main
 from ksweep_analysis.results.counters import COUNTERS, STATES
 from synthetic import START, Machine, Noise, case, copy, fft, matmul, readings, write
 
@@ -81,6 +87,15 @@ def launch(devices=12, passes=12, seed=0, day=0, noise=NOISE, links=False, every
     sensors["time"] = START + start + (sensors["time"] - START) * every_s
     pairs = _all_pairs(rows, seed, noise) if links else None
     return Launch(rows, sensors, pairs, random=np.random.default_rng(seed))
+
+
+@cache
+def contract(devices):
+    """The text of one that is made of a sound bid."""
+    with TemporaryDirectory() as folder, redirect_stdout(StringIO()), redirect_stderr(StringIO()):
+        bid, path = launch(4, 3, seed=99).write(Path(folder, "bid.h5")), Path(folder, "c.yaml")
+        assert main(["contract", str(bid), f"--count={devices}", "-o", str(path)]) == 0
+        return path.read_text() + "network: none\n"
 
 
 def _all_pairs(rows, seed, noise):
@@ -169,6 +184,16 @@ FAULTS = {
     "lasting slowdown": ("throttled", lambda own, d: own.read(d, 0.2, 0.4, throttle="slowdown")),
     "no ECC": ("firmware", lambda own, d: own.set(d, ecc="off")),
 }
+
+
+def with_four_faults():
+    """The manual's example."""
+    own = launch(16, links=True)
+    own.rows["case_id"] = own.rows["problem_id"]
+    for device, fault in (3, "a quarter slower"), (6, "one corrupt output"), (13, "hot"):
+        FAULTS[fault][1](own, device)
+    own.slow_links(lambda *pair: pair == ("n0:1", "n2:0"))
+    return own
 
 
 def _one_slowdown(own, device):

@@ -273,6 +273,6 @@ def test_a_real_file_meets_its_plan_and_no_other_and_its_ids_tell_of_an_edit(ana
     assert "the ids are not those of the case as stated in 4 rows" in findings("a.h5")
 
 
-def test_the_first_releases_file_agrees_with_itself(as_json, analyze):
-    done = analyze("compare", *[harness.ROOT / "tests/fixtures/format1.h5"] * 2, "--only=status=ok")
-    assert "disagree" not in done.err and " is not " not in done.err and "ids" not in done.err
+def test_the_first_releases_file_agrees_with_itself(as_json):
+    found = as_json("audit", harness.ROOT / "tests/fixtures/format1.h5", code=None)
+    assert "numbers" in {claim["kind"] for claim in found["shown"]}

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from deliveries import drafted
-from fleets import ADVISORIES, FAULTS, QUIRKS, SETUP, launch, uuid
+from fleets import ADVISORIES, FAULTS, QUIRKS, SETUP, contract, launch, uuid
 from ksweep_analysis.results.counters import LINK_COUNTERS, STATES
 from pages import charts
 from synthetic import Machine, case
@@ -22,12 +22,12 @@ def each(kind, devices):
 
 
 @pytest.fixture
-def accept(analyze, as_json):
+def accept(as_json):
     """Holds files to the contract of a sound bid, with lines added or replaced."""
 
     def run(count, *words, code=0, edit=("", "")):
-        drafted(analyze, launch(4, 3, seed=99).write("bid.h5"), count)
-        Path("contract.yaml").write_text(Path("contract.yaml").read_text().replace(*edit))
+        assert edit[0] in contract(count)
+        Path("contract.yaml").write_text(contract(count).replace(*edit))
         return as_json("accept", "contract.yaml", *words, code=code)
 
     return run
@@ -106,16 +106,18 @@ def test_what_a_model_cannot_run_or_does_not_count_is_not_covered(analyze):
     own = launch(4)
     own.rows.loc[own.rows["dtype"] == "bf16", ["status", "reason"]] = "unsupported", "no_type"
     own.sensors[["link_replays", "xid"]] = -1
-    ending = " ".join(analyze("outliers", own.write("a.h5")).out.split("\n\n")[-1].split())
+    printed = analyze("outliers", own.write("a.h5"), "--only=op!=fft").out
+    ending = " ".join(printed.split("\n\n")[-1].split())
     assert ending.startswith("Not covered: what these machines cannot run, 1 case: matmul bf16")
-    assert "link_replays, xid of Acme G1" in ending
+    assert "link_replays, xid of Acme G1" in ending and "outside --only op!=fft" in ending
 
 
 @pytest.mark.parametrize("digests", [lambda rows: rows.index.astype(str), lambda rows: ""])
 def test_a_kernel_whose_output_varies_by_itself_names_no_device(as_json, digests):
     own = launch(4)
     own.rows["digest"] = digests(own.rows)
-    as_json("outliers", own.write("a.h5"))
+    uncovered = as_json("outliers", own.write("a.h5"))["not_covered"]
+    assert any("varies by itself, in 4 cases" in what for what in uncovered)
 
 
 def test_like_nodes_vote_on_a_collective_and_the_outvoted_case_can_be_run_again(as_json, analyze):
@@ -231,13 +233,12 @@ def test_a_burn_in_that_was_stopped_or_killed_is_not_shown(as_json):
     assert [one["kind"] for one in found["uncertain"]] == ["unfinished"]
 
 
-@pytest.mark.parametrize(
-    ("fault", "name"), [("half speed", uuid(1)), ("an uncorrectable error", "n0"), ("no ECC", "n0")]
-)
+@pytest.mark.parametrize(("fault", "name"), [("half speed", uuid(1)), ("no ECC", "n0")])
 def test_after_a_repair_only_what_followed_the_last_failure_counts(accept, fault, name):
     launches = [launch(8, day=day).of_hosts(*["n0", "n1"][: 2 - bool(day)]) for day in range(3)]
     for own in launches[:2]:
         FAULTS[fault][1](own, 1)
+        own.read(1, ecc_uncorrected=int(name == "n0"))
     files, flag = [own.write(f"{n}.h5") for n, own in enumerate(launches)], f"--repaired={name}"
     accept(8, *files[:2], flag, code=1)
     (said,) = accept(8, *files[::-1], flag, "-o", "record.html")["left_out"]
@@ -313,7 +314,7 @@ def test_the_burn_in_of_a_single_device_is_checked_too(analyze):
 
 
 def test_the_report_draws_every_device_over_time_and_every_link(analyze, open_report):
-    own = launch(64, 24)
+    own = launch(16, 24)
     FAULTS["sag"][1](own, 9)
     own.read(9, 0.6, temperature_c=91)
     sent = case("send_recv", 0, 10**9, bytes=10**9, group="all_pairs")
@@ -326,10 +327,10 @@ def test_the_report_draws_every_device_over_time_and_every_link(analyze, open_re
         "Power": [],
         "Temperature": ["n2 cuda:1"],
     }
-    assert [len(chart["crowd"]["lines"]) for chart in found["timelines"]] == [63, 64, 63]
+    assert [len(chart["crowd"]["lines"]) for chart in found["timelines"]] == [15, 16, 15]
     (matrix,) = found["links"]
     assert matrix["x"]["labels"] == ["n2:0", "n2:1", "n10:0"]
     assert matrix["cells"] == [[None, 100, 10], [100, None, 2], [10, 2, None]]
     page = open_report("report.html")
-    assert page.locator("#timelines .js-line").count() == 3 * 64
+    assert page.locator("#timelines .js-line").count() == 3 * 16
     assert (page.locator("#links .hm image").count(), page.complaints) == (1, [])

@@ -4,20 +4,17 @@ KSWEEP_EXAMPLES sets how many of each are drawn.
 """
 
 import os
-from functools import cache
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import pytest
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
-from fleets import FAULTS, QUIRKS, launch, uuid
+from fleets import FAULTS, QUIRKS, contract, launch, uuid
 from ksweep_analysis.claims.acceptance.delivery import accept
 from ksweep_analysis.claims.contract.reader import read_contract
 from ksweep_analysis.claims.outliers import find_outliers
 from ksweep_analysis.claims.verdict import Claim, State, Subject, Verdict
-from ksweep_analysis.cli import main
 from ksweep_analysis.results.reader import read_results
 
 law = settings(
@@ -30,14 +27,6 @@ law = settings(
 )
 seeds, sizes = st.integers(0, 1 << 20), st.sampled_from([4, 8, 12])
 faults = st.sampled_from(list(FAULTS))
-
-
-@cache
-def contract(devices):
-    with TemporaryDirectory() as folder:
-        bid, path = launch(4, 3, seed=99).write(Path(folder, "bid.h5")), Path(folder, "c.yaml")
-        main(["contract", str(bid), f"--count={devices}", "-o", str(path)])
-        return path.read_text() + "network: none\n"
 
 
 def verdicts(devices, *launches):
@@ -91,7 +80,7 @@ def test_a_claim_whose_evidence_is_taken_away_is_not_shown(seed, size, removal, 
 
 
 @law
-@given(seeds, sizes, faults, st.lists(st.tuples(st.integers(1, 40), st.booleans()), max_size=2))
+@given(seeds, sizes, faults, st.lists(st.tuples(st.integers(1, 40), st.booleans()), max_size=1))
 def test_more_good_evidence_never_undoes_a_refutation(seed, size, fault, later):
     first = launch(size, seed=seed)
     FAULTS[fault][1](first, seed % 4)

@@ -86,13 +86,19 @@ def failures(rows: pd.DataFrame) -> Iterator[str]:
 def unmeasured(results: Results) -> Iterator[str]:
     """What no verdict on these rows can cover."""
     rows, ok = results.rows, results.rows["status"] == "ok"
-    if results.conditions:
-        yield f"the rows outside --only {' '.join(results.conditions)}"
+    yield from unseen(results)
     ways = rows.loc[~ok, ["problem_id", "status"]]
     if len(ways := ways[~ways["problem_id"].isin(rows.loc[ok, "problem_id"].unique())]):
         problems = count(ways["problem_id"].nunique(), "problem")
         yield f"{problems} with no ok row ({listing(ways['status'].unique())})"
-    if partly := int((ok & (rows["checked_share"] < 1)).sum()):
+
+
+def unseen(results: Results) -> Iterator[str]:
+    """What ran, and was not looked at."""
+    rows = results.rows
+    if results.conditions:
+        yield f"the rows outside --only {' '.join(results.conditions)}"
+    if partly := int(((rows["status"] == "ok") & (rows["checked_share"] < 1)).sum()):
         yield f"the unchecked part of the output of {count(partly, 'row')}"
 
 

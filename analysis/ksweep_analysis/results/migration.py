@@ -47,6 +47,8 @@ PUBLIC_VARIABLE = (
 def with_reasons(rows: pd.DataFrame, runs: pd.DataFrame) -> pd.DataFrame:
     """As src/store/migration.c gives them; a test holds the two to each other."""
     lacking = rows[(rows["status"] != "ok") & (rows.get("reason", "") == "")]
+    if lacking.empty and "reason" in rows:
+        return rows
     status, message = lacking["status"].astype(str), lacking["message"].astype(str)
     placeless = (status == "unavailable") & (lacking["device"] < 0)
     crowded = lacking["run"].map(runs["ranks"]) > MOST_DEVICES_OF_ALL_PAIRS

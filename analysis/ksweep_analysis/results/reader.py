@@ -119,7 +119,10 @@ def _read_file(path: Path) -> tuple[Roles, dict[str, pd.DataFrame]]:
                 tables[name] = read_table(file, name, needed)
         names, roles = _describe(file, rows)
         for name in "results", "attempts":
-            tables[name] = with_reasons(_in_memory(tables[name], names, devices), runs)
+            if name == "results" or len(tables[name]):
+                tables[name] = with_reasons(_in_memory(tables[name], names, devices), runs)
+            else:
+                tables[name] = tables["results"][:0]
         _check_rows(path, tables["results"], len(file["samples"]))
         runs = with_options(runs, has_table(file, "columns"))
     tables["runs"] = runs.assign(run=runs.index)

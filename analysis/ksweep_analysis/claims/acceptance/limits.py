@@ -172,6 +172,8 @@ def _voided(clause: Clause, rows: pd.DataFrame, part: Part) -> pd.DataFrame:
 
 def _unable(clause: Clause, rows: pd.DataFrame) -> Iterator[Claim]:
     """Those that failed the case, or that no implementation of a launch could run it on."""
+    if (rows["status"] == "ok").all():
+        return
     able = (rows["status"] == "ok").groupby([rows["launch"], rows["unit"]]).transform("any")
     unable = (rows["status"].isin(FAILED) | ~able) & ~rows["blameless"]
     for row in rows[unable].drop_duplicates("unit").to_dict("records"):
@@ -182,6 +184,8 @@ def _unable(clause: Clause, rows: pd.DataFrame) -> Iterator[Claim]:
 def _gaps(clause: Clause, rows: pd.DataFrame, devices: pd.DataFrame) -> Iterator[Claim]:
     """The devices and groups that have no row of the case that counts."""
     void = (rows["void"] != "") & ((rows["status"] == "ok") | rows["blameless"])
+    if not void.any() and devices["uuid"].isin(rows["uuid"].unique()).all():
+        return
     why, counted = rows[void].groupby("uuid")["void"].first(), rows[~void]
     groups = counted["members"].unique()
     if any(text.endswith("...") for text in groups) and rows["member_count"].max() >= len(devices):

@@ -31,7 +31,7 @@ def false_numbers(results: Results, samples: bool) -> Iterator[Claim]:
     checks = [_arithmetic(rows), _clocks(rows), _places(results), _identities(results)]
     checks += [_against_samples(results, ok)] if samples else []
     for what, bad in (check for group in checks for check in group):
-        for label, own in results.per_file(rows[bad & ok]):
+        for label, own in results.per_file(rows[bad & ok]) if (bad & ok).any() else []:
             yield refuted("numbers", label, f"{what} in {some_cases(own, results.roles, 'row')}")
 
 

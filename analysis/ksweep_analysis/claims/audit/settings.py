@@ -66,7 +66,7 @@ class Settings:
     def _different(
         self, name: str, source: int, reference: int
     ) -> Iterator[tuple[tuple[str, str], pd.DataFrame]]:
-        if source == reference:
+        if source == reference or self._ok[name].nunique(dropna=False) == 1:
             return
         rows = self._ok[self._ok["source"].isin([source, reference])]
         if name.endswith("_count"):  # the work of some ops depends on their group or device

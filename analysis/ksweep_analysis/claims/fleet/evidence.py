@@ -173,6 +173,9 @@ def _with_rises(minutes: pd.DataFrame) -> pd.DataFrame:
     """
     added = {}
     for name in COUNTERS:
+        if not minutes[name].any():
+            added |= dict.fromkeys([f"rise_{name}", f"before_{name}"], minutes[name])
+            continue
         read = minutes.loc[minutes[name].notna(), ["unit", "launch", name, f"first_{name}"]]
         first, earlier = read[f"first_{name}"], read.groupby("unit")[[name, "launch"]].shift()
         step = (first - earlier[name]).where(first >= earlier[name], first)

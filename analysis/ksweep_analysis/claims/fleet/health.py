@@ -6,6 +6,7 @@ from typing import Protocol, TypeVar
 
 import pandas as pd
 
+from ...results.caveats import unseen
 from ...results.members import as_members, members_of
 from ...results.reader import Results
 from ...results.rerun import more_repeats, same_inputs
@@ -50,6 +51,7 @@ def check_fleet(
     peers.check_setup(checklist, evidence)
     if agreed is None:
         peers.check_models(checklist, evidence)
+    checklist.not_covered += unseen(evidence.results)
     pairs = pair_rows(evidence.rows)
     return with_common_members(checklist.claims(), pairs, evidence.results.devices), checklist
 
