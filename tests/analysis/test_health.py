@@ -224,13 +224,14 @@ def test_a_replacement_needs_the_burn_in_and_the_links_that_its_fleet_had(accept
     assert accept(8, *words)["left_out"] == [f"Left out as replaced: {uuid(1)}."]
 
 
-def test_a_burn_in_that_was_stopped_or_killed_is_not_shown(as_json):
+def test_a_burn_in_that_was_stopped_or_killed_is_not_shown(as_json, analyze):
     own, command = launch(4), "ksweep run burn_in --duration "
     as_json("outliers", own.write("a.h5", command=command + "12min"))
     found = as_json("outliers", own.write("a.h5", command=command + "8h"), code=3)
     assert found["uncertain"][0]["what"] == "had 12 min of a burn-in of 8 h"
     found = as_json("outliers", own.write("a.h5", finished=float("nan")), code=3)
     assert [one["kind"] for one in found["uncertain"]] == ["unfinished"]
+    assert "a was stopped before its end" in analyze("contract", "a.h5", "--count=4").err
 
 
 @pytest.mark.parametrize(("fault", "name"), [("half speed", uuid(1)), ("no ECC", "n0")])

@@ -156,7 +156,7 @@ def test_bids_share_no_devices_though_their_hosts_have_one_name():
     again = write("again.h5", Machine("G1").measure(CASES, seed=1), cpu)
     assert not shares_devices(read_results(bids)) and not shares_devices(read_results(bids[:1]))
     assert not shares_devices(read_results([*bids, again]))
-    other_sweep = write("other.h5", Machine("G1").measure([matmul(64)]))
+    other_sweep = write("other.h5", Machine("G1").measure([matmul(2048, load="sustained")]))
     assert shares_devices(read_results([bids[0], again, other_sweep]))
     rival = write("rival.h5", Machine("G1").measure(CASES).assign(impl="mine"))
     assert not shares_devices(read_results([bids[0], again, rival]))

@@ -68,6 +68,7 @@ REMOVALS = {
 }
 
 
+@pytest.mark.full
 @law
 @given(seeds, sizes, st.sampled_from(list(REMOVALS)), st.sets(st.integers(0, 2), min_size=1))
 def test_a_claim_whose_evidence_is_taken_away_is_not_shown(seed, size, removal, devices):
@@ -79,6 +80,7 @@ def test_a_claim_whose_evidence_is_taken_away_is_not_shown(seed, size, removal, 
         assert removal == "a link" or named(verdict, State.NOT_SHOWN) >= set(map(uuid, devices))
 
 
+@pytest.mark.full
 @law
 @given(seeds, sizes, faults, st.lists(st.tuples(st.integers(1, 40), st.booleans()), max_size=1))
 def test_more_good_evidence_never_undoes_a_refutation(seed, size, fault, later):
@@ -92,6 +94,7 @@ def test_more_good_evidence_never_undoes_a_refutation(seed, size, fault, later):
         assert uuid(seed % 4) in named(before, State.REFUTED) & named(after, State.REFUTED)
 
 
+@pytest.mark.full
 @law
 @given(seeds, sizes, faults, st.one_of(st.none(), faults), st.floats(0.4, 1))
 def test_more_bad_devices_never_turn_fail_into_pass(seed, size, fault, other, share):
@@ -104,6 +107,7 @@ def test_more_bad_devices_never_turn_fail_into_pass(seed, size, fault, other, sh
     assert "pass" not in [verdict.outcome for verdict in verdicts(size, own)]
 
 
+@pytest.mark.full
 @law
 @given(
     seeds,

@@ -46,7 +46,7 @@ class Step:
 def shares_devices(results: Results) -> bool:
     """Whether a device ran a case again: in another file, or in another period of the only one.
 
-    Each file that has a problem of another must have such a case, or it is a rival. A CPU counts
+    Each file that has a task of another must have such a case, or it is a rival. A CPU counts
     only where there is no GPU.
     """
     if len(results.runs) < 2:
@@ -57,7 +57,7 @@ def shares_devices(results: Results) -> bool:
     apart = "source" if len(results.paths) > 1 else "period"
     seen = seen.join(periods(results), on=LAUNCH).drop_duplicates([apart, *key])
     again = set(seen.loc[seen.duplicated(key, keep=False), "source"])
-    in_common = seen.groupby("problem_id")["source"].transform("nunique") > 1
+    in_common = seen.groupby(results.roles.task)["source"].transform("nunique") > 1
     return bool(again) and again >= set(seen.loc[in_common, "source"])
 
 

@@ -81,6 +81,10 @@ class Draft:
         local = self._ok[~self._ok["apart"]]
         self._agreed = self._settings([own for _, own in local.groupby("case")])
         self.warnings = list(map(str, quick_audit(results, compared=False)))
+        self.warnings += [
+            f"{label} was stopped before its end, so the cases that it lacks get no limit"
+            for label in results.unfinished
+        ]
         self.summaries: list[str] = []
         self.text = "\n".join(self._lines(first, cpus, device_count)) + "\n"
 
