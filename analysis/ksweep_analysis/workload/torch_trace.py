@@ -73,8 +73,8 @@ def _host_times(trace: Trace) -> tuple[float, float]:
     starts = [operator.start_us for operator in operators] + [start for start, _ in calls]
     middle = median_high([start for start in starts if abs(start) < inf] or [0])
     earliest, latest = middle - DAY_US, middle + DAY_US
-    if trace.window and trace.window[0] <= middle <= trace.window[1]:
-        earliest, latest = trace.window[0] - 10 * SKEW_US, trace.window[1] + 10 * SKEW_US
+    if trace.window and min(trace.window) <= middle <= max(trace.window):
+        earliest, latest = min(trace.window) - 10 * SKEW_US, max(trace.window) + 10 * SKEW_US
 
     def is_true(start: float, end: float) -> bool:
         return earliest < start <= end < latest

@@ -116,7 +116,7 @@ class Trace:
     collectives: dict[object, tuple[Any, ...]] = field(default_factory=dict)  # by external id
     steps: list[tuple[float, float]] = field(default_factory=list)  # the start and the end
     overheads: list[tuple[float, float]] = field(default_factory=list)  # the profiler's own
-    window: tuple[float, float] | None = None  # in which the profiler ran
+    window: list[float] = field(default_factory=list)  # when the profiler started and stopped
     clashes: int = 0  # launches with the number of another
     ranks: int = 0  # in each of the job's groups, if all have as many
     outer_idle_us: float = 0  # before the first kernel and after the last
@@ -171,7 +171,7 @@ class Trace:
         if category == "overhead":
             self.overheads.append(times)
         elif category == "Trace":
-            self.window = times
+            self.window += times
         elif mark.name.startswith("ProfilerStep#"):
             self.steps.append(times)
         elif mark.name.startswith(CPU_COLLECTIVES):
