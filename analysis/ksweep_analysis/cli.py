@@ -9,6 +9,8 @@ from collections.abc import Sequence
 from importlib.metadata import version
 from typing import NoReturn
 
+import pandas as pd
+
 from .commands import accept, audit, compare, contract, export, import_, outliers, report
 from .commands.common import BAD_INPUT
 from .results.errors import InputError
@@ -44,7 +46,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")  # not every locale has µ
     try:
         options = _parse(arguments)
-        code: int = options.run(options)
+        # Arrow's strings cost more for each operation, and keep a copy of a text for each row.
+        with pd.option_context("mode.string_storage", "python"):
+            code: int = options.run(options)
         sys.stdout.flush()
     except InputError as error:
         print(f"ksweep-analyze: {printable(str(error))}", file=sys.stderr)

@@ -37,8 +37,9 @@ def as_csv(table: pd.DataFrame) -> str:
 
 def as_records(table: pd.DataFrame) -> list[dict[Any, Any]]:
     """For `as_json`. Unlike pandas' own JSON, this keeps every digit of a microsecond."""
-    present = table.notna() & ~table.isin([float("inf"), float("-inf")])
-    return table.astype(object).where(present, None).to_dict("records")
+    cells = table.to_numpy(object, copy=True, na_value=None)
+    cells[(cells == float("inf")) | (cells == float("-inf"))] = None
+    return pd.DataFrame(cells, columns=table.columns, dtype=object).to_dict("records")
 
 
 def as_json(document: object) -> str:

@@ -121,7 +121,7 @@ def case_texts(
         named = cases["name"].where(apart & (cases["name"] != ""), named)
     computes = (cases["flop_count"] > 0) | (cases["dtype"] != "f32")
     text = cases["op"] + (" " + cases["dtype"]).where(computes, "") + " " + named
-    for name in details:
+    for name in (name for name in details if cases[name].nunique() > 1):
         varies = cases.groupby("op")[name].transform("nunique") > 1
         value = cases[name].map(value_text).astype(str)
         word = value if name in ("options", "env") else f"{plain(name)}=" + value
