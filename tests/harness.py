@@ -16,8 +16,14 @@ KSWEEP = BUILD / "ksweep"
 # For tests that are about anything but the statistics.
 QUICK = ("warmup=1", "samples=3")
 
-LAUNCH_ENV = {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
-LAUNCH_ENV["KSWEEP_IGNORE_BUSY_CORES"] = "1"  # tests run side by side
+LAUNCH_ENV = {
+    "OMPI_ALLOW_RUN_AS_ROOT": "1",
+    "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+    "OMPI_MCA_mca_base_param_files": str(ROOT / "tests/open_mpi.conf"),
+    # Tests run side by side. A thread that spun would keep its partner off the core.
+    "KSWEEP_IGNORE_BUSY_CORES": "1",
+    "OMP_WAIT_POLICY": "passive",
+}
 
 
 def plugin(name):

@@ -14,11 +14,11 @@ import harness
 RESULT_MARK = b"/samples"  # once in each result's journal record
 
 
-def wait_until(condition, timeout=90):
+def wait_until(condition, timeout=90, pause_s=0.01):
     deadline = time.monotonic() + timeout
     while not (value := condition()):
         assert time.monotonic() < deadline, "waited in vain"
-        time.sleep(0.01)
+        time.sleep(pause_s)
     return value
 
 

@@ -11,7 +11,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from harness import KSWEEP, is_open_mpi
+from harness import KSWEEP, LAUNCH_ENV, is_open_mpi
 from jobs import wait_until
 
 ADDRESS = "10.77.0.1"
@@ -45,6 +45,7 @@ class Cluster:
         self.home, self.stack, self.inside = home, stack, []
         # Shared memory fails between two nodes that are one host.
         self.env = {k: v for k, v in os.environ.items() if not k.startswith("SLURM_")} | {
+            **LAUNCH_ENV,
             "SLURM_CONF": f"{home}/slurm.conf",
             "OMPI_MCA_btl": "self,tcp",
             "KSWEEP": str(KSWEEP),
@@ -116,7 +117,7 @@ class Cluster:
 
     def wait_for(self, number):
         """The job's exit code."""
-        wait_until(lambda: not self.call("squeue", "-h", "-j", number).stdout, timeout=900)
+        wait_until(lambda: not self.call("squeue", "-h", "-j", number).stdout, 900, pause_s=0.2)
         return int(self.job(number)["ExitCode"].split(":")[0])
 
     def cancel_all(self):

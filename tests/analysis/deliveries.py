@@ -44,9 +44,16 @@ def drafted(analyze, bid, count, network="none"):
     return done
 
 
+USUAL_FILES = {}  # made once, since a hundred tests start from them
+
+
 @pytest.fixture
 def contract(analyze):
-    drafted(analyze, write("bid.h5", fleet(2, seed=0)), 16)
+    if not USUAL_FILES:
+        drafted(analyze, write("bid.h5", fleet(2, seed=0)), 16)
+        USUAL_FILES.update({name: Path(name).read_bytes() for name in ("bid.h5", "contract.yaml")})
+    for name, content in USUAL_FILES.items():
+        Path(name).write_bytes(content)
 
     def edit(old, new):
         text, made = re.subn(old, new, Path("contract.yaml").read_text(), count=1)

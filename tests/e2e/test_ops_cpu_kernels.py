@@ -259,6 +259,7 @@ def test_a_size_past_32_bits_is_unsupported_rather_than_truncated(run, case):
 
 
 @pytest.mark.full
+@pytest.mark.alone
 @pytest.mark.parametrize(
     "case",
     [

@@ -13,7 +13,7 @@ from jobs import on_nodes
 from ksweep_analysis.results.members import members_of
 from stand_ins import CARD_FAULTS, NVML
 
-pytestmark = pytest.mark.full
+pytestmark = [pytest.mark.full, pytest.mark.alone]
 
 HOSTS = EACH = 8
 FLEET = {

@@ -108,6 +108,7 @@ def may_be_skipped(row):
 
 
 @pytest.mark.full
+@pytest.mark.alone
 @pytest.mark.parametrize("name", [name for name in SWEEPS if name not in (*WORKLOADS, "hpc")])
 def test_every_case_of_a_shipped_sweep_is_ok_unless_the_machine_cannot_run_it(name, out):
     words = [*BRIEFLY, *["bytes=16Mi"] * (name == "burn_in")]  # not all of the memory

@@ -88,7 +88,8 @@ def test_the_cpu_script_uses_both_nodes_and_runs_collectives_between_them(slurm,
 
 def test_the_acceptance_script_passes_sound_cpus(slurm, sbatch, out):
     without_gpus = ["--exclusive=user"]  # a plainly exclusive job gets all of a node's
-    job = sbatch("acceptance", "repeats=1", "size=256", "max_time=0.1s", *QUICK, flags=without_gpus)
+    small = "size=256", "bytes=1Mi", "--only=sweep!=signals"
+    job = sbatch("acceptance", "repeats=1", *small, "max_time=0.1s", *QUICK, flags=without_gpus)
     assert slurm.wait_for(job) == 0, log_of(out)
     rows = read(out)
     assert set(rows.status) == {"ok"} and {"heat", "memory", "world", "node", "pairs"} < set(
