@@ -210,6 +210,8 @@ def test_a_problem_that_ran_in_two_regimes_has_the_weight_of_each_row(as_json):
         Path("w.csv").write_text(text)
         mix = mix_of(as_json("compare", "a.h5", "a.h5", "--weights=w.csv"))
         assert mix["baseline_s"] == approx(time_s["sync"] + 1000 * time_s["device"], rel=1e-9)
+    Path("w.csv").unlink()
+    assert mix_of(as_json("compare", "a.h5", "a.h5", "--weights=w")) == mix
 
 
 def test_a_size_that_may_count_in_1000s_or_1024s_is_refused(command, analyze):

@@ -63,7 +63,7 @@ LATER: dict[str, dict[str, Any]] = {
     | dict.fromkeys(["python", "sweep_file", "unused"], "")
     | dict.fromkeys(["assignments", "only", "plugins", "expect"], "[]")
     | dict.fromkeys(["share", "shuffle", "strict", "retry_failed"], False),
-    "workloads": dict(hash="", limited_by="", reason="", regime="", stand_in=False)
+    "workloads": dict(file="", hash="", limited_by="", reason="", regime="", stand_in=False)
     | dict(overlapped_s=0.0, merge_error=0.0, traced_ranks=-1),
 }
 

@@ -38,8 +38,9 @@ ROUNDING = 0.02  # by which shares may add up to more than the whole
 
 def read_weights(path: Path, rows: pd.DataFrame, results: Results) -> tuple[Mix, list[str]]:
     """With any warnings. `rows` have a `case` and a `side`."""
-    content = read_bytes(path)
-    digest = hashlib.sha256(content).hexdigest()
+    digest = _hash_by_name(path, results.workloads)
+    content = b"" if digest else read_bytes(path)
+    digest = digest or hashlib.sha256(content).hexdigest()
     recorded = results.workloads[results.workloads["hash"] == digest]
     if len(recorded):
         return _mix(
@@ -68,6 +69,15 @@ def read_weights(path: Path, rows: pd.DataFrame, results: Results) -> tuple[Mix,
     columns = _with_synonyms(sheet, list(map(key_of, sheet.titles)), finder.keys)
     table = _Table(sheet, columns, finder, options.names_op)
     return _mix(path, table.parts()), sheet.warnings
+
+
+def _hash_by_name(path: Path, lines: pd.DataFrame) -> str:
+    """Where `path` is no file, but the name of a workload that was run, such as a ready one."""
+    named = [file for file in lines["file"].unique() if Path(file).stem == str(path)]
+    hashes = [] if path.is_file() else lines.loc[lines["file"].isin(named), "hash"].unique()
+    if len(hashes) > 1:
+        raise InputError(f"{path}: the runs took different files of this name; give the file")
+    return str(next(iter(hashes), ""))
 
 
 def _recorded_parts(path: Path, lines: pd.DataFrame, finder: CaseFinder) -> Iterator[Part]:
