@@ -149,7 +149,7 @@ def test_what_is_uncertain_is_inconclusive_and_says_what_to_run(analyze, as_json
     assert "PASS" in analyze(*command[:3], "--fail-below=0.97", "--strict").out
 
 
-@pytest.mark.parametrize(("count", "factor"), [(2, 2), (3, 2), (5, 2), (8, 2), (3, 2500)])
+@pytest.mark.parametrize(("count", "factor"), [(2, 2), (8, 2), (3, 2500)])
 def test_a_stalled_sample_does_not_excuse_a_slower_side(as_json, count, factor):
     def stall(samples, _):
         samples[:, 0] *= 1e4

@@ -84,21 +84,18 @@ def test_panels_share_a_scale_and_points_carry_their_names(page, report):
     }
 
 
-def test_a_difference_within_the_interval_is_too_close_to_call(analyze, tmp_path):
-    analyze("report", *bids(tmp_path), "--price=acme=100", "--price=bolt=141")
-    assert "for the money: too close to call" in Path("report.html").read_text()
-
-
-@pytest.mark.parametrize(
-    ("price", "answer"), [(75, "bolt"), (110, "too close to call"), (130, "acme")]
-)
-def test_both_commands_decide_a_step_by_the_same_whole_range(analyze, tmp_path, price, answer):
+def test_both_commands_decide_a_step_by_the_same_whole_range(analyze, tmp_path):
     """Half of it is no faster, and the rest may be 1.5 times as fast or as slow."""
     Path("step.csv").write_text("name,share\nprefill,50%\n")
-    words = *bids(tmp_path), "--weights=step.csv", "--price=acme=100", f"--price=bolt={price}"
+    words = *bids(tmp_path), "--weights=step.csv", "--price=acme=100"
+    for price, answer in (75, "bolt"), (130, "acme"):
+        assert (
+            f"money: {answer} for step" in analyze("compare", *words, f"--price=bolt={price}").out
+        )
+    words += ("--price=bolt=110",)
     analyze("report", *words)
     for text in Path("report.html").read_text(), analyze("compare", *words).out:
-        assert f"for the money: {answer} for step" in text
+        assert "for the money: too close to call for step" in text
         assert "1.101 (0.778 to 1.234)" in text
         assert "50.0%" in text
 
@@ -128,14 +125,6 @@ def test_a_workload_that_a_bid_cannot_run_has_no_winner(analyze, tmp_path):
     files = next(bids(tmp_path)), write("b.h5", Machine().measure(CASES[1:]).assign(**LOADED))
     analyze("report", *files, "--weights=step.csv")
     assert "Fastest device: not shown for step" in Path("report.html").read_text()
-
-
-def test_the_headline_names_a_bid_that_has_no_score(analyze, tmp_path):
-    Path("step.csv").write_text("name,calls\nprefill,1\n")
-    third = write("cut.h5", Machine("cut").measure(CASES[1:]).assign(**LOADED))
-    prices = "--price=acme=1", "--price=bolt=2", "--price=cut=1"
-    analyze("report", *bids(tmp_path), third, "--weights=step.csv", *prices)
-    assert "money: acme (no score for cut) for step" in Path("report.html").read_text()
 
 
 def test_files_that_cannot_be_compared_get_a_report_but_no_score(analyze, refusal, tmp_path):

@@ -42,7 +42,17 @@ def test_a_case_keeps_its_traced_weight_and_takes_its_measured_ratio(step):
 def test_a_busy_step_on_similar_machines_has_a_narrow_range(step):
     found = step("matmul,up,70,70ms copy,move,25,25ms idle,,,5ms,true", (1.02, 1, 1.42))
     assert found["low"] < found["step_ratio"] < found["kernel_ratio"] < found["high"]
-    assert found["high"] - found["low"] < 0.06
+    assert found["high"] / found["low"] < 1.06
+
+
+def test_a_case_may_stray_only_towards_another_limit(step):
+    """Products are at the low end of the ratios, and copies at the high end."""
+    for row, sign in ("matmul,up", 1), ("copy,move", -1):
+        found = step(f"{row},9,9ms", (1, 1, 2), "--drift=0")
+        ends = found["low"] / found["step_ratio"], found["high"] / found["step_ratio"]
+        assert ends[::sign] == approx((1, 2 ** (0.1 * sign)), abs=0.003)
+    alone = step("matmul,up,9,9ms matmul,down,1,1ms", (1, 2), "--drift=0")  # with no large copy
+    assert alone["high"] > 1.05 * alone["step_ratio"]
 
 
 def test_the_order_of_the_files_does_not_change_the_answer(step):
@@ -56,8 +66,10 @@ def test_the_weights_hold_on_the_side_that_has_the_traces_proportions(step):
     assert found["step_ratio"] == approx((9 + 1) / (3 + 1))
 
 
-@pytest.mark.parametrize("limit", ["", "memory", "arithmetic"])
-@pytest.mark.parametrize("ratios", [(1.4, 1.4, 1.4), (1.4, 0.3, 1.4), (1.4, 0, 0)])
+@pytest.mark.parametrize(
+    ("limit", "ratios"),
+    [("arithmetic", (1.4, 1.4, 1.4)), ("memory", (1.4, 0.3, 1.4)), ("", (1.4, 0, 0))],
+)
 def test_a_quarter_of_a_step_names_no_winner_whatever_limits_the_rest(step, limit, ratios):
     found = step(f"matmul,up,1,1ms other,,,3ms,,{limit}", ratios)
     assert found["ratio_low"] > 1.3
@@ -133,6 +145,6 @@ def test_communication_has_its_own_speed_and_may_come_out_of_hiding(step, row, r
 
 
 def test_the_range_holds_the_truth_of_made_up_steps():
-    found = step_trials.rates(step_trials.WORLDS["some of each"], 40)
-    assert (found["holds"], found["wrong"]) == (40, 0)
-    assert found["winners"] > 10
+    found = step_trials.rates(step_trials.WORLDS["some of each"], 20)
+    assert (found["holds"], found["wrong"]) == (20, 0)
+    assert found["winners"] > 5

@@ -13,8 +13,6 @@ from .noise import Timings
 DEFAULT_DRIFT = 0.01
 # What a case without repeats is taken to vary by from run to run, at least and at most.
 UNREPEATED_NOISE = (0.01, 0.05)
-# In the place of all three, where a GPU times itself in bursts, and so at its fixed clock.
-STEADY_NOISE = 0.004
 
 
 class Estimate(NamedTuple):
@@ -66,10 +64,13 @@ class Ratio:
 class Pair:
     """The cases that two sides both measured. Arrays have a line a side and a column a case."""
 
-    def __init__(self, base: Timings, other: Timings, drift: float, steady: float = 0) -> None:
-        """`steady` is the share of the work that a GPU timed itself, in bursts."""
-        drift *= 1 + steady * (STEADY_NOISE / DEFAULT_DRIFT - 1)
-        self._noise_limits = [own + steady * (STEADY_NOISE - own) for own in UNREPEATED_NOISE]
+    def __init__(
+        self,
+        base: Timings,
+        other: Timings,
+        drift: float,
+        noise: tuple[float, float] = UNREPEATED_NOISE,
+    ) -> None:
         self.cases = base.cases.intersection(other.cases).sort_values()
         self._timings = (base, other)
         self._log_s, self._variance, self._freedom, passes, self._fastest, self._slowest = (
@@ -79,12 +80,12 @@ class Pair:
         self._log_ratio = self._log_s[0] - self._log_s[1]
         self._unrepeated = passes == 1
         self.unrepeated_count = int(self._unrepeated.any(axis=0).sum())
-        self.unrepeated_noise = self._unrepeated_noise()
+        self.unrepeated_noise = self._unrepeated_noise(*noise)
         # What shifts a whole launch cancels where both sides come from the same one.
         self.drift_variance = 0.0 if base.places == other.places else 2 * drift**2
         self._beyond = (UNREPEATED_NOISE[1] ** 2 / passes).sum(axis=0) + self.drift_variance
 
-    def _unrepeated_noise(self) -> Variance:
+    def _unrepeated_noise(self, least: float, most: float) -> Variance:
         """Run-to-run noise, judged by how the ratio jumps between neighbouring cases.
 
         Real differences between neighbours count as noise too, which errs on the wide side.
@@ -93,7 +94,6 @@ class Pair:
         if not self.unrepeated_count:
             return Variance(0.0)
         lacking = self._unrepeated.any(axis=0)
-        least, most = self._noise_limits
         logs = self._log_ratio[lacking]
         steps = np.diff(np.delete(logs, logs.argmin())) / np.sqrt(2)
         known = np.median(self._variance.sum(axis=0)[lacking])

@@ -8,15 +8,16 @@ import pandas as pd
 from ..stats.estimators import Floats
 from ..stats.limits import limits_of
 from ..stats.noise import Timings
-from ..stats.ratios import Estimate, Pair
+from ..stats.ratios import UNREPEATED_NOISE, Estimate, Pair
 from .mixes import GAP, IDLE_TIME, Mix
 
 KINDS = ("case", "gap", "idle", "communication")  # of a step's parts
 MEMORY_BYTES = 1 << 29  # a copy that moves less may stay in a cache
 UNKNOWN = 2.0  # by which sides may differ in what nothing was measured of
-# How far the work in a step may be from its case's ratio, as a part of the span between "no
-# faster", the memory's ratio and the arithmetic's. `MISFIT` is for time that the case misses.
-REPLAY, STAND_IN, MISFIT = 0.05, 0.25, 0.5
+# How much of the work in a step may have another limit than its case, and so be no faster, or have
+# the memory's ratio or the arithmetic's. `MISFIT` is for time that the case misses.
+REPLAY, STAND_IN, MISFIT = 0.1, 0.3, 1.0
+BURST_NOISE, BURST_DRIFT = 0.004, 0.4  # of a GPU at its fixed clock; the latter is of --drift
 PACE = 0.05  # how much a factor common to all cases counts against a side being the traced one
 OTHER_HOST = 0.2  # by which a host may be faster at feeding its device
 PROFILER = 1 / 3  # of a traced step may be the profiler's own cost
@@ -43,9 +44,9 @@ class Step:
         }
         self.sides = list(self.time_s) if 0 in self.time_s else []
         self._traced = bool(run["traced_s"].notna().all())
-        own = cases.query("timer == 'device' and load == 'burst' and backend != 'cpu'").index
-        steady = run["share"][run["case"].isin(own)].sum() / (run["share"].sum() or 1)
-        self._noise = drift, float(steady) * self._traced
+        self._noise = (drift, UNREPEATED_NOISE)
+        if self._traced and self.sides:
+            self._noise = _noise(run, cases, drift)
         fits = {side: self._fit(side) for side in self.sides}
         self.anchor = min(fits, key=lambda side: _distance(fits[side], side), default=0)
         self.fit = fits.get(self.anchor, pd.DataFrame())
@@ -151,7 +152,7 @@ class Projection:
         timed = self._is["case"] | self._is["gap"]
         errors = np.array(
             [self._log(self.ratios * np.where(timed, factor, 1)) - log for factor in noisy]
-            + [sign * margin for margin in self._margins() for sign in (-1, 1)]
+            + [*self._margins(-1), *self._margins(1)]
             + [end - log for end in self._with_other_waiting(np.exp(-log))]
         )
         low, high = self._unmeasured()
@@ -169,22 +170,23 @@ class Projection:
 
         return float(np.log(time(1) / time(ratios)))
 
-    def _margins(self) -> list[float]:
-        """For cases that are not quite the step's work, and for another host."""
+    def _margins(self, sign: int) -> Floats:
+        """Down or up: for cases that are not quite the step's work, and for another host."""
         spent = self._weight / self.ratios
         influence = (self._weight + spent / spent.sum()) / 2
-        limits = np.log([1, self.memory, self._arithmetic])
-        logs, run = np.log(self.ratios), self._parts.assign(influence=influence)[self._is["case"]]
-        span = np.fmax(logs, np.nanmax(limits)) - np.fmin(logs, np.nanmin(limits))
-        reach = run["influence"] * span[self._is["case"]]
+        limits = [self.memory, self._arithmetic] if self.known["gap"] else self._seen
+        furthest = max(sign * np.log([1, *limits]))
+        reach = influence * (furthest - sign * np.log(self.ratios)).clip(min=0)
+        run = self._parts.assign(influence=influence, reach=reach)[self._is["case"]]
         # The rows of one case err together.
-        own = [reach * run["misfit"], run["influence"] * run["merge_error"]]
+        own = [run["reach"] * run["misfit"], run["influence"] * run["merge_error"]]
         idle = influence[self._is["idle"]].sum()
-        return [
-            *(float(np.linalg.norm(errors.groupby(run["case"]).sum())) for errors in own),
-            *(reach * run["doubt"]).groupby(run["stand_in"]).sum(),
+        margins = [
+            *(np.linalg.norm(errors.groupby(run["case"]).sum()) for errors in own),
+            *(run["reach"] * run["doubt"]).groupby(run["stand_in"]).sum(),
             OTHER_HOST * idle * min(2 * idle, 1),  # short pauses are the device's own
         ]
+        return sign * np.array(margins)
 
     def _with_other_waiting(self, time: float) -> Floats:
         """A step that waits hides some of its kernels' gain. A traced one may really wait less,
@@ -205,6 +207,24 @@ class Projection:
         kinds = [self._is["gap"], self._is["communication"]]
         low, high = (np.select(kinds, [gaps[end], network[end]], self.ratios) for end in (0, 1))
         return self._log(low), self._log(high)
+
+
+def _noise(
+    run: pd.DataFrame, cases: pd.DataFrame, drift: float
+) -> tuple[float, tuple[float, float]]:
+    """The drift of a traced step, and the least and most noise of a case without repeats.
+
+    A GPU that times itself is steadier than a host, and in bursts it keeps its clock. But large
+    products draw so much power that they differ from chip to chip even then.
+    """
+    cases, weights = cases.loc[run["case"]], run["share"].to_numpy()
+    on_gpu = ((cases["timer"] == "device") & (cases["backend"] != "cpu")).to_numpy()
+    burst = on_gpu & (cases["load"] == "burst").to_numpy()
+    drifts = np.where(burst & (limits_of(cases) != "arithmetic"), BURST_DRIFT * drift, drift)
+    kinds = [burst[:, None], on_gpu[:, None]]
+    noises = np.select(kinds, [BURST_NOISE, UNREPEATED_NOISE[0]], UNREPEATED_NOISE)
+    least, most = np.average(noises, 0, weights)
+    return float(np.average(drifts, 0, weights)), (least, most)
 
 
 def _distance(fit: pd.DataFrame, side: int) -> float:

@@ -176,9 +176,9 @@ class Comparison:
         yield from map(str, self._audited)
         yield from software_differences(results, rows, self._labels)
         yield from conditions(results, rows, self._labels)
-        yield from self.gaps()
+        yield from self.caveats()
 
-    def gaps(self) -> Iterator[str]:
+    def caveats(self) -> Iterator[str]:
         """The warnings that only a comparison has."""
         labels, tables = self._labels, self.tables
         on_cpu = (self._rows["backend"] == "cpu").groupby(self._rows["side"]).all()

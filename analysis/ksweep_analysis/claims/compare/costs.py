@@ -40,10 +40,11 @@ def device_power(shares: "pd.Series[float]", cases: pd.DataFrame, limit_w: float
     weights = (shares.reindex(cases.index, fill_value=0) + 1e-9).where(own.notna())
     sums = pd.DataFrame({"w": own * weights, "of": weights}).groupby(limits_of(cases))
     alike = sums["w"].transform("sum") / sums["of"].transform("sum")
-    ends = alike, alike * (1 - ALIKE), np.fmin(alike * (1 + ALIKE), np.fmax(alike, limit_w))
-    powers = pd.concat([own.fillna(end) for end in ends], axis="columns").reindex(shares.index)
-    known = shares[powers.iloc[:, 0].notna()]
-    usual = known.dot(powers.iloc[:, 0].dropna()) / known.sum() if known.sum() else limit_w
+    most = (alike * (1 + ALIKE)).clip(upper=alike.clip(lower=limit_w))
+    ends = {"value": alike, "low": alike * (1 - ALIKE), "high": most}
+    powers = pd.DataFrame({name: own.fillna(end) for name, end in ends.items()}, shares.index)
+    known = shares[powers["value"].notna()]
+    usual = known.dot(powers["value"].dropna()) / known.sum() if known.sum() else limit_w
     powers[shares.index == IDLE_TIME] = limit_w * np.array(IDLE_POWER)
     rest = usual, usual / 2, np.fmax(usual, limit_w)
     return Estimate(*map(float, shares.to_numpy() @ np.where(powers.isna(), rest, powers)))

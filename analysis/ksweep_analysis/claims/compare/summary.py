@@ -119,6 +119,9 @@ class Summary:
         return line | tables.per_watt(side, mean.cases, calls)
 
     def notes(self) -> Iterator[str]:
+        untimed = [name for name, step in self.steps.items() if np.isnan(step.share_of("case"))]
+        if untimed:
+            yield f"The calls of {listing(untimed)} come without times, and count as a whole step."
         for name, lines in self.table.query("idle_share >= @HOST_BOUND").groupby("workload"):
             idle = lines["idle_share"].iloc[0]
             kernels = lines["kernel_ratio"].map(ratio_text) + " on " + lines["label"]

@@ -115,7 +115,7 @@ class Decision:
             cases = listing(own["title"] + " (" + own["status"] + ")", 2)
             labels.setdefault(f"{count(len(own), 'case')}: {cases}", []).append(str(label))
         yield from (f"{listing(own)} lacked or failed {what}" for what, own in labels.items())
-        yield from self.comparison.gaps()
+        yield from self.comparison.caveats()
 
 
 def _op_text(op: str) -> str:
