@@ -48,6 +48,12 @@ def test_a_device_that_lags_in_some_cases_is_named_with_them(as_json, slow, coun
     assert (found["uuid"], len(found["cases"])) == ("Acme G1-3", count)
 
 
+def test_a_device_that_was_slow_in_two_launches_of_five_is_named_once(as_json):
+    rows = fleet(4, 5, "ordinal == 1 and repeat < 2", 1.3)
+    path = write("a.h5", rows.assign(run=rows["repeat"]))
+    assert named(as_json("outliers", path, code=1)) == [("slow", "Acme G1-1")]
+
+
 def test_a_whole_slow_host_does_not_hide_itself(as_json):
     path = write("a.h5", fleet(slow="host == 'n1'", factor=1.1))
     assert [f["host"] for f in as_json("outliers", path, code=1)["findings"]] == ["n1"] * 4

@@ -53,7 +53,8 @@ def shares_devices(results: Results) -> bool:
         return False
     key = ["uuid", "model", "backend", *results.roles.task, *results.roles.variant]
     seen = results.rows.loc[results.rows["status"] == "ok", [*LAUNCH, *key]].drop_duplicates()
-    seen = seen[(seen["backend"] != "cpu") | (seen["backend"] == "cpu").all()]
+    if (on_gpu := seen["backend"] != "cpu").any():
+        seen = seen[on_gpu]
     apart = "source" if len(results.paths) > 1 else "period"
     seen = seen.join(periods(results), on=LAUNCH).drop_duplicates([apart, *key])
     again = set(seen.loc[seen.duplicated(key, keep=False), "source"])

@@ -171,7 +171,7 @@ def _with_rises(minutes: pd.DataFrame) -> pd.DataFrame:
 
     A counter that fell was reset. Uncorrectable errors count from before the first launch too.
     """
-    added = {}
+    added: dict[str, pd.Series] = {}
     for name in COUNTERS:
         if not minutes[name].any():
             added |= dict.fromkeys([f"rise_{name}", f"before_{name}"], minutes[name])

@@ -81,13 +81,15 @@ def _name_limits(checklist: Checklist, name: str, fleet: Fleet, threshold: float
 def _record(
     checklist: Checklist, kind: str, rows: pd.DataFrame, lags: Iterable[Lag], of_launches: bool
 ) -> None:
-    """A single launch only adds refutations, of units that have none."""
+    """A single launch only adds refutations, of units that have none: those of the worst."""
     units = dict(zip(rows["series"], rows["unit"], strict=True))
     cases = rows.drop_duplicates("case").set_index("case")[["text", "title", "op"]].to_dict("index")
     cells = rows[["series", "case"]].drop_duplicates(keep=False)
     once = set(cells.itertuples(index=False, name=None))
     if of_launches:
         lags = [lag for lag in lags if lag.sure and not checklist.is_refuted(units[lag.unit], kind)]
+        worst = {units[lag.unit]: lag.unit for lag in sorted(lags, key=lambda lag: lag.excess)}
+        lags = [lag for lag in lags if lag.unit in worst.values()]
     for lag in lags:
         first, number = cases[lag.cases[0]], len(lag.cases)
         what = f"all {number}" if lag.scope == "all" else f"{number} {first['op']}"

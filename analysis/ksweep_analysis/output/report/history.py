@@ -121,7 +121,7 @@ def _updates(cells: pd.DataFrame) -> dict[str, str]:
 
 
 def _devices(cells: pd.DataFrame) -> str:
-    names, hosts = cells["name"].unique(), cells["host"].unique()
+    names, hosts = cells.drop_duplicates("slot")["name"], cells["host"].unique()
     if len(names) <= 2:
         return listing(names)
     if cells["in_group"].any():
