@@ -14,7 +14,7 @@ typedef struct {
 typedef struct {
     ks_role role;
     int dtype; /* -1 for the problem's */
-    gboolean consumed;
+    gboolean consumed, is_complex;
     int axes;
     const char *axis_names[KS_MAX_AXES];
     const Step *extents[KS_MAX_AXES];
@@ -84,6 +84,7 @@ static ks_status add_tensor(const Tensor *tensor, const ks_problem *problem, ks_
     ks_dtype dtype = tensor->dtype < 0 ? problem->dtype : (ks_dtype)tensor->dtype;
     ks_operand *operand = ks_add_tensor(work, tensor->role, dtype, tensor->axes, dims, NULL);
     operand->consumed = tensor->consumed;
+    operand->is_complex = tensor->is_complex;
     operand->axis_names = tensor->axis_names;
     work->byte_count += (double)operand->count * ks_dtype_bytes(dtype);
     return KS_OK;
@@ -126,11 +127,13 @@ static const Step *read_formula(const char *text, const ks_param *params, GPtrAr
 
 static Tensor read_tensor(char **words, const ks_param *params, GPtrArray *owner)
 {
+    gboolean is_complex = g_str_has_prefix(words[1], "complex ");
+    const char *type = words[1] + is_complex * strlen("complex ");
     Tensor tensor = {g_str_equal(words[0], "output")   ? KS_OUTPUT
                      : g_str_equal(words[0], "weight") ? KS_WEIGHT
                                                        : KS_ACTIVATION,
-                     *words[1] ? (int)ks_dtype_named(words[1]) : -1,
-                     g_str_equal(words[0], "consumed")};
+                     *type ? (int)ks_dtype_named(type) : -1, g_str_equal(words[0], "consumed"),
+                     is_complex};
     for (char **axis = words + 2; *axis; axis++, tensor.axes++) {
         tensor.axis_names[tensor.axes] = ks_intern_printf("%.*s", (int)strcspn(*axis, "="), *axis);
         tensor.extents[tensor.axes] = read_formula(*axis, params, owner);

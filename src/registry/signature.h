@@ -7,6 +7,7 @@
  *   dtypes=f32;bf16
  *   param.rows=axis                      or a type and a default, as an option has them
  *   operand.0=activation;;rows;2*n=2 n * its role, its type if it has its own, and its axes
+ *   operand.1=output;complex f32;part=2  a complex one's last axis holds the two parts
  *   flops=4 rows *                       in postfix, as an axis is after its text
  *   bytes=...                            optional
  */

@@ -35,8 +35,19 @@ ParamType = enum.IntEnum("ParamType", "INT BOOL CHOICE REAL SECONDS FRACTION STR
 Role = enum.IntEnum("Role", "ACTIVATION WEIGHT OUTPUT", start=0)
 Memory = enum.IntEnum("Memory", "DEVICE_MEMORY HOST_MEMORY PINNED_MEMORY", start=0)
 INTEGERS = ("int8", "int32", "int64", "uint8", "bool")
-DTYPES = ("f64", "f32", "tf32", "f16", "bf16", "fp8", *INTEGERS)
+# Each ks_dtype, and the name that PyTorch and NumPy have for the type that stores it.
+ARRAY_TYPES = {
+    **{"f64": "float64", "f32": "float32", "tf32": "float32", "f16": "float16"},
+    **{"bf16": "bfloat16", "fp8": "float8_e4m3fn"},
+    **{name: name for name in INTEGERS},
+}
+COMPLEX_TYPES = {"f64": "complex128", "f32": "complex64", "tf32": "complex64"}  # by their parts
+DTYPES = tuple(ARRAY_TYPES)
 DTYPE_BYTES = (8, 4, 4, 2, 2, 1, 1, 4, 8, 1, 1)
+
+
+def array_type(dtype: str, is_complex: bool) -> str:
+    return COMPLEX_TYPES.get(dtype, f"complex {dtype}") if is_complex else ARRAY_TYPES[dtype]
 
 
 def until_null(array: Any) -> Iterator[Any]:

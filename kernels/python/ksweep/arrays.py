@@ -36,19 +36,14 @@ def host_bytes(address: int, size: int) -> Any:
 
 
 class NumpyArrays:
-    REALS = {"f64": "f8", "f32": "f4", "f16": "f2"} | {name: name for name in abi.INTEGERS}
-    TYPES = {(name, False): code for name, code in REALS.items()} | {
-        ("f64", True): "c16",
-        ("f32", True): "c8",
-    }
-
     def __init__(self, operands: Sequence[abi.Operand]) -> None:
         import numpy
 
         self.numpy = numpy
         self.library = f"NumPy {numpy.__version__}"
         for operand in operands:
-            if (operand.type_name, operand.is_complex) not in self.TYPES:
+            name = abi.array_type(operand.type_name, operand.is_complex)
+            if name not in numpy.sctypeDict or operand.type_name == "tf32":
                 kind = "complex " if operand.is_complex else ""
                 raise Unsupported(f"NumPy has no {kind}{operand.type_name}")
 
@@ -56,7 +51,7 @@ class NumpyArrays:
         axes = operand.axes - operand.is_complex
         return self.numpy.ndarray(
             operand.dims[:axes],
-            self.TYPES[operand.type_name, operand.is_complex],
+            abi.array_type(operand.type_name, operand.is_complex),
             host_bytes(address, operand.size_bytes),
             strides=[stride * operand.scalar_bytes for stride in operand.strides[:axes]],
         )

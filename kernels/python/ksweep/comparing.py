@@ -6,11 +6,11 @@ how far it is off there itself: in the case's types, and on inputs whose last bi
 
 import dataclasses
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from ksweep.failures import Unsupported
-from ksweep.precision import Array, Function, Numbers, Ranking, Run
+from ksweep.precision import Array, Numbers, Ranking, Run
 
 # The largest relative error of a rounding. Products of fp8 are summed in few more bits than bf16's.
 ROUNDOFFS = {"f64": 2**-53, "tf32": 2**-11, "f16": 2**-11, "bf16": 2**-8, "fp8": 2**-8}
@@ -42,22 +42,21 @@ class Arithmetic:
 
     numbers: Numbers
     dtype: str
-    terms: float  # of the longest sum
-    is_hard: bool
-    has_fp8: bool
+    inputs: Sequence[Array]
+    outputs: Sequence[Array]  # the kernel's
+    is_hard: bool  # whatever the function loses in the case's types is then allowed
+
+    def __post_init__(self) -> None:
+        self.has_fp8 = any(
+            self.numbers.is_real(each) and each.itemsize == 1 for each in self.inputs
+        )
+        self.of_sums = ROUNDOFFS["f64"] if self.dtype == "f64" else F32_ROUNDOFF
+        # Six times what a sum loses whose terms are added one by one.
+        self.of_order = 2 * math.sqrt(longest_sum(self.inputs, self.outputs)) * self.of_sums
 
     def roundoff(self, array: Array) -> float:
         own = float(self.numbers.xp.finfo(array.dtype).eps) / 2
         return max(own, ROUNDOFFS["tf32"]) if self.dtype == "tf32" else own
-
-    @property
-    def of_sums(self) -> float:
-        return ROUNDOFFS["f64"] if self.dtype == "f64" else F32_ROUNDOFF
-
-    @property
-    def of_order(self) -> float:
-        """Six times what a sum loses whose terms are added one by one."""
-        return 2 * math.sqrt(self.terms) * self.of_sums
 
     def floor(self, rms: float) -> float:
         """Functions such as tanh and erf are accurate beside 1, and not beside their result."""
@@ -283,34 +282,26 @@ def draw_until_clear(outputs: list[Output], draw: Callable[[int, dict[int, Outpu
 
 
 def compare(
-    numbers: Numbers,
-    function: Function,
-    inputs: Sequence[Array],
-    got: Sequence[Array],
-    dtype: str,
-    *,
-    tolerances: Mapping[int, float | None] | None = None,
-    is_hard: bool = False,
-    validate: Callable[[list[Array]], None] = lambda results: None,
+    case: Arithmetic,
+    run: Callable[[Sequence[Array], bool], Run],
+    tolerances: Sequence[float | None],
 ) -> list[Finding]:
-    """One finding for each of `got`. `tolerances` go by their places.
-    On hard inputs, whatever the function loses in the case's types is allowed."""
-    has_fp8 = any(numbers.is_real(each) and each.itemsize == 1 for each in inputs)
-    case = Arithmetic(numbers, dtype, longest_sum(inputs, got), is_hard, has_fp8)
+    """One finding for each output; where its tolerance is None, that is derived. `run` calls the
+    function on some inputs, in f64 or else in their own types."""
+    numbers, inputs, got = case.numbers, case.inputs, case.outputs
     nudged = [i for i, each in enumerate(inputs) if numbers.is_real(each) and each.itemsize > 1]
-    exact = numbers.run(function, inputs, wide=True)
-    validate(exact.outputs)
+    exact = run(inputs, True)
 
     def output_for(index: int, array: Array, want: Array) -> Output:
         array, want = array.reshape(-1), want.reshape(-1)
-        tolerance = (tolerances or {}).get(index)
+        tolerance = tolerances[index]
         if numbers.is_real(array):
             return Reals(case, array, want, tolerance)
         for at, ranking in enumerate(exact.rankings):
             if numbers.kind(array) == "int" and tolerance is None and is_from(want, ranking):
 
                 def own(at: int = at) -> Array:
-                    return numbers.run(function, inputs, wide=False).rankings[at].scores
+                    return run(inputs, False).rankings[at].scores
 
                 return Indices(case, array, want, ranking, own)
         return Integers(case, array, want, tolerance)
@@ -320,24 +311,24 @@ def compare(
         for i, noise in noises.items():
             given[i] = case.nudge(inputs[i], noise, roundings)
             given[i] = given[i] if wide else numbers.cast(given[i], inputs[i].dtype)
-        return numbers.run(function, given, wide)
+        return run(given, wide)
 
     def draw_own(number: int, doubted: dict[int, Output]) -> None:
-        run = run_nudged({i: numbers.noise(inputs[i]) for i in nudged if number}, 1.5, False)
+        own = run_nudged({i: numbers.noise(inputs[i]) for i in nudged if number}, 1.5, False)
         for index, output in doubted.items():
-            output.allow_own_error(run.outputs[index].reshape(-1), number == 0)
+            output.allow_own_error(own.outputs[index].reshape(-1), number == 0)
 
     def draw_span(number: int, doubted: dict[int, Output]) -> None:
         noises.update({i: -noises[i] if number % 2 else numbers.noise(inputs[i]) for i in nudged})
-        run = run_nudged(noises, 2 if all(each.is_real for each in doubted.values()) else 6, True)
+        near = run_nudged(noises, 2 if all(each.is_real for each in doubted.values()) else 6, True)
         for index, output in doubted.items():
-            output.allow_span(run.outputs[index].reshape(-1))
+            output.allow_span(near.outputs[index].reshape(-1))
 
     noises: dict[int, Array] = {}
     outputs = [output_for(i, *pair) for i, pair in enumerate(zip(got, exact.outputs, strict=True))]
     draw_until_clear(outputs, draw_own)
     if any(len(output.places) for output in outputs):
-        for output, again in zip(outputs, numbers.run(function, inputs, True).outputs, strict=True):
+        for output, again in zip(outputs, run(inputs, True).outputs, strict=True):
             output.require_same(again.reshape(-1))
             output.is_open &= len(output.places) <= max(MOST_JUMPS * output.count, 16)
     draw_until_clear(outputs, draw_span)

@@ -17,8 +17,6 @@ from ksweep.precision import Array, Numbers
 
 FLOATS = ("f64", "f32", "tf32", "f16", "bf16")
 CASE_TYPES = (*FLOATS, "fp8", "int8")
-OTHER_NAMES = {"float64": "f64", "float32": "f32", "float16": "f16", "bfloat16": "bf16"}
-OTHER_NAMES["float8_e4m3fn"] = "fp8"
 MAX_AXES = 8
 
 Fill = str | int | Callable[..., Any]
@@ -30,6 +28,7 @@ class Operand:
     axes: list[Formula]
     role: str  # as src/registry/signature.h spells it
     dtype: str = ""  # where it is not the case's
+    is_complex: bool = False  # with parts of that type
     fill: Callable[..., Any] | Formula | None = None
     tolerance: float | None = None
 
@@ -72,19 +71,20 @@ class Definition:
     def keywords(self, params: Mapping[str, Any]) -> dict[str, Any]:
         return bridge.taken_by(inspect.signature(self.function), len(self.inputs), dict(params))
 
-    def filled(self, numbers: Numbers, index: int, given: Array, params: dict[str, Any]) -> Array:
-        """What an input should hold in place of the uniform values `given`, if anything else."""
-        fill, xp = self.inputs[index].fill, numbers.xp
+    def refine(self, numbers: Numbers, index: int, array: Array, params: dict[str, Any]) -> None:
+        """Replaces an input's uniform values, if it should hold others."""
+        fill = self.inputs[index].fill
         if isinstance(fill, Formula):
-            return numbers.integers(round(fill(params)), given)
-        if fill is None:
-            return numbers.integers(2, given) if numbers.kind(given) == "bool" else None
-        signature = inspect.signature(fill)
-        takes_values = next(iter(signature.parameters), "").lower() not in ("", *params)
-        is_narrow = numbers.is_real(given) and given.itemsize < 4
-        values = [numbers.cast(given, xp.float32) if is_narrow else given] * takes_values
-        made = fill(*values, **bridge.taken_by(signature, len(values), params))
-        return values[0] if made is None else made
+            numbers.write(array, numbers.integers(round(fill(params)), array))
+        elif fill:
+            signature = inspect.signature(fill)
+            takes_values = next(iter(signature.parameters), "").lower() not in ("", *params)
+            is_narrow = numbers.is_real(array) and array.itemsize < 4
+            values = [
+                numbers.cast(array, numbers.xp.float32) if is_narrow else array
+            ] * takes_values
+            made = fill(*values, **bridge.taken_by(signature, len(values), params))
+            numbers.write(array, values[0] if made is None else made)
 
     def require_agreement(
         self, numbers: Numbers, results: Sequence[Array], outputs: Sequence[Array]
@@ -103,21 +103,23 @@ class Definition:
                 )
             if numbers.kind(result) != numbers.kind(output):
                 found = str(result.dtype).removeprefix("torch.")
+                name = "complex" if numbers.kind(result) == "complex" else found
                 raise Disagreement(
                     f"{start} {found} for {operand.name}, which is {numbers.kind(output)} in the "
-                    f'op; convert it, or name its type as in types={{"{operand.name}": "int64"}}'
+                    f'op; convert it, or name its type as in types={{"{operand.name}": "{name}"}}'
                 )
 
 
 definitions: dict[str, Definition] = {}  # of all the files that this process has run
 
 
-def type_named(kind: object, known: Sequence[str]) -> str:
-    """PyTorch's and NumPy's own types serve too."""
+def type_named(kind: object, known: Sequence[str]) -> tuple[str, bool]:
+    """The type of a scalar, and whether two make a number. PyTorch's and NumPy's own serve too."""
     name = getattr(kind, "__name__", str(kind)).removeprefix("torch.").rstrip("_")
-    if (name := OTHER_NAMES.get(name, name)) not in known:
-        raise ValueError(f"the type {kind!r} is none of {', '.join(known)}")
-    return name
+    for dtype in known:
+        if name in (dtype, abi.ARRAY_TYPES.get(dtype), abi.COMPLEX_TYPES.get(dtype)):
+            return dtype.removeprefix("complex"), name.startswith("complex")
+    raise ValueError(f"the type {kind!r} is none of {', '.join(known)}")
 
 
 def as_list(names: Any) -> list[Any]:
@@ -132,8 +134,6 @@ def operands_of(signature: str, function: Callable[..., Any]) -> list[Operand]:
     parameters = inspect.signature(function).parameters.values()
     names = [each.name for each in parameters if each.kind <= each.POSITIONAL_OR_KEYWORD]
     names += [f"in{i}" for i in range(len(names), len(inputs))]
-    if len(inputs + outputs) > abi.MAX_OPERANDS or max(map(len, inputs + outputs)) > MAX_AXES:
-        raise ValueError(f"an op has at most {abi.MAX_OPERANDS} operands of {MAX_AXES} axes")
     out_names = [f"out{i}" for i in range(len(outputs))] if len(outputs) > 1 else ["out"]
     return [
         *(Operand(name, axes, "activation") for name, axes in zip(names, inputs, strict=False)),
@@ -169,6 +169,11 @@ def validate(op: Definition, signature: str) -> None:
                 f"say what the integers of {operand.name} are; "
                 f'fill={{"{operand.name}": "n"}} draws them from 0 to n-1'
             )
+    axes = [len(operand.axes) + operand.is_complex for operand in op.inputs + op.outputs]
+    if len(axes) > abi.MAX_OPERANDS or max(axes) > MAX_AXES:
+        raise ValueError(f"an op has at most {abi.MAX_OPERANDS} operands of {MAX_AXES} axes")
+    if not op.dtypes:
+        raise ValueError("dtypes= leaves the op no type; complex operands need f64, f32 or tf32")
     if any(not 0 <= (operand.tolerance or 0) < math.inf for operand in op.outputs):
         raise ValueError("a tolerance is a number from 0 up")
     try:
@@ -212,7 +217,12 @@ def op(
         for operand in named("weights", inputs, as_list(weights)):
             operand.role = "weight"
         for operand in named("types", operands, types or {}):
-            operand.dtype = type_named((types or {})[operand.name], abi.DTYPES)
+            kind = (types or {})[operand.name]
+            operand.dtype, operand.is_complex = type_named(kind, (*abi.DTYPES, "complex"))
+            operand.fill = Formula(2) if operand.dtype == "bool" else None
+        case_types = [type_named(kind, CASE_TYPES)[0] for kind in as_list(dtypes)]
+        if any(operand.is_complex and not operand.dtype for operand in operands):
+            case_types = [each for each in case_types if each in abi.COMPLEX_TYPES]
         for operand in named("fill", inputs, fill or {}):
             given = (fill or {})[operand.name]
             operand.fill = given if callable(given) else Formula(given)
@@ -223,7 +233,7 @@ def op(
         definition = Definition(
             *(name or function.__name__, function, origin, inputs, outputs),
             defaults={key.lower(): value for key, value in (params or {}).items()},
-            dtypes=[type_named(kind, CASE_TYPES) for kind in as_list(dtypes)],
+            dtypes=case_types,
             flops=Formula(flops),
             bytes=None if bytes is None else Formula(bytes),
             arrays=arrays,

@@ -37,7 +37,8 @@ def lines_of_op(op: Definition) -> Iterator[str]:
         yield f"param.{name}=" + (f"axis;{default}" if is_axis else spell(default))
     for index, operand in enumerate(op.inputs + op.outputs):
         axes = "".join(f"{axis.text}={axis.postfix};" for axis in operand.axes)
-        yield f"operand.{index}={operand.role};{operand.dtype};{axes}"
+        kind, parts = ("complex ", "part=2;") if operand.is_complex else ("", "")
+        yield f"operand.{index}={operand.role};{kind}{operand.dtype};{axes}{parts}"
     for key, formula in (("flops", op.flops), ("bytes", op.bytes)):
         if formula:
             yield f"{key}={formula.postfix}"

@@ -46,7 +46,8 @@ class Numbers:
         return self.kind(array) == "float"
 
     def wide_type(self, array: Array) -> Any:
-        return self.xp.float64 if self.is_real(array) else array.dtype
+        wide = {"float": self.xp.float64, "complex": self.xp.complex128}
+        return wide.get(self.kind(array), array.dtype)
 
     def type_named(self, name: str) -> Any:
         return self.xp.dtype(name)
@@ -107,8 +108,9 @@ class Numbers:
             return method
 
         def astype(array: Any, dtype: Any, *rest: Any, **more: Any) -> Any:
-            is_widened = wide and numpy.dtype(dtype).kind == "f"
-            return numpy.ndarray.astype(array, "f8" if is_widened else dtype, *rest, **more)
+            wider = {"f": "f8", "c": "c16"} if wide else {}
+            dtype = wider.get(numpy.dtype(dtype).kind, dtype)
+            return numpy.ndarray.astype(array, dtype, *rest, **more)
 
         axes = {"argmax": None, "argmin": None, "argsort": -1}
         methods = {name: noted(name, axis) for name, axis in axes.items()}

@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import dataclasses
 import functools
 import math
 import warnings
@@ -9,11 +10,11 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from ksweep import abi, bridge, failures
-from ksweep.comparing import Finding, compare
+from ksweep.comparing import Arithmetic, Finding, compare
 from ksweep.defining import Definition
 from ksweep.failures import Unsupported
 from ksweep.hooks import Device, OpCase
-from ksweep.precision import Array
+from ksweep.precision import Array, Run
 
 COPIES = 6  # of all operands in f64, which a check is taken to need
 WIDE_SPREAD = 8  # reaches the tails of an activation function
@@ -52,11 +53,11 @@ class FunctionCase(OpCase):
             device.backend.free(device.handle, kind, host)
 
     def refine(self, index: int, address: int) -> None:
-        if self.op.inputs[index].fill is None and self.operands[index].type_name != "bool":
+        if self.op.inputs[index].fill is None:
             return
         self.numbers.seed(self.operands[index].seed)
         with self.viewed(index, address, changes=True) as array:
-            self.numbers.write(array, self.op.filled(self.numbers, index, array, self.params))
+            self.op.refine(self.numbers, index, array, self.params)
 
     def harden(self, call: int) -> bool:
         """Lines of their own scale and offset; wide values, the widest at a line's end; and a few
@@ -70,7 +71,8 @@ class FunctionCase(OpCase):
         ]
         self.is_hard = bool(plain) and call < 3
         for operand in plain if call < 2 else plain[: self.is_hard]:
-            line, pattern = operand.dims[operand.axes - 1] if operand.axes else 1, operand.pattern
+            line = math.prod(operand.dims[: operand.axes][-1 - operand.is_complex :])
+            pattern = operand.pattern
             if call == 0:
                 pattern.line_run, pattern.line_count = line, operand.count // line
             elif call == 1:
@@ -85,14 +87,24 @@ class FunctionCase(OpCase):
         return self.is_hard
 
     def compare(self, arrays: Sequence[Array]) -> list[Finding]:
-        inputs, got = arrays[: len(self.op.inputs)], arrays[len(self.op.inputs) :]
-        tolerances = {i: each.tolerance for i, each in enumerate(self.op.outputs)}
-        return compare(
-            *(self.numbers, self.function, inputs, got, self.dtype),
-            tolerances=tolerances,
-            is_hard=self.is_hard,
-            validate=lambda results: self.op.require_agreement(self.numbers, results, got),
-        )
+        """Each part of a complex number counts as an element."""
+        numbers, count = self.numbers, len(self.op.inputs)
+
+        def parts_of(array: Array) -> Array:
+            is_complex = numbers.kind(array) == "complex"
+            return numbers.xp.stack((array.real, array.imag), -1) if is_complex else array
+
+        def run(inputs: Sequence[Array], wide: bool) -> Run:
+            pairs = zip(inputs, self.op.inputs, strict=True)
+            joined = [x[..., 0] + 1j * x[..., 1] if each.is_complex else x for x, each in pairs]
+            done = numbers.run(self.function, joined, wide)
+            self.op.require_agreement(numbers, done.outputs, arrays[count:])
+            return dataclasses.replace(done, outputs=list(map(parts_of, done.outputs)))
+
+        reals = list(map(parts_of, arrays))
+        tolerances = [each.tolerance for each in self.op.outputs]
+        case = Arithmetic(numbers, self.dtype, reals[:count], reals[count:], self.is_hard)
+        return compare(case, run, tolerances)
 
     def cuts(self) -> list[bool]:
         """Which operands begin with the axis that all outputs begin with. None, if the function may

@@ -3,16 +3,16 @@
 import functools
 import itertools
 import math
+import os
 from collections.abc import Iterator
 from typing import Any
 
+from ksweep import abi
 from ksweep.defining import Definition, Operand
 from ksweep.failures import Disagreement
 from ksweep.precision import Array, Numbers
 
 MOST_ELEMENTS = 1 << 22
-OWN_NAMES = {"f64": "float64", "f32": "float32", "tf32": "float32", "f16": "float16"}
-OWN_NAMES |= {"bf16": "bfloat16", "fp8": "float8_e4m3fn"}
 
 
 def small_problems(op: Definition) -> Iterator[dict[str, Any]]:
@@ -37,9 +37,25 @@ def small_problems(op: Definition) -> Iterator[dict[str, Any]]:
 
 
 def array_for(numbers: Numbers, operand: Operand, params: dict[str, Any], dtype: str) -> Array:
-    name = operand.dtype or dtype
+    name = abi.array_type(operand.dtype or dtype, operand.is_complex)
     values = numbers.noise(numbers.xp.empty(operand.shape(params)))
-    return numbers.dense(values, numbers.type_named(OWN_NAMES.get(name, name)))
+    values = values * (1 + 2j) if operand.is_complex else values
+    return numbers.dense(values, numbers.type_named(name))
+
+
+def fill(
+    op: Definition, numbers: Numbers, index: int, array: Array, params: dict[str, Any]
+) -> None:
+    """Twice, since a case fills an input many times, and must get the same values."""
+    twin = numbers.dense(array, array.dtype, copy=True)
+    for each in (array, twin):
+        numbers.seed(0)
+        op.refine(numbers, index, each, params)
+    if ((array != twin) & (array == array)).any():  # NaN is left to the check
+        raise Disagreement(
+            f"{os.path.basename(op.origin)}: the fill of {op.inputs[index].name} gives other values "
+            "each time; draw them from the global generator of PyTorch or NumPy, which ksweep seeds"
+        )
 
 
 def run_once(op: Definition, params: dict[str, Any]) -> None:
@@ -47,8 +63,7 @@ def run_once(op: Definition, params: dict[str, Any]) -> None:
     numbers, dtype = op.numbers(), "f32" if "f32" in op.dtypes else op.dtypes[0]
     inputs = [array_for(numbers, each, params, dtype) for each in op.inputs]
     for index, array in enumerate(inputs):
-        if (values := op.filled(numbers, index, array, params)) is not None:
-            numbers.write(array, values)
+        fill(op, numbers, index, array, params)
     run = numbers.run(functools.partial(op.function, **op.keywords(params)), inputs, False)
     outputs = [array_for(numbers, each, params, dtype) for each in op.outputs]
     op.require_agreement(numbers, run.outputs, outputs)

@@ -13,11 +13,8 @@ from torch import Tensor
 from ksweep import abi
 from ksweep.failures import Unsupported
 
-TYPES = {
-    **{"f64": torch.float64, "f32": torch.float32, "f16": torch.float16, "bf16": torch.bfloat16},
-    **{"c128": torch.complex128, "c64": torch.complex64, "fp8": torch.float8_e4m3fn},
-    **{name: getattr(torch, name) for name in ("int64", "int32", "int16", "int8", "uint8", "bool")},
-}
+OWN_TYPES = {"c128": "complex128", "c64": "complex64", "int16": "int16"}
+TYPES = {name: getattr(torch, own) for name, own in (abi.ARRAY_TYPES | OWN_TYPES).items()}
 ITEM = re.compile(r"(?:(\w+)\[([\d,]*)\](?::\[([\d,]*)\])?|([\w.+-]+))(?:\*(\d+))?|[][]")
 WORDS = {"True": True, "False": False, "None": None, "inf": math.inf, "nan": math.nan}
 OVERWRITING = re.compile("(_foreach_)?(copy|fill|zero|bernoulli|normal|uniform)_")

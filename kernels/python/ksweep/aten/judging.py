@@ -8,7 +8,7 @@ import dataclasses
 import itertools
 import math
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import torch
@@ -19,6 +19,7 @@ from ksweep.aten.calls import Arguments, Call, is_float, map_tensors, tensors_in
 from ksweep.aten.inputs import seed
 from ksweep.aten.reference import Results
 from ksweep.failures import Unsupported, Wrong
+from ksweep.pytorch.contents import cuts
 
 MAX_TOLERANCE = 0.25  # past this, a result that is plainly wrong could pass
 ULPS = 32  # of a vectorised function such as erf, in f32 or f64
@@ -48,24 +49,13 @@ def piece_length(device: torch.device) -> int:
     return 2**18 if device.type == "cpu" else 2**25
 
 
-def slices(shape: Sequence[int], most: int) -> Iterator[tuple[slice, ...]]:
-    """That cover it, with at most so many elements each."""
-    steps: list[int] = []
-    for extent in reversed(shape):
-        steps.insert(0, max(min(extent, most), 1))
-        most //= steps[0]
-    starts = (range(0, extent, step) for extent, step in zip(shape, steps, strict=True))
-    for start in itertools.product(*starts):
-        yield tuple(slice(at, at + step) for at, step in zip(start, steps, strict=True))
-
-
 def finite_part(values: Tensor) -> Tensor:
     return values.abs().nan_to_num_(0, 0, 0)
 
 
 def rms_of(values: Tensor) -> float:
-    cuts = slices(values.shape, piece_length(values.device))
-    squares = sum(finite_part(values[cut]).square_().sum() for cut in cuts)
+    pieces = (values[cut] for cut in cuts(values.shape, piece_length(values.device)))
+    squares = sum(finite_part(piece).square_().sum() for piece in pieces)
     return math.sqrt(float(squares) / max(values.numel(), 1))
 
 
@@ -91,7 +81,7 @@ class Piece(NamedTuple):
         def part(value: Any, cut: tuple[slice, ...]) -> Any:
             return map_tensors(lambda t: t.expand(shape)[cut] if t.dim() else t, value)
 
-        for cut in slices(shape, most):
+        for cut in cuts(shape, most):
             arguments = {name: part(value, cut) for name, value in self.arguments.items()}
             yield self._replace(arguments=arguments, results=part(self.results, cut), cut=cut)
 
@@ -251,7 +241,7 @@ class Judge:
             least *= torch.finfo(got.dtype).eps if got.element_size() <= 2 else 1  # subnormals
             scale = rms_of(expected) if tolerance else 0
             scale = min(scale, 1) if self.call.is_elementwise else scale  # as of a huge constant
-        for cut in slices(got.shape, piece_length(got.device)):
+        for cut in cuts(got.shape, piece_length(got.device)):
             ours, theirs = got[cut], expected[cut]
             if is_float(expected):
                 error = (ours.to(theirs.dtype) - theirs).abs()

@@ -14,6 +14,7 @@ from torch import Tensor
 from ksweep import abi
 from ksweep.failures import Unsupported
 from ksweep.pytorch import contents
+from ksweep.pytorch.contents import slices
 from ksweep.pytorch.memory import Memory
 
 EPS = 1e-5
@@ -41,10 +42,7 @@ class Job:
 
     def pieces(self, dims: Sequence[int], scalars_each: int) -> Iterator[Piece]:
         """Cuts up `dims`, whose every position stands for that many scalars."""
-        steps: list[int] = []
-        for dim in reversed(dims):
-            steps.insert(0, min(max(self.room // (scalars_each * math.prod(steps)), 1), dim))
-        return itertools.product(*map(slices, dims, steps))
+        return contents.cuts(dims, self.room // scalars_each)
 
     def compare(self, output: int, piece: Piece, expected: Tensor) -> None:
         """As ks_compare(), for each scalar of a piece of an output."""
@@ -68,10 +66,6 @@ class Job:
         if worst > comparison.allowed_error:
             add_bad(comparison, errors > comparison.allowed_error, corner)
         comparison.checked += got.numel()
-
-
-def slices(count: int, step: int) -> list[slice]:
-    return [slice(start, min(start + step, count)) for start in range(0, count, step)]
 
 
 def add_bad(comparison: abi.Comparison, is_bad: Tensor, corner: list[int]) -> None:

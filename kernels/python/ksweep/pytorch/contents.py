@@ -4,26 +4,16 @@ A buffer is a tensor of bytes. Unsigned arithmetic is done in int64, which wraps
 """
 
 import functools
+import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import torch
 
 from ksweep import abi
 
-TYPES = {
-    "f64": torch.float64,
-    "f32": torch.float32,
-    "tf32": torch.float32,
-    "f16": torch.float16,
-    "bf16": torch.bfloat16,
-    "fp8": torch.float8_e4m3fn,
-    "int8": torch.int8,
-    "int32": torch.int32,
-    "int64": torch.int64,
-    "uint8": torch.uint8,
-    "bool": torch.uint8,  # as bytes, since poison is neither true nor false
-}
+TYPES = {name: getattr(torch, own) for name, own in abi.ARRAY_TYPES.items()}
+TYPES["bool"] = torch.uint8  # as bytes, since poison is neither true nor false
 BITS = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}  # by size
 DROPPED_BITS = {"f16": 13, "bf16": 16, "fp8": 20}
 INTEGER_POISON = {
@@ -45,6 +35,20 @@ SEED_STEP, INDEX_STEP, MIXER = map(
 def piece_length(device: torch.device) -> int:
     """On a GPU, long enough to hide the launches; on a CPU, short enough for the cache."""
     return 2**16 if device.type == "cpu" else 2**23
+
+
+def cuts(shape: Sequence[int], most: int) -> Iterator[tuple[slice, ...]]:
+    """Boxes that cover a shape, with at most so many elements each, or else one."""
+    axes: list[list[slice]] = []
+    for extent in reversed(shape):
+        step = max(min(extent, most), 1)
+        axes.insert(0, slices(extent, step))
+        most //= step
+    return itertools.product(*axes)
+
+
+def slices(count: int, step: int) -> list[slice]:
+    return [slice(start, min(start + step, count)) for start in range(0, count, step)]
 
 
 def tensor_of(operand: abi.Operand, buffer: torch.Tensor) -> torch.Tensor:

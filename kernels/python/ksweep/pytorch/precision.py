@@ -12,7 +12,7 @@ from ksweep.precision import Function, Numbers, Ranking, Run, listed
 # A cast to fp8 is left as it is: that is an op's purpose, and no economy.
 WIDER = dict.fromkeys((torch.float32, torch.float16, torch.bfloat16), torch.float64)
 WIDER[torch.complex64] = torch.complex128
-CASTS = ("float", "half", "bfloat16")
+CASTS = dict.fromkeys(("float", "half", "bfloat16"), torch.float64) | {"cfloat": torch.complex128}
 
 # The place of `dim` among the arguments, and its default.
 RANKINGS: dict[str, tuple[int, int | None]] = {
@@ -41,7 +41,7 @@ class Watch(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         name = getattr(func, "__name__", "").partition(".")[0]
         if self.wider and name in CASTS:
-            return args[0].double()
+            return args[0].to(CASTS[name])
         moves = any(isinstance(each, Tensor) and not each.is_cpu for each in args)
         kept = int(name == "__setitem__" or (name.endswith("_") and not name.endswith("__")))
         args = (*args[:kept], *self.adapt(tuple(args[kept:]), moves))
@@ -86,7 +86,7 @@ class TorchNumbers(Numbers):
 
     def dense(self, array: Any, dtype: Any, copy: bool = False) -> Tensor:
         tensor = torch.as_tensor(array)
-        if copy or tensor.dtype != dtype or not tensor.is_contiguous():
+        if copy or tensor.dtype != dtype or not tensor.is_contiguous() or tensor.is_conj():
             return tensor.to(dtype, copy=True, memory_format=torch.contiguous_format)
         return tensor
 
