@@ -85,6 +85,8 @@ def functions(rows, types=BOTH):
         ("norm", BOTH, dict(rows=rows, hidden=4096)),
         ("linear_relu", types, dict(m=rows, n=rows, k=4096)),
         ("attend", types, dict(seq_q=rows, seq_kv=1024, head_dim=64)),
+        *((op, types, dict(rows=rows, n=4096)) for op in ("scan", "loss")),
+        ("spectrum", ["f32"], dict(rows=rows, n=256)),
         ("dot", types, dict(n=4096)),
         ("route", types, dict(m=8 * rows, n=64, k=32)),
         ("scatter", types, dict(rows=8 * rows, n=rows, hidden=64)),

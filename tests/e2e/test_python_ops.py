@@ -40,10 +40,12 @@ def test_a_function_is_an_op_with_every_setting(sweep):
         "op: transpose, rows: 500, n: 400",
         "op: largest, rows: 20, n: 4000, dtype: f16, impl: all",
         "op: tight, rows: 9, n: 7, impl: all",
+        "op: phases, rows: 9, n: 7, impl: all",
+        "op: phases, rows: 9, n: 7, dtype: f64",
     ]
     rows = sweep(entries, *NUMPY)
     assert_all_right(rows)
-    assert len(rows) == 18 and (rows.rel_error <= rows.tolerance).all()
+    assert len(rows) == 21 and (rows.rel_error <= rows.tolerance).all()
     glu = rows.query("op == 'glu' and dtype == 'f32'")
     assert set(glu.impl) == {"by_tanh", "numpy"}
     assert set(glu.flop_count) == {180} and set(glu.byte_count) == {4 * 5 * 27}
@@ -63,6 +65,7 @@ def test_a_wrong_row_names_the_element(sweep):
         "op: largest, rows: 20, n: 4000, dtype: f16, opt.shift: 1",
         "op: tight, rows: 9, n: 7, opt.error: 0.5",
         "op: loose, n: 99, opt.factor: [2.01, 2.1]",
+        "op: phases, rows: 9, n: 7, opt.error: 0.001",
     ]
     rows = sweep(entries, *NUMPY).set_index("options")
     assert list(rows.index[rows.status != "wrong"]) == ["factor=2.01"]
@@ -72,6 +75,7 @@ def test_a_wrong_row_names_the_element(sweep):
     )
     assert "45 of 45" in rows.message["fault=nothing"]
     assert "in rows 5, n 2; element 37 is" in rows.message["error=0.5"]
+    assert "in rows 2, n 1, part 1" in rows.message["error=0.001"]
 
 
 def test_what_cannot_be_checked_blames_no_kernel(sweep):
@@ -122,7 +126,7 @@ def test_results_need_no_plugin_to_be_shown_reported_and_accepted(run, out, tmp_
 
 def declared(tmp_path, arguments, function="def f(x): return x"):
     path = tmp_path / "mine.py"
-    path.write_text(f'import ksweep\n@ksweep.op({arguments}, arrays="numpy")\n{function}\n')
+    path.write_text(f'import ksweep, random\n@ksweep.op({arguments}, arrays="numpy")\n{function}\n')
     return PYTHON, f"--plugin={path}"
 
 
@@ -133,6 +137,8 @@ def declared(tmp_path, arguments, function="def f(x): return x"):
         ('"n -> n, n"', "def f(x): return x", "its signature has 2"),
         ('"n -> n"', "def f(x): x *= 2", "returns 0 arrays"),
         ('"m n -> m"', "def f(x): return x.argmax(1)", 'types={"out": "int64"}'),
+        ('"n -> n"', "def f(x): return 1j * x", 'types={"out": "complex"}'),
+        ('"n -> n", fill={"x": random.random}', "def f(x): return x", "differs each time"),
         ('"n, n -> n"', "def f(x): return x", "gives f() 2 inputs"),
         ('"n -> n"', "def f(x, y): return x", "missing a required argument: 'y'"),
         ('"n n"', "def f(x): return x", "needs one arrow"),

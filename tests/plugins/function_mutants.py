@@ -25,6 +25,7 @@ def in_order(terms, pieces=None):
 
 
 def spoil(fault, out, place):
+    out = torch.view_as_real(out) if out.is_complex() else out
     flat = out.view(-1)
     if fault == "unwritten":
         flat[-1:].view(torch.uint8).fill_(0xFF if out.is_floating_point() else 0x80)
@@ -208,6 +209,41 @@ kernels(
     sound_in_pieces=lambda x, y: in_order(wide(x) * y, 5),
     last_term=lambda x, y: (wide(x) * y)[:-1].sum(),
 )
+
+
+@ksweep.op("rows n -> rows n")
+def scan(x):
+    return x.cumsum(-1)
+
+
+kernels(
+    scan,
+    ("element", "bias"),
+    sound_from_the_end=lambda x: wide(x).sum(-1, True) - scan(wide(x).flip(-1)).flip(-1) + x,
+    exclusive=lambda x: scan(wide(x)) - x,
+)
+
+
+@ksweep.op("rows n, rows n ->")
+def loss(x, y):
+    return (x - y).square().mean() * 0.8
+
+
+kernels(loss, ("bias",), sound_in_rows=lambda x, y: (x - y).square().mean(-1).mean() * 0.8)
+
+
+@ksweep.op("rows n, n -> rows n", types={"k": "complex", "out": "complex"}, weights="k")
+def spectrum(x, k):
+    return torch.fft.fft(x) * k
+
+
+def by_matrix(x, k):
+    steps = torch.arange(len(k))
+    angles = (steps[:, None] * steps % len(k)).double() * (-2 * math.pi / len(k))
+    return x.to(k.dtype) @ (1j * angles).exp().to(k.dtype) * k
+
+
+kernels(spectrum, sound_by_matrix=by_matrix, conjugate=lambda x, k: spectrum(x, k.conj()))
 
 
 @ksweep.op("rows n -> rows n", dtypes=("f64", "f32", "bf16"))

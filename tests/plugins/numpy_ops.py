@@ -63,6 +63,17 @@ def last_of_ties(x, *, n, shift):
     return (n - 1 - x[:, ::-1].argmax(1) + shift) % n
 
 
+@ksweep.op("rows n -> rows n, rows", types={"z": "complex", "out0": "complex"}, arrays="numpy")
+def phases(z):
+    return z.astype(np.complex64).conj() / abs(z), abs(z).sum(1)
+
+
+@ksweep.implementation(phases, arrays="numpy", options={"error": 0.0})
+def by_angle(z, out, sums, *, error):
+    out[:], sums[:] = np.exp(-1j * np.angle(z)), abs(z).sum(1)
+    out[2, 1] += 1j * error
+
+
 @ksweep.op("n -> n", tolerance=0.01, arrays="numpy")
 def loose(x):
     return 2 * x

@@ -21,6 +21,9 @@ MOST_DRAWS = 32
 PATIENCE = 12  # draws that clear next to nothing
 SAMPLE = 1 << 16
 MANY = 256  # elements, enough for their majority to mean something
+FEW = 16  # elements, too few for one of them to be rounded unusually far
+
+Runner = Callable[[Sequence[Array], bool], Run]  # calls the function, in f64 if told so
 
 
 @dataclasses.dataclass
@@ -47,9 +50,7 @@ class Arithmetic:
     is_hard: bool  # whatever the function loses in the case's types is then allowed
 
     def __post_init__(self) -> None:
-        self.has_fp8 = any(
-            self.numbers.is_real(each) and each.itemsize == 1 for each in self.inputs
-        )
+        self.has_fp8 = any(x.itemsize == 1 and self.numbers.is_real(x) for x in self.inputs)
         self.of_sums = ROUNDOFFS["f64"] if self.dtype == "f64" else F32_ROUNDOFF
         # Six times what a sum loses whose terms are added one by one.
         self.of_order = 2 * math.sqrt(longest_sum(self.inputs, self.outputs)) * self.of_sums
@@ -103,8 +104,8 @@ class Output:
         for name in self.KEPT:
             setattr(self, name, getattr(self, name)[kept])
 
-    def allow_own_error(self, own: Array, is_first: bool) -> None:
-        """`own` is the function's output in the case's types."""
+    def allow_own_error(self, own: Array, draw: int) -> None:
+        """`own` is the function's output in the case's types. Draw 0 is on the true inputs."""
 
     def require_same(self, again: Array) -> None:
         if len(self.places):
@@ -140,7 +141,7 @@ class Integers(Output):
         self.largest_allowed, self.is_open = tolerance or 0, tolerance is None
         self.doubt(abs(got - want) > self.largest_allowed, got, want, 0, 0)
 
-    def allow_own_error(self, own: Array, is_first: bool) -> None:
+    def allow_own_error(self, own: Array, draw: int) -> None:
         is_credible = (abs(self.got - self.want) == 1) | self.case.is_hard
         is_same = self.got == self.numbers.cast(own[self.places], self.got.dtype)
         self.keep(~(is_credible & is_same))
@@ -189,6 +190,9 @@ class Reals(Output):
         is_small = error <= most / 2 * (abs(want) + self.rms)
         return finite(self.xp, error * is_small)
 
+    def allow(self, excess: Array) -> None:
+        self.allowed = self.xp.maximum(self.allowed, self.least + excess)
+
     def error_of_peers(self, own: Array) -> Array:
         """The most that the function loses beyond rounding, in elements up to twice as large. One
         element says too little of an error that does not come from the inputs, as an angle's."""
@@ -201,20 +205,23 @@ class Reals(Output):
         rank = self.xp.searchsorted(size[order], 2 * abs(self.want)) - 1
         return most[-1 if self.case.is_hard else rank.clip(len(size) // 16, len(size) - 1)]
 
-    def allow_own_error(self, own: Array, is_first: bool) -> None:
+    def allow_own_error(self, own: Array, draw: int) -> None:
         error = abs(self.numbers.cast(own[self.places], self.want.dtype) - self.want)
-        allowed = self.least + 2 * self.credible(error, self.want)
+        is_strict = self.is_narrow and self.count < FEW and not self.case.is_hard
+        excused = (1 if is_strict else 2) * self.credible(error, self.want)
         missed = abs(self.got - self.want)
-        if is_first and self.case.is_hard:  # where the function overflows, a kernel may
-            self.keep(self.xp.isfinite(error) & ~(missed <= allowed))
-        elif is_first and self.is_narrow:
+        if draw == 0 and self.case.is_hard:  # where the function overflows, a kernel may
+            self.keep(self.xp.isfinite(error) & ~(missed <= self.least + excused))
+        else:
+            self.allow(excused)
+        if draw == 0 and self.is_narrow and not self.case.is_hard:
             # A change of the last bit is so large here that it would excuse a bias of a percent.
             half = int((self.whole != 0).sum()) / 2
-            self.is_open = int((missed > allowed).sum()) <= max(half, MANY)
-        if not (is_first and self.case.is_hard):
-            self.allowed = self.xp.maximum(self.allowed, allowed)
-        if is_first and self.is_open:
-            self.allowed = self.xp.maximum(self.allowed, self.least + 3 * self.error_of_peers(own))
+            self.is_open = int((missed > self.allowed).sum()) <= max(half, MANY)
+        if draw == 0 and self.is_open and not is_strict:
+            self.allow(3 * self.error_of_peers(own))
+        elif draw == 1:  # if some small elements come of cancelling terms, in a kernel any may
+            self.allow(self.error_of_peers(own).clip(0, self.case.of_order * self.rms))
         self.keep(~((abs(self.got - self.want) <= self.allowed) & self.xp.isfinite(self.want)))
 
 
@@ -281,13 +288,8 @@ def draw_until_clear(outputs: list[Output], draw: Callable[[int, dict[int, Outpu
         draw(number, doubted)
 
 
-def compare(
-    case: Arithmetic,
-    run: Callable[[Sequence[Array], bool], Run],
-    tolerances: Sequence[float | None],
-) -> list[Finding]:
-    """One finding for each output; where its tolerance is None, that is derived. `run` calls the
-    function on some inputs, in f64 or else in their own types."""
+def compare(case: Arithmetic, run: Runner, tolerances: Sequence[float | None]) -> list[Finding]:
+    """One finding for each output. Where its tolerance is None, that is derived."""
     numbers, inputs, got = case.numbers, case.inputs, case.outputs
     nudged = [i for i, each in enumerate(inputs) if numbers.is_real(each) and each.itemsize > 1]
     exact = run(inputs, True)
@@ -316,7 +318,7 @@ def compare(
     def draw_own(number: int, doubted: dict[int, Output]) -> None:
         own = run_nudged({i: numbers.noise(inputs[i]) for i in nudged if number}, 1.5, False)
         for index, output in doubted.items():
-            output.allow_own_error(own.outputs[index].reshape(-1), number == 0)
+            output.allow_own_error(own.outputs[index].reshape(-1), number)
 
     def draw_span(number: int, doubted: dict[int, Output]) -> None:
         noises.update({i: -noises[i] if number % 2 else numbers.noise(inputs[i]) for i in nudged})

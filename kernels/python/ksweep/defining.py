@@ -80,9 +80,8 @@ class Definition:
             signature = inspect.signature(fill)
             takes_values = next(iter(signature.parameters), "").lower() not in ("", *params)
             is_narrow = numbers.is_real(array) and array.itemsize < 4
-            values = [
-                numbers.cast(array, numbers.xp.float32) if is_narrow else array
-            ] * takes_values
+            given = numbers.cast(array, numbers.xp.float32) if is_narrow else array
+            values = [given] if takes_values else []
             made = fill(*values, **bridge.taken_by(signature, len(values), params))
             numbers.write(array, values[0] if made is None else made)
 

@@ -43,9 +43,7 @@ def array_for(numbers: Numbers, operand: Operand, params: dict[str, Any], dtype:
     return numbers.dense(values, numbers.type_named(name))
 
 
-def fill(
-    op: Definition, numbers: Numbers, index: int, array: Array, params: dict[str, Any]
-) -> None:
+def fill(op: Definition, numbers: Numbers, index: int, array: Array, params: Any) -> None:
     """Twice, since a case fills an input many times, and must get the same values."""
     twin = numbers.dense(array, array.dtype, copy=True)
     for each in (array, twin):
@@ -53,8 +51,8 @@ def fill(
         op.refine(numbers, index, each, params)
     if ((array != twin) & (array == array)).any():  # NaN is left to the check
         raise Disagreement(
-            f"{os.path.basename(op.origin)}: the fill of {op.inputs[index].name} gives other values "
-            "each time; draw them from the global generator of PyTorch or NumPy, which ksweep seeds"
+            f"{os.path.basename(op.origin)}: the fill of {op.inputs[index].name} differs each "
+            "time; draw it from the global generator of PyTorch or NumPy, which ksweep seeds"
         )
 
 
