@@ -81,6 +81,8 @@ def test_every_kind_of_operator_runs_and_is_checked(replay, backend):
     assert len(rows) == len(CALLS)
     assert (rows.status == "ok").all(), table(rows[rows.status != "ok"])
     assert (rows.checked_share == 1).all()
+    draws = rows[rows.call.str.match("native_dropout|normal_")]
+    assert len(draws) > 1 and (backend == "cpu" or set(draws.timed_by) == {"graph"})
 
 
 @pytest.mark.full

@@ -3,39 +3,21 @@
 import contextlib
 import ctypes
 from collections.abc import Sequence
-from typing import Any, Protocol
+from typing import Any
 
 from ksweep import abi
 from ksweep.declaring import Call
 from ksweep.failures import Unsupported
 
 
-class Arrays(Protocol):
-    """One case's. Making it raises Unsupported for a type that the library lacks."""
-
-    library: str
-
-    def view(self, operand: abi.Operand, address: int) -> Any:
-        """Without a copy."""
-
-    def enter(self, stream: int | None) -> None:
-        """Before the first call."""
-
-    def first_call(self, call: Call) -> str:
-        """Makes it, and gives what the row's reader must know of it."""
-
-    def hold_temporaries(self) -> contextlib.AbstractContextManager[None]:
-        """From the first call's end to the case's."""
-
-    def move(self, result: Any, out: Any) -> None:
-        """Copies, and spoils the result, so that it cannot pass a second check unwritten."""
-
-
 def host_bytes(address: int, size: int) -> Any:
     return (ctypes.c_char * size).from_address(address)
 
 
-class NumpyArrays:
+class Arrays:
+    """One case's, in NumPy; PyTorch's are a subclass. Making it raises Unsupported for a type that
+    the library lacks."""
+
     def __init__(self, operands: Sequence[abi.Operand]) -> None:
         import numpy
 
@@ -48,6 +30,7 @@ class NumpyArrays:
                 raise Unsupported(f"NumPy has no {kind}{operand.type_name}")
 
     def view(self, operand: abi.Operand, address: int) -> Any:
+        """Without a copy."""
         axes = operand.axes - operand.is_complex
         return self.numpy.ndarray(
             operand.dims[:axes],
@@ -57,16 +40,23 @@ class NumpyArrays:
         )
 
     def enter(self, stream: int | None) -> None:
-        pass
+        """Before the first call."""
 
     def first_call(self, call: Call) -> str:
+        """Makes it, and gives what the row's reader must know of it."""
         call()
         return ""
 
+    def recordable(self, call: Call) -> Call:
+        """In a form that the backend can record, by what the first call has shown."""
+        return call
+
     def hold_temporaries(self) -> contextlib.AbstractContextManager[None]:
+        """From the first call's end to the case's."""
         return contextlib.nullcontext()
 
     def move(self, result: Any, out: Any) -> None:
+        """Copies, and spoils the result, so that it cannot pass a second check unwritten."""
         out[...] = result
         if isinstance(result, self.numpy.ndarray):  # and no mere number
             result[...] = self.numpy.nan if result.dtype.kind in "fc" else 127

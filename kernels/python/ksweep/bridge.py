@@ -11,7 +11,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ksweep import abi, failures
-from ksweep.arrays import Arrays, NumpyArrays
+from ksweep.arrays import Arrays
 from ksweep.declaring import Call, Implementation, Option
 
 library = abi.Message()  # of the case in hand
@@ -56,7 +56,7 @@ def taken_by(signature: inspect.Signature, given: int, offer: dict[str, Any]) ->
 
 def arrays_for(library: str, backend: str, operands: list[abi.Operand], dtype: str) -> Arrays:
     if library == "numpy":
-        return NumpyArrays(operands)
+        return Arrays(operands)
     from ksweep.pytorch.tensors import TorchArrays
 
     return TorchArrays(backend, operands, dtype)
@@ -112,7 +112,7 @@ class Case(dict[bytes, Call]):
             results[key] = call()
             undeliver(key)
 
-        self[key] = call_and_keep if self.impl.returns else call
+        self[key] = self.arrays.recordable(call_and_keep if self.impl.returns else call)
         return self[key]
 
     def prepare(self, task: abi.Task, operands: int, stream: int | None) -> None:
@@ -125,13 +125,14 @@ class Case(dict[bytes, Call]):
         library.say(", ".join((self.arrays.library, *versions)))
         remark("")
         self.arrays.enter(stream)
-        call = self[self.addresses_at(operands).raw]
+        call = self[key := self.addresses_at(operands).raw]
         if finding := self.arrays.first_call(call):
             remark("; ".join(filter(None, (last_remark.text.decode(), finding))))
         task.remark, task.waits = last_remark, self.impl.waits
         task.sums_vary |= self.impl.sums_vary
         if self.impl.name_kernels:
             task.algorithm.say(self.impl.name_kernels(call))
+        self[key] = self.arrays.recordable(call)
         self.results.clear()
         self.held.enter_context(self.arrays.hold_temporaries())
 

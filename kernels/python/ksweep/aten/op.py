@@ -124,8 +124,8 @@ class Calls(bridge.Case):
             slot[""] = call()
             undeliver()
 
-        self[key] = call_and_keep
-        return call_and_keep
+        self[key] = self.arrays.recordable(call_and_keep)
+        return self[key]
 
     def deliver(self, operands: int) -> None:
         """Of a sample's last call, which is on the first set. The harness refills what the call has

@@ -102,9 +102,9 @@ class Platform:
             raise Unsupported("PyTorch has no kernel that waits on this device")
         self.api._sleep(ticks)
 
-    def begin_graph(self) -> Any:
+    def begin_graph(self, pool: Any = None) -> Any:
         graph = self.api.CUDAGraph()
-        self.pool = self.api.graph_pool_handle()
+        self.pool = pool or self.api.graph_pool_handle()
         graph.capture_begin(self.pool, capture_error_mode="thread_local")
         return graph
 
@@ -126,9 +126,9 @@ class Platform:
             self.abandon(graph)
             raise
 
-    def capture(self, work: Work) -> Work:
-        """Records without running, and gives what replays it."""
-        graph = self.begin_graph()
+    def capture(self, work: Work, pool: Any = None) -> Work:
+        """Records without running, and gives what replays it. Graphs may share a memory pool."""
+        graph = self.begin_graph(pool)
         try:
             work()
         except BaseException:
@@ -161,7 +161,7 @@ class Intel(Platform):
         has_tf32 = card.has_subgroup_matrix_multiply_accumulate_tensor_float32
         return bool({"f64": card.has_fp64, "tf32": has_tf32, "fp8": False}.get(name, True))
 
-    def begin_graph(self) -> Any:
+    def begin_graph(self, pool: Any = None) -> Any:
         if not hasattr(self.api, "XPUGraph"):
             raise Unsupported("on Intel's GPUs, timer=device needs PyTorch 2.11")
         graph = self.api.XPUGraph()
@@ -218,7 +218,7 @@ class Host(Platform):
         while time.perf_counter_ns() < until_ns:
             pass
 
-    def capture(self, work: Work) -> Work:
+    def capture(self, work: Work, pool: Any = None) -> Work:
         return work
 
 

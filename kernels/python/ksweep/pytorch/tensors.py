@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 import math
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -9,9 +10,10 @@ from typing import Any
 import torch
 
 from ksweep import abi
-from ksweep.arrays import host_bytes
+from ksweep.arrays import Arrays, host_bytes
+from ksweep.declaring import Call
 from ksweep.failures import Unavailable, Unsupported
-from ksweep.pytorch import backend, compiling
+from ksweep.pytorch import backend, compiling, draws
 from ksweep.pytorch.contents import tensor_of
 
 
@@ -52,9 +54,9 @@ def set_precision(dtype: str) -> None:
             raise Unsupported(f"PyTorch does not take {name}={wanted}, which {dtype} needs")
 
 
-class TorchArrays:
+class TorchArrays(Arrays):
     library = f"PyTorch {torch.__version__}"
-    first_call = staticmethod(compiling.first_call)
+    recorder: draws.Recorder | None = None
 
     def __init__(self, backend_name: str, operands: Sequence[abi.Operand], dtype: str) -> None:
         self.backend, self.dtype = backend_name, dtype
@@ -86,6 +88,16 @@ class TorchArrays:
         elif self.backend == "torch":
             backend.opened().platform.take_stream()
 
+    def first_call(self, call: Call) -> str:
+        before = self.backend == "cuda" and draws.drawn()
+        finding = compiling.first_call(call)
+        if self.backend == "cuda" and draws.drawn() != before:
+            self.recorder = draws.Recorder()
+        return finding
+
+    def recordable(self, call: Call) -> Call:
+        return functools.partial(self.recorder.make, call) if self.recorder else call
+
     @contextlib.contextmanager
     def hold_temporaries(self) -> Iterator[None]:
         """The backend cuda records a graph without PyTorch's knowledge, and each replay writes to
@@ -98,6 +110,7 @@ class TorchArrays:
         pool = torch.cuda.MemPool()
         with torch.cuda.use_mem_pool(pool):
             yield
+        self.recorder = None
         del pool
         torch.cuda.empty_cache()
 
