@@ -37,7 +37,7 @@ def test_a_function_is_an_op_with_every_setting(sweep):
         "op: lookup, vocab: 50, t: 12, order: [up, down], gain: 2, verify: every",
         "op: in_place, rows: 3, n: 8, cache: [hot, cold], residency: [resident, alloc]",
         "op: head, batch: 2, in: 400",
-        "op: transpose, rows: 500, n: 400",
+        "op: transpose, rows: 500, n: 400, impl: numpy",
         "op: largest, rows: 20, n: 4000, dtype: f16, impl: all",
         "op: tight, rows: 9, n: 7, impl: all",
         "op: phases, rows: 9, n: 7, impl: all",
@@ -80,7 +80,8 @@ def test_a_wrong_row_names_the_element(sweep):
 
 def test_what_cannot_be_checked_blames_no_kernel(sweep):
     entries = ["op: root, n: 9", "op: dropout, n: 9999", "op: tight, rows: 9, n: 7, down: true"]
-    rows = sweep(entries, *NUMPY).set_index("op")
+    rows = sweep([*entries, "op: transpose, rows: 5, n: 4"], *NUMPY).set_index("op")
+    assert rows.status["transpose"] == "error" and "not row-major" in rows.message["transpose"]
     assert rows.status["root"] == "error" and "fill=" in rows.message["root"]
     assert rows.status["dropout"] == "error" and "random numbers" in rows.message["dropout"]
     assert rows.status["tight"] == "unsupported" and "joins its rows" in rows.message["tight"]

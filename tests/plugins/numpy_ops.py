@@ -53,6 +53,11 @@ def transpose(x):
     return x.T
 
 
+@ksweep.implementation(transpose, arrays="numpy", returns=True)
+def strided(x):
+    return x.copy().T
+
+
 @ksweep.op("rows n -> rows", types={"out": "int64"}, arrays="numpy")
 def largest(x):
     return np.argmax(x, axis=1)

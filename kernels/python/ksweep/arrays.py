@@ -55,6 +55,9 @@ class Arrays:
         """From the first call's end to the case's."""
         return contextlib.nullcontext()
 
+    def is_row_major(self, result: Any) -> bool:
+        return bool(result.flags.c_contiguous)
+
     def move(self, result: Any, out: Any) -> None:
         """Copies, and spoils the result, so that it cannot pass a second check unwritten."""
         out[...] = result

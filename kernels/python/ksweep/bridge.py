@@ -75,6 +75,7 @@ class Case(dict[bytes, Call]):
         self.operands = [work.operands[i].contents for i in range(work.operand_count)]
         self.inputs = sum(operand.role != abi.Role.OUTPUT for operand in self.operands)
         self.given = self.given or (len(self.operands) if impl.sees_outputs else self.inputs)
+        self.is_layout_work = bool(op.python) and not impl.sees_outputs  # the op may be a transpose
         self.addresses_at = (ctypes.c_char * (8 * len(self.operands))).from_address
         dtype = abi.DTYPES[problem.dtype]
         self.arrays = arrays_for(impl.arrays, backend, self.operands, dtype)
@@ -147,6 +148,11 @@ class Case(dict[bytes, Call]):
         if got != wanted:
             raise TypeError(f"{self.impl.name}() returned {', '.join(got)} for {', '.join(wanted)}")
         for result, output in zip(results, outputs, strict=True):
+            if self.is_layout_work and not self.arrays.is_row_major(result):
+                raise TypeError(
+                    f"{self.impl.name}() returned an array that is not row-major, and its untimed "
+                    "copy would do part of the work; make it contiguous"
+                )
             self.arrays.move(result, output)
 
     def release(self) -> None:

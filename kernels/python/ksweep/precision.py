@@ -61,10 +61,10 @@ class Numbers:
     def integers(self, end: int, like: Array) -> Array:
         return self.xp.random.randint(end, size=like.shape)
 
-    def cast(self, array: Array, dtype: Any, copy: bool = False) -> Array:
+    def cast(self, array: Array, dtype: Any) -> Array:
         """Of a number too. A mask's bytes count as they are, since poison is one."""
         array = self.xp.asarray(array)
-        return (array.view("u1") if array.dtype == bool else array).astype(dtype, copy=copy)
+        return (array.view("u1") if array.dtype == bool else array).astype(dtype, copy=False)
 
     def dense(self, array: Array, dtype: Any, copy: bool = False) -> Array:
         """Row-major; the array itself where it is so already."""

@@ -79,10 +79,10 @@ class TorchNumbers(Numbers):
     def integers(self, end: int, like: Tensor) -> Tensor:
         return torch.randint(end, like.shape, device=like.device)
 
-    def cast(self, array: Any, dtype: Any, copy: bool = False) -> Tensor:
+    def cast(self, array: Any, dtype: Any) -> Tensor:
         tensor = torch.as_tensor(array)
         tensor = tensor.view(torch.uint8) if tensor.dtype == torch.bool else tensor
-        return tensor.to(dtype, copy=copy)
+        return tensor.to(dtype)
 
     def dense(self, array: Any, dtype: Any, copy: bool = False) -> Tensor:
         tensor = torch.as_tensor(array)

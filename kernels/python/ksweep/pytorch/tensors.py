@@ -114,6 +114,9 @@ class TorchArrays(Arrays):
         del pool
         torch.cuda.empty_cache()
 
+    def is_row_major(self, result: torch.Tensor) -> bool:
+        return bool(result.is_contiguous() and not result.is_conj())
+
     def move(self, result: torch.Tensor, out: torch.Tensor) -> None:
         out.copy_(result)
         result.fill_(math.nan if result.is_floating_point() or result.is_complex() else 127)
