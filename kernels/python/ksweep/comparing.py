@@ -169,7 +169,7 @@ class Reals(Output):
         self.rms, self.floor = rms or 1, case.floor(rms) + spacing
         if tolerance is not None:
             self.floor, self.is_open = tolerance * rms, case.is_hard
-        self.largest_allowed = self.ratio * largest + self.floor
+        self.largest, self.largest_allowed = largest, self.ratio * largest + self.floor
         if not most <= self.floor:
             self.doubt(~(excess <= self.floor), got, want, self.ratio, self.floor)
             is_beyond = ~(abs(self.want) <= limits.max)
@@ -190,7 +190,7 @@ class Reals(Output):
         is_small = error <= most / 2 * (abs(want) + self.rms)
         return finite(self.xp, error * is_small)
 
-    def allow(self, excess: Array) -> None:
+    def allow(self, excess: Array | float) -> None:
         self.allowed = self.xp.maximum(self.allowed, self.least + excess)
 
     def error_of_peers(self, own: Array) -> Array:
@@ -212,6 +212,7 @@ class Reals(Output):
         missed = abs(self.got - self.want)
         if draw == 0 and self.case.is_hard:  # where the function overflows, a kernel may
             self.keep(self.xp.isfinite(error) & ~(missed <= self.least + excused))
+            self.allow(self.case.of_order * self.largest)  # as the difference of two large sums
         else:
             self.allow(excused)
         if draw == 0 and self.is_narrow and not self.case.is_hard:
