@@ -96,7 +96,8 @@ def test_a_file_and_journal_of_the_second_release_are_resumed_whole(second):
 
 
 def test_an_old_runs_variables_are_named_but_their_values_are_never_repeated(second):
-    ksweep("run", "op=wait", "us=77", "backend=cpu", *QUICK, "--resume", "-o", second)
+    words = "op=wait", "us=77", "backend=cpu", *QUICK, "--resume", "-o", second
+    ksweep("run", *words, env={"OMP_WAIT_POLICY": "active"})
     runs = read(second, "runs")
     assert "OMP_WAIT_POLICY=passive" in runs.environment[0]
     for said in runs.warnings.iloc[-1], ksweep("show", second).stderr:
