@@ -159,6 +159,9 @@ class Work(Structure):
         ("steps", c_int64),
     )
 
+    def listed(self) -> list[Operand]:
+        return [each.contents for each in self.operands[: self.operand_count]]
+
 
 class Comparison(Structure):
     _fields_ = (

@@ -13,6 +13,7 @@ from typing import Any
 from ksweep import abi, failures
 from ksweep.arrays import Arrays
 from ksweep.declaring import Call, Implementation, Option
+from ksweep.precision import listed
 
 library = abi.Message()  # of the case in hand
 last_remark = abi.Message()
@@ -70,9 +71,7 @@ class Case(dict[bytes, Call]):
     def __init__(
         self, impl: Implementation, backend: str, task: abi.Task, op: abi.Op, options: Any
     ) -> None:
-        work, problem = task.work.contents, task.problem.contents
-        self.impl = impl
-        self.operands = [work.operands[i].contents for i in range(work.operand_count)]
+        self.impl, self.operands, problem = impl, task.work.contents.listed(), task.problem.contents
         self.inputs = sum(operand.role != abi.Role.OUTPUT for operand in self.operands)
         self.given = self.given or (len(self.operands) if impl.sees_outputs else self.inputs)
         self.is_layout_work = bool(op.python) and not impl.sees_outputs  # the op may be a transpose
@@ -142,11 +141,11 @@ class Case(dict[bytes, Call]):
         if key in self.delivered or key not in self.results:
             return
         self.delivered.add(key)
-        outputs, results = self.views(key)[self.inputs :], self.results[key]
-        results = results if isinstance(results, tuple | list) else (results,)
+        outputs, results = self.views(key)[self.inputs :], listed(self.results[key])
         wanted, got = ([kind_of(each) for each in arrays] for arrays in (outputs, results))
         if got != wanted:
-            raise TypeError(f"{self.impl.name}() returned {', '.join(got)} for {', '.join(wanted)}")
+            kinds = ", ".join(got) or "nothing"
+            raise TypeError(f"{self.impl.name}() returned {kinds} for {', '.join(wanted)}")
         for result, output in zip(results, outputs, strict=True):
             if self.is_layout_work and not self.arrays.is_row_major(result):
                 raise TypeError(

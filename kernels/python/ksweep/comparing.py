@@ -91,7 +91,7 @@ class Output:
         self.places: Array = ()
 
     def doubt(self, mask: Array, got: Array, want: Array, ratio: float, floor: float) -> None:
-        self.places = self.numbers.places(mask)
+        (self.places,) = self.xp.where(mask)
         self.got, self.want = got[self.places], want[self.places]
         self.low = self.high = self.want
         self.allowed = self.least = ratio * abs(self.want) + floor
@@ -100,7 +100,7 @@ class Output:
         if self.is_real and not mask.all():
             allowed = float(finite(self.xp, self.allowed[~mask]).max())
             self.largest_allowed = max(self.largest_allowed, allowed)
-        kept = self.numbers.places(mask)
+        (kept,) = self.xp.where(mask)
         for name in self.KEPT:
             setattr(self, name, getattr(self, name)[kept])
 

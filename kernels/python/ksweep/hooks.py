@@ -34,11 +34,10 @@ class OpCase:
     path = ""  # of the file whose lines an error should name
 
     def __init__(self, task: abi.Task, device: Device, op: abi.Op) -> None:
-        work, problem = task.work.contents, task.problem.contents
+        self.operands, problem = task.work.contents.listed(), task.problem.contents
         self.device, self.backend = device, device.backend.name.decode()
         self.params = read_values(op.params, problem.params)
         self.dtype = abi.DTYPES[problem.dtype]
-        self.operands = [work.operands[i].contents for i in range(work.operand_count)]
 
     def refine(self, index: int, address: int) -> None:
         """See ks_op.refine."""

@@ -49,14 +49,11 @@ class Numbers:
         wide = {"float": self.xp.float64, "complex": self.xp.complex128}
         return wide.get(self.kind(array), array.dtype)
 
-    def type_named(self, name: str) -> Any:
-        return self.xp.dtype(name)
-
     def array(self, values: Any) -> Array:
         return self.xp.asarray(values)
 
     def write(self, array: Array, values: Any) -> None:
-        array[...] = values
+        array[...] = self.array(values)
 
     def integers(self, end: int, like: Array) -> Array:
         return self.xp.random.randint(end, size=like.shape)
@@ -76,9 +73,6 @@ class Numbers:
     def subtract(self, array: Array, other: Array, factor: float) -> Array:
         """In place."""
         return self.xp.subtract(array, factor * other, out=array)
-
-    def places(self, mask: Array) -> Array:
-        return self.xp.flatnonzero(mask)
 
     def take(self, array: Array, indices: Array) -> Array:
         """Along the last axis."""

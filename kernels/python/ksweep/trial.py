@@ -40,7 +40,7 @@ def array_for(numbers: Numbers, operand: Operand, params: dict[str, Any], dtype:
     name = abi.array_type(operand.dtype or dtype, operand.is_complex)
     values = numbers.noise(numbers.xp.empty(operand.shape(params)))
     values = values * (1 + 2j) if operand.is_complex else values
-    return numbers.dense(values, numbers.type_named(name))
+    return numbers.dense(values, getattr(numbers.xp, name, name))
 
 
 def fill(op: Definition, numbers: Numbers, index: int, array: Array, params: Any) -> None:

@@ -27,17 +27,16 @@ class Job:
     """A ks_check. Its operands are tensors with the op's axes."""
 
     def __init__(self, check: abi.Check, memory: Memory) -> None:
-        work, params = check.work.contents, check.problem.contents.params
+        params = check.problem.contents.params
         self.comparisons = check.comparisons
         self.params: dict[str, int] = {
             name.decode(): params.values[i].integer
             for i, name in enumerate(abi.until_null(params.names))
         }
-        self.operands = []
-        for i in range(work.operand_count):
-            operand = work.operands[i].contents
-            buffer = memory.bytes_at(check.operands[i], operand.size_bytes)
-            self.operands.append(contents.tensor_of(operand, buffer))
+        self.operands = [
+            contents.tensor_of(operand, memory.bytes_at(check.operands[i], operand.size_bytes))
+            for i, operand in enumerate(check.work.contents.listed())
+        ]
         self.room = contents.piece_length(memory.platform.device)
 
     def pieces(self, dims: Sequence[int], scalars_each: int) -> Iterator[Piece]:

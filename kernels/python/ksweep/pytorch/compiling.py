@@ -3,7 +3,6 @@
 import dataclasses
 import functools
 import sys
-from collections.abc import Callable
 from typing import Any
 
 from ksweep.declaring import Call, Implementation
@@ -30,11 +29,6 @@ def compiled(impl: Implementation) -> Implementation:
         return functools.partial(compiler(), impl.bind(*operands, **keywords))
 
     return dataclasses.replace(impl, name="compiled", bind=bind, help="under torch.compile")
-
-
-def without_out(call: Callable[..., Any]) -> Call:
-    """A partial call that returns its result. Under torch.compile, `out=` costs a copy."""
-    return functools.partial(call, out=None)
 
 
 def start_afresh(dynamo: Any) -> None:

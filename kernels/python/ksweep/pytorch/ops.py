@@ -21,7 +21,7 @@ from ksweep.declaring import Call, Implementation
 from ksweep.failures import Unsupported
 from ksweep.pytorch import memory_test, scientific
 from ksweep.pytorch.backend import opened
-from ksweep.pytorch.compiling import compiled, without_out
+from ksweep.pytorch.compiling import compiled
 from ksweep.pytorch.kernel_names import kernels_of, operators_of
 from ksweep.pytorch.platforms import Host, Platform
 
@@ -252,9 +252,16 @@ RETURNING: list[Callable[..., Call]] = [
 ]
 
 
-def returned_matmul(a: Tensor, b: Tensor, out: Tensor, *, dtype: str, batch: int) -> Call:
-    product = without_out(matmul(a, b, out, dtype=dtype, batch=batch))
-    return lambda: product().view(out.shape)
+def returning(function: Callable[..., Call]) -> Callable[..., Call]:
+    """Of a function that gives a partial call with `out=`."""
+
+    @functools.wraps(function)
+    def bind(*operands: Tensor, **keywords: Any) -> Call:
+        call: Any = function(*operands, **keywords)
+        without_out, shape = partial(call, out=None), operands[-1].shape
+        return lambda: without_out().view(shape)
+
+    return bind
 
 
 def returned_matmul_bias_relu(x: Tensor, w: Tensor, bias: Tensor, y: Tensor, *, dtype: str) -> Call:
@@ -274,23 +281,22 @@ def traceable_batch_norm_backward(dy: Tensor, x: Tensor, scale: Tensor, *saved: 
     return partial(aten.native_batch_norm_backward.default, *arguments)
 
 
-def traceable_attention_backward(*_: Tensor) -> Call:
-    raise Unsupported(
-        "torch.compile calls the fused kernel that impl=torch does, by autograd alone"
-    )
+def refusing(why: str) -> Callable[..., Call]:
+    def bind(*_: Tensor) -> Call:
+        raise Unsupported(f"torch.compile {why}")
+
+    return bind
 
 
 # Under torch.compile, `out=` costs a copy, and the choice of a library cannot be traced.
 TO_COMPILE: dict[Callable[..., Call], Callable[..., Call]] = {
-    matmul: returned_matmul,
+    **{each: returning(each) for each in (matmul, scientific.triad, scientific.gather)},
     matmul_bias_relu: returned_matmul_bias_relu,
     copy: whole_copy,
     batch_norm: traceable_batch_norm,
     batch_norm_backward: traceable_batch_norm_backward,
-    attention_backward: traceable_attention_backward,
-    scientific.triad: scientific.returned_triad,
-    scientific.gather: scientific.returned_gather,
-    scientific.spmv: scientific.traceable_spmv,
+    attention_backward: refusing("calls the fused kernel that impl=torch does, by autograd alone"),
+    scientific.spmv: refusing("takes no sparse tensors"),
 }
 
 

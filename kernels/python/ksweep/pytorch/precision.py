@@ -67,14 +67,8 @@ class TorchNumbers(Numbers):
             "float" if array.is_floating_point() else "bool" if array.dtype == torch.bool else "int"
         )
 
-    def type_named(self, name: str) -> Any:
-        return getattr(torch, name)
-
     def array(self, values: Any) -> Tensor:
         return torch.as_tensor(values)
-
-    def write(self, array: Tensor, values: Any) -> None:
-        array.copy_(torch.as_tensor(values))
 
     def integers(self, end: int, like: Tensor) -> Tensor:
         return torch.randint(end, like.shape, device=like.device)
@@ -97,9 +91,6 @@ class TorchNumbers(Numbers):
 
     def subtract(self, array: Tensor, other: Tensor, factor: float) -> Tensor:
         return array.sub_(other, alpha=factor)
-
-    def places(self, mask: Tensor) -> Tensor:
-        return mask.nonzero()[:, 0]
 
     def take(self, array: Tensor, indices: Tensor) -> Tensor:
         return array.gather(-1, indices)

@@ -8,15 +8,10 @@ from torch import Tensor
 
 from ksweep.declaring import Call
 from ksweep.failures import Unsupported
-from ksweep.pytorch.compiling import without_out
 
 
 def triad(b: Tensor, c: Tensor, a: Tensor) -> Call:
     return partial(torch.add, b, c, alpha=3, out=a)
-
-
-def returned_triad(b: Tensor, c: Tensor, a: Tensor) -> Call:
-    return without_out(triad(b, c, a))
 
 
 def gather(table: Tensor, places: Tensor, out: Tensor, *, dependent: bool) -> Call:
@@ -25,19 +20,11 @@ def gather(table: Tensor, places: Tensor, out: Tensor, *, dependent: bool) -> Ca
     return partial(torch.index_select, table, 0, places, out=out)
 
 
-def returned_gather(table: Tensor, places: Tensor, out: Tensor, *, dependent: bool) -> Call:
-    return without_out(gather(table, places, out, dependent=dependent))
-
-
 def spmv(starts: Tensor, columns: Tensor, values: Tensor, x: Tensor, y: Tensor) -> Call:
     warnings.filterwarnings("ignore", "Sparse (CSR tensor support|invariant checks)")
     shape = len(y), len(x)
     matrix = torch.sparse_csr_tensor(starts, columns, values, shape, check_invariants=False)
     return partial(torch.mv, matrix, x, out=y)
-
-
-def traceable_spmv(*_: Tensor) -> Call:
-    raise Unsupported("torch.compile takes no sparse tensors")
 
 
 def solve(a: Tensor, b: Tensor, x: Tensor) -> Call:
