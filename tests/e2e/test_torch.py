@@ -219,20 +219,6 @@ def run_script(python, text):
     subprocess.run([python, "-c", text], env=env, check=True)
 
 
-UNTUNED = """
-import torch
-from ksweep.pytorch import ops
-
-assert ops.implementations() and not torch.backends.cudnn.benchmark
-"""
-
-
-@pytest.mark.full
-def test_no_timing_of_pytorchs_picks_a_convolutions_kernel(torch_python):
-    """Its timings are so rough that each launch of ksweep could get another kernel."""
-    run_script(torch_python, UNTUNED)
-
-
 PLACING = """
 from ksweep import abi
 from ksweep.pytorch import memory, platforms

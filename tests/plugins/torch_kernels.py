@@ -11,6 +11,7 @@ side_streams = []
 @ksweep.implementation("matmul", options={"way": WAYS})
 @ksweep.implementation("matmul", backend="gpu", options={"way": WAYS})
 def mine(a, b, out, *, way, state):
+    assert not torch.backends.cudnn.benchmark, "chance would pick a convolution's kernel"
     if way == "other_stream":
         side_streams[:] = side_streams or [torch.cuda.Stream()]
         with torch.cuda.stream(side_streams[0]):
