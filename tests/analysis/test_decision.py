@@ -117,7 +117,9 @@ def test_four_bids_are_ranked_on_the_first_screen_and_no_table_is_clipped(analyz
     box = page.locator("#costs").bounding_box()
     assert box["y"] + box["height"] < page.viewport_size["height"]
     clipped = "all => all.filter(node => node.scrollWidth > node.clientWidth).length"
-    assert (page.eval_on_selector_all("#decision .scroll", clipped), page.complaints) == (0, [])
+    for width in 1280, 768:
+        page.set_viewport_size({"width": width, "height": 720})
+        assert (page.eval_on_selector_all("#decision .scroll", clipped), page.complaints) == (0, [])
 
 
 def test_a_workload_that_a_bid_cannot_run_has_no_winner(analyze, tmp_path):

@@ -38,7 +38,8 @@ def device_power(shares: "pd.Series[float]", cases: pd.DataFrame, limit_w: float
     """
     own = cases["power_w"].fillna(cases.groupby("problem_id")["power_w"].transform("mean"))
     weights = (shares.reindex(cases.index, fill_value=0) + 1e-9).where(own.notna())
-    sums = pd.DataFrame({"w": own * weights, "of": weights}).groupby(limits_of(cases))
+    limits = limits_of(cases).replace("", "memory")  # as most of PyTorch's operators are
+    sums = pd.DataFrame({"w": own * weights, "of": weights}).groupby(limits)
     alike = sums["w"].transform("sum") / sums["of"].transform("sum")
     most = (alike * (1 + ALIKE)).clip(upper=alike.clip(lower=limit_w))
     ends = {"value": alike, "low": alike * (1 - ALIKE), "high": most}
