@@ -393,6 +393,7 @@ def test_names_stay_text_in_every_format(analyze, files):
         (["--fail-below=nan"], "not a number"),
         (["--drift=2"], "write 2%"),
         (["--price=a=1,000"], "not a number"),
+        (["--price=a=250.000"], "may mark thousands"),
         (["--by=impl"], "go together"),
         (["--by=impl", "--baseline=x"], "or one with --by"),
     ],

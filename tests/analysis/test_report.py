@@ -147,7 +147,7 @@ def test_several_files_stand_side_by_side(report_of, open_report):
     )
     headings = page.locator("#peaks thead th").all_inner_texts()
     assert headings[1:] == ["0: Acme G1", "1: Bolt B2\nmedian of 4 devices"]
-    assert page.inner_text("#means tbody b") == "2.000"
+    assert page.inner_text("#means td[data-of=Ratio]") == "2.000"
 
 
 def test_a_gpu_in_f16_meets_a_cpu_in_f32_only_if_that_has_no_f16(report_of):

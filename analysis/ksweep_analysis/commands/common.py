@@ -2,8 +2,10 @@
 
 import argparse
 import math
+import re
 import sys
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from ..claims.compare.comparison import Request
@@ -34,11 +36,14 @@ def fraction(text: str) -> float:
     return number
 
 
-def _labelled(text: str) -> tuple[str, float]:
+def _labelled(kind: Callable[[str], float], text: str) -> tuple[str, float]:
     label, _, amount = text.rpartition("=")
     if not label:
         raise argparse.ArgumentTypeError(f'"{text}" is not LABEL=NUMBER')
-    return label, positive(amount)
+    if re.fullmatch(r"[1-9]\d{0,2}\.\d{3} ?[wW]?", amount):
+        ways = f"{amount.replace('.', '')} or {amount.rstrip(' wW')}0"
+        raise argparse.ArgumentTypeError(f'the point in "{text}" may mark thousands; write {ways}')
+    return label, kind(amount)
 
 
 def device_count(text: str) -> int:
@@ -48,13 +53,8 @@ def device_count(text: str) -> int:
     return int(number)
 
 
-def _labelled_count(text: str) -> tuple[str, float]:
-    return _labelled(text)[0], device_count(text.rpartition("=")[2])
-
-
-def _labelled_watts(text: str) -> tuple[str, float]:
-    label, _, watts = text.rstrip("wW").rpartition("=")
-    return (label, 0) if label and parse_number(watts) == 0 else _labelled(text.rstrip("wW"))
+def _watts(text: str) -> float:
+    return 0 if parse_number(number := text.rstrip("wW")) == 0 else positive(number)
 
 
 def _amount(text: str) -> float:
@@ -81,9 +81,9 @@ def add_comparison(add: Add) -> None:
     add("--drift", type=fraction, default=DEFAULT_DRIFT, metavar="FRACTION", help=purpose)
     for flag, kind, metavar, purpose in (
         ("--weights", weighted, "FILE.csv[=SHARE]", "score this workload; shares give an award"),
-        ("--price", _labelled, "LABEL=AMOUNT", "of one node; give it for every side"),
-        ("--devices-per-node", _labelled_count, "LABEL=COUNT", "default: as many as were used"),
-        ("--node-power", _labelled_watts, "LABEL=W", "of a node without its devices"),
+        ("--price", partial(_labelled, positive), "LABEL=AMOUNT", "of one node, for every side"),
+        ("--devices-per-node", partial(_labelled, device_count), "LABEL=COUNT", "default: as used"),
+        ("--node-power", partial(_labelled, _watts), "LABEL=W", "of a node without its devices"),
     ):
         add(flag, type=kind, action="append", default=[], metavar=metavar, help=purpose)
     for flag, metavar, purpose in (

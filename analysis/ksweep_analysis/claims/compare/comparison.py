@@ -210,10 +210,10 @@ class Comparison:
     def notes(self) -> Iterator[str]:
         tables = self.tables
         yield from self._summary.notes()
-        drifting = [pair for pair in tables.pairs.values() if pair.drift_variance]
-        if len(tables.common) and any(
+        matters = len(tables.common) and (self.fail_below or not self.workloads)
+        if matters and any(
             2 * pair.drift_variance > pair.geometric_mean(tables.common).variance.value
-            for pair in drifting
+            for pair in tables.pairs.values()
         ):
             yield (
                 "The overall interval is mostly the assumed drift: that a whole launch runs "

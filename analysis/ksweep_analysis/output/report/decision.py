@@ -13,6 +13,7 @@ from ...results.wording import count, size_text
 from ...stats.limits import crosses_the_bus, limits_of
 from ...stats.ratios import Estimate
 from .. import ranking
+from ..text import filled
 
 MAX_BARS = 24
 LIMITS = {"memory": "Limited by memory", "arithmetic": "Limited by arithmetic"}
@@ -95,8 +96,8 @@ class Decision:
             if len(members) and (title == "Overall" or len(members) < len(cases)):
                 yield self._mean(title, count(len(members), "case"), members, whole=True)
 
-    def facts(self) -> dict[str, list[str]]:
-        """The lines of the table that sets the sides beside each other."""
+    def facts(self) -> pd.DataFrame:
+        """A column for each side."""
         sides = self.comparison.sides
         lines = {
             "Model": sides["model"],
@@ -106,8 +107,8 @@ class Decision:
             "Devices in a node": sides["devices_per_node"].astype("string"),
             "Devices measured": sides["devices"].astype(str),
         }
-        texts = {name: list(line.astype(object).fillna("")) for name, line in lines.items()}
-        return {name: line for name, line in texts.items() if any(line)}
+        table = filled(lines).set_axis(sides["label"]).rename_axis(columns="").T
+        return table[(table != "").any(axis="columns")].reset_index()
 
     def warnings(self) -> Iterator[str]:
         labels: dict[str, list[str]] = {}

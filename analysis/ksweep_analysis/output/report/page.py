@@ -132,7 +132,7 @@ def _findings(
     return {
         "machines": machines(cases),
         "peaks": peak_table(cases),
-        "means": [mean for means, _ in estimates for mean in means],
+        "means": pd.DataFrame([m for own, _ in estimates for m in own], None, ratios.MEAN_COLUMNS),
         "crossovers": [line for found in speedups for line in crossover.crossovers(*found)],
         "charts": {name: found[:MAX_CHARTS] for name, found in charts.items()},
         "cut": cut,

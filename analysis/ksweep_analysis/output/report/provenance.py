@@ -14,7 +14,7 @@ SETUP = [
 ]
 
 
-def device_groups(results: Results) -> list[dict[str, str]]:
+def device_groups(results: Results) -> pd.DataFrame:
     """Devices that are alike in every recorded way share a line."""
     groups = []
     for _, alike in results.devices.groupby(SETUP, sort=False, dropna=False):
@@ -35,7 +35,8 @@ def device_groups(results: Results) -> list[dict[str, str]]:
                 "ECC": first["ecc"],
             }
         )
-    return [{k: v for k, v in own.items() if any(g[k] for g in groups)} for own in groups]
+    table = pd.DataFrame(groups)
+    return table.loc[:, (table != "").any()]
 
 
 def launches(results: Results) -> list[dict[Any, Any]]:

@@ -14,15 +14,8 @@ from ...stats.ratios import Pair
 from .cases import machines
 from .charts import Axis, Chart, all_series, panels, span_of, work_axis
 
-
-@dataclass(frozen=True)
-class Mean:
-    candidate: str
-    baseline: str
-    of: str
-    cases: int
-    ratio: str
-    interval: str
+Mean = tuple[str, str, str, int, str, str]
+MEAN_COLUMNS = ["Candidate", "Baseline", "In", "Cases", "Ratio", "95% interval"]
 
 
 @dataclass(frozen=True)
@@ -90,11 +83,9 @@ def _means(machine: str, baseline: str, pairs: dict[str, Pair], ops: pd.Series) 
         if len(groups) > 1:
             groups = {"all ops": cases, **groups}
         for name, members in groups.items():
-            ratio, low, high = map(
-                ratio_text, map(float, pair.geometric_mean(members).columns().values())
-            )
+            ratio, low, high = map(ratio_text, pair.geometric_mean(members).estimate())
             of = f"{name} on {machine}" if machine else str(name)
-            yield Mean(candidate, baseline, of, len(members), ratio, f"{low} to {high}")
+            yield candidate, baseline, of, len(members), ratio, f"{low} to {high}"
 
 
 def _charts(machine: str, baseline: str, points: pd.DataFrame) -> Iterator[Chart]:

@@ -34,14 +34,8 @@ def pack_table(results: Results, rows: pd.DataFrame, charted: pd.Series) -> dict
     }
     numbers = (
         *("time_s", "ci_low_s", "ci_high_s", "gflops", "gbytes_s", "busbw_gbytes_s", "repeat"),
-        *(
-            "rel_error",
-            "tolerance",
-            "power_w",
-            "sample_count",
-            "calls_per_sample",
-            "roofline_share",
-        ),
+        *("rel_error", "tolerance", "power_w", "roofline_share"),
+        *("sample_count", "calls_per_sample"),
     )
     counts = _thinned(rows["sample_count"].to_numpy())
     return {
