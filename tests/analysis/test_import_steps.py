@@ -406,6 +406,11 @@ def test_a_workload_carries_its_regime_and_measures_power(imported, wait_us, reg
     assert all(case["timer"] == "device" and case["backend"] != "cpu" for case in cases)
 
 
+def test_the_power_of_what_memory_limits_is_measured_too(imported):
+    imported(Step().product(4096, 900).call("aten::exp", [Tensor([4096, 4096])], ("exp", 30)))
+    assert imported.rows.query("name == 'power'")["op"].tolist() == ["aten"]
+
+
 @pytest.mark.parametrize(("images", "is_cold"), [(8, True), (128, False)])
 def test_a_small_batch_norm_in_inference_waits_for_its_weights(imported, images, is_cold):
     arguments = [Tensor([images, 256, 14, 14]), *[Tensor([256])] * 4, False, 0.1, 1e-05, True]

@@ -1,6 +1,6 @@
 """How to run each case of a workload so that it takes the time that it took in its step."""
 
-from .problems import ARITHMETIC, CPU, GPU, MKL, NETWORK, Problem, Row, Work, Workload
+from .problems import ARITHMETIC, CPU, GPU, MEMORY, MKL, NETWORK, Problem, Row, Work, Workload
 from .replay import bytes_of
 
 BY_PYTORCH = ("layer_norm", "rms_norm", "batch_norm")  # which has kernels of its own for these
@@ -24,12 +24,13 @@ def add_sustained(workload: Workload, room: int) -> None:
         row.work = row.work._replace(sustained=True)
         workload.rows[row.work] = row
     left_s = POWER_SHARE * workload.compute_s - sum(r.seconds for r in rows if r.work.sustained)
-    for row in rows:
-        work = row.work
-        is_burst = work.is_run and not (work.sustained or work.may_hide)
-        if is_burst and left_s > 0 and room > 0:
-            workload.add(Work(work.problem, "power", sustained=True), 0, calls=0)
-            left_s, room = left_s - row.seconds, room - 1
+    bursts = [r for r in rows if r.work.is_run and not (r.work.sustained or r.work.may_hide)]
+    # What memory limits draws less than products do, so its heaviest case is never left out.
+    streaming = next((row for row in bursts if row.work.limit == MEMORY and row.seconds), None)
+    for row in sorted(bursts, key=lambda row: row is not streaming)[:room]:
+        if left_s > 0 or row is streaming:
+            workload.add(Work(row.work.problem, "power", sustained=True), 0, calls=0)
+            left_s -= row.seconds
 
 
 def _fills_the_device(row: Row) -> bool:
