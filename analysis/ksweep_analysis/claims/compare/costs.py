@@ -56,11 +56,8 @@ def power_caveats(ranking: pd.DataFrame, life: Life) -> Iterator[str]:
     unknown = ranking.loc[ranking["power_w"].isna(), "label"].unique()
     partly = ranking["power_w"].notna().any()
     if len(unknown) and (partly or not life.node_power):
-        way = "add each node's energy to its --price" if partly else "give it all as --node-power"
-        raise InputError(
-            f"--years needs the power of {listing(unknown)}, whose devices report none; "
-            f"run with load=sustained, or {way}"
-        )
+        way = "add each node's energy to its --price" if partly else "give it as --node-power"
+        raise InputError(f"--years needs the power of {listing(unknown)}: none is reported; {way}")
     if len(unknown):
         yield "the devices report no power, so --node-power is taken as that of the whole node"
     elif not life.node_power:
