@@ -41,7 +41,8 @@ static gboolean is_near(const char *name, const GPtrArray *names)
 gboolean ks_check_options(const KsSweep *sweep, const KsPlatform *platform, const KsLayer *keys,
                           const GPtrArray *ops, const GPtrArray *impls, GError **error)
 {
-    for (const KsKeyValue *item = keys->items; item < keys->items + keys->count; item++) {
+    for (int i = 0; i < keys->count; i++) {
+        const KsKeyValue *item = &keys->items[i];
         if (!g_str_has_prefix(item->key, KS_OPTION_PREFIX))
             continue;
         const char *name = item->key + strlen(KS_OPTION_PREFIX);

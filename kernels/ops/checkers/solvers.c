@@ -47,7 +47,7 @@ KS_VECTORISED static void add_multiple(vector sum, number factor, vector term, i
 }
 
 /* With `left` conjugated. */
-KS_VECTORISED static number dot(vector left, vector right, int64_t count)
+KS_VECTORISED static number inner_product(vector left, vector right, int64_t count)
 {
     double re = 0, im = 0;
 #pragma omp simd reduction(+ : re, im)
@@ -121,7 +121,7 @@ static void add_hermitian_product(const ks_check *check, int64_t n, vector y, ve
         read_vector(check, KS_EIGH_A, j * n + j, n - j, column);
         column.im[0] = 0;
         add_multiple(from(z, j), (number){y.re[j], y.im[j]}, column, n - j);
-        number above = dot(from(column, 1), from(y, j + 1), n - j - 1);
+        number above = inner_product(from(column, 1), from(y, j + 1), n - j - 1);
         z.re[j] += above.re;
         z.im[j] += above.im;
     }
@@ -148,7 +148,7 @@ static void try_probe(ks_check *check, const void *context, int64_t probe, void 
     add_hermitian_product(check, n, y, z, column);
     for (int64_t j = 0; j < n; j++) {
         read_vector(check, KS_EIGH_V, j * n, n, column);
-        number overlap = dot(column, y, n), image = dot(column, z, n);
+        number overlap = inner_product(column, y, n), image = inner_product(column, z, n);
         double s = probe_at(check, probe, j);
         skews[j] = raise_to(0, overlap.re - s, overlap.im);
         residuals[j] = raise_to(0, image.re - all->w[j] * s, image.im);

@@ -93,7 +93,8 @@ static void tabulate_roots(transform *t, int64_t output, int64_t frequency)
     }
 }
 
-KS_VECTORISED static double complex dot(const run *r, const double *cosines, const double *sines)
+KS_VECTORISED static double complex rotated_sum(const run *r, const double *cosines,
+                                                const double *sines)
 {
     double real = 0, imaginary = 0;
 #pragma omp simd reduction(+ : real, imaginary)
@@ -118,7 +119,7 @@ static void sum_directly(transform *t, const int64_t *indices, int64_t count, do
         run r;
         read_run(t, at, t->along, &r);
         for (int64_t i = 0; i < count; i++) {
-            double complex part = dot(&r, t->cosines[i], t->sines[i]);
+            double complex part = rotated_sum(&r, t->cosines[i], t->sines[i]);
             for (int axis = 0; axis < 3; axis++)
                 if (at[axis])
                     part *= ks_root_of_product(&t->roots[axis], frequencies[i][axis], at[axis]);

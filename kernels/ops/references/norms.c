@@ -28,7 +28,7 @@ static void read_line(const ks_operand *operand, ks_lines lines, int64_t line, i
     }
 }
 
-KS_VECTORISED static void add_powers(const double *values, int64_t count, line_means *totals)
+KS_VECTORISED static void add_moments(const double *values, int64_t count, line_means *totals)
 {
     double centre = totals->centre, sum = 0, squares = 0;
 #pragma omp simd reduction(+ : sum, squares)
@@ -47,7 +47,7 @@ static line_means means_of(const ks_operand *operand, ks_lines lines, int64_t li
         double values[RUN];
         int64_t count = ks_min(RUN, lines.length - done);
         read_line(operand, lines, line, done, count, values);
-        add_powers(values, count, &totals);
+        add_moments(values, count, &totals);
     }
     return (line_means){centre, totals.first / lines.length, totals.second / lines.length};
 }
