@@ -20,7 +20,7 @@ def test_a_shipped_sweep_plans_by_name_without_a_warning(name):
 @pytest.mark.parametrize(
     ("words", "estimate"),
     [
-        ("us=0 load=sustained max_time=1h repeats=3", "cpu 3 h"),
+        ("us=0 load=sustained max_time=1h repeats=3", "cpu 3.0 h"),
         ("us=1e6 samples=56 repeats=10", "cpu 10 min"),
         ("us=0 repeats=40 backend=cuda,cpu", "cpu 1 s to 80 s, cuda 1 s to 80 s"),
     ],
