@@ -37,7 +37,8 @@ def as_csv(table: pd.DataFrame) -> str:
 
 def as_records(table: pd.DataFrame) -> list[dict[Any, Any]]:
     """For `as_json`. Unlike pandas' own JSON, this keeps every digit of a microsecond."""
-    cells = table.to_numpy(object, copy=True, na_value=None)
+    cells = table.to_numpy(object, copy=True)
+    cells[pd.isna(cells)] = None
     cells[(cells == float("inf")) | (cells == float("-inf"))] = None
     return pd.DataFrame(cells, columns=table.columns, dtype=object).to_dict("records")
 
