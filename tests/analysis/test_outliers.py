@@ -75,6 +75,11 @@ def test_each_model_is_held_to_its_own_fleet(as_json):
     assert len(as_json("outliers", write("a.h5", fleet(), old))["checked"]) == 2
 
 
+def test_a_pass_without_peers_says_nothing_of_speed(analyze):
+    said = analyze("outliers", write("a.h5", fleet(1, repeats=6))).out
+    assert "PASS: nothing is unwell" in said and "lags" not in said
+
+
 def test_a_device_that_fails_where_the_rest_do_not_is_named(as_json):
     rows = fleet()
     status = pd.Series("wrong", rows.index[rows.eval("uuid == 'Acme G1-5' and m == 64")])

@@ -26,6 +26,7 @@ class Outliers:
         claims, checklist = check_fleet(evidence, threshold, allowed)
         self.verdict = Verdict(claims, checklist.not_covered, strict)
         self.checked, rows = checklist.checked, evidence.rows
+        self.has_peers = bool(checklist.checked)
         kinds = {claim.kind for claim in claims}
         devices = count(evidence.devices["unit"].nunique(), "device")
         if not self.checked and "sag" in kinds:

@@ -76,7 +76,9 @@ def render(found: Outliers, warnings: list[str], style: str) -> str:
 
 
 def _conclusion(found: Outliers, refuted: int, not_shown: int) -> Iterator[Block]:
-    if found.verdict.outcome == "pass":
+    if found.verdict.outcome == "pass" and not found.has_peers:
+        yield "PASS: nothing is unwell. Speeds were not compared, for want of peers."
+    elif found.verdict.outcome == "pass":
         yield f"PASS: nothing lags its fleet by more than {found.threshold * 100:g}%, or is unwell."
     elif refuted:
         yield f"FAIL: {count(refuted, 'finding')}."

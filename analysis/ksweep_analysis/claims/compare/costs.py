@@ -66,5 +66,6 @@ def power_caveats(ranking: pd.DataFrame, life: Life) -> Iterator[str]:
     if len(vague):
         yield (
             f"the power of {listing(vague['label'].unique())} is not measured for most of the "
-            "work, which widens the range of the cost; run it with load=sustained"
+            "work, which widens the range of the cost; that takes load=sustained, on a device that "
+            "reports its power"
         )
