@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 from types import SimpleNamespace
 
+import pandas as pd
 import pytest
 from playwright.sync_api import sync_playwright
 
@@ -15,6 +16,13 @@ sys.path.insert(0, str(Path(__file__).parent))
 @pytest.fixture(autouse=True)
 def in_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(autouse=True)
+def string_storage():
+    """That of the command, for the tests that call its parts."""
+    with pd.option_context("mode.string_storage", "python"):
+        yield
 
 
 @pytest.fixture

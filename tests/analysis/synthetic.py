@@ -112,7 +112,6 @@ class Machine:
         return rows.join(pd.DataFrame(where))
 
 
-@pd.option_context("mode.string_storage", "python")  # quicker on small tables
 def write(path, *parts, sample_count=15, seed=0, released=False, spoil=None, **more):
     """`more` holds columns of /runs (a list for several launches), and any of these:
 

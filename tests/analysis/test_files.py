@@ -20,6 +20,11 @@ CASES = [matmul(64, name="µ-layer"), fft(8, 2, status="crashed"), copy(1 << 20,
 
 
 @pytest.fixture
+def string_storage():
+    """pandas' default, which is what the users of `load` have."""
+
+
+@pytest.fixture
 def good():
     return write("good.h5", Machine(noise=Noise(sample=0.01)).measure(CASES), label="bid")
 
