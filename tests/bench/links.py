@@ -63,14 +63,15 @@ def memory(folder: Path, backend: str) -> bool:
 def collectives(folder: Path) -> bool:
     """Two ranks, which may share a GPU."""
     words = ("op=all_reduce,all_gather,reduce_scatter,broadcast,all_to_all,send_recv", "--share")
-    words += ("bytes=1Mi,32Mi", "timer=sync,device", "max_time=0.2s", f"--python={sys.executable}")
+    words += ("bytes=1Mi,32Mi", "timer=sync,device", "load=burst,sustained", "max_time=0.3s")
+    words += (f"--python={sys.executable}",)
     times = {}
     for backend, impl in ("cuda", "nccl"), ("torch", "torch"):
         path, choice = folder / f"{backend}.h5", (f"backend={backend}", f"impl={impl}")
         harness.ksweep("run", *words, *choice, "--force", "-o", path, ranks=2)
-        times[backend] = harness.read(path).set_index(["timer", "op", "bytes"]).time_s
+        times[backend] = harness.read(path).set_index(["load", "timer", "op", "bytes"]).time_s
     ratios = (times["torch"] / times["cuda"]).sort_index()
-    title = "the time on torch over NCCL's, timer={} {} bytes={}"
+    title = "the time on torch over NCCL's, load={} timer={} {} bytes={}"
     met = [report(title.format(*case), ratio, 0, 1.1) for case, ratio in ratios.items()]
     return all(met)
 

@@ -6,8 +6,8 @@
 
 `run` imports each trace into FOLDER, runs all of FOLDER's workloads in one launch, and gives the
 `sums`: run it on the kind of device that was traced; --python=PATH is passed on. Then copy the
-CSV files to another machine, and `run` them there. `compare` holds each estimate to the SPEEDUP of
-the step's kernels that was measured. Exits with 1 if a target is missed.
+CSV files to another machine, and `run` them there. `compare` holds each estimate and range to the
+SPEEDUP of the step's kernels that was measured. Exits with 1 if a target is missed.
 """
 
 import json
@@ -100,7 +100,9 @@ def compare(folder: Path, other: Path, words: list[str]) -> bool:
     errors = table.error.dropna().abs()
     print(f"error: {errors.median():.1%} at the median, {errors.max():.1%} at most")
     is_narrow = (table.width <= MOST_WIDTH) | (table.idle_share >= 1 - BUSY)
-    return errors.max() <= MOST_ERROR and errors.median() <= MOST_MEDIAN_ERROR and is_narrow.all()
+    holds = table.real.between(table.step_ratio_low, table.step_ratio_high) | table.real.isna()
+    is_near = errors.max() <= MOST_ERROR and errors.median() <= MOST_MEDIAN_ERROR
+    return is_near and (is_narrow & holds).all()
 
 
 def main() -> bool:
