@@ -82,7 +82,7 @@ def test_the_backend_torch_feeds_the_same_claims(out, torch_python, maker):
         env |= NVML | {"NVML_CARDS": f"{uuid}:165=0,{uuid}:reasons=0x20,{uuid}:144=1"}
     words = ("op=copy", "bytes=64", "backend=torch", f"--python={torch_python}", *QUICK)
     ksweep("run", *words, "-o", out, env=env)
-    verdict = find_outliers(read_results([out]), 0.05).verdict
+    verdict = find_outliers(read_results([out]), 0.05, links_down=0).verdict
     assert {c.kind for c in verdict.having(State.REFUTED)} == {"link_down", "throttled", "remap"}
     assert set(read(out, "sensors").power_w) == {{"nvidia": 650, "amd": 740}[maker]}
     assert "PCIe 5.0 x16" in set(read(out, "devices").link)

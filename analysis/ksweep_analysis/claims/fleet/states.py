@@ -29,7 +29,7 @@ Findings = Iterator[tuple[str, str, str, bool]]  # the kind, the unit, what it h
 def check_states(checklist: Checklist, evidence: Evidence, allowed: Mapping[str, int]) -> None:
     """A state counts whenever it was seen, in the first reading too."""
     devices = evidence.devices.drop_duplicates("unit").set_index("unit")
-    minutes = evidence.minutes.merge(devices[["model", "host"]].reset_index())
+    minutes = evidence.minutes.merge(devices["model"].reset_index())
     for kind, unit, what, advisory in (*_flags(minutes), *_bus(minutes, devices)):
         checklist.record(kind, unit, State.REFUTED, what, advisory=advisory)
     for _, own in minutes[minutes["links_down"].notna()].groupby("model"):
@@ -46,7 +46,7 @@ def _flags(minutes: pd.DataFrame) -> Findings:
 def _check_links(checklist: Checklist, minutes: pd.DataFrame, allowed: int | None) -> None:
     """Of one model. A board may leave links unused, and its driver calls them down.
 
-    Then every device has that many down, all the time. On one host a dead switch looks the same.
+    Then every device has that many down, all the time. But so it has behind dead switches.
     """
     most = minutes["links_up"].max()
     # A driver may also stop listing a link.
@@ -59,8 +59,7 @@ def _check_links(checklist: Checklist, minutes: pd.DataFrame, allowed: int | Non
             continue
         what += ", as all of its model have; if the board leaves them unused, give outliers "
         what += f"--links-down {number}, or write links_down: {number} in the contract"
-        by_design = not most or minutes["host"].nunique() > 1
-        checklist.record("link_down", str(unit), State.NOT_SHOWN, what, advisory=by_design)
+        checklist.record("link_down", str(unit), State.NOT_SHOWN, what, advisory=not most)
 
 
 def _bus(minutes: pd.DataFrame, devices: pd.DataFrame) -> Findings:
