@@ -188,9 +188,7 @@ def test_a_contract_holds_the_bus_under_load_and_may_allow_unused_links(accept):
     assert named(found) == each("link", [2]) | each("bus", [2])
 
 
-def test_links_that_every_board_leaves_unused_pass_once_stated_and_one_more_does_not(
-    analyze, as_json
-):
+def test_unused_links_pass_once_stated_and_one_more_does_not(analyze, as_json):
     own = launch(8, 3)
     own.sensors[["links_down", "links_up"]] = 6, 12
     found = as_json("outliers", own.write("a.h5"), code=3)
