@@ -110,6 +110,7 @@ def test_a_faulty_operator_is_no_excuse_for_itself_and_updates_do_not_drift(repl
 def test_a_call_that_cannot_be_rebuilt_or_checked_is_a_gap_with_its_reason(replay):
     reasons = {
         "index_select(f32[4], 0, 99)": "no index_select that takes",
+        "upsample_nearest2d(f32[1,2,3,1050], [4,1660], None, None)": "too few digits",
         "index(f32[4], [99])": "no index that takes",
         "index(f32[0], [int64[5]])": "no values fit",
         "searchsorted(f32[4], f32[4], False, False, None, int64[4])": "argument sorter",

@@ -35,6 +35,8 @@ NARROW_SUMS = re.compile(
     r"(scatter_(add|reduce)|index_add|cumsum)_?|_index_put_impl_|_?embedding.*|nll_loss.*forward|"
     r".*(pool|pad|upsample|grid_sampler).*_backward|col2im"
 )
+# These round a coordinate, which moves the weights by that rounding times the image's extent.
+INTERPOLATES = re.compile(r"upsample_(?!nearest).*|grid_sampler.*")
 MOVES = re.compile(
     r"cat|flip|roll|gather|index(_select|_copy_|_fill_)?|scatter_?|tri[lu]_?|pixel_.*|im2col|.*pad.d|"
     r"masked_select|a?m(ax|in)|aminmax|sort|topk|kthvalue|_?unique.*|.*max_pool.d(_with_indices)?"
@@ -86,14 +88,14 @@ class Piece(NamedTuple):
             yield self._replace(arguments=arguments, results=part(self.results, cut), cut=cut)
 
 
-def disturber(seed_of_signs: int, share: float) -> Callable[[Tensor], None]:
-    """Moves each element up or down by that share of itself."""
+def disturber(seed_of_signs: int, share: float, step: float) -> Callable[[Tensor], None]:
+    """Moves each element up or down by that share of itself, and by the step."""
     numbers = itertools.count(seed_of_signs << 16)
 
     def disturb(values: Tensor) -> None:
         seed(values.device, next(numbers))
         signs = torch.randint(2, values.shape, device=values.device).double() * 2 - 1
-        values.mul_(1 + share * signs)
+        values.mul_(1 + share * signs).add_(signs, alpha=math.copysign(step, share))
 
     return disturb
 
@@ -133,6 +135,7 @@ class Judge:
             terms = min(largest, 2**22) * (256 if "linalg" in name else 1)
         longest = max(extent for each in (got, *self.given) for extent in (1, *each.shape))
         of_sums = 4 * sums * math.sqrt(max(terms, longest, FEWEST_TERMS))
+        of_sums += 16 * sums * longest if INTERPOLATES.fullmatch(name) else 0
         rounded = roundings * self.roundoff
         return min(2 * rounded + of_sums, MAX_TOLERANCE), 4 * rounded + of_sums
 
@@ -205,8 +208,11 @@ class Judge:
             return list(reference.INVARIANTS[self.call.name](widened, arguments))
 
         def disturbed() -> Iterator[Results]:
+            # A sampler adds 1 to its coordinates, so a small one loses as much as a large one.
+            sums = min(self.roundoff, roundoff(torch.float32))
+            step = 4 * sums if "grid_sampler" in self.call.name else 0
             for turn in range(0 if MOVES.fullmatch(self.call.name) else DISTURBANCES):
-                disturb = disturber(turn // 2, self.roundoff * (-1) ** turn)
+                disturb = disturber(turn // 2, self.roundoff * (-1) ** turn, step)
                 yield invariants(reference.expected_of(self.call, arguments, disturb))
 
         expected = reference.expected_of(self.call, arguments)
@@ -227,11 +233,19 @@ class Judge:
                 slack = slack.maximum(finite_part(other[i] - theirs))
             slack *= 1 if self.call.is_elementwise else 4
             if fault := self.find_fault(ours, theirs, slack, cut):
-                # A sampler may round its coordinates to a 16-bit type.
-                is_blurred = "grid_sampler" in self.call.name and ours.itemsize == 2
-                if is_blurred or (is_float(ours) and self.limits(ours)[1] > MAX_TOLERANCE):
+                if self.lacks_digits(ours):
                     raise Unsupported("cannot be checked, since its type has too few digits for it")
                 raise Wrong(f"in result {first + i * step}, {fault}")
+
+    def lacks_digits(self, got: Tensor) -> bool:
+        """If so, a sound kernel can fail. A sampler may round its coordinates to a 16-bit type, and
+        by a factor that is not whole, rounding decides which of two pixels is the nearest."""
+        if "grid_sampler" in self.call.name and got.itemsize == 2:
+            return True
+        if "upsample_nearest" in self.call.name:
+            extents = zip(got.shape, self.given[0].shape, strict=True)
+            return any(max(both) % min(both) for both in extents)
+        return is_float(got) and self.limits(got)[1] > MAX_TOLERANCE
 
     def find_fault(self, got: Tensor, expected: Tensor, slack: Tensor | None, origin: Any) -> str:
         ratio = tolerance = scale = least = worst = 0.0
