@@ -67,6 +67,7 @@ def test_the_cost_has_the_energy_of_the_time_that_each_bid_spends_on_each_worklo
     )
 
 
+@pytest.mark.full
 def test_what_is_said_to_overturn_the_lead_does(as_json, analyze, command):
     def leader(*words, share=0.7):
         return next(iter(awarded(as_json(*command(share), *PRICES, *LIFE, *words))))

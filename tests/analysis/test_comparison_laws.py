@@ -7,6 +7,7 @@ from io import StringIO
 
 import numpy as np
 import pandas as pd
+import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
@@ -63,6 +64,7 @@ def gate(before, *after, **more):
     return verdict("compare", *files, "--fail-below=0.95")
 
 
+@pytest.mark.full
 @seeded
 @given(seeds)
 def test_compare_passes_a_sound_fleet_only_with_all_its_evidence(seed):
@@ -72,6 +74,7 @@ def test_compare_passes_a_sound_fleet_only_with_all_its_evidence(seed):
     assert gate(before[~part_of(before, random, CASE)], after) == "inconclusive"
 
 
+@pytest.mark.full
 @seeded
 @given(seeds)
 def test_no_later_launch_and_no_further_bad_device_undoes_a_failed_comparison(seed):
@@ -106,6 +109,7 @@ def audit(first, *second, **more):
     )
 
 
+@pytest.mark.full
 @seeded
 @given(seeds, st.sampled_from([{"finished": np.nan}, {"complete": 0}]))
 def test_audit_passes_sound_files_only_with_all_their_evidence(seed, stopped):
@@ -126,6 +130,7 @@ BAD_LAUNCHES = [
 ]
 
 
+@pytest.mark.full
 @seeded
 @given(seeds, st.sampled_from(BAD_ROWS), st.sampled_from(BAD_LAUNCHES))
 def test_no_later_launch_and_no_further_bad_device_undoes_a_failed_audit(seed, columns, options):

@@ -10,6 +10,7 @@ from ksweep_analysis.stats.noise import Timings
 from ksweep_analysis.stats.ratios import DEFAULT_DRIFT, Pair
 
 
+@pytest.mark.full
 def test_an_unchanged_machine_seldom_fails_and_a_slower_one_nearly_always():
     outcomes = [
         list(trials.gate_fails(setting, seed, ["none", "all"]))
@@ -53,6 +54,7 @@ def test_stalls_humps_and_few_samples_hide_no_side_or_device_that_is_half_as_fas
         assert (unchanged != "regression", halved, named) == (True, "regression", {"Acme G1-0"})
 
 
+@pytest.mark.full
 def test_a_device_8_percent_slow_is_named_and_no_other():
     right = [
         trials.names_the_slow_device_alone(setting, seed)

@@ -148,6 +148,7 @@ SHAPES = [  # a file, the words that run it, and the calls of each case in the o
 ]
 
 
+@pytest.mark.full
 @pytest.mark.parametrize(("content", "words", "calls"), SHAPES)
 def test_what_ksweep_ran_as_shapes_serves_as_weights(as_json, content, words, calls):
     Path("mix.csv").write_text(content)

@@ -79,6 +79,8 @@ def test_one_members_fault_is_the_groups_and_the_slowest_sets_the_time(run, out,
     assert rows.min_s[2] >= 0.002
 
 
+@pytest.mark.any_mpi
+@pytest.mark.full
 @pytest.mark.parametrize(
     ("fault", "status", "cause"),
     [

@@ -10,7 +10,7 @@ ON_HOST = {"KSWEEP_TORCH_DEVICE": "cpu"}
 @pytest.mark.parametrize(
     ("backend", "problems", "env"),
     [
-        pytest.param("cpu", mutation.QUICK, {}, id="cpu"),
+        pytest.param("cpu", mutation.QUICK, {}, id="cpu", marks=pytest.mark.full),
         pytest.param("torch", mutation.QUICK, ON_HOST, id="torch_on_host", marks=pytest.mark.full),
         pytest.param("cuda", mutation.REAL, {}, id="cuda", marks=pytest.mark.gpu),
         pytest.param("torch", mutation.REAL, {}, id="torch_on_gpu", marks=pytest.mark.gpu),

@@ -131,6 +131,7 @@ def busy_threads(pid):
 
 
 # LD_LIBRARY_PATH points this at another OpenBLAS, such as an OpenMP build from conda-forge.
+@pytest.mark.full
 @pytest.mark.parametrize(
     ("case", "impl"),
     [

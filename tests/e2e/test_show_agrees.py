@@ -61,6 +61,7 @@ def rewritten(measured, path, change):
     return path
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("question", QUESTIONS)
 @pytest.mark.parametrize("seed", range(4))
 def test_both_give_each_case_the_same_ratio(measured, out, capsys, seed, question):
