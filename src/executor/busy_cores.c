@@ -1,13 +1,10 @@
 #include "executor/busy_cores.h"
 
 #include <sched.h>
-#include <time.h>
 
 #include "model/clock.h"
 
-#define WAKING_S                                                                                   \
-    100e-6              /* a thread may wait this long for an idle core, each time that it wakes   \
-                         */
+#define WAKING_S 100e-6 /* a thread may wait this long for an idle core whenever it wakes */
 #define TICK_S 10e-3    /* the unit of /proc/stat */
 #define LEAST_SHARE 0.2 /* of the time; a program that never sleeps takes a half */
 
@@ -24,13 +21,11 @@ static double waiting_s_of(const char *thread)
 static double others_s(void)
 {
     cpu_set_t own[8];
-    struct timespec running;
     g_autofree char *text = NULL;
     if (sched_getaffinity(0, sizeof own, own) != 0 ||
         !g_file_get_contents("/proc/stat", &text, NULL, NULL))
         return 0;
-    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &running);
-    double now_s = ks_now_s(), total_s = -((double)running.tv_sec + (double)running.tv_nsec * 1e-9);
+    double total_s = -ks_clock_s(CLOCK_PROCESS_CPUTIME_ID), now_s = ks_now_s();
     for (const char *line = text; (line = strstr(line + 1, "\ncpu"));) {
         unsigned cpu = 0;
         double idle = 0, iowait = 0;

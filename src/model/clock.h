@@ -4,12 +4,17 @@
 #include <glib.h>
 #include <time.h>
 
+static inline double ks_clock_s(clockid_t clock)
+{
+    struct timespec now;
+    clock_gettime(clock, &now);
+    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}
+
 /* Monotonic wall time, to the nanosecond: GLib's stops at microseconds. */
 static inline double ks_now_s(void)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+    return ks_clock_s(CLOCK_MONOTONIC);
 }
 
 static inline double ks_unix_time_s(void)
