@@ -16,7 +16,7 @@ def by_file(results: Results) -> tuple[pd.DataFrame, list[str]]:
     for source, path in enumerate(results.paths):
         if not (rows["source"] == source).any():
             raise InputError(f"{path}: has no rows, or none that meets --only")
-    rows = gpus_else_cpus(rows.assign(side=rows["source"]))
+    rows = gpus_else_cpus(results.by_file)
     require_one_model(rows, results.labels)
     return rows, results.labels
 

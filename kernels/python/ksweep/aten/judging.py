@@ -116,10 +116,11 @@ class Judge:
         self.roundoff = max(map(roundoff, types or [torch.float32]))
         if self.is_tf32:
             self.roundoff = max(self.roundoff, roundoff(torch.float16))
+        self.sum_roundoff = min(self.roundoff, roundoff(torch.float32))
 
     def limits(self, got: Tensor) -> tuple[float, float]:
         """The error that is allowed: a share of the element, plus a share of the result's RMS."""
-        name, sums = self.call.name, min(self.roundoff, roundoff(torch.float32))
+        name, sums = self.call.name, self.sum_roundoff
         if MOVES.fullmatch(name):
             return 0, 0
         if self.call.is_elementwise:
@@ -209,8 +210,7 @@ class Judge:
 
         def disturbed() -> Iterator[Results]:
             # A sampler adds 1 to its coordinates, so a small one loses as much as a large one.
-            sums = min(self.roundoff, roundoff(torch.float32))
-            step = 4 * sums if "grid_sampler" in self.call.name else 0
+            step = 4 * self.sum_roundoff if "grid_sampler" in self.call.name else 0
             for turn in range(0 if MOVES.fullmatch(self.call.name) else DISTURBANCES):
                 disturb = disturber(turn // 2, self.roundoff * (-1) ** turn, step)
                 yield invariants(reference.expected_of(self.call, arguments, disturb))
