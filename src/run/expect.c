@@ -89,10 +89,12 @@ static const char *gpu_backend(const KsFleet *fleet, const GPtrArray *rows)
     g_autoptr(GPtrArray) present = ks_fleet_backends(fleet);
     const char *best = KS_USUAL_GPU;
     KS_FOR_EACH (const char, backend, present) {
+        if (g_str_equal(backend, KS_HOST_BACKEND) || g_str_equal(backend, best))
+            continue;
         int lead =
             rows ? count_measured(fleet, backend, rows) - count_measured(fleet, best, rows) : 0;
         lead = lead ? lead : ks_fleet_found(fleet, backend) - ks_fleet_found(fleet, best);
-        if (lead > 0 && !g_str_equal(backend, KS_HOST_BACKEND))
+        if (lead > 0)
             best = backend;
     }
     return best;

@@ -55,8 +55,10 @@ def shares_devices(results: Results) -> bool:
     seen = results.rows.loc[results.rows["status"] == "ok", [*LAUNCH, *key]].drop_duplicates()
     if (on_gpu := seen["backend"] != "cpu").any():
         seen = seen[on_gpu]
-    apart = "source" if len(results.paths) > 1 else "period"
-    seen = seen.join(periods(results), on=LAUNCH).drop_duplicates([apart, *key])
+    apart = "source"
+    if len(results.paths) == 1:
+        seen, apart = seen.join(periods(results), on=LAUNCH), "period"
+    seen = seen.drop_duplicates([apart, *key])
     again = set(seen.loc[seen.duplicated(key, keep=False), "source"])
     in_common = seen.groupby(results.roles.task)["source"].transform("nunique") > 1
     return bool(again) and again >= set(seen.loc[in_common, "source"])

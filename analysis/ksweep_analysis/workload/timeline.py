@@ -28,7 +28,7 @@ def add_calls(workload: Workload, calls: list[Call], outer_idle_us: float, steps
         return
     shares_us, idle_us, lost_us = _share(kernels, computes)
     busy_us = shares_us.sum()
-    for own in by_device.values():
+    for own in by_device.values() if len(by_device) > 1 else ():
         shares_us[own] = _share([kernels[i] for i in own], computes[own])[0]
     devices = float(shares_us.sum() / busy_us) if busy_us else 1  # that work at once, on average
     workload.steps += steps * devices
